@@ -1,0 +1,68 @@
+import { aggregate, type Input, passes } from "./aggregates.ts";
+import { eventScope } from "./events.ts";
+import { evaluate, holds, type Scope, withName } from "./expressions.ts";
+import type { AttributeConfig, Config, Event, Json, JsonObject } from "./types.ts";
+import { compareText, field, valueKey } from "./values.ts";
+import { inWindow } from "./windows.ts";
+
+const MAX_TRAITS = 1000;
+
+/** The traits, attributes and audiences of a profile with these events, which come oldest first. */
+export function figuresOf(events: Event[], now: number, config: Config) {
+  const traits = traitsOf(events);
+  const definitions = new Map(Object.entries(config.attributes ?? {}));
+  const scope: Scope = (name) => {
+    if (name === "traits") return traits;
+    const attribute = definitions.get(name);
+    if (!attribute) throw new Error(`No attribute is called ${name}`);
+    if (attribute.value !== undefined) return evaluate(attribute.value, scope);
+    return aggregate(attribute, inputsOf(attribute, events, now, config));
+  };
+  const attributes: JsonObject = Object.fromEntries(
+    [...definitions.keys()].map((name) => [name, scope(name)]),
+  );
+  const audiences = Object.entries(config.audiences ?? {})
+    .filter(([, condition]) => holds(condition, scope))
+    .map(([name]) => name);
+  return { traits, attributes, audiences };
+}
+
+function traitsOf(events: Event[]): JsonObject {
+  const newestFirst = new Map<string, Json>();
+  for (const event of [...events].reverse()) {
+    if (event.type !== "identify") continue;
+    for (const key of Object.keys(event.traits).sort(compareText)) {
+      if (!newestFirst.has(key)) newestFirst.set(key, field(event.traits, key));
+    }
+  }
+  return Object.fromEntries([...newestFirst].slice(0, MAX_TRAITS).filter(([, value]) => value !== null));
+}
+
+function inputsOf(attribute: AttributeConfig, events: Event[], now: number, config: Config): Input[] {
+  if ("since" in attribute) throw new Error("The reference has no option since");
+  const inputs: Input[] = [];
+  const seen = new Set<string>();
+  for (const event of events) {
+    const scope = eventScope(event, config);
+    const matching = itemScopes(attribute.each, scope)
+      .map((itemScope) => ({ event, scope: itemScope }))
+      .filter((input) => passes(input, attribute));
+    // With no `where`, an event takes part in `once_per` even if it has no items.
+    const takesPart =
+      attribute.where === undefined ? passes({ event, scope }, attribute) : matching.length > 0;
+    if (!takesPart) continue;
+    const once = attribute.once_per === undefined ? null : evaluate(attribute.once_per, scope);
+    if (once !== null) {
+      if (seen.has(valueKey(once))) continue;
+      seen.add(valueKey(once));
+    }
+    if (inWindow(event.time, attribute.window, now, config)) inputs.push(...matching);
+  }
+  return inputs;
+}
+
+function itemScopes(each: string | undefined, scope: Scope): Scope[] {
+  if (each === undefined) return [scope];
+  const items = evaluate(each, scope);
+  return Array.isArray(items) ? items.map((item) => withName(scope, "item", item)) : [];
+}

@@ -1,0 +1,117 @@
+import type { IdentifiedEvent } from "./events.ts";
+import { type IdentifierType, identifierNamed } from "./identifiers.ts";
+
+const MAX_CLUSTER_SIZE = 100;
+const MAX_LINKED_PROFILES = 10;
+
+/** The identifiers of one profile, each as `type:value`. A shared one is also its own profile's `own`. */
+export interface Person {
+  own: string[];
+  shared: string[];
+}
+
+/** Every identifier, with those it is linked to. Each link is held at both ends. */
+type Links = Map<string, Set<string>>;
+type Owners = Map<string, Person>;
+
+/** Gives each identifier's profile, whether or not that has events. */
+export function resolveIdentity(copies: IdentifiedEvent[], types: IdentifierType[]): Owners {
+  const links = linksOf(copies);
+  ignoreCrowds(links, types);
+  const owners: Owners = new Map();
+  for (const kind of ["account", "contact", "device"]) {
+    const typeNames = types.filter((type) => type.kind === kind).map((type) => type.name);
+    const names = [...links.keys()].filter((name) => typeNames.includes(identifierNamed(name).type));
+    const earlier = new Map(owners);
+    for (const cluster of clustersOf(names, links)) {
+      const linked = linkedPeople(cluster, links, earlier);
+      const isTangle = cluster.length > MAX_CLUSTER_SIZE || linked.length > MAX_LINKED_PROFILES;
+      const parts = isTangle ? cluster.map((name) => [name]) : [cluster];
+      for (const part of parts) place(part, links, earlier, owners);
+    }
+  }
+  return owners;
+}
+
+function linksOf(copies: IdentifiedEvent[]): Links {
+  const links: Links = new Map();
+  for (const { anchor, others } of copies) {
+    for (const name of [anchor, ...others]) if (!links.has(name)) links.set(name, new Set());
+    for (const other of others) {
+      links.get(anchor)?.add(other);
+      links.get(other)?.add(anchor);
+    }
+  }
+  return links;
+}
+
+function ignoreCrowds(links: Links, types: IdentifierType[]): void {
+  const ignored: [string, string][] = [];
+  for (const [name, linked] of links) {
+    for (const type of types) {
+      const crowd = [...linked].filter((other) => identifierNamed(other).type === type.name);
+      if (crowd.length > type.limit) for (const other of crowd) ignored.push([name, other]);
+    }
+  }
+  // Only now, because crowds are judged before any link is ignored.
+  for (const [a, b] of ignored) {
+    links.get(a)?.delete(b);
+    links.get(b)?.delete(a);
+  }
+}
+
+function neighbours(names: string[], links: Links): string[] {
+  return names.flatMap((name) => [...(links.get(name) ?? [])]);
+}
+
+/** The identifiers 0, 1, 2… links from `start`, going only through `within`. */
+function rings(start: string, within: Set<string>, links: Links): string[][] {
+  const found: string[][] = [];
+  const seen = new Set([start]);
+  let ring = [start];
+  while (ring.length > 0) {
+    found.push(ring);
+    ring = [...new Set(neighbours(ring, links))].filter((name) => within.has(name) && !seen.has(name));
+    for (const name of ring) seen.add(name);
+  }
+  return found;
+}
+
+function clustersOf(names: string[], links: Links): string[][] {
+  const clusters: string[][] = [];
+  const left = new Set(names);
+  for (const name of names) {
+    if (!left.has(name)) continue;
+    const cluster = rings(name, left, links).flat();
+    for (const member of cluster) left.delete(member);
+    clusters.push(cluster);
+  }
+  return clusters;
+}
+
+function linkedPeople(names: string[], links: Links, earlier: Owners): Person[] {
+  return [...new Set(neighbours(names, links).flatMap((name) => earlier.get(name) ?? []))];
+}
+
+function nearestPeople(name: string, cluster: string[], links: Links, earlier: Owners): Person[] {
+  for (const ring of rings(name, new Set(cluster), links)) {
+    const people = linkedPeople(ring, links, earlier);
+    if (people.length > 0) return people;
+  }
+  return [];
+}
+
+function place(cluster: string[], links: Links, earlier: Owners, owners: Owners): void {
+  // Used only by a cluster linked to nobody, where it takes every identifier.
+  const newcomer: Person = { own: [], shared: [] };
+  for (const name of cluster) {
+    const nearest = nearestPeople(name, cluster, links, earlier);
+    let owner = nearest[0] ?? newcomer;
+    if (nearest.length > 1) {
+      owner = { own: [], shared: [] };
+      for (const person of [owner, ...nearest]) person.shared.push(name);
+    }
+    owner.own.push(name);
+    owners.set(name, owner);
+  }
+}

@@ -1,0 +1,70 @@
+export type Json = null | boolean | number | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+export type Kind = "account" | "contact" | "device";
+
+export interface TypeConfig {
+  name: string;
+  kind?: Kind;
+  limit?: number;
+  from?: string;
+}
+
+export interface EventFilter {
+  event?: string | string[];
+  where?: string;
+}
+
+export interface AttributeConfig extends EventFilter {
+  value?: string;
+  aggregate?: string;
+  of?: string;
+  each?: string;
+  once_per?: string;
+  window?: string;
+  limit?: number;
+  order?: string;
+  unique?: boolean;
+  gap?: string;
+  within?: string;
+  steps?: EventFilter[];
+}
+
+export interface Config {
+  timezone?: string;
+  week_starts?: string;
+  exclude?: string;
+  identity: { namespace: string; ignore?: (string | number)[]; types?: TypeConfig[] };
+  attributes?: Record<string, AttributeConfig>;
+  audiences?: Record<string, string>;
+}
+
+export interface Identifier {
+  type: string;
+  value: string;
+}
+
+export interface Profile {
+  id: string;
+  identifiers: (Identifier & { shared: boolean })[];
+  traits: JsonObject;
+  attributes: JsonObject;
+  audiences: string[];
+  eventCount: number;
+  firstSeen: string;
+  lastSeen: string;
+}
+
+export interface Event {
+  id: string;
+  type: string;
+  event: string;
+  time: number;
+  receivedAt: number;
+  position: number;
+  source: string;
+  ids: JsonObject;
+  properties: JsonObject;
+  traits: JsonObject;
+  context: JsonObject;
+}
