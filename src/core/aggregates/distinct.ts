@@ -1,0 +1,8 @@
+import { valueKey } from "../json.ts";
+import type { Aggregate } from "./aggregate.ts";
+
+export const distinct: Aggregate<string[]> = {
+  lift: (value) => [valueKey(value)],
+  merge: (keys) => [...new Set(keys.flat())],
+  result: (keys) => keys.length,
+};

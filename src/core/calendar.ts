@@ -1,0 +1,69 @@
+import { DateTime } from "luxon";
+
+export const PERIODS = ["day", "week", "month", "quarter", "year"] as const;
+export type Period = (typeof PERIODS)[number];
+
+export const WEEKDAYS = [
+  "monday",
+  "tuesday",
+  "wednesday",
+  "thursday",
+  "friday",
+  "saturday",
+  "sunday",
+] as const;
+export type Weekday = (typeof WEEKDAYS)[number];
+
+/** From `from`, up to but not including `until`. */
+export interface Span {
+  from: number;
+  until: number;
+}
+
+interface DatedSpan extends Span {
+  firstDay: string;
+}
+
+/** Calendar periods in one time zone. */
+export class Calendar {
+  readonly zone: string;
+  readonly weekStarts: Weekday;
+  /** Time-zone arithmetic is slow, and one question is usually about the same period as the last. */
+  readonly #latest = new Map<Period, DatedSpan>();
+
+  constructor(zone: string, weekStarts: Weekday) {
+    this.zone = zone;
+    this.weekStarts = weekStarts;
+  }
+
+  dateOf(time: number): string {
+    return this.periodAround(time, "day").firstDay;
+  }
+
+  periodAround(time: number, period: Period): DatedSpan {
+    const latest = this.#latest.get(period);
+    if (latest && time >= latest.from && time < latest.until) return latest;
+    const first = this.#firstDay(time, period);
+    const span = {
+      from: this.#startOfDay(first),
+      until: this.#startOfDay(first.plus({ [period]: 1 })),
+      firstDay: first.toFormat("yyyy-MM-dd"),
+    };
+    this.#latest.set(period, span);
+    return span;
+  }
+
+  /** As a date in UTC, where every day has a midnight and 24 hours. */
+  #firstDay(time: number, period: Period): DateTime {
+    const { year, month, day } = DateTime.fromMillis(time, { zone: this.zone });
+    const date = DateTime.utc(year, month, day);
+    if (period !== "week") return date.startOf(period);
+    return date.minus({ days: (date.weekday + 6 - WEEKDAYS.indexOf(this.weekStarts)) % 7 });
+  }
+
+  #startOfDay({ year, month, day }: DateTime): number {
+    // Where clocks go back at one in the morning, a day has two midnights.
+    const midnights = DateTime.fromObject({ year, month, day }, { zone: this.zone }).getPossibleOffsets();
+    return Math.min(...midnights.map((midnight) => midnight.toMillis()));
+  }
+}

@@ -1,0 +1,45 @@
+import { Calendar } from "../calendar.ts";
+import type { Event } from "../event.ts";
+import { compileCondition } from "../expression/compile.ts";
+import { eventNames } from "../expression/event-names.ts";
+import type { IdentityRules } from "../identity/rules.ts";
+import { compileDefinitions, type Definitions } from "./definitions.ts";
+import { compileIdentity } from "./identity.ts";
+import { at, ConfigProblem } from "./problem.ts";
+import { readSettings } from "./schema.ts";
+
+export interface Config {
+  /** Source names by write key. Undefined accepts any key. */
+  sources: Map<string, string> | undefined;
+  namespace: string | undefined;
+  identity: IdentityRules;
+  definitions: Definitions;
+  excludes(event: Event): boolean;
+}
+
+/** Checks a configuration and compiles its expressions. Throws `ConfigProblem`. */
+export function compileConfig(plain: unknown): Config {
+  const settings = readSettings(plain);
+  const calendar = new Calendar(settings.timezone, settings.week_starts);
+  const exclude = at(["exclude"], () => compileCondition(settings.exclude ?? "false", eventNames(calendar)));
+  return {
+    sources: settings.write_keys && sourcesByKey(settings.write_keys),
+    namespace: settings.identity.namespace,
+    identity: compileIdentity(settings.identity, calendar),
+    definitions: compileDefinitions(settings, calendar),
+    excludes: (event) => exclude({ event }),
+  };
+}
+
+function sourcesByKey(writeKeys: Record<string, string>): Map<string, string> {
+  const sources = new Map<string, string>();
+  for (const [source, key] of Object.entries(writeKeys)) {
+    const twin = sources.get(key);
+    if (twin !== undefined)
+      throw new ConfigProblem(["write_keys", source], `it has the same key as ${twin}.`);
+    sources.set(key, source);
+  }
+  if (sources.size === 0)
+    throw new ConfigProblem(["write_keys"], "it lists no key. Remove it to accept any key.");
+  return sources;
+}

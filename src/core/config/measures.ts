@@ -1,0 +1,157 @@
+import { hash } from "node:crypto";
+import type { Aggregate } from "../aggregates/aggregate.ts";
+import type { Calendar } from "../calendar.ts";
+import { quote, UserError } from "../errors.ts";
+import { checkType } from "../expression/checks.ts";
+import { compileCondition, compileExpression } from "../expression/compile.ts";
+import { asOutput, type Compiled, type Names, type Shape, type ValueType } from "../expression/compiled.ts";
+import { type EventScope, eventNames } from "../expression/event-names.ts";
+import { type Json, valueKey } from "../json.ts";
+import type { Measure } from "../measure.ts";
+import { itemOrder, type Order } from "../order.ts";
+import { isoTimeOrNull } from "../timestamp.ts";
+import { parseWindow } from "../window.ts";
+import { AGGREGATE_OPTIONS, type AggregateOptions, COMMON_OPTIONS } from "./aggregate-options.ts";
+import { at, ConfigProblem, type Path } from "./problem.ts";
+import type { AttributeSettings } from "./schema.ts";
+
+/** Raise it when a summary's layout or meaning changes: every rollup is then made again. */
+const SUMMARY_VERSION = 1;
+
+type Filter = (scope: EventScope) => boolean;
+
+/** Compiles an aggregating attribute, and says what its result looks like. */
+export function compileMeasure(
+  path: Path,
+  settings: AttributeSettings,
+  calendar: Calendar,
+): { measure: Measure; shape: Shape } {
+  const options = checkedOptions(path, settings);
+  const plainNames = eventNames(calendar);
+  const inputNames = eventNames(calendar, { withItem: settings.each !== undefined });
+  const expression = (
+    key: "each" | "of" | "once_per",
+    names: Names<EventScope>,
+    allowed: ValueType[],
+  ): Compiled<EventScope> | undefined =>
+    at([...path, key], () => {
+      const source = settings[key];
+      if (source === undefined) return undefined;
+      const compiled = compileExpression(source, names);
+      checkType(compiled, allowed, source);
+      return compiled;
+    });
+
+  const of = expression("of", inputNames, options.numbers ? ["number", "time", "text"] : ["any"]);
+  const output = of && asOutput(of);
+  const givesTime = options.gives === "numeric" && of?.type === "time";
+  const aggregate = givesTime ? asTime(options.make(settings)) : options.make(settings);
+  const { window } = settings;
+  const meaning = JSON.stringify([SUMMARY_VERSION, settings, calendar.zone, calendar.weekStarts]);
+
+  const measure: Measure = {
+    hash: hash("sha1", meaning, "base64url").slice(0, 12),
+    aggregate,
+    window: window === undefined ? undefined : at([...path, "window"], () => parseWindow(window, calendar)),
+    claims: settings.once_per !== undefined,
+    match: matcher({
+      aggregate,
+      isNamed: nameFilter(settings.event),
+      where: whereFilter(path, settings.where, inputNames),
+      each: expression("each", plainNames, ["list"])?.run,
+      input: settings.steps
+        ? stepsDone(path, settings.steps, plainNames)
+        : (options.numbers ? of : output)?.run,
+      oncePer: expression("once_per", plainNames, ["any"])?.run,
+    }),
+  };
+  const shapes: Record<AggregateOptions["gives"], Shape> = {
+    number: { type: "number" },
+    numeric: { type: givesTime ? "text" : "number" },
+    input: { type: output?.type ?? "any", texts: output?.texts },
+    list: { type: "list" },
+  };
+  return { measure, shape: shapes[options.gives] };
+}
+
+function checkedOptions(path: Path, settings: AttributeSettings): AggregateOptions {
+  const name = settings.aggregate;
+  if (name === undefined)
+    throw new UserError('an attribute needs an "aggregate", such as count, or a "value".');
+  const options = AGGREGATE_OPTIONS[name];
+  const missing = options.needs.find((key) => settings[key] === undefined);
+  if (missing) throw new UserError(`${name} needs the option ${quote(missing)}.`);
+  const allowed: string[] = [...COMMON_OPTIONS, ...options.needs, ...options.takes];
+  const stray = Object.keys(settings).find((key) => !allowed.includes(key));
+  if (stray) throw new ConfigProblem([...path, stray], `${name} does not take the option ${quote(stray)}.`);
+  return options;
+}
+
+interface Matching {
+  aggregate: Aggregate;
+  isNamed(name: string): boolean;
+  where: Filter | undefined;
+  each: ((scope: EventScope) => Json) | undefined;
+  input: ((scope: EventScope) => Json) | undefined;
+  oncePer: ((scope: EventScope) => Json) | undefined;
+}
+
+function matcher({ aggregate, isNamed, where, each, input, oncePer }: Matching): Measure["match"] {
+  return (event, order) => {
+    if (!isNamed(event.event)) return undefined;
+    const summaries: unknown[] = [];
+    let passed = where === undefined;
+    const take = (scope: EventScope, place: Order): void => {
+      if (where && !where(scope)) return;
+      passed = true;
+      const value = input ? input(scope) : true;
+      const summary = value === null ? undefined : aggregate.lift(value, place);
+      if (summary !== undefined) summaries.push(summary);
+    };
+
+    const items = each?.({ event });
+    if (!each) take({ event }, order);
+    if (Array.isArray(items))
+      for (const [index, item] of items.entries()) take({ event, item }, itemOrder(order, index));
+
+    const once = passed && oncePer ? oncePer({ event }) : null;
+    if (summaries.length === 0 && once === null) return undefined;
+    return {
+      order,
+      summary: summaries.length === 1 ? summaries[0] : aggregate.merge(summaries),
+      claim: once === null ? undefined : valueKey(once),
+    };
+  };
+}
+
+function nameFilter(event: AttributeSettings["event"]): (name: string) => boolean {
+  if (event === undefined) return () => true;
+  const names = [event].flat();
+  return (name) => names.includes(name);
+}
+
+function whereFilter(path: Path, where: string | undefined, names: Names<EventScope>): Filter | undefined {
+  return where === undefined ? undefined : at([...path, "where"], () => compileCondition(where, names));
+}
+
+/** A funnel's input: the steps that an event matches. */
+function stepsDone(
+  path: Path,
+  steps: NonNullable<AttributeSettings["steps"]>,
+  names: Names<EventScope>,
+): (scope: EventScope) => Json {
+  const filters = steps.map((step, place): Filter => {
+    const isNamed = nameFilter(step.event);
+    const where = whereFilter([...path, "steps", place], step.where, names);
+    return (scope) => isNamed(scope.event.event) && (where?.(scope) ?? true);
+  });
+  const places = [...filters.keys()];
+  return (scope) => {
+    const done = places.filter((place) => filters[place]?.(scope));
+    return done.length > 0 ? done : null;
+  };
+}
+
+function asTime(aggregate: Aggregate): Aggregate {
+  return { ...aggregate, result: (summary) => isoTimeOrNull(aggregate.result(summary)) };
+}

@@ -1,0 +1,100 @@
+import {
+  type Document,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseDocument,
+  visit,
+} from "yaml";
+import { messageOf, UserError } from "../errors.ts";
+import { type Config, compileConfig } from "./config.ts";
+import { ConfigProblem, type Path } from "./problem.ts";
+
+type Environment = Record<string, string | undefined>;
+type Fail = (offset: number, message: string) => never;
+
+/** Sections that may stand with nothing under them, as when their content is commented out. */
+const MAY_BE_EMPTY = ["identity", "ignore", "attributes", "audiences"];
+
+const QUOTING_ADVICE = "If the value is an expression, put it in single quotes.";
+const QUOTING_FAULTS = [
+  "BLOCK_AS_IMPLICIT_KEY",
+  "TAG_RESOLVE_FAILED",
+  "UNEXPECTED_TOKEN",
+  "BAD_SCALAR_START",
+];
+
+/** Compiles the text of a configuration file. An error names the file, the line and the cause. */
+export function parseConfig(text: string, fileName: string, environment: Environment): Config {
+  const lineCounter = new LineCounter();
+  const fail: Fail = (offset, message) => {
+    throw new UserError(`${fileName}:${lineCounter.linePos(offset).line}: ${message}`);
+  };
+
+  // The failsafe schema leaves every value as text, so an id such as 00123 keeps its zeros.
+  const document = parseDocument(text, { schema: "failsafe", merge: true, lineCounter, prettyErrors: false });
+  const [fault] = [...document.errors, ...document.warnings];
+  if (fault) {
+    const advice = QUOTING_FAULTS.includes(fault.code) ? ` ${QUOTING_ADVICE}` : "";
+    fail(fault.pos[0], `this is not valid YAML (${fault.message}).${advice}`);
+  }
+  prepare(document, environment, fail);
+
+  try {
+    return compileConfig(toPlain(document, fail));
+  } catch (error) {
+    if (!(error instanceof ConfigProblem)) throw error;
+    const place = error.path.length > 0 ? `${error.path.join(".")}: ` : "";
+    return fail(offsetOf(document, error.path), place + error.message);
+  }
+}
+
+function prepare(document: Document, environment: Environment, fail: Fail): void {
+  visit(document, {
+    Pair(_, { key, value }) {
+      if (isScalar(key) && key.value === "__proto__")
+        fail(startOf(key), "__proto__ cannot be used as a name.");
+      const isEmpty = value === null || (isScalar(value) && ["", "~", "null"].includes(String(value.value)));
+      return isEmpty && isScalar(key) && MAY_BE_EMPTY.includes(String(key.value)) ? visit.REMOVE : undefined;
+    },
+    Alias(_, alias) {
+      if (!alias.resolve(document)) fail(startOf(alias), `no anchor is named &${alias.source}.`);
+    },
+    Scalar(role, scalar) {
+      if (role === "key" || typeof scalar.value !== "string") return;
+      scalar.value = scalar.value.replace(
+        /\$\{([A-Za-z_]\w*)\}/g,
+        (_, name: string) =>
+          environment[name] ?? fail(startOf(scalar), `the environment variable ${name} is not set.`),
+      );
+    },
+  });
+}
+
+function toPlain(document: Document, fail: Fail): unknown {
+  try {
+    return document.toJS() || {};
+  } catch (error) {
+    return fail(0, `this is not valid YAML (${messageOf(error)}).`);
+  }
+}
+
+/** Where the deepest part of `path` that is in the file starts. */
+function offsetOf(document: Document, path: Path): number {
+  let node: unknown = document.contents;
+  let offset = isNode(node) ? startOf(node) : 0;
+  for (const step of path) {
+    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.value === step) : undefined;
+    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+    const mark = pair?.key ?? node;
+    if (isNode(mark)) offset = startOf(mark);
+  }
+  return offset;
+}
+
+function startOf(node: Node): number {
+  return node.range?.[0] ?? 0;
+}

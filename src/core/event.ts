@@ -1,0 +1,40 @@
+import type { Json, JsonObject } from "./json.ts";
+
+export const EVENT_TYPES = ["track", "page", "screen", "identify", "group", "alias"] as const;
+export type EventType = (typeof EVENT_TYPES)[number];
+
+/** The one shape that every protocol is turned into. Times are milliseconds, UTC. */
+export interface Event {
+  id: string;
+  type: EventType;
+  event: string;
+  time: number;
+  receivedAt: number;
+  source: string;
+  /** By type, as supplied: one value, or a list when the protocol gave several. */
+  ids: JsonObject;
+  properties: Json;
+  traits: Json;
+  context: Json;
+  /** A page's or screen's name. */
+  name?: Json | undefined;
+  groupId?: Json | undefined;
+}
+
+/** An event as a protocol hands it over, before the identity rules have looked at it. */
+export interface Draft {
+  event: Omit<Event, "id">;
+  sentId: Json | undefined;
+  /** Identifiers that count only when nothing else identifies the event. */
+  lastResortIds?: JsonObject | undefined;
+  /** The sender withheld identifiers on purpose, so having none is no fault. */
+  anonymous?: boolean;
+}
+
+/** One record of a request, read only when ingest reaches it. */
+export interface Arrival {
+  /** Throws `BadEvent`. */
+  read(): Draft;
+  /** What was sent, for the list of rejected events. */
+  raw: Json;
+}

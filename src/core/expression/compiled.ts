@@ -1,0 +1,32 @@
+import type { Json } from "../json.ts";
+import { isoTimeOrNull } from "../timestamp.ts";
+
+/** What is known of a value before any event is seen. Any of them can also be null. */
+export type ValueType = "any" | "null" | "boolean" | "number" | "time" | "text" | "list" | "map";
+
+export interface Shape {
+  type: ValueType;
+  /** Every text that it can be, where that is known. */
+  texts?: readonly string[] | undefined;
+}
+
+export interface Compiled<Scope> extends Shape {
+  /** Never throws. */
+  run(scope: Scope): Json;
+}
+
+/** The top-level names that an expression may use. */
+export interface Names<Scope> {
+  all: readonly string[];
+  get(name: string): Compiled<Scope> | undefined;
+}
+
+/** A time is milliseconds while it is computed with, and ISO 8601 text once it comes out. */
+export function asOutput<Scope>(compiled: Compiled<Scope>): Compiled<Scope> {
+  if (compiled.type !== "time") return compiled;
+  return { type: "text", run: (scope) => isoTimeOrNull(compiled.run(scope)) };
+}
+
+export function describeType(type: ValueType): string {
+  return type === "null" || type === "text" ? type : `a ${type}`;
+}

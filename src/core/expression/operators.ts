@@ -1,0 +1,90 @@
+import { asNumber } from "../decimal.ts";
+import { compareText, field, isObject, type Json } from "../json.ts";
+
+type Operator = (a: Json, b: Json) => Json;
+
+const SIGNIFICANT_DIGITS = 15;
+
+export const COMPARISONS = {
+  "==": equal,
+  "!=": (a, b) => !equal(a, b),
+  "<": (a, b) => compare(a, b) < 0,
+  "<=": (a, b) => compare(a, b) <= 0,
+  ">": (a, b) => compare(a, b) > 0,
+  ">=": (a, b) => compare(a, b) >= 0,
+} satisfies Record<string, Operator>;
+
+const addNumbers = numeric((a, b) => roundAgainst(a + b, a, b));
+
+export const ARITHMETIC = {
+  "+": (a, b) => addNumbers(a, b) ?? concatenate(a, b),
+  "-": numeric((a, b) => roundAgainst(a - b, a, b)),
+  "*": numeric((a, b) => round(a * b)),
+  "/": numeric((a, b) => round(a / b)),
+  "%": numeric(remainder),
+} satisfies Record<string, Operator>;
+
+export function isIn(value: Json, container: Json): boolean {
+  if (Array.isArray(container)) return container.some((item) => equal(value, item));
+  return isObject(container) && isKey(value) && Object.hasOwn(container, value);
+}
+
+export function index(container: Json, key: Json): Json {
+  if (Array.isArray(container)) return container[asNumber(key) ?? -1] ?? null;
+  return isKey(key) ? field(container, String(key)) : null;
+}
+
+export function isKey(value: Json): value is string | number {
+  return typeof value === "string" || typeof value === "number";
+}
+
+function equal(a: Json, b: Json): boolean {
+  if (a === b) return true;
+  if (typeof a === "number" || typeof b === "number") return asNumber(a) === asNumber(b);
+  if (Array.isArray(a) && Array.isArray(b)) {
+    return a.length === b.length && a.every((item, place) => equal(item, b[place] ?? null));
+  }
+  if (!isObject(a) || !isObject(b)) return false;
+  const keys = Object.keys(a);
+  return (
+    keys.length === Object.keys(b).length &&
+    keys.every((key) => Object.hasOwn(b, key) && equal(field(a, key), field(b, key)))
+  );
+}
+
+/** NaN for values that have no order, which makes every comparison of them false. */
+function compare(a: Json, b: Json): number {
+  if (typeof a === "string" && typeof b === "string") return compareText(a, b);
+  return (asNumber(a) ?? Number.NaN) - (asNumber(b) ?? Number.NaN);
+}
+
+function concatenate(a: Json, b: Json): Json {
+  if (typeof a === "string" && typeof b === "string") return a + b;
+  return Array.isArray(a) && Array.isArray(b) ? a.concat(b) : null;
+}
+
+function numeric(operate: (a: number, b: number) => number): Operator {
+  return (a, b) => {
+    const result = operate(asNumber(a) ?? Number.NaN, asNumber(b) ?? Number.NaN);
+    // Adding zero turns -0 into 0.
+    return Number.isFinite(result) ? result + 0 : null;
+  };
+}
+
+/** Sheds the noise of binary fractions, so that 2.55 * 6 is 15.3. */
+function round(result: number): number {
+  return Number.isSafeInteger(result) ? result : Number(result.toPrecision(SIGNIFICANT_DIGITS));
+}
+
+/** A difference carries the noise of its larger operand: 100.1 - 100 is 0.09999999999999432. */
+function roundAgainst(result: number, a: number, b: number): number {
+  if (Number.isInteger(result) || !Number.isFinite(result)) return result;
+  const largest = Math.max(Math.abs(a), Math.abs(b), Math.abs(result));
+  const decimals = SIGNIFICANT_DIGITS - 1 - Math.floor(Math.log10(largest));
+  return decimals > 100 ? round(result) : Number(result.toFixed(Math.max(decimals, 0)));
+}
+
+function remainder(a: number, b: number): number {
+  if (Number.isInteger(a) && Number.isInteger(b)) return a % b;
+  return roundAgainst(a - b * Math.trunc(round(a / b)), a, 0);
+}

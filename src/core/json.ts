@@ -1,0 +1,27 @@
+export type Json = null | boolean | number | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Reads own keys only, so that `constructor` and `__proto__` are data like any other. */
+export function field(value: Json | undefined, key: string): Json {
+  return isObject(value) && Object.hasOwn(value, key) ? (value[key] ?? null) : null;
+}
+
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+/** Equal for values that count as the same: 42 and "42", and objects whose keys differ in order. */
+export function valueKey(value: Json): string {
+  if (typeof value === "string" || typeof value === "number") return `=${value}`;
+  if (Array.isArray(value)) {
+    const itemKeys = value.map(valueKey);
+    return `[${itemKeys.map((key) => `${key.length}:${key}`).join("")}`;
+  }
+  if (!isObject(value)) return String(value);
+  const keys = Object.keys(value).sort();
+  return `{${valueKey(keys.flatMap((key) => [key, field(value, key)]))}`;
+}

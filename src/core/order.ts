@@ -1,0 +1,33 @@
+/**
+ * An event's place in a profile, as text that sorts by time, then position in the request, then id.
+ * Text makes it one comparison in an aggregate, and a key in a rollup's trees.
+ */
+export type Order = string;
+
+const TIME_DIGITS = 9;
+const POSITION_DIGITS = 4;
+const LAST_TIME = 36 ** TIME_DIGITS - 1;
+
+export function sortableNumber(value: number, digits: number): string {
+  return value.toString(36).padStart(digits, "0");
+}
+
+/** `tieBreak` has a fixed length, and differs between events that share everything else. */
+export function orderOf(time: number, position: number, id: string, tieBreak: string): Order {
+  // An id holds no control character, so the tab puts "a" before "a b".
+  return `${orderAt(time)}${sortableNumber(position, POSITION_DIGITS)}${id}\t${tieBreak}`;
+}
+
+/** Sorts before every event at `time`, and after every earlier one. */
+export function orderAt(time: number): Order {
+  return sortableNumber(Math.min(Math.max(time, 0), LAST_TIME), TIME_DIGITS);
+}
+
+/** The place of one item of an event's `each` list. */
+export function itemOrder(order: Order, index: number): Order {
+  return order + sortableNumber(index, POSITION_DIGITS);
+}
+
+export function timeOf(order: Order): number {
+  return Number.parseInt(order.slice(0, TIME_DIGITS), 36);
+}
