@@ -1,0 +1,224 @@
+import { readdir, stat, statfs } from "node:fs/promises";
+import { join } from "node:path";
+import { ClassicLevel } from "classic-level";
+import { Batcher } from "../core/batcher.ts";
+import { messageOf, UserError } from "../core/errors.ts";
+import {
+  type Mutation,
+  type PartitionRow,
+  type Range,
+  type Row,
+  type RowKey,
+  type Scan,
+  type Store,
+  StoreUnavailable,
+  type Table,
+} from "../core/store.ts";
+
+const WRITE_BUFFER_BYTES = 32 * 2 ** 20;
+const WALK_PAGE_ROWS = 1000;
+const READ_AHEAD_BYTES = 2 ** 20;
+/** A few point reads cost less on this thread than the trip to another. */
+const MAX_INLINE_GETS = 128;
+const REOPEN_INTERVAL_MS = 500;
+/** Opening turns the logs into tables, and a store that fails to open cannot even be read. */
+const ROOM_TO_REOPEN_BYTES = 8 * 2 ** 20;
+
+const TABLE_PREFIXES: Record<Table, string> = {
+  events: "e",
+  links: "l",
+  meta: "m",
+  nodes: "n",
+  rollups: "r",
+  seen: "s",
+  work: "w",
+  rejected: "x",
+};
+
+interface Change {
+  mutations: Mutation[];
+  /** Asked just before the change is written, with a view of every change ahead of it. */
+  condition?: (current: (key: RowKey) => string | undefined) => boolean;
+}
+
+/** LevelDB in one folder. All writes go through one queue, and those that wait together share a sync. */
+export class EmbeddedStore implements Store {
+  readonly #db: ClassicLevel;
+  readonly #commits = new Batcher<Change>((changes) => this.#commit(changes));
+  /** Set by a failed write. LevelDB's log may then end in half a record, which would hide all later ones. */
+  #fault: { cause: unknown; retryAt: number } | undefined;
+  #reopening: Promise<void> | undefined;
+
+  private constructor(db: ClassicLevel) {
+    this.#db = db;
+  }
+
+  static async open(folder: string): Promise<EmbeddedStore> {
+    const db = new ClassicLevel(folder, {
+      writeBufferSize: WRITE_BUFFER_BYTES,
+      maxFileSize: 8 * 2 ** 20,
+      blockSize: 8 * 2 ** 10,
+      cacheSize: 32 * 2 ** 20,
+    });
+    try {
+      await db.open();
+    } catch (error) {
+      const cause = (error as Error).cause as NodeJS.ErrnoException | undefined;
+      throw new UserError(
+        cause?.code === "LEVEL_LOCKED"
+          ? `Another Backstitch server is using ${folder}. Stop it, or give this one its own folder with --data.`
+          : `Cannot open the store in ${folder}: ${messageOf(cause ?? error)}`,
+      );
+    }
+    return new EmbeddedStore(db);
+  }
+
+  write(mutations: Mutation[]): Promise<void> {
+    return this.#commits.submit({ mutations });
+  }
+
+  async compareAndSet(key: RowKey, expected: string | undefined, value: string): Promise<boolean> {
+    let matched = false;
+    await this.#commits.submit({
+      mutations: [{ ...key, value }],
+      condition(current) {
+        matched = current(key) === expected;
+        return matched;
+      },
+    });
+    return matched;
+  }
+
+  get(keys: RowKey[]): Promise<(string | undefined)[]> {
+    return this.#read(async () =>
+      keys.length > MAX_INLINE_GETS
+        ? this.#db.getMany(keys.map(encode))
+        : keys.map((key) => this.#getNow(key)),
+    );
+  }
+
+  scan(scans: Scan[]): Promise<Row[][]> {
+    return this.#read(() => Promise.all(scans.map((scan) => this.#scan(scan))));
+  }
+
+  async deleteRange(range: Range): Promise<void> {
+    const { table, partition } = range;
+    let rest = range;
+    for (;;) {
+      const page = { ...bounds(rest), limit: WALK_PAGE_ROWS };
+      const encodedKeys = await this.#read(() => this.#db.keys(page).all());
+      const keys = encodedKeys.map((encoded) => encoded.slice(partition.length + 2));
+      if (keys.length > 0) await this.write(keys.map((key) => ({ table, partition, key, value: undefined })));
+      if (keys.length < WALK_PAGE_ROWS) return;
+      rest = { ...range, after: keys.at(-1) as string };
+    }
+  }
+
+  async *walk(table: Table): AsyncIterable<PartitionRow[]> {
+    let gt = TABLE_PREFIXES[table];
+    const lt = `${gt}\x7f`;
+    for (;;) {
+      const entries = await this.#read(async () => {
+        const iterator = this.#db.iterator({
+          gt,
+          lt,
+          fillCache: false,
+          highWaterMarkBytes: READ_AHEAD_BYTES,
+        });
+        return iterator.nextv(WALK_PAGE_ROWS).finally(() => iterator.close());
+      });
+      const last = entries.at(-1);
+      if (!last) return;
+      gt = last[0];
+      yield entries.map(([encoded, value]) => {
+        const end = encoded.indexOf("\0");
+        return { partition: encoded.slice(1, end), key: encoded.slice(end + 1), value };
+      });
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.#commits.idle();
+    await this.#db.close();
+  }
+
+  async #scan(scan: Scan): Promise<Row[]> {
+    const { limit, reverse = false, partition } = scan;
+    const options = { ...bounds(scan), limit, reverse, highWaterMarkBytes: READ_AHEAD_BYTES };
+    const entries = await this.#db.iterator(options).all();
+    return entries.map(([encoded, value]) => ({ key: encoded.slice(partition.length + 2), value }));
+  }
+
+  #getNow(key: RowKey): string | undefined {
+    const encoded = encode(key);
+    // For text keys getSync reuses a buffer, and can cut a key short inside a multi-byte character.
+    const isAscii = Buffer.byteLength(encoded) === encoded.length;
+    return isAscii
+      ? this.#db.getSync(encoded)
+      : this.#db.getSync(Buffer.from(encoded), { keyEncoding: "buffer" });
+  }
+
+  async #read<Result>(read: () => Promise<Result>): Promise<Result> {
+    try {
+      if (this.#reopening) await this.#reopening;
+      return await read();
+    } catch (cause) {
+      throw new StoreUnavailable(`The store cannot be read: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  async #commit(changes: Change[]): Promise<void> {
+    if (this.#fault && performance.now() < this.#fault.retryAt) throw cannotWrite(this.#fault.cause);
+    try {
+      if (this.#fault) await this.#reopen();
+      const batch = this.#db.batch();
+      const justSet = new Map<string, string | undefined>();
+      const current = (key: RowKey): string | undefined => justSet.get(encode(key)) ?? this.#getNow(key);
+      for (const { mutations, condition } of changes) {
+        if (condition && !condition(current)) continue;
+        for (const mutation of mutations) {
+          if (mutation.value === undefined) batch.del(encode(mutation));
+          else batch.put(encode(mutation), mutation.value);
+          if (condition) justSet.set(encode(mutation), mutation.value);
+        }
+      }
+      await batch.write({ sync: true });
+    } catch (cause) {
+      this.#fault = { cause, retryAt: performance.now() + REOPEN_INTERVAL_MS };
+      throw cannotWrite(cause);
+    }
+  }
+
+  /** Recovers the log as after a crash, and starts a new one. */
+  async #reopen(): Promise<void> {
+    const { bavail, bsize } = await statfs(this.#db.location);
+    if (bavail * bsize < ROOM_TO_REOPEN_BYTES + (await this.#logBytes())) throw new Error("the disk is full");
+    this.#reopening = this.#db.close().then(() => this.#db.open());
+    await this.#reopening.finally(() => {
+      this.#reopening = undefined;
+    });
+    this.#fault = undefined;
+  }
+
+  async #logBytes(): Promise<number> {
+    const logs = (await readdir(this.#db.location)).filter((name) => name.endsWith(".log"));
+    const stats = await Promise.all(logs.map((name) => stat(join(this.#db.location, name))));
+    return stats.reduce((total, { size }) => total + size, 0);
+  }
+}
+
+function cannotWrite(cause: unknown): StoreUnavailable {
+  return new StoreUnavailable(`The store cannot write: ${messageOf(cause)}`, { cause });
+}
+
+function encode({ table, partition, key }: RowKey): string {
+  return `${TABLE_PREFIXES[table]}${partition}\0${key}`;
+}
+
+function bounds({ table, partition, after, before }: Range): { gte: string; lt: string } {
+  const name = TABLE_PREFIXES[table] + partition;
+  return {
+    gte: after === undefined ? `${name}\0` : `${name}\0${after}\0`,
+    lt: before === undefined ? `${name}\x01` : `${name}\0${before}`,
+  };
+}
