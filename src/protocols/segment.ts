@@ -1,0 +1,111 @@
+import { BadEvent, quote } from "../core/errors.ts";
+import { type Arrival, type Draft, EVENT_TYPES, type EventType } from "../core/event.ts";
+import { eventTime } from "../core/event-time.ts";
+import { field, isObject, type Json, type JsonObject } from "../core/json.ts";
+import { parseTimestamp } from "../core/timestamp.ts";
+import { BadRequest, checkBatchSize } from "./request.ts";
+import { checkEventSize } from "./sent-json.ts";
+import { supply } from "./supplied-ids.ts";
+
+/** The libraries that stamp `sentAt` anew on each attempt. */
+const BROWSER_LIBRARIES: Json[] = ["analytics.js", "RudderLabs JavaScript SDK"];
+
+export interface SegmentDelivery {
+  receivedAt: number;
+  source: string;
+}
+
+/** What a request says of all its events. */
+interface Envelope extends SegmentDelivery {
+  type?: EventType;
+  sentAt?: number | undefined;
+  context?: JsonObject | undefined;
+}
+
+/** Segment's and RudderStack's `/v1/track` and its kin. The path names the type. */
+export function segmentSingle(body: Json, type: EventType, delivery: SegmentDelivery): Arrival {
+  return { raw: body, read: () => readMessage(body, { ...delivery, type }) };
+}
+
+export function segmentBatch(body: Json, delivery: SegmentDelivery): Arrival[] {
+  const messages = field(body, "batch");
+  if (!Array.isArray(messages)) throw new BadRequest('The body needs a "batch" that is a list of events.');
+  const shared = field(body, "context");
+  const context = isObject(shared) ? shared : undefined;
+  checkBatchSize(messages.length, context ? sizeOfShared(context) : 0);
+  const envelope = { ...delivery, context, sentAt: parseTimestamp(field(body, "sentAt")) };
+  return messages.map((message) => ({ raw: message, read: () => readMessage(message, envelope) }));
+}
+
+function sizeOfShared(context: JsonObject): number {
+  try {
+    checkEventSize({ context });
+  } catch (error) {
+    throw new BadRequest(`The batch's context spoils every event. ${(error as BadEvent).message}`);
+  }
+  return JSON.stringify(context).length;
+}
+
+function readMessage(message: Json, envelope: Envelope): Draft {
+  if (!isObject(message)) throw new BadEvent(`An event is a JSON object, not ${quote(message)}.`);
+  const own = message.context ?? {};
+  const context = envelope.context && isObject(own) ? { ...envelope.context, ...own } : own;
+  checkEventSize(context === own ? message : { ...message, context });
+
+  const type = envelope.type ?? typeOf(message);
+  const traits = message.traits ?? (type === "identify" ? field(context, "traits") : null) ?? {};
+  const ids: JsonObject = {};
+  supply(ids, "user_id", message.userId);
+  if (type === "identify") supply(ids, "email", field(traits, "email"));
+  supply(ids, "anonymous_id", message.anonymousId);
+  if (type === "alias") supply(ids, "anonymous_id", message.previousId);
+  const device = field(context, "device");
+  supply(ids, "device_id", field(device, "id"));
+  supply(ids, "advertising_id", field(device, "advertisingId"));
+  // SDKs keep sending this after a logout, so it must never link anything.
+  const rememberedEmail = field(field(context, "traits"), "email");
+
+  return {
+    sentId: message.messageId,
+    lastResortIds: typeof rememberedEmail === "string" ? { email: rememberedEmail } : undefined,
+    event: {
+      type,
+      event: type === "track" ? nameOf(message) : type,
+      time: timeOf(message, context, envelope),
+      receivedAt: envelope.receivedAt,
+      source: envelope.source,
+      ids,
+      properties: message.properties ?? {},
+      traits,
+      context,
+      name: message.name ?? undefined,
+      groupId: message.groupId ?? undefined,
+    },
+  };
+}
+
+function typeOf({ type }: JsonObject): EventType {
+  const known = EVENT_TYPES.find((name) => name === type);
+  if (known) return known;
+  const fault = type === undefined ? "has no type" : `has the unknown type ${quote(type)}`;
+  throw new BadEvent(`The event ${fault}. Use one of: ${EVENT_TYPES.join(", ")}.`);
+}
+
+function nameOf({ event }: JsonObject): string {
+  if (typeof event === "number" || (typeof event === "string" && event.trim() !== "")) return String(event);
+  throw new BadEvent('A track event needs a name, in "event".');
+}
+
+function timeOf(message: JsonObject, context: Json, envelope: Envelope): number {
+  const timestamp = stated(message.timestamp);
+  const original = stated(message.originalTimestamp);
+  if (timestamp !== undefined && original !== undefined) return eventTime(timestamp, envelope.receivedAt);
+  return eventTime(timestamp ?? original, envelope.receivedAt, {
+    sentAt: envelope.sentAt ?? parseTimestamp(message.sentAt),
+    restamped: BROWSER_LIBRARIES.includes(field(field(context, "library"), "name")),
+  });
+}
+
+function stated(timestamp: Json | undefined): Json | undefined {
+  return timestamp === null || timestamp === "" ? undefined : timestamp;
+}

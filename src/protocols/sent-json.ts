@@ -1,0 +1,43 @@
+import { BadEvent } from "../core/errors.ts";
+import type { Json } from "../core/json.ts";
+
+const MAX_DEPTH = 32;
+const MAX_EVENT_BYTES = 512 * 2 ** 10;
+/** No character takes more, even escaped; nor does any number with its punctuation. */
+const MOST_BYTES_PER_CHARACTER = 6;
+const MOST_BYTES_PER_SCALAR = 32;
+
+const MAY_HOLD_LONG_INTEGER = /[:,[]\s*-?\d{16}/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** `JSON.parse`, except that an integer too large for a double becomes text, digit for digit. */
+export function parseSentJson(text: string): Json {
+  const parsed: Json = JSON.parse(text);
+  if (!MAY_HOLD_LONG_INTEGER.test(text)) return parsed;
+  const quoted = text.replace(STRING_OR_NUMBER, (token) =>
+    /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
+  );
+  return quoted.length === text.length ? parsed : JSON.parse(quoted);
+}
+
+/** Refuses an event that is nested too deeply or is too large. */
+export function checkEventSize(event: Json): void {
+  if (mostBytes(event, 1) > MAX_EVENT_BYTES && Buffer.byteLength(JSON.stringify(event)) > MAX_EVENT_BYTES) {
+    throw new BadEvent("The event is over 512 KB.");
+  }
+}
+
+/** An upper bound on the size as JSON, far cheaper than measuring it. */
+function mostBytes(value: Json | undefined, depth: number): number {
+  if (typeof value === "string") return value.length * MOST_BYTES_PER_CHARACTER + MOST_BYTES_PER_SCALAR;
+  let bytes = MOST_BYTES_PER_SCALAR;
+  if (typeof value !== "object" || value === null) return bytes;
+  if (depth > MAX_DEPTH) throw new BadEvent(`The event nests deeper than ${MAX_DEPTH} levels.`);
+  if (Array.isArray(value)) {
+    for (const item of value) bytes += mostBytes(item, depth + 1);
+  } else {
+    for (const key in value)
+      bytes += key.length * MOST_BYTES_PER_CHARACTER + mostBytes(value[key], depth + 1);
+  }
+  return bytes;
+}
