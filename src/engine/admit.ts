@@ -1,0 +1,36 @@
+import { randomUUID } from "node:crypto";
+import type { Config } from "../core/config/config.ts";
+import { BadEvent } from "../core/errors.ts";
+import type { Draft, Event } from "../core/event.ts";
+import type { Identifier } from "../core/identity/identifier.ts";
+
+export interface Admitted {
+  event: Event;
+  /** The anchor comes first. */
+  identifiers: Identifier[];
+}
+
+/** Applies the configuration to one event. Undefined if it is excluded; throws `BadEvent`. */
+export function admit(draft: Draft, config: Config, onJunk: (type: string) => void): Admitted | undefined {
+  const { identity } = config;
+  const event: Event = {
+    ...draft.event,
+    id: identity.clean(draft.sentId) ?? randomUUID(),
+    ids: identity.cleanIds(draft.event.ids, onJunk),
+  };
+  let identifiers = identity.identifiersOf(event, onJunk);
+  if (identifiers.length === 0 && draft.lastResortIds) {
+    event.ids = { ...event.ids, ...identity.cleanIds(draft.lastResortIds) };
+    identifiers = identity.identifiersOf(event);
+  }
+  if (config.excludes(event)) return undefined;
+  if (identifiers.length > 0) return { event, identifiers };
+  if (draft.anonymous) return undefined;
+
+  const junk = Object.keys(draft.event.ids).filter((type) => !(type in event.ids));
+  const cause =
+    junk.length > 0
+      ? `its ${junk.join(" and ")} is a junk value, such as "null" or all zeros`
+      : `it carries no ${identity.types.map(({ name }) => name).join(" or ")}`;
+  throw new BadEvent(`The event has no usable identifier: ${cause}.`);
+}

@@ -1,0 +1,75 @@
+import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
+import type { Context } from "./context.ts";
+import { groupsOf } from "./groups.ts";
+import { Links, NAME_KEY } from "./links.ts";
+
+const MAX_EXAMPLES = 100;
+const IDENTIFIERS_PER_QUESTION = 50;
+
+interface Tally<Example> {
+  count: number;
+  examples: Example[];
+}
+
+export interface IdentityHealth {
+  identifiers: number;
+  crowds: Tally<{ identifier: Identifier; type: string; links: number }>;
+  /** Counts the identifiers that are in a tangle. */
+  tangled: Tally<Identifier>;
+}
+
+interface Linked {
+  identifier: Identifier;
+  linksByType: Map<string, number>;
+}
+
+/** Counts crowds and tangles. Nothing records them as they form, so this reads every link. */
+export async function identityHealth(context: Context): Promise<IdentityHealth> {
+  const rules = context.config.identity;
+  const links = new Links(context.store, rules, context.keyOf);
+  const health: IdentityHealth = {
+    identifiers: 0,
+    crowds: { count: 0, examples: [] },
+    tangled: { count: 0, examples: [] },
+  };
+
+  for await (const page of linkedIdentifiers(context)) {
+    health.identifiers += page.length;
+    const clustered = new Set<Identifier>();
+    for (const { identifier, linksByType } of page) {
+      for (const { name, kind, limit } of rules.types) {
+        const count = linksByType.get(name) ?? 0;
+        if (count > limit) note(health.crowds, { identifier, type: name, links: count });
+        else if (count > 0 && kind === rules.typeOf(identifier).kind) clustered.add(identifier);
+      }
+    }
+    for (const group of groupsOf([...clustered], IDENTIFIERS_PER_QUESTION)) {
+      const tangled = await links.ask((stitcher) =>
+        group.filter((identifier) => stitcher.isTangled(identifier)),
+      );
+      for (const identifier of tangled) note(health.tangled, identifier);
+    }
+  }
+  return health;
+}
+
+function note<Example>(tally: Tally<Example>, example: Example): void {
+  if (++tally.count <= MAX_EXAMPLES) tally.examples.push(example);
+}
+
+async function* linkedIdentifiers({ store, config }: Context): AsyncGenerator<Linked[]> {
+  const counts = ({ identifier }: Linked): boolean => config.identity.counts(identifier);
+  let found: Linked[] = [];
+  for await (const rows of store.walk("links")) {
+    for (const { key, value } of rows) {
+      const linksByType = found.at(-1)?.linksByType;
+      if (key === NAME_KEY) found.push({ identifier: value, linksByType: new Map() });
+      else if (config.identity.counts(key))
+        linksByType?.set(typeNameOf(key), (linksByType.get(typeNameOf(key)) ?? 0) + 1);
+    }
+    // The last one's links may go on in the next page.
+    yield found.slice(0, -1).filter(counts);
+    found = found.slice(-1);
+  }
+  yield found.filter(counts);
+}

@@ -1,0 +1,88 @@
+import { randomUUID } from "node:crypto";
+import type { Config } from "../core/config/config.ts";
+import { UserError } from "../core/errors.ts";
+import { getOne, type RowKey, type Store } from "../core/store.ts";
+
+/** The layout of the rows that cannot be derived: `events`, `links` and `meta`. */
+const FORMAT = 1;
+const RECORD_ROW: RowKey = { table: "meta", partition: "installation", key: "record" };
+
+interface FiledType {
+  name: string;
+  from: string;
+}
+
+/** What decided where each stored event was filed. Kinds and limits apply on reading, and may change freely. */
+interface FilingRecord {
+  format: number;
+  namespace: string;
+  types: FiledType[];
+  ignored: string[];
+}
+
+export interface Installation {
+  namespace: string;
+  /** What the configuration has that stored events were not filed under. */
+  addedTypes: string[];
+  ignoresMore: boolean;
+  /** Records the configuration, once stored events have caught up with it. */
+  record(): Promise<void>;
+}
+
+/** Refuses a store that this version, or this configuration, would misread. */
+export async function openInstallation(store: Store, config: Config): Promise<Installation> {
+  const stored = await getOne(store, RECORD_ROW);
+  const before: FilingRecord | undefined = stored === undefined ? undefined : JSON.parse(stored);
+  if (before && before.format !== FORMAT) {
+    throw new UserError(
+      `The store has format ${before.format}, and this version of Backstitch reads format ${FORMAT}. Upgrade Backstitch.`,
+    );
+  }
+  const now: FilingRecord = {
+    format: FORMAT,
+    namespace: config.namespace ?? before?.namespace ?? randomUUID(),
+    types: config.identity.types.map(({ name, from }) => ({ name, from })),
+    ignored: config.identity.ignored,
+  };
+  const filed = before && (await hasEvents(store)) ? before : now;
+  checkCompatible(filed, now);
+
+  return {
+    namespace: now.namespace,
+    addedTypes: now.types
+      .map(({ name }) => name)
+      .filter((name) => !filed.types.some((type) => type.name === name)),
+    ignoresMore: now.ignored.some((value) => !filed.ignored.includes(value)),
+    async record() {
+      const value = JSON.stringify(now);
+      if (value !== stored && !(await store.compareAndSet(RECORD_ROW, stored, value))) {
+        throw new UserError("Another server set up this store at the same moment. Start again.");
+      }
+    },
+  };
+}
+
+function checkCompatible(filed: FilingRecord, now: FilingRecord): void {
+  if (filed.namespace !== now.namespace) {
+    throw new UserError(
+      `The store's profile ids are in the namespace ${filed.namespace}, but identity.namespace is ${now.namespace}. ` +
+        "Put the store's back, or use a new data folder.",
+    );
+  }
+  const kept = now.types.filter(({ name }) => filed.types.some((type) => type.name === name));
+  if (JSON.stringify(kept) === JSON.stringify(filed.types)) return;
+  throw new UserError(
+    `The store's events were filed under the identity types ${describe(filed.types)}, ` +
+      `and would be misread under ${describe(now.types)}. ` +
+      'A type cannot be removed, moved or given another "from". Put identity.types back, or use a new data folder.',
+  );
+}
+
+function describe(types: FiledType[]): string {
+  return `[${types.map(({ name, from }) => (from === `ids.${name}` ? name : `${name} (from: ${from})`)).join(", ")}]`;
+}
+
+async function hasEvents(store: Store): Promise<boolean> {
+  for await (const _ of store.walk("events")) return true;
+  return false;
+}

@@ -1,0 +1,63 @@
+import type { Event } from "../core/event.ts";
+import type { RowKey } from "../core/store.ts";
+import type { Stamp } from "./stamps.ts";
+
+/** An anchor's queue is its partition of `events`. A row is a JSON list of the events of one commit. */
+export function queueRow(anchorKey: string, stamp: Stamp): RowKey {
+  return { table: "events", partition: anchorKey, key: stamp };
+}
+
+export interface StoredEvent {
+  event: Event;
+  /** In its request. */
+  position: number;
+}
+
+type Fields = [
+  position: number,
+  id: Event["id"],
+  type: Event["type"],
+  event: Event["event"],
+  time: Event["time"],
+  receivedAt: Event["receivedAt"],
+  source: Event["source"],
+  ids: Event["ids"],
+  properties: Event["properties"],
+  traits: Event["traits"],
+  context: Event["context"],
+  rare?: Pick<Event, "name" | "groupId">,
+];
+
+/** JSON escapes NUL and lone surrogates, so the text is safe in any store. */
+export function encodeEvent(stored: Event, position: number): string {
+  const { id, type, event, time, receivedAt, source, ids, properties, traits, context, name, groupId } =
+    stored;
+  const fields: Fields = [
+    position,
+    id,
+    type,
+    event,
+    time,
+    receivedAt,
+    source,
+    ids,
+    properties,
+    traits,
+    context,
+  ];
+  if (name !== undefined || groupId !== undefined) fields.push({ name, groupId } as Fields[10]);
+  return JSON.stringify(fields);
+}
+
+export function encodeRow(encodedEvents: string[]): string {
+  return `[${encodedEvents.join(",")}]`;
+}
+
+export function decodeRow(value: string): StoredEvent[] {
+  return (JSON.parse(value) as Fields[]).map(
+    ([position, id, type, event, time, receivedAt, source, ids, properties, traits, context, rare]) => ({
+      position,
+      event: { id, type, event, time, receivedAt, source, ids, properties, traits, context, ...rare },
+    }),
+  );
+}

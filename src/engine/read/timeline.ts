@@ -1,0 +1,80 @@
+import type { Event } from "../../core/event.ts";
+import { compareText } from "../../core/json.ts";
+import { type Order, orderAt } from "../../core/order.ts";
+import { isoTime } from "../../core/timestamp.ts";
+import { groupsOf } from "../groups.ts";
+import type { Page, PageRequest } from "../page.ts";
+import type { Place, Queue } from "../queue.ts";
+import type { Rollup } from "../rollup/rollup.ts";
+
+/** A page ends early once its events are this large, whatever its limit. */
+const MAX_PAGE_CHARACTERS = 8 * 2 ** 20;
+const PARALLEL_GETS = 16;
+
+export type ShownEvent = Omit<Event, "time" | "receivedAt"> & { time: string; receivedAt: string };
+
+interface Candidate {
+  order: Order;
+  queue: Queue;
+  place: Place;
+}
+
+/** One page of a profile's events, newest first, gathered one anchor at a time. */
+export class TimelineReader {
+  readonly #limit: number;
+  readonly #before: Order;
+  /** One more than the limit, to know whether another page follows. */
+  #newest: Candidate[] = [];
+  #hasEvents = false;
+
+  constructor({ limit, cursor }: PageRequest) {
+    this.#limit = limit;
+    this.#before = cursor ?? orderAt(Number.POSITIVE_INFINITY);
+  }
+
+  /** Resolves to the length of the anchor's tail. */
+  async addAnchor(rollup: Rollup): Promise<number> {
+    const { queue } = rollup;
+    const rolled = await rollup.timeline().lastBefore(this.#before, this.#limit + 1);
+    this.#offer(rolled.map(([order, place]) => ({ order, queue, place })));
+    let tailSize = 0;
+    for await (const { entries, size } of rollup.tail([])) {
+      tailSize += size;
+      this.#offer(
+        entries
+          .filter(({ order }) => order < this.#before)
+          .map(({ order, place }) => ({ order, queue, place })),
+      );
+    }
+    this.#hasEvents ||= tailSize > 0 || rollup.head.timeline.length > 0;
+    return tailSize;
+  }
+
+  /** Undefined if there were no events. */
+  async result(): Promise<Page<ShownEvent> | undefined> {
+    if (!this.#hasEvents) return undefined;
+    const items: ShownEvent[] = [];
+    let characters = 0;
+    for (const group of groupsOf(this.#newest.slice(0, this.#limit), PARALLEL_GETS)) {
+      if (characters > MAX_PAGE_CHARACTERS) break;
+      const events = await Promise.all(group.map(({ queue, place }) => queue.eventAt(place)));
+      items.push(
+        ...events.map((event) => ({
+          ...event,
+          time: isoTime(event.time),
+          receivedAt: isoTime(event.receivedAt),
+        })),
+      );
+      characters += JSON.stringify(events).length;
+    }
+    return {
+      items,
+      next: this.#newest.length > items.length ? this.#newest[items.length - 1]?.order : undefined,
+    };
+  }
+
+  #offer(candidates: Candidate[]): void {
+    const all = this.#newest.concat(candidates);
+    this.#newest = all.sort((a, b) => compareText(b.order, a.order)).slice(0, this.#limit + 1);
+  }
+}

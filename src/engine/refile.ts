@@ -1,0 +1,95 @@
+import { BadEvent, UserError } from "../core/errors.ts";
+import type { Event } from "../core/event.ts";
+import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
+import { type Mutation, type PartitionRow, scanOne } from "../core/store.ts";
+import type { Context } from "./context.ts";
+import type { Filer, Filing } from "./filer.ts";
+import { linkRow, NAME_KEY, nameRow } from "./links.ts";
+import { decodeRow, encodeEvent, encodeRow, queueRow } from "./queue-rows.ts";
+import { discardRollup } from "./rollup/roll-up.ts";
+
+const PAGE_ROWS = 100;
+
+// Both of these run before the server listens, and can run again after a crash.
+
+/** Gives stored events their links to identifiers of new types. Refuses if any would need another anchor. */
+export async function linkAddedTypes(context: Context, addedTypes: string[]): Promise<void> {
+  const { store } = context;
+  let hasLinks = false;
+  // Nothing is written until all is known to fit, since the old configuration could not read the new links.
+  for await (const rows of store.walk("events")) {
+    hasLinks = rows.flatMap((row) => addedLinks(context, addedTypes, row)).length > 0 || hasLinks;
+  }
+  if (!hasLinks) return;
+  for await (const rows of store.walk("events")) {
+    await store.write(rows.flatMap((row) => addedLinks(context, addedTypes, row)));
+  }
+}
+
+function addedLinks(context: Context, addedTypes: string[], row: PartitionRow): Mutation[] {
+  const isAdded = (identifier: Identifier): boolean => addedTypes.includes(typeNameOf(identifier));
+  return decodeRow(row.value).flatMap(({ event }) => {
+    const [anchor, ...others] = identifiersOf(context, event);
+    if (anchor === undefined) return [];
+    if (isAdded(anchor) && context.keyOf(anchor) !== row.partition) {
+      throw new UserError(
+        `The store holds events whose strongest identifier would be of the new identity type ${typeNameOf(anchor)}, ` +
+          "so they are filed in the wrong place for it. Remove that type, or use a new data folder.",
+      );
+    }
+    const anchorKey = context.keyOf(anchor);
+    return others.filter(isAdded).flatMap((other) => {
+      const otherKey = context.keyOf(other);
+      return [
+        nameRow(otherKey, other),
+        linkRow(anchorKey, other, row.key),
+        linkRow(otherKey, anchor, row.key),
+      ];
+    });
+  });
+}
+
+/** Moves the events anchored on a value that is now ignored to their next strongest identifier. */
+export async function refileIgnored(context: Context, filer: Filer): Promise<void> {
+  for await (const rows of context.store.walk("links")) {
+    for (const { partition, key, value } of rows) {
+      if (key === NAME_KEY && !context.config.identity.counts(value))
+        await emptyQueue(context, filer, partition);
+    }
+  }
+}
+
+async function emptyQueue(context: Context, filer: Filer, anchorKey: string): Promise<void> {
+  const { store } = context;
+  await discardRollup(store, anchorKey);
+  await store.deleteRange({ table: "seen", partition: anchorKey });
+  for (let after: string | undefined = ""; after !== undefined; ) {
+    const scan = { table: "events", partition: anchorKey, after, limit: PAGE_ROWS } as const;
+    const rows: { key: string; value: string }[] = await scanOne(store, scan);
+    const moved: Filing[] = [];
+    const remainders = rows.map(({ key, value }): Mutation => {
+      const filings = decodeRow(value).map(({ event, position }) => ({
+        identifiers: identifiersOf(context, event),
+        encoded: encodeEvent(event, position),
+      }));
+      moved.push(...filings.filter(({ identifiers }) => identifiers.length > 0));
+      // An event with no other identifier stays, in no profile, so that a mistaken `ignore` loses nothing.
+      const left = filings
+        .filter(({ identifiers }) => identifiers.length === 0)
+        .map(({ encoded }) => encoded);
+      return { ...queueRow(anchorKey, key), value: left.length > 0 ? encodeRow(left) : undefined };
+    });
+    await filer.file(moved);
+    await store.write(remainders);
+    after = rows[PAGE_ROWS - 1]?.key;
+  }
+}
+
+function identifiersOf({ config }: Context, event: Event): Identifier[] {
+  try {
+    return config.identity.identifiersOf(event);
+  } catch (error) {
+    if (!(error instanceof BadEvent)) throw error;
+    throw new UserError(`The new identity types do not fit the stored event ${event.id}. ${error.message}`);
+  }
+}

@@ -1,0 +1,138 @@
+import { setImmediate } from "node:timers/promises";
+import type { Match, Measure } from "../../core/measure.ts";
+import { type Order, orderAt } from "../../core/order.ts";
+import type { Mutation, Store } from "../../core/store.ts";
+import type { Place } from "../queue.ts";
+import type { Stamp } from "../stamps.ts";
+import { newName } from "./nodes.ts";
+import { type Head, type Part, Rollup } from "./rollup.ts";
+import type { TreeShape } from "./tree.ts";
+
+/** Inputs are kept this long after they leave their window, for reads whose clock is a little behind. */
+const FLOOR_MARGIN_MS = 3_600_000;
+
+export interface RollupTuning extends TreeShape {
+  /** A shorter tail is cheaper to read than to roll up. */
+  longTailEvents: number;
+  /** One step takes in about this many long tails, which bounds its memory and its pause. */
+  tailsPerStep: number;
+}
+
+export const DEFAULT_TUNING: RollupTuning = {
+  longTailEvents: 64,
+  tailsPerStep: 16,
+  leafItems: 64,
+  branches: 16,
+};
+
+export interface Step {
+  unfinished: boolean;
+  /** Deletes the nodes that the new head has replaced. */
+  garbage: Mutation[];
+}
+
+/** Moves an anchor's rollup on over the next stretch of its queue, if it is behind. */
+export async function rollUp(
+  store: Store,
+  anchorKey: string,
+  measures: Measure[],
+  now: number,
+  tuning: RollupTuning,
+): Promise<Step> {
+  const rollup = await Rollup.load(store, anchorKey);
+  const { head, nodes } = rollup;
+  const growing = measures.map((measure) => ({
+    measure,
+    part: rollup.partFor(measure, now) ?? { name: newName(), through: "", floor: 0 },
+    matches: [] as Match[],
+  }));
+  const parts = growing.map(({ part }) => part);
+  const outdated = Object.values(head.parts).filter((part) => !parts.includes(part));
+  const longTail = rollup.longTail(tuning.longTailEvents);
+
+  const places = new Map<Order, Place>();
+  const seen: Mutation[] = [];
+  let through: Stamp = "";
+  let size = 0;
+  for await (const slice of rollup.tail(parts)) {
+    for (const entry of slice.entries) {
+      if (entry.stamp > head.through) {
+        places.set(entry.order, entry.place);
+        seen.push(rollup.queue.markSeen(entry));
+      }
+      for (const { measure, part, matches } of growing) {
+        const match = entry.stamp > part.through ? measure.match(entry.event, entry.order) : undefined;
+        if (match) matches.push(match);
+      }
+    }
+    through = slice.through;
+    size += slice.size;
+    if (size >= longTail * tuning.tailsPerStep) break;
+  }
+  const isUneven = outdated.length > 0 || parts.some((part) => part.through !== head.through);
+  if (size < longTail && !isUneven) return { unfinished: false, garbage: [] };
+
+  const timeline = await rollup.timeline().edit(places, tuning);
+  const next: Head = { through: later(head.through, through), timeline, parts: {} };
+  for (const { measure, part, matches } of growing) {
+    if (matches.length > tuning.longTailEvents) await setImmediate();
+    const grown = await grow(rollup, measure, part, matches, now, tuning);
+    next.parts[measure.hash] = { ...grown, through: later(part.through, through) };
+  }
+
+  // The head goes last, so it never names a row that is not there.
+  await store.write([...seen, ...nodes.created]);
+  if (!(await store.compareAndSet(rollup.row, rollup.stored, JSON.stringify(next)))) {
+    return { unfinished: true, garbage: nodes.created.map((row) => ({ ...row, value: undefined })) };
+  }
+  for (const part of outdated) await store.deleteRange(nodes.allOf(part.name));
+  return { unfinished: size >= longTail * tuning.tailsPerStep, garbage: nodes.replaced };
+}
+
+async function grow(
+  rollup: Rollup,
+  measure: Measure,
+  part: Part,
+  matches: Match[],
+  now: number,
+  shape: TreeShape,
+): Promise<Part> {
+  if (!measure.window && !measure.claims) {
+    const summaries = matches.map(({ summary }) => summary);
+    return {
+      ...part,
+      total: measure.aggregate.merge("total" in part ? [part.total, ...summaries] : summaries),
+    };
+  }
+
+  const claims = rollup.claims(part);
+  const holders = new Map(await claims.items(matches.flatMap(({ claim }) => claim ?? [])));
+  const newHolders = new Map<string, Order>();
+  const changes = new Map<Order, unknown>();
+  for (const { order, summary, claim } of matches) {
+    if (claim !== undefined) {
+      const holder = newHolders.get(claim) ?? holders.get(claim);
+      if (holder !== undefined && holder < order) continue;
+      if (holder !== undefined) changes.set(holder, undefined);
+      newHolders.set(claim, order);
+    }
+    changes.set(order, summary);
+  }
+
+  const floor = Math.max(part.floor, (measure.window?.(now).from ?? 0) - FLOOR_MARGIN_MS);
+  return {
+    ...part,
+    floor,
+    claims: await claims.edit(newHolders, shape),
+    inputs: await rollup.inputs(measure, part).edit(changes, shape, orderAt(floor)),
+  };
+}
+
+function later(a: Stamp, b: Stamp): Stamp {
+  return a > b ? a : b;
+}
+
+/** The head goes first, so that a crash part-way leaves only rows that nothing names. `seen` stays true. */
+export async function discardRollup(store: Store, anchorKey: string): Promise<void> {
+  for (const table of ["rollups", "nodes"] as const) await store.deleteRange({ table, partition: anchorKey });
+}

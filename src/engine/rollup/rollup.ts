@@ -1,0 +1,101 @@
+import { count } from "../../core/aggregates/count.ts";
+import type { Measure } from "../../core/measure.ts";
+import type { Order } from "../../core/order.ts";
+import { getOne, type RowKey, type Store } from "../../core/store.ts";
+import { type Place, Queue, type Slice } from "../queue.ts";
+import type { Stamp } from "../stamps.ts";
+import { Nodes } from "./nodes.ts";
+import { type Branch, type Summarizer, Tree } from "./tree.ts";
+
+/** The one row of a rollup that changes. */
+export interface Head {
+  /** The watermark of `timeline`, and of the anchor's `seen` rows. */
+  through: Stamp;
+  timeline: Branch<number>[];
+  /** By the measure's hash. */
+  parts: Record<string, Part>;
+}
+
+/** One measure, over a queue up to `through`. */
+export interface Part {
+  /** Owns its trees' nodes. */
+  name: string;
+  through: Stamp;
+  /** Inputs before this time have left the window, and were dropped. */
+  floor: number;
+  /** With no window and no `once_per`, the summary of all inputs is enough. */
+  total?: unknown;
+  inputs?: Branch<unknown>[];
+  claims?: Branch<number>[];
+}
+
+/** A head of this size takes about as long to read as a tail that has just become long. */
+const LARGE_HEAD_CHARACTERS = 64 * 1024;
+
+const COUNTING: Summarizer<string, number> = { ofValues: (values) => values.length, merge: count.merge };
+
+/** A disposable cache of one anchor's queue, as it stood when its head was read. It may be empty. */
+export class Rollup {
+  readonly queue: Queue;
+  readonly nodes: Nodes;
+  readonly row: RowKey;
+  readonly stored: string | undefined;
+  readonly head: Head;
+
+  private constructor(store: Store, anchorKey: string, stored: string | undefined) {
+    this.queue = new Queue(store, anchorKey);
+    this.nodes = new Nodes(store, anchorKey);
+    this.row = headRow(anchorKey);
+    this.stored = stored;
+    this.head = stored === undefined ? { through: "", timeline: [], parts: {} } : JSON.parse(stored);
+  }
+
+  static async load(store: Store, anchorKey: string): Promise<Rollup> {
+    return new Rollup(store, anchorKey, await getOne(store, headRow(anchorKey)));
+  }
+
+  static empty(store: Store, anchorKey: string): Rollup {
+    return new Rollup(store, anchorKey, undefined);
+  }
+
+  /** Undefined if the measure is new, or the clock has gone back to inputs that were dropped. */
+  partFor(measure: Measure, now: number): Part | undefined {
+    const part = this.head.parts[measure.hash];
+    return part && part.floor <= Math.max(measure.window?.(now).from ?? 0, 0) ? part : undefined;
+  }
+
+  /** The events that the timeline, or any of these parts, has yet to take in. */
+  tail(parts: (Part | undefined)[]): AsyncGenerator<Slice> {
+    const [earliest = ""] = [this.head.through, ...parts.map((part) => part?.through ?? "")].sort();
+    return this.queue.read(earliest, this.stored !== undefined);
+  }
+
+  /** A head that keeps many values is dear to rewrite, so its tail may grow until it costs as much. */
+  longTail(minimum: number): number {
+    return Math.max(minimum, minimum * Math.floor((this.stored?.length ?? 0) / LARGE_HEAD_CHARACTERS));
+  }
+
+  /** Every event's place, by its order. */
+  timeline(): Tree<Place, number> {
+    return new Tree(this.nodes, "timeline", COUNTING, this.head.timeline);
+  }
+
+  /** Each counting event's summary, by its order. */
+  inputs({ aggregate }: Measure, part: Part): Tree<unknown, unknown> {
+    return new Tree(
+      this.nodes,
+      part.name,
+      { ofValues: aggregate.merge, merge: aggregate.merge },
+      part.inputs,
+    );
+  }
+
+  /** For each `once_per` value, the order of the anchor's earliest event with it. */
+  claims(part: Part): Tree<Order, number> {
+    return new Tree(this.nodes, part.name, COUNTING, part.claims);
+  }
+}
+
+function headRow(anchorKey: string): RowKey {
+  return { table: "rollups", partition: anchorKey, key: "head" };
+}
