@@ -1,0 +1,56 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { parseConfig } from "../../core/config/yaml.ts";
+import { UserError } from "../../core/errors.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { type Placement, profileCommand, runServer } from "../serve.ts";
+import { commandLine } from "../terminal.ts";
+import { SHOP_CONFIG } from "./shop-config.ts";
+import { REGULAR, randomVisit, shopHistory } from "./shop-events.ts";
+
+const VISIT_INTERVAL_MS = 500;
+
+export async function demo(options: Omit<Placement, "data"> & { data?: string }): Promise<void> {
+  const data = options.data ?? mkdtempSync(join(tmpdir(), "backstitch-demo-"));
+  try {
+    await runServer(parseConfig(SHOP_CONFIG, "the demo", {}), { ...options, data }, async (url, stopping) => {
+      const history = shopHistory(Date.now());
+      await send(url, history);
+      console.log(`listening on ${url}\n${tour(url, data, history.length)}`);
+      while (!stopping.aborted) {
+        // A visit that meets a closing server or a full disk is simply not made.
+        await send(url, randomVisit(Date.now())).catch(() => {});
+        await setTimeout(VISIT_INTERVAL_MS);
+      }
+    });
+  } finally {
+    if (options.data === undefined) rmSync(data, { recursive: true, force: true });
+  }
+}
+
+async function send(url: string, batch: JsonObject[]): Promise<void> {
+  const response = await fetch(`${url}/v1/batch`, { method: "POST", body: JSON.stringify({ batch }) });
+  const answer = await response.text();
+  if (!response.ok) throw new UserError(`The demo's events were refused: ${answer}`);
+}
+
+function tour(url: string, data: string, events: number): string {
+  const login = JSON.stringify({ userId: REGULAR.userId, anonymousId: REGULAR.phone });
+  return `
+A made-up tea shop is running, with ${events} events of history and live visitors. In another terminal:
+
+1. Look at a member who shops on a laptop, and at a stranger on a phone. Each had 6 sessions last week.
+   ${profileCommand(`user_id:${REGULAR.userId}`, url, data)}
+   ${profileCommand(`anonymous_id:${REGULAR.phone}`, url, data)}
+
+2. Log the member in on that phone.
+   curl ${url}/v1/identify -d '${login}'
+
+3. Look again. They are one person, with 12 sessions, and in the audience hesitant_regular.
+   ${profileCommand(`anonymous_id:${REGULAR.phone}`, url, data)}
+
+Ctrl-C ends the demo. For your own events, run: ${commandLine("serve")}
+`;
+}

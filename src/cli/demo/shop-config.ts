@@ -1,0 +1,18 @@
+/** The namespace is fixed, so the demo cannot start on a real store and mix its shoppers in. */
+export const SHOP_CONFIG = `
+identity:
+  namespace: 6d0f6b0e-8a3c-4f5e-9d27-5b1c0de3d0a1
+
+attributes:
+  avg_order_1y: { event: Order Completed, aggregate: avg, of: properties.total, window: 365d }
+  orders_30d: { event: Order Completed, aggregate: count, window: 30d }
+  spend: { event: Order Completed, aggregate: sum, of: properties.total, once_per: properties.order_id }
+  tier: { value: 'spend >= 100000 ? "gold" : "standard"' }
+  sessions_last_week: { aggregate: sessions, window: previous week }
+  recently_viewed: { event: Product Viewed, aggregate: list, of: properties.sku, unique: true, limit: 5 }
+  top_categories: { event: Order Completed, each: properties.products, aggregate: top, of: item.category, limit: 3 }
+
+audiences:
+  hesitant_regular: traits.member == true && avg_order_1y >= 10000 && sessions_last_week >= 10 && orders_30d == 0
+  gold: tier == "gold"
+`;

@@ -1,0 +1,84 @@
+import { Calendar } from "../../core/calendar.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { isoTime } from "../../core/timestamp.ts";
+import { parseWindow } from "../../core/window.ts";
+
+const HOUR_MS = 3_600_000;
+const DAY_MS = 24 * HOUR_MS;
+const SHOPPERS = 200;
+const VISITS_EACH = 8;
+
+const PRODUCTS = [
+  { sku: "sencha", category: "tea", price: 1800 },
+  { sku: "matcha", category: "tea", price: 3200 },
+  { sku: "hojicha", category: "tea", price: 1200 },
+  { sku: "kyusu", category: "teaware", price: 8800 },
+  { sku: "chawan", category: "teaware", price: 12400 },
+  { sku: "yokan", category: "sweets", price: 900 },
+];
+
+type Product = (typeof PRODUCTS)[number];
+
+/** The regular is a member on a laptop, and a stranger on a phone until this login. */
+export const REGULAR = { userId: "regular", phone: "phone-1", laptop: "laptop-1" };
+
+/** Segment messages for a made-up tea shop's past year. */
+export function shopHistory(now: number): JsonObject[] {
+  const visits = Array.from({ length: SHOPPERS * VISITS_EACH }, () =>
+    randomVisit(now - Math.random() * 365 * DAY_MS),
+  );
+  return [...regularHistory(now), ...visits.flat()];
+}
+
+export function randomVisit(end: number): JsonObject[] {
+  const shopper = randomBelow(SHOPPERS) + 1;
+  const device = { anonymousId: `${Math.random() < 0.5 ? "browser" : "app"}-${shopper}` };
+  const product = PRODUCTS[randomBelow(PRODUCTS.length)] as Product;
+  const browsing = [{ ...device, type: "page", properties: { path: "/" } }, viewed(device, product)];
+  const account = { ...device, userId: `shopper-${shopper}` };
+  const buying = [
+    { ...account, type: "identify", traits: { member: shopper % 3 === 0 } },
+    ordered(account, [product], end),
+  ];
+  const messages: JsonObject[] = Math.random() < 0.25 ? [...browsing, ...buying] : browsing;
+  return messages.map((message, step) => dated(message, end - (messages.length - 1 - step) * 20_000));
+}
+
+/** Six sessions last week on each device: only together do they reach the ten of `hesitant_regular`. */
+function regularHistory(now: number): JsonObject[] {
+  const laptop = { userId: REGULAR.userId, anonymousId: REGULAR.laptop };
+  const phone = { anonymousId: REGULAR.phone };
+  const lastWeek = parseWindow("previous week", new Calendar("UTC", "monday"))(now).from;
+  const today = now - (now % DAY_MS);
+  const traits = { email: "regular@example.com", member: true };
+  const messages = [
+    dated({ ...laptop, type: "identify", traits }, today - 300 * DAY_MS),
+    ...[240, 150, 60].map((daysAgo, place) => {
+      const time = today - daysAgo * DAY_MS;
+      return dated(ordered(laptop, PRODUCTS.slice(place, place + 4), time), time);
+    }),
+    ...PRODUCTS.flatMap((product, day) => [
+      dated(viewed(phone, product), lastWeek + day * DAY_MS + 8 * HOUR_MS),
+      dated(viewed(laptop, product), lastWeek + day * DAY_MS + 21 * HOUR_MS),
+    ]),
+  ];
+  return messages.map((message) => ({ ...message, messageId: `regular-${message.timestamp}` }));
+}
+
+function viewed(who: JsonObject, product: Product): JsonObject {
+  return { ...who, type: "track", event: "Product Viewed", properties: product };
+}
+
+function ordered(who: JsonObject, products: Product[], time: number): JsonObject {
+  const total = products.reduce((sum, { price }) => sum + price, 0);
+  const properties = { order_id: `order-${Math.floor(time).toString(36)}`, total, products };
+  return { ...who, type: "track", event: "Order Completed", properties };
+}
+
+function dated(message: JsonObject, time: number): JsonObject {
+  return { ...message, timestamp: isoTime(time) };
+}
+
+function randomBelow(limit: number): number {
+  return Math.floor(Math.random() * limit);
+}

@@ -1,0 +1,90 @@
+#!/usr/bin/env node
+import { Command, InvalidArgumentError, Option } from "commander";
+import { notBuilt, UserError } from "../core/errors.ts";
+import { StoreUnavailable } from "../core/store.ts";
+import { VERSION } from "../server/version.ts";
+import { check, DEFAULT_CONFIG_FILE, init } from "./config-file.ts";
+import { DEFAULT_DATA_FOLDER } from "./data-folder.ts";
+import { demo } from "./demo/demo.ts";
+import { showProfile } from "./profile.ts";
+import { serve } from "./serve.ts";
+
+const DEFAULT_PORT = 8080;
+const PLANNED_COMMANDS = ["import", "export", "backup", "restore", "types"];
+
+const program = new Command("backstitch")
+  .description("A real-time customer profile server: tracker events in, stitched and exact profiles out.")
+  .version(VERSION);
+
+const configOption = new Option("--config <file>", `configuration file (default: ./${DEFAULT_CONFIG_FILE})`);
+
+listening(program.command("serve").description("run the server"))
+  .addOption(configOption)
+  .option("--data <folder>", "where the store and the secret key are kept", DEFAULT_DATA_FOLDER)
+  .addOption(new Option("--role <role>").hideHelp().argParser(() => refuse("--role")))
+  .action(serve);
+
+listening(
+  program.command("demo").description("run the server with an example shop's history and live traffic"),
+)
+  .option("--data <folder>", "keep the demo's data here (default: a temporary folder)")
+  .action(demo);
+
+program
+  .command("init")
+  .description(`write a commented ${DEFAULT_CONFIG_FILE}`)
+  .argument("[file]")
+  .addOption(configOption)
+  .action((file, options) => init(file ?? options.config));
+
+program
+  .command("check")
+  .description("validate a configuration file")
+  .argument("[file]")
+  .addOption(configOption)
+  .action((file, options) => check(file ?? options.config));
+
+program
+  .command("profile")
+  .description("show a profile from a running server")
+  .argument("<ref>", "type:value, such as user_id:42, or a profile id")
+  .option("--at <time>", "as of this ISO 8601 time")
+  .option("--json", "print the API's answer")
+  .addOption(
+    new Option("--url <url>", "the server").env("BACKSTITCH_URL").default(`http://127.0.0.1:${DEFAULT_PORT}`),
+  )
+  .option(
+    "--data <folder>",
+    "where to find the secret key, unless BACKSTITCH_SECRET_KEY is set",
+    DEFAULT_DATA_FOLDER,
+  )
+  .action(showProfile);
+
+for (const name of PLANNED_COMMANDS) {
+  const command = program.command(name, { hidden: true }).allowUnknownOption().allowExcessArguments();
+  command.action(() => refuse(`The command ${name}`));
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  const isSystemError = error instanceof Error && "syscall" in error;
+  if (!(error instanceof UserError || error instanceof StoreUnavailable || isSystemError)) throw error;
+  console.error(error.message);
+  process.exitCode = 1;
+}
+
+function listening(command: Command): Command {
+  return command
+    .option("--host <address>", "address to listen on", "127.0.0.1")
+    .option("--port <number>", "port to listen on; 0 picks a free one", parsePort, DEFAULT_PORT);
+}
+
+function parsePort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("A port is a whole number from 0 to 65535.");
+}
+
+function refuse(what: string): never {
+  throw new UserError(notBuilt(what));
+}

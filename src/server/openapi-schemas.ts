@@ -1,0 +1,85 @@
+import { EVENT_TYPES } from "../core/event.ts";
+import type { JsonObject } from "../core/json.ts";
+
+const anything = {};
+const text = { type: "string" };
+const flag = { type: "boolean" };
+const count = { type: "integer", minimum: 0 };
+const time = { type: "string", format: "date-time" };
+const map = { type: "object" };
+const textOrNumber = { type: ["string", "number", "null"] };
+const eventType = { enum: [...EVENT_TYPES] };
+const next = { type: ["string", "null"] };
+
+export const SCHEMAS: JsonObject = {
+  SegmentMessage: object(
+    {},
+    {
+      ...{
+        type: eventType,
+        event: text,
+        messageId: textOrNumber,
+        timestamp: textOrNumber,
+        sentAt: textOrNumber,
+      },
+      ...{ userId: textOrNumber, anonymousId: textOrNumber, previousId: textOrNumber, groupId: textOrNumber },
+      ...{ name: text, properties: map, traits: map, context: map, writeKey: text },
+    },
+  ),
+  SegmentBatch: object(
+    { batch: list(schemaRef("SegmentMessage")) },
+    { sentAt: text, context: map, writeKey: text },
+  ),
+  SnowplowBatch: object({ data: list({ type: "object", additionalProperties: text }) }, { schema: text }),
+  Success: object({ success: flag }),
+  Receipt: object({ success: flag, accepted: count, rejected: list(object({ index: count, reason: text })) }),
+  Profile: object({
+    id: { type: "string", format: "uuid" },
+    identifiers: list(object({ type: text, value: text, shared: flag })),
+    ...{
+      traits: map,
+      attributes: map,
+      audiences: list(text),
+      eventCount: count,
+      firstSeen: time,
+      lastSeen: time,
+    },
+  }),
+  Event: object(
+    {
+      ...{ id: text, type: eventType, event: text, time, receivedAt: time, source: text, ids: map },
+      ...{ properties: anything, traits: anything, context: anything },
+    },
+    { name: anything, groupId: anything },
+  ),
+  EventPage: object({ events: list(schemaRef("Event")), next }),
+  RejectedPage: object({ rejected: list(object({ reason: text, receivedAt: time, raw: text })), next }),
+  IdentityHealth: object({
+    identifiers: count,
+    crowds: object({ count, examples: list(object({ identifier: text, type: text, links: count })) }),
+    tangled: object({ count, examples: list(text) }),
+  }),
+  Status: object({
+    version: text,
+    startedAt: time,
+    backlog: count,
+    events: object({ stored: count, excluded: count, rejected: count }),
+    junk: { type: "object", additionalProperties: count },
+    overloads: count,
+    rollupSteps: count,
+  }),
+  Health: object({ status: text }),
+  Problem: object({ type: text, title: text, status: count, detail: text }),
+};
+
+export function schemaRef(name: string): JsonObject {
+  return { $ref: `#/components/schemas/${name}` };
+}
+
+function object(required: JsonObject, optional: JsonObject = {}): JsonObject {
+  return { type: "object", required: Object.keys(required), properties: { ...required, ...optional } };
+}
+
+function list(items: JsonObject): JsonObject {
+  return { type: "array", items };
+}

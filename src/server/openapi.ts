@@ -1,0 +1,145 @@
+import { EVENT_TYPES } from "../core/event.ts";
+import type { JsonObject } from "../core/json.ts";
+import { SCHEMAS, schemaRef } from "./openapi-schemas.ts";
+import { DEFAULT_PAGE_ITEMS, MAX_PAGE_ITEMS } from "./query.ts";
+import { VERSION } from "./version.ts";
+
+const text = { type: "string" };
+
+const REF = {
+  name: "ref",
+  in: "path",
+  required: true,
+  description: "A profile id, or a URL-encoded `type:value`",
+  schema: text,
+};
+const AT = { name: "at", in: "query", description: "Read as of this ISO 8601 time", schema: text };
+const PAGING: JsonObject[] = [
+  {
+    name: "limit",
+    in: "query",
+    schema: { type: "integer", minimum: 1, maximum: MAX_PAGE_ITEMS, default: DEFAULT_PAGE_ITEMS },
+  },
+  { name: "cursor", in: "query", description: "The `next` of the page before", schema: text },
+];
+
+const COLLECTOR_FAILURES = problems({
+  400: "The body cannot be parsed, or its only event is bad",
+  429: "Overloaded; see Retry-After",
+  503: "The store cannot write; see Retry-After",
+});
+
+export const OPENAPI: JsonObject = {
+  openapi: "3.1.0",
+  info: {
+    title: "Backstitch",
+    version: VERSION,
+    description: "Tracker events in, stitched and current profiles out.",
+  },
+  paths: {
+    ...Object.fromEntries(
+      EVENT_TYPES.map((type) => [
+        `/v1/${type}`,
+        segment(type, `Store one ${type} event`, "SegmentMessage", "Success"),
+      ]),
+    ),
+    "/v1/batch": segment("batch", "Store a batch of events", "SegmentBatch", "Receipt"),
+    "/com.snowplowanalytics.snowplow/tp2": {
+      post: {
+        operationId: "snowplowPost",
+        summary: "Store Snowplow events",
+        requestBody: { required: true, content: json("SnowplowBatch") },
+        responses: { 200: { description: "Stored", content: { "text/plain": {} } }, ...COLLECTOR_FAILURES },
+      },
+    },
+    "/i": {
+      get: {
+        operationId: "snowplowPixel",
+        summary: "Store one Snowplow event, given as tracker parameters",
+        parameters: [{ name: "e", in: "query", required: true, schema: text }],
+        responses: { 200: { description: "Stored", content: { "image/gif": {} } }, ...COLLECTOR_FAILURES },
+      },
+    },
+    "/api/profiles/{ref}": read("getProfile", "A profile, with every acknowledged event", "Profile", [
+      REF,
+      AT,
+    ]),
+    "/api/profiles/{ref}/events": read("listEvents", "A profile's events, newest first", "EventPage", [
+      REF,
+      ...PAGING,
+    ]),
+    "/api/rejected": read("listRejected", "The latest rejected events, newest first", "RejectedPage", PAGING),
+    "/api/identity": read(
+      "getIdentityHealth",
+      "Crowds and tangles, from a read of every link",
+      "IdentityHealth",
+      [],
+    ),
+    "/api/status": read("getStatus", "The backlog, and counters since the server started", "Status", []),
+    "/health": {
+      get: {
+        operationId: "getHealth",
+        summary: "Whether the server is up",
+        responses: { 200: { description: "It is", content: json("Health") } },
+      },
+    },
+  },
+  components: {
+    schemas: SCHEMAS,
+    securitySchemes: {
+      secretKey: { type: "http", scheme: "bearer" },
+      writeKey: {
+        type: "http",
+        scheme: "basic",
+        description: "The write key as the user name, with no password",
+      },
+    },
+  },
+};
+
+function segment(operationId: string, summary: string, body: string, answer: string): JsonObject {
+  return {
+    post: {
+      operationId,
+      summary,
+      security: [{ writeKey: [] }, {}],
+      requestBody: { required: true, content: json(body) },
+      responses: {
+        200: { description: "Stored", content: json(answer) },
+        ...COLLECTOR_FAILURES,
+        ...problems({ 401: "Unknown write key", 413: "Over 5 MB once inflated" }),
+      },
+    },
+  };
+}
+
+function read(operationId: string, summary: string, answer: string, parameters: JsonObject[]): JsonObject {
+  return {
+    get: {
+      operationId,
+      summary,
+      security: [{ secretKey: [] }],
+      parameters,
+      responses: {
+        200: { description: summary, content: json(answer) },
+        ...problems({
+          400: "A bad parameter",
+          401: "No secret key, or a wrong one",
+          503: "The store cannot be read",
+        }),
+        ...(parameters.includes(REF) ? problems({ 404: "No such profile" }) : {}),
+      },
+    },
+  };
+}
+
+function json(schema: string): JsonObject {
+  return { "application/json": { schema: schemaRef(schema) } };
+}
+
+function problems(descriptions: Record<number, string>): JsonObject {
+  const content = { "application/problem+json": { schema: schemaRef("Problem") } };
+  return Object.fromEntries(
+    Object.entries(descriptions).map(([status, description]) => [status, { description, content }]),
+  );
+}
