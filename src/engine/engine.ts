@@ -47,7 +47,7 @@ export async function openEngine(
     config,
     clock,
     ingest: new Ingest(config, filer, rejected),
-    profiles: new Profiles(context, (anchorKey) => worker.noteLongTail(anchorKey)),
+    profiles: new Profiles(context, worker),
     rejected,
     worker,
     identityHealth: () => identityHealth(context),

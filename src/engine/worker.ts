@@ -2,6 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { getOne, type Mutation, type RowKey, StoreUnavailable } from "../core/store.ts";
 import type { Context } from "./context.ts";
 import { mapInGroups } from "./groups.ts";
+import type { Hints } from "./read/profiles.ts";
 import { StaleRollup } from "./rollup/nodes.ts";
 import { discardRollup, rollUp } from "./rollup/roll-up.ts";
 import type { Touched, WorkLog } from "./work-log.ts";
@@ -19,13 +20,14 @@ const SLOT_DIGITS = 6;
 const MEASURES_ROW: RowKey = { table: "meta", partition: "installation", key: "measures" };
 
 /** Keeps tails short. It only ever saves time: no read waits for it or depends on it. */
-export class Worker {
+export class Worker implements Hints {
   readonly counts = { rollupSteps: 0 };
   readonly #context: Context;
   readonly #work: WorkLog;
   /** Events since the last look. It is a hint: what a restart or a shared slot hides, the next read reports. */
   readonly #newEvents = new Uint8Array(16 ** SLOT_DIGITS);
   readonly #due = new Set<string>();
+  readonly #broken = new Set<string>();
   readonly #garbage: { since: number; rows: Mutation[] }[] = [];
   #sweep: AsyncGenerator<void> | undefined;
   #underWay = 0;
@@ -44,6 +46,11 @@ export class Worker {
 
   noteLongTail(anchorKey: string): void {
     if (this.#due.size < MAX_DUE_FROM_READS) this.#due.add(anchorKey);
+  }
+
+  noteBroken(anchorKey: string): void {
+    this.#broken.add(anchorKey);
+    this.#due.add(anchorKey);
   }
 
   start(onError: (error: unknown) => void): void {
@@ -92,6 +99,7 @@ export class Worker {
     this.#due.delete(anchorKey);
     this.#underWay++;
     try {
+      if (this.#broken.delete(anchorKey)) await discardRollup(store, anchorKey);
       const { unfinished, garbage } = await rollUp(
         store,
         anchorKey,
@@ -103,9 +111,9 @@ export class Worker {
       if (unfinished) this.#due.add(anchorKey);
       if (garbage.length > 0) this.#garbage.push({ since: clock(), rows: garbage });
     } catch (error) {
-      if (error instanceof StoreUnavailable || error instanceof StaleRollup) this.#due.add(anchorKey);
+      if (error instanceof StoreUnavailable) this.#due.add(anchorKey);
       if (!(error instanceof StaleRollup)) throw error;
-      await discardRollup(store, anchorKey);
+      this.noteBroken(anchorKey);
     } finally {
       this.#underWay--;
     }

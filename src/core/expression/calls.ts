@@ -56,12 +56,16 @@ function compilePlain<Scope>(
   return { type, run };
 }
 
-function compileMacro<Scope>({ name, args, names, compile }: Call<Scope>, macro: Macro): Compiled<Scope> {
-  const [listNode, variable, bodyNode] = args;
-  if (args.length !== 3 || !listNode || variable?.op !== "id" || !bodyNode) {
+function compileMacro<Scope>(call: Call<Scope>, macro: Macro): Compiled<Scope> {
+  const { name, args, names, compile } = call;
+  const [listNode, variable] = args;
+  const bodyNode = args.at(-1);
+  // `list.map(x, test, result)` filters first.
+  const filters = name === "map" && args.length === 4;
+  if ((args.length !== 3 && !filters) || !listNode || variable?.op !== "id" || !bodyNode) {
     throw new UserError(`${name} is written list.${name}(x, an expression of x).`);
   }
-  const list = compile(listNode, names);
+  const list = filters ? compileCall("filter", args.slice(0, 3), names, compile) : compile(listNode, names);
   checkType(list, ["list", "map"], sourceOf(listNode));
 
   // Evaluation is synchronous and never re-enters, so one slot for the variable is enough.

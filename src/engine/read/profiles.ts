@@ -17,6 +17,12 @@ export interface Profile extends ProfileFigures {
   identifiers: { type: string; value: string; shared: boolean }[];
 }
 
+/** What reads tell the worker. */
+export interface Hints {
+  noteLongTail(anchorKey: string): void;
+  noteBroken(anchorKey: string): void;
+}
+
 interface Reader<Result> {
   addAnchor(rollup: Rollup): Promise<number>;
   result(): Promise<Result>;
@@ -26,12 +32,12 @@ interface Reader<Result> {
 export class Profiles {
   readonly #context: Context;
   readonly #links: Links;
-  readonly #onLongTail: (anchorKey: string) => void;
+  readonly #hints: Hints;
 
-  constructor(context: Context, onLongTail: (anchorKey: string) => void) {
+  constructor(context: Context, hints: Hints) {
     this.#context = context;
     this.#links = new Links(context.store, context.config.identity, context.keyOf);
-    this.#onLongTail = onLongTail;
+    this.#hints = hints;
   }
 
   /** `ref` is `type:value`, or an identifier's key. */
@@ -75,6 +81,7 @@ export class Profiles {
 
   async #gather<Result>(person: Person, newReader: () => Reader<Result>): Promise<Result> {
     const { store, keyOf, tuning } = this.#context;
+    const missed = new Set<string>();
     for (let attempt = 1; ; attempt++) {
       const reader = newReader();
       try {
@@ -84,11 +91,14 @@ export class Profiles {
               ? await Rollup.load(store, anchorKey)
               : Rollup.empty(store, anchorKey);
           if ((await reader.addAnchor(rollup)) >= rollup.longTail(tuning.longTailEvents))
-            this.#onLongTail(anchorKey);
+            this.#hints.noteLongTail(anchorKey);
         });
         return await reader.result();
       } catch (error) {
         if (!(error instanceof StaleRollup)) throw error;
+        // Had the node been replaced, the head read since then would not name it.
+        if (missed.has(error.node.key)) this.#hints.noteBroken(error.node.partition);
+        missed.add(error.node.key);
       }
     }
   }

@@ -1,8 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { getOne, type Mutation, type Range, type RowKey, type Store } from "../../core/store.ts";
 
-/** A node was deleted after its rollup's head was read. A newer head has replaced that one. */
-export class StaleRollup extends Error {}
+/** A head names a node that is not there. Usually a newer head has replaced it since it was read. */
+export class StaleRollup extends Error {
+  readonly node: RowKey;
+
+  constructor(node: RowKey) {
+    super(`The rollup of ${node.partition} has no node ${node.key}`);
+    this.node = node;
+  }
+}
 
 export function newName(): string {
   return randomBytes(9).toString("base64url");
@@ -25,8 +32,9 @@ export class Nodes {
   }
 
   async load<Content>(owner: string, name: string): Promise<Content> {
-    const value = await getOne(this.#store, this.#row(owner, name));
-    if (value === undefined) throw new StaleRollup();
+    const row = this.#row(owner, name);
+    const value = await getOne(this.#store, row);
+    if (value === undefined) throw new StaleRollup(row);
     return JSON.parse(value);
   }
 
