@@ -1,0 +1,46 @@
+import { setTimeout } from "node:timers/promises";
+import { Connection } from "./connection.ts";
+
+/** Sends every request as fast as the server answers. Resolves to each one's milliseconds. */
+export async function flatOut(port: number, requests: Buffer[], connections: number): Promise<number[]> {
+  const latencies: number[] = [];
+  const unsent = requests.values();
+  const sendAll = async (): Promise<void> => {
+    const connection = new Connection(port);
+    for (const request of unsent) {
+      const start = performance.now();
+      await connection.send(request);
+      latencies.push(performance.now() - start);
+    }
+    connection.close();
+  };
+  await Promise.all(Array.from({ length: connections }, sendAll));
+  return latencies;
+}
+
+/** Sends on a schedule, whether or not earlier requests are answered, so a stall counts for all it delays. */
+export async function paced(port: number, requests: Buffer[], perSecond: number): Promise<number[]> {
+  const idle: Connection[] = [];
+  const send = async (request: Buffer): Promise<number> => {
+    const connection = idle.pop() ?? new Connection(port);
+    const start = performance.now();
+    await connection.send(request);
+    idle.push(connection);
+    return performance.now() - start;
+  };
+
+  const start = performance.now();
+  const answers: Promise<number>[] = [];
+  for (const [index, request] of requests.entries()) {
+    const earlyMs = start + (index * 1000) / perSecond - performance.now();
+    if (earlyMs > 0) await setTimeout(earlyMs);
+    answers.push(send(request));
+  }
+  const latencies = await Promise.all(answers);
+  for (const connection of idle) connection.close();
+  return latencies;
+}
+
+export function percentile(values: number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1] ?? Number.NaN;
+}

@@ -1,0 +1,134 @@
+import assert from "node:assert/strict";
+import { getRequest, postRequest } from "./connection.ts";
+import { flatOut, paced, percentile } from "./load.ts";
+import { Subject } from "./subject.ts";
+import type { Traffic, Visitor } from "./traffic.ts";
+
+export const BATCH_EVENTS = 100;
+const CHECKED_PROFILES = 1000;
+const READS_PER_SECOND = 200;
+const TIMED_READS = 2000;
+/** Half of the tail that a profile gathers between rollups. */
+const TAIL_EVENTS = 32;
+
+export interface Workload {
+  requests: Buffer[];
+  events: number;
+  connections: number;
+}
+
+export interface IngestResult {
+  eventsPerSecond: number;
+  acknowledgements: number[];
+  peakMemoryBytes: number;
+  diskBytesPerEvent: number;
+}
+
+export function batchRequests(events: Iterable<string>): Buffer[] {
+  const requests: Buffer[] = [];
+  const batch: string[] = [];
+  const close = (): number =>
+    requests.push(postRequest("/v1/batch", `{"batch":[${batch.splice(0).join(",")}]}`));
+  for (const event of events) if (batch.push(event) === BATCH_EVENTS) close();
+  if (batch.length > 0) close();
+  return requests;
+}
+
+export function singleRequests(events: Iterable<string>): Buffer[] {
+  return Array.from(events, (event) => postRequest(`/v1/${JSON.parse(event).type}`, event));
+}
+
+export function ingestOnFloor(workload: Workload): Promise<IngestResult> {
+  return Subject.run("floor", (floor) => ingest(floor, workload, async () => {}));
+}
+
+/** Timed until the backlog is 0. */
+export function ingestOnBackstitch(server: Subject, workload: Workload): Promise<IngestResult> {
+  return ingest(server, workload, () => server.untilIdle());
+}
+
+async function ingest(
+  server: Subject,
+  workload: Workload,
+  finish: () => Promise<void>,
+): Promise<IngestResult> {
+  const start = performance.now();
+  const acknowledgements = await flatOut(server.port, workload.requests, workload.connections);
+  await finish();
+  return {
+    eventsPerSecond: (workload.events / (performance.now() - start)) * 1000,
+    acknowledgements,
+    peakMemoryBytes: server.peakMemoryBytes(),
+    diskBytesPerEvent: server.diskBytes() / workload.events,
+  };
+}
+
+/** Reads favour the regulars, as the traffic does. */
+export async function readUnderLoad(
+  server: Subject,
+  traffic: Traffic,
+  eventsPerSecond: number,
+  seconds: number,
+): Promise<{ reads: number[]; acknowledgements: number[] }> {
+  const known = Array.from({ length: seconds * READS_PER_SECOND }, () => traffic.pickVisitor()).filter(
+    ({ events }) => events > 0,
+  );
+  const batches = batchRequests(traffic.events(Math.round(eventsPerSecond * seconds), 0));
+  const [reads, acknowledgements] = await Promise.all([
+    paced(
+      server.port,
+      known.map((visitor) => getRequest(pathOf(visitor))),
+      known.length / seconds,
+    ),
+    paced(server.port, batches, eventsPerSecond / BATCH_EVENTS),
+  ]);
+  await server.untilIdle();
+  return { reads, acknowledgements };
+}
+
+/** The median milliseconds to read a profile of each size, on an idle server. Their reads take turns. */
+export async function readBySize(server: Subject, traffic: Traffic, sizes: number[]): Promise<number[]> {
+  const visitors: Visitor[] = [];
+  for (const size of sizes) {
+    const visitor = traffic.newVisitor(`with-${size}-events`);
+    const tail = size > TAIL_EVENTS ? TAIL_EVENTS : 0;
+    await flatOut(server.port, batchRequests(traffic.events(size - tail, 400, visitor)), 1);
+    await server.untilIdle();
+    await flatOut(server.port, batchRequests(traffic.events(tail, 0, visitor)), 1);
+    await server.untilIdle();
+    visitors.push(visitor);
+  }
+  await checkProfiles(server, visitors);
+  const turn = visitors.map((visitor) => getRequest(pathOf(visitor)));
+  const latencies = await flatOut(server.port, Array.from({ length: TIMED_READS }, () => turn).flat(), 1);
+  return sizes.map((_, place) =>
+    percentile(
+      latencies.filter((_, index) => index % sizes.length === place),
+      0.5,
+    ),
+  );
+}
+
+/** A fast run with wrong answers fails. */
+export async function checkSample(server: Subject, traffic: Traffic): Promise<void> {
+  const sample = Array.from({ length: CHECKED_PROFILES }, () => traffic.pickVisitor());
+  await checkProfiles(
+    server,
+    sample.filter(({ events }) => events > 0),
+  );
+}
+
+async function checkProfiles(server: Subject, visitors: Visitor[]): Promise<void> {
+  for (const visitor of visitors) {
+    const { eventCount, attributes } = await server.get<{
+      eventCount: number;
+      attributes: { spend: number };
+    }>(pathOf(visitor));
+    assert.deepEqual([eventCount, attributes.spend], [visitor.events, visitor.spend], pathOf(visitor));
+  }
+}
+
+/** By cookie, which takes the most steps to resolve. */
+function pathOf({ anonymousId }: Visitor): string {
+  return `/api/profiles/anonymous_id:${anonymousId}`;
+}

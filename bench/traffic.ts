@@ -1,0 +1,125 @@
+const DAY_MS = 86_400_000;
+const LOGGED_IN_SHARE = 0.4;
+const CATEGORIES = ["tea", "teaware", "sweets", "books", "gifts", "coffee", "incense", "linen"];
+const USER_AGENTS = [
+  "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141.0 Safari/537.36",
+  "Mozilla/5.0 (iPhone; CPU iPhone OS 18_6 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Mobile/15E148",
+  "Mozilla/5.0 (Linux; Android 15; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0 Mobile Safari/537.36",
+];
+
+/** One person, and what their profile must say. */
+export interface Visitor {
+  anonymousId: string;
+  userId: string | undefined;
+  events: number;
+  spend: number;
+}
+
+/** A made-up shop's traffic, as Segment messages of about 500 bytes. The same on every run, but for its dates. */
+export class Traffic {
+  readonly visitors: Visitor[];
+  #state = 1;
+  #bursts = 0;
+  #orders = 0;
+
+  constructor(visitors: number) {
+    this.visitors = Array.from({ length: visitors }, (_, index) =>
+      this.newVisitor(this.#random() < LOGGED_IN_SHARE ? `user-${index}` : undefined),
+    );
+  }
+
+  newVisitor(userId: string | undefined): Visitor {
+    return { anonymousId: this.#uuid(), userId, events: 0, spend: 0 };
+  }
+
+  /** Bursts of 1 to 9 events, dated over the last `days`. With no `only`, half go to regulars, who need rollups. */
+  *events(count: number, days: number, only?: Visitor): Generator<string> {
+    const end = Date.now();
+    for (let made = 0; made < count; ) {
+      const visitor = only ?? this.#nextVisitor();
+      const burstEnd = Math.min(made + 1 + this.#below(9), count);
+      const start = end - (1 - made / count) * days * DAY_MS - 10_000;
+      for (let step = 0; made < burstEnd; made++, step++) yield this.#event(visitor, start + step * 1000);
+    }
+  }
+
+  pickVisitor(): Visitor {
+    return this.visitors[Math.floor(this.#random() ** 3 * this.visitors.length)] as Visitor;
+  }
+
+  #nextVisitor(): Visitor {
+    const turn = this.#bursts++;
+    return turn % 2 === 0
+      ? (this.visitors[(turn / 2) % this.visitors.length] as Visitor)
+      : this.pickVisitor();
+  }
+
+  /** Someone with an account browses twice as a stranger, then logs in. */
+  #event(visitor: Visitor, time: number): string {
+    const ordinal = visitor.events++;
+    const { anonymousId } = visitor;
+    const userId = ordinal >= 2 ? visitor.userId : undefined;
+    const path = `/products/${this.#below(5000)}`;
+    return JSON.stringify({
+      ...this.#content(visitor, userId && ordinal, path),
+      messageId: this.#uuid(),
+      anonymousId,
+      userId,
+      timestamp: new Date(time).toISOString(),
+      context: {
+        library: { name: "analytics.js", version: "next-1.84.3" },
+        page: { path },
+        userAgent: USER_AGENTS[anonymousId.charCodeAt(0) % USER_AGENTS.length],
+      },
+    });
+  }
+
+  #content(visitor: Visitor, memberOrdinal: number | string | undefined, path: string): object {
+    const track = (event: string, properties: object): object => ({ type: "track", event, properties });
+    if (memberOrdinal === 2) {
+      return {
+        type: "identify",
+        traits: { email: `${visitor.userId}@example.com`, member: this.#random() < 0.5 },
+      };
+    }
+    if (memberOrdinal === 3) return track("Signed Up", { plan: "free" });
+    if (memberOrdinal === 4) return track("Project Created", { template: this.#random() < 0.5 });
+
+    const roll = this.#random();
+    if (roll < 0.45) return { type: "page", properties: { path, url: `https://shop.example${path}` } };
+    if (roll < 0.85) return track("Product Viewed", this.#product());
+    if (roll < 0.92) return track("Product Added", this.#product());
+    const products = [this.#product(), this.#product()];
+    if (roll < 0.95) return track("Checkout Started", { products });
+    const total = products.reduce((sum, { price }) => sum + price, 0);
+    visitor.spend += total;
+    return track("Order Completed", { order_id: `order-${this.#orders++}`, total, products });
+  }
+
+  #product(): { sku: string; category: string | undefined; price: number } {
+    const number = this.#below(5000);
+    return {
+      sku: `SKU-${number}`,
+      category: CATEGORIES[number % CATEGORIES.length],
+      price: 500 + number * 2,
+    };
+  }
+
+  #uuid(): string {
+    const hex = (): string => (this.#below(2 ** 32) + 2 ** 32).toString(16).slice(1);
+    const [a, b, c, d] = [hex(), hex(), hex(), hex()];
+    return `${a}-${b.slice(0, 4)}-${b.slice(4)}-${c.slice(0, 4)}-${c.slice(4)}${d}`;
+  }
+
+  #below(limit: number): number {
+    return Math.floor(this.#random() * limit);
+  }
+
+  /** Marsaglia's xorshift. */
+  #random(): number {
+    this.#state ^= this.#state << 13;
+    this.#state ^= this.#state >>> 17;
+    this.#state ^= this.#state << 5;
+    return (this.#state >>> 0) / 2 ** 32;
+  }
+}
