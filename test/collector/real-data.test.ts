@@ -1,0 +1,305 @@
+import { readFileSync } from "node:fs";
+import { get, type IncomingMessage } from "node:http";
+import { json } from "node:stream/consumers";
+import { gunzipSync } from "node:zlib";
+import { parse } from "csv-parse/sync";
+import { describe, expect, type TestContext, test } from "vitest";
+import { SECRET_KEY, startServer } from "../support/server.ts";
+import { sharedFile } from "../support/shared-data.ts";
+
+// The expected figures are those in the README beside the data.
+
+type Server = Awaited<ReturnType<typeof startServer>>;
+type Row = Record<string, string>;
+
+const BATCH_SIZE = 2_500;
+const READERS = 16;
+const WEEK = 7 * 86_400_000;
+
+function readText(context: TestContext, path: string) {
+  const bytes = readFileSync(sharedFile(context, `data/${path}`));
+  return String(path.endsWith(".gz") ? gunzipSync(bytes) : bytes);
+}
+
+const readCsv = (context: TestContext, path: string) =>
+  parse<Row>(readText(context, path), { columns: true });
+
+const readColumns = (context: TestContext, path: string) =>
+  readText(context, path)
+    .trim()
+    .split("\n")
+    .map((line) => line.trim().split(/ +/));
+
+/** Resolves to the positions of the rejected messages. */
+async function sendInBatches(server: Server, messages: object[]) {
+  const rejected: number[] = [];
+  for (let start = 0; start < messages.length; start += BATCH_SIZE) {
+    const batch = messages.slice(start, start + BATCH_SIZE);
+    const response = await server.post("/v1/batch", { batch });
+    const answer = await response.json();
+    expect([response.status, answer.accepted + answer.rejected.length]).toEqual([200, batch.length]);
+    rejected.push(...answer.rejected.map(({ index }) => start + index));
+  }
+  return rejected;
+}
+
+/** Not with `fetch`, which is too slow for tens of thousands of reads. */
+async function readProfile(url: string) {
+  const headers = { authorization: `Bearer ${SECRET_KEY}` };
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    get(url, { headers }, resolve).on("error", reject);
+  });
+  const body = await json(response);
+  if (response.statusCode === 200) return body;
+  expect(response.statusCode, url).toBe(404);
+}
+
+/** The profile of each ref, undefined where there is none. */
+async function readProfiles(server: Server, refs: string[], query = "") {
+  const profiles = [];
+  const work = refs.entries();
+  const reader = async () => {
+    for (const [index, ref] of work) {
+      profiles[index] = await readProfile(`${server.url}/api/profiles/${encodeURIComponent(ref)}${query}`);
+    }
+  };
+  await Promise.all(Array.from({ length: READERS }, reader));
+  return profiles;
+}
+
+/** Each profile that one of the refs leads to, once. */
+async function allProfiles(server: Server, refs: string[]) {
+  const found = (await readProfiles(server, [...new Set(refs)])).filter(Boolean);
+  return [...new Map(found.map((profile) => [profile.id, profile])).values()];
+}
+
+/** Adds in whole cents, and fails on a figure that has drifted off one. */
+function exactTotal(amounts: number[]) {
+  expect(amounts.filter((amount) => Number(amount.toFixed(2)) !== amount)).toEqual([]);
+  return amounts.reduce((cents, amount) => cents + Math.round(amount * 100), 0) / 100;
+}
+
+const eventTotal = (profiles) => exactTotal(profiles.map(({ eventCount }) => eventCount));
+const total = (profiles, name: string) => exactTotal(profiles.map(({ attributes }) => attributes[name]));
+
+describe("purchases", () => {
+  const config = (amount: string) => ({
+    attributes: {
+      count: { event: "Purchase", aggregate: "count" },
+      sum: { event: "Purchase", aggregate: "sum", of: amount },
+      first: { event: "Purchase", aggregate: "first", of: "time" },
+      last: { event: "Purchase", aggregate: "last", of: "time" },
+      days: { event: "Purchase", aggregate: "distinct", of: "date" },
+    },
+  });
+  // Identical rows are separate purchases, so the id is the row's position.
+  const purchase = (row: number, userId: string, timestamp: string, properties: object) => ({
+    type: "track",
+    event: "Purchase",
+    messageId: `row-${row}`,
+    userId,
+    timestamp,
+    properties,
+  });
+
+  async function checkCustomers(server: Server, customers: [string, number, number, string, string][]) {
+    for (const [customer, count, sum, ...times] of customers) {
+      const [first, last] = times.map((time) => new Date(time).toISOString());
+      expect(await server.profile(`user_id:${customer}`), customer).toMatchObject({
+        attributes: { count, sum, first, last },
+        eventCount: count,
+        firstSeen: first,
+        lastSeen: last,
+      });
+    }
+  }
+
+  test("CDNOW gives the known totals, and every row of the published summary", async (context) => {
+    const [_header, ...rows] = readColumns(context, "cdnow/CDNOW_master.txt.gz");
+    const sample = readColumns(context, "cdnow/CDNOW_sample.txt");
+    const summary = readCsv(context, "cdnow/cdnow_customers_summary.csv");
+    const server = await startServer({ config: config("properties.dollars") });
+    const messages = rows.map(([customer, date, , dollars], row) =>
+      purchase(row, customer, date, { dollars }),
+    );
+    expect(await sendInBatches(server, messages)).toEqual([]);
+
+    const profiles = await allProfiles(
+      server,
+      rows.map(([customer]) => `user_id:${customer}`),
+    );
+    expect(profiles.length).toBe(23_570);
+    expect(eventTotal(profiles)).toBe(69_659);
+    expect(total(profiles, "count")).toBe(69_659);
+    expect(total(profiles, "sum")).toBe(2500315.63);
+    await checkCustomers(server, [
+      ["00004", 4, 100.5, "1997-01-01", "1997-12-12"],
+      ["00499", 110, 4378.55, "1997-01-02", "1998-06-21"],
+      ["14048", 217, 8976.33, "1997-02-19", "1998-06-30"],
+    ]);
+
+    const end = "1997-09-30T00:00:00Z";
+    const customerOf = new Map(sample.map(([customer, id]) => [Number(id), `user_id:${customer}`]));
+    const refs = summary.map(({ ID }) => String(customerOf.get(Number(ID))));
+    const weeks = (from: string, to: string) =>
+      Number(((Date.parse(to) - Date.parse(from)) / WEEK).toFixed(2));
+    const ours = (await readProfiles(server, refs, `?at=${end}`)).map(
+      ({ attributes: { days, first, last } }) => [days - 1, weeks(first, last), weeks(first, end)],
+    );
+    expect(ours.length).toBe(2_357);
+    expect(ours).toEqual(summary.map(({ frequency, recency, T }) => [frequency, recency, T].map(Number)));
+  });
+
+  test("Online Retail gives the known totals, and its rows with no customer are rejected", async (context) => {
+    const rows = readCsv(context, "online-retail/online_retail_2010-12_2011-01.csv.gz");
+    const server = await startServer({ config: config("properties.Quantity * properties.UnitPrice") });
+    const messages = rows.map(({ CustomerID, InvoiceDate, ...properties }, row) =>
+      purchase(row, CustomerID, InvoiceDate, properties),
+    );
+    const rejected = await sendInBatches(server, messages);
+    expect([rows.length, rejected.length]).toEqual([77_628, 28_866]);
+    expect(rejected.filter((row) => rows[row].CustomerID !== "")).toEqual([]);
+    expect((await server.json("/status")).events).toMatchObject({ stored: 48_762, rejected: 28_866 });
+
+    const refs = rows.filter(({ CustomerID }) => CustomerID).map(({ CustomerID }) => `user_id:${CustomerID}`);
+    const profiles = await allProfiles(server, refs);
+    expect(profiles.length).toBe(1_369);
+    expect(eventTotal(profiles)).toBe(48_762);
+    expect(total(profiles, "sum")).toBe(1029678.4);
+    await checkCustomers(server, [
+      ["17850.0", 297, 5391.21, "2010-12-01T08:26Z", "2010-12-02T15:27Z"],
+      ["12346.0", 2, 0, "2011-01-18T10:01Z", "2011-01-18T10:17Z"],
+      ["14911.0", 465, 11653.93, "2010-12-01T14:05Z", "2011-01-27T10:43Z"],
+    ]);
+
+    // The background work changes how a figure is reached, and must not change the figure.
+    await server.settled();
+    const byId = (a, b) => a.id.localeCompare(b.id);
+    expect((await allProfiles(server, refs)).sort(byId)).toEqual(profiles.sort(byId));
+  });
+});
+
+describe("Snowplow warehouse tables", () => {
+  const KINDS = { page_view: "pv", page_ping: "pp", struct: "se", unstruct: "ue" };
+  const SCHEMA_COLUMN =
+    /^contexts_(?:com_snowplowanalytics_(?:snowplow_ecommerce|snowplow|mobile)|com_iab_snowplow|nl_basjes)_(\w+)_1_0_\d$/;
+
+  const iglu = (name: string, data: unknown, vendor = "com.snowplowanalytics.snowplow") => ({
+    schema: `iglu:${vendor}/${name}/jsonschema/1-0-0`,
+    data,
+  });
+  const millis = (text: string) => Date.parse(`${text.replace(" ", "T").replace("+00:00", "")}Z`);
+
+  /** The row's time by the rules of semantics.md, as of when it first reached a collector. */
+  function timeOf(row: Row) {
+    const receivedAt = millis(row.collector_tstamp);
+    const skew = receivedAt - millis(row.dvce_sent_tstamp);
+    return Math.min(receivedAt, millis(row.dvce_created_tstamp) + (Math.abs(skew) > 60_000 ? skew : 0));
+  }
+
+  function entitiesOf(row: Row) {
+    return Object.entries(row).flatMap(([column, json]) => {
+      const name = SCHEMA_COLUMN.exec(column)?.[1];
+      return name && json ? JSON.parse(json).map((data) => iglu(name, data)) : [];
+    });
+  }
+
+  /** The table has no column for some events' data, and wraps that of others in a list. */
+  function dataOf(row: Row) {
+    const [, json = "{}"] =
+      Object.entries(row).find(([key, json]) => key.startsWith("unstruct_event_") && json) ?? [];
+    return [JSON.parse(json)].flat()[0];
+  }
+
+  function payloadOf(row: Row) {
+    const inner = iglu(row.event_name, dataOf(row), row.event_vendor);
+    const payload = {
+      ...{ e: KINDS[row.event], eid: row.event_id, aid: row.app_id, p: row.platform, tv: row.v_tracker },
+      ...{ uid: row.user_id, duid: row.domain_userid, tnuid: row.network_userid, sid: row.domain_sessionid },
+      ...{ url: row.page_url, page: row.page_title, refr: row.page_referrer, ua: row.useragent },
+      ...{ se_ca: row.se_category, se_ac: row.se_action, se_la: row.se_label },
+      ttm: String(timeOf(row)),
+      ue_pr: row.event === "unstruct" && JSON.stringify(iglu("unstruct_event", inner)),
+      co: JSON.stringify(iglu("contexts", entitiesOf(row))),
+    };
+    // Trackers leave out what is empty.
+    return Object.fromEntries(Object.entries(payload).filter(([, value]) => value));
+  }
+
+  /** Sends the rows in the order they were received, since the first copy of a repeat counts. */
+  async function load(rows: Row[], config: object) {
+    const server = await startServer({ config });
+    const data = rows
+      .toSorted((a, b) => millis(a.collector_tstamp) - millis(b.collector_tstamp))
+      .map(payloadOf);
+    const response = await server.post("/com.snowplowanalytics.snowplow/tp2", iglu("payload_data", data));
+    expect([response.status, await response.text()]).toEqual([200, "ok"]);
+    const refs = rows.flatMap((row) =>
+      [
+        ["user_id", row.user_id],
+        ["anonymous_id", row.domain_userid],
+        [
+          "anonymous_id",
+          entitiesOf(row).find(({ schema }) => schema.includes("/client_session/"))?.data.userId,
+        ],
+        ["network_id", row.network_userid],
+      ]
+        .filter(([, value]) => value)
+        .map((ref) => ref.join(":")),
+    );
+    const { rejected } = await server.json("/rejected");
+    return { server, rejected, profiles: await allProfiles(server, refs) };
+  }
+
+  const sessions = { aggregate: "sessions" };
+
+  test("web: repeats count once, and ten people on one cookie stay ten", async (context) => {
+    const rows = readCsv(context, "snowplow-web/snowplow_web_events.csv");
+    const pages = { event: "page", aggregate: "count" };
+    const { server, rejected, profiles } = await load(rows, { attributes: { sessions, pages } });
+
+    expect([rows.length, rejected.length]).toEqual([160, 0]);
+    expect([eventTotal(profiles), profiles.length, total(profiles, "sessions")]).toEqual([157, 25, 42]);
+    expect(await server.profile("user_id:No edge cases")).toMatchObject({
+      eventCount: 13,
+      attributes: { sessions: 3, pages: 4 },
+    });
+    const cookie = rows.find(({ user_id }) => user_id.startsWith("user stitch"))?.domain_userid;
+    const sharers = profiles.filter(({ identifiers }) =>
+      identifiers.some(({ value, shared }) => value === cookie && shared),
+    );
+    expect(sharers.map(({ eventCount }) => eventCount)).toEqual(Array(10).fill(1));
+  });
+
+  const ECOMMERCE = "snowplow-ecommerce/snowplow_ecommerce_events.csv.gz";
+  const transaction = { event: "snowplow_ecommerce_action", where: 'properties.type == "transaction"' };
+  const revenue = { ...transaction, aggregate: "sum", of: "context.entities.transaction[0].revenue" };
+  const attributes = {
+    sessions,
+    transactions: { ...transaction, aggregate: "count" },
+    revenue,
+    revenue_by_order: { ...revenue, once_per: "context.entities.transaction[0].transaction_id" },
+  };
+
+  test("ecommerce: one network id joins 55 cookies", async (context) => {
+    const { rejected, profiles } = await load(readCsv(context, ECOMMERCE), { attributes });
+
+    expect(rejected).toEqual([]);
+    expect([eventTotal(profiles), profiles.length, total(profiles, "sessions")]).toEqual([834, 5, 9]);
+    const cookies = profiles.map(({ identifiers }) =>
+      identifiers.filter(({ type }) => type === "anonymous_id"),
+    );
+    expect(Math.max(...cookies.map(({ length }) => length))).toBe(55);
+    expect([total(profiles, "transactions"), total(profiles, "revenue")]).toEqual([15, 1466107.89]);
+    // Snowplow's own figure: one order was sent under two event ids.
+    expect(total(profiles, "revenue_by_order")).toBe(1466094.89);
+  });
+
+  test("ecommerce: without network ids, visitors and sessions are Snowplow's own", async (context) => {
+    const identity = { types: [{ name: "user_id" }, { name: "anonymous_id" }] };
+    const { rejected, profiles } = await load(readCsv(context, ECOMMERCE), { identity, attributes });
+
+    expect(rejected).toHaveLength(1);
+    expect([eventTotal(profiles), profiles.length, total(profiles, "sessions")]).toEqual([833, 60, 63]);
+  });
+});
