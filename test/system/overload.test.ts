@@ -90,11 +90,11 @@ test("small requests that inflate to large ones count at their inflated size", a
 
 // An event takes far more memory than its few bytes of JSON, so counting bytes alone does not bound these.
 test.for([
-  { kind: "good", event: { type: "page" }, requests: 200 },
-  { kind: "bad", event: 0, requests: 200 },
+  { kind: "good", event: { type: "page" }, requests: 36 },
+  { kind: "bad", event: 0, requests: 80 },
 ])("a flood of tiny $kind events is handled in bounded memory", async ({ event, requests }) => {
   const server = await slowDiskServer();
-  const batch = Array(10_000).fill(event);
+  const batch = Array(50_000).fill(event);
   const answers = await Promise.all(
     Array.from({ length: requests }, (_, index) =>
       post(server, [JSON.stringify({ context: { device: { id: `device-${index}` } }, batch })]),
