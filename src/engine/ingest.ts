@@ -6,6 +6,9 @@ import type { Filer, Filing } from "./filer.ts";
 import { encodeEvent } from "./queue-rows.ts";
 import type { RejectedLog, Rejection } from "./rejected.ts";
 
+/** An event's identifiers and rows, or its rejection, in memory. */
+const EVENT_OVERHEAD_BYTES = 512;
+
 export interface Receipt {
   /** Stored or excluded. */
   accepted: number;
@@ -27,8 +30,11 @@ export class Ingest {
     this.#rejected = rejected;
   }
 
-  /** Resolves once the good events are durable. It is not `async`, so parsed events are freed while it waits. */
-  receive(arrivals: Arrival[], receivedAt: number): Promise<Receipt> {
+  /**
+   * Resolves once the good events are durable, and first tells `hold` the memory that they take until
+   * then. It is not `async`, so that the parsed events are freed while it waits.
+   */
+  receive(arrivals: Arrival[], receivedAt: number, hold?: (bytes: number) => void): Promise<Receipt> {
     const filings: Filing[] = [];
     const rejections: (Rejection & { index: number })[] = [];
     for (const [index, { read, raw }] of arrivals.entries()) {
@@ -41,6 +47,9 @@ export class Ingest {
         rejections.push({ index, reason: error.message, receivedAt, raw });
       }
     }
+    hold?.(
+      filings.reduce((bytes, { encoded }) => bytes + encoded.length, arrivals.length * EVENT_OVERHEAD_BYTES),
+    );
     const rejected = rejections.map(({ index, reason }) => ({ index, reason }));
     const writes = [this.#filer.file(filings), this.#rejected.add(rejections)];
     return this.#acknowledge(writes, filings.length, {

@@ -12,3 +12,11 @@ test("only integers that a double would round become text", () => {
     e: 0.12345678901234568,
   });
 });
+
+test("a large body loses only what is nested far past the limit", () => {
+  const text = `\\"${"[".repeat(100)}\\\\`;
+  const deep = `${"[".repeat(100_000)}"]"${"]".repeat(100_000)}`;
+  const parsed = parseSentJson(`["${text}",${deep},{"a":[1]}]`);
+  expect(JSON.stringify(parsed)).toBe(`["${text}",${"[".repeat(39)}${"]".repeat(39)},{"a":[1]}]`);
+  expect(() => parseSentJson("[".repeat(200_000))).toThrow(SyntaxError);
+});

@@ -10,14 +10,37 @@ const MOST_BYTES_PER_SCALAR = 32;
 const MAY_HOLD_LONG_INTEGER = /[:,[]\s*-?\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
+/** Below this, even the deepest nesting parses in a few milliseconds. */
+const DEPTH_SCAN_CHARACTERS = 128 * 2 ** 10;
+/** Deep enough that whatever is cut there was too deep anyway, in any envelope. */
+const CUT_DEPTH = MAX_DEPTH + 8;
+
 /** `JSON.parse`, except that an integer too large for a double becomes text, digit for digit. */
-export function parseSentJson(text: string): Json {
+export function parseSentJson(sent: string): Json {
+  const text = sent.length > DEPTH_SCAN_CHARACTERS ? cutDeepParts(sent) : sent;
   const parsed: Json = JSON.parse(text);
   if (!MAY_HOLD_LONG_INTEGER.test(text)) return parsed;
   const quoted = text.replace(STRING_OR_NUMBER, (token) =>
     /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
   );
   return quoted.length === text.length ? parsed : JSON.parse(quoted);
+}
+
+/** Empties what is nested far too deeply, which takes seconds to parse. Its event is still rejected, alone. */
+function cutDeepParts(text: string): string {
+  let kept = "";
+  let keptFrom = 0;
+  let depth = 0;
+  let inString = false;
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === '"') inString = !inString;
+    else if (inString) index += character === "\\" ? 1 : 0;
+    else if ((character === "[" || character === "{") && ++depth === CUT_DEPTH)
+      kept += text.slice(keptFrom, index + 1);
+    else if ((character === "]" || character === "}") && depth-- === CUT_DEPTH) keptFrom = index;
+  }
+  return depth >= CUT_DEPTH ? kept : kept + text.slice(keptFrom);
 }
 
 /** Refuses an event that is nested too deeply or is too large. */

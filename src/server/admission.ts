@@ -7,6 +7,7 @@ import { Overloaded } from "./failures.ts";
 const MAX_PENDING_BYTES = 32 * 2 ** 20;
 /** What a request holds besides its body, so that a flood of tiny ones is bounded too. */
 const REQUEST_BYTES = 8 * 2 ** 10;
+const SLOW_UPLOAD_MS = 2000;
 
 /** Synchronous, so that a burst of small bombs is inflated one at a time. */
 const INFLATERS = new Map([
@@ -17,73 +18,110 @@ const INFLATERS = new Map([
 
 const utf8 = new TextDecoder();
 
+/** Counts memory against a request until it is answered. */
+export type Hold = (bytes: number) => void;
+
+interface Upload {
+  startedAt: number;
+  abandon(error: unknown): void;
+}
+
 /** Bounds the memory of requests that have begun and are not yet answered. */
 export class Admission {
   refused = 0;
   #pendingBytes = 0;
+  /** Oldest first. */
+  readonly #uploads = new Set<Upload>();
 
   /** Runs `work` on the request's body as text. Throws `Overloaded` or `BadRequest` before it. */
-  async withBody<Result>(request: IncomingMessage, work: (body: string) => Promise<Result>): Promise<Result> {
+  async withBody<Result>(
+    request: IncomingMessage,
+    work: (body: string, hold: Hold) => Promise<Result>,
+  ): Promise<Result> {
     let heldBytes = 0;
-    const hold = (bytes: number): void => {
-      if (this.#pendingBytes + bytes > MAX_PENDING_BYTES) {
-        this.refused++;
-        throw new Overloaded("The server has too many events waiting to be stored. Try again shortly.");
-      }
+    const hold: Hold = (bytes) => {
       this.#pendingBytes += bytes;
       heldBytes += bytes;
     };
+    // Only the others' share can refuse a request, so that the largest one allowed is never shut out.
+    const claim: Hold = (bytes) => {
+      if (this.#pendingBytes - heldBytes > MAX_PENDING_BYTES) throw this.#overloaded();
+      hold(bytes);
+    };
     try {
-      hold(REQUEST_BYTES);
-      return await readBody(request, hold).then((sent) => work(utf8.decode(inflate(request, sent, hold))));
+      claim(REQUEST_BYTES);
+      return await this.#read(request, claim).then((sent) => {
+        claim(0);
+        return work(utf8.decode(inflate(request, sent)), hold);
+      });
     } finally {
       this.#pendingBytes -= heldBytes;
     }
   }
+
+  /** On a refusal the rest is read and thrown away: closing at once would lose the answer in a reset. */
+  #read(request: IncomingMessage, claim: Hold): Promise<Buffer> {
+    if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) throw tooLarge();
+    return new Promise((resolve, reject) => {
+      const chunks: Buffer[] = [];
+      let size = 0;
+      const upload: Upload = {
+        startedAt: performance.now(),
+        abandon: (error) => {
+          this.#uploads.delete(upload);
+          chunks.length = 0;
+          reject(error);
+        },
+      };
+      const onCutOff = (): void => {
+        if (this.#uploads.has(upload))
+          upload.abandon(new BadRequest("The connection closed before the body ended."));
+      };
+      this.#uploads.add(upload);
+      request.on("data", (chunk: Buffer) => {
+        if (!this.#uploads.has(upload)) return;
+        try {
+          size += chunk.length;
+          if (size > MAX_BODY_BYTES) throw tooLarge();
+          chunks.push(chunk);
+          claim(chunk.length);
+        } catch (error) {
+          upload.abandon(error);
+        }
+      });
+      request.on("end", () => {
+        this.#uploads.delete(upload);
+        resolve(Buffer.concat(chunks.splice(0)));
+      });
+      request.on("close", onCutOff);
+      if (request.destroyed) onCutOff();
+    });
+  }
+
+  /** Also turns away slow uploads, or a few that had stalled could keep everyone out. */
+  #overloaded(): Overloaded {
+    const error = new Overloaded("The server has too many events waiting to be stored. Try again shortly.");
+    this.refused++;
+    for (const upload of this.#uploads) {
+      if (performance.now() - upload.startedAt < SLOW_UPLOAD_MS) break;
+      upload.abandon(error);
+    }
+    return error;
+  }
 }
 
-/** On a refusal the rest is read and thrown away: closing at once would lose the answer in a reset. */
-function readBody(request: IncomingMessage, hold: (bytes: number) => void): Promise<Buffer> {
-  if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) throw tooLarge();
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    const onData = (chunk: Buffer): void => {
-      try {
-        size += chunk.length;
-        if (size > MAX_BODY_BYTES) throw tooLarge();
-        hold(chunk.length);
-        chunks.push(chunk);
-      } catch (error) {
-        request.off("data", onData);
-        chunks.length = 0;
-        reject(error);
-      }
-    };
-    const onCutOff = (): void => {
-      if (!request.readableEnded) reject(new BadRequest("The connection closed before the body ended."));
-    };
-    request.on("data", onData).on("close", onCutOff);
-    request.on("end", () => resolve(Buffer.concat(chunks.splice(0))));
-    if (request.destroyed) onCutOff();
-  });
-}
-
-function inflate(request: IncomingMessage, sent: Buffer, hold: (bytes: number) => void): Buffer {
+function inflate(request: IncomingMessage, sent: Buffer): Buffer {
   const encoding = request.headers["content-encoding"]?.trim().toLowerCase() || "identity";
   if (encoding === "identity") return sent;
   const inflater = INFLATERS.get(encoding);
   if (!inflater)
     throw new BadRequest(`The Content-Encoding ${quote(encoding)} is not supported. Use gzip, or none.`);
-  let body: Buffer;
   try {
-    body = inflater(sent, { maxOutputLength: MAX_BODY_BYTES });
+    return inflater(sent, { maxOutputLength: MAX_BODY_BYTES });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE") throw tooLarge();
     throw new BadRequest(`The body is not valid ${encoding}: ${(error as Error).message}.`);
   }
-  hold(body.length);
-  return body;
 }
 
 function tooLarge(): TooLarge {

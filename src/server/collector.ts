@@ -29,12 +29,13 @@ export class Collector {
 
   collect(request: FastifyRequest, reading: Reading): Promise<Receipt> {
     const { ingest, clock } = this.#engine;
-    return this.#admission.withBody(request.raw, (body) => {
+    return this.#admission.withBody(request.raw, (body, hold) => {
       const receivedAt = clock();
       try {
-        return ingest.receive(reading.arrivals(body, receivedAt), receivedAt);
+        return ingest.receive(reading.arrivals(body, receivedAt), receivedAt, hold);
       } catch (error) {
         if (!(error instanceof BadRequest) || !reading.isTrusted()) throw error;
+        hold(body.length);
         return ingest
           .reject({ reason: error.message, receivedAt, raw: body })
           .then(() => Promise.reject(error));

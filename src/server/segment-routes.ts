@@ -13,8 +13,9 @@ const DEFAULT_SOURCE = "default";
 /** Segment's and RudderStack's tracking API, and what their browser SDKs fetch before they send. */
 export function segmentRoutes(app: FastifyInstance, collector: Collector, { sources }: Config): void {
   const sourceOf = (key: unknown): string => {
-    const source = sources ? sources.get(String(key)) : DEFAULT_SOURCE;
-    if (source !== undefined && (!sources || typeof key === "string")) return source;
+    if (!sources) return DEFAULT_SOURCE;
+    const source = typeof key === "string" ? sources.get(key) : undefined;
+    if (source !== undefined) return source;
     throw new Unauthorized(
       key ? "The write key is not one of the server's write_keys." : "The request has no write key.",
     );

@@ -130,3 +130,17 @@ test("uploads that are abandoned give their room back", async () => {
     .toBe(200);
   expect((await server.profile("device_id:phone")).eventCount).toBe(EVENTS_EACH);
 });
+
+test("uploads that stall are turned away when others need their room", async () => {
+  const server = await startServer();
+  const statuses = [];
+  for (let stalled = 0; stalled < 10; stalled++) {
+    const sending = request(`${server.url}/v1/batch`, { method: "POST" }).on("error", () => {});
+    sending.on("response", ({ statusCode }) => statuses.push(statusCode));
+    await new Promise((resolve) => sending.write(EVENTS, resolve));
+  }
+  await expect
+    .poll(async () => (await post(server, bodyFrom("phone"))).status, { timeout: 20_000 })
+    .toBe(200);
+  expect(new Set(statuses)).toEqual(new Set([429]));
+});
