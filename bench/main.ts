@@ -8,8 +8,8 @@ import {
   type IngestResult,
   ingestOnBackstitch,
   ingestOnFloor,
+  mixedLoad,
   readBySize,
-  readUnderLoad,
   singleRequests,
 } from "./scenarios.ts";
 import { Subject } from "./subject.ts";
@@ -17,7 +17,7 @@ import { Traffic } from "./traffic.ts";
 
 const EVENTS_PER_VISITOR = 15;
 const HISTORY_DAYS = 60;
-const READ_SECONDS = 20;
+const READ_SECONDS = 30;
 const PROFILE_SIZES = [20, 100_000];
 
 const { values } = parseArgs({ options: { events: { type: "string", default: "3000000" } } });
@@ -43,11 +43,15 @@ async function measureBatches(): Promise<void> {
     const result = await ingestOnBackstitch(server, workload);
     printIngest(floor, result);
     workload.requests = [];
+    await checkSample(server, traffic);
 
     const halfRate = result.eventsPerSecond / 2;
-    const { reads, acknowledgements } = await readUnderLoad(server, traffic, halfRate, READ_SECONDS);
+    const applyTo = mixedLoad(traffic, halfRate, READ_SECONDS);
     console.log(`\nAt half of that load, ${whole(halfRate)} events/s`);
-    console.log(`  profile read     ${spread(reads)}\n  acknowledgement  ${spread(acknowledgements)}`);
+    const mixed = { floor: await Subject.run("floor", applyTo), backstitch: await applyTo(server) };
+    for (const [name, { reads, acknowledgements }] of Object.entries(mixed)) {
+      console.log(`  ${name.padEnd(10)} read ${spread(reads)}, acknowledgement ${spread(acknowledgements)}`);
+    }
     await checkSample(server, traffic);
 
     const [small = 0, large = 0] = await readBySize(server, traffic, PROFILE_SIZES);

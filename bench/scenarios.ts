@@ -6,7 +6,7 @@ import type { Traffic, Visitor } from "./traffic.ts";
 
 export const BATCH_EVENTS = 100;
 const CHECKED_PROFILES = 1000;
-const READS_PER_SECOND = 200;
+const READS_PER_SECOND = 100;
 const TIMED_READS = 2000;
 /** Half of the tail that a profile gathers between rollups. */
 const TAIL_EVENTS = 32;
@@ -63,27 +63,26 @@ async function ingest(
   };
 }
 
-/** Reads favour the regulars, as the traffic does. */
-export async function readUnderLoad(
-  server: Subject,
+/** Reads favour the regulars, as the traffic does. Gives a function that applies the same load to any server. */
+export function mixedLoad(
   traffic: Traffic,
   eventsPerSecond: number,
   seconds: number,
-): Promise<{ reads: number[]; acknowledgements: number[] }> {
+): (server: Subject) => Promise<Record<"reads" | "acknowledgements", number[]>> {
   const known = Array.from({ length: seconds * READS_PER_SECOND }, () => traffic.pickVisitor()).filter(
     ({ events }) => events > 0,
   );
   const batches = batchRequests(traffic.events(Math.round(eventsPerSecond * seconds), 0));
-  const [reads, acknowledgements] = await Promise.all([
-    paced(
-      server.port,
-      known.map((visitor) => getRequest(pathOf(visitor))),
-      known.length / seconds,
-    ),
-    paced(server.port, batches, eventsPerSecond / BATCH_EVENTS),
-  ]);
-  await server.untilIdle();
-  return { reads, acknowledgements };
+  const lookUps = known.map((visitor) => getRequest(pathOf(visitor)));
+  return async ({ port }) => {
+    // Or this process would collect what it took to make the requests while it times them.
+    globalThis.gc?.();
+    const [reads, acknowledgements] = await Promise.all([
+      paced(port, lookUps, lookUps.length / seconds),
+      paced(port, batches, eventsPerSecond / BATCH_EVENTS),
+    ]);
+    return { reads, acknowledgements };
+  };
 }
 
 /** The median milliseconds to read a profile of each size, on an idle server. Their reads take turns. */

@@ -1,4 +1,5 @@
 import { mkdirSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
 import { pino } from "pino";
 import type { Config } from "../core/config/config.ts";
 import { openEngine } from "../engine/engine.ts";
@@ -46,6 +47,8 @@ export async function runServer(
   { data, host, port }: Placement,
   whileServing: (url: string, stopping: AbortSignal) => Promise<void>,
 ): Promise<void> {
+  // The live heap is small, so by default V8 collects all of it every few seconds, and reads wait for that.
+  setFlagsFromString("--heap-growing-percent=300");
   mkdirSync(data, { recursive: true, mode: 0o700 });
   mkdirSync(storeFolder(data), { recursive: true, mode: 0o700 });
   const store = await EmbeddedStore.open(storeFolder(data));

@@ -11,7 +11,7 @@ export interface Event {
   time: number;
   receivedAt: number;
   source: string;
-  /** By type, as supplied: one value, or a list when the protocol gave several. */
+  /** By type: one value, or a list when the protocol gave several. */
   ids: JsonObject;
   properties: Json;
   traits: Json;
@@ -23,7 +23,8 @@ export interface Event {
 
 /** An event as a protocol hands it over, before the identity rules have looked at it. */
 export interface Draft {
-  event: Omit<Event, "id">;
+  /** Its `id` is still empty, and its `ids` may hold junk. */
+  event: Event;
   sentId: Json | undefined;
   /** Identifiers that count only when nothing else identifies the event. */
   lastResortIds?: JsonObject | undefined;

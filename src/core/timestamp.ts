@@ -2,6 +2,9 @@ import type { Json } from "./json.ts";
 
 const ISO_8601 =
   /^(\d{4})-?(\d\d)-?(\d\d)(?:[T ](\d\d)(?::?(\d\d)(?::?(\d\d)(?:[.,](\d{1,3})\d*)?)?)? ?(?:Z|UTC|([+-])(\d\d)(?::?(\d\d))?)?)?$/i;
+/** What SDKs send, with only dates that exist: `Date.parse` would read 30 February as a day in March. */
+const SDK_SPELLING =
+  /^\d{4}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d\.\d{3}Z$/;
 const EPOCH_TEXT = /^-?\d{1,19}(?:\.\d+)?$/;
 const BARE_DATE_LENGTH = "19970101".length;
 const SMALLEST_EPOCH_MS = 1e11;
@@ -12,6 +15,7 @@ const FOUR_CENTURIES_MS = 146_097 * 86_400_000;
 export function parseTimestamp(value: Json | undefined): number | undefined {
   if (typeof value === "number") return fromEpoch(value);
   if (typeof value !== "string") return undefined;
+  if (SDK_SPELLING.test(value)) return Date.parse(value);
   const text = value.trim();
   const parts = ISO_8601.exec(text);
   if (parts) return fromCalendar(parts);

@@ -10,14 +10,13 @@ export interface Admitted {
   identifiers: Identifier[];
 }
 
-/** Applies the configuration to one event. Undefined if it is excluded; throws `BadEvent`. */
+/** Completes a draft's event by the configuration. Undefined if it is excluded; throws `BadEvent`. */
 export function admit(draft: Draft, config: Config, onJunk: (type: string) => void): Admitted | undefined {
   const { identity } = config;
-  const event: Event = {
-    ...draft.event,
-    id: identity.clean(draft.sentId) ?? randomUUID(),
-    ids: identity.cleanIds(draft.event.ids, onJunk),
-  };
+  const { event } = draft;
+  const supplied = event.ids;
+  event.id = identity.clean(draft.sentId) ?? randomUUID();
+  event.ids = identity.cleanIds(supplied, onJunk);
   let identifiers = identity.identifiersOf(event, onJunk);
   if (identifiers.length === 0 && draft.lastResortIds) {
     event.ids = { ...event.ids, ...identity.cleanIds(draft.lastResortIds) };
@@ -27,7 +26,7 @@ export function admit(draft: Draft, config: Config, onJunk: (type: string) => vo
   if (identifiers.length > 0) return { event, identifiers };
   if (draft.anonymous) return undefined;
 
-  const junk = Object.keys(draft.event.ids).filter((type) => !(type in event.ids));
+  const junk = Object.keys(supplied).filter((type) => !(type in event.ids));
   const cause =
     junk.length > 0
       ? `its ${junk.join(" and ")} is a junk value, such as "null" or all zeros`

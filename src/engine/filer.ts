@@ -1,4 +1,3 @@
-import { LRUCache } from "lru-cache";
 import { Batcher } from "../core/batcher.ts";
 import type { Identifier, KeyOf } from "../core/identity/identifier.ts";
 import type { Mutation, Store } from "../core/store.ts";
@@ -6,11 +5,10 @@ import { linkRow, nameRow } from "./links.ts";
 import { encodeRow, queueRow } from "./queue-rows.ts";
 import type { Stamp, Stamps } from "./stamps.ts";
 import type { WorkLog } from "./work-log.ts";
+import { WrittenRows } from "./written-rows.ts";
 
 const MAX_ROW_EVENTS = 64;
 const MAX_ROW_CHARACTERS = 64 * 1024;
-const REMEMBERED_IDENTIFIERS = 300_000;
-const REMEMBERED_LINKS_EACH = 8;
 
 export interface Filing {
   /** The anchor comes first. */
@@ -18,10 +16,12 @@ export interface Filing {
   encoded: string;
 }
 
-/** An identifier whose name, and whose links to `linked`, are in the store already. */
-interface Known {
+/** An identifier in one commit, where it is hashed only once. */
+interface Met {
+  identifier: Identifier;
   key: string;
-  linked: Identifier[];
+  row: OpenRow | undefined;
+  lastLinked: Met | undefined;
 }
 
 interface OpenRow {
@@ -41,7 +41,7 @@ export class Filer {
   readonly #stamps: Stamps;
   readonly #work: WorkLog;
   readonly #commits = new Batcher<Filing[]>((requests) => this.#commit(requests));
-  readonly #known = new LRUCache<Identifier, Known>({ max: REMEMBERED_IDENTIFIERS });
+  readonly #written = new WrittenRows();
 
   constructor(store: Store, keyOf: KeyOf, stamps: Stamps, work: WorkLog) {
     this.#store = store;
@@ -63,7 +63,7 @@ export class Filer {
       await this.#store.write(this.#mutationsFor(requests));
       this.#work.noteWritten();
     } catch (error) {
-      this.#known.clear();
+      this.#written.clear();
       throw error;
     }
   }
@@ -72,12 +72,21 @@ export class Filer {
     const mutations: Mutation[] = [];
     const commitStamp = this.#stamps.next();
     const rows: OpenRow[] = [];
-    const openRows = new Map<string, OpenRow>();
+    const met = new Map<Identifier, Met>();
+    const meet = (identifier: Identifier): Met => {
+      let known = met.get(identifier);
+      if (!known) {
+        known = { identifier, key: this.#keyOf(identifier), row: undefined, lastLinked: undefined };
+        met.set(identifier, known);
+        if (this.#written.add(known.key, known.key)) mutations.push(nameRow(known.key, identifier));
+      }
+      return known;
+    };
 
     for (const filings of requests) {
       for (const { identifiers, encoded } of filings) {
-        const anchor = this.#named(identifiers[0] as Identifier, mutations);
-        let row = openRows.get(anchor.key);
+        const anchor = meet(identifiers[0] as Identifier);
+        let { row } = anchor;
         if (!row || row.events.length === MAX_ROW_EVENTS || row.characters > MAX_ROW_CHARACTERS) {
           row = {
             anchorKey: anchor.key,
@@ -85,12 +94,14 @@ export class Filer {
             events: [],
             characters: 0,
           };
-          openRows.set(anchor.key, row);
+          anchor.row = row;
           rows.push(row);
         }
         row.events.push(encoded);
         row.characters += encoded.length;
-        this.#link(anchor, identifiers, row.stamp, mutations);
+        for (let place = 1; place < identifiers.length; place++) {
+          this.#link(anchor, meet(identifiers[place] as Identifier), row.stamp, mutations);
+        }
       }
     }
 
@@ -103,26 +114,13 @@ export class Filer {
     return mutations;
   }
 
-  #named(identifier: Identifier, mutations: Mutation[]): Known {
-    let known = this.#known.get(identifier);
-    if (!known) {
-      known = { key: this.#keyOf(identifier), linked: [] };
-      this.#known.set(identifier, known);
-      mutations.push(nameRow(known.key, identifier));
-    }
-    return known;
-  }
-
-  #link(anchor: Known, identifiers: Identifier[], stamp: Stamp, mutations: Mutation[]): void {
-    for (let place = 1; place < identifiers.length; place++) {
-      const other = identifiers[place] as Identifier;
-      if (anchor.linked.includes(other)) continue;
-      anchor.linked = [other, ...anchor.linked.slice(0, REMEMBERED_LINKS_EACH - 1)];
-      const otherKey = this.#named(other, mutations).key;
-      mutations.push(
-        linkRow(anchor.key, other, stamp),
-        linkRow(otherKey, identifiers[0] as Identifier, stamp),
-      );
-    }
+  #link(anchor: Met, other: Met, stamp: Stamp, mutations: Mutation[]): void {
+    if (other.lastLinked === anchor) return;
+    other.lastLinked = anchor;
+    if (!this.#written.add(anchor.key, other.key)) return;
+    mutations.push(
+      linkRow(anchor.key, other.identifier, stamp),
+      linkRow(other.key, anchor.identifier, stamp),
+    );
   }
 }

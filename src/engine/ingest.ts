@@ -5,6 +5,7 @@ import { admit } from "./admit.ts";
 import type { Filer, Filing } from "./filer.ts";
 import { encodeEvent } from "./queue-rows.ts";
 import type { RejectedLog, Rejection } from "./rejected.ts";
+import { mustWait, myTurn } from "./turns.ts";
 
 /** An event's identifiers and rows, or its rejection, in memory. */
 const EVENT_OVERHEAD_BYTES = 512;
@@ -13,6 +14,12 @@ export interface Receipt {
   /** Stored or excluded. */
   accepted: number;
   rejected: { index: number; reason: string }[];
+}
+
+interface Sorted {
+  filings: Filing[];
+  rejections: (Rejection & { index: number })[];
+  excluded: number;
 }
 
 /** Takes a request's events from the door to the disk, and counts what became of them. */
@@ -30,32 +37,11 @@ export class Ingest {
     this.#rejected = rejected;
   }
 
-  /**
-   * Resolves once the good events are durable, and first tells `hold` the memory that they take until
-   * then. It is not `async`, so that the parsed events are freed while it waits.
-   */
+  /** Resolves once the good events are durable. `hold` is told of the memory that they take until then. */
   receive(arrivals: Arrival[], receivedAt: number, hold?: (bytes: number) => void): Promise<Receipt> {
-    const filings: Filing[] = [];
-    const rejections: (Rejection & { index: number })[] = [];
-    for (const [index, { read, raw }] of arrivals.entries()) {
-      try {
-        const admitted = admit(read(), this.#config, this.#countJunk);
-        if (admitted)
-          filings.push({ identifiers: admitted.identifiers, encoded: encodeEvent(admitted.event, index) });
-      } catch (error) {
-        if (!(error instanceof BadEvent)) throw error;
-        rejections.push({ index, reason: error.message, receivedAt, raw });
-      }
-    }
-    hold?.(
-      filings.reduce((bytes, { encoded }) => bytes + encoded.length, arrivals.length * EVENT_OVERHEAD_BYTES),
-    );
-    const rejected = rejections.map(({ index, reason }) => ({ index, reason }));
-    const writes = [this.#filer.file(filings), this.#rejected.add(rejections)];
-    return this.#acknowledge(writes, filings.length, {
-      accepted: arrivals.length - rejected.length,
-      rejected,
-    });
+    hold?.(arrivals.length * EVENT_OVERHEAD_BYTES);
+    // Two functions, so that the parsed events are freed before the wait for the disk.
+    return this.#sort(arrivals, receivedAt, hold).then(this.#store);
   }
 
   /** Keeps a body that could not be read at all. */
@@ -64,13 +50,35 @@ export class Ingest {
     this.counts.rejected++;
   }
 
-  async #acknowledge(writes: Promise<void>[], stored: number, receipt: Receipt): Promise<Receipt> {
-    await Promise.all(writes);
-    this.counts.stored += stored;
-    this.counts.excluded += receipt.accepted - stored;
-    this.counts.rejected += receipt.rejected.length;
-    return receipt;
+  async #sort(arrivals: Arrival[], receivedAt: number, hold?: (bytes: number) => void): Promise<Sorted> {
+    const sorted: Sorted = { filings: [], rejections: [], excluded: 0 };
+    for (const [index, { read, raw }] of arrivals.entries()) {
+      if (mustWait()) await myTurn();
+      try {
+        const admitted = admit(read(), this.#config, this.#countJunk);
+        if (admitted) {
+          const encoded = encodeEvent(admitted.event, index);
+          hold?.(encoded.length);
+          sorted.filings.push({ identifiers: admitted.identifiers, encoded });
+        } else {
+          sorted.excluded++;
+        }
+      } catch (error) {
+        if (!(error instanceof BadEvent)) throw error;
+        sorted.rejections.push({ index, reason: error.message, receivedAt, raw });
+      }
+    }
+    return sorted;
   }
+
+  readonly #store = async ({ filings, rejections, excluded }: Sorted): Promise<Receipt> => {
+    const rejected = rejections.map(({ index, reason }) => ({ index, reason }));
+    await Promise.all([this.#filer.file(filings), this.#rejected.add(rejections.splice(0))]);
+    this.counts.stored += filings.length;
+    this.counts.excluded += excluded;
+    this.counts.rejected += rejected.length;
+    return { accepted: filings.length + excluded, rejected };
+  };
 
   readonly #countJunk = (type: string): void => {
     this.junk.set(type, (this.junk.get(type) ?? 0) + 1);

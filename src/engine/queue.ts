@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
-import { setImmediate } from "node:timers/promises";
 import type { Event } from "../core/event.ts";
 import { type Order, orderOf } from "../core/order.ts";
 import { type Mutation, type Row, type RowKey, type Store, scanOne } from "../core/store.ts";
 import { decodeRow, queueRow } from "./queue-rows.ts";
 import type { Stamp } from "./stamps.ts";
+import { nextSlice } from "./turns.ts";
 
 const PAGE_ROWS = 96;
 /** About a millisecond of work. Other requests run between slices. */
@@ -48,7 +48,7 @@ export class Queue {
     const unseen = new Set<string>();
     let isFirstSlice = true;
     for await (const copies of this.#slices(after)) {
-      if (!isFirstSlice) await setImmediate();
+      if (!isFirstSlice) await nextSlice();
       isFirstSlice = false;
       const firstPlaces = isRolledUp ? await this.#store.get(copies.map((copy) => this.#seenRow(copy))) : [];
       const entries = copies.filter(({ fingerprint, place }, index) => {
@@ -74,8 +74,7 @@ export class Queue {
   async *#slices(after: Stamp): AsyncGenerator<Entry[]> {
     let slice: Entry[] = [];
     for (let from: Stamp | undefined = after; from !== undefined; ) {
-      const scan = { table: "events", partition: this.#anchorKey, after: from, limit: PAGE_ROWS } as const;
-      const rows: Row[] = await scanOne(this.#store, scan);
+      const rows: Row[] = await this.#page(from);
       for (const row of rows) {
         if (slice.push(...this.#entriesIn(row)) < SLICE_EVENTS) continue;
         yield slice;
@@ -84,6 +83,10 @@ export class Queue {
       from = rows[PAGE_ROWS - 1]?.key;
     }
     if (slice.length > 0) yield slice;
+  }
+
+  #page(after: Stamp): Promise<Row[]> {
+    return scanOne(this.#store, { table: "events", partition: this.#anchorKey, after, limit: PAGE_ROWS });
   }
 
   #entriesIn({ key: stamp, value }: Row): Entry[] {

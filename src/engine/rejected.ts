@@ -42,8 +42,9 @@ export class RejectedLog {
     return new RejectedLog(store, latest ? Number.parseInt(latest.key, 36) + 1 : 0);
   }
 
-  async add(rejections: Rejection[]): Promise<void> {
-    if (rejections.length > 0) await this.#commits.submit(rejections.slice(-KEPT_REJECTIONS).map(encode));
+  add(rejections: Rejection[]): Promise<void> {
+    if (rejections.length === 0) return Promise.resolve();
+    return this.#commits.submit(rejections.slice(-KEPT_REJECTIONS).map(encode));
   }
 
   /** Newest first. */

@@ -69,6 +69,7 @@ function readMessage(message: Json, envelope: Envelope): Draft {
     sentId: message.messageId,
     lastResortIds: typeof rememberedEmail === "string" ? { email: rememberedEmail } : undefined,
     event: {
+      id: "",
       type,
       event: type === "track" ? nameOf(message) : type,
       time: timeOf(message, context, envelope),

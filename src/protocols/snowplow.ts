@@ -84,7 +84,8 @@ function readPayload(payload: Json, delivery: SnowplowDelivery): Draft {
   context.entities = Object.fromEntries(entities);
 
   const clock = { sentAt: parseTimestamp(payload.stm), restamped: true };
-  const draft: Draft["event"] = {
+  const draft: Event = {
+    id: "",
     type,
     event,
     time: payload.ttm ? eventTime(payload.ttm, receivedAt) : eventTime(payload.dtm, receivedAt, clock),
@@ -96,7 +97,7 @@ function readPayload(payload: Json, delivery: SnowplowDelivery): Draft {
     context,
     name: (type === "screen" && field(properties, "name")) || undefined,
   };
-  checkEventSize(draft as JsonObject);
+  checkEventSize(draft as object as JsonObject);
   return { event: draft, sentId: payload.eid, anonymous: delivery.anonymous };
 }
 

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { gunzipSync, inflateSync } from "node:zlib";
 import { quote } from "../core/errors.ts";
+import { myTurn } from "../engine/turns.ts";
 import { BadRequest, MAX_BODY_BYTES, TooLarge } from "../protocols/request.ts";
 import { Overloaded } from "./failures.ts";
 
@@ -50,10 +51,10 @@ export class Admission {
     };
     try {
       claim(REQUEST_BYTES);
-      return await this.#read(request, claim).then((sent) => {
-        claim(0);
-        return work(utf8.decode(inflate(request, sent)), hold);
-      });
+      const sent = await this.#read(request, claim);
+      await myTurn();
+      claim(0);
+      return await work(utf8.decode(inflate(request, sent)), hold);
     } finally {
       this.#pendingBytes -= heldBytes;
     }

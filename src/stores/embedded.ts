@@ -14,8 +14,9 @@ import {
   StoreUnavailable,
   type Table,
 } from "../core/store.ts";
+import { FileKeeper } from "./file-keeper.ts";
 
-const WRITE_BUFFER_BYTES = 32 * 2 ** 20;
+const WRITE_BUFFER_BYTES = 64 * 2 ** 20;
 const WALK_PAGE_ROWS = 1000;
 const READ_AHEAD_BYTES = 2 ** 20;
 /** A few point reads cost less on this thread than the trip to another. */
@@ -44,6 +45,7 @@ interface Change {
 /** LevelDB in one folder. All writes go through one queue, and those that wait together share a sync. */
 export class EmbeddedStore implements Store {
   readonly #db: ClassicLevel;
+  readonly #files: FileKeeper;
   readonly #commits = new Batcher<Change>((changes) => this.#commit(changes));
   /** Set by a failed write. LevelDB's log may then end in half a record, which would hide all later ones. */
   #fault: { cause: unknown; retryAt: number } | undefined;
@@ -51,6 +53,7 @@ export class EmbeddedStore implements Store {
 
   private constructor(db: ClassicLevel) {
     this.#db = db;
+    this.#files = new FileKeeper(db.location);
   }
 
   static async open(folder: string): Promise<EmbeddedStore> {
@@ -140,6 +143,7 @@ export class EmbeddedStore implements Store {
   async close(): Promise<void> {
     await this.#commits.idle();
     await this.#db.close();
+    await this.#files.close();
   }
 
   async #scan(scan: Scan): Promise<Row[]> {

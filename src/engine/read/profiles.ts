@@ -6,6 +6,7 @@ import { Links } from "../links.ts";
 import type { Page, PageRequest } from "../page.ts";
 import { StaleRollup } from "../rollup/nodes.ts";
 import { Rollup } from "../rollup/rollup.ts";
+import { withRightOfWay } from "../turns.ts";
 import { FigureReader, type ProfileFigures } from "./figures.ts";
 import { type ShownEvent, TimelineReader } from "./timeline.ts";
 
@@ -41,11 +42,16 @@ export class Profiles {
   }
 
   /** `ref` is `type:value`, or an identifier's key. */
-  async read(ref: string, at?: number): Promise<Profile | undefined> {
+  read(ref: string, at?: number): Promise<Profile | undefined> {
+    return withRightOfWay(this.#read(ref, at));
+  }
+
+  async #read(ref: string, at: number | undefined): Promise<Profile | undefined> {
     const { config, clock } = this.#context;
-    const person = await this.#personOf(ref);
-    const figures =
-      person && (await this.#gather(person, () => new FigureReader(config.definitions, clock(), at)));
+    const { person, result: figures } = await this.#gather(
+      ref,
+      () => new FigureReader(config.definitions, clock(), at),
+    );
     if (!person || !figures) return undefined;
     const shared = new Set(person.shared);
     const identifiers = [...new Set([...person.own, ...shared])]
@@ -59,17 +65,7 @@ export class Profiles {
   }
 
   async events(ref: string, page: PageRequest): Promise<Page<ShownEvent> | undefined> {
-    const person = await this.#personOf(ref);
-    return person && this.#gather(person, () => new TimelineReader(page));
-  }
-
-  async #personOf(ref: string): Promise<Person | undefined> {
-    const identifier = UUID.test(ref)
-      ? await this.#links.identifierWithKey(ref.toLowerCase())
-      : this.#context.config.identity.parse(ref);
-    return identifier === undefined
-      ? undefined
-      : this.#links.ask((stitcher) => stitcher.personOf(identifier));
+    return (await this.#gather(ref, () => new TimelineReader(page))).result;
   }
 
   #idOf({ own }: Person): string {
@@ -79,21 +75,30 @@ export class Profiles {
     return keys.sort()[0] as string;
   }
 
-  async #gather<Result>(person: Person, newReader: () => Reader<Result>): Promise<Result> {
-    const { store, keyOf, tuning } = this.#context;
+  async #gather<Result>(
+    ref: string,
+    newReader: () => Reader<Result>,
+  ): Promise<{ person?: Person; result?: Result }> {
+    const { store, config, keyOf, tuning } = this.#context;
+    const identifier = UUID.test(ref)
+      ? await this.#links.identifierWithKey(ref.toLowerCase())
+      : config.identity.parse(ref);
+    if (identifier === undefined) return {};
+    const person = await this.#links.ask((stitcher) => stitcher.personOf(identifier));
+
     const missed = new Set<string>();
     for (let attempt = 1; ; attempt++) {
       const reader = newReader();
       try {
         await mapInGroups(person.own.map(keyOf), PARALLEL_ANCHORS, async (anchorKey) => {
           const rollup =
-            attempt <= ATTEMPTS_WITH_ROLLUPS
-              ? await Rollup.load(store, anchorKey)
-              : Rollup.empty(store, anchorKey);
-          if ((await reader.addAnchor(rollup)) >= rollup.longTail(tuning.longTailEvents))
-            this.#hints.noteLongTail(anchorKey);
+            attempt > ATTEMPTS_WITH_ROLLUPS
+              ? Rollup.empty(store, anchorKey)
+              : await Rollup.load(store, anchorKey);
+          const tailSize = await reader.addAnchor(rollup);
+          if (tailSize >= rollup.longTail(tuning.longTailEvents)) this.#hints.noteLongTail(anchorKey);
         });
-        return await reader.result();
+        return { person, result: await reader.result() };
       } catch (error) {
         if (!(error instanceof StaleRollup)) throw error;
         // Had the node been replaced, the head read since then would not name it.

@@ -1,9 +1,9 @@
-import { setImmediate } from "node:timers/promises";
 import type { Match, Measure } from "../../core/measure.ts";
 import { type Order, orderAt } from "../../core/order.ts";
 import type { Mutation, Store } from "../../core/store.ts";
 import type { Place } from "../queue.ts";
 import type { Stamp } from "../stamps.ts";
+import { myTurn } from "../turns.ts";
 import { newName } from "./nodes.ts";
 import { type Head, type Part, Rollup } from "./rollup.ts";
 import type { TreeShape } from "./tree.ts";
@@ -55,6 +55,7 @@ export async function rollUp(
   let through: Stamp = "";
   let size = 0;
   for await (const slice of rollup.tail(parts)) {
+    await myTurn();
     for (const entry of slice.entries) {
       if (entry.stamp > head.through) {
         places.set(entry.order, entry.place);
@@ -75,7 +76,7 @@ export async function rollUp(
   const timeline = await rollup.timeline().edit(places, tuning);
   const next: Head = { through: later(head.through, through), timeline, parts: {} };
   for (const { measure, part, matches } of growing) {
-    if (matches.length > tuning.longTailEvents) await setImmediate();
+    await myTurn();
     const grown = await grow(rollup, measure, part, matches, now, tuning);
     next.parts[measure.hash] = { ...grown, through: later(part.through, through) };
   }

@@ -1,0 +1,56 @@
+import { type FileHandle, open, readdir } from "node:fs/promises";
+import { join } from "node:path";
+
+const LOOK_INTERVAL_MS = 250;
+/** Compaction mostly replaces recent files. */
+const KEPT_FILES = 256;
+
+/**
+ * LevelDB deletes old files while it holds the lock that every read needs, and freeing a file's blocks
+ * takes tens of milliseconds. While a file is also open here, deleting it only drops its name; the
+ * blocks are freed when it is closed, outside the lock.
+ */
+export class FileKeeper {
+  readonly #folder: string;
+  readonly #handles = new Map<string, FileHandle>();
+  readonly #timer: NodeJS.Timeout;
+  #looking: Promise<void> | undefined;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+    this.#timer = setInterval(() => {
+      // A file can go between the listing and the opening. The next look starts afresh.
+      this.#looking ??= this.#look()
+        .catch(() => {})
+        .finally(() => {
+          this.#looking = undefined;
+        });
+    }, LOOK_INTERVAL_MS).unref();
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#timer);
+    await this.#looking;
+    await this.#keepOnly([]);
+  }
+
+  async #look(): Promise<void> {
+    // Never the LOCK file: closing any handle to it would release the lock.
+    const names = (await readdir(this.#folder)).filter((name) => /^\d+\.(ldb|log)$/.test(name));
+    await this.#keepOnly(
+      names.sort((a, b) => Number.parseInt(b, 10) - Number.parseInt(a, 10)).slice(0, KEPT_FILES),
+    );
+  }
+
+  async #keepOnly(names: string[]): Promise<void> {
+    const wanted = new Set(names);
+    for (const [name, handle] of this.#handles) {
+      if (wanted.has(name)) continue;
+      this.#handles.delete(name);
+      await handle.close();
+    }
+    for (const name of names) {
+      if (!this.#handles.has(name)) this.#handles.set(name, await open(join(this.#folder, name)));
+    }
+  }
+}
