@@ -28,7 +28,7 @@ export class Connection {
   send(request: Buffer): Promise<string> {
     return new Promise((resolve, reject) => {
       this.#waiter = { resolve, reject };
-      this.#socket.write(request);
+      this.#socket.write(request, (error) => error && reject(error));
     });
   }
 

@@ -32,6 +32,7 @@ const server = createServer((request, response) => {
     if (!isFlushing) void flush();
   });
 });
+server.keepAliveTimeout = 0;
 server.listen(0, "127.0.0.1", () => {
   console.log(`listening on http://127.0.0.1:${(server.address() as AddressInfo).port}`);
 });

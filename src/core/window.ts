@@ -1,5 +1,5 @@
 import { type Calendar, PERIODS, type Span } from "./calendar.ts";
-import { parseDuration } from "./duration.ts";
+import { DURATION_UNITS, parseDuration } from "./duration.ts";
 import { quote, suggest, UserError } from "./errors.ts";
 
 /** The times that count at `now`. Its start never moves back as `now` goes forward. */
@@ -18,7 +18,7 @@ export function parseWindow(text: string, calendar: Calendar): Window {
   }
   const periods = PERIODS.flatMap((period) => [`this ${period}`, `previous ${period}`]);
   const advice = /\d/.test(text)
-    ? 'Write a length such as 30d (s, m, h, d or w), or a period such as "this month".'
+    ? `Write a length such as 30d (${DURATION_UNITS}), or a period such as "this month".`
     : suggest(text.replace(/^last /, "previous "), periods);
   throw new UserError(`unknown window ${quote(text)}. ${advice}`);
 }

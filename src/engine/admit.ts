@@ -3,6 +3,8 @@ import type { Config } from "../core/config/config.ts";
 import { BadEvent } from "../core/errors.ts";
 import type { Draft, Event } from "../core/event.ts";
 import type { Identifier } from "../core/identity/identifier.ts";
+import type { IdentityRules } from "../core/identity/rules.ts";
+import { field, type JsonObject } from "../core/json.ts";
 
 export interface Admitted {
   event: Event;
@@ -17,11 +19,7 @@ export function admit(draft: Draft, config: Config, onJunk: (type: string) => vo
   const supplied = event.ids;
   event.id = identity.clean(draft.sentId) ?? randomUUID();
   event.ids = identity.cleanIds(supplied, onJunk);
-  let identifiers = identity.identifiersOf(event, onJunk);
-  if (identifiers.length === 0 && draft.lastResortIds) {
-    event.ids = { ...event.ids, ...identity.cleanIds(draft.lastResortIds) };
-    identifiers = identity.identifiersOf(event);
-  }
+  const identifiers = identify(event, identity, draft.lastResortIds, onJunk);
   if (config.excludes(event)) return undefined;
   if (identifiers.length > 0) return { event, identifiers };
   if (draft.anonymous) return undefined;
@@ -32,4 +30,22 @@ export function admit(draft: Draft, config: Config, onJunk: (type: string) => vo
       ? `its ${junk.join(" and ")} is a junk value, such as "null" or all zeros`
       : `it carries no ${identity.types.map(({ name }) => name).join(" or ")}`;
   throw new BadEvent(`The event has no usable identifier: ${cause}.`);
+}
+
+/** The event's identifiers. If it has none, those of last resort are added to its `ids`. */
+export function identify(
+  event: Event,
+  identity: IdentityRules,
+  lastResortIds?: JsonObject,
+  onJunk?: (type: string) => void,
+): Identifier[] {
+  const identifiers = identity.identifiersOf(event, onJunk);
+  if (identifiers.length > 0) return identifiers;
+  // SDKs keep sending this email after a logout, so it must never link anything.
+  const email = field(field(event.context, "traits"), "email");
+  event.ids = {
+    ...event.ids,
+    ...identity.cleanIds(typeof email === "string" ? { email } : (lastResortIds ?? {})),
+  };
+  return identity.identifiersOf(event);
 }

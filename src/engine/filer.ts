@@ -2,9 +2,9 @@ import { Batcher } from "../core/batcher.ts";
 import type { Identifier, KeyOf } from "../core/identity/identifier.ts";
 import type { Mutation, Store } from "../core/store.ts";
 import { linkRow, nameRow } from "./links.ts";
-import { encodeRow, queueRow } from "./queue-rows.ts";
+import { encodeRow, queueRow, weightOf } from "./queue-rows.ts";
 import type { Stamp, Stamps } from "./stamps.ts";
-import type { WorkLog } from "./work-log.ts";
+import type { Touched, WorkLog } from "./work-log.ts";
 import { WrittenRows } from "./written-rows.ts";
 
 const MAX_ROW_EVENTS = 64;
@@ -109,7 +109,7 @@ export class Filer {
       const { table, partition, key } = queueRow(anchorKey, stamp);
       mutations.push({ table, partition, key, value: encodeRow(events) });
     }
-    const touched = rows.map(({ anchorKey, events }): [string, number] => [anchorKey, events.length]);
+    const touched = rows.map((row): Touched => [row.anchorKey, weightOf(row.events.length, row.characters)]);
     mutations.push(this.#work.entry(commitStamp, touched), this.#stamps.record());
     return mutations;
   }

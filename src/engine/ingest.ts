@@ -5,7 +5,7 @@ import { admit } from "./admit.ts";
 import type { Filer, Filing } from "./filer.ts";
 import { encodeEvent } from "./queue-rows.ts";
 import type { RejectedLog, Rejection } from "./rejected.ts";
-import { mustWait, myTurn } from "./turns.ts";
+import { mustWait, myTurnAgain } from "./turns.ts";
 
 /** An event's identifiers and rows, or its rejection, in memory. */
 const EVENT_OVERHEAD_BYTES = 512;
@@ -53,7 +53,7 @@ export class Ingest {
   async #sort(arrivals: Arrival[], receivedAt: number, hold?: (bytes: number) => void): Promise<Sorted> {
     const sorted: Sorted = { filings: [], rejections: [], excluded: 0 };
     for (const [index, { read, raw }] of arrivals.entries()) {
-      if (mustWait()) await myTurn();
+      if (mustWait()) await myTurnAgain();
       try {
         const admitted = admit(read(), this.#config, this.#countJunk);
         if (admitted) {

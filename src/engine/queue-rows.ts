@@ -7,6 +7,13 @@ export function queueRow(anchorKey: string, stamp: Stamp): RowKey {
   return { table: "events", partition: anchorKey, key: stamp };
 }
 
+const CHARACTERS_PER_WEIGHT = 4096;
+
+/** What a row costs to read, in ordinary events. Large ones count for more. */
+export function weightOf(events: number, characters: number): number {
+  return Math.max(events, Math.floor(characters / CHARACTERS_PER_WEIGHT));
+}
+
 export interface StoredEvent {
   event: Event;
   /** In its request. */

@@ -1,14 +1,14 @@
 import { hash } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
 import type { Event } from "../core/event.ts";
 import { type Order, orderOf } from "../core/order.ts";
 import { type Mutation, type Row, type RowKey, type Store, scanOne } from "../core/store.ts";
-import { decodeRow, queueRow } from "./queue-rows.ts";
+import { decodeRow, queueRow, weightOf } from "./queue-rows.ts";
 import type { Stamp } from "./stamps.ts";
-import { nextSlice } from "./turns.ts";
 
 const PAGE_ROWS = 96;
 /** About a millisecond of work. Other requests run between slices. */
-const SLICE_EVENTS = 96;
+const SLICE_WEIGHT = 96;
 
 /** Where an event is in its queue: `stamp.index`. */
 export type Place = string;
@@ -25,7 +25,7 @@ export interface Entry {
 export interface Slice {
   /** Without repeats. */
   entries: Entry[];
-  /** With repeats. */
+  /** The weight of its rows, repeats included. */
   size: number;
   through: Stamp;
 }
@@ -47,15 +47,15 @@ export class Queue {
   async *read(after: Stamp, isRolledUp: boolean): AsyncGenerator<Slice> {
     const unseen = new Set<string>();
     let isFirstSlice = true;
-    for await (const copies of this.#slices(after)) {
-      if (!isFirstSlice) await nextSlice();
+    for await (const { entries: copies, size, through } of this.#slices(after)) {
+      if (!isFirstSlice) await setImmediate();
       isFirstSlice = false;
       const firstPlaces = isRolledUp ? await this.#store.get(copies.map((copy) => this.#seenRow(copy))) : [];
       const entries = copies.filter(({ fingerprint, place }, index) => {
         if (firstPlaces[index] !== undefined) return firstPlaces[index] === place;
         return !unseen.has(fingerprint) && unseen.add(fingerprint);
       });
-      yield { entries, size: copies.length, through: (copies.at(-1) as Entry).stamp };
+      yield { entries, size, through };
     }
   }
 
@@ -71,18 +71,22 @@ export class Queue {
     return { ...this.#seenRow(entry), value: entry.place };
   }
 
-  async *#slices(after: Stamp): AsyncGenerator<Entry[]> {
-    let slice: Entry[] = [];
+  async *#slices(after: Stamp): AsyncGenerator<Slice> {
+    let slice: Slice = { entries: [], size: 0, through: after };
     for (let from: Stamp | undefined = after; from !== undefined; ) {
       const rows: Row[] = await this.#page(from);
       for (const row of rows) {
-        if (slice.push(...this.#entriesIn(row)) < SLICE_EVENTS) continue;
+        const entries = this.#entriesIn(row);
+        slice.entries.push(...entries);
+        slice.size += weightOf(entries.length, row.value.length);
+        slice.through = row.key;
+        if (slice.size < SLICE_WEIGHT) continue;
         yield slice;
-        slice = [];
+        slice = { entries: [], size: 0, through: row.key };
       }
       from = rows[PAGE_ROWS - 1]?.key;
     }
-    if (slice.length > 0) yield slice;
+    if (slice.size > 0) yield slice;
   }
 
   #page(after: Stamp): Promise<Row[]> {

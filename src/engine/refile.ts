@@ -2,6 +2,7 @@ import { BadEvent, UserError } from "../core/errors.ts";
 import type { Event } from "../core/event.ts";
 import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
 import { type Mutation, type PartitionRow, scanOne } from "../core/store.ts";
+import { identify } from "./admit.ts";
 import type { Context } from "./context.ts";
 import type { Filer, Filing } from "./filer.ts";
 import { linkRow, NAME_KEY, nameRow } from "./links.ts";
@@ -87,7 +88,7 @@ async function emptyQueue(context: Context, filer: Filer, anchorKey: string): Pr
 
 function identifiersOf({ config }: Context, event: Event): Identifier[] {
   try {
-    return config.identity.identifiersOf(event);
+    return identify(event, config.identity);
   } catch (error) {
     if (!(error instanceof BadEvent)) throw error;
     throw new UserError(`The new identity types do not fit the stored event ${event.id}. ${error.message}`);

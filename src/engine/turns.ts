@@ -1,32 +1,38 @@
 // A read makes several trips to the store, and each needs a turn of the event loop and a free core.
-// So bulk work (ingest, rollups, long histories) runs in short slices, and stands aside for reads.
+// So bulk work (ingest and rollups) runs in short slices, and stands aside for reads.
 
 const SLICE_MS = 0.4;
 /** A read that takes longer than this is a long one, and loses its right of way. */
 const RIGHT_OF_WAY_MS = 15;
 const MAX_CREDIT_MS = 100;
 
+const waiting: (() => void)[] = [];
 let sliceEndsAt: number | undefined;
 let urgentReads = 0;
-let pause: Promise<void> | undefined;
-let resume = (): void => {};
 /** Time unpaused less time paused, so that bulk work keeps half of the time however many reads there are. */
 let creditMs = MAX_CREDIT_MS;
 let creditCountedAt = 0;
 
-/** Bulk work asks between its steps, and awaits `myTurn` on a yes. */
-export function mustWait(): boolean {
-  return pause !== undefined || isSliceSpent();
-}
-
-/** Those who wait go on in the order in which they began. */
+/** Resolves when a piece of bulk work may begin: after those that asked earlier. */
 export async function myTurn(): Promise<void> {
-  while (mustWait()) await (pause ?? new Promise(setImmediate));
+  if (waiting.length > 0 || mustWait()) await new Promise<void>((begin) => waiting.push(begin));
 }
 
-/** For a read that has turned out to be long: it shares slices, but does not stand aside for itself. */
-export async function nextSlice(): Promise<void> {
-  while (isSliceSpent()) await new Promise(setImmediate);
+/** Work that has begun asks between its steps, and awaits `myTurnAgain` on a yes. */
+export function mustWait(): boolean {
+  if (urgentReads > 0) return true;
+  if (sliceEndsAt !== undefined) return performance.now() > sliceEndsAt;
+  sliceEndsAt = performance.now() + SLICE_MS;
+  setImmediate(() => {
+    sliceEndsAt = undefined;
+    letNextIn();
+  });
+  return false;
+}
+
+/** Goes ahead of those who wait, so that only one request's parsed events are in memory at a time. */
+export function myTurnAgain(): Promise<void> {
+  return new Promise((goOn) => waiting.unshift(goOn));
 }
 
 /** Pauses bulk work while the read runs. */
@@ -34,36 +40,29 @@ export function withRightOfWay<Result>(read: Promise<Result>): Promise<Result> {
   countCredit();
   if (creditMs <= 0) return read;
   urgentReads++;
-  pause ??= new Promise((resolve) => {
-    resume = resolve;
-  });
   let timer: NodeJS.Timeout | undefined;
   const end = (): void => {
     if (!timer) return;
     clearTimeout(timer);
     timer = undefined;
     countCredit();
-    if (--urgentReads > 0) return;
-    pause = undefined;
-    // After the answer is sent.
-    setImmediate(resume);
+    // In the next turn, when the answer has been sent.
+    if (--urgentReads === 0) setImmediate(letNextIn);
   };
   timer = setTimeout(end, RIGHT_OF_WAY_MS);
   read.then(end, end);
   return read;
 }
 
+function letNextIn(): void {
+  if (waiting.length === 0 || mustWait()) return;
+  waiting.shift()?.();
+  // A tick queued from a microtask runs after all of them, when that work has done its step.
+  queueMicrotask(() => process.nextTick(letNextIn));
+}
+
 function countCredit(): void {
   const elapsedMs = performance.now() - creditCountedAt;
   creditCountedAt += elapsedMs;
-  creditMs = Math.min(creditMs + (pause ? -elapsedMs : elapsedMs), MAX_CREDIT_MS);
-}
-
-function isSliceSpent(): boolean {
-  if (sliceEndsAt !== undefined) return performance.now() > sliceEndsAt;
-  sliceEndsAt = performance.now() + SLICE_MS;
-  setImmediate(() => {
-    sliceEndsAt = undefined;
-  });
-  return false;
+  creditMs = Math.min(creditMs + (urgentReads > 0 ? -elapsedMs : elapsedMs), MAX_CREDIT_MS);
 }

@@ -4,7 +4,7 @@ import type { Stamp } from "./stamps.ts";
 const WORK: Range = { table: "work", partition: "0" };
 const PAGE_ROWS = 64;
 
-export type Touched = [anchorKey: string, events: number];
+export type Touched = [anchorKey: string, weight: number];
 
 /** One row for each commit, naming the anchors that it added to. The worker follows it. */
 export class WorkLog {

@@ -85,9 +85,9 @@ export class Worker implements Hints {
     }
   }
 
-  #count([anchorKey, events]: Touched): void {
+  #count([anchorKey, weight]: Touched): void {
     const slot = Number.parseInt(anchorKey.slice(0, SLOT_DIGITS), 16);
-    const total = (this.#newEvents[slot] ?? 0) + events;
+    const total = (this.#newEvents[slot] ?? 0) + weight;
     const isLong = total >= this.#context.tuning.longTailEvents;
     this.#newEvents[slot] = isLong ? 0 : total;
     if (isLong) this.#due.add(anchorKey);

@@ -62,12 +62,9 @@ function readMessage(message: Json, envelope: Envelope): Draft {
   const device = field(context, "device");
   supply(ids, "device_id", field(device, "id"));
   supply(ids, "advertising_id", field(device, "advertisingId"));
-  // SDKs keep sending this after a logout, so it must never link anything.
-  const rememberedEmail = field(field(context, "traits"), "email");
 
   return {
     sentId: message.messageId,
-    lastResortIds: typeof rememberedEmail === "string" ? { email: rememberedEmail } : undefined,
     event: {
       id: "",
       type,

@@ -50,6 +50,7 @@ export class EmbeddedStore implements Store {
   /** Set by a failed write. LevelDB's log may then end in half a record, which would hide all later ones. */
   #fault: { cause: unknown; retryAt: number } | undefined;
   #reopening: Promise<void> | undefined;
+  #isClosed = false;
 
   private constructor(db: ClassicLevel) {
     this.#db = db;
@@ -142,6 +143,7 @@ export class EmbeddedStore implements Store {
 
   async close(): Promise<void> {
     await this.#commits.idle();
+    this.#isClosed = true;
     await this.#db.close();
     await this.#files.close();
   }
@@ -165,6 +167,8 @@ export class EmbeddedStore implements Store {
   async #read<Result>(read: () => Promise<Result>): Promise<Result> {
     try {
       if (this.#reopening) await this.#reopening;
+      // A reopening has failed, and on a quiet server no write would try it again.
+      if (this.#fault && this.#db.status === "closed") await this.write([]);
       return await read();
     } catch (cause) {
       throw new StoreUnavailable(`The store cannot be read: ${messageOf(cause)}`, { cause });
@@ -172,6 +176,7 @@ export class EmbeddedStore implements Store {
   }
 
   async #commit(changes: Change[]): Promise<void> {
+    if (this.#isClosed) throw cannotWrite("it is closed");
     if (this.#fault && performance.now() < this.#fault.retryAt) throw cannotWrite(this.#fault.cause);
     try {
       if (this.#fault) await this.#reopen();

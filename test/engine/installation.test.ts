@@ -80,6 +80,7 @@ describe("as if the history had arrived under it", () => {
       context: { device: { id: "d" } },
     },
     { type: "page", userId: "B", anonymousId: "c" },
+    { type: "page", anonymousId: "c", context: { traits: { email: "e@example.com" } } },
     { type: "page", anonymousId: "k", context: { device: { id: "d" } } },
     { type: "identify", anonymousId: "m", traits: { email: "test@example.com", plan: "pro" } },
     { type: "identify", anonymousId: "n", traits: { email: "test@example.com" } },
@@ -90,6 +91,7 @@ describe("as if the history had arrived under it", () => {
     "user_id:A",
     "user_id:B",
     "email:test@example.com",
+    "email:e@example.com",
     ...["c", "k", "m", "n"].map((value) => `anonymous_id:${value}`),
   ];
 

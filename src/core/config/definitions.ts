@@ -65,7 +65,7 @@ export function compileDefinitions(settings: Settings, calendar: Calendar): Defi
 
   const attributes = [...attributeSettings.keys()].map((name) => {
     checkAttributeName(name);
-    return { name, run: (names.get(name) as Compiled<ProfileScope>).run };
+    return { name, run: asOutput(names.get(name) as Compiled<ProfileScope>).run };
   });
   const audiences = Object.entries(settings.audiences).map(([name, condition]) => ({
     name,
@@ -104,7 +104,7 @@ function compileValue(
       `a "value" does not take the option ${quote(stray)}.`,
     );
   }
-  const value = asOutput(at(["attributes", name, "value"], () => compileExpression(source, names)));
+  const value = at(["attributes", name, "value"], () => compileExpression(source, names));
   return {
     ...value,
     run(scope) {

@@ -9,7 +9,6 @@ import { type EventScope, eventNames } from "../expression/event-names.ts";
 import { type Json, valueKey } from "../json.ts";
 import type { Measure } from "../measure.ts";
 import { itemOrder, type Order } from "../order.ts";
-import { isoTimeOrNull } from "../timestamp.ts";
 import { parseWindow } from "../window.ts";
 import { AGGREGATE_OPTIONS, type AggregateOptions, COMMON_OPTIONS } from "./aggregate-options.ts";
 import { at, ConfigProblem, type Path } from "./problem.ts";
@@ -17,6 +16,9 @@ import type { AttributeSettings } from "./schema.ts";
 
 /** Raise it when a summary's layout or meaning changes: every rollup is then made again. */
 const SUMMARY_VERSION = 1;
+
+/** Eight times the largest event: only an `of` that copies a field of the event into each item gets here. */
+const MAX_INPUT_CHARACTERS = 4 * 2 ** 20;
 
 type Filter = (scope: EventScope) => boolean;
 
@@ -43,9 +45,9 @@ export function compileMeasure(
     });
 
   const of = expression("of", inputNames, options.numbers ? ["number", "time", "text"] : ["any"]);
-  const output = of && asOutput(of);
-  const givesTime = options.gives === "numeric" && of?.type === "time";
-  const aggregate = givesTime ? asTime(options.make(settings)) : options.make(settings);
+  // One time stays a time for other expressions; inside a list it is text already.
+  const input = of && (options.gives === "list" ? asOutput(of) : of);
+  const aggregate = options.make(settings);
   const { window } = settings;
   const meaning = JSON.stringify([SUMMARY_VERSION, settings, calendar.zone, calendar.weekStarts]);
 
@@ -59,16 +61,14 @@ export function compileMeasure(
       isNamed: nameFilter(settings.event),
       where: whereFilter(path, settings.where, inputNames),
       each: expression("each", plainNames, ["list"])?.run,
-      input: settings.steps
-        ? stepsDone(path, settings.steps, plainNames)
-        : (options.numbers ? of : output)?.run,
+      input: settings.steps ? stepsDone(path, settings.steps, plainNames) : input?.run,
       oncePer: expression("once_per", plainNames, ["any"])?.run,
     }),
   };
   const shapes: Record<AggregateOptions["gives"], Shape> = {
     number: { type: "number" },
-    numeric: { type: givesTime ? "text" : "number" },
-    input: { type: output?.type ?? "any", texts: output?.texts },
+    numeric: { type: of?.type === "time" ? "time" : "number" },
+    input: { type: of?.type ?? "any", texts: of?.texts },
     list: { type: "list" },
   };
   return { measure, shape: shapes[options.gives] };
@@ -101,10 +101,13 @@ function matcher({ aggregate, isNamed, where, each, input, oncePer }: Matching):
     if (!isNamed(event.event)) return undefined;
     const summaries: unknown[] = [];
     let passed = where === undefined;
+    let characters = 0;
     const take = (scope: EventScope, place: Order): void => {
       if (where && !where(scope)) return;
       passed = true;
+      if (characters > MAX_INPUT_CHARACTERS) return;
       const value = input ? input(scope) : true;
+      if (each) characters += (typeof value === "string" ? value : JSON.stringify(value)).length;
       const summary = value === null ? undefined : aggregate.lift(value, place);
       if (summary !== undefined) summaries.push(summary);
     };
@@ -150,8 +153,4 @@ function stepsDone(
     const done = places.filter((place) => filters[place]?.(scope));
     return done.length > 0 ? done : null;
   };
-}
-
-function asTime(aggregate: Aggregate): Aggregate {
-  return { ...aggregate, result: (summary) => isoTimeOrNull(aggregate.result(summary)) };
 }

@@ -1,7 +1,7 @@
 import { IANAZone } from "luxon";
 import { z } from "zod";
 import { WEEKDAYS } from "../calendar.ts";
-import { parseDuration } from "../duration.ts";
+import { DURATION_UNITS, parseDuration } from "../duration.ts";
 import { notBuilt, quote, suggest } from "../errors.ts";
 import { KINDS, UUID } from "../identity/identifier.ts";
 import { ConfigProblem } from "./problem.ts";
@@ -15,6 +15,10 @@ const MAX_LIMIT = 10_000;
 
 const text = z.string({ error: expected("text") }).min(1, "it is empty.");
 const word = text.transform((value) => value.trim().toLowerCase());
+/** A capital M may be meant as months, so it is not read as minutes. */
+const timeWord = text.transform((value) =>
+  value.trim().replace(/[^M]|M(?!$)/g, (letter) => letter.toLowerCase()),
+);
 const flag = z.union([z.boolean(), z.stringbool()], { error: expected("true or false") });
 const eventNames = z.union([text, z.array(text).min(1, "the list is empty.")], {
   error: expected("an event's name, or a list of names"),
@@ -25,8 +29,8 @@ const limit = z.coerce
   .number({ error: `expected a whole number from 1 to ${MAX_LIMIT}.` })
   .refine((value) => Number.isInteger(value) && value >= 1 && value <= MAX_LIMIT, { error: wholeNumber });
 
-const duration = word.transform((value, context) => {
-  const message = `${quote(value)} is not a length of time. Write one such as 30m (s, m, h, d or w).`;
+const duration = timeWord.transform((value, context) => {
+  const message = `${quote(value)} is not a length of time. Write one such as 30m (${DURATION_UNITS}).`;
   const lengthMs = parseDuration(value);
   if (lengthMs === undefined) context.addIssue({ code: "custom", message });
   return lengthMs;
@@ -56,7 +60,7 @@ const attribute = options(
     each: text,
     of: text,
     once_per: text,
-    window: word,
+    window: timeWord,
     limit,
     order: choice("order", ["newest", "oldest"]),
     unique: flag,

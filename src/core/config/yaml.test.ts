@@ -31,6 +31,8 @@ test.each([
   ],
   [attribute("{ aggregate: count, window: last week }"), 3, 'Did you mean "previous week"?'],
   [attribute("{ aggregate: top, of: event, limit: 0 }"), 3, "a whole number from 1 to 10000"],
+  [attribute("{ aggregate: count, window: 6M }"), 3, 'unknown window "6M"'],
+  [attribute("{ aggregate: sessions, gap: 6M }"), 3, "m for minutes"],
   [attribute("{ aggregate: sessions, gap: 30 }"), 3, "is not a length of time"],
   [
     attribute("\n    aggregate: funnel\n    steps:\n      - event: A\n      - where: propertie.a"),

@@ -4,10 +4,13 @@ import { describeType, type Shape, type ValueType } from "./compiled.ts";
 
 /** Refuses a comparison whose outcome no event could change. `source` is its text. */
 export function checkComparison(operator: string, a: Shape, b: Shape, source: string): void {
-  const ordered = operator !== "==" && operator !== "!=";
-  const reason = ordered ? (whyUnordered(a) ?? whyUnordered(b)) : (whyUnequal(a, b) ?? whyUnequal(b, a));
-  const cause = reason ?? whyMismatched(a, b) ?? whyMismatched(b, a);
+  const cause = whyNever(operator, a, b);
   if (cause) throw new UserError(`${source} can never ${operator === "!=" ? "fail" : "hold"}: ${cause}`);
+}
+
+export function checkMembership(value: Shape, items: Shape[], source: string): void {
+  const causes = items.map((item) => whyNever("==", value, item));
+  if (causes[0] && causes.every(Boolean)) throw new UserError(`${source} can never hold: ${causes[0]}`);
 }
 
 export function checkType(shape: Shape, allowed: ValueType[], source: string): void {
@@ -22,6 +25,12 @@ export function either(a: Shape, b: Shape): Shape {
   if (b.type === "null") return { type: a.type, texts: a.texts };
   if (a.type !== b.type) return { type: "any" };
   return { type: a.type, texts: a.texts && b.texts && [...a.texts, ...b.texts] };
+}
+
+function whyNever(operator: string, a: Shape, b: Shape): string | undefined {
+  const ordered = operator !== "==" && operator !== "!=";
+  const reason = ordered ? (whyUnordered(a) ?? whyUnordered(b)) : (whyUnequal(a, b) ?? whyUnequal(b, a));
+  return reason ?? whyMismatched(a, b);
 }
 
 function whyUnordered({ type }: Shape): string | undefined {
@@ -48,7 +57,7 @@ function whyMismatched(a: Shape, b: Shape): string | undefined {
   const hint = types.includes("list")
     ? " To look for an item, write: item in list."
     : types.includes("time")
-      ? ' Write a time as timestamp("2026-01-31").'
+      ? ' Write a time as "2026-01-31T09:00:00Z".'
       : "";
   return `it compares ${describeType(a.type)} with ${describeType(b.type)}.${hint}`;
 }

@@ -43,6 +43,10 @@ test.each([
   ['properties.total.contains("2")', false],
   ['[int("7.9"), double(properties.name), string(7), " a,b".trim().split(",")]', [7, null, "7", ["a", "b"]]],
   ["date", "2026-12-31"],
+  [
+    '[time > "2026-12-30T21:00+02:00", date > timestamp("2026-12-30"), time < properties.name]',
+    [true, true, false],
+  ],
   ['{"at": time + duration("1h")}', { at: "2026-12-30T21:00:00.000Z" }],
   ['time - timestamp("2026-12-30")', 72_000_000],
 ])("%s is %j", (text, expected) => expect(run(text)).toEqual(expected));
@@ -56,7 +60,8 @@ test.each([
   ["properties.a and properties.b", "Write && or ||"],
   ['type == "Track"', 'it is never "Track". Did you mean "track"?'],
   ['size(event) > "many"', "can never hold: it compares a number with text"],
-  ['time > "2026-01-01"', 'Write a time as timestamp("2026-01-31")'],
+  ['time > "yesterday"', "it compares a time with text"],
+  ['type in ["Track", 1]', 'can never hold: it is never "Track"'],
   ['time > timestamp("soon")', 'timestamp() cannot read "soon"'],
   ["event.matches(properties.pattern)", "a pattern in quotes"],
   ['event.matches("(?=a)")', "not an RE2 pattern"],

@@ -2,8 +2,8 @@ import { type ASTNode, ParseError, parse } from "@marcbachmann/cel-js";
 import { quote, suggest, UserError } from "../errors.ts";
 import { field, type Json } from "../json.ts";
 import { compileCall } from "./calls.ts";
-import { checkComparison, checkType, either } from "./checks.ts";
-import { asOutput, type Compiled, type Names, type ValueType } from "./compiled.ts";
+import { checkComparison, checkMembership, checkType, either } from "./checks.ts";
+import { asOutput, type Compiled, comparableTo, type Names, type ValueType } from "./compiled.ts";
 import { ARITHMETIC, COMPARISONS, index, isIn, isKey } from "./operators.ts";
 import { type Compiler, sourceOf } from "./syntax.ts";
 
@@ -85,15 +85,25 @@ const compile: Compiler = <Scope>(node: ASTNode, names: Names<Scope>): Compiled<
     }
     case "-_":
       return binary("number", ARITHMETIC["*"], literal(-1), operand(node.args, "number", "text"));
-    case "in":
-      return binary("boolean", isIn, operand(node.args[0]), operand(node.args[1], "list", "map"));
+    case "in": {
+      const [valueNode, list] = node.args;
+      const value = asOutput(operand(valueNode));
+      if (list.op === "list")
+        checkMembership(
+          value,
+          list.args.map((item) => asOutput(operand(item))),
+          sourceOf(node),
+        );
+      return binary("boolean", isIn, value, operand(list, "list", "map"));
+    }
     case "==":
     case "!=":
     case "<":
     case "<=":
     case ">":
     case ">=": {
-      const [a, b] = [operand(node.args[0]), operand(node.args[1])];
+      const [left, right] = [operand(node.args[0]), operand(node.args[1])];
+      const [a, b] = [comparableTo(right, left), comparableTo(left, right)];
       checkComparison(node.op, a, b, sourceOf(node));
       return binary("boolean", COMPARISONS[node.op], a, b);
     }

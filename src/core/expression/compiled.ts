@@ -1,5 +1,5 @@
 import type { Json } from "../json.ts";
-import { isoTimeOrNull } from "../timestamp.ts";
+import { isoTimeOrNull, parseTimestamp } from "../timestamp.ts";
 
 /** What is known of a value before any event is seen. Any of them can also be null. */
 export type ValueType = "any" | "null" | "boolean" | "number" | "time" | "text" | "list" | "map";
@@ -25,6 +25,19 @@ export interface Names<Scope> {
 export function asOutput<Scope>(compiled: Compiled<Scope>): Compiled<Scope> {
   if (compiled.type !== "time") return compiled;
   return { type: "text", run: (scope) => isoTimeOrNull(compiled.run(scope)) };
+}
+
+/** Beside a time, ISO 8601 text is a time too. */
+export function comparableTo<Scope>(other: Shape, compiled: Compiled<Scope>): Compiled<Scope> {
+  if (other.type !== "time" || (compiled.type !== "text" && compiled.type !== "any")) return compiled;
+  if (compiled.texts?.every((text) => parseTimestamp(text) === undefined)) return compiled;
+  return {
+    type: "time",
+    run(scope) {
+      const value = compiled.run(scope);
+      return typeof value === "string" ? (parseTimestamp(value) ?? value) : value;
+    },
+  };
 }
 
 export function describeType(type: ValueType): string {

@@ -11,6 +11,9 @@ import type { TreeShape } from "./tree.ts";
 /** Inputs are kept this long after they leave their window, for reads whose clock is a little behind. */
 const FLOOR_MARGIN_MS = 3_600_000;
 
+/** Past this a rollup stops growing, so that no sender can make the worker run out of memory. */
+const MAX_HEAD_CHARACTERS = 16 * 2 ** 20;
+
 export interface RollupTuning extends TreeShape {
   /** A shorter tail is cheaper to read than to roll up. */
   longTailEvents: number;
@@ -31,6 +34,8 @@ export interface Step {
   garbage: Mutation[];
 }
 
+const NOTHING_TO_DO: Step = { unfinished: false, garbage: [] };
+
 /** Moves an anchor's rollup on over the next stretch of its queue, if it is behind. */
 export async function rollUp(
   store: Store,
@@ -49,6 +54,8 @@ export async function rollUp(
   const parts = growing.map(({ part }) => part);
   const outdated = Object.values(head.parts).filter((part) => !parts.includes(part));
   const longTail = rollup.longTail(tuning.longTailEvents);
+  const stepSize = Math.max(longTail, tuning.longTailEvents * tuning.tailsPerStep);
+  if (outdated.length === 0 && (rollup.stored?.length ?? 0) > MAX_HEAD_CHARACTERS) return NOTHING_TO_DO;
 
   const places = new Map<Order, Place>();
   const seen: Mutation[] = [];
@@ -68,10 +75,10 @@ export async function rollUp(
     }
     through = slice.through;
     size += slice.size;
-    if (size >= longTail * tuning.tailsPerStep) break;
+    if (size >= stepSize) break;
   }
   const isUneven = outdated.length > 0 || parts.some((part) => part.through !== head.through);
-  if (size < longTail && !isUneven) return { unfinished: false, garbage: [] };
+  if (size < longTail && !isUneven) return NOTHING_TO_DO;
 
   const timeline = await rollup.timeline().edit(places, tuning);
   const next: Head = { through: later(head.through, through), timeline, parts: {} };
@@ -87,7 +94,7 @@ export async function rollUp(
     return { unfinished: true, garbage: nodes.created.map((row) => ({ ...row, value: undefined })) };
   }
   for (const part of outdated) await store.deleteRange(nodes.allOf(part.name));
-  return { unfinished: size >= longTail * tuning.tailsPerStep, garbage: nodes.replaced };
+  return { unfinished: size >= stepSize, garbage: nodes.replaced };
 }
 
 async function grow(
