@@ -6,6 +6,7 @@ import { Filer } from "./filer.ts";
 import { type IdentityHealth, identityHealth } from "./identity-health.ts";
 import { Ingest } from "./ingest.ts";
 import { openInstallation } from "./installation.ts";
+import { pacedStore } from "./paced-store.ts";
 import { Profiles } from "./read/profiles.ts";
 import { linkAddedTypes, refileIgnored } from "./refile.ts";
 import { RejectedLog } from "./rejected.ts";
@@ -42,7 +43,7 @@ export async function openEngine(
   await installation.record();
 
   const rejected = await RejectedLog.open(store);
-  const worker = new Worker(context, work);
+  const worker = new Worker({ ...context, store: pacedStore(store) }, work);
   return {
     config,
     clock,

@@ -4,6 +4,7 @@ import type { Mutation, Store } from "../core/store.ts";
 import { linkRow, nameRow } from "./links.ts";
 import { encodeRow, queueRow, weightOf } from "./queue-rows.ts";
 import type { Stamp, Stamps } from "./stamps.ts";
+import { mustWait, myTurnAgain } from "./turns.ts";
 import type { Touched, WorkLog } from "./work-log.ts";
 import { WrittenRows } from "./written-rows.ts";
 
@@ -59,6 +60,7 @@ export class Filer {
   }
 
   async #commit(requests: Filing[][]): Promise<void> {
+    if (mustWait()) await myTurnAgain();
     try {
       await this.#store.write(this.#mutationsFor(requests));
       this.#work.noteWritten();

@@ -3,7 +3,7 @@ import { type Order, orderAt } from "../../core/order.ts";
 import type { Mutation, Store } from "../../core/store.ts";
 import type { Place } from "../queue.ts";
 import type { Stamp } from "../stamps.ts";
-import { myTurn } from "../turns.ts";
+import { mustWait, myTurnAgain } from "../turns.ts";
 import { newName } from "./nodes.ts";
 import { type Head, type Part, Rollup } from "./rollup.ts";
 import type { TreeShape } from "./tree.ts";
@@ -62,7 +62,7 @@ export async function rollUp(
   let through: Stamp = "";
   let size = 0;
   for await (const slice of rollup.tail(parts)) {
-    await myTurn();
+    if (mustWait()) await myTurnAgain();
     for (const entry of slice.entries) {
       if (entry.stamp > head.through) {
         places.set(entry.order, entry.place);
@@ -83,7 +83,7 @@ export async function rollUp(
   const timeline = await rollup.timeline().edit(places, tuning);
   const next: Head = { through: later(head.through, through), timeline, parts: {} };
   for (const { measure, part, matches } of growing) {
-    await myTurn();
+    if (mustWait()) await myTurnAgain();
     const grown = await grow(rollup, measure, part, matches, now, tuning);
     next.parts[measure.hash] = { ...grown, through: later(part.through, through) };
   }

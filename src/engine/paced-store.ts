@@ -1,0 +1,20 @@
+import type { Store } from "../core/store.ts";
+import { mustWait, myTurnAgain } from "./turns.ts";
+
+/** The store as bulk work sees it: whatever is done with an answer waits its turn. */
+export function pacedStore(store: Store): Store {
+  return {
+    get: (keys) => store.get(keys).then(inTurn),
+    scan: (scans) => store.scan(scans).then(inTurn),
+    write: (mutations) => inTurn(mutations).then(() => store.write(mutations)),
+    deleteRange: (range) => store.deleteRange(range),
+    compareAndSet: (key, expected, value) => store.compareAndSet(key, expected, value),
+    walk: (table) => store.walk(table),
+    close: () => store.close(),
+  };
+}
+
+async function inTurn<Value>(value: Value): Promise<Value> {
+  if (mustWait()) await myTurnAgain();
+  return value;
+}
