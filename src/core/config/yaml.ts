@@ -19,7 +19,6 @@ type Fail = (offset: number, message: string) => never;
 /** Sections that may stand with nothing under them, as when their content is commented out. */
 const MAY_BE_EMPTY = ["identity", "ignore", "attributes", "audiences"];
 
-const QUOTING_ADVICE = "If the value is an expression, put it in single quotes.";
 const QUOTING_FAULTS = [
   "BLOCK_AS_IMPLICIT_KEY",
   "TAG_RESOLVE_FAILED",
@@ -28,7 +27,8 @@ const QUOTING_FAULTS = [
 ];
 
 /** Compiles the text of a configuration file. An error names the file, the line and the cause. */
-export function parseConfig(text: string, fileName: string, environment: Environment): Config {
+export function parseConfig(saved: string, fileName: string, environment: Environment): Config {
+  const text = saved.replace(/\r\n?/g, "\n");
   const lineCounter = new LineCounter();
   const fail: Fail = (offset, message) => {
     throw new UserError(`${fileName}:${lineCounter.linePos(offset).line}: ${message}`);
@@ -38,8 +38,8 @@ export function parseConfig(text: string, fileName: string, environment: Environ
   const document = parseDocument(text, { schema: "failsafe", merge: true, lineCounter, prettyErrors: false });
   const [fault] = [...document.errors, ...document.warnings];
   if (fault) {
-    const advice = QUOTING_FAULTS.includes(fault.code) ? ` ${QUOTING_ADVICE}` : "";
-    fail(fault.pos[0], `this is not valid YAML (${fault.message}).${advice}`);
+    const line = text.split("\n")[lineCounter.linePos(fault.pos[0]).line - 1] ?? "";
+    fail(fault.pos[0], `this is not valid YAML (${fault.message}).${adviceOn(line, fault.code)}`);
   }
   prepare(document, environment, fail);
 
@@ -50,6 +50,12 @@ export function parseConfig(text: string, fileName: string, environment: Environ
     const place = error.path.length > 0 ? `${error.path.join(".")}: ` : "";
     return fail(offsetOf(document, error.path), place + error.message);
   }
+}
+
+function adviceOn(line: string, faultCode: string): string {
+  if (line.includes("\u00a0")) return " The line has a no-break space; type an ordinary one.";
+  if (line.startsWith("```")) return " Remove the Markdown fence.";
+  return QUOTING_FAULTS.includes(faultCode) ? " If the value is an expression, put it in single quotes." : "";
 }
 
 function prepare(document: Document, environment: Environment, fail: Fail): void {
