@@ -14,6 +14,7 @@ import {
   StoreUnavailable,
   type Table,
 } from "../core/store.ts";
+import { listThreads, lowerCompactionPriority } from "./compaction-thread.ts";
 import { FileKeeper } from "./file-keeper.ts";
 
 const WRITE_BUFFER_BYTES = 64 * 2 ** 20;
@@ -58,6 +59,7 @@ export class EmbeddedStore implements Store {
   }
 
   static async open(folder: string): Promise<EmbeddedStore> {
+    const threads = await listThreads();
     const db = new ClassicLevel(folder, {
       writeBufferSize: WRITE_BUFFER_BYTES,
       maxFileSize: 8 * 2 ** 20,
@@ -74,6 +76,8 @@ export class EmbeddedStore implements Store {
           : `Cannot open the store in ${folder}: ${messageOf(cause ?? error)}`,
       );
     }
+    // Only speed depends on it, and a sandbox may forbid it.
+    await lowerCompactionPriority(db, threads).catch(() => {});
     return new EmbeddedStore(db);
   }
 

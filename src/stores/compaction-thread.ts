@@ -1,0 +1,28 @@
+import { readdir } from "node:fs/promises";
+import { constants, setPriority } from "node:os";
+import { setTimeout } from "node:timers/promises";
+import type { ClassicLevel } from "classic-level";
+
+const LOOKS = 20;
+const LOOK_INTERVAL_MS = 5;
+
+/** This process's thread ids. Only Linux lists them. */
+export function listThreads(): Promise<string[]> {
+  return readdir("/proc/self/task").catch(() => []);
+}
+
+/**
+ * Lowers the priority of LevelDB's compaction thread, which reads would otherwise queue behind for a
+ * core. LevelDB does not name it: it is the one that was not there before the database was made.
+ */
+export async function lowerCompactionPriority(db: ClassicLevel, threadsBefore: string[]): Promise<void> {
+  // The thread starts with its first job. This range is empty.
+  db.compactRange("\0", "\0").catch(() => {});
+  for (let look = 0; look < LOOKS; look++) {
+    await setTimeout(LOOK_INTERVAL_MS);
+    const [thread, ...others] = (await listThreads()).filter((id) => !threadsBefore.includes(id));
+    if (thread === undefined) continue;
+    if (others.length === 0) setPriority(Number(thread), constants.priority.PRIORITY_LOW);
+    return;
+  }
+}
