@@ -48,7 +48,9 @@ async function measureBatches(): Promise<void> {
     const halfRate = result.eventsPerSecond / 2;
     const applyTo = mixedLoad(traffic, halfRate, READ_SECONDS);
     console.log(`\nAt half of that load, ${whole(halfRate)} events/s`);
-    const mixed = { floor: await Subject.run("floor", applyTo), backstitch: await applyTo(server) };
+    const backstitch = await applyTo(server);
+    await server.untilIdle();
+    const mixed = { floor: await Subject.run("floor", applyTo), backstitch };
     for (const [name, { reads, acknowledgements }] of Object.entries(mixed)) {
       console.log(`  ${name.padEnd(10)} read ${spread(reads)}, acknowledgement ${spread(acknowledgements)}`);
     }
