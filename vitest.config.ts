@@ -4,6 +4,7 @@ const timeouts = { testTimeout: 120_000, hookTimeout: 60_000 };
 
 export default defineConfig({
   test: {
+    maxWorkers: "100%",
     projects: [
       // Needs only Node.
       {
