@@ -4,7 +4,6 @@ const timeouts = { testTimeout: 120_000, hookTimeout: 60_000 };
 
 export default defineConfig({
   test: {
-    maxWorkers: "100%",
     projects: [
       // Needs only Node.
       {

@@ -8,7 +8,7 @@ import { Overloaded } from "./failures.ts";
 const MAX_PENDING_BYTES = 32 * 2 ** 20;
 /** What a request holds besides its body, so that a flood of tiny ones is bounded too. */
 const REQUEST_BYTES = 8 * 2 ** 10;
-const SLOW_UPLOAD_MS = 2000;
+const STALLED_MS = 2000;
 
 /** Synchronous, so that a burst of small bombs is inflated one at a time. */
 const INFLATERS = new Map([
@@ -23,7 +23,7 @@ const utf8 = new TextDecoder();
 export type Hold = (bytes: number) => void;
 
 interface Upload {
-  startedAt: number;
+  heardAt: number;
   abandon(error: unknown): void;
 }
 
@@ -31,7 +31,7 @@ interface Upload {
 export class Admission {
   refused = 0;
   #pendingBytes = 0;
-  /** Oldest first. */
+  /** The one that has been silent longest comes first. */
   readonly #uploads = new Set<Upload>();
 
   /** Runs `work` on the request's body as text. Throws `Overloaded` or `BadRequest` before it. */
@@ -55,6 +55,9 @@ export class Admission {
       await myTurn();
       claim(0);
       return await work(utf8.decode(inflate(request, sent)), hold);
+    } catch (error) {
+      if (error instanceof Overloaded) this.refused++;
+      throw error;
     } finally {
       this.#pendingBytes -= heldBytes;
     }
@@ -67,7 +70,7 @@ export class Admission {
       const chunks: Buffer[] = [];
       let size = 0;
       const upload: Upload = {
-        startedAt: performance.now(),
+        heardAt: performance.now(),
         abandon: (error) => {
           this.#uploads.delete(upload);
           chunks.length = 0;
@@ -80,7 +83,9 @@ export class Admission {
       };
       this.#uploads.add(upload);
       request.on("data", (chunk: Buffer) => {
-        if (!this.#uploads.has(upload)) return;
+        if (!this.#uploads.delete(upload)) return;
+        upload.heardAt = performance.now();
+        this.#uploads.add(upload);
         try {
           size += chunk.length;
           if (size > MAX_BODY_BYTES) throw tooLarge();
@@ -99,12 +104,11 @@ export class Admission {
     });
   }
 
-  /** Also turns away slow uploads, or a few that had stalled could keep everyone out. */
+  /** Also turns away stalled uploads, or a few of them could keep everyone out. */
   #overloaded(): Overloaded {
     const error = new Overloaded("The server has too many events waiting to be stored. Try again shortly.");
-    this.refused++;
     for (const upload of this.#uploads) {
-      if (performance.now() - upload.startedAt < SLOW_UPLOAD_MS) break;
+      if (performance.now() - upload.heardAt < STALLED_MS) break;
       upload.abandon(error);
     }
     return error;
