@@ -1,10 +1,26 @@
 import type { Event } from "../core/event.ts";
-import type { RowKey } from "../core/store.ts";
+import { type Row, type RowKey, type Store, scanOne } from "../core/store.ts";
 import type { Stamp } from "./stamps.ts";
 
 /** An anchor's queue is its partition of `events`. A row is a JSON list of the events of one commit. */
 export function queueRow(anchorKey: string, stamp: Stamp): RowKey {
   return { table: "events", partition: anchorKey, key: stamp };
+}
+
+const PAGE_ROWS = 96;
+
+/** The rows of a queue after a stamp, a page at a time. */
+export async function* queuePages(store: Store, anchorKey: string, after: Stamp): AsyncGenerator<Row[]> {
+  for (let from: Stamp | undefined = after; from !== undefined; ) {
+    const rows: Row[] = await scanOne(store, {
+      table: "events",
+      partition: anchorKey,
+      after: from,
+      limit: PAGE_ROWS,
+    });
+    yield rows;
+    from = rows[PAGE_ROWS - 1]?.key;
+  }
 }
 
 const CHARACTERS_PER_WEIGHT = 4096;
@@ -52,7 +68,7 @@ export function encodeEvent(stored: Event, position: number): string {
     traits,
     context,
   ];
-  if (name !== undefined || groupId !== undefined) fields.push({ name, groupId } as Fields[10]);
+  if (name !== undefined || groupId !== undefined) fields[11] = { name, groupId };
   return JSON.stringify(fields);
 }
 

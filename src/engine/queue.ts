@@ -2,11 +2,10 @@ import { hash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import type { Event } from "../core/event.ts";
 import { type Order, orderOf } from "../core/order.ts";
-import { type Mutation, type Row, type RowKey, type Store, scanOne } from "../core/store.ts";
-import { decodeRow, queueRow, weightOf } from "./queue-rows.ts";
+import type { Mutation, Row, RowKey, Store } from "../core/store.ts";
+import { decodeRow, queuePages, queueRow, weightOf } from "./queue-rows.ts";
 import type { Stamp } from "./stamps.ts";
 
-const PAGE_ROWS = 96;
 /** About a millisecond of work. Other requests run between slices. */
 const SLICE_WEIGHT = 96;
 
@@ -73,8 +72,7 @@ export class Queue {
 
   async *#slices(after: Stamp): AsyncGenerator<Slice> {
     let slice: Slice = { entries: [], size: 0, through: after };
-    for (let from: Stamp | undefined = after; from !== undefined; ) {
-      const rows: Row[] = await this.#page(from);
+    for await (const rows of queuePages(this.#store, this.#anchorKey, after)) {
       for (const row of rows) {
         const entries = this.#entriesIn(row);
         slice.entries.push(...entries);
@@ -84,13 +82,8 @@ export class Queue {
         yield slice;
         slice = { entries: [], size: 0, through: row.key };
       }
-      from = rows[PAGE_ROWS - 1]?.key;
     }
     if (slice.size > 0) yield slice;
-  }
-
-  #page(after: Stamp): Promise<Row[]> {
-    return scanOne(this.#store, { table: "events", partition: this.#anchorKey, after, limit: PAGE_ROWS });
   }
 
   #entriesIn({ key: stamp, value }: Row): Entry[] {

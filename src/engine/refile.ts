@@ -1,15 +1,13 @@
 import { BadEvent, UserError } from "../core/errors.ts";
 import type { Event } from "../core/event.ts";
 import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
-import { type Mutation, type PartitionRow, scanOne } from "../core/store.ts";
+import type { Mutation, PartitionRow } from "../core/store.ts";
 import { identify } from "./admit.ts";
 import type { Context } from "./context.ts";
 import type { Filer, Filing } from "./filer.ts";
 import { linkRow, NAME_KEY, nameRow } from "./links.ts";
-import { decodeRow, encodeEvent, encodeRow, queueRow } from "./queue-rows.ts";
+import { decodeRow, encodeEvent, encodeRow, queuePages, queueRow } from "./queue-rows.ts";
 import { discardRollup } from "./rollup/roll-up.ts";
-
-const PAGE_ROWS = 100;
 
 // Both of these run before the server listens, and can run again after a crash.
 
@@ -64,9 +62,7 @@ async function emptyQueue(context: Context, filer: Filer, anchorKey: string): Pr
   const { store } = context;
   await discardRollup(store, anchorKey);
   await store.deleteRange({ table: "seen", partition: anchorKey });
-  for (let after: string | undefined = ""; after !== undefined; ) {
-    const scan = { table: "events", partition: anchorKey, after, limit: PAGE_ROWS } as const;
-    const rows: { key: string; value: string }[] = await scanOne(store, scan);
+  for await (const rows of queuePages(store, anchorKey, "")) {
     const moved: Filing[] = [];
     const remainders = rows.map(({ key, value }): Mutation => {
       const filings = decodeRow(value).map(({ event, position }) => ({
@@ -82,7 +78,6 @@ async function emptyQueue(context: Context, filer: Filer, anchorKey: string): Pr
     });
     await filer.file(moved);
     await store.write(remainders);
-    after = rows[PAGE_ROWS - 1]?.key;
   }
 }
 
