@@ -2,6 +2,11 @@ import { defineConfig } from "vitest/config";
 
 const timeouts = { testTimeout: 120_000, hookTimeout: 60_000 };
 
+/** What a user can observe, and the contract that it rests on. It must hold on every store. */
+const BEHAVIOUR = ["api", "collector", "durability", "engine", "stores"].map(
+  (name) => `test/${name}/**/*.test.ts`,
+);
+
 export default defineConfig({
   test: {
     projects: [
@@ -10,12 +15,24 @@ export default defineConfig({
         test: {
           name: "default",
           include: ["src/**/*.test.ts", "test/**/*.test.ts"],
-          exclude: ["test/system/**"],
+          exclude: ["test/system/**", "test/scale-out/**"],
           ...timeouts,
         },
       },
       // Needs Linux, Chromium, strace and the right to mount a small disk. A missing one fails.
       { test: { name: "system", include: ["test/system/**/*.test.ts"], ...timeouts } },
+      // These need `npm run engines`.
+      ...["cassandra", "bigtable"].map((name) => ({
+        test: { name, include: BEHAVIOUR, env: { TEST_STORE: name }, ...timeouts, testTimeout: 600_000 },
+      })),
+      {
+        test: {
+          name: "scale-out",
+          include: ["test/scale-out/**/*.test.ts"],
+          ...timeouts,
+          testTimeout: 600_000,
+        },
+      },
     ],
   },
 });

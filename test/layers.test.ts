@@ -11,7 +11,8 @@ const MAY_IMPORT = {
   protocols: ["core"],
   engine: ["core"],
   server: ["core", "engine", "protocols"],
-  cli: ["core", "engine", "protocols", "server", "stores"],
+  connectors: ["core", "engine", "protocols"],
+  cli: ["connectors", "core", "engine", "protocols", "server", "stores"],
 };
 
 function sourcesIn(folder: string) {

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { UserError } from "../core/errors.ts";
 
@@ -29,9 +29,15 @@ export function findSecretKey(data: string): string | undefined {
 
 export function makeSecretKey(data: string): string {
   const key = `bs_${randomBytes(32).toString("base64url")}`;
-  // Renamed into place, so that a crash cannot leave half a key.
-  const draft = `${secretKeyFile(data)}.new`;
+  // Linked into place, so that a crash cannot leave half a key, nor one server replace another's.
+  const draft = `${secretKeyFile(data)}.${process.pid}`;
   writeFileSync(draft, `${key}\n`, { mode: 0o600, flush: true });
-  renameSync(draft, secretKeyFile(data));
-  return key;
+  try {
+    linkSync(draft, secretKeyFile(data));
+  } catch (error) {
+    if (!existsSync(secretKeyFile(data))) throw error;
+  } finally {
+    rmSync(draft);
+  }
+  return findSecretKey(data) ?? key;
 }

@@ -2,10 +2,12 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { notBuilt, UserError } from "../core/errors.ts";
 import { StoreUnavailable } from "../core/store.ts";
+import { ROLES, type Role } from "../server/roles.ts";
 import { VERSION } from "../server/version.ts";
-import { check, DEFAULT_CONFIG_FILE, init } from "./config-file.ts";
+import { check, DEFAULT_CONFIG_FILE, init, loadConfig } from "./config-file.ts";
 import { DEFAULT_DATA_FOLDER } from "./data-folder.ts";
 import { demo } from "./demo/demo.ts";
+import { schemaOf } from "./open-store.ts";
 import { showProfile } from "./profile.ts";
 import { serve } from "./serve.ts";
 
@@ -21,7 +23,7 @@ const configOption = new Option("--config <file>", `configuration file (default:
 listening(program.command("serve").description("run the server"))
   .addOption(configOption)
   .option("--data <folder>", "where the store and the secret key are kept", DEFAULT_DATA_FOLDER)
-  .addOption(new Option("--role <role>").hideHelp().argParser(() => refuse("--role")))
+  .option("--role <role>", `on a shared store, run only these parts: ${ROLES.join(", ")}`, parseRoles)
   .action(serve);
 
 listening(
@@ -43,6 +45,12 @@ program
   .argument("[file]")
   .addOption(configOption)
   .action((file, options) => check(file ?? options.config));
+
+program
+  .command("schema")
+  .description("print what an administrator runs to make the configured store's tables")
+  .addOption(configOption)
+  .action((options) => console.log(schemaOf(loadConfig(options.config).config.store)));
 
 program
   .command("profile")
@@ -83,6 +91,12 @@ function listening(command: Command): Command {
 function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError("A port is a whole number from 0 to 65535.");
+}
+
+function parseRoles(text: string, earlier: Role[] = []): Role[] {
+  const roles = text.split(",").map((name) => ROLES.find((role) => role === name.trim().toLowerCase()));
+  if (roles.every((role) => role !== undefined)) return [...earlier, ...roles];
+  throw new InvalidArgumentError(`Use ${ROLES.join(", ")}, or several with commas between.`);
 }
 
 function refuse(what: string): never {

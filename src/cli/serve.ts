@@ -1,71 +1,39 @@
-import { mkdirSync } from "node:fs";
-import { setFlagsFromString } from "node:v8";
-import { pino } from "pino";
-import type { Config } from "../core/config/config.ts";
-import { openEngine } from "../engine/engine.ts";
-import { startServer } from "../server/server.ts";
-import { EmbeddedStore } from "../stores/embedded.ts";
+import { existsSync } from "node:fs";
+import { UserError } from "../core/errors.ts";
 import { loadConfig } from "./config-file.ts";
-import {
-  DEFAULT_DATA_FOLDER,
-  findSecretKey,
-  keyFromEnvironment,
-  makeSecretKey,
-  secretKeyFile,
-  storeFolder,
-} from "./data-folder.ts";
+import { DEFAULT_DATA_FOLDER, keyFromEnvironment, secretKeyFile } from "./data-folder.ts";
+import { type Placement, runServer } from "./run-server.ts";
 import { commandLine } from "./terminal.ts";
-
-export interface Placement {
-  data: string;
-  host: string;
-  port: number;
-}
 
 export async function serve(options: Placement & { config?: string }): Promise<void> {
   const { config, file } = loadConfig(options.config);
+  const { data, role } = options;
+  const isEmbedded = config.store.type === "embedded";
+  if (role && isEmbedded) {
+    throw new UserError(
+      "--role needs a store that servers can share: cassandra or bigtable. The embedded one has one server.",
+    );
+  }
   await runServer(config, options, async (url) => {
-    const { data } = options;
     const event = '{"userId":"42","event":"Order Completed","properties":{"total":20}}';
     const key = config.sources ? " -u WRITE_KEY:" : "";
+    const advice = `Point an SDK at that address, or try:
+  curl${key} ${url}/v1/track -d '${event}'
+  ${profileCommand("user_id:42", url, data)}`;
     console.log(`listening on ${url}`);
     console.error(`
   configuration  ${file ?? `none; to write one, run: ${commandLine("init")}`}
-  data           ${data}
-  secret key     ${keyFromEnvironment() ? "BACKSTITCH_SECRET_KEY" : secretKeyFile(data)}
+  ${isEmbedded ? `data           ${data}` : `store          ${config.store.type}`}
+  secret key     ${placeOfKey(data)}
 
-Point an SDK at that address, or try:
-  curl${key} ${url}/v1/track -d '${event}'
-  ${profileCommand("user_id:42", url, data)}
+${role ? `Running as ${role.join(" and ")}.` : advice}
 `);
   });
 }
 
-/** Serves until SIGTERM or SIGINT, then drains. `whileServing` is told of the signal too. */
-export async function runServer(
-  config: Config,
-  { data, host, port }: Placement,
-  whileServing: (url: string, stopping: AbortSignal) => Promise<void>,
-): Promise<void> {
-  // The live heap is small, so by default V8 collects all of it every few seconds, and reads wait for that.
-  setFlagsFromString("--heap-growing-percent=300");
-  mkdirSync(data, { recursive: true, mode: 0o700 });
-  mkdirSync(storeFolder(data), { recursive: true, mode: 0o700 });
-  const store = await EmbeddedStore.open(storeFolder(data));
-  try {
-    const secretKey = findSecretKey(data) ?? makeSecretKey(data);
-    const engine = await openEngine(store, config, Date.now);
-    const server = await startServer(engine, { host, port, secretKey, log: pino(process.stderr) });
-    const stopping = new AbortController();
-    const stopped = new Promise((resolve) => stopping.signal.addEventListener("abort", resolve));
-    // Not `once`: npm passes on a Ctrl-C that the terminal has delivered already.
-    for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stopping.abort());
-    // A log on a full disk, or a closed pipe, must not end the server.
-    for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
-    await Promise.all([whileServing(server.url, stopping.signal), stopped]).finally(server.stop);
-  } finally {
-    await store.close();
-  }
+function placeOfKey(data: string): string {
+  if (keyFromEnvironment()) return "BACKSTITCH_SECRET_KEY";
+  return existsSync(secretKeyFile(data)) ? secretKeyFile(data) : "the one that this store's first server has";
 }
 
 export function profileCommand(ref: string, url: string, data: string): string {

@@ -26,6 +26,8 @@ export interface Draft {
   /** Its `id` is still empty, and its `ids` may hold junk. */
   event: Event;
   sentId: Json | undefined;
+  /** The id of a record that has none, the same each time the record is read. Otherwise it is random. */
+  contentId?: () => string;
   /** Identifiers that count only when nothing else identifies the event. */
   lastResortIds?: JsonObject | undefined;
   /** The sender withheld identifiers on purpose, so having none is no fault. */
@@ -38,4 +40,6 @@ export interface Arrival {
   read(): Draft;
   /** What was sent, for the list of rejected events. */
   raw: Json;
+  /** Orders events that have one time. By default, its place in the request. */
+  position?: number;
 }

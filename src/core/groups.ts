@@ -5,18 +5,55 @@ export function groupsOf<Item>(items: Item[], size: number): Item[][] {
   return Array.from({ length: count }, (_, group) => items.slice(edge(group), edge(group + 1)));
 }
 
-/** `Promise.all` with at most `size` under way at once, and none left running after a failure. */
-export async function mapInGroups<Item, Result>(
+/** Splits a list, in order, into groups that weigh at most `limit`. A heavier item is a group of its own. */
+export function groupsWeighing<Item>(
+  items: Item[],
+  limit: number,
+  weightOf: (item: Item) => number,
+): Item[][] {
+  const groups: Item[][] = [];
+  let weight = Number.POSITIVE_INFINITY;
+  for (const item of items) {
+    const own = weightOf(item);
+    if (weight + own > limit) {
+      groups.push([]);
+      weight = 0;
+    }
+    groups.at(-1)?.push(item);
+    weight += own;
+  }
+  return groups;
+}
+
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** `Promise.all` with at most `size` under way at once. After a failure none is begun, or left running. */
+export async function mapAtMost<Item, Result>(
   items: Item[],
   size: number,
   work: (item: Item) => Promise<Result>,
 ): Promise<Result[]> {
   const results: Result[] = [];
-  for (const group of groupsOf(items, size)) {
-    for (const outcome of await Promise.allSettled(group.map(work))) {
-      if (outcome.status === "rejected") throw outcome.reason;
-      results.push(outcome.value);
+  const failures: unknown[] = [];
+  let next = 0;
+  const workThrough = async (): Promise<void> => {
+    try {
+      while (next < items.length && failures.length === 0) {
+        const index = next++;
+        results[index] = await work(items[index] as Item);
+      }
+    } catch (error) {
+      failures.push(error);
     }
-  }
+  };
+  await Promise.all(Array.from({ length: Math.min(size, items.length) }, workThrough));
+  if (failures.length > 0) throw failures[0];
   return results;
 }

@@ -17,7 +17,7 @@ export function admit(draft: Draft, config: Config, onJunk: (type: string) => vo
   const { identity } = config;
   const { event } = draft;
   const supplied = event.ids;
-  event.id = identity.clean(draft.sentId) ?? randomUUID();
+  event.id = identity.clean(draft.sentId) ?? draft.contentId?.() ?? randomUUID();
   event.ids = identity.cleanIds(supplied, onJunk);
   const identifiers = identify(event, identity, draft.lastResortIds, onJunk);
   if (config.excludes(event)) return undefined;

@@ -1,19 +1,37 @@
 import type { Config } from "../core/config/config.ts";
 import { keysIn } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
+import type { Cluster } from "./cluster/cluster.ts";
+import { FullSides } from "./cluster/full-sides.ts";
+import { joinCluster } from "./cluster/join.ts";
 import type { Context } from "./context.ts";
 import { Filer } from "./filer.ts";
+import { ALONE } from "./fleet.ts";
 import { type IdentityHealth, identityHealth } from "./identity-health.ts";
 import { Ingest } from "./ingest.ts";
-import { openInstallation } from "./installation.ts";
+import { type Installation, openInstallation } from "./installation.ts";
 import { pacedStore } from "./paced-store.ts";
 import { Profiles } from "./read/profiles.ts";
 import { linkAddedTypes, refileIgnored } from "./refile.ts";
 import { RejectedLog } from "./rejected.ts";
 import { DEFAULT_TUNING, type RollupTuning } from "./rollup/roll-up.ts";
 import { type Clock, Stamps } from "./stamps.ts";
-import { WorkLog } from "./work-log.ts";
-import { Worker } from "./worker.ts";
+import { EventOutlet, type SendEvents } from "./work/event-outlet.ts";
+import { PostedNudges } from "./work/nudges.ts";
+import { RollupJob } from "./work/rollup-job.ts";
+import { Sweep } from "./work/sweep.ts";
+import { WorkLog } from "./work/work-log.ts";
+import { type Job, Worker } from "./work/worker.ts";
+
+export interface EngineOptions {
+  /** Whether this server takes a share of the background's work. By default it does. */
+  works?: boolean;
+  /** Of the secret key, which all servers on a store must share. */
+  keyDigest?: string;
+  /** Where `kafka.publish.events` leads. */
+  sendEvents?: SendEvents | undefined;
+  tuning?: RollupTuning;
+}
 
 export interface Engine {
   config: Config;
@@ -23,6 +41,10 @@ export interface Engine {
   rejected: RejectedLog;
   /** Not started yet. */
   worker: Worker;
+  /** Throws `StoreUnavailable` while this server must not answer. */
+  checkReady(): void;
+  /** What the engine adds to the server's status. */
+  status(): Promise<object>;
   identityHealth(): Promise<IdentityHealth>;
   /** Finishes what is under way. The store stays open. */
   stop(): Promise<void>;
@@ -32,28 +54,66 @@ export async function openEngine(
   store: Store,
   config: Config,
   clock: Clock,
-  tuning: RollupTuning = DEFAULT_TUNING,
+  options: EngineOptions = {},
 ): Promise<Engine> {
+  const { works = true, keyDigest, tuning = DEFAULT_TUNING } = options;
   const installation = await openInstallation(store, config);
-  const context: Context = { store, config, clock, tuning, keyOf: keysIn(installation.namespace) };
-  const work = new WorkLog(store);
-  const filer = new Filer(store, context.keyOf, await Stamps.open(store, clock), work);
+  const stamps = await Stamps.open(store, clock);
+  const name = stamps.writer;
+  const cluster = await joinCluster({ store, config, clock, installation, name, works, keyDigest });
+  const keyOf = keysIn(installation.namespace);
+  const context: Context = { store, config, clock, stamps, tuning, keyOf, fleet: cluster ?? ALONE };
+  try {
+    return await assemble(context, installation, cluster, options);
+  } catch (error) {
+    await cluster?.leave();
+    throw error;
+  }
+}
+
+async function assemble(
+  context: Context,
+  installation: Installation,
+  cluster: Cluster | undefined,
+  options: EngineOptions,
+): Promise<Engine> {
+  const { store, config, clock, fleet } = context;
+  const log = new WorkLog(context);
+  const filer = new Filer(context, log, store.sharing && (await FullSides.open(store)));
   if (installation.addedTypes.length > 0) await linkAddedTypes(context, installation.addedTypes);
   if (installation.ignoresMore) await refileIgnored(context, filer);
   await installation.record();
 
-  const rejected = await RejectedLog.open(store);
-  const worker = new Worker({ ...context, store: pacedStore(store) }, work);
+  const background: Context = { ...context, store: pacedStore(store) };
+  const rollups = new RollupJob(background, log, filer);
+  const nudges = store.sharing ? new PostedNudges(context, log) : rollups;
+  const jobs = new Set<Job>([new Sweep(background, nudges), nudges, rollups]);
+  if (config.kafka?.publish?.events) jobs.add(new EventOutlet(background, log, options.sendEvents));
+  const worker = new Worker(fleet, log, [...jobs]);
+  const rejected = new RejectedLog(context);
+  const ingest = new Ingest(config, filer, rejected);
+
   return {
     config,
     clock,
-    ingest: new Ingest(config, filer, rejected),
-    profiles: new Profiles(context, worker),
+    ingest,
+    profiles: new Profiles(context, nudges),
     rejected,
     worker,
+    checkReady: () => fleet.checkReady(),
+    status: async () => ({
+      backlog: await worker.backlog(),
+      events: ingest.counts,
+      junk: Object.fromEntries(ingest.junk),
+      rollupSteps: rollups.steps,
+      cluster: await cluster?.describe(),
+      store: store.sharing?.usage,
+    }),
     identityHealth: () => identityHealth(context),
     async stop() {
-      await Promise.all([filer.idle(), rejected.idle(), worker.stop()]);
+      await worker.stop();
+      await Promise.all([filer.idle(), rejected.idle()]);
+      await cluster?.leave();
     },
   };
 }

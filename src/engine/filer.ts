@@ -1,128 +1,101 @@
 import { Batcher } from "../core/batcher.ts";
-import type { Identifier, KeyOf } from "../core/identity/identifier.ts";
-import type { Mutation, Store } from "../core/store.ts";
-import { linkRow, nameRow } from "./links.ts";
-import { encodeRow, queueRow, weightOf } from "./queue-rows.ts";
-import type { Stamp, Stamps } from "./stamps.ts";
+import { groupsOf, groupsWeighing } from "../core/groups.ts";
+import { StoreUnavailable } from "../core/store.ts";
+import type { FullSides } from "./cluster/full-sides.ts";
+import { Commit, type Filing } from "./commit.ts";
+import type { Context } from "./context.ts";
 import { mustWait, myTurnAgain } from "./turns.ts";
-import type { Touched, WorkLog } from "./work-log.ts";
+import type { WorkLog } from "./work/work-log.ts";
 import { WrittenRows } from "./written-rows.ts";
 
-const MAX_ROW_EVENTS = 64;
-const MAX_ROW_CHARACTERS = 64 * 1024;
-
-export interface Filing {
-  /** The anchor comes first. */
-  identifiers: Identifier[];
-  encoded: string;
-}
-
-/** An identifier in one commit, where it is hashed only once. */
-interface Met {
-  identifier: Identifier;
-  key: string;
-  row: OpenRow | undefined;
-  lastLinked: Met | undefined;
-}
-
-interface OpenRow {
-  anchorKey: string;
-  stamp: Stamp;
-  events: string[];
-  characters: number;
-}
+/** About 1,000 ordinary events, which a shared store writes well within its settling time. */
+const MAX_SHARED_COMMIT_CHARACTERS = 2 ** 20;
+const CHARACTERS_PER_IDENTIFIER = 300;
+const ATTEMPTS = 4;
 
 /**
  * Appends events to their anchors' queues and writes their links, reading nothing. Commits run one at
- * a time, so rows become visible in the order of their stamps, which is what makes a watermark safe.
+ * a time, so none is acknowledged before an earlier one has written the links that it skips.
  */
 export class Filer {
-  readonly #store: Store;
-  readonly #keyOf: KeyOf;
-  readonly #stamps: Stamps;
+  readonly #context: Context;
   readonly #work: WorkLog;
-  readonly #commits = new Batcher<Filing[]>((requests) => this.#commit(requests));
+  readonly #sides: FullSides | undefined;
+  readonly #commits = new Batcher<Filing[]>((requests) => this.#commit(requests.flat()));
   readonly #written = new WrittenRows();
+  #marking: Promise<unknown> = Promise.resolve();
 
-  constructor(store: Store, keyOf: KeyOf, stamps: Stamps, work: WorkLog) {
-    this.#store = store;
-    this.#keyOf = keyOf;
-    this.#stamps = stamps;
+  constructor(context: Context, work: WorkLog, sides: FullSides | undefined) {
+    this.#context = context;
     this.#work = work;
+    this.#sides = sides;
   }
 
   async file(filings: Filing[]): Promise<void> {
     if (filings.length > 0) await this.#commits.submit(filings);
   }
 
-  idle(): Promise<void> {
-    return this.#commits.idle();
+  async idle(): Promise<void> {
+    await this.#commits.idle();
+    await this.#marking;
   }
 
-  async #commit(requests: Filing[][]): Promise<void> {
+  async #commit(filings: Filing[]): Promise<void> {
     if (mustWait()) await myTurnAgain();
+    if (!this.#context.store.sharing) return this.#commitAlone(filings);
+    for (const group of groupsWeighing(filings, MAX_SHARED_COMMIT_CHARACTERS, costOf)) {
+      await this.#commitAmongOthers(group, ATTEMPTS);
+    }
+  }
+
+  /** One atomic write, so rows appear in the order of their stamps. */
+  async #commitAlone(filings: Filing[]): Promise<void> {
+    const { store, stamps } = this.#context;
+    const commit = new Commit(this.#context, this.#written, undefined, filings);
     try {
-      await this.#store.write(this.#mutationsFor(requests));
-      this.#work.noteWritten();
+      await store.write([...commit.rows, ...this.#work.entries(commit), stamps.record()]);
     } catch (error) {
-      this.#written.clear();
+      commit.abandon();
       throw error;
     }
+    this.#work.noteWritten();
   }
 
-  #mutationsFor(requests: Filing[][]): Mutation[] {
-    const mutations: Mutation[] = [];
-    const commitStamp = this.#stamps.next();
-    const rows: OpenRow[] = [];
-    const met = new Map<Identifier, Met>();
-    const meet = (identifier: Identifier): Met => {
-      let known = met.get(identifier);
-      if (!known) {
-        known = { identifier, key: this.#keyOf(identifier), row: undefined, lastLinked: undefined };
-        met.set(identifier, known);
-        if (this.#written.add(known.key, known.key)) mutations.push(nameRow(known.key, identifier));
-      }
-      return known;
-    };
-
-    for (const filings of requests) {
-      for (const { identifiers, encoded } of filings) {
-        const anchor = meet(identifiers[0] as Identifier);
-        let { row } = anchor;
-        if (!row || row.events.length === MAX_ROW_EVENTS || row.characters > MAX_ROW_CHARACTERS) {
-          row = {
-            anchorKey: anchor.key,
-            stamp: row ? this.#stamps.next() : commitStamp,
-            events: [],
-            characters: 0,
-          };
-          anchor.row = row;
-          rows.push(row);
-        }
-        row.events.push(encoded);
-        row.characters += encoded.length;
-        for (let place = 1; place < identifiers.length; place++) {
-          this.#link(anchor, meet(identifiers[place] as Identifier), row.stamp, mutations);
-        }
-      }
+  /** A row that lands late may be behind a watermark. So it does not count, and is written again. */
+  async #commitAmongOthers(filings: Filing[], attempts: number): Promise<void> {
+    this.#context.fleet.checkReady();
+    const startedAt = performance.now();
+    const commit = new Commit(this.#context, this.#written, this.#sides, filings);
+    let isInTime = false;
+    try {
+      isInTime = await this.#writeBy(commit, startedAt + this.#context.fleet.settlingMs / 2);
+    } finally {
+      if (!isInTime) commit.abandon();
     }
-
-    for (const { anchorKey, stamp, events } of rows) {
-      const { table, partition, key } = queueRow(anchorKey, stamp);
-      mutations.push({ table, partition, key, value: encodeRow(events) });
+    if (isInTime) return;
+    if (attempts === 1)
+      throw new StoreUnavailable("The store takes over half of its settling_time to write.");
+    for (const half of groupsOf(filings, Math.ceil(filings.length / 2))) {
+      await this.#commitAmongOthers(half, attempts - 1);
     }
-    const touched = rows.map((row): Touched => [row.anchorKey, weightOf(row.events.length, row.characters)]);
-    mutations.push(this.#work.entry(commitStamp, touched), this.#stamps.record());
-    return mutations;
   }
 
-  #link(anchor: Met, other: Met, stamp: Stamp, mutations: Mutation[]): void {
-    if (other.lastLinked === anchor) return;
-    other.lastLinked = anchor;
-    if (!this.#written.add(anchor.key, other.key)) return;
-    mutations.push(
-      linkRow(anchor.key, other.identifier, stamp),
-      linkRow(other.key, anchor.identifier, stamp),
-    );
+  /** Announced first, so that a worker can finish whatever a crash leaves half written. */
+  async #writeBy(commit: Commit, deadline: number): Promise<boolean> {
+    const { store, fleet } = this.#context;
+    for (const rows of [this.#work.announcements(commit), commit.rows]) {
+      await store.write(rows);
+      if (performance.now() > deadline) return false;
+      // The monotonic clock stops while a machine is suspended; the wall clock then jumps.
+      fleet.checkReady();
+    }
+    // Nobody waits for this. Without it, a worker files the same events again, as repeats.
+    const marked = store.write(this.#work.entries(commit)).catch(() => {});
+    this.#marking = this.#marking.then(() => marked);
+    return true;
   }
+}
+
+function costOf({ identifiers, encoded }: Filing): number {
+  return encoded.length + identifiers.length * CHARACTERS_PER_IDENTIFIER;
 }

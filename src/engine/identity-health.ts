@@ -1,6 +1,6 @@
+import { groupsOf } from "../core/groups.ts";
 import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
 import type { Context } from "./context.ts";
-import { groupsOf } from "./groups.ts";
 import { Links, NAME_KEY } from "./links.ts";
 
 const MAX_EXAMPLES = 100;

@@ -2,7 +2,8 @@ import type { Config } from "../core/config/config.ts";
 import { BadEvent } from "../core/errors.ts";
 import type { Arrival } from "../core/event.ts";
 import { admit } from "./admit.ts";
-import type { Filer, Filing } from "./filer.ts";
+import type { Filing } from "./commit.ts";
+import type { Filer } from "./filer.ts";
 import { encodeEvent } from "./queue-rows.ts";
 import type { RejectedLog, Rejection } from "./rejected.ts";
 import { mustWait, myTurnAgain } from "./turns.ts";
@@ -52,12 +53,12 @@ export class Ingest {
 
   async #sort(arrivals: Arrival[], receivedAt: number, hold?: (bytes: number) => void): Promise<Sorted> {
     const sorted: Sorted = { filings: [], rejections: [], excluded: 0 };
-    for (const [index, { read, raw }] of arrivals.entries()) {
+    for (const [index, { read, raw, position = index }] of arrivals.entries()) {
       if (mustWait()) await myTurnAgain();
       try {
         const admitted = admit(read(), this.#config, this.#countJunk);
         if (admitted) {
-          const encoded = encodeEvent(admitted.event, index);
+          const encoded = encodeEvent(admitted.event, position);
           hold?.(encoded.length);
           sorted.filings.push({ identifiers: admitted.identifiers, encoded });
         } else {

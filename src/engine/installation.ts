@@ -5,6 +5,7 @@ import { getOne, type RowKey, type Store } from "../core/store.ts";
 
 /** The layout of the rows that cannot be derived: `events`, `links` and `meta`. */
 const FORMAT = 1;
+const DEFAULT_SHARDS = 16;
 const RECORD_ROW: RowKey = { table: "meta", partition: "installation", key: "record" };
 
 interface FiledType {
@@ -18,10 +19,13 @@ interface FilingRecord {
   namespace: string;
   types: FiledType[];
   ignored: string[];
+  /** Of a shared store. */
+  shards?: number | undefined;
 }
 
 export interface Installation {
   namespace: string;
+  shardCount: number;
   /** What the configuration has that stored events were not filed under. */
   addedTypes: string[];
   ignoresMore: boolean;
@@ -38,26 +42,36 @@ export async function openInstallation(store: Store, config: Config): Promise<In
       `The store has format ${before.format}, and this version of Backstitch reads format ${FORMAT}. Upgrade Backstitch.`,
     );
   }
+  const shards = config.store.type === "embedded" ? undefined : config.store.shards;
   const now: FilingRecord = {
     format: FORMAT,
     namespace: config.namespace ?? before?.namespace ?? randomUUID(),
     types: config.identity.types.map(({ name, from }) => ({ name, from })),
     ignored: config.identity.ignored,
+    shards: store.sharing && (shards ?? before?.shards ?? DEFAULT_SHARDS),
   };
-  const filed = before && (await hasEvents(store)) ? before : now;
+  const value = JSON.stringify(now);
+  if (!before) {
+    // Of servers that start together one sets the store up, and all then read what it wrote.
+    await store.compareAndSet(RECORD_ROW, undefined, value);
+    return openInstallation(store, config);
+  }
+  const filed = value !== stored && (await hasEvents(store)) ? before : now;
   checkCompatible(filed, now);
 
   return {
     namespace: now.namespace,
+    shardCount: now.shards ?? 1,
     addedTypes: now.types
       .map(({ name }) => name)
       .filter((name) => !filed.types.some((type) => type.name === name)),
     ignoresMore: now.ignored.some((value) => !filed.ignored.includes(value)),
     async record() {
-      const value = JSON.stringify(now);
-      if (value !== stored && !(await store.compareAndSet(RECORD_ROW, stored, value))) {
-        throw new UserError("Another server set up this store at the same moment. Start again.");
-      }
+      if (value === stored || (await store.compareAndSet(RECORD_ROW, stored, value))) return;
+      if ((await getOne(store, RECORD_ROW)) === value) return;
+      throw new UserError(
+        "Another server changed this store's identity settings at the same moment. Start again.",
+      );
     },
   };
 }
@@ -66,7 +80,12 @@ function checkCompatible(filed: FilingRecord, now: FilingRecord): void {
   if (filed.namespace !== now.namespace) {
     throw new UserError(
       `The store's profile ids are in the namespace ${filed.namespace}, but identity.namespace is ${now.namespace}. ` +
-        "Put the store's back, or use a new data folder.",
+        "Put the store's back, or use a new store.",
+    );
+  }
+  if (filed.shards !== now.shards) {
+    throw new UserError(
+      `The store was set up with ${filed.shards} shards, which cannot change. Remove store.shards.`,
     );
   }
   const kept = now.types.filter(({ name }) => filed.types.some((type) => type.name === name));
@@ -74,7 +93,7 @@ function checkCompatible(filed: FilingRecord, now: FilingRecord): void {
   throw new UserError(
     `The store's events were filed under the identity types ${describe(filed.types)}, ` +
       `and would be misread under ${describe(now.types)}. ` +
-      'A type cannot be removed, moved or given another "from". Put identity.types back, or use a new data folder.',
+      'A type cannot be removed, moved or given another "from". Put identity.types back, or use a new store.',
   );
 }
 

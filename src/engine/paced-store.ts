@@ -4,6 +4,7 @@ import { mustWait, myTurnAgain } from "./turns.ts";
 /** The store as bulk work sees it: whatever is done with an answer waits its turn. */
 export function pacedStore(store: Store): Store {
   return {
+    sharing: store.sharing,
     get: (keys) => store.get(keys).then(inTurn),
     scan: (scans) => store.scan(scans).then(inTurn),
     write: (mutations) => inTurn(mutations).then(() => store.write(mutations)),

@@ -1,5 +1,5 @@
 import type { Event } from "../core/event.ts";
-import { type Row, type RowKey, type Store, scanOne } from "../core/store.ts";
+import { type Row, type RowKey, type Store, scanPages } from "../core/store.ts";
 import type { Stamp } from "./stamps.ts";
 
 /** An anchor's queue is its partition of `events`. A row is a JSON list of the events of one commit. */
@@ -9,18 +9,14 @@ export function queueRow(anchorKey: string, stamp: Stamp): RowKey {
 
 const PAGE_ROWS = 96;
 
-/** The rows of a queue after a stamp, a page at a time. */
-export async function* queuePages(store: Store, anchorKey: string, after: Stamp): AsyncGenerator<Row[]> {
-  for (let from: Stamp | undefined = after; from !== undefined; ) {
-    const rows: Row[] = await scanOne(store, {
-      table: "events",
-      partition: anchorKey,
-      after: from,
-      limit: PAGE_ROWS,
-    });
-    yield rows;
-    from = rows[PAGE_ROWS - 1]?.key;
-  }
+/** The rows of a queue between two stamps, a page at a time. */
+export function queuePages(
+  store: Store,
+  anchorKey: string,
+  after: Stamp,
+  before?: Stamp,
+): AsyncGenerator<Row[]> {
+  return scanPages(store, { table: "events", partition: anchorKey, after, before }, PAGE_ROWS);
 }
 
 const CHARACTERS_PER_WEIGHT = 4096;

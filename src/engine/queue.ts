@@ -1,8 +1,7 @@
 import { hash } from "node:crypto";
-import { setImmediate } from "node:timers/promises";
 import type { Event } from "../core/event.ts";
 import { type Order, orderOf } from "../core/order.ts";
-import type { Mutation, Row, RowKey, Store } from "../core/store.ts";
+import type { Row, Store } from "../core/store.ts";
 import { decodeRow, queuePages, queueRow, weightOf } from "./queue-rows.ts";
 import type { Stamp } from "./stamps.ts";
 
@@ -22,14 +21,17 @@ export interface Entry {
 }
 
 export interface Slice {
-  /** Without repeats. */
   entries: Entry[];
-  /** The weight of its rows, repeats included. */
+  /** The weight of its rows. */
   size: number;
   through: Stamp;
 }
 
-/** One anchor's events, in the order in which they arrived. */
+export function stampOf(place: Place): Stamp {
+  return place.slice(0, place.indexOf("."));
+}
+
+/** One anchor's events, in the order in which they arrived, with their repeats. */
 export class Queue {
   readonly #store: Store;
   readonly #anchorKey: string;
@@ -39,54 +41,33 @@ export class Queue {
     this.#anchorKey = anchorKey;
   }
 
-  /**
-   * The first copy of each event after a stamp. Once an anchor is rolled up, `seen` knows where its
-   * first copies are; until then the queue must be read from its start.
-   */
-  async *read(after: Stamp, isRolledUp: boolean): AsyncGenerator<Slice> {
-    const unseen = new Set<string>();
-    let isFirstSlice = true;
-    for await (const { entries: copies, size, through } of this.#slices(after)) {
-      if (!isFirstSlice) await setImmediate();
-      isFirstSlice = false;
-      const firstPlaces = isRolledUp ? await this.#store.get(copies.map((copy) => this.#seenRow(copy))) : [];
-      const entries = copies.filter(({ fingerprint, place }, index) => {
-        if (firstPlaces[index] !== undefined) return firstPlaces[index] === place;
-        return !unseen.has(fingerprint) && unseen.add(fingerprint);
-      });
-      yield { entries, size, through };
-    }
-  }
-
-  async eventAt(place: Place): Promise<Event> {
-    const [stamp = "", index] = place.split(".");
-    const [row = "[]"] = await this.#store.get([queueRow(this.#anchorKey, stamp)]);
-    const stored = decodeRow(row)[Number(index)];
-    if (!stored) throw new Error(`The queue of ${this.#anchorKey} has no event at ${place}`);
-    return stored.event;
-  }
-
-  markSeen(entry: Entry): Mutation {
-    return { ...this.#seenRow(entry), value: entry.place };
-  }
-
-  async *#slices(after: Stamp): AsyncGenerator<Slice> {
+  async *read(after: Stamp, before?: Stamp): AsyncGenerator<Slice> {
     let slice: Slice = { entries: [], size: 0, through: after };
-    for await (const rows of queuePages(this.#store, this.#anchorKey, after)) {
+    for await (const rows of queuePages(this.#store, this.#anchorKey, after, before)) {
       for (const row of rows) {
-        const entries = this.#entriesIn(row);
+        if (slice.size >= SLICE_WEIGHT) {
+          yield slice;
+          await new Promise(setImmediate);
+          slice = { entries: [], size: 0, through: after };
+        }
+        const entries = this.entriesIn(row);
         slice.entries.push(...entries);
         slice.size += weightOf(entries.length, row.value.length);
         slice.through = row.key;
-        if (slice.size < SLICE_WEIGHT) continue;
-        yield slice;
-        slice = { entries: [], size: 0, through: row.key };
       }
     }
     if (slice.size > 0) yield slice;
   }
 
-  #entriesIn({ key: stamp, value }: Row): Entry[] {
+  /** By place. It holds the other entries of the same rows too. */
+  async entriesAt(places: Place[]): Promise<Map<Place, Entry>> {
+    const stamps = [...new Set(places.map(stampOf))];
+    const values = await this.#store.get(stamps.map((stamp) => queueRow(this.#anchorKey, stamp)));
+    const entries = stamps.flatMap((key, index) => this.entriesIn({ key, value: values[index] ?? "[]" }));
+    return new Map(entries.map((entry) => [entry.place, entry]));
+  }
+
+  entriesIn({ key: stamp, value }: Row): Entry[] {
     return decodeRow(value).map(({ event, position }, index) => {
       // As JSON, names that differ only in a lone surrogate still hash apart.
       const fingerprint = hash("sha1", JSON.stringify(event.event) + event.id, "base64url").slice(0, 20);
@@ -94,9 +75,5 @@ export class Queue {
       const order = orderOf(event.time, position, event.id, tieBreak);
       return { event, order, stamp, place: `${stamp}.${index}`, fingerprint };
     });
-  }
-
-  #seenRow({ fingerprint }: Entry): RowKey {
-    return { table: "seen", partition: this.#anchorKey, key: fingerprint };
   }
 }

@@ -3,10 +3,13 @@ import type { Event } from "../core/event.ts";
 import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
 import type { Mutation, PartitionRow } from "../core/store.ts";
 import { identify } from "./admit.ts";
+import type { Filing } from "./commit.ts";
 import type { Context } from "./context.ts";
-import type { Filer, Filing } from "./filer.ts";
+import type { Filer } from "./filer.ts";
 import { linkRow, NAME_KEY, nameRow } from "./links.ts";
-import { decodeRow, encodeEvent, encodeRow, queuePages, queueRow } from "./queue-rows.ts";
+import { Queue } from "./queue.ts";
+import { decodeRow, encodeEvent, queuePages, queueRow } from "./queue-rows.ts";
+import { seenRow } from "./rollup/repeats.ts";
 import { discardRollup } from "./rollup/roll-up.ts";
 
 // Both of these run before the server listens, and can run again after a crash.
@@ -33,7 +36,7 @@ function addedLinks(context: Context, addedTypes: string[], row: PartitionRow): 
     if (isAdded(anchor) && context.keyOf(anchor) !== row.partition) {
       throw new UserError(
         `The store holds events whose strongest identifier would be of the new identity type ${typeNameOf(anchor)}, ` +
-          "so they are filed in the wrong place for it. Remove that type, or use a new data folder.",
+          "so they are filed in the wrong place for it. Remove that type, or use a new store.",
       );
     }
     const anchorKey = context.keyOf(anchor);
@@ -51,33 +54,33 @@ function addedLinks(context: Context, addedTypes: string[], row: PartitionRow): 
 /** Moves the events anchored on a value that is now ignored to their next strongest identifier. */
 export async function refileIgnored(context: Context, filer: Filer): Promise<void> {
   for await (const rows of context.store.walk("links")) {
-    for (const { partition, key, value } of rows) {
-      if (key === NAME_KEY && !context.config.identity.counts(value))
-        await emptyQueue(context, filer, partition);
+    for (const { key, value } of rows) {
+      if (key === NAME_KEY && !context.config.identity.counts(value)) await emptyQueue(context, filer, value);
     }
   }
 }
 
-async function emptyQueue(context: Context, filer: Filer, anchorKey: string): Promise<void> {
-  const { store } = context;
+async function emptyQueue(context: Context, filer: Filer, anchor: Identifier): Promise<void> {
+  const { store, keyOf, stamps } = context;
+  const anchorKey = keyOf(anchor);
+  const queue = new Queue(store, anchorKey);
   await discardRollup(store, anchorKey);
-  await store.deleteRange({ table: "seen", partition: anchorKey });
-  for await (const rows of queuePages(store, anchorKey, "")) {
-    const moved: Filing[] = [];
-    const remainders = rows.map(({ key, value }): Mutation => {
-      const filings = decodeRow(value).map(({ event, position }) => ({
-        identifiers: identifiersOf(context, event),
-        encoded: encodeEvent(event, position),
-      }));
-      moved.push(...filings.filter(({ identifiers }) => identifiers.length > 0));
-      // An event with no other identifier stays, in no profile, so that a mistaken `ignore` loses nothing.
-      const left = filings
-        .filter(({ identifiers }) => identifiers.length === 0)
-        .map(({ encoded }) => encoded);
-      return { ...queueRow(anchorKey, key), value: left.length > 0 ? encodeRow(left) : undefined };
-    });
-    await filer.file(moved);
-    await store.write(remainders);
+  for await (const rows of queuePages(store, anchorKey, "", stamps.next())) {
+    const filings = rows.flatMap(({ value }) =>
+      decodeRow(value).map(({ event, position }): Filing => {
+        const identifiers = identifiersOf(context, event);
+        // An event with no other identifier stays, in no profile, so that a mistaken `ignore` loses nothing.
+        return {
+          identifiers: identifiers.length > 0 ? identifiers : [anchor],
+          encoded: encodeEvent(event, position),
+        };
+      }),
+    );
+    const seen = rows.flatMap((row) => queue.entriesIn(row)).map((entry) => seenRow(anchorKey, entry));
+    await filer.file(filings);
+    for (const keys of [seen, rows.map(({ key }) => queueRow(anchorKey, key))]) {
+      await store.write(keys.map((key) => ({ ...key, value: undefined })));
+    }
   }
 }
 

@@ -1,15 +1,17 @@
 import { Batcher } from "../core/batcher.ts";
 import type { Json } from "../core/json.ts";
-import { sortableNumber } from "../core/order.ts";
-import { type Mutation, type Range, type Store, scanOne } from "../core/store.ts";
+import { type Range, scanOne, scanPages } from "../core/store.ts";
 import { isoTime } from "../core/timestamp.ts";
+import type { Context } from "./context.ts";
 import type { Page, PageRequest } from "./page.ts";
+import type { Stamp } from "./stamps.ts";
 
-const REJECTED: Range = { table: "rejected", partition: "0" };
+const REJECTED: Range = { table: "rejected", partition: "latest" };
 const KEPT_REJECTIONS = 10_000;
+/** Old ones are deleted this many at a time, as one range. */
+const TRIMMED_TOGETHER = 1000;
 const KEPT_CHARACTERS = 8192;
 const KEPT_DEPTH = 40;
-const SEQUENCE_DIGITS = 10;
 
 export interface Rejection {
   reason: string;
@@ -24,22 +26,17 @@ export interface RejectedEvent {
   raw: string;
 }
 
-/** The latest rejected events. Each new one pushes out the oldest, so junk cannot fill the disk. */
+/** The latest rejected events. New ones push out the oldest, so junk cannot fill the disk. */
 export class RejectedLog {
-  readonly #store: Store;
+  readonly #context: Context;
   readonly #commits = new Batcher<string[]>((requests) =>
     this.#commit(requests.flat().slice(-KEPT_REJECTIONS)),
   );
-  #nextSequence: number;
+  /** Oldest first. Other servers add more, so whatever is older than enough of these can surely go. */
+  #knownKeys: string[] | undefined;
 
-  private constructor(store: Store, nextSequence: number) {
-    this.#store = store;
-    this.#nextSequence = nextSequence;
-  }
-
-  static async open(store: Store): Promise<RejectedLog> {
-    const [latest] = await scanOne(store, { ...REJECTED, reverse: true, limit: 1 });
-    return new RejectedLog(store, latest ? Number.parseInt(latest.key, 36) + 1 : 0);
+  constructor(context: Context) {
+    this.#context = context;
   }
 
   add(rejections: Rejection[]): Promise<void> {
@@ -47,12 +44,18 @@ export class RejectedLog {
     return this.#commits.submit(rejections.slice(-KEPT_REJECTIONS).map(encode));
   }
 
-  /** Newest first. */
-  async list({ limit, cursor }: PageRequest): Promise<Page<RejectedEvent>> {
-    const rows = await scanOne(this.#store, { ...REJECTED, before: cursor, reverse: true, limit: limit + 1 });
+  /** Newest first. A cursor is how many have been listed, and the key of the last. */
+  async list({ limit, cursor = "0 " }: PageRequest): Promise<Page<RejectedEvent>> {
+    const [count, after] = cursor.split(" ");
+    const listed = Math.min(Number(count) || 0, KEPT_REJECTIONS - 1);
+    const rows = await scanOne(this.#context.store, {
+      ...REJECTED,
+      after,
+      limit: Math.min(limit + 1, KEPT_REJECTIONS - listed),
+    });
     return {
       items: rows.slice(0, limit).map(({ value }) => JSON.parse(value)),
-      next: rows.length > limit ? rows[limit - 1]?.key : undefined,
+      next: rows.length > limit ? `${listed + limit} ${rows[limit - 1]?.key}` : undefined,
     };
   }
 
@@ -61,18 +64,28 @@ export class RejectedLog {
   }
 
   async #commit(values: string[]): Promise<void> {
-    const mutations = values.flatMap((value, index) => {
-      const sequence = this.#nextSequence + index;
-      const added = rowAt(sequence, value);
-      return sequence < KEPT_REJECTIONS ? [added] : [rowAt(sequence - KEPT_REJECTIONS, undefined), added];
-    });
-    await this.#store.write(mutations);
-    this.#nextSequence += values.length;
+    const { store, stamps, fleet } = this.#context;
+    fleet.checkReady();
+    this.#knownKeys ??= await this.#storedKeys();
+    const rows = values.map((value) => ({ ...REJECTED, key: newestFirst(stamps.next()), value }));
+    await store.write(rows);
+    for (const { key } of rows) this.#knownKeys.push(key);
+    if (this.#knownKeys.length < KEPT_REJECTIONS + TRIMMED_TOGETHER) return;
+    this.#knownKeys = this.#knownKeys.sort().slice(0, KEPT_REJECTIONS).reverse();
+    await store.deleteRange({ ...REJECTED, after: this.#knownKeys[0] });
+  }
+
+  async #storedKeys(): Promise<string[]> {
+    const keys: string[] = [];
+    for await (const rows of scanPages(this.#context.store, REJECTED, TRIMMED_TOGETHER)) {
+      if (keys.push(...rows.map(({ key }) => key)) >= KEPT_REJECTIONS + TRIMMED_TOGETHER) break;
+    }
+    return keys.reverse();
   }
 }
 
-function rowAt(sequence: number, value: string | undefined): Mutation {
-  return { ...REJECTED, key: sortableNumber(sequence, SEQUENCE_DIGITS), value };
+function newestFirst(stamp: Stamp): string {
+  return stamp.replace(/./g, (digit) => (35 - Number.parseInt(digit, 36)).toString(36));
 }
 
 function encode({ reason, receivedAt, raw }: Rejection): string {

@@ -1,13 +1,18 @@
 import Fastify, { type FastifyInstance } from "fastify";
 import { quote } from "../core/errors.ts";
+import { isoTime } from "../core/timestamp.ts";
 import type { Engine } from "../engine/engine.ts";
 import { Admission } from "./admission.ts";
 import { apiRoutes } from "./api-routes.ts";
+import { requireSecretKey } from "./authorization.ts";
 import { allowAnyOrigin, Collector } from "./collector.ts";
 import { NotFound, sendFailure } from "./failures.ts";
+import type { Report } from "./fault-log.ts";
 import { OPENAPI } from "./openapi.ts";
+import { ROLES, type Role } from "./roles.ts";
 import { segmentRoutes } from "./segment-routes.ts";
 import { snowplowRoutes } from "./snowplow-routes.ts";
+import { VERSION } from "./version.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
 /** A pixel carries its whole event in the URL. */
@@ -15,11 +20,15 @@ const MAX_HEADER_BYTES = 64 * 2 ** 10;
 /** A `type:value` of 256 four-byte characters, percent-encoded. */
 const MAX_PARAMETER_CHARACTERS = 4096;
 
-export function createApp(
-  engine: Engine,
-  secretKey: string,
-  report: (error: unknown) => void,
-): FastifyInstance {
+export interface AppOptions {
+  roles: Role[];
+  keyDigest: string;
+  report: Report;
+  /** What the connectors add to the status. */
+  status(): Promise<object>;
+}
+
+export function createApp(engine: Engine, { roles, keyDigest, report, status }: AppOptions): FastifyInstance {
   const app = Fastify({
     requestTimeout: REQUEST_TIMEOUT_MS,
     // Node lets the longer of the two timeouts stand for the whole request.
@@ -41,20 +50,39 @@ export function createApp(
   app.addHttpMethod("POST", { hasBody: false, overrideExisting: true });
   app.setErrorHandler((error, _, reply) => sendFailure(reply, error, report));
   app.setNotFoundHandler(({ method, url }) => {
-    throw new NotFound(
-      `There is no ${method} ${quote(url.split("?")[0])}. GET /openapi.json lists what there is.`,
-    );
+    const hint =
+      roles.length < ROLES.length
+        ? `This server runs only as ${roles.join(" and ")}.`
+        : "GET /openapi.json lists what there is.";
+    throw new NotFound(`There is no ${method} ${quote(url.split("?")[0])}. ${hint}`);
   });
 
   const admission = new Admission();
-  app.register(async (tracking) => {
-    const collector = new Collector(engine, admission);
-    allowAnyOrigin(tracking);
-    segmentRoutes(tracking, collector, engine.config);
-    snowplowRoutes(tracking, collector);
+  if (roles.includes("collector")) {
+    app.register(async (tracking) => {
+      const collector = new Collector(engine, admission);
+      allowAnyOrigin(tracking);
+      segmentRoutes(tracking, collector, engine.config);
+      snowplowRoutes(tracking, collector);
+    });
+  }
+  const about = { version: VERSION, startedAt: isoTime(engine.clock()), roles };
+  app.register(
+    async (api) => {
+      requireSecretKey(api, keyDigest);
+      if (roles.includes("api")) apiRoutes(api, engine);
+      api.get("/status", async () => {
+        engine.checkReady();
+        const [connectors, own] = [await status(), await engine.status()];
+        return { ...about, ...own, overloads: admission.refused, ...connectors };
+      });
+    },
+    { prefix: "/api" },
+  );
+  app.get("/health", async () => {
+    engine.checkReady();
+    return { status: "ok" };
   });
-  app.register(async (api) => apiRoutes(api, engine, admission, secretKey), { prefix: "/api" });
-  app.get("/health", async () => ({ status: "ok" }));
   app.get("/openapi.json", async () => OPENAPI);
   app.get("/", async () => "Backstitch is running. Its HTTP API is described at /openapi.json.\n");
   return app;

@@ -16,6 +16,7 @@ import {
 } from "../core/store.ts";
 import { listThreads, lowerCompactionPriority } from "./compaction-thread.ts";
 import { FileKeeper } from "./file-keeper.ts";
+import { boundsOf, flatKey, rowAt, tableBounds } from "./flat-keys.ts";
 
 const WRITE_BUFFER_BYTES = 64 * 2 ** 20;
 const WALK_PAGE_ROWS = 1000;
@@ -25,17 +26,6 @@ const MAX_INLINE_GETS = 128;
 const REOPEN_INTERVAL_MS = 500;
 /** Opening turns the logs into tables, and a store that fails to open cannot even be read. */
 const ROOM_TO_REOPEN_BYTES = 8 * 2 ** 20;
-
-const TABLE_PREFIXES: Record<Table, string> = {
-  events: "e",
-  links: "l",
-  meta: "m",
-  nodes: "n",
-  rollups: "r",
-  seen: "s",
-  work: "w",
-  rejected: "x",
-};
 
 interface Change {
   mutations: Mutation[];
@@ -85,7 +75,11 @@ export class EmbeddedStore implements Store {
     return this.#commits.submit({ mutations });
   }
 
-  async compareAndSet(key: RowKey, expected: string | undefined, value: string): Promise<boolean> {
+  async compareAndSet(
+    key: RowKey,
+    expected: string | undefined,
+    value: string | undefined,
+  ): Promise<boolean> {
     let matched = false;
     await this.#commits.submit({
       mutations: [{ ...key, value }],
@@ -100,7 +94,7 @@ export class EmbeddedStore implements Store {
   get(keys: RowKey[]): Promise<(string | undefined)[]> {
     return this.#read(async () =>
       keys.length > MAX_INLINE_GETS
-        ? this.#db.getMany(keys.map(encode))
+        ? this.#db.getMany(keys.map(flatKey))
         : keys.map((key) => this.#getNow(key)),
     );
   }
@@ -113,7 +107,7 @@ export class EmbeddedStore implements Store {
     const { table, partition } = range;
     let rest = range;
     for (;;) {
-      const page = { ...bounds(rest), limit: WALK_PAGE_ROWS };
+      const page = { ...boundsOf(rest), limit: WALK_PAGE_ROWS };
       const encodedKeys = await this.#read(() => this.#db.keys(page).all());
       const keys = encodedKeys.map((encoded) => encoded.slice(partition.length + 2));
       if (keys.length > 0) await this.write(keys.map((key) => ({ table, partition, key, value: undefined })));
@@ -123,13 +117,10 @@ export class EmbeddedStore implements Store {
   }
 
   async *walk(table: Table): AsyncIterable<PartitionRow[]> {
-    let gt = TABLE_PREFIXES[table];
-    const lt = `${gt}\x7f`;
-    for (;;) {
+    for (let after: string | undefined; ; ) {
       const entries = await this.#read(async () => {
         const iterator = this.#db.iterator({
-          gt,
-          lt,
+          ...tableBounds(table, after),
           fillCache: false,
           highWaterMarkBytes: READ_AHEAD_BYTES,
         });
@@ -137,11 +128,8 @@ export class EmbeddedStore implements Store {
       });
       const last = entries.at(-1);
       if (!last) return;
-      gt = last[0];
-      yield entries.map(([encoded, value]) => {
-        const end = encoded.indexOf("\0");
-        return { partition: encoded.slice(1, end), key: encoded.slice(end + 1), value };
-      });
+      after = last[0];
+      yield entries.map(([encoded, value]) => rowAt(encoded, value));
     }
   }
 
@@ -153,14 +141,14 @@ export class EmbeddedStore implements Store {
   }
 
   async #scan(scan: Scan): Promise<Row[]> {
-    const { limit, reverse = false, partition } = scan;
-    const options = { ...bounds(scan), limit, reverse, highWaterMarkBytes: READ_AHEAD_BYTES };
+    const { limit, partition } = scan;
+    const options = { ...boundsOf(scan), limit, highWaterMarkBytes: READ_AHEAD_BYTES };
     const entries = await this.#db.iterator(options).all();
     return entries.map(([encoded, value]) => ({ key: encoded.slice(partition.length + 2), value }));
   }
 
   #getNow(key: RowKey): string | undefined {
-    const encoded = encode(key);
+    const encoded = flatKey(key);
     // For text keys getSync reuses a buffer, and can cut a key short inside a multi-byte character.
     const isAscii = Buffer.byteLength(encoded) === encoded.length;
     return isAscii
@@ -186,13 +174,14 @@ export class EmbeddedStore implements Store {
       if (this.#fault) await this.#reopen();
       const batch = this.#db.batch();
       const justSet = new Map<string, string | undefined>();
-      const current = (key: RowKey): string | undefined => justSet.get(encode(key)) ?? this.#getNow(key);
+      const current = (key: RowKey): string | undefined =>
+        justSet.has(flatKey(key)) ? justSet.get(flatKey(key)) : this.#getNow(key);
       for (const { mutations, condition } of changes) {
         if (condition && !condition(current)) continue;
         for (const mutation of mutations) {
-          if (mutation.value === undefined) batch.del(encode(mutation));
-          else batch.put(encode(mutation), mutation.value);
-          if (condition) justSet.set(encode(mutation), mutation.value);
+          if (mutation.value === undefined) batch.del(flatKey(mutation));
+          else batch.put(flatKey(mutation), mutation.value);
+          if (condition) justSet.set(flatKey(mutation), mutation.value);
         }
       }
       await batch.write({ sync: true });
@@ -222,16 +211,4 @@ export class EmbeddedStore implements Store {
 
 function cannotWrite(cause: unknown): StoreUnavailable {
   return new StoreUnavailable(`The store cannot write: ${messageOf(cause)}`, { cause });
-}
-
-function encode({ table, partition, key }: RowKey): string {
-  return `${TABLE_PREFIXES[table]}${partition}\0${key}`;
-}
-
-function bounds({ table, partition, after, before }: Range): { gte: string; lt: string } {
-  const name = TABLE_PREFIXES[table] + partition;
-  return {
-    gte: after === undefined ? `${name}\0` : `${name}\0${after}\0`,
-    lt: before === undefined ? `${name}\x01` : `${name}\0${before}`,
-  };
 }

@@ -30,5 +30,5 @@ test("the demo will not mix its shoppers into a real store", async () => {
   const { code, stderr } = await runCli(["demo", "--port", "0", "--data", "backstitch-data"], {
     cwd: server.cwd,
   });
-  expect([code, stderr]).toEqual([1, expect.stringContaining("use a new data folder")]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("use a new store")]);
 });

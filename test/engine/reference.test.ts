@@ -2,9 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { type Store, StoreUnavailable } from "../../src/core/store.ts";
 import { Reference } from "../reference/reference.ts";
-import { embeddedStore, Harness, rowsOf, withNamespace } from "../support/harness.ts";
+import { Harness, realStore, rowsOf, withNamespace } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { seeded } from "../support/seeded.ts";
+import { TEST_STORE } from "../support/test-store.ts";
 import { config, message, pastInstant, pause, REFS, START } from "./stories.ts";
 
 const weighted = (weight, record) => ({ weight, arbitrary: fc.record(record) });
@@ -61,8 +62,8 @@ async function play(store: Store, [firstConfig, steps]) {
     if (step.kind === "redefine") reference.config = withNamespace(step.config);
     if (step.kind === "restart" || step.kind === "redefine") await harness.restart(reference.config);
     if (step.kind === "drop rollups") {
-      for (const { partition } of await rowsOf(store, "rollups"))
-        await store.deleteRange({ table: "rollups", partition });
+      for (const { value, ...row } of await rowsOf(store, "rollups"))
+        await store.compareAndSet({ table: "rollups", ...row }, value, undefined);
     }
   }
 
@@ -83,7 +84,7 @@ async function play(store: Store, [firstConfig, steps]) {
 
 test.each([
   ["in-memory", 80, async () => new MemoryStore()],
-  ["embedded", 15, () => embeddedStore()],
+  [TEST_STORE, TEST_STORE === "embedded" ? 15 : 5, realStore],
 ])(
   "on the %s store, the engine agrees with the reference whatever happens in between",
   async (_, runs, open) => {
@@ -166,7 +167,7 @@ test("a read that races with rollups, and with the deletion of their old nodes, 
 
     store.delay = () => delay.next().value;
     const working = async () => {
-      while (harness.engine.worker.backlog > 0) {
+      while ((await harness.engine.worker.backlog()) > 0) {
         await harness.engine.worker.step();
         harness.now += 10_000;
       }

@@ -59,13 +59,14 @@ test("a changed definition is right at once, and quick again when the backlog is
   const nodesBefore = (await rowsOf(store, "nodes")).length;
 
   await harness.restart({ attributes: { orders_365d: { aggregate: "count", window: "2d" } } });
-  expect(harness.engine.worker.backlog).toBeGreaterThan(0);
+  expect(await harness.engine.worker.backlog()).toBeGreaterThan(0);
   expect((await harness.profile("user_id:A"))?.attributes).toEqual({ orders_365d: 47 });
 
   await harness.restart({ attributes: { orders_365d: { aggregate: "count", window: "3d" } } });
   await harness.settle();
   expect(await charactersRead()).toBeLessThan(quick);
   expect((await harness.profile("user_id:A"))?.attributes).toEqual({ orders_365d: 71 });
+  await harness.engine.stop();
   expect((await rowsOf(store, "nodes")).length).toBeLessThan(nodesBefore / 2);
 });
 

@@ -3,11 +3,35 @@ import { EmbeddedStore } from "../../src/stores/embedded.ts";
 import { embeddedStore, rowsOf } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { tempFolder } from "../support/server.ts";
+import { openSharedStore, TEST_STORE } from "../support/test-store.ts";
 import { storeContract } from "./contract.ts";
 
-describe("the in-memory store", () => storeContract(async () => new MemoryStore()));
+describe.runIf(TEST_STORE !== "embedded")(TEST_STORE, () => {
+  storeContract(() => openSharedStore());
 
-describe("the embedded store", () => {
+  test("forgets a row when its time to live is over, counted from its last write", async () => {
+    const store = await openSharedStore();
+    const range = { table: "meta", partition: "p" } as const;
+    const put = (key: string, ttlSeconds?: number) => ({ ...range, key, value: `${ttlSeconds}`, ttlSeconds });
+    await store.write([put("a", 600), put("b", 1), put("c")]);
+    await store.write([put("a", 1), put("b", 600)]);
+    const firstTwo = async () => (await store.scan([{ ...range, limit: 2 }]))[0].map(({ value }) => value);
+    await expect.poll(firstTwo, { timeout: 20_000 }).toEqual(["600", "undefined"]);
+    expect(await store.get([{ ...range, key: "a" }])).toEqual([undefined]);
+  });
+
+  test("tells its time", async () => {
+    const store = await openSharedStore();
+    const [before, told, after] = [Date.now(), await store.sharing?.now(), Date.now()];
+    expect([before <= Number(told), Number(told) <= after]).toEqual([true, true]);
+  });
+});
+
+describe.runIf(TEST_STORE === "embedded")("the in-memory store", () =>
+  storeContract(async () => new MemoryStore()),
+);
+
+describe.runIf(TEST_STORE === "embedded")("the embedded store", () => {
   storeContract(embeddedStore);
 
   test("finishes the writes under way when it is closed", async () => {

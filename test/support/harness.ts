@@ -7,6 +7,7 @@ import { segmentBatch } from "../../src/protocols/segment.ts";
 import { EmbeddedStore } from "../../src/stores/embedded.ts";
 import { MemoryStore } from "./memory-store.ts";
 import { tempFolder } from "./server.ts";
+import { openSharedStore, TEST_STORE } from "./test-store.ts";
 
 export const NAMESPACE = "3b1f8c1e-6a57-4d0b-9a43-0c6f3f5d2e71";
 
@@ -21,6 +22,13 @@ export async function embeddedStore(folder = tempFolder()) {
   const store = await EmbeddedStore.open(folder);
   onTestFinished(() => store.close());
   return store;
+}
+
+/** An empty store of the type under test, for one engine whose clock is not the store's. */
+export async function realStore(): Promise<Store> {
+  return TEST_STORE === "embedded"
+    ? embeddedStore()
+    : Object.assign(await openSharedStore(), { sharing: undefined });
 }
 
 export async function rowsOf(store: Store, table: Table) {
@@ -39,20 +47,20 @@ export class Harness {
     private readonly tuning: RollupTuning,
   ) {}
 
-  static async start(config: object = {}, store: Store = new MemoryStore(), tuning = TINY_TUNING) {
-    const harness = new Harness(store, tuning);
+  static async start(config: object = {}, store?: Store, tuning = TINY_TUNING) {
+    const harness = new Harness(
+      store ?? (TEST_STORE === "embedded" ? new MemoryStore() : await realStore()),
+      tuning,
+    );
     await harness.restart(config);
     return harness;
   }
 
   /** As after a crash: the old engine gets no chance to tidy up. */
   async restart(config: object) {
-    this.engine = await openEngine(
-      this.store,
-      compileConfig(withNamespace(config)),
-      () => this.now,
-      this.tuning,
-    );
+    this.engine = await openEngine(this.store, compileConfig(withNamespace(config)), () => this.now, {
+      tuning: this.tuning,
+    });
   }
 
   send(batch: object[], receivedAt = this.now) {
@@ -75,6 +83,6 @@ export class Harness {
   }
 
   async settle() {
-    while (this.engine.worker.backlog > 0) await this.engine.worker.step();
+    while ((await this.engine.worker.backlog()) > 0) await this.engine.worker.step();
   }
 }

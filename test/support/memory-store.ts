@@ -35,8 +35,7 @@ export class MemoryStore implements Store {
   async scan(scans: Scan[]) {
     await this.#wait();
     return scans.map((scan) => {
-      const rows = this.#rowsIn(scan);
-      const page = (scan.reverse ? rows.reverse() : rows).slice(0, scan.limit);
+      const page = this.#rowsIn(scan).slice(0, scan.limit);
       for (const { value } of page) this.#noted(value);
       return page;
     });
@@ -46,7 +45,7 @@ export class MemoryStore implements Store {
     await this.write(this.#rowsIn(range).map(({ key }) => ({ ...range, key, value: undefined })));
   }
 
-  async compareAndSet(key: RowKey, expected: string | undefined, value: string) {
+  async compareAndSet(key: RowKey, expected: string | undefined, value: string | undefined) {
     await this.#wait();
     if (this.#partition(key).get(key.key) !== expected) return false;
     this.#apply([{ ...key, value }]);

@@ -1,10 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
+import { parse } from "yaml";
+import { newSharedStore, TEST_STORE } from "./test-store.ts";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 export const SECRET_KEY = "test-secret-key";
@@ -54,6 +56,14 @@ interface ServerOptions extends Partial<CliOptions> {
   command?: string[];
 }
 
+/** A folder keeps the store that it was first given, as it would keep its data. */
+function withTestStore(config: string | object | undefined, cwd: string) {
+  const file = join(cwd, "backstitch.yaml");
+  const earlier = existsSync(file) ? parse(readFileSync(file, "utf8")) : {};
+  const settings = typeof config === "string" ? parse(config) : (config ?? earlier);
+  return { ...settings, store: earlier.store ?? newSharedStore() };
+}
+
 /** A real server process on a free loopback port. Give the same `cwd` again to restart on the same data. */
 export async function startServer({
   config,
@@ -61,8 +71,12 @@ export async function startServer({
   cwd = tempFolder(),
   ...rest
 }: ServerOptions = {}) {
-  if (config)
-    writeFileSync(join(cwd, "backstitch.yaml"), typeof config === "string" ? config : JSON.stringify(config));
+  const settings = TEST_STORE === "embedded" ? config : withTestStore(config, cwd);
+  if (settings)
+    writeFileSync(
+      join(cwd, "backstitch.yaml"),
+      typeof settings === "string" ? settings : JSON.stringify(settings),
+    );
   const { child, output, exited } = spawnCli([...command, "--port", "0"], { cwd, ...rest });
   const url = await new Promise<string>((resolve, reject) => {
     child.stdout.on("data", () => {

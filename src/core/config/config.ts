@@ -5,8 +5,10 @@ import { eventNames } from "../expression/event-names.ts";
 import type { IdentityRules } from "../identity/rules.ts";
 import { compileDefinitions, type Definitions } from "./definitions.ts";
 import { compileIdentity } from "./identity.ts";
+import type { KafkaSettings } from "./kafka-settings.ts";
 import { at, ConfigProblem } from "./problem.ts";
 import { readSettings } from "./schema.ts";
+import type { StoreSettings } from "./store-settings.ts";
 
 export interface Config {
   /** Source names by write key. Undefined accepts any key. */
@@ -14,6 +16,8 @@ export interface Config {
   namespace: string | undefined;
   identity: IdentityRules;
   definitions: Definitions;
+  store: StoreSettings;
+  kafka: KafkaSettings | undefined;
   excludes(event: Event): boolean;
 }
 
@@ -27,6 +31,8 @@ export function compileConfig(plain: unknown): Config {
     namespace: settings.identity.namespace,
     identity: compileIdentity(settings.identity, calendar),
     definitions: compileDefinitions(settings, calendar),
+    store: settings.store,
+    kafka: settings.kafka,
     excludes: (event) => exclude({ event }),
   };
 }

@@ -6,10 +6,22 @@ const parse = (text: string) => parseConfig(text, "b.yaml", { KEY: "a: b\n# c", 
 const attribute = (text: string) =>
   `attributes:\n  skus: { aggregate: list, of: properties.sku }\n  x: ${text}\n`;
 
+const CASSANDRA = "store:\n  type: cassandra\n  contact_points: [db]\n  datacenter: dc1\n";
+
 test.each([
   ["timezone: UTC\natributes: {}", 2, 'unknown option "atributes". Did you mean "attributes"?'],
   ["timezone: Asia/Tokio", 1, 'Did you mean "Asia/Tokyo"?'],
   ["week_starts: mon", 1, 'unknown weekday "mon"'],
+  ["store: { type: casandra }", 1, 'Did you mean "cassandra"?'],
+  ["store:\n  type: Cassandra\n  datacenter: dc1", 1, "store.contact_points: it is missing"],
+  [`${CASSANDRA}  consistency: LOCAL_ONE`, 5, "a read could miss an acknowledged event"],
+  [`${CASSANDRA}  keyspace: 'a"; DROP'`, 5, "a keyspace's name is a letter"],
+  [`${CASSANDRA}  username: me`, 1, "username and password go together"],
+  [`${CASSANDRA}  tls: { ca_file: ca.pem }`, 5, 'unknown option "ca_file"'],
+  [`${CASSANDRA}  settling_time: 1s`, 5, "it is at least 2s"],
+  [`${CASSANDRA}  replication: many`, 5, "store.replication: expected a"],
+  ["store: { type: embedded, keyspace: k }", 1, 'unknown option "keyspace"'],
+  ["kafka: { brokers: ['http://b:9092'] }", 1, "expected host:port"],
   ["- a", 1, "expected a map of options, but found a list"],
   ["timezone: UTC\ntimezone: UTC", 2, "not valid YAML (Map keys must be unique)"],
   ["\naudiences:\n  a: !traits.member", 3, "put it in single quotes"],
@@ -69,8 +81,6 @@ test.each([
 test.each([
   "retention: 730d",
   "actions: {}",
-  "kafka: { brokers: [] }",
-  "store: { type: cassandra, keyspace: k }",
   attribute("{ aggregate: tally, of: '1', by: event }"),
   attribute("{ aggregate: count, since: Order }"),
   "audiences: { a: 'reached(traits.ends)' }",

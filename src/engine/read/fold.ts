@@ -12,6 +12,8 @@ interface Rolled {
   claims: Tree<Order, number>;
   /** Inputs that lost their claim to an earlier event elsewhere. */
   beaten: Order[];
+  /** With no claims to wait for, the window's edges are read while the tail is. */
+  summaries: Promise<unknown[]> | undefined;
 }
 
 type Claimant = Match | { order: Order; rolled: Rolled };
@@ -33,12 +35,7 @@ export class Fold {
 
   addPart(rollup: Rollup, part: Part): void {
     if ("total" in part) this.#summaries.add(part.total);
-    else
-      this.#rolled.push({
-        inputs: rollup.inputs(this.measure, part),
-        claims: rollup.claims(part),
-        beaten: [],
-      });
+    else this.#addTree(rollup.inputs(this.measure, part), rollup.claims(part));
   }
 
   addMatch(match: Match): void {
@@ -49,10 +46,17 @@ export class Fold {
   async result(): Promise<Json> {
     if (this.measure.claims) await this.#settleClaims();
     const rolled = await Promise.all(
-      this.#rolled.map(({ inputs, beaten }) => inputs.summaries(this.#range, beaten)),
+      this.#rolled.map(({ inputs, beaten, summaries }) => summaries ?? inputs.summaries(this.#range, beaten)),
     );
     for (const summary of rolled.flat()) this.#summaries.add(summary);
     return this.measure.aggregate.result(this.#summaries.summary());
+  }
+
+  #addTree(inputs: Rolled["inputs"], claims: Rolled["claims"]): void {
+    const summaries = this.measure.claims ? undefined : inputs.summaries(this.#range, []);
+    // `result` reports its failure, unless the read has failed before that.
+    summaries?.catch(() => {});
+    this.#rolled.push({ inputs, claims, beaten: [], summaries });
   }
 
   /** The anchor with the most claims is asked only about the others', so its history is never listed. */

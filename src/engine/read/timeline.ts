@@ -1,15 +1,15 @@
 import type { Event } from "../../core/event.ts";
+import { groupBy, groupsOf } from "../../core/groups.ts";
 import { compareText } from "../../core/json.ts";
 import { type Order, orderAt } from "../../core/order.ts";
 import { isoTime } from "../../core/timestamp.ts";
-import { groupsOf } from "../groups.ts";
 import type { Page, PageRequest } from "../page.ts";
 import type { Place, Queue } from "../queue.ts";
 import type { Rollup } from "../rollup/rollup.ts";
 
 /** A page ends early once its events are this large, whatever its limit. */
 const MAX_PAGE_CHARACTERS = 8 * 2 ** 20;
-const PARALLEL_GETS = 16;
+const PARALLEL_GETS = 32;
 
 export type ShownEvent = Omit<Event, "time" | "receivedAt"> & { time: string; receivedAt: string };
 
@@ -57,7 +57,7 @@ export class TimelineReader {
     let characters = 0;
     for (const group of groupsOf(this.#newest.slice(0, this.#limit), PARALLEL_GETS)) {
       if (characters > MAX_PAGE_CHARACTERS) break;
-      const events = await Promise.all(group.map(({ queue, place }) => queue.eventAt(place)));
+      const events = await eventsOf(group);
       items.push(
         ...events.map((event) => ({
           ...event,
@@ -77,4 +77,12 @@ export class TimelineReader {
     const all = this.#newest.concat(candidates);
     this.#newest = all.sort((a, b) => compareText(b.order, a.order)).slice(0, this.#limit + 1);
   }
+}
+
+async function eventsOf(candidates: Candidate[]): Promise<Event[]> {
+  const reads = [...groupBy(candidates, ({ queue }) => queue)].map(
+    async ([queue, share]) => [queue, await queue.entriesAt(share.map(({ place }) => place))] as const,
+  );
+  const entries = new Map(await Promise.all(reads));
+  return candidates.flatMap(({ queue, place }) => entries.get(queue)?.get(place)?.event ?? []);
 }

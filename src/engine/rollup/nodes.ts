@@ -1,18 +1,18 @@
 import { randomBytes } from "node:crypto";
-import { getOne, type Mutation, type Range, type RowKey, type Store } from "../../core/store.ts";
+import { getOne, type Mutation, type RowKey, type Store } from "../../core/store.ts";
+import { stampAt } from "../stamps.ts";
 
-/** A head names a node that is not there. Usually a newer head has replaced it since it was read. */
+/** Enough of a stamp for a store to split a partition by. */
+const TIME_DIGITS = 5;
+
+/** A head does not fit a row that it relies on. Usually a newer head has replaced it since it was read. */
 export class StaleRollup extends Error {
-  readonly node: RowKey;
+  readonly row: RowKey;
 
-  constructor(node: RowKey) {
-    super(`The rollup of ${node.partition} has no node ${node.key}`);
-    this.node = node;
+  constructor(row: RowKey) {
+    super(`The rollup of ${row.partition} does not fit ${row.key} in ${row.table}`);
+    this.row = row;
   }
-}
-
-export function newName(): string {
-  return randomBytes(9).toString("base64url");
 }
 
 /**
@@ -24,36 +24,35 @@ export class Nodes {
   readonly replaced: Mutation[] = [];
   readonly #store: Store;
   readonly #anchorKey: string;
-  #editName: string | undefined;
+  #editName = "";
 
   constructor(store: Store, anchorKey: string) {
     this.#store = store;
     this.#anchorKey = anchorKey;
   }
 
-  async load<Content>(owner: string, name: string): Promise<Content> {
-    const row = this.#row(owner, name);
+  async load<Content>(name: string): Promise<Content> {
+    const row = this.#row(name);
     const value = await getOne(this.#store, row);
     if (value === undefined) throw new StaleRollup(row);
     return JSON.parse(value);
   }
 
-  create(owner: string, content: unknown): string {
-    this.#editName ??= newName();
+  beginEdit(now: number): void {
+    this.#editName = stampAt(now).slice(0, TIME_DIGITS) + randomBytes(9).toString("base64url");
+  }
+
+  create(content: unknown): string {
     const name = this.#editName + this.created.length.toString(36);
-    this.created.push({ ...this.#row(owner, name), value: JSON.stringify(content) });
+    this.created.push({ ...this.#row(name), value: JSON.stringify(content) });
     return name;
   }
 
-  discard(owner: string, name: string): void {
-    this.replaced.push({ ...this.#row(owner, name), value: undefined });
+  discard(name: string): void {
+    this.replaced.push({ ...this.#row(name), value: undefined });
   }
 
-  allOf(owner: string): Range {
-    return { table: "nodes", partition: this.#anchorKey, after: `${owner}/`, before: `${owner}0` };
-  }
-
-  #row(owner: string, name: string): RowKey {
-    return { table: "nodes", partition: this.#anchorKey, key: `${owner}/${name}` };
+  #row(name: string): RowKey {
+    return { table: "nodes", partition: this.#anchorKey, key: name };
   }
 }

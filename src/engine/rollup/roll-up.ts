@@ -1,11 +1,12 @@
 import type { Match, Measure } from "../../core/measure.ts";
 import { type Order, orderAt } from "../../core/order.ts";
-import type { Mutation, Store } from "../../core/store.ts";
+import { getOne, MAX_SHARED_VALUE_BYTES, type Mutation, type Store } from "../../core/store.ts";
+import type { Context } from "../context.ts";
 import type { Place } from "../queue.ts";
 import type { Stamp } from "../stamps.ts";
 import { mustWait, myTurnAgain } from "../turns.ts";
-import { newName } from "./nodes.ts";
-import { type Head, type Part, Rollup } from "./rollup.ts";
+import { seenRow } from "./repeats.ts";
+import { type Head, headRow, type Part, Rollup } from "./rollup.ts";
 import type { TreeShape } from "./tree.ts";
 
 /** Inputs are kept this long after they leave their window, for reads whose clock is a little behind. */
@@ -38,21 +39,26 @@ const NOTHING_TO_DO: Step = { unfinished: false, garbage: [] };
 
 /** Moves an anchor's rollup on over the next stretch of its queue, if it is behind. */
 export async function rollUp(
-  store: Store,
+  { store, config, clock, fleet, tuning }: Context,
   anchorKey: string,
-  measures: Measure[],
-  now: number,
-  tuning: RollupTuning,
 ): Promise<Step> {
+  const settledBefore = fleet.settledBefore();
+  const now = clock();
   const rollup = await Rollup.load(store, anchorKey);
   const { head, nodes } = rollup;
-  const growing = measures.map((measure) => ({
+  const growing = config.definitions.measures.map((measure) => ({
     measure,
-    part: rollup.partFor(measure, now) ?? { name: newName(), through: "", floor: 0 },
+    part: rollup.partFor(measure, now) ?? { through: "", floor: 0 },
     matches: [] as Match[],
   }));
   const parts = growing.map(({ part }) => part);
-  const outdated = Object.values(head.parts).filter((part) => !parts.includes(part));
+  // Servers with other definitions still read their own parts, though only they can move them on.
+  const { hashes } = await fleet.measuresOfOthers();
+  const foreign = Object.entries(head.parts).filter(
+    ([hash]) => hashes.includes(hash) && !growing.some(({ measure }) => measure.hash === hash),
+  );
+  const kept = [...parts, ...foreign.map(([, part]) => part)];
+  const outdated = Object.values(head.parts).filter((part) => !kept.includes(part));
   const longTail = rollup.longTail(tuning.longTailEvents);
   const stepSize = Math.max(longTail, tuning.longTailEvents * tuning.tailsPerStep);
   if (outdated.length === 0 && (rollup.stored?.length ?? 0) > MAX_HEAD_CHARACTERS) return NOTHING_TO_DO;
@@ -61,12 +67,12 @@ export async function rollUp(
   const seen: Mutation[] = [];
   let through: Stamp = "";
   let size = 0;
-  for await (const slice of rollup.tail(parts)) {
+  for await (const slice of rollup.tail(parts, settledBefore)) {
     if (mustWait()) await myTurnAgain();
     for (const entry of slice.entries) {
       if (entry.stamp > head.through) {
         places.set(entry.order, entry.place);
-        seen.push(rollup.queue.markSeen(entry));
+        seen.push({ ...seenRow(anchorKey, entry), value: entry.place });
       }
       for (const { measure, part, matches } of growing) {
         const match = entry.stamp > part.through ? measure.match(entry.event, entry.order) : undefined;
@@ -80,20 +86,23 @@ export async function rollUp(
   const isUneven = outdated.length > 0 || parts.some((part) => part.through !== head.through);
   if (size < longTail && !isUneven) return NOTHING_TO_DO;
 
+  nodes.beginEdit(now);
+  for (const part of outdated) await rollup.discardPart(part);
   const timeline = await rollup.timeline().edit(places, tuning);
-  const next: Head = { through: later(head.through, through), timeline, parts: {} };
+  const next: Head = { through: later(head.through, through), timeline, parts: Object.fromEntries(foreign) };
   for (const { measure, part, matches } of growing) {
     if (mustWait()) await myTurnAgain();
     const grown = await grow(rollup, measure, part, matches, now, tuning);
     next.parts[measure.hash] = { ...grown, through: later(part.through, through) };
   }
 
+  const value = JSON.stringify(next);
+  if (store.sharing && [{ value }, ...nodes.created].some(isTooLargeToShare)) return NOTHING_TO_DO;
   // The head goes last, so it never names a row that is not there.
   await store.write([...seen, ...nodes.created]);
-  if (!(await store.compareAndSet(rollup.row, rollup.stored, JSON.stringify(next)))) {
+  if (!(await store.compareAndSet(rollup.row, rollup.stored, value))) {
     return { unfinished: true, garbage: nodes.created.map((row) => ({ ...row, value: undefined })) };
   }
-  for (const part of outdated) await store.deleteRange(nodes.allOf(part.name));
   return { unfinished: size >= stepSize, garbage: nodes.replaced };
 }
 
@@ -136,11 +145,17 @@ async function grow(
   };
 }
 
+function isTooLargeToShare({ value = "" }: { value: string | undefined }): boolean {
+  return Buffer.byteLength(value) > MAX_SHARED_VALUE_BYTES;
+}
+
 function later(a: Stamp, b: Stamp): Stamp {
   return a > b ? a : b;
 }
 
-/** The head goes first, so that a crash part-way leaves only rows that nothing names. `seen` stays true. */
+/** The head goes first, so that a crash part-way leaves only rows that nothing names. */
 export async function discardRollup(store: Store, anchorKey: string): Promise<void> {
-  for (const table of ["rollups", "nodes"] as const) await store.deleteRange({ table, partition: anchorKey });
+  const row = headRow(anchorKey);
+  if (!(await store.compareAndSet(row, await getOne(store, row), undefined))) return;
+  await store.deleteRange({ table: "nodes", partition: anchorKey });
 }

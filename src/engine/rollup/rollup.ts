@@ -5,6 +5,7 @@ import { getOne, type RowKey, type Store } from "../../core/store.ts";
 import { type Place, Queue, type Slice } from "../queue.ts";
 import type { Stamp } from "../stamps.ts";
 import { Nodes } from "./nodes.ts";
+import { Repeats } from "./repeats.ts";
 import { type Branch, type Summarizer, Tree } from "./tree.ts";
 
 /** The one row of a rollup that changes. */
@@ -18,8 +19,6 @@ export interface Head {
 
 /** One measure, over a queue up to `through`. */
 export interface Part {
-  /** Owns its trees' nodes. */
-  name: string;
   through: Stamp;
   /** Inputs before this time have left the window, and were dropped. */
   floor: number;
@@ -36,13 +35,17 @@ const COUNTING: Summarizer<string, number> = { ofValues: (values) => values.leng
 
 /** A disposable cache of one anchor's queue, as it stood when its head was read. It may be empty. */
 export class Rollup {
+  readonly anchorKey: string;
   readonly queue: Queue;
   readonly nodes: Nodes;
   readonly row: RowKey;
   readonly stored: string | undefined;
   readonly head: Head;
+  readonly #store: Store;
 
   private constructor(store: Store, anchorKey: string, stored: string | undefined) {
+    this.#store = store;
+    this.anchorKey = anchorKey;
     this.queue = new Queue(store, anchorKey);
     this.nodes = new Nodes(store, anchorKey);
     this.row = headRow(anchorKey);
@@ -64,10 +67,13 @@ export class Rollup {
     return part && part.floor <= Math.max(measure.window?.(now).from ?? 0, 0) ? part : undefined;
   }
 
-  /** The events that the timeline, or any of these parts, has yet to take in. */
-  tail(parts: (Part | undefined)[]): AsyncGenerator<Slice> {
+  /** The events that the timeline, or any of these parts, has yet to take in. Repeats count only in `size`. */
+  async *tail(parts: (Part | undefined)[], before?: Stamp): AsyncGenerator<Slice> {
     const [earliest = ""] = [this.head.through, ...parts.map((part) => part?.through ?? "")].sort();
-    return this.queue.read(earliest, this.stored !== undefined);
+    const repeats = new Repeats(this.#store, this);
+    for await (const slice of this.queue.read(earliest, before)) {
+      yield { ...slice, entries: await repeats.withoutRepeats(slice.entries) };
+    }
   }
 
   /** A head that keeps many values is dear to rewrite, so its tail may grow until it costs as much. */
@@ -77,25 +83,25 @@ export class Rollup {
 
   /** Every event's place, by its order. */
   timeline(): Tree<Place, number> {
-    return new Tree(this.nodes, "timeline", COUNTING, this.head.timeline);
+    return new Tree(this.nodes, COUNTING, this.head.timeline);
   }
 
   /** Each counting event's summary, by its order. */
   inputs({ aggregate }: Measure, part: Part): Tree<unknown, unknown> {
-    return new Tree(
-      this.nodes,
-      part.name,
-      { ofValues: aggregate.merge, merge: aggregate.merge },
-      part.inputs,
-    );
+    return new Tree(this.nodes, { ofValues: aggregate.merge, merge: aggregate.merge }, part.inputs);
   }
 
   /** For each `once_per` value, the order of the anchor's earliest event with it. */
   claims(part: Part): Tree<Order, number> {
-    return new Tree(this.nodes, part.name, COUNTING, part.claims);
+    return new Tree(this.nodes, COUNTING, part.claims);
+  }
+
+  async discardPart(part: Part): Promise<void> {
+    await this.claims(part).discard();
+    await new Tree(this.nodes, COUNTING, part.inputs as Branch<number>[]).discard();
   }
 }
 
-function headRow(anchorKey: string): RowKey {
+export function headRow(anchorKey: string): RowKey {
   return { table: "rollups", partition: anchorKey, key: "head" };
 }

@@ -1,5 +1,5 @@
+import { groupsOf } from "../../core/groups.ts";
 import { compareText } from "../../core/json.ts";
-import { groupsOf } from "../groups.ts";
 import type { Nodes } from "./nodes.ts";
 
 export type Item<Value> = [key: string, value: Value];
@@ -30,17 +30,10 @@ export interface KeyRange {
 export class Tree<Value, Summary> {
   readonly root: Branch<Summary>[];
   readonly #nodes: Nodes;
-  readonly #owner: string;
   readonly #summarizer: Summarizer<Value, Summary>;
 
-  constructor(
-    nodes: Nodes,
-    owner: string,
-    summarizer: Summarizer<Value, Summary>,
-    root: Branch<Summary>[] = [],
-  ) {
+  constructor(nodes: Nodes, summarizer: Summarizer<Value, Summary>, root: Branch<Summary>[] = []) {
     this.#nodes = nodes;
-    this.#owner = owner;
     this.#summarizer = summarizer;
     this.root = root;
   }
@@ -109,6 +102,13 @@ export class Tree<Value, Summary> {
     return root;
   }
 
+  async discard(branches: Branch<Summary>[] = this.root): Promise<void> {
+    for (const branch of branches) {
+      this.#nodes.discard(branch[2]);
+      if (branch[3] > 0) await this.discard(await this.#children(branch));
+    }
+  }
+
   async #summariesWithin(branch: Branch<Summary>, range: KeyRange, holes: string[]): Promise<Summary[]> {
     if (branch[3] > 0) return this.summaries(range, holes, await this.#children(branch));
     const items = await this.#leaf(branch);
@@ -139,7 +139,7 @@ export class Tree<Value, Summary> {
     const [, last, node, height] = branch;
     const hasExpired = last < edit.floor;
     if (changes.length === 0 && !hasExpired) return [branch];
-    this.#nodes.discard(this.#owner, node);
+    this.#nodes.discard(node);
     if (height === 0) return this.#editLeaf(hasExpired ? [] : await this.#leaf(branch), changes, edit);
     return this.#packBranches(await this.#editAll(await this.#children(branch), changes, edit), edit.shape);
   }
@@ -155,7 +155,7 @@ export class Tree<Value, Summary> {
     return groupsOf(kept, shape.leafItems).map((leaf) => [
       (leaf[0] as Item<Value>)[0],
       (leaf.at(-1) as Item<Value>)[0],
-      this.#nodes.create(this.#owner, leaf),
+      this.#nodes.create(leaf),
       0,
       this.#summarizer.ofValues(leaf.map(([, value]) => value)),
     ]);
@@ -166,16 +166,16 @@ export class Tree<Value, Summary> {
       const [first, , , height] = children[0] as Branch<Summary>;
       const [, last] = children.at(-1) as Branch<Summary>;
       const summary = this.#summarizer.merge(children.map((child) => child[4]));
-      return [first, last, this.#nodes.create(this.#owner, children), height + 1, summary];
+      return [first, last, this.#nodes.create(children), height + 1, summary];
     });
   }
 
   #leaf([, , node]: Branch<Summary>): Promise<Item<Value>[]> {
-    return this.#nodes.load(this.#owner, node);
+    return this.#nodes.load(node);
   }
 
   #children([, , node]: Branch<Summary>): Promise<Branch<Summary>[]> {
-    return this.#nodes.load(this.#owner, node);
+    return this.#nodes.load(node);
   }
 }
 

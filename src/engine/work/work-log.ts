@@ -1,60 +1,132 @@
-import { type Mutation, type Range, type Store, scanOne } from "../core/store.ts";
-import type { Stamp } from "./stamps.ts";
+import { groupBy } from "../../core/groups.ts";
+import { type Mutation, type Range, type Row, scanAll } from "../../core/store.ts";
+import type { Commit, Filing } from "../commit.ts";
+import type { Context } from "../context.ts";
+import { shardOf } from "../fleet.ts";
+import type { Stamp } from "../stamps.ts";
 
-const WORK: Range = { table: "work", partition: "0" };
-const PAGE_ROWS = 64;
+const CURSORS: Range = { table: "meta", partition: "cursors" };
+/** Stamps that share this many digits are a minute's worth, which a shared store drops as a whole. */
+const BUCKET_DIGITS = 6;
+const COUNTED_ROWS = 32;
 
-export type Touched = [anchorKey: string, weight: number];
+/** A read has met a long tail, or a rollup that cannot be trusted. */
+export type Nudge = "long" | "broken";
 
-/** One row for each commit, naming the anchors that it added to. The worker follows it. */
+/** A row added to a queue, whose stamp is the entry's unless given; or a nudge. */
+export type Touched = [anchorKey: string, weight: number | Nudge, stamp?: Stamp];
+
+export interface WorkEntry {
+  stamp: Stamp;
+  touched: Touched[];
+  /** Set until the commit is known to be whole: the events to file again if it never is. */
+  linking?: Filing[];
+}
+
+/** For each commit and shard, a row that names the anchors added to. Each follower has a cursor in each shard. */
 export class WorkLog {
-  readonly #store: Store;
-  #readThrough: Stamp = "";
-  #droppedThrough: Stamp = "";
-  #written = 0;
-  #read = 0;
-  /** Until the first read, and after a full page, the store may hold rows that were never counted. */
-  #uncounted = true;
+  /** Of this server. A lone one knows by it that there is nothing new. */
+  writes = 0;
+  readonly #context: Context;
+  readonly #followers: string[] = [];
+  readonly #droppedBefore = new Map<number, Stamp>();
 
-  constructor(store: Store) {
-    this.#store = store;
+  constructor(context: Context) {
+    this.#context = context;
   }
 
-  entry(stamp: Stamp, touched: Touched[]): Mutation {
-    return { ...WORK, key: stamp, value: JSON.stringify(touched) };
+  /** No row is dropped before this follower has passed it. */
+  register(follower: string): void {
+    this.#followers.push(follower);
+  }
+
+  entries({ stamp, touched }: Pick<WorkEntry, "stamp" | "touched">): Mutation[] {
+    return this.#rows(stamp, touched, (share) => share);
+  }
+
+  /** To be written before the commit's rows, and replaced by its `entries` after them. */
+  announcements({ stamp, touched, linking }: Commit): Mutation[] {
+    const byShard = groupBy(linking, ({ anchorKey }) => shardOf(this.#context.fleet, anchorKey));
+    return this.#rows(stamp, touched, (share, shard) => ({
+      touched: share,
+      linking: (byShard.get(shard) ?? []).map(({ filing }) => filing),
+    }));
   }
 
   noteWritten(): void {
-    this.#written++;
+    this.writes++;
   }
 
-  /** The commits that the worker has yet to look at. Only 0 is exact. */
-  get unread(): number {
-    return Math.max(this.#written - this.#read, this.#uncounted ? 1 : 0);
+  /** The entries that some follower, on any server, has yet to finish. Only 0 is exact. */
+  async unfinished(): Promise<number> {
+    const { store, fleet } = this.#context;
+    const cursors = await this.cursors();
+    const shards = Array.from({ length: fleet.shardCount }, (_, shard) => shard);
+    const pages = await store.scan(
+      shards.map((shard) => ({
+        ...workOf(shard),
+        after: this.#slowest(cursors, shard),
+        limit: COUNTED_ROWS,
+      })),
+    );
+    return pages.flat().length;
   }
 
-  get isFarBehind(): boolean {
-    return this.#uncounted;
+  async cursors(): Promise<Cursors> {
+    const rows = await scanAll(this.#context.store, CURSORS);
+    const stamps = new Map(rows.map(({ key, value }) => [key, value]));
+    return (follower, shard) => stamps.get(cursorKey(follower, shard)) ?? "";
   }
 
-  /** Passes on what the next rows name, before they stop counting as unread. */
-  async readOn(visit: (touched: Touched) => void): Promise<void> {
-    if (this.unread === 0) return;
-    const written = this.#written;
-    const rows = await scanOne(this.#store, { ...WORK, after: this.#readThrough, limit: PAGE_ROWS });
-    for (const { key, value } of rows) {
-      for (const touched of JSON.parse(value) as Touched[]) visit(touched);
-      this.#readThrough = key;
-    }
-    this.#uncounted = rows.length === PAGE_ROWS;
-    this.#read = this.#uncounted ? Math.min(this.#read + rows.length, written) : written;
+  /** Records that all up to these stamps is done, and drops what no follower needs. */
+  async moveCursors(follower: string, moves: [shard: number, through: Stamp][]): Promise<void> {
+    const { store } = this.#context;
+    await store.write(
+      moves.map(([shard, value]) => ({ ...CURSORS, key: cursorKey(follower, shard), value })),
+    );
+    const isWorthDropping = ([shard, through]: [number, Stamp]): boolean =>
+      this.dropLine(through) > (this.#droppedBefore.get(shard) ?? "");
+    if (!moves.some(isWorthDropping)) return;
+    const cursors = await this.cursors();
+    for (const [shard] of moves) await this.#drop(shard, this.dropLine(this.#slowest(cursors, shard)));
   }
 
-  /** Call it only when all that the rows asked for is done: after a crash, the rest are read again. */
-  async dropRead(): Promise<void> {
-    const through = this.#readThrough;
-    if (through === this.#droppedThrough) return;
-    await this.#store.deleteRange({ ...WORK, after: this.#droppedThrough, before: `${through}!` });
-    this.#droppedThrough = through;
+  /** The rows before this can go once all cursors have reached `through`. */
+  dropLine(through: Stamp): Stamp {
+    return this.#context.store.sharing ? through.slice(0, BUCKET_DIGITS) : through && `${through}!`;
   }
+
+  async #drop(shard: number, before: Stamp): Promise<void> {
+    const dropped = this.#droppedBefore.get(shard) ?? "";
+    if (before <= dropped) return;
+    // Cassandra keeps one tombstone for ranges that share a start; LevelDB would step over every old one.
+    const after = this.#context.store.sharing ? undefined : dropped;
+    await this.#context.store.deleteRange({ ...workOf(shard), after, before });
+    this.#droppedBefore.set(shard, before);
+  }
+
+  #slowest(cursors: Cursors, shard: number): Stamp {
+    return this.#followers.map((follower) => cursors(follower, shard)).sort()[0] ?? "";
+  }
+
+  #rows(stamp: Stamp, touched: Touched[], content: (share: Touched[], shard: number) => unknown): Mutation[] {
+    return [...groupBy(touched, ([anchorKey]) => shardOf(this.#context.fleet, anchorKey))].map(
+      ([shard, share]) => ({ ...workOf(shard), key: stamp, value: JSON.stringify(content(share, shard)) }),
+    );
+  }
+}
+
+export type Cursors = (follower: string, shard: number) => Stamp;
+
+export function workOf(shard: number): Range {
+  return { table: "work", partition: String(shard) };
+}
+
+export function decodeEntry({ key, value }: Row): WorkEntry {
+  const content = JSON.parse(value);
+  return { stamp: key, ...(Array.isArray(content) ? { touched: content } : content) };
+}
+
+function cursorKey(follower: string, shard: number): string {
+  return `${follower} ${shard}`;
 }

@@ -1,0 +1,62 @@
+import { mkdirSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
+import { pino } from "pino";
+import type { Config } from "../core/config/config.ts";
+import { recordKeyDigest } from "../engine/cluster/shared-key.ts";
+import { openEngine } from "../engine/engine.ts";
+import { reportTo } from "../server/fault-log.ts";
+import { ROLES, type Role } from "../server/roles.ts";
+import { startServer } from "../server/server.ts";
+import { openStore } from "./open-store.ts";
+import { chooseKeyDigest } from "./secret-key.ts";
+
+export interface Placement {
+  data: string;
+  host: string;
+  port: number;
+  /** By default, all. */
+  role?: Role[] | undefined;
+}
+
+/** Serves until SIGTERM or SIGINT, then drains. `whileServing` is told of the signal too. */
+export async function runServer(
+  config: Config,
+  { data, host, port, role: roles = [...ROLES] }: Placement,
+  whileServing: (url: string, stopping: AbortSignal) => Promise<void>,
+): Promise<void> {
+  // The live heap is small, so by default V8 collects all of it every few seconds, and reads wait for that.
+  setFlagsFromString("--heap-growing-percent=300");
+  mkdirSync(data, { recursive: true, mode: 0o700 });
+  const log = pino(process.stderr);
+  const report = reportTo(log);
+  /** Run last to first. */
+  const stops: (() => Promise<void>)[] = [];
+  try {
+    const store = await openStore(config.store, data, (message) => log.warn(message));
+    stops.push(() => store.close());
+    const keyDigest = await chooseKeyDigest(store, data);
+    const engine = await openEngine(store, config, Date.now, { keyDigest, works: roles.includes("worker") });
+    stops.push(() => engine.stop());
+    if (store.sharing) await recordKeyDigest(store, keyDigest);
+    const server = await startServer(engine, {
+      host,
+      port,
+      roles,
+      keyDigest,
+      report,
+      status: async () => ({}),
+    });
+    stops.push(() => server.stop());
+    engine.worker.start(report);
+
+    const stopping = new AbortController();
+    const stopped = new Promise((resolve) => stopping.signal.addEventListener("abort", resolve));
+    // Not `once`: npm passes on a Ctrl-C that the terminal has delivered already.
+    for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stopping.abort());
+    // A log on a full disk, or a closed pipe, must not end the server.
+    for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+    await Promise.all([whileServing(server.url, stopping.signal), stopped]);
+  } finally {
+    for (const stop of stops.reverse()) await stop();
+  }
+}

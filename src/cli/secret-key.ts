@@ -1,0 +1,18 @@
+import { rmSync } from "node:fs";
+import type { Store } from "../core/store.ts";
+import { offerKeyDigest, recordedKeyDigest } from "../engine/cluster/shared-key.ts";
+import { digestOfKey } from "../server/authorization.ts";
+import { findSecretKey, makeSecretKey, secretKeyFile } from "./data-folder.ts";
+
+/** The digest of the key that this server is to accept: the one it was given, the store's, or a new one. */
+export async function chooseKeyDigest(store: Store, data: string): Promise<string> {
+  const given = findSecretKey(data);
+  if (given !== undefined) return digestOfKey(given);
+  const recorded = store.sharing && (await recordedKeyDigest(store));
+  if (recorded) return recorded;
+
+  const made = digestOfKey(makeSecretKey(data));
+  const standing = store.sharing ? await offerKeyDigest(store, made) : made;
+  if (standing !== made) rmSync(secretKeyFile(data), { force: true });
+  return standing;
+}

@@ -1,0 +1,192 @@
+import { messageOf, UserError } from "../../core/errors.ts";
+import { type Sharing, type Store, StoreUnavailable } from "../../core/store.ts";
+import type { Fleet, MeasuresInUse } from "../fleet.ts";
+import { pause } from "../pause.ts";
+import { type Clock, type Stamp, stampAt } from "../stamps.ts";
+import { Leases } from "./leases.ts";
+import { DEAD_AFTER_MS, type Member, Roster, type Terms } from "./roster.ts";
+import { StoreClock } from "./store-clock.ts";
+
+const BEAT_MS = 1000;
+/** Well before the others give it up, a server that cannot reach the store stops trying to serve. */
+const CUT_OFF_AFTER_MS = DEAD_AFTER_MS / 2;
+/** Two clocks then differ by two fifths of the settling time at most, and a write takes at most half. */
+const CLOCK_SHARE = 1 / 5;
+
+export interface Joining {
+  store: Store;
+  sharing: Sharing;
+  clock: Clock;
+  name: string;
+  shardCount: number;
+  settlingMs: number;
+  works: boolean;
+  terms: Terms;
+  measures: string[];
+}
+
+/** This server among others, with no leader. It beats once a second: clock, roster, leases. */
+export class Cluster implements Fleet {
+  readonly shardCount: number;
+  readonly settlingMs: number;
+  readonly #self: Joining;
+  readonly #storeClock: StoreClock;
+  readonly #roster: Roster;
+  readonly #leases: Leases;
+  readonly #leaving = new AbortController();
+  #beating: Promise<void> | undefined;
+  #rebalancing: Promise<void> | undefined;
+  #signedAt = 0;
+  #lastFailure = "it does not answer";
+  #others: { members: Member[]; readAt: number } = { members: [], readAt: 0 };
+
+  private constructor(self: Joining) {
+    this.#self = self;
+    this.shardCount = self.shardCount;
+    this.settlingMs = self.settlingMs;
+    this.#storeClock = new StoreClock(self.sharing, self.settlingMs * CLOCK_SHARE);
+    this.#roster = new Roster(self.store, this.#storeClock, self.name);
+    this.#leases = new Leases(self.store, self.name, self.shardCount);
+  }
+
+  /** Refuses if a running server has other terms. */
+  static async join(self: Joining): Promise<Cluster> {
+    const cluster = new Cluster(self);
+    // The first answer of a new connection is slow, and so says little about the time.
+    await cluster.#storeClock.read();
+    await cluster.#storeClock.read();
+    await cluster.#enter();
+    cluster.#beating = cluster.#keepBeating();
+    return cluster;
+  }
+
+  async leave(): Promise<void> {
+    this.#leaving.abort();
+    await this.#beating;
+    await this.#rebalancing;
+    // If this fails, the others notice the silence.
+    await this.#roster.leave().catch(() => {});
+  }
+
+  heldShards(): number[] {
+    return this.#leases.held;
+  }
+
+  settledBefore(): Stamp {
+    this.checkReady();
+    return stampAt(this.#self.clock() - this.settlingMs);
+  }
+
+  checkReady(): void {
+    const fault =
+      performance.now() - this.#signedAt > CUT_OFF_AFTER_MS
+        ? `This server has lost touch with the store: ${this.#lastFailure}`
+        : this.#storeClock.faultOf(this.#self.clock);
+    if (fault) throw new StoreUnavailable(fault);
+  }
+
+  async measuresOfOthers(): Promise<MeasuresInUse> {
+    const others = await this.#recentOthers();
+    const workers = [this.#self, ...others].filter(({ works }) => works);
+    return {
+      hashes: others.flatMap(({ measures }) => measures),
+      workersAgree: new Set(workers.map(({ measures }) => measures.join())).size <= 1,
+    };
+  }
+
+  /** For the status. `servers` and `workers` count this one too. */
+  async describe(): Promise<Record<"servers" | "workers" | "shardsHeld", number>> {
+    const all = [this.#self, ...(await this.#recentOthers())];
+    const workers = all.filter(({ works }) => works).length;
+    return { servers: all.length, workers, shardsHeld: this.#leases.held.length };
+  }
+
+  /** Signs before it looks, so that of two servers that come at once, at least one sees the other. */
+  async #enter(): Promise<void> {
+    await this.#waitOutStrangers();
+    const signedAt = await this.#sign();
+    const [stranger] = await this.#strangers();
+    if (stranger) {
+      await this.#roster.leave();
+      throw this.#refusal(stranger);
+    }
+    this.#signedAt = signedAt;
+  }
+
+  /** One with other terms may have just been killed. Only a new beat shows that it runs. */
+  async #waitOutStrangers(): Promise<void> {
+    const first = await this.#strangers();
+    for (let strangers = first; strangers.length > 0; strangers = await this.#strangers()) {
+      const running = strangers.find(({ heardAt }) => !first.some((member) => member.heardAt === heardAt));
+      if (running) throw this.#refusal(running);
+      await pause(BEAT_MS / 2);
+    }
+  }
+
+  async #strangers(): Promise<Member[]> {
+    return (await this.#readOthers()).filter((member) => this.#differences(member).length > 0);
+  }
+
+  #differences({ terms }: Member): string[] {
+    return Object.keys(this.#self.terms).filter((name) => terms[name] !== this.#self.terms[name]);
+  }
+
+  #refusal(stranger: Member): UserError {
+    return new UserError(
+      `This server cannot join those that run on this store, because they differ in ${this.#differences(stranger).join(" and ")}. ` +
+        "Give it the same, or stop them all to change that.",
+    );
+  }
+
+  async #keepBeating(): Promise<void> {
+    const { signal } = this.#leaving;
+    this.#rebalance();
+    for (await pause(BEAT_MS, signal); !signal.aborted; await pause(BEAT_MS, signal)) {
+      try {
+        await this.#storeClock.read();
+        // Given up for dead, it may have been replaced by servers with other terms.
+        if (performance.now() - this.#signedAt > DEAD_AFTER_MS) await this.#enter();
+        else this.#signedAt = await this.#sign();
+        this.#lastFailure = "it does not answer";
+        this.#rebalance();
+      } catch (error) {
+        this.#lastFailure = messageOf(error);
+      }
+    }
+  }
+
+  /** Beside the beats, which a slow compare-and-set must not hold up. The next beat tries again. */
+  #rebalance(): void {
+    if (!this.#self.works) return;
+    this.#rebalancing ??= this.#readOthers()
+      .then((others) => {
+        const workers = others.filter(({ works }) => works).map(({ name }) => name);
+        return this.#leases.rebalance(this.#canWork() ? [...workers, this.#self.name] : workers);
+      })
+      .catch(() => {})
+      .finally(() => {
+        this.#rebalancing = undefined;
+      });
+  }
+
+  async #sign(): Promise<number> {
+    const { terms, measures } = this.#self;
+    const signedAt = performance.now();
+    await this.#roster.sign({ terms, measures, works: this.#canWork() });
+    return signedAt;
+  }
+
+  #canWork(): boolean {
+    return this.#self.works && this.#storeClock.faultOf(this.#self.clock) === undefined;
+  }
+
+  async #recentOthers(): Promise<Member[]> {
+    return performance.now() - this.#others.readAt > 2 * BEAT_MS ? this.#readOthers() : this.#others.members;
+  }
+
+  async #readOthers(): Promise<Member[]> {
+    const readAt = performance.now();
+    this.#others = { members: await this.#roster.others(), readAt };
+    return this.#others.members;
+  }
+}

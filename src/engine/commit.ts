@@ -1,0 +1,113 @@
+import type { Identifier } from "../core/identity/identifier.ts";
+import type { Mutation } from "../core/store.ts";
+import type { FullSides } from "./cluster/full-sides.ts";
+import type { Context } from "./context.ts";
+import { linkRow, nameRow } from "./links.ts";
+import { encodeRow, queueRow, weightOf } from "./queue-rows.ts";
+import type { Stamp } from "./stamps.ts";
+import type { Touched } from "./work/work-log.ts";
+import type { WrittenRows } from "./written-rows.ts";
+
+const MAX_ROW_EVENTS = 64;
+const MAX_ROW_CHARACTERS = 64 * 1024;
+
+export interface Filing {
+  /** The anchor comes first. */
+  identifiers: Identifier[];
+  encoded: string;
+}
+
+/** An identifier in one commit, where it is hashed only once. */
+interface Met {
+  identifier: Identifier;
+  key: string;
+  row: OpenRow | undefined;
+  lastLinked: Met | undefined;
+}
+
+interface OpenRow {
+  anchorKey: string;
+  stamp: Stamp;
+  events: string[];
+  characters: number;
+}
+
+/** The rows that put some events in their anchors' queues, and their links in place. */
+export class Commit {
+  readonly stamp: Stamp;
+  readonly rows: Mutation[] = [];
+  readonly touched: Touched[] = [];
+  /** The events that take more than their queue's row, and so can be left half written. */
+  readonly linking: { anchorKey: string; filing: Filing }[] = [];
+  readonly #context: Context;
+  readonly #written: WrittenRows;
+  readonly #sides: FullSides | undefined;
+  readonly #met = new Map<Identifier, Met>();
+  readonly #noted: [string, string][] = [];
+
+  constructor(context: Context, written: WrittenRows, sides: FullSides | undefined, filings: Filing[]) {
+    this.#context = context;
+    this.#written = written;
+    this.#sides = sides;
+    this.stamp = context.stamps.next();
+
+    const queueRows: OpenRow[] = [];
+    for (const filing of filings) this.#add(filing, queueRows);
+    for (const { anchorKey, stamp, events, characters } of queueRows) {
+      const { table, partition, key } = queueRow(anchorKey, stamp);
+      const weight = weightOf(events.length, characters);
+      this.rows.push({ table, partition, key, value: encodeRow(events) });
+      this.touched.push(stamp === this.stamp ? [anchorKey, weight] : [anchorKey, weight, stamp]);
+    }
+  }
+
+  /** Its links may not have been written, so the next event that has them must write them. */
+  abandon(): void {
+    for (const [key, otherKey] of this.#noted) this.#written.forget(key, otherKey);
+  }
+
+  #add(filing: Filing, queueRows: OpenRow[]): void {
+    const { identifiers, encoded } = filing;
+    const notedBefore = this.#noted.length;
+    const anchor = this.#meet(identifiers[0] as Identifier);
+    let { row } = anchor;
+    if (!row || row.events.length === MAX_ROW_EVENTS || row.characters > MAX_ROW_CHARACTERS) {
+      const stamp = row ? this.#context.stamps.next() : this.stamp;
+      row = { anchorKey: anchor.key, stamp, events: [], characters: 0 };
+      anchor.row = row;
+      queueRows.push(row);
+    }
+    row.events.push(encoded);
+    row.characters += encoded.length;
+    for (let place = 1; place < identifiers.length; place++) {
+      this.#link(anchor, this.#meet(identifiers[place] as Identifier), row.stamp);
+    }
+    if (this.#noted.length > notedBefore) this.linking.push({ anchorKey: anchor.key, filing });
+  }
+
+  #meet(identifier: Identifier): Met {
+    let met = this.#met.get(identifier);
+    if (!met) {
+      met = { identifier, key: this.#context.keyOf(identifier), row: undefined, lastLinked: undefined };
+      this.#met.set(identifier, met);
+      if (this.#isNew(met.key, met.key)) this.rows.push(nameRow(met.key, identifier));
+    }
+    return met;
+  }
+
+  #link(anchor: Met, other: Met, stamp: Stamp): void {
+    if (other.lastLinked === anchor) return;
+    other.lastLinked = anchor;
+    if (!this.#isNew(anchor.key, other.key)) return;
+    this.#linkOneWay(anchor, other, stamp);
+    this.#linkOneWay(other, anchor, stamp);
+  }
+
+  #linkOneWay({ key }: Met, { identifier }: Met, stamp: Stamp): void {
+    if (this.#sides?.hasRoom(key, identifier) ?? true) this.rows.push(linkRow(key, identifier, stamp));
+  }
+
+  #isNew(key: string, otherKey: string): boolean {
+    return this.#written.add(key, otherKey) && this.#noted.push([key, otherKey]) > 0;
+  }
+}

@@ -1,0 +1,134 @@
+import { groupBy, groupsOf, mapAtMost } from "../../core/groups.ts";
+import { compareText } from "../../core/json.ts";
+import type { PartitionRow, Range, Row, RowKey, Scan, Table } from "../../core/store.ts";
+import { countRead } from "../network.ts";
+import { HOME, isSplit, segmentsOf } from "./segments.ts";
+import type { Session, Statement } from "./session.ts";
+
+const PARALLEL_QUERIES = 64;
+const PARTITIONS_PER_QUERY = 24;
+/** Cassandra pages by rows, not bytes, so pages are short where rows can be large. */
+const PAGE_ROWS = 128;
+const SMALL_ROWS_PER_PAGE = 5000;
+
+/** The conditions on `key` that keep to a range. */
+export function within({ after, before }: Range): Statement {
+  return {
+    query: `${after ? " AND key > ?" : ""}${before === undefined ? "" : " AND key < ?"}`,
+    params: [after || undefined, before].filter((bound) => bound !== undefined),
+  };
+}
+
+export class Reader {
+  readonly #session: Session;
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  async get(keys: RowKey[]): Promise<(string | undefined)[]> {
+    const values = new Map<RowKey, string | undefined>();
+    // Only in `seen` does a segment name one row, which lets one query ask for many.
+    const askedTogether = groupBy(keys, (key) => (key.table === "seen" ? key.partition : key)).values();
+    const groups = [...askedTogether].flatMap((group) => groupsOf(group, PARTITIONS_PER_QUERY));
+    await mapAtMost(groups, PARALLEL_QUERIES, async (group) => {
+      const first = group[0] as RowKey;
+      const rest =
+        first.table === "seen" ? { query: "", params: [] } : { query: " AND key = ?", params: [first.key] };
+      const rows = await this.#select(first, group.flatMap(segmentsOf), rest);
+      for (const asked of group) values.set(asked, rows.find(({ key }) => key === asked.key)?.value);
+    });
+    return keys.map((key) => values.get(key));
+  }
+
+  scan(scans: Scan[]): Promise<Row[][]> {
+    return mapAtMost(scans, PARALLEL_QUERIES, (scan) =>
+      isSplit(scan.table) ? this.#scanSplit(scan) : this.#scanSegments(scan, [HOME]),
+    );
+  }
+
+  async *walk(table: Table): AsyncGenerator<PartitionRow[]> {
+    const from = `FROM "${this.#session.keyspace}".${table}`;
+    if (!isSplit(table)) {
+      const query = `SELECT part AS partition, key, value ${from}`;
+      for await (const page of this.#session.pages({ query, params: [] }, pageRowsOf(table))) {
+        const rows = page.map(({ partition, key, value }) => ({ partition, key, value }));
+        countRead(this.#session.usage, rows);
+        if (rows.length > 0) yield rows;
+      }
+      return;
+    }
+    const query = `SELECT DISTINCT part, segment ${from}`;
+    for await (const page of this.#session.pages({ query, params: [] }, PARALLEL_QUERIES)) {
+      const scans = page
+        .filter(({ segment }) => segment === HOME)
+        .map(({ part }): Scan => ({ table, partition: part, limit: PAGE_ROWS }));
+      for (const [index, firstRows] of (await this.scan(scans)).entries()) {
+        const scan = scans[index] as Scan;
+        for (let rows = firstRows; rows.length > 0; ) {
+          yield rows.map((row) => ({ partition: scan.partition, ...row }));
+          const after = rows[PAGE_ROWS - 1]?.key;
+          rows = after === undefined ? [] : await this.#scanSplit({ ...scan, after });
+        }
+      }
+    }
+  }
+
+  /** The segments of a split partition whose names are in the range. */
+  async listed(range: Range, limit: number): Promise<string[]> {
+    return (await this.#scanSegments({ ...range, limit }, [HOME])).map(({ key }) => key);
+  }
+
+  /** The segments that hold `after` are known by name, so they are read while the later ones are looked up. */
+  async #scanSplit(scan: Scan): Promise<Row[]> {
+    const { table, after, before, limit } = scan;
+    const first = after ? segmentsOf({ table, key: after }) : [];
+    const finest = first.at(-1);
+    const hasNoOthers = finest !== after && before?.startsWith(finest ?? "") && first.length > 0;
+    let [rows, later]: [Row[], string[]] = await Promise.all([
+      first.length > 0 ? this.#scanSegments(scan, first) : [],
+      hasNoOthers ? [] : this.listed(scan, PARTITIONS_PER_QUERY),
+    ]);
+    // A segment's keys sort from its name on, so one that begins past a full page adds nothing to it.
+    const mayAdd = (segment: string): boolean => rows.length < limit || segment <= (rows.at(-1) as Row).key;
+    while (later.some(mayAdd)) {
+      rows = firstRows(rows.concat(await this.#scanSegments(scan, later.filter(mayAdd))), limit);
+      const last = later[PARTITIONS_PER_QUERY - 1];
+      later =
+        last !== undefined && mayAdd(last)
+          ? await this.listed({ ...scan, after: last }, PARTITIONS_PER_QUERY)
+          : [];
+    }
+    return rows;
+  }
+
+  async #scanSegments(scan: Scan, segments: string[]): Promise<Row[]> {
+    const { query, params } = within(scan);
+    const rest = { query: `${query} PER PARTITION LIMIT ?`, params: [...params, scan.limit] };
+    const rows = await this.#select(scan, segments, rest);
+    return segments.length > 1 ? firstRows(rows, scan.limit) : rows;
+  }
+
+  async #select({ table, partition }: Range, segments: string[], rest: Statement): Promise<Row[]> {
+    // With one value, the driver can send the query straight to a node that holds it.
+    const [condition, named] = segments.length > 1 ? ["IN", segments] : ["=", segments[0]];
+    const statement = {
+      query: `SELECT key, value FROM "${this.#session.keyspace}".${table} WHERE part = ? AND segment ${condition} ?${rest.query}`,
+      params: [partition, named, ...rest.params],
+    };
+    const rows: Row[] = [];
+    for await (const page of this.#session.pages(statement, pageRowsOf(table))) {
+      for (const { key, value } of page) rows.push({ key, value });
+    }
+    countRead(this.#session.usage, rows);
+    return rows;
+  }
+}
+
+function pageRowsOf(table: Table): number {
+  return ["links", "seen", "meta"].includes(table) ? SMALL_ROWS_PER_PAGE : PAGE_ROWS;
+}
+
+function firstRows(rows: Row[], limit: number): Row[] {
+  return rows.sort((a, b) => compareText(a.key, b.key)).slice(0, limit);
+}

@@ -1,0 +1,67 @@
+import type { Mutation, RowKey, Table } from "../../core/store.ts";
+import { bytesOf } from "../network.ts";
+
+/**
+ * Where keys begin with a time, a partition is split into segments, each named by a prefix of its keys.
+ * These are the prefixes' lengths: 3 digits span 33 days, 4 a day, 5 half an hour and 6 a minute.
+ */
+const PREFIX_LENGTHS: Partial<Record<Table, number[]>> = { events: [3, 4, 5, 6], nodes: [5], work: [6] };
+
+/** The one segment of a partition that is not split. In one that is, it lists the others. */
+export const HOME = "";
+
+/** A server that has put this much in a segment goes on in finer ones. */
+const FULL_BYTES = 16 * 2 ** 20;
+const BYTES_PER_ROW = 500;
+const REMEMBERED_SEGMENTS = 200_000;
+
+export function isSplit(table: Table): boolean {
+  return table in PREFIX_LENGTHS;
+}
+
+/** Every segment that the row could be in. Each row of `seen` has its own, since they have no order. */
+export function segmentsOf({ table, key }: Pick<RowKey, "table" | "key">): string[] {
+  if (table === "seen") return [key];
+  return [...new Set(PREFIX_LENGTHS[table]?.map((length) => key.slice(0, length)) ?? [HOME])];
+}
+
+/** The segments that this server has lately listed, and how much it has put in each. */
+export class KnownSegments {
+  #recent = new Map<string, number>();
+  #older = new Map<string, number>();
+
+  /** The coarsest segment that has room for the row. */
+  choose(row: Mutation): { segment: string; isListed: boolean } {
+    const segments = segmentsOf(row);
+    const segment =
+      segments.find((each) => (this.#bytesIn(row, each) ?? 0) < FULL_BYTES) ?? (segments.at(-1) as string);
+    return { segment, isListed: this.#bytesIn(row, segment) !== undefined };
+  }
+
+  /** Call it once the row, and the listing of its segment, are written. */
+  note(row: Mutation, segment: string): void {
+    this.#remember(nameOf(row, segment), (this.#bytesIn(row, segment) ?? 0) + bytesOf(row) + BYTES_PER_ROW);
+  }
+
+  forget(partition: Omit<RowKey, "key">, segment: string): void {
+    for (const known of [this.#recent, this.#older]) known.delete(nameOf(partition, segment));
+  }
+
+  #bytesIn(row: RowKey, segment: string): number | undefined {
+    const name = nameOf(row, segment);
+    const recent = this.#recent.get(name);
+    const bytes = recent ?? this.#older.get(name);
+    if (recent === undefined && bytes !== undefined) this.#remember(name, bytes);
+    return bytes;
+  }
+
+  #remember(name: string, bytes: number): void {
+    if (this.#recent.set(name, bytes).size < REMEMBERED_SEGMENTS) return;
+    this.#older = this.#recent;
+    this.#recent = new Map();
+  }
+}
+
+function nameOf({ table, partition }: Omit<RowKey, "key">, segment: string): string {
+  return [table, partition, segment].join("\0");
+}

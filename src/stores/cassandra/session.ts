@@ -1,0 +1,107 @@
+import type { ConnectionOptions } from "node:tls";
+import cassandra from "cassandra-driver";
+import type { CassandraSettings } from "../../core/config/store-settings.ts";
+import { messageOf, UserError } from "../../core/errors.ts";
+import { noUsage, StoreUnavailable } from "../../core/store.ts";
+
+const { consistencies } = cassandra.types;
+
+const LEVELS = {
+  local_quorum: { consistency: consistencies.localQuorum, serialConsistency: consistencies.localSerial },
+  quorum: { consistency: consistencies.quorum, serialConsistency: consistencies.serial },
+  all: { consistency: consistencies.all, serialConsistency: consistencies.serial },
+};
+const RECONNECT_MS = 1000;
+
+export interface Statement {
+  query: string;
+  params: unknown[];
+}
+
+/** The connection to Cassandra, with defaults that keep our promises, and its errors in our words. */
+export class Session {
+  readonly usage = noUsage();
+  readonly client: cassandra.Client;
+  readonly keyspace: string;
+  /** A read at this level first finishes any compare-and-set that was cut off. */
+  readonly serial: number;
+
+  private constructor(settings: CassandraSettings, tls: ConnectionOptions | undefined) {
+    const { contact_points, datacenter, username, password, consistency, timeout } = settings;
+    this.keyspace = settings.keyspace;
+    this.serial = LEVELS[consistency].serialConsistency;
+    this.client = new cassandra.Client({
+      contactPoints: contact_points,
+      localDataCenter: datacenter,
+      applicationName: "Backstitch",
+      monitorReporting: { enabled: false },
+      queryOptions: { ...LEVELS[consistency], prepare: true, isIdempotent: true },
+      socketOptions: { connectTimeout: timeout, readTimeout: timeout },
+      policies: {
+        reconnection: new cassandra.policies.reconnection.ConstantReconnectionPolicy(RECONNECT_MS),
+      },
+      ...(username && password ? { credentials: { username, password } } : {}),
+      // The driver accepts any certificate unless told otherwise.
+      ...(tls ? { sslOptions: { ...tls, rejectUnauthorized: true } } : {}),
+    });
+  }
+
+  static async open(settings: CassandraSettings, tls: ConnectionOptions | undefined): Promise<Session> {
+    const session = new Session(settings, tls);
+    try {
+      await session.client.connect();
+    } catch (error) {
+      await session.client.shutdown();
+      throw new UserError(
+        `Cannot connect to Cassandra at ${settings.contact_points.join(", ")}: ${causeOf(error)}`,
+      );
+    }
+    return session;
+  }
+
+  execute(
+    { query, params }: Statement,
+    options?: cassandra.QueryOptions,
+  ): Promise<cassandra.types.ResultSet> {
+    this.usage.requests++;
+    return this.client.execute(query, params, options).catch(unavailable);
+  }
+
+  /** Not atomic across partitions: each statement may fail by itself. */
+  async batch(statements: Statement[]): Promise<void> {
+    if (statements.length === 1) return void (await this.execute(statements[0] as Statement));
+    this.usage.requests++;
+    await this.client.batch(statements, { logged: false }).catch(unavailable);
+  }
+
+  async *pages(statement: Statement, fetchSize: number): AsyncGenerator<cassandra.types.Row[]> {
+    let pageState: string | undefined;
+    do {
+      const page = await this.execute(statement, { fetchSize, pageState });
+      yield page.rows;
+      pageState = page.pageState;
+    } while (pageState);
+  }
+
+  /** The nodes that hold a partition, as one text. */
+  replicasOf(partition: string, segment: string): string {
+    const parts = [partition, segment].map((part) => `\0${String.fromCharCode(part.length)}${part}\0`);
+    const replicas = this.client.metadata.getReplicas(this.keyspace, Buffer.from(parts.join(""), "latin1"));
+    return (replicas ?? [])
+      .map(({ address }) => address)
+      .sort()
+      .join();
+  }
+}
+
+function unavailable(cause: unknown): never {
+  throw new StoreUnavailable(`Cassandra failed: ${causeOf(cause)}`, { cause });
+}
+
+function causeOf(error: unknown): string {
+  const byHost = Object.entries((error as { innerErrors?: object }).innerErrors ?? {});
+  return (
+    byHost.map(([host, cause]) => `${host}: ${messageOf(cause ?? "it is down")}`).join("; ") ||
+    messageOf(error)
+  );
+}

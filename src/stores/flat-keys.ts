@@ -1,0 +1,44 @@
+import type { PartitionRow, Range, RowKey, Table } from "../core/store.ts";
+
+// For stores that keep all tables in one sorted range of keys.
+
+const TABLE_LETTERS: Record<Table, string> = {
+  events: "e",
+  links: "l",
+  meta: "m",
+  nodes: "n",
+  rollups: "r",
+  seen: "s",
+  work: "w",
+  rejected: "x",
+};
+
+export interface Bounds {
+  gte: string;
+  lt: string;
+}
+
+export function flatKey({ table, partition, key }: RowKey): string {
+  return `${TABLE_LETTERS[table]}${partition}\0${key}`;
+}
+
+export function rowAt(flat: string, value: string): PartitionRow {
+  const end = flat.indexOf("\0");
+  return { partition: flat.slice(1, end), key: flat.slice(end + 1), value };
+}
+
+export function boundsOf({ table, partition, after, before }: Range): Bounds {
+  const name = TABLE_LETTERS[table] + partition;
+  return {
+    gte: after === undefined ? `${name}\0` : `${name}\0${after}\0`,
+    lt: before === undefined ? `${name}\x01` : `${name}\0${before}`,
+  };
+}
+
+/** The rest of a table, after one of its flat keys. */
+export function tableBounds(table: Table, after?: string): Bounds {
+  return {
+    gte: after === undefined ? TABLE_LETTERS[table] : `${after}\0`,
+    lt: `${TABLE_LETTERS[table]}\x7f`,
+  };
+}
