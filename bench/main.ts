@@ -1,6 +1,9 @@
 import { availableParallelism, cpus } from "node:os";
 import { parseArgs } from "node:util";
-import { percentile } from "./load.ts";
+import { measureCosts } from "./costs.ts";
+import { megabytes, spread, whole } from "./format.ts";
+import { Installation, STORES, type StoreType } from "./installation.ts";
+import { measureKafka } from "./kafka.ts";
 import {
   BATCH_EVENTS,
   batchRequests,
@@ -9,10 +12,11 @@ import {
   ingestOnBackstitch,
   ingestOnFloor,
   mixedLoad,
+  onFloor,
   readBySize,
   singleRequests,
 } from "./scenarios.ts";
-import { Subject } from "./subject.ts";
+import type { Subject } from "./subject.ts";
 import { Traffic } from "./traffic.ts";
 
 const EVENTS_PER_VISITOR = 15;
@@ -20,15 +24,40 @@ const HISTORY_DAYS = 60;
 const READ_SECONDS = 30;
 const PROFILE_SIZES = [20, 100_000];
 
-const { values } = parseArgs({ options: { events: { type: "string", default: "3000000" } } });
-const events = Number(values.events);
+const { values } = parseArgs({
+  options: {
+    events: { type: "string" },
+    store: { type: "string", default: "embedded" },
+    only: { type: "string", multiple: true },
+  },
+});
+const store = values.store as StoreType;
+if (!STORES.includes(store)) throw new Error(`--store takes one of: ${STORES.join(", ")}`);
+const events = Number(values.events ?? (store === "embedded" ? 3_000_000 : 300_000));
 if (!Number.isInteger(events) || events < 1000)
   throw new Error("--events takes a whole number, 1000 or more");
 const visitors = Math.ceil(events / EVENTS_PER_VISITOR);
 
-console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}`);
-await measureBatches();
-await measureSingles();
+const parts: Record<string, () => Promise<void>> = {
+  batches: measureBatches,
+  singles: measureSingles,
+  ...(store !== "embedded" && {
+    costs: () => measureCosts(store, events, visitors),
+    kafka: () => measureKafka(store, events, visitors),
+  }),
+};
+const chosen = values.only ?? Object.keys(parts);
+if (!chosen.every((name) => Object.hasOwn(parts, name)))
+  throw new Error(`--only takes one of: ${Object.keys(parts).join(", ")}`);
+
+console.log(
+  `Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}, the ${store} store`,
+);
+for (const name of chosen) await parts[name]?.();
+
+function onBackstitch(work: (server: Subject) => Promise<void>): Promise<void> {
+  return Installation.run(store, async (installation) => work(await installation.startServer()));
+}
 
 async function measureBatches(): Promise<void> {
   const traffic = new Traffic(visitors);
@@ -39,7 +68,7 @@ async function measureBatches(): Promise<void> {
   );
   const floor = await ingestOnFloor(workload);
 
-  await Subject.run("backstitch", async (server) => {
+  await onBackstitch(async (server) => {
     const result = await ingestOnBackstitch(server, workload);
     printIngest(floor, result);
     workload.requests = [];
@@ -50,7 +79,7 @@ async function measureBatches(): Promise<void> {
     console.log(`\nAt half of that load, ${whole(halfRate)} events/s`);
     const backstitch = await applyTo(server);
     await server.untilIdle();
-    const mixed = { floor: await Subject.run("floor", applyTo), backstitch };
+    const mixed = { floor: await onFloor(applyTo), backstitch };
     for (const [name, { reads, acknowledgements }] of Object.entries(mixed)) {
       console.log(`  ${name.padEnd(10)} read ${spread(reads)}, acknowledgement ${spread(acknowledgements)}`);
     }
@@ -73,7 +102,7 @@ async function measureSingles(): Promise<void> {
   };
   console.log(`\n${whole(count)} events, one at a time`);
   const floor = await ingestOnFloor(workload);
-  await Subject.run("backstitch", async (server) => {
+  await onBackstitch(async (server) => {
     printIngest(floor, await ingestOnBackstitch(server, workload));
     await checkSample(server, traffic);
   });
@@ -82,20 +111,12 @@ async function measureSingles(): Promise<void> {
 function printIngest(floor: IngestResult, backstitch: IngestResult): void {
   for (const [name, result] of Object.entries({ floor, backstitch })) {
     const rate = `${whole(result.eventsPerSecond).padStart(8)} events/s`;
-    const costs = `peak memory ${megabytes(result.peakMemoryBytes)}, ${whole(result.diskBytesPerEvent)} bytes on disk an event`;
+    const disk =
+      result === floor || store === "embedded"
+        ? `, ${whole(result.diskBytesPerEvent)} bytes on disk an event`
+        : "";
+    const costs = `peak memory ${megabytes(result.peakMemoryBytes)}${disk}`;
     console.log(`  ${name.padEnd(10)} ${rate}, acknowledgement ${spread(result.acknowledgements)}, ${costs}`);
   }
   console.log(`  ratio      ${(backstitch.eventsPerSecond / floor.eventsPerSecond).toFixed(2).padStart(8)}`);
-}
-
-function spread(latencies: number[]): string {
-  return `p50 ${percentile(latencies, 0.5).toFixed(1)} ms, p99 ${percentile(latencies, 0.99).toFixed(1)} ms`;
-}
-
-function whole(value: number): string {
-  return Math.round(value).toLocaleString("en-US");
-}
-
-function megabytes(bytes: number): string {
-  return `${whole(bytes / 2 ** 20)} MB`;
 }

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { getRequest, postRequest } from "./connection.ts";
+import { Installation } from "./installation.ts";
 import { flatOut, paced, percentile } from "./load.ts";
-import { Subject } from "./subject.ts";
+import type { Subject } from "./subject.ts";
 import type { Traffic, Visitor } from "./traffic.ts";
 
 export const BATCH_EVENTS = 100;
@@ -39,7 +40,11 @@ export function singleRequests(events: Iterable<string>): Buffer[] {
 }
 
 export function ingestOnFloor(workload: Workload): Promise<IngestResult> {
-  return Subject.run("floor", (floor) => ingest(floor, workload, async () => {}));
+  return onFloor((floor) => ingest(floor, workload, async () => {}));
+}
+
+export function onFloor<Result>(work: (floor: Subject) => Promise<Result>): Promise<Result> {
+  return Installation.run("embedded", async (installation) => work(await installation.startFloor()));
 }
 
 /** Timed until the backlog is 0. */
@@ -85,19 +90,30 @@ export function mixedLoad(
   };
 }
 
+/** A member for each size, with that many events. The last few are not rolled up. */
+export async function profilesOfSizes(
+  server: Subject,
+  traffic: Traffic,
+  sizes: number[],
+): Promise<Visitor[]> {
+  const visitors = sizes.map((size) => ({ size, visitor: traffic.newVisitor(`with-${size}-events`) }));
+  const tailOf = (size: number): number => (size > TAIL_EVENTS ? TAIL_EVENTS : 0);
+  for (const { size, visitor } of visitors)
+    await flatOut(server.port, batchRequests(traffic.events(size - tailOf(size), 400, visitor)), 1);
+  await server.untilIdle();
+  for (const { size, visitor } of visitors)
+    await flatOut(server.port, batchRequests(traffic.events(tailOf(size), 0, visitor)), 1);
+  await server.untilIdle();
+  await checkProfiles(
+    server,
+    visitors.map(({ visitor }) => visitor),
+  );
+  return visitors.map(({ visitor }) => visitor);
+}
+
 /** The median milliseconds to read a profile of each size, on an idle server. Their reads take turns. */
 export async function readBySize(server: Subject, traffic: Traffic, sizes: number[]): Promise<number[]> {
-  const visitors: Visitor[] = [];
-  for (const size of sizes) {
-    const visitor = traffic.newVisitor(`with-${size}-events`);
-    const tail = size > TAIL_EVENTS ? TAIL_EVENTS : 0;
-    await flatOut(server.port, batchRequests(traffic.events(size - tail, 400, visitor)), 1);
-    await server.untilIdle();
-    await flatOut(server.port, batchRequests(traffic.events(tail, 0, visitor)), 1);
-    await server.untilIdle();
-    visitors.push(visitor);
-  }
-  await checkProfiles(server, visitors);
+  const visitors = await profilesOfSizes(server, traffic, sizes);
   const turn = visitors.map((visitor) => getRequest(pathOf(visitor)));
   const latencies = await flatOut(server.port, Array.from({ length: TIMED_READS }, () => turn).flat(), 1);
   return sizes.map((_, place) =>
@@ -128,6 +144,6 @@ async function checkProfiles(server: Subject, visitors: Visitor[]): Promise<void
 }
 
 /** By cookie, which takes the most steps to resolve. */
-function pathOf({ anonymousId }: Visitor): string {
+export function pathOf({ anonymousId }: Visitor): string {
   return `/api/profiles/anonymous_id:${anonymousId}`;
 }

@@ -1,51 +1,39 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { Connection, getRequest, SECRET_KEY } from "./connection.ts";
 
 /** A server under measurement, in its own process. Paths are from the root of the checkout. */
 export class Subject {
-  readonly port: number;
+  port = 0;
+  log = "";
+  readonly started: Promise<void>;
   readonly #child: ChildProcess;
+  readonly #exited: Promise<unknown>;
   readonly #folder: string;
 
-  private constructor(child: ChildProcess, port: number, folder: string) {
-    this.#child = child;
-    this.port = port;
-    this.#folder = folder;
-  }
-
-  static async run<Result>(
-    name: "floor" | "backstitch",
-    work: (subject: Subject) => Promise<Result>,
-  ): Promise<Result> {
-    // Not the system's temporary folder, which may be in memory.
-    const folder = mkdtempSync("build/bench-data-");
-    const args =
-      name === "floor"
-        ? ["build/bench/floor.js", join(folder, "log")]
-        : ["dist/cli/main.js", "serve", "--config", "bench/backstitch.yaml", "--data", folder, "--port", "0"];
+  constructor(args: string[], folder: string) {
     const flags = process.env.BENCH_NODE_FLAGS?.split(" ") ?? [];
     const child = spawn(process.execPath, [...flags, ...args], {
       env: { ...process.env, BACKSTITCH_SECRET_KEY: SECRET_KEY },
     });
-    const exited = once(child, "close");
-    let log = "";
+    this.#child = child;
+    this.#folder = folder;
+    this.#exited = once(child, "close");
     child.stderr.on("data", (text) => {
-      log += text;
+      this.log += text;
     });
-    try {
-      const [greeting] = await Promise.race([once(child.stdout, "data"), exited]);
-      return await work(new Subject(child, Number(/:(\d+)$/m.exec(String(greeting))?.[1]), folder));
-    } catch (cause) {
-      throw new Error(`The run on ${name} failed. Its log:\n${log}`, { cause });
-    } finally {
-      child.kill();
-      await exited;
-      rmSync(folder, { recursive: true });
-    }
+    this.started = Promise.race([once(child.stdout, "data"), this.#exited]).then((greeting) => {
+      this.port = Number(/:(\d+)$/m.exec(String(greeting))?.[1]);
+      if (!this.port) throw new Error("The server did not start");
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.#child.kill();
+    await this.#exited;
   }
 
   async get<Answer>(path: string): Promise<Answer> {
@@ -54,7 +42,12 @@ export class Subject {
   }
 
   async untilIdle(): Promise<void> {
-    while ((await this.get<{ backlog: number }>("/api/status")).backlog > 0) await setTimeout(10);
+    for (;;) {
+      const { backlog, cluster } = await this.get<{ backlog: number; cluster?: object }>("/api/status");
+      if (backlog === 0) return;
+      // On a shared store, asking takes a scan of every shard.
+      await setTimeout(cluster ? 500 : 10);
+    }
   }
 
   /** Resident memory at its highest, mapped files included. Only Linux tells. */

@@ -1,4 +1,3 @@
-import { randomInt } from "node:crypto";
 import { sortableNumber } from "../core/order.ts";
 import { getOne, type Mutation, type RowKey, type Store } from "../core/store.ts";
 
@@ -35,7 +34,7 @@ export class Stamps {
 
   static async open(store: Store, clock: Clock): Promise<Stamps> {
     return store.sharing
-      ? new Stamps(clock, 0, sortableNumber(randomInt(36 ** WRITER_DIGITS), WRITER_DIGITS))
+      ? new Stamps(clock, 0, sortableNumber(Math.floor(Math.random() * 36 ** WRITER_DIGITS), WRITER_DIGITS))
       : new Stamps(clock, Number((await getOne(store, LATEST_ROW)) ?? 0), "");
   }
 

@@ -59,15 +59,29 @@ export const SCHEMAS: JsonObject = {
     crowds: object({ count, examples: list(object({ identifier: text, type: text, links: count })) }),
     tangled: object({ count, examples: list(text) }),
   }),
-  Status: object({
-    version: text,
-    startedAt: time,
-    backlog: count,
-    events: object({ stored: count, excluded: count, rejected: count }),
-    junk: { type: "object", additionalProperties: count },
-    overloads: count,
-    rollupSteps: count,
-  }),
+  Status: object(
+    {
+      version: text,
+      startedAt: time,
+      backlog: count,
+      events: object({ stored: count, excluded: count, rejected: count }),
+      junk: { type: "object", additionalProperties: count },
+      overloads: count,
+      rollupSteps: count,
+      roles: list(text),
+    },
+    {
+      cluster: object({ servers: count, workers: count, shardsHeld: count }),
+      store: object({
+        requests: count,
+        rowsRead: count,
+        bytesRead: count,
+        rowsWritten: count,
+        bytesWritten: count,
+      }),
+      kafka: map,
+    },
+  ),
   Health: object({ status: text }),
   Problem: object({ type: text, title: text, status: count, detail: text }),
 };

@@ -79,8 +79,11 @@ export const OPENAPI: JsonObject = {
     "/health": {
       get: {
         operationId: "getHealth",
-        summary: "Whether the server is up",
-        responses: { 200: { description: "It is", content: json("Health") } },
+        summary: "Whether the server can serve",
+        responses: {
+          200: { description: "It can", content: json("Health") },
+          ...problems({ 503: "It has lost the store, or its clock is off" }),
+        },
       },
     },
   },

@@ -15,7 +15,7 @@ export function newSharedStore(type = TEST_STORE, more = {}) {
     type === "cassandra"
       ? { type, contact_points: ["127.0.0.1:9042"], datacenter: "datacenter1", keyspace: name }
       : { type, project: "test", instance: "test", table: name, emulator: "127.0.0.1:8086" };
-  onTestFinished(() => drop(settings));
+  onTestFinished(() => drop(settings), 60_000);
   return { ...settings, settling_time: SETTLING_TIME, timeout: "20s", ...more };
 }
 

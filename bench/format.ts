@@ -1,0 +1,13 @@
+import { percentile } from "./load.ts";
+
+export function spread(latencies: number[]): string {
+  return `p50 ${percentile(latencies, 0.5).toFixed(1)} ms, p99 ${percentile(latencies, 0.99).toFixed(1)} ms`;
+}
+
+export function whole(value: number): string {
+  return Math.round(value).toLocaleString("en-US");
+}
+
+export function megabytes(bytes: number): string {
+  return `${whole(bytes / 2 ** 20)} MB`;
+}

@@ -1,0 +1,106 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { parse } from "yaml";
+import { Subject } from "./subject.ts";
+
+export const STORES = ["embedded", "cassandra", "bigtable"] as const;
+export type StoreType = (typeof STORES)[number];
+
+/** Those of `npm run engines`. */
+export const PORTS = { cassandra: 9042, bigtable: 8086, kafka: 9092 };
+
+interface ServerOptions {
+  role?: string;
+  /** Replaces sections of backstitch.yaml. */
+  settings?: object;
+  storePort?: number;
+}
+
+/** An empty store, and the servers on it. All are gone when the work ends. */
+export class Installation {
+  readonly name = `bench_${Date.now().toString(36)}`;
+  readonly type: StoreType;
+  /** Not the system's temporary folder, which may be in memory. */
+  readonly #folder = mkdtempSync("build/bench-data-");
+  readonly #subjects: Subject[] = [];
+
+  private constructor(type: StoreType) {
+    this.type = type;
+  }
+
+  static async run<Result>(
+    type: StoreType,
+    work: (installation: Installation) => Promise<Result>,
+  ): Promise<Result> {
+    const installation = new Installation(type);
+    try {
+      return await work(installation);
+    } catch (cause) {
+      throw new Error(
+        `The run failed. The logs:\n${installation.#subjects.map(({ log }) => log).join("\n")}`,
+        { cause },
+      );
+    } finally {
+      await Promise.all(installation.#subjects.map((subject) => subject.stop()));
+      await installation.#drop();
+    }
+  }
+
+  startFloor(): Promise<Subject> {
+    return this.#start(["build/bench/floor.js", join(this.#folder, "log")]);
+  }
+
+  startServer({ role, settings, storePort }: ServerOptions = {}): Promise<Subject> {
+    const config = {
+      ...parse(readFileSync("bench/backstitch.yaml", "utf8")),
+      ...settings,
+      store: this.#store(storePort),
+    };
+    const file = join(this.#folder, `${this.#subjects.length}.yaml`);
+    writeFileSync(file, JSON.stringify(config));
+    const options = [
+      "--config",
+      file,
+      "--data",
+      this.#folder,
+      "--port",
+      "0",
+      ...(role ? ["--role", role] : []),
+    ];
+    return this.#start(["dist/cli/main.js", "serve", ...options]);
+  }
+
+  async #start(args: string[]): Promise<Subject> {
+    const subject = new Subject(args, this.#folder);
+    this.#subjects.push(subject);
+    await subject.started;
+    return subject;
+  }
+
+  #store(port: number | undefined): object {
+    const { type, name } = this;
+    if (type === "embedded") return { type };
+    const address = `127.0.0.1:${port ?? PORTS[type]}`;
+    return type === "cassandra"
+      ? { type, contact_points: [address], datacenter: "datacenter1", keyspace: name }
+      : { type, project: "bench", instance: "bench", table: name, emulator: address };
+  }
+
+  async #drop(): Promise<void> {
+    rmSync(this.#folder, { recursive: true });
+    if (this.type === "cassandra") {
+      const { default: cassandra } = await import("cassandra-driver");
+      const client = new cassandra.Client({ contactPoints: ["127.0.0.1"], localDataCenter: "datacenter1" });
+      await client
+        .execute(`DROP KEYSPACE IF EXISTS ${this.name}`, [], { readTimeout: 60_000 })
+        .finally(() => client.shutdown());
+    } else if (this.type === "bigtable") {
+      const { tableAdmin, tableName } = await import(pathToFileURL("dist/stores/bigtable/clients.js").href);
+      const settings = this.#store(undefined);
+      const admin = tableAdmin(settings);
+      await admin.deleteTable({ name: tableName(settings) }).catch(() => {});
+      await admin.close();
+    }
+  }
+}

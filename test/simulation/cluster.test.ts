@@ -1,0 +1,138 @@
+import { expect, onTestFinished, test } from "vitest";
+import { pause } from "../../src/engine/pause.ts";
+import { rowsOf } from "../support/harness.ts";
+import { SETTLING_MS } from "./network.ts";
+import { inVirtualTime, sending, useVirtualTime, World } from "./world.ts";
+
+useVirtualTime();
+
+const counting = (window: string) => ({ attributes: { pages: { aggregate: "count", window } } });
+const pages = (count: number, who: object = { userId: "A" }) =>
+  Array.from({ length: count }, () => ({ type: "page", ...who }));
+
+function inWorld(name: string, play: (world: World) => Promise<void>) {
+  test(name, () => {
+    const world = new World(7);
+    onTestFinished(() => world.end());
+    return inVirtualTime(play(world));
+  });
+}
+
+const shardsHeld = (world: World) =>
+  Promise.all(world.servers.map(async ({ engine }) => (await engine.status()).cluster.shardsHeld));
+
+inWorld("workers share the shards, and take over those of a dead one", async (world) => {
+  await world.start({}, { works: false });
+  await sending(pages(9))(world.servers[0]);
+  await pause(10 * SETTLING_MS);
+  expect(await world.servers[0].engine.worker.backlog()).toBeGreaterThan(0);
+
+  for (let count = 0; count < 3; count++) await world.start({});
+  await pause(4000);
+  expect(await shardsHeld(world)).toEqual([0, 1, 1, 1]);
+  for (const worker of world.servers.slice(2)) worker.crash();
+  for (let person = 0; person < 20; person++)
+    await sending(pages(9, { userId: person + 1 }))(world.servers[0]);
+  await world.settle();
+  expect(await shardsHeld(world)).toEqual([0, 3]);
+  expect(await rowsOf(world.rows, "rollups")).toHaveLength(21);
+});
+
+inWorld(
+  "a server whose clock has drifted refuses and gives up its shards, until it is set right",
+  async (world) => {
+    const [drifter] = [await world.start({}), await world.start({})];
+    drifter.skewMs = 5000;
+    await expect(sending(pages(1))(drifter)).rejects.toThrow(
+      /clock is (4\.9|5)[\d.]* s ahead of the store's/,
+    );
+    await expect(drifter.engine.profiles.read("user_id:A")).rejects.toThrow("clock");
+    await pause(4000);
+    expect(await shardsHeld(world)).toEqual([0, 3]);
+    drifter.skewMs = 0;
+    expect(await sending(pages(1))(drifter)).toMatchObject({ accepted: 1 });
+  },
+);
+
+inWorld(
+  "other identity types are refused beside a running server, and taken once it is dead",
+  async (world) => {
+    const other = { identity: { types: [{ name: "user_id", limit: 3 }] } };
+    const first = await world.start({});
+    await expect(world.start(other)).rejects.toThrow("they differ in identity.types.");
+    first.crash();
+    await world.start(other);
+    await expect(world.start({})).rejects.toThrow("they differ in identity.types.");
+  },
+);
+
+inWorld(
+  "a rolling change keeps both versions' rollups, and drops the old when its last server leaves",
+  async (world) => {
+    const parts = async () =>
+      Object.keys(JSON.parse((await rowsOf(world.rows, "rollups"))[0].value).parts).length;
+    const old = await world.start(counting("7d"));
+    const oldApi = await world.start(counting("7d"), { works: false });
+    await sending(pages(9))(old);
+    await world.settle();
+    expect(await parts()).toBe(2);
+
+    const upgraded = await world.start(counting("8d"));
+    await old.engine.stop();
+    old.crash();
+    await pause(3000);
+    await world.settle();
+    expect(await parts()).toBe(3);
+    await sending(pages(9))(upgraded);
+    await world.settle();
+    for (const { engine } of [oldApi, upgraded])
+      expect((await engine.profiles.read("user_id:A"))?.attributes).toEqual({ pages: 18 });
+
+    oldApi.crash();
+    await pause(15_000);
+    await world.settle();
+    expect(await parts()).toBe(2);
+  },
+);
+
+inWorld("finished work is dropped", async (world) => {
+  await sending(pages(9))(await world.start({}));
+  expect(await rowsOf(world.rows, "work")).toHaveLength(1);
+  await pause(130_000);
+  expect(await rowsOf(world.rows, "work")).toEqual([]);
+});
+
+inWorld("the links of an endless crowd stop growing, and it stays a crowd", async (world) => {
+  const server = await world.start({}, { works: false });
+  const total = 36_000;
+  for (let first = 0; first < total; first += 1000) {
+    const batch = Array.from({ length: 1000 }, (_, index) => ({
+      type: "page",
+      userId: "bot",
+      anonymousId: `c${first + index}`,
+    }));
+    await sending(batch)(server);
+  }
+  const links = await rowsOf(world.rows, "links");
+  expect(links.filter(({ key }) => key === "user_id:bot")).toHaveLength(total);
+  expect(links.filter(({ key }) => key.startsWith("anonymous_id:")).length).toBeLessThan(30_000);
+  expect(await server.engine.profiles.read(`anonymous_id:c${total - 1}`)).toBeUndefined();
+});
+
+inWorld(
+  "a rollup that took in another copy than seen names is read around, and made again",
+  async (world) => {
+    const server = await world.start({});
+    const event = { type: "page", userId: "A", messageId: "m", timestamp: 1e12 };
+    await sending([event, ...pages(8)])(server);
+    await world.settle();
+    // What an attempt that never saw the first copy leaves, if its write lands last.
+    const seen = (await rowsOf(world.rows, "seen")).find(({ value }) => value.endsWith(".0"));
+    await world.rows.write([{ ...seen, table: "seen", value: "z.0" }]);
+    await sending([event])(server);
+    expect((await server.engine.profiles.read("user_id:A"))?.eventCount).toBe(9);
+    await world.settle();
+    expect(await rowsOf(world.rows, "seen")).toContainEqual(seen);
+    expect((await server.engine.profiles.read("user_id:A"))?.eventCount).toBe(9);
+  },
+);

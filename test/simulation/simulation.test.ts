@@ -1,0 +1,122 @@
+import fc from "fast-check";
+import { afterEach, expect, test, vi } from "vitest";
+import { Cluster } from "../../src/engine/cluster/cluster.ts";
+import { pause } from "../../src/engine/pause.ts";
+import { stampAt } from "../../src/engine/stamps.ts";
+import { WorkLog } from "../../src/engine/work/work-log.ts";
+import { config, message, REFS, START } from "../engine/stories.ts";
+import { Reference } from "../reference/reference.ts";
+import { rowsOf, withNamespace } from "../support/harness.ts";
+import { seeded } from "../support/seeded.ts";
+import { SETTLING_MS } from "./network.ts";
+import { inVirtualTime, type Server, sending, useVirtualTime, World } from "./world.ts";
+
+useVirtualTime();
+afterEach(() => vi.restoreAllMocks());
+
+const ROUNDS = 5;
+
+/** Ids and times of their own, so that no order or batching of them may matter. */
+const events = fc
+  .uniqueArray(message, { selector: ({ timestamp }) => timestamp, minLength: 60, maxLength: 80 })
+  .map((messages) => messages.map((each, index) => ({ ...each, messageId: `m${index}` })));
+
+const story = fc.record({ seed: fc.integer({ min: 1 }), configs: fc.tuple(config, config), events });
+
+async function expectAgreement(world: World, batch: object[], refs = REFS, from?: Server) {
+  const checks = refs.map(async (ref) => {
+    const { value, server } = await world.insist(({ engine }) => engine.profiles.read(ref), from);
+    const reference = new Reference(withNamespace(server.settings));
+    reference.receive({ batch }, START + 1);
+    expect(value, ref).toEqual(reference.profile(ref, Date.now()));
+  });
+  await Promise.all(checks);
+}
+
+/** Kills a server and starts one that may have the other definitions, or sets a clock far off for a while. */
+async function meddle(world: World, configs: object[]) {
+  const { below, pick } = world.weather;
+  await pause(below(SETTLING_MS));
+  const victim = pick(world.servers);
+  if (below(2) === 0) {
+    victim.crash();
+    await world.start(pick(configs));
+  } else {
+    const jumpMs = pick([-30_000, -2500, 2500, 30_000]);
+    victim.skewMs += jumpMs;
+    await pause(below(2 * SETTLING_MS));
+    victim.skewMs -= jumpMs;
+  }
+}
+
+async function play({ seed, configs, events }) {
+  // No window's edge falls in the minutes after this.
+  vi.setSystemTime(START + 60_000);
+  const world = new World(seed);
+  const { below, pick } = world.weather;
+  try {
+    await Promise.all([configs[0], configs[0], configs[1]].map((settings) => world.start(settings)));
+    world.weather.faultRate = 0.1;
+    const waiting = [...events];
+    const acknowledged = [];
+
+    for (let round = 0; round < ROUNDS; round++) {
+      const client = async () => {
+        await pause(below(SETTLING_MS));
+        const fresh = waiting.splice(0, 1 + below(2));
+        const repeats = acknowledged.length > 0 && below(3) === 0 ? [pick(acknowledged)] : [];
+        await world.insist(sending([...repeats, ...fresh]));
+        acknowledged.push(...fresh);
+      };
+      await Promise.all([meddle(world, configs), ...Array.from({ length: 5 }, client)]);
+      await expectAgreement(world, acknowledged);
+    }
+
+    // These senders give up. Each event may then count or not, but never in part.
+    const strangers = waiting
+      .slice(0, 8)
+      .map((event, index) => ({ ...event, anonymousId: `stranger-${index}` }));
+    world.weather.faultRate = 0.4;
+    const answers = await Promise.all(strangers.map((event) => world.attempt(sending([event]))));
+    world.weather.faultRate = 0;
+    await pause(6 * SETTLING_MS);
+    await world.settle();
+
+    const refs = [...REFS, ...strangers.map(({ anonymousId }) => `anonymous_id:${anonymousId}`)];
+    const pages = refs.map((ref) =>
+      world.insist(({ engine }) => engine.profiles.events(ref, { limit: 1000 })),
+    );
+    const shown = (await Promise.all(pages)).flatMap(({ value }) => value?.items.map(({ id }) => id) ?? []);
+    const counted = strangers.filter(({ messageId }, index) => answers[index] || shown.includes(messageId));
+    await expectAgreement(world, [...acknowledged, ...counted], refs);
+    expect(world.bugs).toEqual([]);
+    return (await rowsOf(world.rows, "rollups")).length;
+  } finally {
+    world.end();
+  }
+}
+
+async function simulate(runs: number) {
+  let rollups = 0;
+  const property = fc.asyncProperty(story, async (told) => {
+    rollups += await inVirtualTime(play(told));
+  });
+  await fc.assert(property, { ...seeded(runs), endOnFailure: true });
+  return rollups;
+}
+
+test("servers that crash, drift and lose writes agree with the reference", { timeout: 0 }, async () => {
+  expect(await simulate(10)).toBeGreaterThan(10);
+});
+
+const disagreement = { cause: { name: "AssertionError" } };
+
+test("it catches a watermark that does not wait for writes to settle", async () => {
+  vi.spyOn(Cluster.prototype, "settledBefore").mockImplementation(() => stampAt(Date.now()));
+  await expect(simulate(30)).rejects.toMatchObject(disagreement);
+});
+
+test("it catches a half-written commit that nobody finishes", async () => {
+  vi.spyOn(WorkLog.prototype, "announcements").mockImplementation(() => []);
+  await expect(simulate(30)).rejects.toMatchObject(disagreement);
+});
