@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { expect, test } from "vitest";
 import { runCli, startServer, tempFolder } from "../support/server.ts";
+import { IS_EMBEDDED } from "../support/test-store.ts";
 
 type Server = Awaited<ReturnType<typeof startServer>>;
 
@@ -134,18 +135,21 @@ test("SIGTERM lets a request that is under way finish", async () => {
   await expectExactlyOnce(await startServer({ cwd: first.cwd }), [1]);
 });
 
-test("a second server on the same folder is refused, and the first keeps working", async () => {
-  const first = await startServer({ config });
-  await first.send(...batchNumbered(1));
+test.runIf(IS_EMBEDDED)(
+  "a second server on the same folder is refused, and the first keeps working",
+  async () => {
+    const first = await startServer({ config });
+    await first.send(...batchNumbered(1));
 
-  const { code, stdout, stderr } = await runCli(["serve", "--port", "0"], { cwd: first.cwd });
-  expect({ code, stdout }).toEqual({ code: 1, stdout: "" });
-  expect(stderr.trim().split("\n")).toEqual([
-    expect.stringMatching(/Another Backstitch server is using .*backstitch-data.*--data/),
-  ]);
+    const { code, stdout, stderr } = await runCli(["serve", "--port", "0"], { cwd: first.cwd });
+    expect({ code, stdout }).toEqual({ code: 1, stdout: "" });
+    expect(stderr.trim().split("\n")).toEqual([
+      expect.stringMatching(/Another Backstitch server is using .*backstitch-data.*--data/),
+    ]);
 
-  await first.send(...batchNumbered(2));
-  await expectExactlyOnce(first, [1, 2]);
-  await first.stop("SIGKILL");
-  await expectExactlyOnce(await startServer({ cwd: first.cwd }), [1, 2]);
-});
+    await first.send(...batchNumbered(2));
+    await expectExactlyOnce(first, [1, 2]);
+    await first.stop("SIGKILL");
+    await expectExactlyOnce(await startServer({ cwd: first.cwd }), [1, 2]);
+  },
+);

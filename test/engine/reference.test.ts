@@ -5,7 +5,7 @@ import { Reference } from "../reference/reference.ts";
 import { Harness, realStore, rowsOf, withNamespace } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { seeded } from "../support/seeded.ts";
-import { TEST_STORE } from "../support/test-store.ts";
+import { IS_EMBEDDED, TEST_STORE } from "../support/test-store.ts";
 import { config, message, pastInstant, pause, REFS, START } from "./stories.ts";
 
 const weighted = (weight, record) => ({ weight, arbitrary: fc.record(record) });
@@ -83,8 +83,8 @@ async function play(store: Store, [firstConfig, steps]) {
 }
 
 test.each([
-  ["in-memory", 80, async () => new MemoryStore()],
-  [TEST_STORE, TEST_STORE === "embedded" ? 15 : 5, realStore],
+  ...(IS_EMBEDDED ? [["in-memory", 80, async () => new MemoryStore()]] : []),
+  [TEST_STORE, IS_EMBEDDED ? 15 : 5, realStore],
 ])(
   "on the %s store, the engine agrees with the reference whatever happens in between",
   async (_, runs, open) => {
@@ -116,66 +116,72 @@ function referenceAfter(settings, batch) {
   return reference;
 }
 
-test("any order and batching, with repeats and failing writes, gives the same profiles", async () => {
-  const fates = fc.infiniteStream(
-    fc.constantFrom("lands", "lands", "lands", "lost", "torn", "unacknowledged"),
-  );
-  const sizes = fc.infiniteStream(fc.integer({ min: 1, max: 9 }));
-  const tolerate = (error) => {
-    if (!(error instanceof StoreUnavailable)) throw error;
-    return false;
-  };
+test.runIf(IS_EMBEDDED)(
+  "any order and batching, with repeats and failing writes, gives the same profiles",
+  async () => {
+    const fates = fc.infiniteStream(
+      fc.constantFrom("lands", "lands", "lands", "lost", "torn", "unacknowledged"),
+    );
+    const sizes = fc.infiniteStream(fc.integer({ min: 1, max: 9 }));
+    const tolerate = (error) => {
+      if (!(error instanceof StoreUnavailable)) throw error;
+      return false;
+    };
 
-  const property = fc.asyncProperty(
-    config,
-    deliveries,
-    sizes,
-    fates,
-    async (settings, [events, shuffled], size, fate) => {
+    const property = fc.asyncProperty(
+      config,
+      deliveries,
+      sizes,
+      fates,
+      async (settings, [events, shuffled], size, fate) => {
+        const store = new MemoryStore();
+        const harness = await Harness.start(settings, store);
+        harness.now = START + 1;
+        store.fate = () => fate.next().value;
+        for (const waiting = [...shuffled]; waiting.length > 0; ) {
+          const batch = waiting.splice(0, size.next().value);
+          if (!(await harness.send(batch).catch(tolerate))) waiting.push(...batch);
+          await harness.engine.worker.step().catch(tolerate);
+        }
+        await expectAgreement(harness, referenceAfter(settings, events));
+        store.fate = () => "lands";
+        await harness.settle();
+        await expectAgreement(harness, referenceAfter(settings, events));
+      },
+    );
+    await fc.assert(property, seeded(40));
+  },
+);
+
+test.runIf(IS_EMBEDDED)(
+  "a read that races with rollups, and with the deletion of their old nodes, is right",
+  async () => {
+    const delays = fc.infiniteStream(fc.constantFrom(0, 0, 1, 2, 30));
+    const property = fc.asyncProperty(config, distinctEvents, delays, async (settings, events, delay) => {
       const store = new MemoryStore();
-      const harness = await Harness.start(settings, store);
+      // The clock leaps so that old nodes are deleted at once; the windows are too long to notice.
+      const windowless = Object.entries(settings.attributes).map(([name, each]) => [
+        name,
+        each.window ? { ...each, window: "999w" } : each,
+      ]);
+      const steady = { ...settings, attributes: Object.fromEntries(windowless) };
+      const harness = await Harness.start(steady, store);
       harness.now = START + 1;
-      store.fate = () => fate.next().value;
-      for (const waiting = [...shuffled]; waiting.length > 0; ) {
-        const batch = waiting.splice(0, size.next().value);
-        if (!(await harness.send(batch).catch(tolerate))) waiting.push(...batch);
-        await harness.engine.worker.step().catch(tolerate);
-      }
-      await expectAgreement(harness, referenceAfter(settings, events));
-      store.fate = () => "lands";
-      await harness.settle();
-      await expectAgreement(harness, referenceAfter(settings, events));
-    },
-  );
-  await fc.assert(property, seeded(40));
-});
+      for (const event of events) await harness.send([event]);
+      const reference = referenceAfter(steady, events);
 
-test("a read that races with rollups, and with the deletion of their old nodes, is right", async () => {
-  const delays = fc.infiniteStream(fc.constantFrom(0, 0, 1, 2, 30));
-  const property = fc.asyncProperty(config, distinctEvents, delays, async (settings, events, delay) => {
-    const store = new MemoryStore();
-    // The clock leaps so that old nodes are deleted at once; the windows are too long to notice.
-    const windowless = Object.entries(settings.attributes).map(([name, each]) => [
-      name,
-      each.window ? { ...each, window: "999w" } : each,
-    ]);
-    const steady = { ...settings, attributes: Object.fromEntries(windowless) };
-    const harness = await Harness.start(steady, store);
-    harness.now = START + 1;
-    for (const event of events) await harness.send([event]);
-    const reference = referenceAfter(steady, events);
-
-    store.delay = () => delay.next().value;
-    const working = async () => {
-      while ((await harness.engine.worker.backlog()) > 0) {
-        await harness.engine.worker.step();
-        harness.now += 10_000;
-      }
-    };
-    const reading = async () => {
-      for (let round = 0; round < 3; round++) await expectAgreement(harness, reference);
-    };
-    await Promise.all([working(), reading()]);
-  });
-  await fc.assert(property, seeded(20));
-});
+      store.delay = () => delay.next().value;
+      const working = async () => {
+        while ((await harness.engine.worker.backlog()) > 0) {
+          await harness.engine.worker.step();
+          harness.now += 10_000;
+        }
+      };
+      const reading = async () => {
+        for (let round = 0; round < 3; round++) await expectAgreement(harness, reference);
+      };
+      await Promise.all([working(), reading()]);
+    });
+    await fc.assert(property, seeded(20));
+  },
+);

@@ -3,10 +3,10 @@ import { EmbeddedStore } from "../../src/stores/embedded.ts";
 import { embeddedStore, rowsOf } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { tempFolder } from "../support/server.ts";
-import { openSharedStore, TEST_STORE } from "../support/test-store.ts";
+import { IS_EMBEDDED, openSharedStore, TEST_STORE } from "../support/test-store.ts";
 import { storeContract } from "./contract.ts";
 
-describe.runIf(TEST_STORE !== "embedded")(TEST_STORE, () => {
+describe.runIf(!IS_EMBEDDED)(TEST_STORE, () => {
   storeContract(() => openSharedStore());
 
   test("forgets a row when its time to live is over, counted from its last write", async () => {
@@ -27,11 +27,9 @@ describe.runIf(TEST_STORE !== "embedded")(TEST_STORE, () => {
   });
 });
 
-describe.runIf(TEST_STORE === "embedded")("the in-memory store", () =>
-  storeContract(async () => new MemoryStore()),
-);
+describe.runIf(IS_EMBEDDED)("the in-memory store", () => storeContract(async () => new MemoryStore()));
 
-describe.runIf(TEST_STORE === "embedded")("the embedded store", () => {
+describe.runIf(IS_EMBEDDED)("the embedded store", () => {
   storeContract(embeddedStore);
 
   test("finishes the writes under way when it is closed", async () => {

@@ -7,7 +7,7 @@ import { segmentBatch } from "../../src/protocols/segment.ts";
 import { EmbeddedStore } from "../../src/stores/embedded.ts";
 import { MemoryStore } from "./memory-store.ts";
 import { tempFolder } from "./server.ts";
-import { openSharedStore, TEST_STORE } from "./test-store.ts";
+import { IS_EMBEDDED, openSharedStore } from "./test-store.ts";
 
 export const NAMESPACE = "3b1f8c1e-6a57-4d0b-9a43-0c6f3f5d2e71";
 
@@ -26,9 +26,7 @@ export async function embeddedStore(folder = tempFolder()) {
 
 /** An empty store of the type under test, for one engine whose clock is not the store's. */
 export async function realStore(): Promise<Store> {
-  return TEST_STORE === "embedded"
-    ? embeddedStore()
-    : Object.assign(await openSharedStore(), { sharing: undefined });
+  return IS_EMBEDDED ? embeddedStore() : Object.assign(await openSharedStore(), { sharing: undefined });
 }
 
 export async function rowsOf(store: Store, table: Table) {
@@ -48,10 +46,7 @@ export class Harness {
   ) {}
 
   static async start(config: object = {}, store?: Store, tuning = TINY_TUNING) {
-    const harness = new Harness(
-      store ?? (TEST_STORE === "embedded" ? new MemoryStore() : await realStore()),
-      tuning,
-    );
+    const harness = new Harness(store ?? (IS_EMBEDDED ? new MemoryStore() : await realStore()), tuning);
     await harness.restart(config);
     return harness;
   }

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
 import { parse } from "yaml";
-import { newSharedStore, TEST_STORE } from "./test-store.ts";
+import { IS_EMBEDDED, newSharedStore } from "./test-store.ts";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 export const SECRET_KEY = "test-secret-key";
@@ -71,7 +71,7 @@ export async function startServer({
   cwd = tempFolder(),
   ...rest
 }: ServerOptions = {}) {
-  const settings = TEST_STORE === "embedded" ? config : withTestStore(config, cwd);
+  const settings = IS_EMBEDDED ? config : withTestStore(config, cwd);
   if (settings)
     writeFileSync(
       join(cwd, "backstitch.yaml"),

@@ -5,6 +5,8 @@ import { compileConfig } from "../../src/core/config/config.ts";
 /** Which store the suites run on. The projects in vitest.config.ts set it. */
 export const TEST_STORE = process.env.TEST_STORE ?? "embedded";
 
+export const IS_EMBEDDED = TEST_STORE === "embedded";
+
 /** The shortest that a loaded test machine keeps to. */
 const SETTLING_TIME = "3s";
 
