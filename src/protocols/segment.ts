@@ -16,10 +16,17 @@ export interface SegmentDelivery {
 }
 
 /** What a request says of all its events. */
-interface Envelope extends SegmentDelivery {
+export interface Envelope extends SegmentDelivery {
   type?: EventType;
   sentAt?: number | undefined;
   context?: JsonObject | undefined;
+  /** `receivedAt` is not when the sender's request arrived, so it says nothing of the sender's clock. */
+  isRelayed?: boolean;
+}
+
+export interface Batch {
+  messages: Json[];
+  shared: Pick<Envelope, "sentAt" | "context">;
 }
 
 /** Segment's and RudderStack's `/v1/track` and its kin. The path names the type. */
@@ -28,13 +35,19 @@ export function segmentSingle(body: Json, type: EventType, delivery: SegmentDeli
 }
 
 export function segmentBatch(body: Json, delivery: SegmentDelivery): Arrival[] {
+  const { messages, shared } = openBatch(body);
+  const envelope = { ...delivery, ...shared };
+  return messages.map((message) => ({ raw: message, read: () => readMessage(message, envelope) }));
+}
+
+/** Throws `BadRequest`. */
+export function openBatch(body: Json): Batch {
   const messages = field(body, "batch");
   if (!Array.isArray(messages)) throw new BadRequest('The body needs a "batch" that is a list of events.');
   const shared = field(body, "context");
   const context = isObject(shared) ? shared : undefined;
   checkBatchSize(messages.length, context ? sizeOfShared(context) : 0);
-  const envelope = { ...delivery, context, sentAt: parseTimestamp(field(body, "sentAt")) };
-  return messages.map((message) => ({ raw: message, read: () => readMessage(message, envelope) }));
+  return { messages, shared: { context, sentAt: parseTimestamp(field(body, "sentAt")) } };
 }
 
 function sizeOfShared(context: JsonObject): number {
@@ -46,7 +59,7 @@ function sizeOfShared(context: JsonObject): number {
   return JSON.stringify(context).length;
 }
 
-function readMessage(message: Json, envelope: Envelope): Draft {
+export function readMessage(message: Json, envelope: Envelope): Draft {
   if (!isObject(message)) throw new BadEvent(`An event is a JSON object, not ${quote(message)}.`);
   const own = message.context ?? {};
   const context = envelope.context && isObject(own) ? { ...envelope.context, ...own } : own;
@@ -98,6 +111,7 @@ function timeOf(message: JsonObject, context: Json, envelope: Envelope): number 
   const timestamp = stated(message.timestamp);
   const original = stated(message.originalTimestamp);
   if (timestamp !== undefined && original !== undefined) return eventTime(timestamp, envelope.receivedAt);
+  if (envelope.isRelayed) return eventTime(timestamp ?? original, envelope.receivedAt);
   return eventTime(timestamp ?? original, envelope.receivedAt, {
     sentAt: envelope.sentAt ?? parseTimestamp(message.sentAt),
     restamped: BROWSER_LIBRARIES.includes(field(field(context, "library"), "name")),

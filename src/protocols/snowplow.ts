@@ -70,7 +70,7 @@ export function snowplowPixel(
   return { raw: query, read: () => ({ ...readPayload(payload, delivery), lastResortIds }) };
 }
 
-function readPayload(payload: Json, delivery: SnowplowDelivery): Draft {
+export function readPayload(payload: Json, delivery: SnowplowDelivery): Draft {
   if (!isObject(payload)) throw new BadEvent(`An event is a JSON object, not ${quote(payload)}.`);
   const { receivedAt } = delivery;
   const entities = entitiesOf(payload);

@@ -1,0 +1,77 @@
+import type { Arrival, Draft, Event } from "../core/event.ts";
+import { field, isObject, type Json, type JsonObject } from "../core/json.ts";
+import { isoTime } from "../core/timestamp.ts";
+import { collectedAt, fromOrigin, type RecordOrigin } from "./record.ts";
+import { type Batch, openBatch, readMessage } from "./segment.ts";
+
+const DEFAULT_SOURCE = "default";
+/** Written twice, larger traits could take a record past an event's limit, or a broker's. */
+const MAX_REPEATED_CHARACTERS = 2 ** 16;
+
+/** Source names by write key. */
+type Sources = Map<string, string> | undefined;
+
+/** A record that holds one Segment message, or a `batch` of them. Throws `BadRequest`. */
+export function segmentRecord(record: Json, origin: RecordOrigin, sources: Sources): Arrival[] {
+  const isBatch = Array.isArray(field(record, "batch"));
+  const { messages, shared }: Batch = isBatch ? openBatch(record) : { messages: [record], shared: {} };
+
+  const read = (message: Json, own: RecordOrigin): Draft => {
+    const stated = (key: string): Json => field(message, key) ?? field(record, key);
+    const receivedAt = collectedAt(stated("receivedAt"), "receivedAt");
+    const draft = readMessage(message, {
+      ...shared,
+      receivedAt: receivedAt ?? origin.now,
+      isRelayed: receivedAt === undefined,
+      source: sourceOf(stated("source"), stated("writeKey"), sources),
+    });
+    const ids = field(message, "ids");
+    if (isObject(ids)) draft.event.ids = { ...draft.event.ids, ...ids };
+    return fromOrigin(draft, own);
+  };
+
+  let recordId: string | undefined;
+  const idAt = (index: number): string => {
+    recordId ??= origin.contentId();
+    return isBatch ? `${recordId}-${index}` : recordId;
+  };
+  return messages.map((message, index) => ({
+    raw: message,
+    position: origin.position,
+    read: () => read(message, { ...origin, contentId: () => idAt(index) }),
+  }));
+}
+
+/** The Segment message that `segmentRecord` reads as the same event. */
+export function segmentMessageOf(event: Event): JsonObject {
+  const { id, type, time, receivedAt, source, ids, properties, traits, context, name, groupId } = event;
+  const [userId, anonymousId] = [ids.user_id, ids.anonymous_id].map((value) => [value].flat()[0]);
+  return {
+    messageId: id,
+    type,
+    event: event.event,
+    timestamp: isoTime(time),
+    ...(userId !== undefined && { userId }),
+    ...(anonymousId !== undefined && { anonymousId }),
+    properties,
+    ...(!repeatsLargeTraits(event) && { traits }),
+    context,
+    ...(name !== undefined && { name }),
+    ...(groupId !== undefined && { groupId }),
+    ids,
+    source,
+    receivedAt: isoTime(receivedAt),
+  };
+}
+
+function sourceOf(source: Json, writeKey: Json, sources: Sources): string {
+  if (typeof source === "string") return source;
+  return (typeof writeKey === "string" ? sources?.get(writeKey) : undefined) ?? DEFAULT_SOURCE;
+}
+
+/** An identify with no `traits` takes `context.traits`. */
+function repeatsLargeTraits({ type, traits, context }: Event): boolean {
+  if (type !== "identify") return false;
+  const text = JSON.stringify(traits);
+  return text.length > MAX_REPEATED_CHARACTERS && text === JSON.stringify(field(context, "traits"));
+}
