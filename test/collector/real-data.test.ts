@@ -4,6 +4,7 @@ import { json } from "node:stream/consumers";
 import { gunzipSync } from "node:zlib";
 import { parse } from "csv-parse/sync";
 import { describe, expect, type TestContext, test } from "vitest";
+import { readEnrichedRow, trackerPayloadOf } from "../../src/protocols/snowplow-enriched.ts";
 import { SECRET_KEY, startServer } from "../support/server.ts";
 import { sharedFile } from "../support/shared-data.ts";
 
@@ -180,72 +181,26 @@ describe("purchases", () => {
 });
 
 describe("Snowplow warehouse tables", () => {
-  const KINDS = { page_view: "pv", page_ping: "pp", struct: "se", unstruct: "ue" };
-  const SCHEMA_COLUMN =
-    /^contexts_(?:com_snowplowanalytics_(?:snowplow_ecommerce|snowplow|mobile)|com_iab_snowplow|nl_basjes)_(\w+)_1_0_\d$/;
-
-  const iglu = (name: string, data: unknown, vendor = "com.snowplowanalytics.snowplow") => ({
-    schema: `iglu:${vendor}/${name}/jsonschema/1-0-0`,
-    data,
-  });
   const millis = (text: string) => Date.parse(`${text.replace(" ", "T").replace("+00:00", "")}Z`);
-
-  /** The row's time by the rules of semantics.md, as of when it first reached a collector. */
-  function timeOf(row: Row) {
-    const receivedAt = millis(row.collector_tstamp);
-    const skew = receivedAt - millis(row.dvce_sent_tstamp);
-    return Math.min(receivedAt, millis(row.dvce_created_tstamp) + (Math.abs(skew) > 60_000 ? skew : 0));
-  }
-
-  function entitiesOf(row: Row) {
-    return Object.entries(row).flatMap(([column, json]) => {
-      const name = SCHEMA_COLUMN.exec(column)?.[1];
-      return name && json ? JSON.parse(json).map((data) => iglu(name, data)) : [];
-    });
-  }
-
-  /** The table has no column for some events' data, and wraps that of others in a list. */
-  function dataOf(row: Row) {
-    const [, json = "{}"] =
-      Object.entries(row).find(([key, json]) => key.startsWith("unstruct_event_") && json) ?? [];
-    return [JSON.parse(json)].flat()[0];
-  }
-
-  function payloadOf(row: Row) {
-    const inner = iglu(row.event_name, dataOf(row), row.event_vendor);
-    const payload = {
-      ...{ e: KINDS[row.event], eid: row.event_id, aid: row.app_id, p: row.platform, tv: row.v_tracker },
-      ...{ uid: row.user_id, duid: row.domain_userid, tnuid: row.network_userid, sid: row.domain_sessionid },
-      ...{ url: row.page_url, page: row.page_title, refr: row.page_referrer, ua: row.useragent },
-      ...{ se_ca: row.se_category, se_ac: row.se_action, se_la: row.se_label },
-      ttm: String(timeOf(row)),
-      ue_pr: row.event === "unstruct" && JSON.stringify(iglu("unstruct_event", inner)),
-      co: JSON.stringify(iglu("contexts", entitiesOf(row))),
-    };
-    // Trackers leave out what is empty.
-    return Object.fromEntries(Object.entries(payload).filter(([, value]) => value));
-  }
+  const origin = { now: Date.now(), position: 0, contentId: () => "none" };
 
   /** Sends the rows in the order they were received, since the first copy of a repeat counts. */
   async function load(rows: Row[], config: object) {
     const server = await startServer({ config });
     const data = rows
       .toSorted((a, b) => millis(a.collector_tstamp) - millis(b.collector_tstamp))
-      .map(payloadOf);
-    const response = await server.post("/com.snowplowanalytics.snowplow/tp2", iglu("payload_data", data));
+      .map((row) => ({
+        ...trackerPayloadOf(row),
+        tnuid: row.network_userid,
+        // As of when it first reached a collector.
+        ttm: String(readEnrichedRow(row, origin).event.time),
+      }));
+    const response = await server.post("/com.snowplowanalytics.snowplow/tp2", { data });
     expect([response.status, await response.text()]).toEqual([200, "ok"]);
     const refs = rows.flatMap((row) =>
-      [
-        ["user_id", row.user_id],
-        ["anonymous_id", row.domain_userid],
-        [
-          "anonymous_id",
-          entitiesOf(row).find(({ schema }) => schema.includes("/client_session/"))?.data.userId,
-        ],
-        ["network_id", row.network_userid],
-      ]
-        .filter(([, value]) => value)
-        .map((ref) => ref.join(":")),
+      Object.entries(readEnrichedRow(row, origin).event.ids).flatMap(([type, values]) =>
+        [values].flat().map((value) => `${type}:${value}`),
+      ),
     );
     const { rejected } = await server.json("/rejected");
     return { server, rejected, profiles: await allProfiles(server, refs) };
