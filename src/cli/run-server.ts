@@ -7,6 +7,7 @@ import { openEngine } from "../engine/engine.ts";
 import { reportTo } from "../server/fault-log.ts";
 import { ROLES, type Role } from "../server/roles.ts";
 import { startServer } from "../server/server.ts";
+import { connectKafka } from "./connect-kafka.ts";
 import { openStore } from "./open-store.ts";
 import { chooseKeyDigest } from "./secret-key.ts";
 
@@ -32,10 +33,16 @@ export async function runServer(
   /** Run last to first. */
   const stops: (() => Promise<void>)[] = [];
   try {
+    const kafka = await connectKafka(config, roles, report);
+    stops.push(() => kafka.close());
     const store = await openStore(config.store, data, (message) => log.warn(message));
     stops.push(() => store.close());
     const keyDigest = await chooseKeyDigest(store, data);
-    const engine = await openEngine(store, config, Date.now, { keyDigest, works: roles.includes("worker") });
+    const engine = await openEngine(store, config, Date.now, {
+      keyDigest,
+      works: roles.includes("worker"),
+      sendEvents: kafka.sendEvents,
+    });
     stops.push(() => engine.stop());
     if (store.sharing) await recordKeyDigest(store, keyDigest);
     const server = await startServer(engine, {
@@ -44,10 +51,12 @@ export async function runServer(
       roles,
       keyDigest,
       report,
-      status: async () => ({}),
+      status: () => kafka.status(),
     });
     stops.push(() => server.stop());
     engine.worker.start(report);
+    kafka.start(engine);
+    stops.push(() => kafka.stop());
 
     const stopping = new AbortController();
     const stopped = new Promise((resolve) => stopping.signal.addEventListener("abort", resolve));

@@ -1,0 +1,24 @@
+import type { Config } from "../../core/config/config.ts";
+import type { Arrival } from "../../core/event.ts";
+import { mustWait, myTurnAgain } from "../../engine/turns.ts";
+import { contentIdOf, parseRecordJson, readRecord } from "../../protocols/record.ts";
+import { segmentRecord } from "../../protocols/segment-record.ts";
+import { enrichedRecord } from "../../protocols/snowplow-enriched.ts";
+import type { Fetched } from "./fetcher.ts";
+
+/** The events in some records, each read in its topic's format. */
+export async function arrivalsIn(records: Fetched[], config: Config, now: number): Promise<Arrival[]> {
+  const formats = new Map(config.kafka?.consume?.map(({ topic, format }) => [topic, format]));
+  const arrivals: Arrival[][] = [];
+  for (const { cursor, value } of records) {
+    if (value === null) continue;
+    if (mustWait()) await myTurnAgain();
+    const origin = { now, position: 0, contentId: () => contentIdOf(value) };
+    const read = (text: string): Arrival[] =>
+      formats.get(cursor.topic) === "snowplow"
+        ? [enrichedRecord(text, origin)]
+        : segmentRecord(parseRecordJson(text), origin, config.sources);
+    arrivals.push(readRecord(value, read));
+  }
+  return arrivals.flat();
+}

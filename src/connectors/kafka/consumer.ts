@@ -1,0 +1,112 @@
+import type { Arrival } from "../../core/event.ts";
+import { groupsWeighing } from "../../core/groups.ts";
+import type { Engine } from "../../engine/engine.ts";
+import { pause } from "../../engine/pause.ts";
+import { arrivalsIn } from "./arrivals.ts";
+import type { Clients } from "./clients.ts";
+import { within } from "./deadline.ts";
+import { ConsumingFailed, explain } from "./faults.ts";
+import type { Fetched } from "./fetcher.ts";
+import { Member } from "./member.ts";
+
+const BATCH_BYTES = 4 * 2 ** 20;
+/** So a batch has at most 8,192 records, however small. */
+const RECORD_OVERHEAD_BYTES = 512;
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 10_000;
+const STORE_RETRY_MS = 1000;
+const STOP_GRACE_MS = 2000;
+
+/** Feeds topics to the engine. An offset is committed only when all before it are in the store. */
+export class KafkaConsumer {
+  /** Why this server is not consuming. */
+  fault: string | undefined;
+  readonly #clients: Clients;
+  readonly #topics: string[];
+  readonly #engine: Engine;
+  readonly #report: (error: unknown) => void;
+  readonly #stopping = new AbortController();
+  readonly #running: Promise<void>;
+  #member: Member | undefined;
+  #retryMs = FIRST_RETRY_MS;
+
+  constructor(clients: Clients, topics: string[], engine: Engine, report: (error: unknown) => void) {
+    this.#clients = clients;
+    this.#topics = topics;
+    this.#engine = engine;
+    this.#report = report;
+    this.#running = this.#run();
+  }
+
+  /** Commits the batch under way, unless that takes long, and leaves the group. */
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    await within(STOP_GRACE_MS, this.#running).catch(() => this.#member?.leave());
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#stopping;
+    while (!signal.aborted) {
+      const member = new Member(this.#clients, this.#topics, this.#report);
+      this.#member = member;
+      try {
+        await this.#consume(member);
+      } catch (error) {
+        this.fault = `Cannot consume ${this.#topics.join(", ")} from Kafka: ${explain(error)}`;
+        if (!signal.aborted) this.#report(new ConsumingFailed(this.fault));
+      }
+      await member.leave();
+      await pause(this.#retryMs, signal);
+      this.#retryMs = Math.min(2 * this.#retryMs, LONGEST_RETRY_MS);
+    }
+  }
+
+  /** One batch is fetched and parsed while the one before is stored, and the one before that committed. */
+  async #consume(member: Member): Promise<void> {
+    const { config, clock } = this.#engine;
+    const { signal } = this.#stopping;
+    let storing = Promise.resolve();
+    let committing = Promise.resolve();
+    const storeAndCommit = async (records: Fetched[], arrivals: Arrival[]): Promise<void> => {
+      if (!(await this.#store(arrivals))) return;
+      await committing;
+      committing = member.commit(records);
+    };
+    try {
+      while (!signal.aborted) {
+        const fetched = await member.fetch();
+        if (!fetched) return;
+        this.fault = undefined;
+        this.#retryMs = FIRST_RETRY_MS;
+        for (const records of groupsWeighing(fetched, BATCH_BYTES, weightOf)) {
+          const arrivals = await arrivalsIn(records, config, clock());
+          await storing;
+          if (signal.aborted) return;
+          storing = storeAndCommit(records, arrivals);
+        }
+      }
+    } finally {
+      await storing;
+      await committing;
+    }
+  }
+
+  /** Waits out a store that is down, and keeps its place in the group. False if the server stops first. */
+  async #store(arrivals: Arrival[]): Promise<boolean> {
+    const { signal } = this.#stopping;
+    while (!signal.aborted) {
+      try {
+        await this.#engine.ingest.receive(arrivals, this.#engine.clock());
+        return true;
+      } catch (error) {
+        this.#report(error);
+        await pause(STORE_RETRY_MS, signal);
+      }
+    }
+    return false;
+  }
+}
+
+function weightOf({ value }: Fetched): number {
+  return (value?.length ?? 0) + RECORD_OVERHEAD_BYTES;
+}
