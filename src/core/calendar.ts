@@ -40,6 +40,11 @@ export class Calendar {
     return this.periodAround(time, "day").firstDay;
   }
 
+  /** When the day that is `utcMidnight`'s in UTC begins here. */
+  midnightOf(utcMidnight: number): number {
+    return this.#startOfDay(DateTime.fromMillis(utcMidnight, { zone: "utc" }));
+  }
+
   periodAround(time: number, period: Period): DatedSpan {
     const latest = this.#latest.get(period);
     if (latest && time >= latest.from && time < latest.until) return latest;

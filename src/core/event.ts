@@ -19,6 +19,10 @@ export interface Event {
   /** A page's or screen's name. */
   name?: Json | undefined;
   groupId?: Json | undefined;
+  /** It is history, not news: it came from a file, or was over a day old. */
+  imported?: true | undefined;
+  /** It came with a request for a decision, from a server or a browser. */
+  askedBy?: "api" | "public" | undefined;
 }
 
 /** An event as a protocol hands it over, before the identity rules have looked at it. */

@@ -25,3 +25,7 @@ export function valueKey(value: Json): string {
   const keys = Object.keys(value).sort();
   return `{${valueKey(keys.flatMap((key) => [key, field(value, key)]))}`;
 }
+
+export function laterText(a: string, b: string): string {
+  return compareText(a, b) > 0 ? a : b;
+}

@@ -1,6 +1,10 @@
+import { hash } from "node:crypto";
 import type { Aggregate } from "./aggregates/aggregate.ts";
+import { imports } from "./aggregates/imports.ts";
+import { latest } from "./aggregates/latest.ts";
 import { traits } from "./aggregates/traits.ts";
 import type { Event } from "./event.ts";
+import { ALL_NAMES, type NameBits, nameBit, nameBits } from "./name-bits.ts";
 import type { Order } from "./order.ts";
 import type { Window } from "./window.ts";
 
@@ -9,9 +13,13 @@ export interface Measure {
   /** Changes with anything that changes what is computed, so a rollup is never read under a new meaning. */
   hash: string;
   aggregate: Aggregate;
-  window: Window | undefined;
+  /** Of the events that it can match. */
+  names: NameBits;
+  window?: Window | undefined;
+  /** Gives the order of the event after which inputs count. */
+  since?: Measure | undefined;
   /** Whether it has `once_per`. */
-  claims: boolean;
+  claims?: boolean;
   match(event: Event, order: Order): Match | undefined;
 }
 
@@ -26,10 +34,36 @@ export interface Match {
 export const TRAITS: Measure = {
   hash: "traits",
   aggregate: traits,
-  window: undefined,
-  claims: false,
+  names: nameBit("identify"),
   match(event, order) {
     const summary = event.type === "identify" ? traits.lift(event.traits, order) : undefined;
     return summary && { order, summary };
   },
 };
+
+/** Tells whether history has been loaded into a profile since it was last looked at. */
+export const IMPORTS: Measure = {
+  hash: "imports",
+  aggregate: imports,
+  names: ALL_NAMES,
+  match: (event, order) =>
+    event.imported ? { order, summary: imports.lift(nameBit(event.event), order) } : undefined,
+};
+
+export function latestOf(names: string[]): Measure {
+  return {
+    hash: shortHash(["latest", names]),
+    aggregate: latest,
+    names: nameBits(names),
+    match: (event, order) => (names.includes(event.event) ? { order, summary: order } : undefined),
+  };
+}
+
+/** Whether one summary of all inputs is enough, as none of them can stop counting. */
+export function isRunningTotal({ window, since, claims }: Measure): boolean {
+  return !window && !since && !claims;
+}
+
+export function shortHash(meaning: unknown): string {
+  return hash("sha1", JSON.stringify(meaning), "base64url").slice(0, 12);
+}

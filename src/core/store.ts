@@ -40,10 +40,14 @@ export const MAX_SHARED_VALUE_BYTES = 8 * 2 ** 20;
 /**
  * Some partitions grow for ever, so a store may have to split them, and their users keep to these rules:
  * - Keys of `events`, `nodes` and `work` are ASCII, and begin with the time of writing, as stamps do.
+ *   Those of `timers` and `failures` begin with any time, of `changes` with a count, and of `members` with a hash.
  * - A row of `events` is never rewritten.
  * - Rows of `seen` are not scanned, or deleted by range.
  */
-export const TABLES = ["events", "links", "rollups", "nodes", "seen", "work", "rejected", "meta"] as const;
+export const TABLES = [
+  ...["events", "links", "rollups", "nodes", "seen", "work", "rejected", "meta"],
+  ...["published", "members", "timers", "changes", "firings", "deliveries", "failures"],
+] as const;
 export type Table = (typeof TABLES)[number];
 
 export interface RowKey {
@@ -57,6 +61,8 @@ export interface Mutation extends RowKey {
   value: string | undefined;
   /** A shared store forgets the row after this long. Give it with every write of that row, or with none. */
   ttlSeconds?: number;
+  /** On a shared store, the highest stands, in whatever order they land. It too goes with every write or none. */
+  version?: number;
 }
 
 export interface Range {

@@ -14,10 +14,10 @@ test.each([
   ["previous quarter", "Asia/Kathmandu", "2026-02-01T00:00Z", "2025-09-30T18:15Z", "2025-12-31T18:15Z"],
   ["this year", "Pacific/Auckland", "2026-12-31T11:00Z", "2026-12-31T11:00Z", "2027-12-31T11:00Z"],
 ])("%s in %s at %s is %s to %s", (name, zone, now, from, until, weekStarts = "monday") => {
-  const window = parseWindow(name, new Calendar(zone, weekStarts as Weekday));
+  const window = parseWindow(name, new Calendar(zone, weekStarts as Weekday)).at;
   expect(window(Date.parse(now))).toMatchObject({ from: Date.parse(from), until: Date.parse(until) });
 });
 
 test("a rolling window leaves out the instant at its start", () => {
-  expect(parseWindow("90s", new Calendar("UTC", "monday"))(100_000).from).toBe(10_001);
+  expect(parseWindow("90s", new Calendar("UTC", "monday")).at(100_000).from).toBe(10_001);
 });

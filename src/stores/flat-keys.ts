@@ -11,6 +11,13 @@ const TABLE_LETTERS: Record<Table, string> = {
   seen: "s",
   work: "w",
   rejected: "x",
+  published: "p",
+  members: "b",
+  timers: "t",
+  changes: "c",
+  firings: "f",
+  deliveries: "d",
+  failures: "u",
 };
 
 export interface Bounds {

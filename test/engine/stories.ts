@@ -58,7 +58,10 @@ const properties = fc.record({
   ),
 });
 
-const traits = fc.dictionary(oneOf("plan", "member", "constructor"), oneOf("free", "pro", true, null));
+const traits = fc.dictionary(
+  oneOf("plan", "member", "constructor"),
+  oneOf("free", "pro", true, null, "2026-03-12"),
+);
 
 const who = fc.record({
   userId: maybe(oneOf("A", "A", "A", "B", 7, "null")),
@@ -129,6 +132,7 @@ const ofEvent = oneOf(
   { aggregate: "list", of: "properties.sku", unique: true, limit: 3 },
   { aggregate: "list", of: "properties.sku", unique: true, limit: 2, order: "oldest" },
   { aggregate: "top", of: "event", limit: 2 },
+  { aggregate: "tally", of: "properties.total", by: "properties.sku", limit: 3 },
   { aggregate: "sessions" },
   { aggregate: "sessions", gap: "2h" },
   {
@@ -146,6 +150,7 @@ const ofEvent = oneOf(
 const ofItem = oneOf(
   { aggregate: "count", where: "item.price > 0" },
   { aggregate: "sum", of: "item.price * item.quantity" },
+  { aggregate: "tally", of: "item.price", by: "item.sku" },
   ...["first", "last", "list", "top"].map((aggregate) => ({ aggregate, of: "item.sku" })),
   { aggregate: "list", of: "item.sku", order: "oldest", where: "item.quantity == 2", limit: 2 },
 ).map((attribute) => ({ ...attribute, each: "properties.products" }));
@@ -154,7 +159,12 @@ const attribute = fc
   .tuple(
     fc.oneof({ weight: 3, arbitrary: ofEvent }, ofItem),
     fc.record(
-      { event: oneOf("Order", ["Order", "View"]), window, once_per: oneOf("properties.order_id", "date") },
+      {
+        event: oneOf("Order", ["Order", "View"]),
+        window,
+        since: oneOf("Signup", ["Order", "page"]),
+        once_per: oneOf("properties.order_id", "date"),
+      },
       { requiredKeys: [] },
     ),
   )
@@ -166,16 +176,33 @@ export const config = fc
     timezone: oneOf("America/New_York", "America/New_York", "America/Havana", "Asia/Kathmandu"),
     week_starts: oneOf("monday", "monday", "sunday"),
     attributes: fc.array(attribute, { minLength: 4, maxLength: 8 }),
+    audiences: fc.array(
+      oneOf(
+        "visits == 0",
+        "traits.member == null && visits > 1",
+        "[a0] == [a1]",
+        "[a2] in [[0], [null], [[]]]",
+        "[a3] in [[1], [2]]",
+      ),
+      { maxLength: 3 },
+    ),
   })
-  .map(({ attributes, ...calendar }) => ({
+  .map(({ attributes, audiences, ...calendar }) => ({
     ...calendar,
     attributes: {
       ...Object.fromEntries(attributes.map((each, index) => [`a${index}`, each])),
       spend: { event: "Order", aggregate: "sum", of: "properties.total", once_per: "properties.order_id" },
       visits: { aggregate: "sessions", window: "7d" },
+      last_view: { event: "View", aggregate: "last", of: "time", since: "Order" },
       tier: { value: 'spend >= 10 ? "gold" : traits.plan' },
     },
-    audiences: { loyal: 'tier == "gold" && visits >= 2', members: "traits.member" },
+    audiences: {
+      loyal: 'tier == "gold" && visits >= 2',
+      members: "traits.member",
+      browsing: 'reached(last_view, "30m") && bucket("holdout") >= 20',
+      renewing: 'reached(traits.plan, "-1d")',
+      ...Object.fromEntries(audiences.map((condition, index) => [`u${index}`, condition])),
+    },
   }));
 
 /** How far the clock moves at once. It can go back, as when it is corrected. */

@@ -49,6 +49,8 @@ export function aggregate(attribute: AttributeConfig, candidates: Input[]): Json
     }
     case "top":
       return mostFrequent(values).slice(0, limit).map(show);
+    case "tally":
+      return tally(inputs, attribute).slice(0, limit);
     case "sessions":
       return sessions(inputs, durationMs(attribute.gap ?? "30m"));
     case "funnel":
@@ -71,6 +73,20 @@ function mostFrequent(values: Json[]): Json[] {
   for (const value of values) counts.set(valueKey(value), count(value) + 1);
   // The sort is stable, so a tie stays newest first.
   return unique([...values].reverse()).sort((a, b) => count(b) - count(a));
+}
+
+function tally(inputs: Input[], { of = "", by = "" }: AttributeConfig) {
+  const lines = inputs
+    .map(({ scope }) => ({ key: evaluate(by, scope), amount: toBillionths(evaluate(of, scope)) }))
+    .filter(({ key, amount }) => key !== null && amount !== undefined);
+  const totalOf = (key: Json) =>
+    lines
+      .filter((line) => valueKey(line.key) === valueKey(key))
+      .reduce((sum, { amount }) => sum + amount, 0n);
+  return unique(lines.map(({ key }) => key).reverse())
+    .filter((key) => totalOf(key) > 0n)
+    .sort((a, b) => Number(totalOf(b) - totalOf(a)))
+    .map((key) => ({ key, total: fromBillionths(totalOf(key)) }));
 }
 
 function sessions(inputs: Input[], gapMs: number): number {

@@ -8,11 +8,12 @@ import { inWindow } from "./windows.ts";
 const MAX_TRAITS = 1000;
 
 /** The traits, attributes and audiences of a profile with these events, which come oldest first. */
-export function figuresOf(events: Event[], now: number, config: Config) {
+export function figuresOf(id: string, events: Event[], now: number, config: Config) {
   const traits = traitsOf(events);
   const definitions = new Map(Object.entries(config.attributes ?? {}));
   const scope: Scope = (name) => {
     if (name === "traits") return traits;
+    if (name === "(profile)") return { id, now, zone: config.timezone ?? "UTC" };
     const attribute = definitions.get(name);
     if (!attribute) throw new Error(`No attribute is called ${name}`);
     if (attribute.value !== undefined) return evaluate(attribute.value, scope);
@@ -39,10 +40,10 @@ function traitsOf(events: Event[]): JsonObject {
 }
 
 function inputsOf(attribute: AttributeConfig, events: Event[], now: number, config: Config): Input[] {
-  if ("since" in attribute) throw new Error("The reference has no option since");
+  const lastReset = events.findLastIndex(({ event }) => [attribute.since].flat().includes(event));
   const inputs: Input[] = [];
   const seen = new Set<string>();
-  for (const event of events) {
+  for (const [place, event] of events.entries()) {
     const scope = eventScope(event, config);
     const matching = itemScopes(attribute.each, scope)
       .map((itemScope) => ({ event, scope: itemScope }))
@@ -56,7 +57,7 @@ function inputsOf(attribute: AttributeConfig, events: Event[], now: number, conf
       if (seen.has(valueKey(once))) continue;
       seen.add(valueKey(once));
     }
-    if (inWindow(event.time, attribute.window, now, config)) inputs.push(...matching);
+    if (place > lastReset && inWindow(event.time, attribute.window, now, config)) inputs.push(...matching);
   }
   return inputs;
 }

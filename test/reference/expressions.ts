@@ -1,7 +1,10 @@
+import { createHash } from "node:crypto";
 import { type ASTNode, parse } from "@marcbachmann/cel-js";
+import { DateTime } from "luxon";
 import { asJsonNumber, calculate, isNumeric, type Operator } from "./numbers.ts";
 import type { Json } from "./types.ts";
 import { compareText, field, isObject } from "./values.ts";
+import { durationMs } from "./windows.ts";
 
 /** Gives the value of a top-level name. */
 export type Scope = (name: string) => Json;
@@ -129,6 +132,15 @@ function call(name: string, args: ASTNode[], scope: Scope): Json {
     case "size":
       if (typeof a === "string" || Array.isArray(a)) return [...a].length;
       return isObject(a) ? Object.keys(a).length : null;
+    case "reached":
+      return reached(a, b, scope("(profile)"));
+    case "bucket":
+      return (
+        createHash("sha256")
+          .update(`${a}:${scope("(profile)").id}`)
+          .digest()
+          .readUInt32BE() % 100
+      );
     case "lowerAscii":
       return typeof a === "string" ? a.replace(/[A-Z]/g, (letter) => letter.toLowerCase()) : null;
     case "contains":
@@ -142,6 +154,14 @@ function call(name: string, args: ASTNode[], scope: Scope): Json {
     default:
       throw new Error(`The reference has no function ${name}`);
   }
+}
+
+/** Knows only ISO 8601 text. */
+function reached(time: Json, offset: Json, { now, zone }): boolean {
+  if (typeof time !== "string") return false;
+  const start = DateTime.fromISO(time, { zone: time.includes("T") ? "UTC" : zone }).toMillis();
+  const length = offset === null ? 0 : durationMs(String(offset).replace("-", ""));
+  return now >= start + (String(offset).startsWith("-") ? -length : length);
 }
 
 function has(selection: ASTNode | undefined, scope: Scope): boolean {

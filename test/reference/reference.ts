@@ -29,7 +29,7 @@ interface History {
 /**
  * The plainest reading of the specification, as an oracle: it keeps every event and works everything out
  * again on each read. It shares no code with the engine, so that one bug cannot hide in both.
- * It takes only Segment batches, and has no `tally`, `since`, `reached`, `bucket` or `retention`.
+ * It takes only Segment batches, and has no `retention`.
  */
 export class Reference {
   config: Config;
@@ -103,7 +103,7 @@ export class Reference {
         ...identifier,
         shared: person.shared.includes(nameOf(identifier)),
       })),
-      ...figuresOf(events, at ?? now, this.config),
+      ...figuresOf(this.idOf(person), events, at ?? now, this.config),
       eventCount: events.length,
       firstSeen: iso(first.time),
       lastSeen: iso(last.time),

@@ -20,7 +20,9 @@ export interface AttributeConfig extends EventFilter {
   aggregate?: string;
   of?: string;
   each?: string;
+  by?: string;
   once_per?: string;
+  since?: string | string[];
   window?: string;
   limit?: number;
   order?: string;

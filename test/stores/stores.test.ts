@@ -20,6 +20,28 @@ describe.runIf(!IS_EMBEDDED)(TEST_STORE, () => {
     expect(await store.get([{ ...range, key: "a" }])).toEqual([undefined]);
   });
 
+  test("keeps the highest version of a row, a deletion too, in whatever order they land", async () => {
+    const store = await openSharedStore();
+    const range = { table: "members", partition: "p" } as const;
+    const writes = [
+      ["aaaa", 2, "new"],
+      ["aaaa", 1, "old"],
+      ["bbbb", 2],
+      ["bbbb", 1, "old"],
+      ["cccc", 1],
+      ["cccc", 2, ""],
+      ["aaaa", 1],
+    ];
+    for (const [key, version, value] of writes) await store.write([{ ...range, key, version, value }]);
+    expect(await store.scan([{ ...range, limit: 2 }])).toEqual([
+      [
+        { key: "aaaa", value: "new" },
+        { key: "cccc", value: "" },
+      ],
+    ]);
+    expect(await store.get([{ ...range, key: "bbbb" }])).toEqual([undefined]);
+  });
+
   test("tells its time", async () => {
     const store = await openSharedStore();
     const [before, told, after] = [Date.now(), await store.sharing?.now(), Date.now()];

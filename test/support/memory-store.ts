@@ -20,6 +20,7 @@ export class MemoryStore implements Store {
   delay = () => 0;
   fate: (mutations: Mutation[]) => Fate = () => "lands";
   readonly reads = { rows: 0, characters: 0 };
+  readonly #versions = new Map<string, number>();
   readonly #tables = new Map<Table, Map<string, Map<string, string>>>();
 
   async write(mutations: Mutation[]) {
@@ -64,7 +65,12 @@ export class MemoryStore implements Store {
   #apply(mutations: Mutation[]) {
     const fate = this.fate(mutations);
     const landing = mutations.filter((_, index) => fate !== "lost" && (fate !== "torn" || index % 2 === 1));
-    for (const { value, ...key } of landing) {
+    for (const { value, version, ...key } of landing) {
+      if (version !== undefined) {
+        const name = JSON.stringify([key.table, key.partition, key.key]);
+        if (version < (this.#versions.get(name) ?? 0)) continue;
+        this.#versions.set(name, version);
+      }
       if (value === undefined) this.#partition(key).delete(key.key);
       else this.#partition(key).set(key.key, value);
     }

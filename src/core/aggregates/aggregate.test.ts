@@ -7,6 +7,7 @@ import { traits } from "./traits.ts";
 
 const plain = fc.constantFrom(0.1, 0.2, 42, "42", "a", "b", -3, { a: 1 });
 const VALUES = {
+  tally: fc.tuple(plain, plain),
   funnel: fc.constantFrom([0], [1], [2], [0, 1], [1, 2]),
   traits: fc.dictionary(fc.constantFrom("a", "b"), fc.constantFrom(1, 2, null)),
 };

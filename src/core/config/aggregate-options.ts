@@ -7,6 +7,7 @@ import { funnel } from "../aggregates/funnel.ts";
 import { first, last, list } from "../aggregates/list.ts";
 import { sessions } from "../aggregates/sessions.ts";
 import { sum } from "../aggregates/sum.ts";
+import { tally } from "../aggregates/tally.ts";
 import { top } from "../aggregates/top.ts";
 import type { AGGREGATES, AttributeSettings } from "./schema.ts";
 
@@ -23,7 +24,7 @@ export interface AggregateOptions {
   make(settings: AttributeSettings): Aggregate;
 }
 
-export const COMMON_OPTIONS: Option[] = ["aggregate", "event", "where", "once_per", "window"];
+export const COMMON_OPTIONS: Option[] = ["aggregate", "event", "where", "once_per", "since", "window"];
 
 const DEFAULT_LIMIT = 10;
 const DEFAULT_GAP_MS = 30 * 60_000;
@@ -48,6 +49,13 @@ export const AGGREGATE_OPTIONS: Record<(typeof AGGREGATES)[number], AggregateOpt
     takes: ["each", "limit"],
     gives: "list",
     make: ({ limit = DEFAULT_LIMIT }) => top(limit),
+  },
+  tally: {
+    needs: ["of", "by"],
+    takes: ["each", "limit"],
+    gives: "list",
+    numbers: true,
+    make: ({ limit = DEFAULT_LIMIT }) => tally(limit),
   },
   sessions: {
     needs: [],

@@ -1,8 +1,10 @@
+import type { Action } from "../action.ts";
 import { Calendar } from "../calendar.ts";
 import type { Event } from "../event.ts";
 import { compileCondition } from "../expression/compile.ts";
 import { eventNames } from "../expression/event-names.ts";
 import type { IdentityRules } from "../identity/rules.ts";
+import { compileAction } from "./actions.ts";
 import { compileDefinitions, type Definitions } from "./definitions.ts";
 import { compileIdentity } from "./identity.ts";
 import type { KafkaSettings } from "./kafka-settings.ts";
@@ -16,6 +18,7 @@ export interface Config {
   namespace: string | undefined;
   identity: IdentityRules;
   definitions: Definitions;
+  actions: Action[];
   store: StoreSettings;
   kafka: KafkaSettings | undefined;
   excludes(event: Event): boolean;
@@ -26,11 +29,16 @@ export function compileConfig(plain: unknown): Config {
   const settings = readSettings(plain);
   const calendar = new Calendar(settings.timezone, settings.week_starts);
   const exclude = at(["exclude"], () => compileCondition(settings.exclude ?? "false", eventNames(calendar)));
+  const identity = compileIdentity(settings.identity, calendar);
+  const definitions = compileDefinitions(settings, calendar);
   return {
     sources: settings.write_keys && sourcesByKey(settings.write_keys),
     namespace: settings.identity.namespace,
-    identity: compileIdentity(settings.identity, calendar),
-    definitions: compileDefinitions(settings, calendar),
+    identity,
+    definitions,
+    actions: Object.entries(settings.actions).map(([name, own]) =>
+      compileAction(name, own, definitions, calendar),
+    ),
     store: settings.store,
     kafka: settings.kafka,
     excludes: (event) => exclude({ event }),

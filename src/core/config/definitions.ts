@@ -1,9 +1,11 @@
 import type { Calendar } from "../calendar.ts";
 import { quote, UserError } from "../errors.ts";
 import { compileCondition, compileExpression } from "../expression/compile.ts";
-import { asOutput, type Compiled, type Names } from "../expression/compiled.ts";
+import { asOutput, type Compiled, type Names, type Shape } from "../expression/compiled.ts";
 import type { Json, JsonObject } from "../json.ts";
-import { type Measure, TRAITS } from "../measure.ts";
+import { IMPORTS, type Measure, shortHash, TRAITS } from "../measure.ts";
+import type { NameBits } from "../name-bits.ts";
+import { NEVER } from "../window.ts";
 import { compileMeasure } from "./measures.ts";
 import { at, ConfigProblem } from "./problem.ts";
 import type { AttributeSettings, Settings } from "./schema.ts";
@@ -14,104 +16,168 @@ export interface Figures {
   audiences: string[];
 }
 
+/** What could change a profile's audiences. It covers only what their conditions got as far as reading. */
+export interface Outlook {
+  watched: NameBits;
+  /** With no new event, nothing changes before this. */
+  changesAt: number;
+}
+
+export interface Measured {
+  value: Json;
+  changesAt: number;
+}
+
+export interface Subject {
+  profileId: string;
+  now: number;
+  resultOf(measure: Measure): Measured;
+}
+
 /** The configured attributes and audiences. */
 export interface Definitions {
   /** What has to be computed from events. No two share a hash. */
   measures: Measure[];
-  attributeNames: string[];
-  audienceNames: string[];
-  /** `results` holds each measure's result by its hash. */
-  evaluate(results: Map<string, Json>): Figures;
+  attributes: { name: string; shape: Shape; settings: AttributeSettings }[];
+  /** `meaning` changes with the condition, or with any attribute that it uses. */
+  audiences: { name: string; meaning: string }[];
+  evaluate(subject: Subject): { figures: Figures; outlook: Outlook };
+  /** The same for the audiences alone. */
+  audiencesOf(subject: Subject): { audiences: string[]; outlook: Outlook };
 }
 
 interface ProfileScope {
-  results: Map<string, Json>;
+  subject: Subject;
+  outlook: Outlook;
   /** So that a value which others use is computed once. */
   values: Map<string, Json>;
 }
 
+interface Term extends Compiled<ProfileScope> {
+  meaning: string;
+}
+
 export function compileDefinitions(settings: Settings, calendar: Calendar): Definitions {
-  const measures = new Map([[TRAITS.hash, TRAITS]]);
-  const traits = resultOf(TRAITS);
-  const compiled = new Map<string, Compiled<ProfileScope>>([["traits", { type: "map", run: traits }]]);
-  const unfinished: string[] = [];
-
-  const compileAttribute = (name: string, attribute: AttributeSettings): Compiled<ProfileScope> => {
-    if (attribute.value !== undefined) return compileValue(name, attribute.value, attribute, names);
-    const { measure, shape } = compileMeasure(["attributes", name], attribute, calendar);
-    measures.set(measure.hash, measure);
-    return { ...shape, run: resultOf(measure) };
-  };
-
-  const attributeSettings = new Map(Object.entries(settings.attributes));
-  const names: Names<ProfileScope> = {
-    all: ["traits", ...attributeSettings.keys()],
-    get(name) {
-      const attribute = attributeSettings.get(name);
-      if (!attribute || compiled.has(name)) return compiled.get(name);
-      if (unfinished.includes(name)) {
-        const cycle = [...unfinished.slice(unfinished.indexOf(name)), name].join(" → ");
-        throw new UserError(`these attributes depend on each other in a cycle: ${cycle}.`);
-      }
-      unfinished.push(name);
-      compiled.set(
-        name,
-        at(["attributes", name], () => compileAttribute(name, attribute)),
-      );
-      unfinished.pop();
-      return compiled.get(name);
-    },
-  };
-
-  const attributes = [...attributeSettings.keys()].map((name) => {
+  const terms = new Terms(new Map(Object.entries(settings.attributes)), calendar);
+  const traits = terms.get("traits") as Term;
+  const attributes = Object.entries(settings.attributes).map(([name, own]) => {
     checkAttributeName(name);
-    return { name, run: asOutput(names.get(name) as Compiled<ProfileScope>).run };
+    const shape = terms.get(name) as Term;
+    return { name, shape, settings: own, run: asOutput(shape).run };
   });
-  const audiences = Object.entries(settings.audiences).map(([name, condition]) => ({
-    name,
-    holds: at(["audiences", name], () => compileCondition(condition, names)),
-  }));
+  const audiences = Object.entries(settings.audiences).map(([name, condition]) => {
+    const [holds, meaning] = at(["audiences", name], () => terms.compile(condition, compileCondition));
+    return { name, holds, meaning };
+  });
 
+  const begin = (subject: Subject): { scope: ProfileScope; audiences: string[]; outlook: Outlook } => {
+    const scope = { subject, outlook: { watched: 0, changesAt: NEVER }, values: new Map() };
+    const held = audiences.filter(({ holds }) => holds(scope)).map(({ name }) => name);
+    return { scope, audiences: held, outlook: { ...scope.outlook } };
+  };
   return {
-    measures: [...measures.values()],
-    attributeNames: attributes.map(({ name }) => name),
-    audienceNames: audiences.map(({ name }) => name),
-    evaluate(results) {
-      const scope: ProfileScope = { results, values: new Map() };
-      return {
-        traits: traits(scope),
-        attributes: Object.fromEntries(attributes.map(({ name, run }) => [name, run(scope)])),
-        audiences: audiences.filter(({ holds }) => holds(scope)).map(({ name }) => name),
-      };
+    measures: [...terms.measures.values()],
+    attributes,
+    audiences,
+    audiencesOf: begin,
+    evaluate(subject) {
+      const { scope, audiences: held, outlook } = begin(subject);
+      const values = Object.fromEntries(attributes.map(({ name, run }) => [name, run(scope)]));
+      return { figures: { traits: traits.run(scope), attributes: values, audiences: held }, outlook };
     },
   };
 }
 
-function resultOf({ hash }: Measure): (scope: ProfileScope) => Json {
-  return ({ results }) => results.get(hash) ?? null;
-}
+/** The names that values and audiences use, each compiled when it is first met. */
+class Terms {
+  readonly measures = new Map([TRAITS, IMPORTS].map((measure) => [measure.hash, measure]));
+  readonly #settings: Map<string, AttributeSettings>;
+  readonly #calendar: Calendar;
+  readonly #compiled = new Map<string, Term>([["traits", termOf(TRAITS, { type: "map" })]]);
+  readonly #unfinished: string[] = [];
 
-function compileValue(
-  name: string,
-  source: string,
-  attribute: AttributeSettings,
-  names: Names<ProfileScope>,
-): Compiled<ProfileScope> {
-  const stray = Object.keys(attribute).find((key) => key !== "value");
-  if (stray) {
-    throw new ConfigProblem(
-      ["attributes", name, stray],
-      `a "value" does not take the option ${quote(stray)}.`,
-    );
+  constructor(settings: Map<string, AttributeSettings>, calendar: Calendar) {
+    this.#settings = settings;
+    this.#calendar = calendar;
   }
-  const value = at(["attributes", name, "value"], () => compileExpression(source, names));
+
+  get(name: string): Term | undefined {
+    const attribute = this.#settings.get(name);
+    if (!attribute || this.#compiled.has(name)) return this.#compiled.get(name);
+    if (this.#unfinished.includes(name)) {
+      const cycle = [...this.#unfinished.slice(this.#unfinished.indexOf(name)), name].join(" → ");
+      throw new UserError(`these attributes depend on each other in a cycle: ${cycle}.`);
+    }
+    this.#unfinished.push(name);
+    const term = at(["attributes", name], () =>
+      attribute.value === undefined
+        ? this.#aggregating(name, attribute)
+        : this.#value(name, attribute.value, attribute),
+    );
+    this.#unfinished.pop();
+    this.#compiled.set(name, term);
+    return term;
+  }
+
+  /** Also gives the expression's meaning. */
+  compile<Result>(
+    source: string,
+    compiler: (source: string, names: Names<ProfileScope>) => Result,
+  ): [Result, string] {
+    const meanings = [source.trim(), this.#calendar.zone];
+    const result = compiler(source, {
+      all: ["traits", ...this.#settings.keys()],
+      get: (name) => {
+        const term = this.get(name);
+        meanings.push(term?.meaning ?? "");
+        return term;
+      },
+      profile: { calendar: this.#calendar, idOf: ({ subject }) => subject.profileId, hasReached },
+    });
+    return [result, shortHash(meanings)];
+  }
+
+  #aggregating(name: string, attribute: AttributeSettings): Term {
+    const { measure, shape } = compileMeasure(["attributes", name], attribute, this.#calendar);
+    for (const needed of [measure.since ?? measure, measure]) this.measures.set(needed.hash, needed);
+    return termOf(measure, shape);
+  }
+
+  #value(name: string, source: string, attribute: AttributeSettings): Term {
+    const stray = Object.keys(attribute).find((key) => key !== "value");
+    if (stray)
+      throw new ConfigProblem(
+        ["attributes", name, stray],
+        `a "value" does not take the option ${quote(stray)}.`,
+      );
+    const [value, meaning] = at(["attributes", name, "value"], () => this.compile(source, compileExpression));
+    return {
+      ...value,
+      meaning,
+      run(scope) {
+        if (!scope.values.has(name)) scope.values.set(name, value.run(scope));
+        return scope.values.get(name) ?? null;
+      },
+    };
+  }
+}
+
+function termOf(measure: Measure, shape: Shape): Term {
   return {
-    ...value,
-    run(scope) {
-      if (!scope.values.has(name)) scope.values.set(name, value.run(scope));
-      return scope.values.get(name) ?? null;
+    ...shape,
+    meaning: measure.hash,
+    run({ subject, outlook }) {
+      const { value, changesAt } = subject.resultOf(measure);
+      outlook.watched |= measure.names | (measure.since?.names ?? 0);
+      outlook.changesAt = Math.min(outlook.changesAt, changesAt);
+      return value;
     },
   };
+}
+
+function hasReached({ subject, outlook }: ProfileScope, time: number): boolean {
+  if (time > subject.now) outlook.changesAt = Math.min(outlook.changesAt, time);
+  return time <= subject.now;
 }
 
 function checkAttributeName(name: string): void {

@@ -46,15 +46,9 @@ export function options<Shape extends z.ZodRawShape>(
   });
 }
 
-export function choice<const Name extends string>(
-  what: string,
-  names: readonly Name[],
-  planned: string[] = [],
-): z.ZodType<Name> {
+export function choice<const Name extends string>(what: string, names: readonly Name[]): z.ZodType<Name> {
   const error = ({ input }: { input?: unknown }): string =>
-    planned.includes(String(input))
-      ? notBuilt(`the ${what} ${quote(input)}`)
-      : `unknown ${what} ${quote(input)}. ${suggest(String(input), names)}`;
+    `unknown ${what} ${quote(input)}. ${suggest(String(input), names)}`;
   return word.pipe(z.enum(names, { error }));
 }
 
@@ -85,3 +79,7 @@ export const tls = z.preprocess(
 );
 
 export type TlsSettings = NonNullable<z.output<typeof tls>>;
+
+export const eventNames = z.union([text, z.array(text).min(1, "the list is empty.")], {
+  error: expected("an event's name, or a list of names"),
+});

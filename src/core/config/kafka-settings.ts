@@ -12,7 +12,7 @@ export const kafkaSettings = options({
   consume: listOf(
     options({ topic, format: choice("format", ["segment", "snowplow"]).default("segment") }),
   ).optional(),
-  publish: options({ events: topic.optional() }, ["changes"]).optional(),
+  publish: options({ events: topic.optional(), changes: topic.optional() }).optional(),
   compression: choice("compression", ["none", "gzip", "snappy", "lz4", "zstd"]).default("none"),
   tls: tls.optional(),
   sasl: options({

@@ -1,16 +1,17 @@
-import { hash } from "node:crypto";
 import type { Aggregate } from "../aggregates/aggregate.ts";
 import type { Calendar } from "../calendar.ts";
 import { quote, UserError } from "../errors.ts";
 import { checkType } from "../expression/checks.ts";
-import { compileCondition, compileExpression } from "../expression/compile.ts";
+import { compileExpression } from "../expression/compile.ts";
 import { asOutput, type Compiled, type Names, type Shape, type ValueType } from "../expression/compiled.ts";
 import { type EventScope, eventNames } from "../expression/event-names.ts";
 import { type Json, valueKey } from "../json.ts";
-import type { Measure } from "../measure.ts";
+import { latestOf, type Measure, shortHash } from "../measure.ts";
+import { type NameBits, nameBits } from "../name-bits.ts";
 import { itemOrder, type Order } from "../order.ts";
 import { parseWindow } from "../window.ts";
 import { AGGREGATE_OPTIONS, type AggregateOptions, COMMON_OPTIONS } from "./aggregate-options.ts";
+import { eventFilter, type Filter, nameFilter, whereFilter } from "./event-filter.ts";
 import { at, ConfigProblem, type Path } from "./problem.ts";
 import type { AttributeSettings } from "./schema.ts";
 
@@ -19,8 +20,6 @@ const SUMMARY_VERSION = 1;
 
 /** Eight times the largest event: only an `of` that copies a field of the event into each item gets here. */
 const MAX_INPUT_CHARACTERS = 4 * 2 ** 20;
-
-type Filter = (scope: EventScope) => boolean;
 
 /** Compiles an aggregating attribute, and says what its result looks like. */
 export function compileMeasure(
@@ -32,7 +31,7 @@ export function compileMeasure(
   const plainNames = eventNames(calendar);
   const inputNames = eventNames(calendar, { withItem: settings.each !== undefined });
   const expression = (
-    key: "each" | "of" | "once_per",
+    key: "each" | "of" | "by" | "once_per",
     names: Names<EventScope>,
     allowed: ValueType[],
   ): Compiled<EventScope> | undefined =>
@@ -46,14 +45,18 @@ export function compileMeasure(
 
   const of = expression("of", inputNames, options.numbers ? ["number", "time", "text"] : ["any"]);
   // One time stays a time for other expressions; inside a list it is text already.
-  const input = of && (options.gives === "list" ? asOutput(of) : of);
+  const by = expression("by", inputNames, ["any"]);
+  const value = of && (options.gives === "list" && !by ? asOutput(of) : of).run;
+  const key = by && asOutput(by).run;
+  const input = key && value ? (scope: EventScope): Json => [key(scope), value(scope)] : value;
   const aggregate = options.make(settings);
   const { window } = settings;
-  const meaning = JSON.stringify([SUMMARY_VERSION, settings, calendar.zone, calendar.weekStarts]);
 
   const measure: Measure = {
-    hash: hash("sha1", meaning, "base64url").slice(0, 12),
+    hash: shortHash([SUMMARY_VERSION, settings, calendar.zone, calendar.weekStarts]),
     aggregate,
+    names: namesOf(settings),
+    since: settings.since === undefined ? undefined : latestOf([settings.since].flat()),
     window: window === undefined ? undefined : at([...path, "window"], () => parseWindow(window, calendar)),
     claims: settings.once_per !== undefined,
     match: matcher({
@@ -61,7 +64,7 @@ export function compileMeasure(
       isNamed: nameFilter(settings.event),
       where: whereFilter(path, settings.where, inputNames),
       each: expression("each", plainNames, ["list"])?.run,
-      input: settings.steps ? stepsDone(path, settings.steps, plainNames) : input?.run,
+      input: settings.steps ? stepsDone(path, settings.steps, plainNames) : input,
       oncePer: expression("once_per", plainNames, ["any"])?.run,
     }),
   };
@@ -72,6 +75,12 @@ export function compileMeasure(
     list: { type: "list" },
   };
   return { measure, shape: shapes[options.gives] };
+}
+
+/** With `once_per`, an event that does no step of a funnel can still take the place of one that does. */
+function namesOf({ event, steps, once_per }: AttributeSettings): NameBits {
+  const ofSteps = once_per ? undefined : steps?.reduce((bits, step) => bits | nameBits(step.event), 0);
+  return nameBits(event) & (ofSteps ?? nameBits(undefined));
 }
 
 function checkedOptions(path: Path, settings: AttributeSettings): AggregateOptions {
@@ -127,27 +136,13 @@ function matcher({ aggregate, isNamed, where, each, input, oncePer }: Matching):
   };
 }
 
-function nameFilter(event: AttributeSettings["event"]): (name: string) => boolean {
-  if (event === undefined) return () => true;
-  const names = [event].flat();
-  return (name) => names.includes(name);
-}
-
-function whereFilter(path: Path, where: string | undefined, names: Names<EventScope>): Filter | undefined {
-  return where === undefined ? undefined : at([...path, "where"], () => compileCondition(where, names));
-}
-
 /** A funnel's input: the steps that an event matches. */
 function stepsDone(
   path: Path,
   steps: NonNullable<AttributeSettings["steps"]>,
   names: Names<EventScope>,
 ): (scope: EventScope) => Json {
-  const filters = steps.map((step, place): Filter => {
-    const isNamed = nameFilter(step.event);
-    const where = whereFilter([...path, "steps", place], step.where, names);
-    return (scope) => isNamed(scope.event.event) && (where?.(scope) ?? true);
-  });
+  const filters = steps.map((step, place) => eventFilter([...path, "steps", place], step, names));
   const places = [...filters.keys()];
   return (scope) => {
     const done = places.filter((place) => filters[place]?.(scope));

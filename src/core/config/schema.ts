@@ -3,9 +3,11 @@ import { z } from "zod";
 import { WEEKDAYS } from "../calendar.ts";
 import { quote, suggest } from "../errors.ts";
 import { KINDS, UUID } from "../identity/identifier.ts";
+import { actionSettings } from "./action-settings.ts";
 import {
   choice,
   duration,
+  eventNames,
   expected,
   flag,
   limit,
@@ -23,12 +25,8 @@ import { storeSettings } from "./store-settings.ts";
 
 export const AGGREGATES = [
   ...["count", "sum", "avg", "min", "max", "first", "last"],
-  ...["distinct", "list", "top", "sessions", "funnel"],
+  ...["distinct", "list", "top", "tally", "sessions", "funnel"],
 ] as const;
-
-const eventNames = z.union([text, z.array(text).min(1, "the list is empty.")], {
-  error: expected("an event's name, or a list of names"),
-});
 
 const timezone = text.refine((zone) => IANAZone.isValidZone(zone), {
   error: ({ input }) => {
@@ -45,25 +43,24 @@ const identifierType = options({
   from: text.optional(),
 });
 
-const attribute = options(
-  {
-    value: text,
-    aggregate: choice("aggregate", AGGREGATES, ["tally"]),
-    event: eventNames,
-    where: text,
-    each: text,
-    of: text,
-    once_per: text,
-    window: timeWord,
-    limit,
-    order: choice("order", ["newest", "oldest"]),
-    unique: flag,
-    gap: duration,
-    within: duration,
-    steps: listOf(options({ event: eventNames, where: text }).partial()),
-  },
-  ["since", "by"],
-).partial();
+const attribute = options({
+  value: text,
+  aggregate: choice("aggregate", AGGREGATES),
+  event: eventNames,
+  where: text,
+  each: text,
+  of: text,
+  by: text,
+  once_per: text,
+  since: eventNames,
+  window: timeWord,
+  limit,
+  order: choice("order", ["newest", "oldest"]),
+  unique: flag,
+  gap: duration,
+  within: duration,
+  steps: listOf(options({ event: eventNames, where: text }).partial()),
+}).partial();
 
 const configSchema = options(
   {
@@ -78,10 +75,11 @@ const configSchema = options(
     }).prefault({}),
     attributes: mapOf(attribute).default({}),
     audiences: mapOf(text).default({}),
+    actions: mapOf(actionSettings).default({}),
     store: storeSettings.prefault({ type: "embedded" }),
     kafka: kafkaSettings.optional(),
   },
-  ["retention", "actions"],
+  ["retention"],
 );
 
 export type Settings = z.output<typeof configSchema>;

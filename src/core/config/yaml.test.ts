@@ -78,21 +78,15 @@ test.each([
   expect(() => parse(text)).toThrow(cause);
 });
 
-test.each([
-  "retention: 730d",
-  "actions: {}",
-  attribute("{ aggregate: tally, of: '1', by: event }"),
-  attribute("{ aggregate: count, since: Order }"),
-  "audiences: { a: 'reached(traits.ends)' }",
-])("%j is refused as not built", (text) => {
-  expect(() => parse(text)).toThrow("is not available in this version");
+test("retention is refused as not built", () => {
+  expect(() => parse("retention: 730d")).toThrow("is not available in this version");
 });
 
 test.each(["", "# nothing\n", "---\n", "attributes:\naudiences: ~\nidentity:\n  ignore:\n"])(
   "%j is the defaults",
   (text) => {
     const { definitions, identity, sources } = parse(text);
-    expect([definitions.attributeNames, identity.types.length, sources]).toEqual([[], 6, undefined]);
+    expect([definitions.attributes, identity.types.length, sources]).toEqual([[], 6, undefined]);
   },
 );
 

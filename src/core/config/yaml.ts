@@ -2,6 +2,7 @@ import {
   type Document,
   isMap,
   isNode,
+  isPair,
   isScalar,
   isSeq,
   LineCounter,
@@ -17,7 +18,10 @@ type Environment = Record<string, string | undefined>;
 type Fail = (offset: number, message: string) => never;
 
 /** Sections that may stand with nothing under them, as when their content is commented out. */
-const MAY_BE_EMPTY = ["identity", "ignore", "attributes", "audiences"];
+const MAY_BE_EMPTY = ["identity", "ignore", "attributes", "audiences", "actions"];
+
+/** As JSON writes them, so that 00123 stays text. */
+const PLAIN_VALUE = /^(true|false|null|-?(0|[1-9]\d{0,14})(\.\d+)?)$/;
 
 const QUOTING_FAULTS = [
   "BLOCK_AS_IMPLICIT_KEY",
@@ -60,17 +64,23 @@ function adviceOn(line: string, faultCode: string): string {
 
 function prepare(document: Document, environment: Environment, fail: Fail): void {
   visit(document, {
-    Pair(_, { key, value }) {
+    Pair(_, { key, value }, ancestors) {
       if (isScalar(key) && key.value === "__proto__")
         fail(startOf(key), "__proto__ cannot be used as a name.");
+      if (isInPayload(ancestors)) return undefined;
       const isEmpty = value === null || (isScalar(value) && ["", "~", "null"].includes(String(value.value)));
       return isEmpty && isScalar(key) && MAY_BE_EMPTY.includes(String(key.value)) ? visit.REMOVE : undefined;
     },
     Alias(_, alias) {
       if (!alias.resolve(document)) fail(startOf(alias), `no anchor is named &${alias.source}.`);
     },
-    Scalar(role, scalar) {
+    Scalar(role, scalar, ancestors) {
       if (role === "key" || typeof scalar.value !== "string") return;
+      // No schema says what a payload holds, so there 10 is a number and "10" is text.
+      if (scalar.type === "PLAIN" && PLAIN_VALUE.test(scalar.value) && isInPayload(ancestors)) {
+        scalar.value = JSON.parse(scalar.value);
+        return;
+      }
       scalar.value = scalar.value.replace(
         /\$\{([A-Za-z_]\w*)\}/g,
         (_, name: string) =>
@@ -78,6 +88,11 @@ function prepare(document: Document, environment: Environment, fail: Fail): void
       );
     },
   });
+}
+
+function isInPayload(ancestors: readonly unknown[]): boolean {
+  const [section, , option] = ancestors.filter(isPair).map(({ key }) => String(key));
+  return section === "actions" && option === "payload";
 }
 
 function toPlain(document: Document, fail: Fail): unknown {

@@ -1,14 +1,13 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
-import { messageOf, notBuilt, quote, suggest, UserError } from "../errors.ts";
+import { messageOf, quote, suggest, UserError } from "../errors.ts";
 import { isObject, type Json } from "../json.ts";
 import { checkType } from "./checks.ts";
 import { asOutput, type Compiled, type Names } from "./compiled.ts";
 import { FUNCTIONS, MACROS, type Macro, type PlainFunction } from "./functions.ts";
 import { isIn } from "./operators.ts";
-import { type Compiler, sourceOf } from "./syntax.ts";
-
-const NOT_BUILT = ["reached", "bucket"];
+import { compileBucket, compileReached } from "./profile-calls.ts";
+import { type Call, type Compiler, sourceOf } from "./syntax.ts";
 
 /** `args` begins with the receiver, if the call has one. */
 export function compileCall<Scope>(
@@ -24,16 +23,10 @@ export function compileCall<Scope>(
   if (macro) return compileMacro(call, macro);
   if (name === "has") return compileHas(call);
   if (name === "matches") return compileMatches(call);
-  if (NOT_BUILT.includes(name)) throw new UserError(notBuilt(`${name}()`));
-  const known = [...FUNCTIONS.keys(), ...MACROS.keys(), "has", "matches"];
+  if (name === "reached") return compileReached(call);
+  if (name === "bucket") return compileBucket(call);
+  const known = [...FUNCTIONS.keys(), ...MACROS.keys(), "has", "matches", "reached", "bucket"];
   throw new UserError(`unknown function ${quote(name)}. ${suggest(name, known)}`);
-}
-
-interface Call<Scope> {
-  name: string;
-  args: ASTNode[];
-  names: Names<Scope>;
-  compile: Compiler;
 }
 
 function compilePlain<Scope>(
@@ -73,6 +66,7 @@ function compileMacro<Scope>(call: Call<Scope>, macro: Macro): Compiled<Scope> {
   const bound: Compiled<Scope> = { type: "any", run: () => current };
   const body = asOutput(
     compile(bodyNode, {
+      ...names,
       all: [...names.all, variable.args],
       get: (wanted) => (wanted === variable.args ? bound : names.get(wanted)),
     }),

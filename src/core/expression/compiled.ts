@@ -1,3 +1,4 @@
+import type { Calendar } from "../calendar.ts";
 import type { Json } from "../json.ts";
 import { isoTimeOrNull, parseTimestamp } from "../timestamp.ts";
 
@@ -19,6 +20,14 @@ export interface Compiled<Scope> extends Shape {
 export interface Names<Scope> {
   all: readonly string[];
   get(name: string): Compiled<Scope> | undefined;
+  /** Set where an expression is about a profile. */
+  profile?: ProfileAccess<Scope> | undefined;
+}
+
+export interface ProfileAccess<Scope> {
+  calendar: Calendar;
+  idOf(scope: Scope): string;
+  hasReached(scope: Scope, time: number): boolean;
 }
 
 /** A time is milliseconds while it is computed with, and ISO 8601 text once it comes out. */

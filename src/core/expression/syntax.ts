@@ -6,3 +6,10 @@ export type Compiler = <Scope>(node: ASTNode, names: Names<Scope>) => Compiled<S
 export function sourceOf(node: ASTNode): string {
   return node.input.slice(node.start, node.end).replace(/\s+/g, " ");
 }
+
+export interface Call<Scope> {
+  name: string;
+  args: ASTNode[];
+  names: Names<Scope>;
+  compile: Compiler;
+}

@@ -39,6 +39,8 @@ const PAGE_ROWS = 256;
 const RETRY_WAITS_MS = [20, 200];
 const PASSING_FAULTS = [Status.UNAVAILABLE, Status.ABORTED, Status.INTERNAL, Status.CANCELLED];
 const DIGEST = Buffer.from("d");
+/** Bigtable's own deletes do not hide a write that lands later. This does, and is no text's first byte. */
+const DELETED = Buffer.from([0xff]);
 
 /** All of our tables in one of Bigtable's, with one row for each of ours. */
 export class BigtableStore implements Store {
@@ -161,7 +163,12 @@ export class BigtableStore implements Store {
 
   #read(rows: RowSet, rowsLimit: number): Promise<[string, string][]> {
     const unexpired = { timestampRangeFilter: { startTimestampMicros: Date.now() * 1000 } };
-    const filter = { interleave: { filters: [{ familyNameRegexFilter: LASTING }, unexpired] } };
+    const filters = [
+      { interleave: { filters: [{ familyNameRegexFilter: LASTING }, unexpired] } },
+      { cellsPerColumnLimitFilter: 1 },
+      { valueRangeFilter: { endValueOpen: DELETED } },
+    ];
+    const filter = { chain: { filters } };
     return this.#call(async (options) => {
       const chunks: Chunk[][] = [];
       for await (const response of this.#client.readRows(
@@ -211,13 +218,14 @@ export class BigtableStore implements Store {
   }
 }
 
-function changesFor({ value, ttlSeconds }: Mutation): Change[] {
+function changesFor({ value, ttlSeconds, version }: Mutation): Change[] {
+  if (version !== undefined) return [setCell(LASTING, VALUE, value ?? DELETED, version)];
   if (value === undefined) return [{ deleteFromRow: {} }];
   if (ttlSeconds === undefined) return [setCell(LASTING, VALUE, value, 0)];
   return [{ deleteFromRow: {} }, setCell(EXPIRING, VALUE, value, Date.now() + ttlSeconds * 1000)];
 }
 
-function setCell(familyName: string, columnQualifier: Buffer, value: string, time: number): Change {
+function setCell(familyName: string, columnQualifier: Buffer, value: string | Buffer, time: number): Change {
   return {
     setCell: { familyName, columnQualifier, value: Buffer.from(value), timestampMicros: time * 1000 },
   };

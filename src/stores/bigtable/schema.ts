@@ -1,6 +1,6 @@
 import type { BigtableSettings } from "../../core/config/store-settings.ts";
 
-/** Its cells all have the timestamp 0, so a write replaces the last and leaves no old version. */
+/** A cell's timestamp is its row's version. With none it is 0, so that a write replaces the last. */
 export const LASTING = "lasting";
 /** A cell's timestamp is when it expires. Reads skip it from then on, and Bigtable collects it later. */
 export const EXPIRING = "expiring";

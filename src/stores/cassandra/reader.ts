@@ -126,7 +126,9 @@ export class Reader {
 }
 
 function pageRowsOf(table: Table): number {
-  return ["links", "seen", "meta"].includes(table) ? SMALL_ROWS_PER_PAGE : PAGE_ROWS;
+  return ["links", "seen", "meta", "members", "timers", "failures"].includes(table)
+    ? SMALL_ROWS_PER_PAGE
+    : PAGE_ROWS;
 }
 
 function firstRows(rows: Row[], limit: number): Row[] {

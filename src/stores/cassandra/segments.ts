@@ -2,10 +2,18 @@ import type { Mutation, RowKey, Table } from "../../core/store.ts";
 import { bytesOf } from "../network.ts";
 
 /**
- * Where keys begin with a time, a partition is split into segments, each named by a prefix of its keys.
- * These are the prefixes' lengths: 3 digits span 33 days, 4 a day, 5 half an hour and 6 a minute.
+ * A partition that can grow for ever is split into segments, each named by a prefix of its keys.
+ * These are the prefixes' lengths. Of a time, 3 digits span 33 days, 4 a day, 5 half an hour and 6 a minute.
  */
-const PREFIX_LENGTHS: Partial<Record<Table, number[]>> = { events: [3, 4, 5, 6], nodes: [5], work: [6] };
+const PREFIX_LENGTHS: Partial<Record<Table, number[]>> = {
+  events: [3, 4, 5, 6],
+  nodes: [5],
+  work: [6],
+  timers: [5],
+  failures: [5],
+  changes: [6],
+  members: [3],
+};
 
 /** The one segment of a partition that is not split. In one that is, it lists the others. */
 export const HOME = "";

@@ -106,15 +106,20 @@ export class Writer {
       .map((batch) => batch.flatMap(({ rows }) => rows));
   }
 
-  #statementFor({ row: { table, partition, key, value, ttlSeconds = 0 }, segment }: Placed): Statement {
+  #statementFor({ row, segment }: Placed): Statement {
+    const { table, partition, key, value, ttlSeconds = 0, version } = row;
     const name = `"${this.#session.keyspace}".${table}`;
     const where = "WHERE part = ? AND segment = ? AND key = ?";
-    return value === undefined
+    const [using, amount] =
+      version === undefined ? ["USING TTL ?", ttlSeconds] : ["USING TIMESTAMP ?", version];
+    if (value !== undefined)
+      return {
+        query: `UPDATE ${name} ${using} SET value = ? ${where}`,
+        params: [amount, value, partition, segment, key],
+      };
+    return version === undefined
       ? { query: `DELETE FROM ${name} ${where}`, params: [partition, segment, key] }
-      : {
-          query: `UPDATE ${name} USING TTL ? SET value = ? ${where}`,
-          params: [ttlSeconds, value, partition, segment, key],
-        };
+      : { query: `DELETE FROM ${name} ${using} ${where}`, params: [amount, partition, segment, key] };
   }
 }
 

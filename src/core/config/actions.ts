@@ -1,0 +1,135 @@
+import type { Action, Cap, Occasion } from "../action.ts";
+import type { Calendar } from "../calendar.ts";
+import { quote, suggest, UserError } from "../errors.ts";
+import { compileCondition, compileExpression } from "../expression/compile.ts";
+import { asOutput, type Compiled, type Names } from "../expression/compiled.ts";
+import { type EventScope, eventNames } from "../expression/event-names.ts";
+import { isObject, type Json } from "../json.ts";
+import { shortHash } from "../measure.ts";
+import { nameBits } from "../name-bits.ts";
+import { parseTimestamp } from "../timestamp.ts";
+import { parseWindow } from "../window.ts";
+import type { ActionSettings } from "./action-settings.ts";
+import type { Definitions } from "./definitions.ts";
+import { eventFilter } from "./event-filter.ts";
+import { at, ConfigProblem, type Path } from "./problem.ts";
+
+const TRIGGERS = ["event", "entered", "exited"] as const;
+
+export function compileAction(
+  name: string,
+  settings: ActionSettings,
+  definitions: Definitions,
+  calendar: Calendar,
+): Action {
+  const path = ["actions", name];
+  const { audience, when, cap, webhook, backfill } = settings;
+  const on = at([...path, "on"], () => compileTrigger([...path, "on"], settings.on, definitions, calendar));
+  if (on.type !== "event" && !webhook)
+    throw new ConfigProblem(
+      [...path, "on"],
+      `nobody is there to answer when a profile has ${on.type}, so the action needs a webhook.`,
+    );
+  if (on.type !== "event" && settings.public)
+    throw new ConfigProblem([...path, "public"], 'only an action "on" an event is answered to a browser.');
+  if (audience !== undefined) checkAudience([...path, "audience"], audience, definitions);
+
+  const names = occasionNames(definitions, calendar, on.type === "event");
+  const condition =
+    when === undefined ? undefined : at([...path, "when"], () => compileCondition(when, names));
+  return {
+    name,
+    key: shortHash(name),
+    on,
+    holds: (occasion) =>
+      (audience === undefined || occasion.profile.audiences.includes(audience)) &&
+      (condition?.(occasion) ?? true),
+    cap: cap && at([...path, "cap", "window"], () => compileCap(cap, calendar)),
+    isPublic: settings.public,
+    backfill,
+    payload: compilePayload(
+      [...path, "payload"],
+      settings.payload ?? {},
+      settings.public ? undefined : names,
+    ),
+    webhook: webhook && {
+      url: new URL(webhook.url),
+      secret: Buffer.from(webhook.secret.replace(/^whsec_/, ""), "base64"),
+      timeoutMs: webhook.timeout,
+    },
+  };
+}
+
+function compileTrigger(
+  path: Path,
+  on: ActionSettings["on"],
+  definitions: Definitions,
+  calendar: Calendar,
+): Action["on"] {
+  const [type = "event", second] = TRIGGERS.filter((trigger) => on[trigger] !== undefined);
+  if (second || Object.keys(on).length === 0) throw new UserError(`it takes one of: ${TRIGGERS.join(", ")}.`);
+  if (type === "event") {
+    const passes = eventFilter(path, on, eventNames(calendar));
+    return { type, names: nameBits(on.event), matches: (event) => passes({ event }) };
+  }
+  if (on.where !== undefined)
+    throw new UserError('"where" is about an event. For a condition on the profile, use "when".');
+  return { type, audience: checkAudience([...path, type], on[type] as string, definitions) };
+}
+
+function checkAudience(path: Path, name: string, definitions: Definitions): string {
+  const names = definitions.audiences.map((audience) => audience.name);
+  if (names.includes(name)) return name;
+  throw new ConfigProblem(path, `unknown audience ${quote(name)}. ${suggest(name, names)}`);
+}
+
+function compileCap({ count, window }: NonNullable<ActionSettings["cap"]>, calendar: Calendar): Cap {
+  if (window?.startsWith("previous"))
+    throw new UserError(`a cap counts firings up to now, which ${quote(window)} leaves out.`);
+  return { count, window: window === undefined ? undefined : parseWindow(window, calendar) };
+}
+
+/** A map whose only key is `value` is an expression. With no `names`, none is allowed. */
+function compilePayload(path: Path, template: Json, names: Names<Occasion> | undefined): Action["payload"] {
+  if (typeof template !== "object" || template === null) return () => template;
+  if (isObject(template) && Object.keys(template).join() === "value") {
+    if (!names)
+      throw new ConfigProblem(
+        path,
+        "anyone can ask for a public action, so its payload cannot have an expression.",
+      );
+    const source = typeof template.value === "string" ? template.value : JSON.stringify(template.value);
+    return at([...path, "value"], () => asOutput(compileExpression(source, names)).run);
+  }
+  const parts = Object.entries(template).map(
+    ([key, part]) => [key, compilePayload([...path, key], part, names)] as const,
+  );
+  return Array.isArray(template)
+    ? (occasion) => parts.map(([, part]) => part(occasion))
+    : (occasion) => Object.fromEntries(parts.map(([key, part]) => [key, part(occasion)]));
+}
+
+/** The profile's names, then those of the event that they do not hide. */
+function occasionNames({ attributes }: Definitions, calendar: Calendar, withEvent: boolean): Names<Occasion> {
+  const ofEvent = eventNames(calendar);
+  const named = new Map<string, Compiled<Occasion>>();
+  for (const name of withEvent ? ofEvent.all : []) {
+    const { run, ...shape } = ofEvent.get(name) as Compiled<EventScope>;
+    named.set(name, { ...shape, run: ({ event }) => (event ? run({ event }) : null) });
+  }
+  named.set("traits", { type: "map", run: ({ profile }) => profile.traits });
+  for (const { name, shape } of attributes) {
+    const { type, texts } = shape;
+    const shown = ({ profile }: Occasion): Json => profile.attributes[name] ?? null;
+    named.set(name, {
+      type,
+      texts,
+      run: type === "time" ? (occasion) => parseTimestamp(shown(occasion)) ?? null : shown,
+    });
+  }
+  return {
+    all: [...named.keys()],
+    get: (name) => named.get(name),
+    profile: { calendar, idOf: ({ profile }) => profile.id, hasReached: ({ now }, time) => time <= now },
+  };
+}

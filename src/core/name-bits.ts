@@ -1,0 +1,19 @@
+/** A set of event names as one number. Names can share a bit, so it may hold more than was put in. */
+export type NameBits = number;
+
+export const NAME_BITS = 22;
+export const ALL_NAMES: NameBits = 2 ** NAME_BITS - 1;
+
+const HASHED_CHARACTERS = 40;
+
+export function nameBit(name: string): NameBits {
+  let hash = name.length;
+  for (let index = Math.min(name.length, HASHED_CHARACTERS) - 1; index >= 0; index--)
+    hash = Math.imul(hash ^ name.charCodeAt(index), 0x01000193);
+  return 1 << ((hash >>> 0) % NAME_BITS);
+}
+
+/** No names given means any. */
+export function nameBits(names: string | string[] | undefined): NameBits {
+  return names === undefined ? ALL_NAMES : [names].flat().reduce((bits, name) => bits | nameBit(name), 0);
+}
