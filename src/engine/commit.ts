@@ -1,10 +1,13 @@
+import type { Event } from "../core/event.ts";
 import type { Identifier } from "../core/identity/identifier.ts";
+import { nameBit } from "../core/name-bits.ts";
 import type { Mutation } from "../core/store.ts";
 import type { FullSides } from "./cluster/full-sides.ts";
 import type { Context } from "./context.ts";
 import { linkRow, nameRow } from "./links.ts";
-import { encodeRow, queueRow, weightOf } from "./queue-rows.ts";
+import { encodeEvent, encodeRow, queueRow, weightOf } from "./queue-rows.ts";
 import type { Stamp } from "./stamps.ts";
+import { Mark, type Marks } from "./work/marks.ts";
 import type { Touched } from "./work/work-log.ts";
 import type { WrittenRows } from "./written-rows.ts";
 
@@ -15,6 +18,12 @@ export interface Filing {
   /** The anchor comes first. */
   identifiers: Identifier[];
   encoded: string;
+  marks: Marks;
+}
+
+export function filingOf(event: Event, identifiers: Identifier[], position: number): Filing {
+  const marks = nameBit(event.event) | (event.imported ? Mark.IMPORTED : 0);
+  return { identifiers, encoded: encodeEvent(event, position), marks };
 }
 
 /** An identifier in one commit, where it is hashed only once. */
@@ -30,6 +39,7 @@ interface OpenRow {
   stamp: Stamp;
   events: string[];
   characters: number;
+  marks: Marks;
 }
 
 /** The rows that put some events in their anchors' queues, and their links in place. */
@@ -53,11 +63,13 @@ export class Commit {
 
     const queueRows: OpenRow[] = [];
     for (const filing of filings) this.#add(filing, queueRows);
-    for (const { anchorKey, stamp, events, characters } of queueRows) {
+    for (const { anchorKey, stamp, events, characters, marks } of queueRows) {
       const { table, partition, key } = queueRow(anchorKey, stamp);
       const weight = weightOf(events.length, characters);
       this.rows.push({ table, partition, key, value: encodeRow(events) });
-      this.touched.push(stamp === this.stamp ? [anchorKey, weight] : [anchorKey, weight, stamp]);
+      this.touched.push(
+        stamp === this.stamp ? [anchorKey, weight, marks] : [anchorKey, weight, marks, stamp],
+      );
     }
   }
 
@@ -73,14 +85,15 @@ export class Commit {
     let { row } = anchor;
     if (!row || row.events.length === MAX_ROW_EVENTS || row.characters > MAX_ROW_CHARACTERS) {
       const stamp = row ? this.#context.stamps.next() : this.stamp;
-      row = { anchorKey: anchor.key, stamp, events: [], characters: 0 };
+      row = { anchorKey: anchor.key, stamp, events: [], characters: 0, marks: 0 };
       anchor.row = row;
       queueRows.push(row);
     }
     row.events.push(encoded);
     row.characters += encoded.length;
+    row.marks |= filing.marks;
     for (let place = 1; place < identifiers.length; place++) {
-      this.#link(anchor, this.#meet(identifiers[place] as Identifier), row.stamp);
+      this.#link(anchor, this.#meet(identifiers[place] as Identifier), row);
     }
     if (this.#noted.length > notedBefore) this.linking.push({ anchorKey: anchor.key, filing });
   }
@@ -95,12 +108,14 @@ export class Commit {
     return met;
   }
 
-  #link(anchor: Met, other: Met, stamp: Stamp): void {
+  #link(anchor: Met, other: Met, row: OpenRow): void {
     if (other.lastLinked === anchor) return;
     other.lastLinked = anchor;
     if (!this.#isNew(anchor.key, other.key)) return;
-    this.#linkOneWay(anchor, other, stamp);
-    this.#linkOneWay(other, anchor, stamp);
+    this.#linkOneWay(anchor, other, row.stamp);
+    this.#linkOneWay(other, anchor, row.stamp);
+    row.marks |= Mark.LOOK;
+    this.touched.push([other.key, 0, Mark.LOOK | (row.marks & Mark.IMPORTED)]);
   }
 
   #linkOneWay({ key }: Met, { identifier }: Met, stamp: Stamp): void {

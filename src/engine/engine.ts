@@ -1,6 +1,9 @@
 import type { Config } from "../core/config/config.ts";
 import { keysIn } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
+import { Deliveries } from "./actions/deliveries.ts";
+import { Judge } from "./actions/judge.ts";
+import { assembleBackground, type Outlets } from "./background.ts";
 import type { Cluster } from "./cluster/cluster.ts";
 import { FullSides } from "./cluster/full-sides.ts";
 import { joinCluster } from "./cluster/join.ts";
@@ -10,26 +13,22 @@ import { ALONE } from "./fleet.ts";
 import { type IdentityHealth, identityHealth } from "./identity-health.ts";
 import { Ingest } from "./ingest.ts";
 import { type Installation, openInstallation } from "./installation.ts";
-import { pacedStore } from "./paced-store.ts";
+import { Feed } from "./members/feed.ts";
+import { Lists } from "./members/lists.ts";
+import { trackHistory } from "./migrations.ts";
 import { Profiles } from "./read/profiles.ts";
 import { linkAddedTypes, refileIgnored } from "./refile.ts";
 import { RejectedLog } from "./rejected.ts";
 import { DEFAULT_TUNING, type RollupTuning } from "./rollup/roll-up.ts";
 import { type Clock, Stamps } from "./stamps.ts";
-import { EventOutlet, type SendEvents } from "./work/event-outlet.ts";
-import { PostedNudges } from "./work/nudges.ts";
-import { RollupJob } from "./work/rollup-job.ts";
-import { Sweep } from "./work/sweep.ts";
 import { WorkLog } from "./work/work-log.ts";
-import { type Job, Worker } from "./work/worker.ts";
+import type { Worker } from "./work/worker.ts";
 
-export interface EngineOptions {
+export interface EngineOptions extends Outlets {
   /** Whether this server takes a share of the background's work. By default it does. */
   works?: boolean;
   /** Of the secret key, which all servers on a store must share. */
   keyDigest?: string;
-  /** Where `kafka.publish.events` leads. */
-  sendEvents?: SendEvents | undefined;
   tuning?: RollupTuning;
 }
 
@@ -38,6 +37,10 @@ export interface Engine {
   clock: Clock;
   ingest: Ingest;
   profiles: Profiles;
+  judge: Judge;
+  lists: Lists;
+  feed: Feed;
+  deliveries: Deliveries;
   rejected: RejectedLog;
   /** Not started yet. */
   worker: Worker;
@@ -82,14 +85,12 @@ async function assemble(
   const filer = new Filer(context, log, store.sharing && (await FullSides.open(store)));
   if (installation.addedTypes.length > 0) await linkAddedTypes(context, installation.addedTypes);
   if (installation.ignoresMore) await refileIgnored(context, filer);
+  if (installation.format < 2) await trackHistory(context, log);
   await installation.record();
 
-  const background: Context = { ...context, store: pacedStore(store) };
-  const rollups = new RollupJob(background, log, filer);
-  const nudges = store.sharing ? new PostedNudges(context, log) : rollups;
-  const jobs = new Set<Job>([new Sweep(background, nudges), nudges, rollups]);
-  if (config.kafka?.publish?.events) jobs.add(new EventOutlet(background, log, options.sendEvents));
-  const worker = new Worker(fleet, log, [...jobs]);
+  const { worker, rollups, nudges } = await assembleBackground(context, log, filer, options);
+  const profiles = new Profiles(context, nudges);
+  const deliveries = new Deliveries(context, log);
   const rejected = new RejectedLog(context);
   const ingest = new Ingest(config, filer, rejected);
 
@@ -97,7 +98,11 @@ async function assemble(
     config,
     clock,
     ingest,
-    profiles: new Profiles(context, nudges),
+    profiles,
+    judge: new Judge(context, profiles),
+    lists: new Lists(context),
+    feed: new Feed(context),
+    deliveries,
     rejected,
     worker,
     checkReady: () => fleet.checkReady(),
@@ -105,6 +110,7 @@ async function assemble(
       backlog: await worker.backlog(),
       events: ingest.counts,
       junk: Object.fromEntries(ingest.junk),
+      deliveries: await deliveries.counts(),
       rollupSteps: rollups.steps,
       cluster: await cluster?.describe(),
       store: store.sharing?.usage,

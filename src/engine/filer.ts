@@ -1,11 +1,10 @@
 import { Batcher } from "../core/batcher.ts";
 import { groupsOf, groupsWeighing } from "../core/groups.ts";
-import { StoreUnavailable } from "../core/store.ts";
 import type { FullSides } from "./cluster/full-sides.ts";
 import { Commit, type Filing } from "./commit.ts";
 import type { Context } from "./context.ts";
 import { mustWait, myTurnAgain } from "./turns.ts";
-import type { WorkLog } from "./work/work-log.ts";
+import { tooSlow, type WorkLog } from "./work/work-log.ts";
 import { WrittenRows } from "./written-rows.ts";
 
 /** About 1,000 ordinary events, which a shared store writes well within its settling time. */
@@ -73,8 +72,7 @@ export class Filer {
       if (!isInTime) commit.abandon();
     }
     if (isInTime) return;
-    if (attempts === 1)
-      throw new StoreUnavailable("The store takes over half of its settling_time to write.");
+    if (attempts === 1) throw tooSlow();
     for (const half of groupsOf(filings, Math.ceil(filings.length / 2))) {
       await this.#commitAmongOthers(half, attempts - 1);
     }

@@ -1,26 +1,33 @@
 import type { Config } from "../core/config/config.ts";
 import { BadEvent } from "../core/errors.ts";
-import type { Arrival } from "../core/event.ts";
-import { admit } from "./admit.ts";
-import type { Filing } from "./commit.ts";
+import type { Arrival, Event } from "../core/event.ts";
+import { type Admitted, admit } from "./admit.ts";
+import { type Filing, filingOf } from "./commit.ts";
 import type { Filer } from "./filer.ts";
-import { encodeEvent } from "./queue-rows.ts";
 import type { RejectedLog, Rejection } from "./rejected.ts";
 import { mustWait, myTurnAgain } from "./turns.ts";
 
 /** An event's identifiers and rows, or its rejection, in memory. */
 const EVENT_OVERHEAD_BYTES = 512;
 
+/** An event that is older than this when it arrives is history. */
+const NEWS_MS = 86_400_000;
+
 export interface Receipt {
   /** Stored or excluded. */
   accepted: number;
   rejected: { index: number; reason: string }[];
+  /** The event that a decision is asked for, if it was stored. */
+  asked?: Admitted;
 }
+
+type Hold = (bytes: number) => void;
 
 interface Sorted {
   filings: Filing[];
   rejections: (Rejection & { index: number })[];
   excluded: number;
+  asked?: Admitted;
 }
 
 /** Takes a request's events from the door to the disk, and counts what became of them. */
@@ -38,11 +45,19 @@ export class Ingest {
     this.#rejected = rejected;
   }
 
-  /** Resolves once the good events are durable. `hold` is told of the memory that they take until then. */
-  receive(arrivals: Arrival[], receivedAt: number, hold?: (bytes: number) => void): Promise<Receipt> {
+  /**
+   * Resolves once the good events are durable. `hold` is told of the memory that they take until then.
+   * `askedBy` goes with the one event of a request for a decision.
+   */
+  receive(
+    arrivals: Arrival[],
+    receivedAt: number,
+    hold?: Hold,
+    askedBy?: Event["askedBy"],
+  ): Promise<Receipt> {
     hold?.(arrivals.length * EVENT_OVERHEAD_BYTES);
     // Two functions, so that the parsed events are freed before the wait for the disk.
-    return this.#sort(arrivals, receivedAt, hold).then(this.#store);
+    return this.#sort(arrivals, receivedAt, hold, askedBy).then(this.#store);
   }
 
   /** Keeps a body that could not be read at all. */
@@ -51,16 +66,27 @@ export class Ingest {
     this.counts.rejected++;
   }
 
-  async #sort(arrivals: Arrival[], receivedAt: number, hold?: (bytes: number) => void): Promise<Sorted> {
+  async #sort(
+    arrivals: Arrival[],
+    receivedAt: number,
+    hold?: Hold,
+    askedBy?: Event["askedBy"],
+  ): Promise<Sorted> {
     const sorted: Sorted = { filings: [], rejections: [], excluded: 0 };
     for (const [index, { read, raw, position = index }] of arrivals.entries()) {
       if (mustWait()) await myTurnAgain();
       try {
         const admitted = admit(read(), this.#config, this.#countJunk);
         if (admitted) {
-          const encoded = encodeEvent(admitted.event, position);
-          hold?.(encoded.length);
-          sorted.filings.push({ identifiers: admitted.identifiers, encoded });
+          const { event, identifiers } = admitted;
+          if (receivedAt - event.time > NEWS_MS) event.imported = true;
+          if (askedBy) {
+            event.askedBy = askedBy;
+            sorted.asked = admitted;
+          }
+          const filing = filingOf(event, identifiers, position);
+          hold?.(filing.encoded.length);
+          sorted.filings.push(filing);
         } else {
           sorted.excluded++;
         }
@@ -72,13 +98,13 @@ export class Ingest {
     return sorted;
   }
 
-  readonly #store = async ({ filings, rejections, excluded }: Sorted): Promise<Receipt> => {
+  readonly #store = async ({ filings, rejections, excluded, asked }: Sorted): Promise<Receipt> => {
     const rejected = rejections.map(({ index, reason }) => ({ index, reason }));
     await Promise.all([this.#filer.file(filings), this.#rejected.add(rejections.splice(0))]);
     this.counts.stored += filings.length;
     this.counts.excluded += excluded;
     this.counts.rejected += rejected.length;
-    return { accepted: filings.length + excluded, rejected };
+    return { accepted: filings.length + excluded, rejected, ...(asked && { asked }) };
   };
 
   readonly #countJunk = (type: string): void => {

@@ -3,8 +3,8 @@ import type { Config } from "../core/config/config.ts";
 import { UserError } from "../core/errors.ts";
 import { getOne, type RowKey, type Store } from "../core/store.ts";
 
-/** The layout of the rows that cannot be derived: `events`, `links` and `meta`. */
-const FORMAT = 1;
+/** The layout of the rows that cannot be derived. `migrations.ts` brings earlier ones up to it. */
+const FORMAT = 2;
 const DEFAULT_SHARDS = 16;
 const RECORD_ROW: RowKey = { table: "meta", partition: "installation", key: "record" };
 
@@ -24,6 +24,8 @@ interface FilingRecord {
 }
 
 export interface Installation {
+  /** As it was found. */
+  format: number;
   namespace: string;
   shardCount: number;
   /** What the configuration has that stored events were not filed under. */
@@ -37,7 +39,7 @@ export interface Installation {
 export async function openInstallation(store: Store, config: Config): Promise<Installation> {
   const stored = await getOne(store, RECORD_ROW);
   const before: FilingRecord | undefined = stored === undefined ? undefined : JSON.parse(stored);
-  if (before && before.format !== FORMAT) {
+  if (before && before.format > FORMAT) {
     throw new UserError(
       `The store has format ${before.format}, and this version of Backstitch reads format ${FORMAT}. Upgrade Backstitch.`,
     );
@@ -61,6 +63,7 @@ export async function openInstallation(store: Store, config: Config): Promise<In
 
   return {
     namespace: now.namespace,
+    format: before.format,
     shardCount: now.shards ?? 1,
     addedTypes: now.types
       .map(({ name }) => name)

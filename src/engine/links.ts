@@ -30,8 +30,10 @@ export class Links {
   readonly #store: Store;
   readonly #rules: IdentityRules;
   readonly #keyOf: KeyOf;
+  readonly #remembered: Map<string, Promise<Identifier[]>> | undefined;
 
-  constructor(store: Store, rules: IdentityRules, keyOf: KeyOf) {
+  constructor(store: Store, rules: IdentityRules, keyOf: KeyOf, { remembers = false } = {}) {
+    this.#remembered = remembers ? new Map() : undefined;
     this.#store = store;
     this.#rules = rules;
     this.#keyOf = keyOf;
@@ -54,9 +56,15 @@ export class Links {
       await mapAtMost([...graph.wanted], PARALLEL_SCANS, async (identifier) => {
         const key = this.#keyOf(identifier);
         onVisit?.(key);
-        graph.add(identifier, await this.#neighbours(key));
+        graph.add(identifier, await this.neighboursOf(key));
       });
     }
+  }
+
+  neighboursOf(key: string): Promise<Identifier[]> {
+    const neighbours = this.#remembered?.get(key) ?? this.#neighbours(key);
+    this.#remembered?.set(key, neighbours);
+    return neighbours;
   }
 
   async #neighbours(partition: string): Promise<Identifier[]> {

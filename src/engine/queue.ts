@@ -27,6 +27,11 @@ export interface Slice {
   through: Stamp;
 }
 
+export function fingerprintOf({ id, event }: Event): string {
+  // As JSON, names that differ only in a lone surrogate still hash apart.
+  return hash("sha1", JSON.stringify(event) + id, "base64url").slice(0, 20);
+}
+
 export function stampOf(place: Place): Stamp {
   return place.slice(0, place.indexOf("."));
 }
@@ -69,8 +74,7 @@ export class Queue {
 
   entriesIn({ key: stamp, value }: Row): Entry[] {
     return decodeRow(value).map(({ event, position }, index) => {
-      // As JSON, names that differ only in a lone surrogate still hash apart.
-      const fingerprint = hash("sha1", JSON.stringify(event.event) + event.id, "base64url").slice(0, 20);
+      const fingerprint = fingerprintOf(event);
       const tieBreak = fingerprint.slice(0, 6) + this.#anchorKey.slice(0, 8);
       const order = orderOf(event.time, position, event.id, tieBreak);
       return { event, order, stamp, place: `${stamp}.${index}`, fingerprint };

@@ -3,12 +3,12 @@ import type { Event } from "../core/event.ts";
 import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
 import type { Mutation, PartitionRow } from "../core/store.ts";
 import { identify } from "./admit.ts";
-import type { Filing } from "./commit.ts";
+import { type Filing, filingOf } from "./commit.ts";
 import type { Context } from "./context.ts";
 import type { Filer } from "./filer.ts";
 import { linkRow, NAME_KEY, nameRow } from "./links.ts";
 import { Queue } from "./queue.ts";
-import { decodeRow, encodeEvent, queuePages, queueRow } from "./queue-rows.ts";
+import { decodeRow, queuePages, queueRow } from "./queue-rows.ts";
 import { seenRow } from "./rollup/repeats.ts";
 import { discardRollup } from "./rollup/roll-up.ts";
 
@@ -70,10 +70,11 @@ async function emptyQueue(context: Context, filer: Filer, anchor: Identifier): P
       decodeRow(value).map(({ event, position }): Filing => {
         const identifiers = identifiersOf(context, event);
         // An event with no other identifier stays, in no profile, so that a mistaken `ignore` loses nothing.
-        return {
-          identifiers: identifiers.length > 0 ? identifiers : [anchor],
-          encoded: encodeEvent(event, position),
-        };
+        return filingOf(
+          { ...event, imported: true },
+          identifiers.length > 0 ? identifiers : [anchor],
+          position,
+        );
       }),
     );
     const seen = rows.flatMap((row) => queue.entriesIn(row)).map((entry) => seenRow(anchorKey, entry));

@@ -1,6 +1,9 @@
-import type { Definitions, Figures } from "../../core/config/definitions.ts";
+import type { Definitions, Figures, Measured, Outlook } from "../../core/config/definitions.ts";
+import type { Json } from "../../core/json.ts";
+import { IMPORTS } from "../../core/measure.ts";
 import { timeOf } from "../../core/order.ts";
 import { isoTime } from "../../core/timestamp.ts";
+import type { Entry } from "../queue.ts";
 import type { Rollup } from "../rollup/rollup.ts";
 import { Fold } from "./fold.ts";
 
@@ -10,42 +13,52 @@ export interface ProfileFigures extends Figures {
   lastSeen: string;
 }
 
+/** Is shown each event that is read from a queue, without repeats. */
+export type OnEntry = (anchorKey: string, entry: Entry) => void;
+
+interface Reading {
+  profileId: string;
+  now: number;
+  /** Events after `now` are left out. Rollups cannot tell which those are. */
+  isPast: boolean;
+  onEntry: OnEntry | undefined;
+}
+
 /** Everything that a profile's events add up to, gathered one anchor at a time. */
 export class FigureReader {
   readonly #definitions: Definitions;
-  readonly #now: number;
-  readonly #at: number | undefined;
+  readonly #reading: Reading;
   readonly #folds: Fold[];
   #eventCount = 0;
   #firstSeen = Number.POSITIVE_INFINITY;
   #lastSeen = 0;
 
-  /** With `at`, that instant is now and later events are left out. Rollups cannot tell which those are. */
-  constructor(definitions: Definitions, now: number, at: number | undefined) {
+  constructor(definitions: Definitions, reading: Reading) {
     this.#definitions = definitions;
-    this.#now = at ?? now;
-    this.#at = at;
-    this.#folds = definitions.measures.map((measure) => new Fold(measure, this.#now));
+    this.#reading = reading;
+    this.#folds = definitions.measures.map((measure) => new Fold(measure, reading.now));
   }
 
   /** Resolves to the length of the tail that a rollup could have saved reading. */
   async addAnchor(rollup: Rollup): Promise<number> {
-    const isCurrent = this.#at === undefined;
+    const { now, isPast, onEntry } = this.#reading;
     const parts = this.#folds.map((fold) => {
-      const part = isCurrent ? rollup.partFor(fold.measure, this.#now) : undefined;
+      const part = isPast ? undefined : rollup.partFor(fold.measure, now);
       if (part) fold.addPart(rollup, part);
       return part;
     });
-    const countedThrough = isCurrent ? rollup.head.through : "";
-    for (const [first, last, , , events] of isCurrent ? rollup.head.timeline : []) {
+    const countedThrough = isPast ? "" : rollup.head.through;
+    for (const [first, last, , , events] of isPast ? [] : rollup.head.timeline) {
       this.#see(events, timeOf(first), timeOf(last));
     }
 
     let tailSize = 0;
     for await (const { entries, size } of rollup.tail(parts)) {
       tailSize += size;
-      for (const { event, order, stamp } of entries) {
-        if (this.#at !== undefined && event.time > this.#at) continue;
+      for (const entry of entries) {
+        const { event, order, stamp } = entry;
+        if (isPast && event.time > now) continue;
+        onEntry?.(rollup.anchorKey, entry);
         if (stamp > countedThrough) this.#see(1, event.time, event.time);
         this.#folds.forEach((fold, index) => {
           const match = stamp > (parts[index]?.through ?? "") ? fold.measure.match(event, order) : undefined;
@@ -53,19 +66,31 @@ export class FigureReader {
         });
       }
     }
-    return isCurrent ? tailSize : 0;
+    return isPast ? 0 : tailSize;
   }
 
   /** Undefined if there were no events. */
-  async result(): Promise<ProfileFigures | undefined> {
+  async result(): Promise<{ figures: ProfileFigures; outlook: Outlook; imports: Json } | undefined> {
     if (this.#eventCount === 0) return undefined;
-    const results = this.#folds.map(async (fold) => [fold.measure.hash, await fold.result()] as const);
-    return {
-      ...this.#definitions.evaluate(new Map(await Promise.all(results))),
+    const results = new Map<string, Measured>();
+    const resultOf = ({ hash }: { hash: string }): Measured => results.get(hash) as Measured;
+    // Running totals first: `since` starts where one of them says.
+    for (const fold of this.#folds) if (fold.isTotal) results.set(fold.measure.hash, fold.total());
+    const others = this.#folds
+      .filter(({ isTotal }) => !isTotal)
+      .map(async (fold) => {
+        const { hash, since } = fold.measure;
+        results.set(hash, await fold.result(since && (resultOf(since).value as string)));
+      });
+    await Promise.all(others);
+
+    const { figures, outlook } = this.#definitions.evaluate({ ...this.#reading, resultOf });
+    const seen = {
       eventCount: this.#eventCount,
       firstSeen: isoTime(this.#firstSeen),
       lastSeen: isoTime(this.#lastSeen),
     };
+    return { figures: { ...figures, ...seen }, outlook, imports: resultOf(IMPORTS).value };
   }
 
   #see(events: number, first: number, last: number): void {

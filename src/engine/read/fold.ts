@@ -1,9 +1,9 @@
 import { Accumulator } from "../../core/aggregates/accumulator.ts";
 import { count } from "../../core/aggregates/count.ts";
-import type { Json } from "../../core/json.ts";
-import type { Match, Measure } from "../../core/measure.ts";
-import { type Order, orderAt } from "../../core/order.ts";
-import { ALL_TIME } from "../../core/window.ts";
+import type { Measured } from "../../core/config/definitions.ts";
+import { isRunningTotal, type Match, type Measure } from "../../core/measure.ts";
+import { type Order, orderAt, timeOf } from "../../core/order.ts";
+import { ALL_TIME, NEVER } from "../../core/window.ts";
 import type { Part, Rollup } from "../rollup/rollup.ts";
 import type { KeyRange, Tree } from "../rollup/tree.ts";
 
@@ -12,7 +12,7 @@ interface Rolled {
   claims: Tree<Order, number>;
   /** Inputs that lost their claim to an earlier event elsewhere. */
   beaten: Order[];
-  /** With no claims to wait for, the window's edges are read while the tail is. */
+  /** With nothing to wait for, the window's edges are read while the tail is. */
   summaries: Promise<unknown[]> | undefined;
 }
 
@@ -21,14 +21,22 @@ type Claimant = Match | { order: Order; rolled: Rolled };
 /** One measure's result for one profile, from the rollups and tails of all its anchors. */
 export class Fold {
   readonly measure: Measure;
+  readonly isTotal: boolean;
+  readonly #now: number;
   readonly #range: KeyRange;
   readonly #summaries: Accumulator;
   readonly #rolled: Rolled[] = [];
   readonly #claimants = new Map<string, Claimant>();
+  /** With `since`, matches wait here until it is known where they start. */
+  readonly #undecided: Match[] = [];
+  /** The earliest input that is not before the range. */
+  #earliest: Order | undefined;
 
   constructor(measure: Measure, now: number) {
-    const { from, until } = measure.window?.(now) ?? ALL_TIME;
+    const { from, until } = measure.window?.at(now) ?? ALL_TIME;
     this.measure = measure;
+    this.isTotal = isRunningTotal(measure);
+    this.#now = now;
     this.#range = { from: orderAt(from), until: orderAt(until) };
     this.#summaries = new Accumulator(measure.aggregate);
   }
@@ -39,21 +47,35 @@ export class Fold {
   }
 
   addMatch(match: Match): void {
-    if (match.claim === undefined) this.#count(match);
-    else this.#contest(match.claim, match);
+    if (match.claim !== undefined) this.#contest(match.claim, match);
+    else if (!this.measure.since) this.#count(match);
+    else if (match.order >= this.#range.from) this.#undecided.push(match);
   }
 
-  async result(): Promise<Json> {
+  /** The result of a running total, which has no trees to read. */
+  total(): Measured {
+    const { aggregate, window } = this.measure;
+    const changesAt = window && this.#earliest ? window.changesAt(this.#now, timeOf(this.#earliest)) : NEVER;
+    return { value: aggregate.result(this.#summaries.summary()), changesAt };
+  }
+
+  /** Only inputs after `since` count. */
+  async result(since: Order | undefined): Promise<Measured> {
+    if (since && since >= this.#range.from) this.#range.from = `${since}!`;
+    for (const match of this.#undecided) this.#count(match);
     if (this.measure.claims) await this.#settleClaims();
     const rolled = await Promise.all(
-      this.#rolled.map(({ inputs, beaten, summaries }) => summaries ?? inputs.summaries(this.#range, beaten)),
+      this.#rolled.map(
+        ({ inputs, beaten, summaries }) => summaries ?? inputs.summaries(this.#range, beaten, this.#meet),
+      ),
     );
     for (const summary of rolled.flat()) this.#summaries.add(summary);
-    return this.measure.aggregate.result(this.#summaries.summary());
+    return this.total();
   }
 
   #addTree(inputs: Rolled["inputs"], claims: Rolled["claims"]): void {
-    const summaries = this.measure.claims ? undefined : inputs.summaries(this.#range, []);
+    const mustWait = this.measure.claims || this.measure.since;
+    const summaries = mustWait ? undefined : inputs.summaries(this.#range, [], this.#meet);
     // `result` reports its failure, unless the read has failed before that.
     summaries?.catch(() => {});
     this.#rolled.push({ inputs, claims, beaten: [], summaries });
@@ -79,8 +101,14 @@ export class Fold {
   }
 
   #count({ order, summary }: Match): void {
-    if (order >= this.#range.from && order < this.#range.until) this.#summaries.add(summary);
+    if (order < this.#range.from) return;
+    this.#meet(order);
+    if (order < this.#range.until) this.#summaries.add(summary);
   }
+
+  readonly #meet = (order: Order): void => {
+    if (this.#earliest === undefined || order < this.#earliest) this.#earliest = order;
+  };
 }
 
 function claimCount({ claims }: Rolled): number {

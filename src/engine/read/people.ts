@@ -6,32 +6,51 @@ import { Links } from "../links.ts";
 export interface NamedPerson extends Person {
   /** The profile's id. */
   id: string;
+  /** Of `own`. */
+  keys: string[];
+  /** Those of `own` that are in a tangle. */
+  tangled: Identifier[];
 }
 
 /** Finds whose an identifier is. */
 export class People {
   readonly #context: Context;
   readonly #links: Links;
+  readonly #byKey: Map<string, NamedPerson> | undefined;
 
-  constructor(context: Context) {
+  /** One that `remembers` reads each link once, and so must not outlive the questions that were asked before it. */
+  constructor(context: Context, { remembers = false } = {}) {
     this.#context = context;
-    this.#links = new Links(context.store, context.config.identity, context.keyOf);
+    this.#links = new Links(context.store, context.config.identity, context.keyOf, { remembers });
+    this.#byKey = remembers ? new Map() : undefined;
   }
 
   /** `ref` is `type:value`, or an identifier's key. `onVisit` is told each key whose links are being read. */
   async find(ref: string, onVisit?: (key: string) => void): Promise<NamedPerson | undefined> {
+    const { config, keyOf } = this.#context;
+    const known = this.#byKey?.get(ref);
+    if (known) return known;
     const identifier = UUID.test(ref)
       ? await this.#links.identifierWithKey(ref.toLowerCase())
-      : this.#context.config.identity.parse(ref);
+      : config.identity.parse(ref);
     if (identifier === undefined) return undefined;
-    const person = await this.#links.ask((stitcher) => stitcher.personOf(identifier), onVisit);
-    return { ...person, id: this.#idOf(person) };
+    const { own, shared, tangled } = await this.#links.ask((stitcher) => {
+      const found = stitcher.personOf(identifier);
+      return { ...found, tangled: found.own.filter((each) => stitcher.isTangled(each)) };
+    }, onVisit);
+
+    const keys = own.map(keyOf);
+    const strongest = typeNameOf(own.toSorted(config.identity.compare)[0] as Identifier);
+    const id = keys
+      .filter((_, index) => typeNameOf(own[index] as Identifier) === strongest)
+      .sort()[0] as string;
+    const person = { id, keys, own, shared, tangled };
+    for (const key of keys) this.#byKey?.set(key, person);
+    return person;
   }
 
-  #idOf({ own }: Person): string {
-    const { config, keyOf } = this.#context;
-    const strongest = typeNameOf(own.toSorted(config.identity.compare)[0] as Identifier);
-    const keys = own.filter((identifier) => typeNameOf(identifier) === strongest).map(keyOf);
-    return keys.sort()[0] as string;
+  /** The keys that this one is linked to, up to each type's limit and one more. */
+  async neighboursOf(key: string): Promise<string[]> {
+    return (await this.#links.neighboursOf(key)).map(this.#context.keyOf);
   }
 }

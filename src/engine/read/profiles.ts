@@ -1,12 +1,15 @@
+import type { Outlook } from "../../core/config/definitions.ts";
 import { mapAtMost } from "../../core/groups.ts";
 import { typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
+import type { Json } from "../../core/json.ts";
 import type { Context } from "../context.ts";
 import type { Page, PageRequest } from "../page.ts";
 import { StaleRollup } from "../rollup/nodes.ts";
 import { Rollup } from "../rollup/rollup.ts";
 import { withRightOfWay } from "../turns.ts";
+import { Mark } from "../work/marks.ts";
 import type { Nudges } from "../work/nudges.ts";
-import { FigureReader, type ProfileFigures } from "./figures.ts";
+import { FigureReader, type OnEntry, type ProfileFigures } from "./figures.ts";
 import { type NamedPerson, People } from "./people.ts";
 import { type ShownEvent, TimelineReader } from "./timeline.ts";
 
@@ -17,6 +20,25 @@ export interface Profile extends ProfileFigures {
   id: string;
   identifiers: { type: string; value: string; shared: boolean }[];
 }
+
+/** A profile, with what the background and the actions need to know besides. */
+export interface Observation {
+  person: NamedPerson;
+  profile: Profile;
+  now: number;
+  outlook: Outlook;
+  imports: Json;
+}
+
+interface Observing {
+  now?: number;
+  at?: number | undefined;
+  onEntry?: OnEntry;
+  early?: EarlyHeads;
+}
+
+/** Heads fetched beside the links, which saves a round trip. Some turn out to be other people's. */
+type EarlyHeads = Map<string, Promise<Rollup | undefined>>;
 
 interface Reader<Result> {
   addAnchor(rollup: Rollup): Promise<number>;
@@ -37,18 +59,33 @@ export class Profiles {
 
   /** `ref` is `type:value`, or an identifier's key. */
   read(ref: string, at?: number): Promise<Profile | undefined> {
-    const reading = this.#read(ref, at);
-    // Across a network a read mostly waits, and bulk work would stand aside for nothing.
+    const reading = this.#find(ref).then(
+      async ({ person, early }) => person && (await this.observe(person, { at, early }))?.profile,
+    );
+    return this.urgently(reading);
+  }
+
+  /** For a read that someone waits for. Across a network it mostly waits, and bulk work would stand aside for nothing. */
+  urgently<Result>(reading: Promise<Result>): Promise<Result> {
     return this.#context.store.sharing ? reading : withRightOfWay(reading);
   }
 
-  async #read(ref: string, at: number | undefined): Promise<Profile | undefined> {
+  async events(ref: string, page: PageRequest): Promise<Page<ShownEvent> | undefined> {
+    const { person, early } = await this.#find(ref);
+    return person && this.#gather(person, early, () => new TimelineReader(page));
+  }
+
+  /** Undefined if the person has no events. */
+  async observe(
+    person: NamedPerson,
+    { at, onEntry, early, ...given }: Observing,
+  ): Promise<Observation | undefined> {
     const { config, clock } = this.#context;
-    const { person, result: figures } = await this.#gather(
-      ref,
-      () => new FigureReader(config.definitions, clock(), at),
-    );
-    if (!person || !figures) return undefined;
+    const { id } = person;
+    const now = at ?? given.now ?? clock();
+    const subject = { profileId: id, now, isPast: at !== undefined, onEntry };
+    const result = await this.#gather(person, early, () => new FigureReader(config.definitions, subject));
+    if (!result) return undefined;
     const shared = new Set(person.shared);
     const identifiers = [...new Set([...person.own, ...shared])]
       .sort(config.identity.compare)
@@ -57,21 +94,14 @@ export class Profiles {
         value: valueOfIdentifier(identifier),
         shared: shared.has(identifier),
       }));
-    return { id: person.id, identifiers, ...figures };
+    const { figures, outlook, imports } = result;
+    return { person, profile: { id, identifiers, ...figures }, now, outlook, imports };
   }
 
-  async events(ref: string, page: PageRequest): Promise<Page<ShownEvent> | undefined> {
-    return (await this.#gather(ref, () => new TimelineReader(page))).result;
-  }
-
-  async #gather<Result>(
-    ref: string,
-    newReader: () => Reader<Result>,
-  ): Promise<{ person?: NamedPerson; result?: Result }> {
-    const { store, keyOf, tuning, fleet } = this.#context;
+  async #find(ref: string): Promise<{ person: NamedPerson | undefined; early: EarlyHeads }> {
+    const { store, fleet } = this.#context;
     fleet.checkReady();
-    // Heads fetched beside the links save a round trip. Some turn out to be other people's.
-    const early = new Map<string, Promise<Rollup | undefined>>();
+    const early: EarlyHeads = new Map();
     const fetchEarly = (key: string): void => {
       if (early.size < PARALLEL_ANCHORS)
         early.set(
@@ -79,28 +109,34 @@ export class Profiles {
           Rollup.load(store, key).catch(() => undefined),
         );
     };
-    const person = await this.#people.find(ref, store.sharing && fetchEarly);
-    if (!person) return {};
+    return { person: await this.#people.find(ref, store.sharing && fetchEarly), early };
+  }
 
+  async #gather<Result>(
+    person: NamedPerson,
+    early: EarlyHeads | undefined,
+    newReader: () => Reader<Result>,
+  ): Promise<Result> {
+    const { store, tuning } = this.#context;
     const missed = new Set<string>();
     for (let attempt = 1; ; attempt++) {
       const reader = newReader();
       try {
-        await mapAtMost(person.own.map(keyOf), PARALLEL_ANCHORS, async (anchorKey) => {
+        await mapAtMost(person.keys, PARALLEL_ANCHORS, async (anchorKey) => {
           const rollup =
             attempt > ATTEMPTS_WITH_ROLLUPS
               ? Rollup.empty(store, anchorKey)
-              : ((await early.get(anchorKey)) ?? (await Rollup.load(store, anchorKey)));
+              : ((await early?.get(anchorKey)) ?? (await Rollup.load(store, anchorKey)));
           const tailSize = await reader.addAnchor(rollup);
-          if (tailSize >= rollup.longTail(tuning.longTailEvents)) this.#nudges.nudge(anchorKey, "long");
+          if (tailSize >= rollup.longTail(tuning.longTailEvents)) this.#nudges.nudge(anchorKey, Mark.LONG);
         });
-        return { person, result: await reader.result() };
+        return await reader.result();
       } catch (error) {
         if (!(error instanceof StaleRollup)) throw error;
         // Had the row been replaced, the head read since then would not need it.
-        if (missed.has(error.row.key)) this.#nudges.nudge(error.row.partition, "broken");
+        if (missed.has(error.row.key)) this.#nudges.nudge(error.row.partition, Mark.BROKEN);
         missed.add(error.row.key);
-        early.clear();
+        early?.clear();
       }
     }
   }

@@ -4,7 +4,7 @@ import { StaleRollup } from "./nodes.ts";
 import type { Rollup } from "./rollup.ts";
 
 /** Holds the place of the copy that a rollup took in. It is written before the head, which may then lose. */
-export function seenRow(anchorKey: string, { fingerprint }: Entry): RowKey {
+export function seenRow(anchorKey: string, { fingerprint }: Pick<Entry, "fingerprint">): RowKey {
   return { table: "seen", partition: anchorKey, key: fingerprint };
 }
 

@@ -1,4 +1,5 @@
-import type { Match, Measure } from "../../core/measure.ts";
+import { laterText } from "../../core/json.ts";
+import { isRunningTotal, type Match, type Measure } from "../../core/measure.ts";
 import { type Order, orderAt } from "../../core/order.ts";
 import { getOne, MAX_SHARED_VALUE_BYTES, type Mutation, type Store } from "../../core/store.ts";
 import type { Context } from "../context.ts";
@@ -89,11 +90,15 @@ export async function rollUp(
   nodes.beginEdit(now);
   for (const part of outdated) await rollup.discardPart(part);
   const timeline = await rollup.timeline().edit(places, tuning);
-  const next: Head = { through: later(head.through, through), timeline, parts: Object.fromEntries(foreign) };
+  const next: Head = {
+    through: laterText(head.through, through),
+    timeline,
+    parts: Object.fromEntries(foreign),
+  };
   for (const { measure, part, matches } of growing) {
     if (mustWait()) await myTurnAgain();
     const grown = await grow(rollup, measure, part, matches, now, tuning);
-    next.parts[measure.hash] = { ...grown, through: later(part.through, through) };
+    next.parts[measure.hash] = { ...grown, through: laterText(part.through, through) };
   }
 
   const value = JSON.stringify(next);
@@ -114,7 +119,7 @@ async function grow(
   now: number,
   shape: TreeShape,
 ): Promise<Part> {
-  if (!measure.window && !measure.claims) {
+  if (isRunningTotal(measure)) {
     const summaries = matches.map(({ summary }) => summary);
     return {
       ...part,
@@ -136,7 +141,7 @@ async function grow(
     changes.set(order, summary);
   }
 
-  const floor = Math.max(part.floor, (measure.window?.(now).from ?? 0) - FLOOR_MARGIN_MS);
+  const floor = Math.max(part.floor, (measure.window?.at(now).from ?? 0) - FLOOR_MARGIN_MS);
   return {
     ...part,
     floor,
@@ -147,10 +152,6 @@ async function grow(
 
 function isTooLargeToShare({ value = "" }: { value: string | undefined }): boolean {
   return Buffer.byteLength(value) > MAX_SHARED_VALUE_BYTES;
-}
-
-function later(a: Stamp, b: Stamp): Stamp {
-  return a > b ? a : b;
 }
 
 /** The head goes first, so that a crash part-way leaves only rows that nothing names. */

@@ -64,7 +64,7 @@ export class Rollup {
   /** Undefined if the measure is new, or the clock has gone back to inputs that were dropped. */
   partFor(measure: Measure, now: number): Part | undefined {
     const part = this.head.parts[measure.hash];
-    return part && part.floor <= Math.max(measure.window?.(now).from ?? 0, 0) ? part : undefined;
+    return part && part.floor <= Math.max(measure.window?.at(now).from ?? 0, 0) ? part : undefined;
   }
 
   /** The events that the timeline, or any of these parts, has yet to take in. Repeats count only in `size`. */

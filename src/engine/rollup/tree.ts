@@ -38,20 +38,22 @@ export class Tree<Value, Summary> {
     this.root = root;
   }
 
-  /** Summaries that together cover the range, but for the keys in `except`. */
+  /** Summaries that together cover the range, but for the keys in `except`. `meet` is shown the first key from its start on. */
   async summaries(
     range: KeyRange,
     except: string[],
+    meet: (key: string) => void,
     branches: Branch<Summary>[] = this.root,
   ): Promise<Summary[]> {
     const whole: Summary[] = [];
     const cut: Promise<Summary[]>[] = [];
     for (const branch of branches) {
       const [first, last, , , summary] = branch;
+      if (first >= range.from) meet(first);
       if (last < range.from || first >= range.until) continue;
       const holes = except.filter((key) => key >= first && key <= last);
       if (first >= range.from && last < range.until && holes.length === 0) whole.push(summary);
-      else cut.push(this.#summariesWithin(branch, range, holes));
+      else cut.push(this.#summariesWithin(branch, range, holes, meet));
     }
     return whole.concat(...(await Promise.all(cut)));
   }
@@ -109,9 +111,16 @@ export class Tree<Value, Summary> {
     }
   }
 
-  async #summariesWithin(branch: Branch<Summary>, range: KeyRange, holes: string[]): Promise<Summary[]> {
-    if (branch[3] > 0) return this.summaries(range, holes, await this.#children(branch));
+  async #summariesWithin(
+    branch: Branch<Summary>,
+    range: KeyRange,
+    holes: string[],
+    meet: (key: string) => void,
+  ): Promise<Summary[]> {
+    if (branch[3] > 0) return this.summaries(range, holes, meet, await this.#children(branch));
     const items = await this.#leaf(branch);
+    const [earliest] = items.find(([key]) => key >= range.from) ?? [];
+    if (earliest !== undefined) meet(earliest);
     const inside = items.filter(([key]) => key >= range.from && key < range.until && !holes.includes(key));
     return [this.#summarizer.ofValues(inside.map(([, value]) => value))];
   }

@@ -28,7 +28,7 @@ export class EventOutlet implements Job {
   /** With no `send`, another server does the sending. */
   constructor(context: Context, log: WorkLog, send: SendEvents | undefined) {
     this.#context = context;
-    this.#follower = new Follower(context, log, "events");
+    this.#follower = new Follower(context, log, "events", { isEager: true });
     this.#people = new People(context);
     this.#send = send;
   }
@@ -43,8 +43,8 @@ export class EventOutlet implements Job {
 
   async #sendAll(entries: WorkEntry[], send: SendEvents): Promise<void> {
     const added = entries.flatMap((entry) =>
-      entry.touched.flatMap(([anchorKey, weight, stamp = entry.stamp]) =>
-        typeof weight === "number" ? [{ row: queueRow(anchorKey, stamp), weight }] : [],
+      entry.touched.flatMap(([anchorKey, weight, , stamp = entry.stamp]) =>
+        weight > 0 ? [{ row: queueRow(anchorKey, stamp), weight }] : [],
       ),
     );
     for (const group of groupsWeighing(added, EVENTS_PER_SEND, ({ weight }) => weight)) {

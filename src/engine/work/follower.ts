@@ -1,67 +1,131 @@
+import { laterText } from "../../core/json.ts";
+import { scanPages } from "../../core/store.ts";
 import type { Context } from "../context.ts";
-import type { Stamp } from "../stamps.ts";
+import { type Stamp, stampAt } from "../stamps.ts";
 import { decodeEntry, type WorkEntry, type WorkLog, workOf } from "./work-log.ts";
 
 const PAGE_ROWS = 64;
+const SETTLED_READS_PER_SETTLING = 20;
+/** An entry that is this much later than its stamp waits for the settled pass. */
+const EAGER_OVERLAP_MS = 1000;
+
+export interface ShardEntry extends WorkEntry {
+  shard: number;
+}
+
+type Handle = (entries: ShardEntry[]) => Promise<void>;
 
 interface Position {
   read: Stamp;
   saved: Stamp;
   hasUnsavedWork: boolean;
+  /** Entries after `read` that were handed on before they settled. */
+  handled: Set<Stamp>;
+  eagerAfter: Stamp;
 }
 
-/** Reads the work log of the shards that this server holds, as far as it has settled. */
+/**
+ * Reads the work log of the shards that this server holds. Its cursor moves only over what has settled.
+ * An eager one also hands on newer entries as soon as it sees them, and does not repeat those.
+ */
 export class Follower {
   readonly #context: Context;
   readonly #log: WorkLog;
   readonly #name: string;
+  readonly #isEager: boolean;
   readonly #positions = new Map<number, Position>();
   #caughtUpWith: number | undefined;
+  #nextSettledReadAt = 0;
 
-  constructor(context: Context, log: WorkLog, name: string) {
+  constructor(context: Context, log: WorkLog, name: string, { isEager = false } = {}) {
     this.#context = context;
     this.#log = log;
     this.#name = name;
+    this.#isEager = isEager && context.store.sharing !== undefined;
     log.register(name);
   }
 
   /** Hands on the next entries; if that fails, they come again. Resolves to whether more are waiting. */
-  async read(handle: (entries: WorkEntry[]) => Promise<void>): Promise<boolean> {
+  async read(handle: Handle): Promise<boolean> {
     const { store, fleet } = this.#context;
     const { writes } = this.#log;
     if (!store.sharing && writes === this.#caughtUpWith) return false;
     await this.#followLeases();
-    const before = fleet.settledBefore();
+    if (!this.#isEager || performance.now() >= this.#nextSettledReadAt) {
+      if (await this.#readSettled(handle)) return true;
+      this.#nextSettledReadAt = performance.now() + fleet.settlingMs / SETTLED_READS_PER_SETTLING;
+    }
+    if (this.#isEager) await this.#readUnsettled(handle);
+    this.#caughtUpWith = writes;
+    return false;
+  }
+
+  get hasUnsavedWork(): boolean {
+    return [...this.#positions.values()].some((position) => this.#needsSaving(position));
+  }
+
+  /** Call it when all that was read is done. After a crash, the rest is read again. */
+  async save(): Promise<void> {
+    const moved = [...this.#positions].filter(([, position]) => this.#needsSaving(position));
+    if (moved.length === 0) return;
+    await this.#log.moveCursors(
+      this.#name,
+      moved.map(([shard, { read }]) => [shard, read]),
+    );
+    for (const [, position] of moved)
+      Object.assign(position, { saved: position.read, hasUnsavedWork: false });
+  }
+
+  /** The shard is read again from its saved cursor. */
+  rewind(shard: number): void {
+    this.#positions.delete(shard);
+    this.#caughtUpWith = undefined;
+  }
+
+  #needsSaving({ read, saved, hasUnsavedWork }: Position): boolean {
+    return hasUnsavedWork || this.#log.dropLine(read) !== this.#log.dropLine(saved);
+  }
+
+  async #readSettled(handle: Handle): Promise<boolean> {
+    const before = this.#context.fleet.settledBefore();
     const positions = [...this.#positions];
-    const pages = await store.scan(
+    const pages = await this.#context.store.scan(
       positions.map(([shard, { read }]) => ({ ...workOf(shard), after: read, before, limit: PAGE_ROWS })),
     );
-    if (pages.some((rows) => rows.length > 0)) await handle(pages.flat().map(decodeEntry));
+    const entries = positions.flatMap(([shard, { handled }], index) =>
+      (pages[index] ?? [])
+        .filter(({ key }) => !handled.has(key))
+        .map((row) => ({ shard, ...decodeEntry(row) })),
+    );
+    if (entries.length > 0) await handle(entries);
 
     positions.forEach(([, position], index) => {
       const rows = pages[index] ?? [];
       const reached = (rows.length < PAGE_ROWS ? before : undefined) ?? rows.at(-1)?.key ?? "";
       if (reached > position.read) position.read = reached;
       position.hasUnsavedWork ||= rows.length > 0;
+      for (const { key } of rows) position.handled.delete(key);
     });
-    const hasMore = pages.some((rows) => rows.length === PAGE_ROWS);
-    if (!hasMore) this.#caughtUpWith = writes;
-    return hasMore;
+    return pages.some((rows) => rows.length === PAGE_ROWS);
   }
 
-  /** Call it when all that was read is done. After a crash, the rest is read again. */
-  async save(): Promise<void> {
-    const log = this.#log;
-    const moved = [...this.#positions].filter(
-      ([, { read, saved, hasUnsavedWork }]) => hasUnsavedWork || log.dropLine(read) !== log.dropLine(saved),
-    );
-    if (moved.length === 0) return;
-    await log.moveCursors(
-      this.#name,
-      moved.map(([shard, { read }]) => [shard, read]),
-    );
-    for (const [, position] of moved)
-      Object.assign(position, { saved: position.read, hasUnsavedWork: false });
+  async #readUnsettled(handle: Handle): Promise<void> {
+    const { store, clock, fleet } = this.#context;
+    fleet.checkReady();
+    const now = clock();
+    const before = stampAt(now + EAGER_OVERLAP_MS);
+    const reads = [...this.#positions].map(async ([shard, { read, eagerAfter, handled }]) => {
+      const entries: ShardEntry[] = [];
+      const after = laterText(read, eagerAfter);
+      for await (const rows of scanPages(store, { ...workOf(shard), after, before }, PAGE_ROWS)) {
+        for (const row of rows) if (!handled.has(row.key)) entries.push({ shard, ...decodeEntry(row) });
+      }
+      return entries.filter(({ linking }) => linking === undefined);
+    });
+    const entries = (await Promise.all(reads)).flat();
+    if (entries.length > 0) await handle(entries);
+    for (const { shard, stamp } of entries) this.#positions.get(shard)?.handled.add(stamp);
+    for (const position of this.#positions.values()) position.eagerAfter = stampAt(now - EAGER_OVERLAP_MS);
   }
 
   async #followLeases(): Promise<void> {
@@ -72,7 +136,14 @@ export class Follower {
     const cursors = await this.#log.cursors();
     for (const shard of gained) {
       const saved = cursors(this.#name, shard);
-      this.#positions.set(shard, { read: saved, saved, hasUnsavedWork: false });
+      this.#positions.set(shard, {
+        read: saved,
+        saved,
+        hasUnsavedWork: false,
+        handled: new Set(),
+        eagerAfter: "",
+      });
     }
+    this.#nextSettledReadAt = 0;
   }
 }

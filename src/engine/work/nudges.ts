@@ -1,28 +1,27 @@
-import type { Context } from "../context.ts";
-import type { Nudge, WorkLog } from "./work-log.ts";
+import type { Marks } from "./marks.ts";
+import type { WorkLog } from "./work-log.ts";
 import type { Job } from "./worker.ts";
 
 const MAX_WAITING = 10_000;
 
 /** Asks for anchors to be rolled up. A nudge that is lost costs only speed, and the next read repeats it. */
 export interface Nudges {
-  nudge(anchorKey: string, why: Nudge): void;
+  /** `why` is `LONG` or `BROKEN`. */
+  nudge(anchorKey: string, why: Marks): void;
 }
 
 /** Sends nudges through the work log, to whichever server holds the anchor's shard. */
 export class PostedNudges implements Nudges, Job {
-  readonly #context: Context;
   readonly #log: WorkLog;
-  readonly #waiting = new Map<string, Nudge>();
+  readonly #waiting = new Map<string, Marks>();
 
-  constructor(context: Context, log: WorkLog) {
-    this.#context = context;
+  constructor(log: WorkLog) {
     this.#log = log;
   }
 
-  nudge(anchorKey: string, why: Nudge): void {
-    if (this.#waiting.size < MAX_WAITING && this.#waiting.get(anchorKey) !== "broken")
-      this.#waiting.set(anchorKey, why);
+  nudge(anchorKey: string, why: Marks): void {
+    if (this.#waiting.size < MAX_WAITING)
+      this.#waiting.set(anchorKey, why | (this.#waiting.get(anchorKey) ?? 0));
   }
 
   async backlog(): Promise<number> {
@@ -30,12 +29,9 @@ export class PostedNudges implements Nudges, Job {
   }
 
   async step(): Promise<boolean> {
-    const touched = [...this.#waiting];
-    if (touched.length === 0) return false;
-    const { store, stamps, fleet } = this.#context;
-    fleet.checkReady();
-    await store.write(this.#log.entries({ stamp: stamps.next(), touched }));
-    for (const [anchorKey] of touched) this.#waiting.delete(anchorKey);
+    const nudges = [...this.#waiting];
+    await this.#log.post(nudges.map(([anchorKey, why]) => [anchorKey, 0, why]));
+    for (const [anchorKey] of nudges) this.#waiting.delete(anchorKey);
     return false;
   }
 }

@@ -5,8 +5,9 @@ import type { Filer } from "../filer.ts";
 import { StaleRollup } from "../rollup/nodes.ts";
 import { discardRollup, rollUp } from "../rollup/roll-up.ts";
 import { Follower } from "./follower.ts";
+import { Mark, type Marks } from "./marks.ts";
 import type { Nudges } from "./nudges.ts";
-import type { Nudge, Touched, WorkEntry, WorkLog } from "./work-log.ts";
+import type { Touched, WorkEntry, WorkLog } from "./work-log.ts";
 import type { Job } from "./worker.ts";
 
 const PARALLEL_ROLLUPS = 4;
@@ -43,8 +44,8 @@ export class RollupJob implements Job, Nudges {
     return this.#due.size + this.#underWay;
   }
 
-  nudge(anchorKey: string, why: Nudge): void {
-    if (this.#due.size < MAX_DUE_FROM_NUDGES) this.#count([anchorKey, why]);
+  nudge(anchorKey: string, why: Marks): void {
+    if (this.#due.size < MAX_DUE_FROM_NUDGES) this.#count([anchorKey, 0, why]);
   }
 
   async step(): Promise<boolean> {
@@ -69,13 +70,13 @@ export class RollupJob implements Job, Nudges {
     for (const { touched } of entries) for (const anchor of touched) this.#count(anchor);
   };
 
-  #count([anchorKey, weight]: Touched): void {
+  #count([anchorKey, weight, marks]: Touched): void {
     const { longTailEvents } = this.#context.tuning;
     const slot = Number.parseInt(anchorKey.slice(0, SLOT_DIGITS), 16);
-    const total = typeof weight === "number" ? (this.#newEvents[slot] ?? 0) + weight : longTailEvents;
+    const total = marks & (Mark.LONG | Mark.BROKEN) ? longTailEvents : (this.#newEvents[slot] ?? 0) + weight;
     this.#newEvents[slot] = total < longTailEvents ? total : 0;
     if (total >= longTailEvents) this.#due.add(anchorKey);
-    if (weight === "broken") this.#broken.add(anchorKey);
+    if (marks & Mark.BROKEN) this.#broken.add(anchorKey);
   }
 
   async #rollUp(anchorKey: string): Promise<void> {
@@ -91,7 +92,7 @@ export class RollupJob implements Job, Nudges {
     } catch (error) {
       if (error instanceof StoreUnavailable) this.#due.add(anchorKey);
       if (!(error instanceof StaleRollup)) throw error;
-      this.#count([anchorKey, "broken"]);
+      this.#count([anchorKey, 0, Mark.BROKEN]);
     } finally {
       this.#underWay--;
     }

@@ -1,5 +1,6 @@
 import { getOne, type RowKey } from "../../core/store.ts";
 import type { Context } from "../context.ts";
+import { Mark } from "./marks.ts";
 import type { Nudges } from "./nudges.ts";
 import type { Job } from "./worker.ts";
 
@@ -58,7 +59,7 @@ export class Sweep implements Job {
     const { store } = this.#context;
     await store.write([{ ...MEASURES_ROW, value: "" }]);
     for await (const heads of store.walk("rollups")) {
-      for (const { partition } of heads) this.#nudges.nudge(partition, "long");
+      for (const { partition } of heads) this.#nudges.nudge(partition, Mark.LONG);
       yield;
     }
     await store.write([{ ...MEASURES_ROW, value: measures }]);

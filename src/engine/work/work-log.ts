@@ -1,20 +1,22 @@
 import { groupBy } from "../../core/groups.ts";
-import { type Mutation, type Range, type Row, scanAll } from "../../core/store.ts";
+import { type Mutation, type Range, type Row, StoreUnavailable, scanAll } from "../../core/store.ts";
 import type { Commit, Filing } from "../commit.ts";
 import type { Context } from "../context.ts";
 import { shardOf } from "../fleet.ts";
 import type { Stamp } from "../stamps.ts";
+import type { Marks } from "./marks.ts";
 
 const CURSORS: Range = { table: "meta", partition: "cursors" };
 /** Stamps that share this many digits are a minute's worth, which a shared store drops as a whole. */
 const BUCKET_DIGITS = 6;
 const COUNTED_ROWS = 32;
+const POST_ATTEMPTS = 3;
 
-/** A read has met a long tail, or a rollup that cannot be trusted. */
-export type Nudge = "long" | "broken";
-
-/** A row added to a queue, whose stamp is the entry's unless given; or a nudge. */
-export type Touched = [anchorKey: string, weight: number | Nudge, stamp?: Stamp];
+/**
+ * With a weight, a row added to the key's queue; `detail` is its stamp, unless that is the entry's. With none,
+ * a request about the key; `detail` is the key that asks, or the delivery to retry.
+ */
+export type Touched = [key: string, weight: number, marks: Marks, detail?: string];
 
 export interface WorkEntry {
   stamp: Stamp;
@@ -51,6 +53,21 @@ export class WorkLog {
       touched: share,
       linking: (byShard.get(shard) ?? []).map(({ filing }) => filing),
     }));
+  }
+
+  /** Adds requests, which like commits count only if they land in time. */
+  async post(touched: Touched[]): Promise<void> {
+    const { store, stamps, fleet } = this.#context;
+    if (touched.length === 0) return;
+    for (let attempt = 1; attempt <= POST_ATTEMPTS; attempt++) {
+      fleet.checkReady();
+      const deadline = performance.now() + fleet.settlingMs / 2;
+      const rows = this.entries({ stamp: stamps.next(), touched });
+      await store.write(store.sharing ? rows : [...rows, stamps.record()]);
+      this.noteWritten();
+      if (!store.sharing || performance.now() <= deadline) return fleet.checkReady();
+    }
+    throw tooSlow();
   }
 
   noteWritten(): void {
@@ -114,6 +131,10 @@ export class WorkLog {
       ([shard, share]) => ({ ...workOf(shard), key: stamp, value: JSON.stringify(content(share, shard)) }),
     );
   }
+}
+
+export function tooSlow(): StoreUnavailable {
+  return new StoreUnavailable("The store takes over half of its settling_time to write.");
 }
 
 export type Cursors = (follower: string, shard: number) => Stamp;

@@ -7,6 +7,8 @@ const LOOKS_PER_SETTLING = 20;
 const RETRY_MS = 1000;
 
 export interface Job {
+  /** How long to wait when nothing is due, if that is not the usual. */
+  idleMs?: number | undefined;
   /** Does a bounded piece of what is due. Resolves to whether more is. */
   step(): Promise<boolean>;
   /** What is due that the work log does not show. */
@@ -54,7 +56,7 @@ export class Worker {
     const { signal } = this.#stopping;
     while (!signal.aborted) {
       try {
-        if (!(await job.step())) await pause(this.#idleMs, signal);
+        if (!(await job.step())) await pause(job.idleMs ?? this.#idleMs, signal);
       } catch (error) {
         onError(error);
         await pause(RETRY_MS, signal);

@@ -1,0 +1,71 @@
+import { getOne, type Range, type RowKey, scanOne } from "../../core/store.ts";
+import { isoTime } from "../../core/timestamp.ts";
+import type { Context } from "../context.ts";
+import { readLedgers } from "../members/journal.ts";
+import { type Page, type PageRequest, pageOf } from "../page.ts";
+import { stampAt } from "../stamps.ts";
+import { Mark } from "../work/marks.ts";
+import type { WorkLog } from "../work/work-log.ts";
+
+const FAILURES: Range = { table: "failures", partition: "all" };
+
+/** One firing on its way to a webhook. Once delivered its row is empty, and only says that it was sent. */
+export interface Delivery {
+  action: string;
+  profile: string;
+  /** The key whose shard looks after it. */
+  owner: string;
+  createdAt: number;
+  attempts: number;
+  /** When it is next tried; or, once given up, forgotten. */
+  due: number;
+  isGivenUp?: boolean | undefined;
+  error?: string | undefined;
+}
+
+export function deliveryRow(id: string, key: "state" | "body"): RowKey {
+  return { table: "deliveries", partition: id, key };
+}
+
+/** Lists a delivery from its first failure until it succeeds. */
+export function failureRow(id: string, { createdAt }: Delivery): RowKey {
+  return { ...FAILURES, key: stampAt(createdAt) + id };
+}
+
+export function describeFailure(id: string, delivery: Delivery): object {
+  const { action, profile, createdAt, attempts, due, isGivenUp, error } = delivery;
+  const [state, nextAttemptAt] = isGivenUp ? ["failed", null] : ["retrying", isoTime(due)];
+  return { id, action, profile, state, attempts, error, createdAt: isoTime(createdAt), nextAttemptAt };
+}
+
+/** What an operator can see of deliveries, and do about them, from any server. */
+export class Deliveries {
+  readonly #context: Context;
+  readonly #log: WorkLog;
+
+  constructor(context: Context, log: WorkLog) {
+    this.#context = context;
+    this.#log = log;
+  }
+
+  async counts(): Promise<Record<"pending" | "failed", number>> {
+    const ledgers = await readLedgers(this.#context);
+    const total = (name: "pending" | "failed"): number =>
+      ledgers.reduce((sum, { deliveries }) => sum + deliveries[name], 0);
+    return { pending: total("pending"), failed: total("failed") };
+  }
+
+  /** Oldest first. */
+  async failures({ limit, cursor }: PageRequest): Promise<Page<object>> {
+    const rows = await scanOne(this.#context.store, { ...FAILURES, after: cursor, limit: limit + 1 });
+    return pageOf(rows, limit, ({ value }) => JSON.parse(value));
+  }
+
+  /** Resolves to false if there is no such delivery, or it has succeeded. */
+  async retry(id: string): Promise<boolean> {
+    const state =
+      /^msg_[\da-f]{32}$/.test(id) && (await getOne(this.#context.store, deliveryRow(id, "state")));
+    if (state) await this.#log.post([[(JSON.parse(state) as Delivery).owner, 0, Mark.RETRY, id]]);
+    return Boolean(state);
+  }
+}

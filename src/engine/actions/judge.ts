@@ -1,0 +1,142 @@
+import { hash } from "node:crypto";
+import type { Action, Occasion } from "../../core/action.ts";
+import type { Event } from "../../core/event.ts";
+import type { Json } from "../../core/json.ts";
+import { getOne, type RowKey } from "../../core/store.ts";
+import type { Admitted } from "../admit.ts";
+import type { Context } from "../context.ts";
+import { type Entry, fingerprintOf, Queue } from "../queue.ts";
+import { People } from "../read/people.ts";
+import type { Observation, Profile, Profiles } from "../read/profiles.ts";
+import { seenRow } from "../rollup/repeats.ts";
+import { Caps } from "./caps.ts";
+
+const MAX_PAYLOAD_CHARACTERS = 256 * 2 ** 10;
+
+export interface Fired {
+  name: string;
+  payload: Json;
+}
+
+export interface Decision {
+  profile: Profile | null;
+  actions: Fired[];
+}
+
+/** A profile, with the copy that counts of each of some of its events. */
+export interface Hearing {
+  observation: Observation;
+  firstCopies: Map<string, Entry>;
+}
+
+/** Names one firing of an action for good. It is also its webhook's id. */
+export function firingId(actionName: string, occasion: string): string {
+  return `msg_${hash("sha256", JSON.stringify([actionName, occasion])).slice(0, 32)}`;
+}
+
+export function occasionOf(anchorKey: string, { fingerprint }: Entry): string {
+  return `${anchorKey}/${fingerprint}`;
+}
+
+/** What an event has fired: when a decision was `asked` for, and once the background has `handled` it. */
+export function verdictRow(occasion: string, key: "asked" | "handled"): RowKey {
+  return { table: "firings", partition: occasion, key };
+}
+
+/** Works out which actions fire. */
+export class Judge {
+  readonly #context: Context;
+  readonly #profiles: Profiles;
+  readonly #people: People;
+  readonly #caps: Caps;
+
+  constructor(context: Context, profiles: Profiles) {
+    this.#context = context;
+    this.#profiles = profiles;
+    this.#people = new People(context);
+    this.#caps = new Caps(context.store);
+  }
+
+  /** For an event that has just been stored. A repeat is answered with what its first copy fired. */
+  async decide({ identifiers, event }: Admitted): Promise<Decision> {
+    const { store, keyOf } = this.#context;
+    const anchorKey = keyOf(identifiers[0] as string);
+    const fingerprint = fingerprintOf(event);
+    const hearing = await this.#profiles.urgently(this.hear(anchorKey, [fingerprint]));
+    const first = hearing?.firstCopies.get(fingerprint);
+    if (!hearing || !first) return { profile: hearing?.observation.profile ?? null, actions: [] };
+    const occasion = occasionOf(anchorKey, first);
+    const actions = first.event.askedBy
+      ? await this.answer(occasion, first.event, hearing.observation)
+      : JSON.parse((await getOne(store, verdictRow(occasion, "handled"))) ?? "[]");
+    return { profile: hearing.observation.profile, actions };
+  }
+
+  async hear(anchorKey: string, fingerprints: string[]): Promise<Hearing | undefined> {
+    const { store } = this.#context;
+    const wanted = new Set(fingerprints);
+    const firstCopies = new Map<string, Entry>();
+    const person = await this.#people.find(anchorKey);
+    const onEntry = (key: string, entry: Entry): void => {
+      if (key === anchorKey && wanted.has(entry.fingerprint)) firstCopies.set(entry.fingerprint, entry);
+    };
+    const observation = person && (await this.#profiles.observe(person, { onEntry }));
+    if (!observation) return undefined;
+
+    const rolledUp = [...wanted].filter((fingerprint) => !firstCopies.has(fingerprint));
+    if (rolledUp.length > 0) {
+      const places = (
+        await store.get(rolledUp.map((fingerprint) => seenRow(anchorKey, { fingerprint })))
+      ).flatMap((place) => place ?? []);
+      const entries = await new Queue(store, anchorKey).entriesAt(places);
+      for (const entry of places.flatMap((place) => entries.get(place) ?? []))
+        firstCopies.set(entry.fingerprint, entry);
+    }
+    return { observation, firstCopies };
+  }
+
+  /** An action with no webhook fires only where someone is told of it. */
+  actionsOn(event: Event): Action[] {
+    return this.#context.config.actions.filter(
+      ({ on, backfill, webhook, isPublic }) =>
+        on.type === "event" &&
+        (webhook || event.askedBy === "api" || (event.askedBy === "public" && isPublic)) &&
+        (backfill || !event.imported) &&
+        on.matches(event),
+    );
+  }
+
+  /** Of all who judge an event that came with a question, the first to record a verdict is right. */
+  async answer(occasion: string, event: Event, observation: Observation): Promise<Fired[]> {
+    const { store } = this.#context;
+    const actions = this.actionsOn(event);
+    if (actions.length === 0) return [];
+    const row = verdictRow(occasion, "asked");
+    for (;;) {
+      const recorded = await getOne(store, row);
+      if (recorded !== undefined) return JSON.parse(recorded);
+      const fired = await this.fire(actions, occasion, observation, event);
+      if (await store.compareAndSet(row, undefined, JSON.stringify(fired))) return fired;
+    }
+  }
+
+  /** Those of the actions whose conditions hold and whose caps allow it. */
+  async fire(
+    actions: Action[],
+    occasion: string,
+    { person, profile, now }: Observation,
+    event?: Event,
+  ): Promise<Fired[]> {
+    const scope: Occasion = { profile, now, event };
+    const fired = actions.map(async (action) =>
+      action.holds(scope) && (await this.#caps.spend(action, person, firingId(action.name, occasion), now))
+        ? [{ name: action.name, payload: bounded(action.payload(scope)) }]
+        : [],
+    );
+    return (await Promise.all(fired)).flat();
+  }
+}
+
+function bounded(payload: Json): Json {
+  return JSON.stringify(payload).length > MAX_PAYLOAD_CHARACTERS ? null : payload;
+}

@@ -1,0 +1,146 @@
+import type { Config } from "../../core/config/config.ts";
+import { isoTime } from "../../core/timestamp.ts";
+import type { Draft } from "../members/draft.ts";
+import type { Profile } from "../read/profiles.ts";
+import type { Courier, Outcome } from "./courier.ts";
+import { type Delivery, deliveryRow, describeFailure, failureRow } from "./deliveries.ts";
+import { type Fired, firingId } from "./judge.ts";
+
+const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
+/** The waits between attempts: about two days in all. */
+const BACKOFF_MS = [
+  SECOND,
+  5 * SECOND,
+  30 * SECOND,
+  2 * MINUTE,
+  10 * MINUTE,
+  30 * MINUTE,
+  ...[1, 3, 6, 12, 24].map((hours) => hours * HOUR),
+];
+const MAX_WAIT_MS = 24 * HOUR;
+const GIVEN_UP_LIFE_MS = 30 * 24 * HOUR;
+/** An attempt whose outcome is not known by then is made again, unless this server is still at it. */
+const CHECK_AFTER_MS = 10 * SECOND;
+const MAX_BODY_BYTES = 4 * 2 ** 20;
+
+/** One shard's deliveries. Each has a row and a timer in the store, so a crash can only make it be sent again. */
+export class Outbox {
+  /** Yet to be recorded. */
+  readonly outcomes: Outcome[] = [];
+  readonly #config: Config;
+  readonly #courier: Courier;
+  /** With the courier, or back from it and not yet recorded. */
+  readonly #out = new Set<string>();
+  #isAbandoned = false;
+
+  constructor(config: Config, courier: Courier) {
+    this.#config = config;
+    this.#courier = courier;
+  }
+
+  abandon(): void {
+    this.#isAbandoned = true;
+  }
+
+  /** Takes those of the firings that have webhooks. */
+  async post(draft: Draft, owner: string, occasion: string, profile: Profile, fired: Fired[]): Promise<void> {
+    for (const { name, payload } of fired) {
+      if (!this.#config.actions.some((action) => action.name === name && action.webhook)) continue;
+      const id = firingId(name, occasion);
+      if ((await draft.get([deliveryRow(id, "state")]))[0] !== undefined) continue;
+      const value = JSON.stringify({ type: name, timestamp: isoTime(draft.now), data: { profile, payload } });
+      if (Buffer.byteLength(value) <= MAX_BODY_BYTES) draft.prepare({ ...deliveryRow(id, "body"), value });
+      draft.ledger.deliveries.pending++;
+      this.#send(draft, id, {
+        action: name,
+        profile: profile.id,
+        owner,
+        createdAt: draft.now,
+        attempts: 0,
+        due: 0,
+      });
+    }
+  }
+
+  record(draft: Draft, outcomes: Outcome[]): Promise<void> {
+    const ids = outcomes.map(({ id }) => id);
+    draft.afterCommit.push(() => {
+      for (const id of ids) this.#out.delete(id);
+    });
+    return this.#forEach(draft, ids, (id, delivery, index) => {
+      const { attempt, failure } = outcomes[index] as Outcome;
+      if (!failure) return this.#close(draft, id, delivery);
+      if (attempt <= delivery.attempts) return;
+      const backoffMs = failure.isFinal ? undefined : BACKOFF_MS[attempt - 1];
+      const waitMs =
+        backoffMs &&
+        Math.min(Math.max(backoffMs * (1 + Math.random() / 10), failure.retryAfterMs ?? 0), MAX_WAIT_MS);
+      const due = draft.now + Math.ceil(waitMs ?? GIVEN_UP_LIFE_MS);
+      const failed = this.#setGivenUp(
+        draft,
+        { ...delivery, attempts: attempt, error: failure.error, due },
+        !waitMs,
+      );
+      this.#save(draft, id, failed);
+      draft.set(failureRow(id, failed), JSON.stringify(describeFailure(id, failed)));
+    });
+  }
+
+  retry(draft: Draft, ids: string[]): Promise<void> {
+    return this.#forEach(draft, ids, (id, delivery) =>
+      this.#send(draft, id, this.#setGivenUp(draft, delivery, false)),
+    );
+  }
+
+  ring(draft: Draft, ids: string[]): Promise<void> {
+    return this.#forEach(draft, ids, (id, delivery) => {
+      if (delivery.due > draft.now) return;
+      if (delivery.isGivenUp) this.#close(draft, id, delivery);
+      else this.#send(draft, id, delivery);
+    });
+  }
+
+  #send(draft: Draft, id: string, delivery: Delivery): void {
+    // One that stands in a long lane is checked on less and less often.
+    const patienceMs = this.#out.has(id) ? Math.min((draft.now - delivery.createdAt) / 2, 10 * MINUTE) : 0;
+    this.#save(draft, id, { ...delivery, due: draft.now + Math.ceil(Math.max(CHECK_AFTER_MS, patienceMs)) });
+    const recipient = (): ((outcome: Outcome) => void) | undefined =>
+      this.#isAbandoned ? undefined : (outcome) => void this.outcomes.push(outcome);
+    draft.afterCommit.push(() => {
+      const parcel = { id, action: delivery.action, attempt: delivery.attempts + 1, recipient };
+      if (!this.#out.has(id) && this.#courier.carry(parcel)) this.#out.add(id);
+    });
+  }
+
+  #save(draft: Draft, id: string, delivery: Delivery): void {
+    draft.set(deliveryRow(id, "state"), JSON.stringify(delivery));
+    draft.setTimer(delivery.due, id);
+  }
+
+  #close(draft: Draft, id: string, delivery: Delivery): void {
+    draft.ledger.deliveries[delivery.isGivenUp ? "failed" : "pending"]--;
+    draft.set(deliveryRow(id, "state"), "");
+    draft.write({ ...deliveryRow(id, "body"), value: undefined });
+    if (delivery.attempts > 0) draft.set(failureRow(id, delivery), undefined);
+  }
+
+  #setGivenUp(draft: Draft, delivery: Delivery, isGivenUp: boolean): Delivery {
+    const step = Number(isGivenUp) - Number(delivery.isGivenUp ?? false);
+    draft.ledger.deliveries.failed += step;
+    draft.ledger.deliveries.pending -= step;
+    return { ...delivery, isGivenUp };
+  }
+
+  /** Those that are still open, each as the ones before it have left it. */
+  async #forEach(
+    draft: Draft,
+    ids: string[],
+    visit: (id: string, delivery: Delivery, index: number) => void,
+  ): Promise<void> {
+    await draft.get(ids.map((id) => deliveryRow(id, "state")));
+    for (const [index, id] of ids.entries()) {
+      const [state] = await draft.get([deliveryRow(id, "state")]);
+      if (state) visit(id, JSON.parse(state), index);
+    }
+  }
+}

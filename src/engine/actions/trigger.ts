@@ -1,0 +1,102 @@
+import { groupBy, mapAtMost } from "../../core/groups.ts";
+import type { NameBits } from "../../core/name-bits.ts";
+import type { RowKey } from "../../core/store.ts";
+import type { Context } from "../context.ts";
+import type { Draft } from "../members/draft.ts";
+import type { Crossing } from "../members/publish.ts";
+import { type Entry, Queue } from "../queue.ts";
+import type { Observation } from "../read/profiles.ts";
+import { timeOfStamp } from "../stamps.ts";
+import { type Judge, occasionOf, verdictRow } from "./judge.ts";
+import type { Outbox } from "./outbox.ts";
+
+const PARALLEL_ANCHORS = 8;
+/** A first copy that is this new may never have been acknowledged, or handled. An older one has had its turn. */
+const RETRY_SPAN_MS = 600_000;
+
+/** Fires the actions that have webhooks, in the background. */
+export class Trigger {
+  /** Of the events that can fire one. */
+  readonly names: NameBits;
+  readonly #context: Context;
+  readonly #judge: Judge;
+
+  constructor(context: Context, judge: Judge) {
+    this.#context = context;
+    this.#judge = judge;
+    this.names = context.config.actions.reduce(
+      (bits, { on, webhook }) => (webhook && on.type === "event" ? bits | on.names : bits),
+      0,
+    );
+  }
+
+  async onCrossing(
+    draft: Draft,
+    outbox: Outbox,
+    { type, audience, cause, occasion }: Crossing,
+    observation: Observation,
+  ): Promise<void> {
+    const isBackfill = cause === "definition" || cause === "import";
+    const actions = this.#context.config.actions.filter(
+      ({ on, backfill }) => on.type === type && on.audience === audience && (backfill || !isBackfill),
+    );
+    const fired = await this.#judge.fire(actions, occasion, observation);
+    await outbox.post(draft, observation.person.id, occasion, observation.profile, fired);
+  }
+
+  /** Takes rows of queues, in order, until the step is full. Resolves to how many it has done. */
+  async onEvents(draft: Draft, outbox: Outbox, rows: RowKey[]): Promise<number> {
+    const { store } = this.#context;
+    if (rows.length === 0) return 0;
+    const values = await store.get(rows);
+    const candidates = rows.flatMap(({ partition: anchorKey, key }, index) =>
+      new Queue(store, anchorKey)
+        .entriesIn({ key, value: values[index] ?? "[]" })
+        .filter(({ event }) => this.#judge.actionsOn(event).some(({ webhook }) => webhook))
+        .map((entry) => ({ anchorKey, entry, index })),
+    );
+    const handled = await draft.get(
+      candidates.map(({ anchorKey, entry }) => verdictRow(occasionOf(anchorKey, entry), "handled")),
+    );
+    const waiting = candidates.filter((_, index) => handled[index] === undefined);
+
+    let done = rows.length;
+    await mapAtMost(
+      [...groupBy(waiting, ({ anchorKey }) => anchorKey)],
+      PARALLEL_ANCHORS,
+      async ([anchorKey, share]) => {
+        const hearing = draft.isFull
+          ? undefined
+          : await this.#judge.hear(
+              anchorKey,
+              share.map(({ entry }) => entry.fingerprint),
+            );
+        for (const { entry, index } of share) {
+          if (draft.isFull) done = Math.min(done, index);
+          const first = draft.isFull ? undefined : hearing?.firstCopies.get(entry.fingerprint);
+          if (!hearing || !first || timeOfStamp(entry.stamp) - timeOfStamp(first.stamp) > RETRY_SPAN_MS)
+            continue;
+          hearing.firstCopies.delete(entry.fingerprint);
+          await this.#onEvent(draft, outbox, anchorKey, first, hearing.observation);
+        }
+      },
+    );
+    return done;
+  }
+
+  async #onEvent(
+    draft: Draft,
+    outbox: Outbox,
+    anchorKey: string,
+    first: Entry,
+    observation: Observation,
+  ): Promise<void> {
+    const { event } = first;
+    const occasion = occasionOf(anchorKey, first);
+    const fired = event.askedBy
+      ? await this.#judge.answer(occasion, event, observation)
+      : await this.#judge.fire(this.#judge.actionsOn(event), occasion, observation, event);
+    draft.set(verdictRow(occasion, "handled"), JSON.stringify(event.askedBy ? [] : fired));
+    await outbox.post(draft, anchorKey, occasion, observation.profile, fired);
+  }
+}

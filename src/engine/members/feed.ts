@@ -1,0 +1,125 @@
+import { UserError } from "../../core/errors.ts";
+import { compareText } from "../../core/json.ts";
+import { sortableNumber } from "../../core/order.ts";
+import { type Range, type RowKey, type Store, scanOne } from "../../core/store.ts";
+import type { Context } from "../context.ts";
+import { readLedgers } from "./journal.ts";
+
+const PAGE_DIGITS = 8;
+const PAGES_PER_SCAN = 32;
+
+export type Cause = "definition" | "import" | "identity" | "event" | "time";
+
+export interface Change {
+  id: string;
+  type: "entered" | "exited" | "merged" | "split";
+  profile: string;
+  audience: string | null;
+  /** Of `merged`: the id that took its place. */
+  into?: string;
+  time: string;
+  cause: Cause;
+}
+
+export interface FeedPage {
+  shard: number;
+  number: number;
+  changes: Change[];
+}
+
+/** For each shard, the next page and the next change in it. */
+export type FeedCursor = [page: number, index: number][];
+
+export class CursorExpired extends UserError {}
+
+export function feedOf(shard: number): Range {
+  return { table: "changes", partition: String(shard) };
+}
+
+/** A shard's pages are numbered without gaps, so a reader knows that it has missed none. */
+export function feedRow(shard: number, page: number): RowKey {
+  return { ...feedOf(shard), key: sortableNumber(page, PAGE_DIGITS) };
+}
+
+/** The first few of the pages that are still kept, from one number and before another. */
+export async function feedPages(
+  store: Store,
+  shard: number,
+  from: number,
+  before: number,
+): Promise<FeedPage[]> {
+  if (from >= before) return [];
+  const after = from > 0 ? feedRow(shard, from - 1).key : undefined;
+  const rows = await scanOne(store, {
+    ...feedOf(shard),
+    after,
+    before: feedRow(shard, before).key,
+    limit: PAGES_PER_SCAN,
+  });
+  return rows.map(({ key, value }) => {
+    const number = Number.parseInt(key, 36);
+    const changes = (JSON.parse(value) as Change[]).map((change, index) => ({
+      ...{ id: `${shard}-${number}-${index}` },
+      ...change,
+    }));
+    return { shard, number, changes };
+  });
+}
+
+/** The changes of all shards. A profile's are all in one, and so in order. */
+export class Feed {
+  readonly #context: Context;
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** At the oldest change that is kept, or past the latest. */
+  async cursorAt(end: "oldest" | "latest"): Promise<FeedCursor> {
+    const counts = (await readLedgers(this.#context)).map((ledger) => ledger.feedPages);
+    const firsts =
+      end === "oldest"
+        ? await this.#context.store.scan(counts.map((_, shard) => ({ ...feedOf(shard), limit: 1 })))
+        : [];
+    return counts.map((count, shard) => {
+      const [first] = firsts[shard] ?? [];
+      return [first ? Math.min(Number.parseInt(first.key, 36), count) : count, 0];
+    });
+  }
+
+  /** All that there are for now. `cursor` is moved past each as it is given. */
+  async *read(cursor: FeedCursor): AsyncGenerator<Change> {
+    const counts = (await readLedgers(this.#context)).map((ledger) => ledger.feedPages);
+    if (cursor.length !== counts.length || cursor.some(([page], shard) => page > (counts[shard] as number)))
+      throw new CursorExpired(
+        "The cursor is not from this store. Read the member lists, and go on from cursor=latest.",
+      );
+
+    const waiting = counts.map((): FeedPage[] => []);
+    const refill = async (shard: number): Promise<void> => {
+      const [[from], count] = [cursor[shard] as [number, number], counts[shard] as number];
+      waiting[shard] = await feedPages(this.#context.store, shard, from, count);
+      if (from < count && waiting[shard][0]?.number !== from)
+        throw new CursorExpired(
+          "The changes after this cursor have expired. Read the member lists, and go on from cursor=latest.",
+        );
+    };
+    await Promise.all(counts.map((_, shard) => refill(shard)));
+
+    for (let page = earliest(waiting); page; page = earliest(waiting)) {
+      const { shard, number, changes } = page;
+      for (let index = cursor[shard]?.[1] ?? 0; index < changes.length; index++) {
+        cursor[shard] = index + 1 < changes.length ? [number, index + 1] : [number + 1, 0];
+        yield changes[index] as Change;
+      }
+      cursor[shard] = [number + 1, 0];
+      waiting[shard]?.shift();
+      if (waiting[shard]?.length === 0) await refill(shard);
+    }
+  }
+}
+
+function earliest(waiting: FeedPage[][]): FeedPage | undefined {
+  const timeOf = ({ changes }: FeedPage): string => changes[0]?.time ?? "";
+  return waiting.flatMap((pages) => pages[0] ?? []).sort((a, b) => compareText(timeOf(a), timeOf(b)))[0];
+}

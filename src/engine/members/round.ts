@@ -1,0 +1,167 @@
+import { mapAtMost } from "../../core/groups.ts";
+import { ALL_NAMES } from "../../core/name-bits.ts";
+import { NEVER } from "../../core/window.ts";
+import type { Context } from "../context.ts";
+import { shardOf } from "../fleet.ts";
+import { type NamedPerson, People } from "../read/people.ts";
+import type { Observation, Profiles } from "../read/profiles.ts";
+import { Mark, type Marks } from "../work/marks.ts";
+import { Agenda, type Request } from "./agenda.ts";
+import type { Draft } from "./draft.ts";
+import type { Generations } from "./generations.ts";
+import { type Crossing, type Finding, publish, publishPointer, without } from "./publish.ts";
+import { type Published, readPublished } from "./published.ts";
+
+const PARALLEL_VISITS = 16;
+/** What a request passes on to those that follow from it. */
+const INHERITED = Mark.IMPORTED | Mark.UNTRACKED;
+
+export interface RoundParts {
+  context: Context;
+  profiles: Profiles;
+  generations: Generations;
+}
+
+type OnCrossing = (crossing: Crossing, observation: Observation) => Promise<void>;
+
+/**
+ * Brings some keys' published rows up to date, in one step of their shard. A row that changes asks for a look at
+ * every key that it has gained or lost, so a new link's effects spread exactly as far as they go.
+ */
+export class Round {
+  readonly #parts: RoundParts;
+  readonly #draft: Draft;
+  readonly #shard: number;
+  readonly #onCrossing: OnCrossing;
+  readonly #people: People;
+  readonly #lookedAt = new Set<string>();
+  #next = new Agenda();
+
+  constructor(parts: RoundParts, draft: Draft, shard: number, onCrossing: OnCrossing) {
+    this.#onCrossing = onCrossing;
+    this.#parts = parts;
+    this.#draft = draft;
+    this.#shard = shard;
+    this.#people = new People(parts.context, { remembers: true });
+  }
+
+  async run(first: Agenda): Promise<void> {
+    for (let wave = first; wave.size > 0; wave = this.#next) {
+      this.#next = new Agenda();
+      const rows = await readPublished(this.#draft, [...wave.keys()]);
+      const visits = [...wave].map(([key, request], index) => ({ key, request, row: rows[index] }));
+      await mapAtMost(visits, PARALLEL_VISITS, ({ key, request, row }) => this.#visit(key, request, row));
+    }
+  }
+
+  async #visit(key: string, { marks, senders = [] }: Request, row: Published | undefined): Promise<void> {
+    if (this.#draft.isFull) {
+      const own = marks & ~(senders.length > 0 ? Mark.CLAIMS | Mark.DENIES : 0);
+      this.#draft.requests.push([key, 0, own]);
+      for (const [sender, claim] of senders) this.#draft.requests.push([key, 0, own | claim, sender]);
+      return;
+    }
+    if (!this.#lookedAt.has(key)) await this.#consider(key, marks, row);
+    for (const [sender, claim] of senders) {
+      const person = await this.#people.find(key);
+      const isTogether = person?.id === sender || (person?.id === key && person.keys.includes(sender));
+      // The sender saw the links at another moment, which may have passed without any other sign.
+      if (claim !== (isTogether ? Mark.CLAIMS : Mark.DENIES))
+        this.#draft.requests.push([sender, 0, Mark.LOOK | (marks & INHERITED)]);
+    }
+  }
+
+  /** Most events can change no membership, and are passed over without reading the profile. */
+  async #consider(key: string, marks: Marks, row: Published | undefined): Promise<void> {
+    const { standing } = row ?? {};
+    if (marks & Mark.LOOK) return this.#look(key, marks, row);
+    if (standing) {
+      const isDue = standing.timer !== undefined && standing.timer <= this.#draft.now;
+      const isStale = standing.generation !== this.#parts.generations.current;
+      return marks & standing.watched || isDue || isStale ? this.#look(key, marks, row) : undefined;
+    }
+    if (!(marks & ALL_NAMES)) return;
+    // Passed on once already, it should have found a profile here.
+    if (marks & Mark.CLAIMS) return this.#look(key, marks, row);
+    if (row) return row.of ? this.#ask(row.of, (marks & (ALL_NAMES | INHERITED)) | Mark.CLAIMS) : undefined;
+
+    const { audiences, outlook } = this.#parts.context.config.definitions.audiencesOf({
+      profileId: key,
+      now: this.#draft.now,
+      resultOf: ({ aggregate }) => ({ value: aggregate.result(aggregate.merge([])), changesAt: NEVER }),
+    });
+    if (marks & outlook.watched || audiences.length > 0) return this.#look(key, marks, row);
+    const alone = {
+      id: key,
+      others: [],
+      shared: [],
+      tangled: [],
+      exists: true,
+      audiences,
+      outlook,
+      imports: [],
+    };
+    await publish(this.#draft, this.#parts.generations, row, alone, marks);
+  }
+
+  async #look(key: string, marks: Marks, row: Published | undefined): Promise<void> {
+    this.#lookedAt.add(key);
+    const person = await this.#people.find(key);
+    if (person?.id === key) return this.#lookAtProfile(person, marks, row);
+
+    const id = person?.id ?? "";
+    const look = Mark.LOOK | (marks & INHERITED);
+    if (id === (row?.of ?? "")) {
+      // A new link can change the profile of a key that stays where it is.
+      if (id) this.#ask(id, look | (marks & ALL_NAMES));
+      return;
+    }
+    await publishPointer(this.#draft, this.#parts.generations, key, row, id, marks);
+    if (id) this.#ask(id, look | Mark.CLAIMS, key);
+    if (row?.of && row.of !== key) this.#ask(row.of, look | Mark.DENIES, key);
+    const { others = [], shared = [], tangled = [] } = row?.standing ?? {};
+    for (const other of [...others, ...shared]) if (other !== id) this.#ask(other, look);
+    await this.#askAround(key, tangled, look);
+  }
+
+  async #lookAtProfile(person: NamedPerson, marks: Marks, row: Published | undefined): Promise<void> {
+    const { context, profiles, generations } = this.#parts;
+    const { id } = person;
+    const observation = await profiles.observe(person, { now: this.#draft.now });
+    const finding: Finding = {
+      id,
+      others: without(person.keys, [id]).sort(),
+      shared: person.shared.map(context.keyOf).sort(),
+      tangled: person.tangled.map(context.keyOf).sort(),
+      exists: observation !== undefined,
+      audiences: observation?.profile.audiences ?? [],
+      outlook: observation?.outlook ?? { watched: ALL_NAMES, changesAt: NEVER },
+      imports: observation?.imports ?? [],
+    };
+    for (const crossing of await publish(this.#draft, generations, row, finding, marks))
+      if (observation) await this.#onCrossing(crossing, observation);
+
+    const look = Mark.LOOK | (marks & INHERITED);
+    const { others = [], shared = [], tangled = [] } = row?.standing ?? {};
+    for (const key of without(finding.others, others)) this.#ask(key, look | Mark.CLAIMS, id);
+    for (const key of without(others, finding.others)) this.#ask(key, look | Mark.DENIES, id);
+    for (const key of eitherOnly(shared, finding.shared)) if (key !== id) this.#ask(key, look, id);
+    if (row?.of && row.of !== id) this.#ask(row.of, look | Mark.DENIES, id);
+    await this.#askAround(id, eitherOnly(tangled, finding.tangled), look);
+  }
+
+  /** A tangle forms or clears for a whole cluster at once, and may change profiles at its far end. */
+  async #askAround(sender: string, keys: string[], look: Marks): Promise<void> {
+    for (const key of keys)
+      for (const neighbour of await this.#people.neighboursOf(key)) this.#ask(neighbour, look, sender);
+  }
+
+  #ask(key: string, marks: Marks, sender?: string): void {
+    if (shardOf(this.#parts.context.fleet, key) === this.#shard) this.#next.add(key, marks, sender);
+    else this.#draft.requests.push(sender === undefined ? [key, 0, marks] : [key, 0, marks, sender]);
+  }
+}
+
+function eitherOnly(a: string[], b: string[]): string[] {
+  return [...without(a, b), ...without(b, a)];
+}

@@ -1,0 +1,147 @@
+import { UUID } from "../../core/identity/identifier.ts";
+import { ALL_NAMES } from "../../core/name-bits.ts";
+import type { RowKey } from "../../core/store.ts";
+import type { Courier } from "../actions/courier.ts";
+import { Outbox } from "../actions/outbox.ts";
+import type { Trigger } from "../actions/trigger.ts";
+import { queueRow } from "../queue-rows.ts";
+import { Mark } from "../work/marks.ts";
+import type { WorkEntry, WorkLog } from "../work/work-log.ts";
+import { Agenda } from "./agenda.ts";
+import { Draft } from "./draft.ts";
+import { Journal } from "./journal.ts";
+import { Round, type RoundParts } from "./round.ts";
+import { ringTimers } from "./timers.ts";
+
+const KEYS_PER_STEP = 512;
+const SWEPT_PER_STEP = 128;
+const ROWS_PER_STEP = 64;
+const DELIVERIES_PER_STEP = 512;
+
+export interface ShardParts extends RoundParts {
+  log: WorkLog;
+  trigger: Trigger;
+  courier: Courier;
+}
+
+/** Another server has worked on the shard, so what this one has read or decided for it may be out of date. */
+export class Overtaken extends Error {}
+
+/** One shard's profiles, timers and deliveries. What it has been given stays here until a step has recorded it. */
+export class Shard {
+  /** Keys that a sweep has found to be under other definitions. */
+  readonly stale: string[] = [];
+  /** A sweep has passed every key. */
+  isSwept = false;
+  readonly #parts: ShardParts;
+  readonly #number: number;
+  readonly #journal: Journal;
+  readonly #agenda = new Agenda();
+  /** Of queues, with events that may fire a webhook. */
+  readonly #rows: RowKey[] = [];
+  readonly #retries: string[] = [];
+  readonly #outbox: Outbox;
+  #hasWorked = false;
+  #isUnconfirmed = false;
+
+  constructor(parts: ShardParts, number: number) {
+    this.#parts = parts;
+    this.#number = number;
+    this.#journal = new Journal(parts.context, number);
+    this.#outbox = new Outbox(parts.context.config, parts.courier);
+  }
+
+  abandon(): void {
+    this.#outbox.abandon();
+  }
+
+  /** Whether all that came from the work log is done. */
+  get isDrained(): boolean {
+    return this.#agenda.size + this.#rows.length + this.#retries.length === 0;
+  }
+
+  get needsSweep(): boolean {
+    return (
+      this.#hasWorked && !this.isSwept && this.#journal.ledger.sweptFor !== this.#parts.generations.current
+    );
+  }
+
+  take({ stamp, touched, linking }: WorkEntry): void {
+    for (const [key, weight, marks, detail] of touched) {
+      if (marks & Mark.RETRY) this.#retries.push(detail as string);
+      if (!(marks & (ALL_NAMES | Mark.LOOK | Mark.TIMER))) continue;
+      // The rows of a commit that was cut off may not be there, so nothing is taken on trust.
+      this.#agenda.add(key, linking ? marks | Mark.LOOK : marks, weight === 0 ? detail : undefined);
+      if (weight > 0 && marks & this.#parts.trigger.names) this.#rows.push(queueRow(key, detail ?? stamp));
+    }
+  }
+
+  /** Resolves to whether more is due. */
+  async step(): Promise<boolean> {
+    const { context, generations, trigger } = this.#parts;
+    const outbox = this.#outbox;
+    await this.#load();
+    const draft = new Draft(context.store, this.#number, this.#journal.ledger, context.clock());
+    const agenda = this.#agenda.first(KEYS_PER_STEP);
+    const keys = [...agenda.keys()];
+    const stale = this.stale.slice(0, SWEPT_PER_STEP);
+    const outcomes = outbox.outcomes.slice(0, DELIVERIES_PER_STEP);
+    const retries = this.#retries.slice(0, DELIVERIES_PER_STEP);
+
+    const rung = await ringTimers(context.store, this.#number, draft.ledger, draft.now);
+    for (const key of rung.filter((name) => UUID.test(name))) agenda.add(key, Mark.TIMER);
+    for (const key of stale) agenda.add(key, Mark.LOOK);
+    await outbox.record(draft, outcomes);
+    await outbox.retry(draft, retries);
+    await outbox.ring(
+      draft,
+      rung.filter((name) => !UUID.test(name)),
+    );
+    const rowsDone = await trigger.onEvents(draft, outbox, this.#rows.slice(0, ROWS_PER_STEP));
+    await new Round(this.#parts, draft, this.#number, (...crossed) =>
+      trigger.onCrossing(draft, outbox, ...crossed),
+    ).run(agenda);
+
+    const isSweepDone = this.isSwept && this.stale.length === stale.length;
+    if (isSweepDone) draft.ledger.sweptFor = generations.current;
+    else if (draft.ledger.sweptFor !== generations.current) draft.ledger.sweptFor = undefined;
+    this.#isUnconfirmed ||= keys.length + rowsDone + retries.length > 0;
+    await this.#commit(draft);
+
+    for (const key of keys) this.#agenda.delete(key);
+    this.stale.splice(0, stale.length);
+    outbox.outcomes.splice(0, outcomes.length);
+    this.#retries.splice(0, retries.length);
+    this.#rows.splice(0, rowsDone);
+    const { nextTimer = Number.POSITIVE_INFINITY } = draft.ledger;
+    return !this.isDrained || this.stale.length + outbox.outcomes.length > 0 || nextTimer <= context.clock();
+  }
+
+  /** A look that found nothing to change holds only if no other server has changed the rows meanwhile. */
+  async confirm(): Promise<void> {
+    const { store, clock } = this.#parts.context;
+    if (!this.#isUnconfirmed || !store.sharing) return;
+    await this.#load();
+    await this.#commit(new Draft(store, this.#number, this.#journal.ledger, clock()), { isForced: true });
+  }
+
+  async #load(): Promise<void> {
+    if ((await this.#journal.load()) && this.#hasWorked) throw new Overtaken();
+    this.#hasWorked = true;
+  }
+
+  async #commit(draft: Draft, { isForced = false } = {}): Promise<void> {
+    // First, since a step that is taken again after its commit would find no reason to ask.
+    await this.#parts.log.post(draft.requests);
+    const effects = draft.finish();
+    if (
+      isForced ||
+      effects.length > 0 ||
+      JSON.stringify(draft.ledger) !== JSON.stringify(this.#journal.ledger)
+    ) {
+      if (!(await this.#journal.commit(draft.ledger, effects, draft.prepared))) throw new Overtaken();
+      this.#isUnconfirmed = false;
+    }
+    for (const action of draft.afterCommit) action();
+  }
+}

@@ -1,0 +1,25 @@
+import { NAME_BITS } from "../../core/name-bits.ts";
+
+/** What the work log says of a key, as bits. The lowest are the `NameBits` of the events that it was given. */
+export type Marks = number;
+
+const flag = (place: number): Marks => 1 << (NAME_BITS + place);
+
+export const Mark = {
+  /** Its profile must be worked out again, whichever events it was given: its links may have changed. */
+  LOOK: flag(0),
+  IMPORTED: flag(1),
+  /** It has history from before memberships were tracked. */
+  UNTRACKED: flag(2),
+  TIMER: flag(3),
+  /** The sender takes this key and its own to be one profile's. */
+  CLAIMS: flag(4),
+  /** The sender takes them not to be. */
+  DENIES: flag(5),
+  /** A read has met a long tail. */
+  LONG: flag(6),
+  /** A read has met a rollup that cannot be trusted. */
+  BROKEN: flag(7),
+  /** An operator wants a delivery tried again. */
+  RETRY: flag(8),
+};

@@ -1,0 +1,147 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { StoreUnavailable } from "../../src/core/store.ts";
+import { Reference } from "../reference/reference.ts";
+import { Harness, withNamespace } from "../support/harness.ts";
+import { expectTrueLists } from "../support/memberships.ts";
+import { MemoryStore } from "../support/memory-store.ts";
+import { seeded } from "../support/seeded.ts";
+import { IS_EMBEDDED } from "../support/test-store.ts";
+import { config, message, START } from "./stories.ts";
+
+const MINUTE_MS = 60_000;
+const weighted = (weight, record) => ({ weight, arbitrary: fc.record(record) });
+const kind = fc.constant;
+
+/** All together they stay within the feed's seven days. */
+const wait = fc.constantFrom(1, 30 * MINUTE_MS, 30 * MINUTE_MS - 1, 240 * MINUTE_MS, 1440 * MINUTE_MS);
+
+function storyOf(configs, messages) {
+  const step = fc.oneof(
+    weighted(8, { kind: kind("send"), messages: fc.array(messages, { minLength: 1, maxLength: 4 }) }),
+    weighted(3, { kind: kind("work") }),
+    weighted(2, {
+      kind: kind("work, and fail"),
+      fates: fc.array(fc.constantFrom("lands", "lost", "unacknowledged")),
+    }),
+    weighted(3, { kind: kind("check") }),
+    weighted(3, { kind: kind("wait"), ms: wait }),
+    weighted(1, { kind: kind("restart") }),
+    weighted(1, { kind: kind("redefine"), config: configs }),
+  );
+  return fc.tuple(configs, fc.array(step, { minLength: 15, maxLength: 45, size: "max" }));
+}
+
+/** Resolves to the kinds of change that it saw. */
+async function play([firstConfig, steps]) {
+  const harness = await Harness.start(firstConfig);
+  const { store } = harness;
+  harness.now = START + 1;
+  const reference = new Reference(withNamespace(firstConfig));
+  const check = async () => {
+    await harness.settle();
+    return expectTrueLists(harness.engine, reference.profiles(harness.now));
+  };
+  for (const [number, step] of steps.entries()) {
+    if (step.kind === "send") {
+      const batch = step.messages.map((each, index) => ({ ...each, messageId: `m${number}-${index}` }));
+      reference.receive({ batch }, harness.now);
+      await harness.send(batch);
+    }
+    if (step.kind === "work") await harness.engine.worker.step();
+    if (step.kind === "work, and fail" && store instanceof MemoryStore) {
+      const fates = [...step.fates];
+      store.fate = () => fates.pop() ?? "lands";
+      await harness.engine.worker.step().catch((error) => expect(error).toBeInstanceOf(StoreUnavailable));
+      store.fate = () => "lands";
+    }
+    if (step.kind === "check") await check();
+    if (step.kind === "wait") harness.now = Math.min(harness.now + step.ms, START + 6 * 1440 * MINUTE_MS);
+    if (step.kind === "redefine") reference.config = withNamespace(step.config);
+    if (step.kind === "restart" || step.kind === "redefine") await harness.restart(reference.config);
+  }
+  return (await check()).flatMap(({ type, cause }) => [type, cause]);
+}
+
+async function kindsOfChange(story, runs: number) {
+  const kinds = new Set();
+  const property = fc.asyncProperty(story, async (told) => {
+    for (const seen of await play(told)) kinds.add(seen);
+  });
+  await fc.assert(property, seeded(IS_EMBEDDED ? runs : 4));
+  return [...kinds];
+}
+
+test("lists and feed follow events, the clock and changed definitions", async () => {
+  const kinds = await kindsOfChange(storyOf(config, message), 40);
+  expect(kinds).toEqual(
+    expect.arrayContaining([
+      "entered",
+      "exited",
+      ...(IS_EMBEDDED ? ["definition", "import", "identity", "event", "time"] : []),
+    ]),
+  );
+});
+
+const tangledConfig = fc
+  .tuple(fc.constantFrom(2, 3, 20), fc.constantFrom(2, 3, 20))
+  .map(([accounts, devices]) => ({
+    identity: {
+      types: [
+        { name: "user_id", limit: accounts },
+        { name: "email" },
+        { name: "anonymous_id", limit: devices },
+        { name: "device_id", limit: devices },
+      ],
+    },
+    attributes: { events: { aggregate: "count" }, orders: { event: "Order", aggregate: "count" } },
+    audiences: { odd: "events % 2 == 1", buyers: "orders > 0", everyone: "true" },
+  }));
+
+const named = (prefix: string, count: number) =>
+  fc.option(
+    fc.nat(count - 1).map((number) => prefix + number),
+    { nil: undefined, freq: 3 },
+  );
+const linking = fc
+  .tuple(named("u", 14), named("e", 3), named("c", 7), named("d", 4), fc.constantFrom("Order", "View"))
+  .map(([userId, email, anonymousId = "c0", id, event]) => ({
+    ...(email && event === "View" ? { type: "identify", traits: { email } } : { type: "track", event }),
+    ...{ userId, anonymousId, context: { device: { id } } },
+  }));
+
+test("lists and feed follow merges, splits, crowds and tangles", async () => {
+  expect(await kindsOfChange(storyOf(tangledConfig, linking), 60)).toEqual(
+    expect.arrayContaining(["merged", "split"]),
+  );
+});
+
+test("a tangle that forms at one end of a cluster splits a profile at the other", async () => {
+  const settings = {
+    attributes: { events: { aggregate: "count" } },
+    audiences: { busy: "events > 1", lone: "events == 1" },
+  };
+  const link = (anonymousId: string, id: string) => ({
+    type: "page",
+    anonymousId,
+    context: { device: { id } },
+  });
+  const login = (userId: string, anonymousId: string) => ({ type: "page", userId, anonymousId });
+  // Ten accounts' cookies are on one device. The first account also owns a cookie two links further out.
+  const batch = [...Array(10).keys()].flatMap((number) => [
+    login(`u${number}`, `c${number}`),
+    link(`c${number}`, "hub"),
+  ]);
+  batch.push(link("c0", "tablet"), link("far", "tablet"), login("u10", "c10"));
+  const harness = await Harness.start(settings);
+  const reference = new Reference(withNamespace(settings));
+  for (const events of [batch, [link("c10", "hub")]]) {
+    reference.receive({ batch: events }, harness.now);
+    await harness.send(events);
+    await harness.settle();
+    await expectTrueLists(harness.engine, reference.profiles(harness.now));
+  }
+  expect((await harness.profile("anonymous_id:far"))?.identifiers).toHaveLength(1);
+  const { items } = await harness.engine.lists.members("busy", { limit: 100 });
+  expect(items).toHaveLength(11);
+});
