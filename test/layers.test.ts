@@ -6,6 +6,7 @@ import { expect, test } from "vitest";
 const SOURCE = fileURLToPath(new URL("../src", import.meta.url));
 
 const MAY_IMPORT = {
+  client: [],
   core: [],
   stores: ["core"],
   protocols: ["core"],
@@ -28,7 +29,7 @@ test.each(readdirSync(SOURCE))("%s imports only from the folders below it", (fol
       relative(SOURCE, join(dirname(file), path)),
     ),
   );
-  expect(imported).not.toEqual([]);
+  expect(imported.length > 0).toBe(folder !== "client");
   expect(imported.filter((path) => ![folder, ...MAY_IMPORT[folder]].includes(path.split(sep)[0]))).toEqual(
     [],
   );

@@ -26,12 +26,13 @@ export function init(file: string = DEFAULT_CONFIG_FILE): void {
 }
 
 export function check(file: string = DEFAULT_CONFIG_FILE): void {
-  const { identity, definitions } = loadConfig(file).config;
-  const listed = (names: string[]): string => names.join(", ") || "none";
+  const { identity, definitions, actions } = loadConfig(file).config;
+  const listed = (items: { name: string }[]): string => items.map(({ name }) => name).join(", ") || "none";
   console.log(`${file} is valid.
-  identity types: ${listed(identity.types.map(({ name }) => name))}
-  attributes:     ${listed(definitions.attributeNames)}
-  audiences:      ${listed(definitions.audienceNames)}`);
+  identity types: ${listed(identity.types)}
+  attributes:     ${listed(definitions.attributes)}
+  audiences:      ${listed(definitions.audiences)}
+  actions:        ${listed(actions)}`);
 }
 
 function readText(file: string): string {

@@ -1,7 +1,6 @@
-import type { KafkaProducer } from "../connectors/kafka/producer.ts";
 import type { Config } from "../core/config/config.ts";
+import type { Outlets } from "../engine/background.ts";
 import type { Engine } from "../engine/engine.ts";
-import type { SendEvents } from "../engine/work/event-outlet.ts";
 import type { Report } from "../server/fault-log.ts";
 import type { Role } from "../server/roles.ts";
 import { readTlsFiles } from "./tls-files.ts";
@@ -9,8 +8,7 @@ import { readTlsFiles } from "./tls-files.ts";
 /** A server's part in Kafka, by its roles. */
 export interface KafkaLink {
   /** For workers. */
-  producer?: KafkaProducer | undefined;
-  sendEvents?: SendEvents | undefined;
+  outlets: Outlets;
   start(engine: Engine): void;
   /** What Kafka adds to the server's status. */
   status(): Promise<object>;
@@ -20,18 +18,25 @@ export interface KafkaLink {
   close(): Promise<void>;
 }
 
-const NO_KAFKA: KafkaLink = { start() {}, status: async () => ({}), async stop() {}, async close() {} };
+const NO_KAFKA: KafkaLink = {
+  outlets: {},
+  start() {},
+  status: async () => ({}),
+  async stop() {},
+  async close() {},
+};
 
 /** Waits for no broker, so one that is down holds up nothing else. */
 export async function connectKafka({ kafka }: Config, roles: Role[], report: Report): Promise<KafkaLink> {
   if (!kafka) return NO_KAFKA;
   const { KafkaConnector } = await import("../connectors/kafka/connector.ts");
   const connector = new KafkaConnector(kafka, readTlsFiles(kafka.tls));
-  const works = roles.includes("worker");
-  const topic = kafka.publish?.events;
+  const { events, changes } = (roles.includes("worker") && kafka.publish) || {};
   return {
-    producer: works ? connector.producer : undefined,
-    sendEvents: works && topic ? (events) => connector.publishEvents(topic, events) : undefined,
+    outlets: {
+      sendEvents: events ? (stitched) => connector.publishEvents(events, stitched) : undefined,
+      sendChanges: changes ? (feed) => connector.publishChanges(changes, feed) : undefined,
+    },
     start(engine) {
       if (roles.includes("collector")) connector.consumeInto(engine, report);
     },

@@ -10,9 +10,10 @@ import { demo } from "./demo/demo.ts";
 import { schemaOf } from "./open-store.ts";
 import { showProfile } from "./profile.ts";
 import { serve } from "./serve.ts";
+import { typesOf } from "./types.ts";
 
 const DEFAULT_PORT = 8080;
-const PLANNED_COMMANDS = ["import", "export", "backup", "restore", "types"];
+const PLANNED_COMMANDS = ["import", "export", "backup", "restore"];
 
 const program = new Command("backstitch")
   .description("A real-time customer profile server: tracker events in, stitched and exact profiles out.")
@@ -51,6 +52,12 @@ program
   .description("print what an administrator runs to make the configured store's tables")
   .addOption(configOption)
   .action((options) => console.log(schemaOf(loadConfig(options.config).config.store)));
+
+program
+  .command("types")
+  .description("print TypeScript types for the configured attributes, audiences and actions")
+  .addOption(configOption)
+  .action((options) => console.log(typesOf(loadConfig(options.config ?? DEFAULT_CONFIG_FILE).config)));
 
 program
   .command("profile")

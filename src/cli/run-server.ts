@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { pino } from "pino";
+import { sendWebhook } from "../connectors/webhooks.ts";
 import type { Config } from "../core/config/config.ts";
 import { recordKeyDigest } from "../engine/cluster/shared-key.ts";
 import { openEngine } from "../engine/engine.ts";
@@ -41,7 +42,8 @@ export async function runServer(
     const engine = await openEngine(store, config, Date.now, {
       keyDigest,
       works: roles.includes("worker"),
-      sendEvents: kafka.sendEvents,
+      sendWebhook,
+      ...kafka.outlets,
     });
     stops.push(() => engine.stop());
     if (store.sharing) await recordKeyDigest(store, keyDigest);

@@ -34,6 +34,12 @@ export function segmentSingle(body: Json, type: EventType, delivery: SegmentDeli
   return { raw: body, read: () => readMessage(body, { ...delivery, type }) };
 }
 
+/** A message that names its own type, or else is a track. */
+export function segmentMessage(body: Json, delivery: SegmentDelivery): Arrival {
+  const type = field(body, "type") === null ? "track" : undefined;
+  return { raw: body, read: () => readMessage(body, { ...delivery, type }) };
+}
+
 export function segmentBatch(body: Json, delivery: SegmentDelivery): Arrival[] {
   const { messages, shared } = openBatch(body);
   const envelope = { ...delivery, ...shared };

@@ -2,10 +2,13 @@ import Fastify, { type FastifyInstance } from "fastify";
 import { quote } from "../core/errors.ts";
 import { isoTime } from "../core/timestamp.ts";
 import type { Engine } from "../engine/engine.ts";
+import { actingRoutes } from "./acting-routes.ts";
 import { Admission } from "./admission.ts";
 import { apiRoutes } from "./api-routes.ts";
 import { requireSecretKey } from "./authorization.ts";
+import { changesRoute } from "./changes-route.ts";
 import { allowAnyOrigin, Collector } from "./collector.ts";
+import { decideRoute, publicDecideRoute } from "./decide-routes.ts";
 import { NotFound, sendFailure } from "./failures.ts";
 import type { Report } from "./fault-log.ts";
 import { OPENAPI } from "./openapi.ts";
@@ -58,11 +61,12 @@ export function createApp(engine: Engine, { roles, keyDigest, report, status }: 
   });
 
   const admission = new Admission();
+  const collector = new Collector(engine, admission);
   if (roles.includes("collector")) {
     app.register(async (tracking) => {
-      const collector = new Collector(engine, admission);
       allowAnyOrigin(tracking);
       segmentRoutes(tracking, collector, engine.config);
+      publicDecideRoute(tracking, engine, collector);
       snowplowRoutes(tracking, collector);
     });
   }
@@ -70,7 +74,12 @@ export function createApp(engine: Engine, { roles, keyDigest, report, status }: 
   app.register(
     async (api) => {
       requireSecretKey(api, keyDigest);
-      if (roles.includes("api")) apiRoutes(api, engine);
+      if (roles.includes("api")) {
+        apiRoutes(api, engine);
+        actingRoutes(api, engine);
+        changesRoute(api, engine);
+        decideRoute(api, engine, collector);
+      }
       api.get("/status", async () => {
         engine.checkReady();
         const [connectors, own] = [await status(), await engine.status()];

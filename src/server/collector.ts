@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { messageOf } from "../core/errors.ts";
-import type { Arrival } from "../core/event.ts";
+import type { Arrival, Event } from "../core/event.ts";
 import type { Json } from "../core/json.ts";
 import type { Engine } from "../engine/engine.ts";
 import type { Receipt } from "../engine/ingest.ts";
@@ -27,12 +27,12 @@ export class Collector {
     this.#admission = admission;
   }
 
-  collect(request: FastifyRequest, reading: Reading): Promise<Receipt> {
+  collect(request: FastifyRequest, reading: Reading, askedBy?: Event["askedBy"]): Promise<Receipt> {
     const { ingest, clock } = this.#engine;
     return this.#admission.withBody(request.raw, (body, hold) => {
       const receivedAt = clock();
       try {
-        return ingest.receive(reading.arrivals(body, receivedAt), receivedAt, hold);
+        return ingest.receive(reading.arrivals(body, receivedAt), receivedAt, hold, askedBy);
       } catch (error) {
         if (!(error instanceof BadRequest) || !reading.isTrusted()) throw error;
         hold(body.length);

@@ -2,6 +2,7 @@ import { STATUS_CODES } from "node:http";
 import type { FastifyReply } from "fastify";
 import { UserError } from "../core/errors.ts";
 import { StoreUnavailable } from "../core/store.ts";
+import { CursorExpired } from "../engine/members/feed.ts";
 import { BadRequest, TooLarge } from "../protocols/request.ts";
 
 const RETRY_AFTER_SECONDS = 1;
@@ -15,6 +16,7 @@ const STATUSES = [
   [BadRequest, 400],
   [Unauthorized, 401],
   [NotFound, 404],
+  [CursorExpired, 410],
   [Overloaded, 429],
 ] as const;
 

@@ -9,7 +9,8 @@ const time = { type: "string", format: "date-time" };
 const map = { type: "object" };
 const textOrNumber = { type: ["string", "number", "null"] };
 const eventType = { enum: [...EVENT_TYPES] };
-const next = { type: ["string", "null"] };
+const textOrNull = { type: ["string", "null"] };
+const next = textOrNull;
 
 export const SCHEMAS: JsonObject = {
   SegmentMessage: object(
@@ -54,6 +55,33 @@ export const SCHEMAS: JsonObject = {
   ),
   EventPage: object({ events: list(schemaRef("Event")), next }),
   RejectedPage: object({ rejected: list(object({ reason: text, receivedAt: time, raw: text })), next }),
+  Fired: object({ name: text, payload: anything }),
+  Decision: object({
+    profile: { anyOf: [schemaRef("Profile"), { type: "null" }] },
+    actions: list(schemaRef("Fired")),
+  }),
+  PublicDecision: object({ actions: list(schemaRef("Fired")) }),
+  Audiences: object({ audiences: list(object({ name: text, size: count })) }),
+  MemberPage: object({ members: list(object({ id: text, since: time })), next }),
+  Change: object(
+    {
+      ...{
+        id: text,
+        type: { enum: ["entered", "exited", "merged", "split"] },
+        profile: text,
+        audience: textOrNull,
+        time,
+      },
+      cause: { enum: ["definition", "import", "identity", "event", "time"] },
+    },
+    { into: text },
+  ),
+  ChangePage: object({ changes: list(schemaRef("Change")), cursor: text }),
+  Delivery: object({
+    ...{ id: text, action: text, profile: text, state: { enum: ["retrying", "failed"] }, attempts: count },
+    ...{ error: text, createdAt: time, nextAttemptAt: textOrNull },
+  }),
+  DeliveryPage: object({ deliveries: list(schemaRef("Delivery")), next }),
   IdentityHealth: object({
     identifiers: count,
     crowds: object({ count, examples: list(object({ identifier: text, type: text, links: count })) }),
@@ -69,6 +97,7 @@ export const SCHEMAS: JsonObject = {
       overloads: count,
       rollupSteps: count,
       roles: list(text),
+      deliveries: object({ pending: count, failed: count }),
     },
     {
       cluster: object({ servers: count, workers: count, shardsHeld: count }),

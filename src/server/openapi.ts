@@ -29,6 +29,8 @@ const COLLECTOR_FAILURES = problems({
   503: "The store cannot write; see Retry-After",
 });
 
+const KEY_FAILURE = problems({ 401: "No secret key, or a wrong one" });
+
 export const OPENAPI: JsonObject = {
   openapi: "3.1.0",
   info: {
@@ -68,6 +70,59 @@ export const OPENAPI: JsonObject = {
       REF,
       ...PAGING,
     ]),
+    "/public/decide": segment(
+      "publicDecide",
+      "Store one event, and get the public actions that it fires",
+      "SegmentMessage",
+      "PublicDecision",
+    ),
+    "/api/decide": {
+      post: {
+        operationId: "decide",
+        summary: "Store one event, and get its profile and the actions that it fires",
+        security: [{ secretKey: [] }],
+        requestBody: { required: true, content: json("SegmentMessage") },
+        responses: {
+          200: { description: "Stored", content: json("Decision") },
+          ...COLLECTOR_FAILURES,
+          ...KEY_FAILURE,
+        },
+      },
+    },
+    "/api/audiences": read("listAudiences", "The audiences and their sizes", "Audiences", []),
+    "/api/audiences/{name}/members": read(
+      "listMembers",
+      "An audience's members, by id",
+      "MemberPage",
+      [inPath("name"), ...PAGING],
+      { 404: "No such audience" },
+    ),
+    "/api/changes": read(
+      "listChanges",
+      "The change feed; server-sent events with Accept: text/event-stream",
+      "ChangePage",
+      PAGING,
+      { 410: "The cursor has expired" },
+    ),
+    "/api/deliveries": read(
+      "listDeliveries",
+      "Webhook deliveries that have failed, oldest first",
+      "DeliveryPage",
+      PAGING,
+    ),
+    "/api/deliveries/{id}/retry": {
+      post: {
+        operationId: "retryDelivery",
+        summary: "Try a delivery again now",
+        security: [{ secretKey: [] }],
+        parameters: [inPath("id")],
+        responses: {
+          202: { description: "It will be", content: json("Success") },
+          ...KEY_FAILURE,
+          ...problems({ 404: "No such delivery is waiting" }),
+        },
+      },
+    },
     "/api/rejected": read("listRejected", "The latest rejected events, newest first", "RejectedPage", PAGING),
     "/api/identity": read(
       "getIdentityHealth",
@@ -116,7 +171,13 @@ function segment(operationId: string, summary: string, body: string, answer: str
   };
 }
 
-function read(operationId: string, summary: string, answer: string, parameters: JsonObject[]): JsonObject {
+function read(
+  operationId: string,
+  summary: string,
+  answer: string,
+  parameters: JsonObject[],
+  failures: Record<number, string> = {},
+): JsonObject {
   return {
     get: {
       operationId,
@@ -127,13 +188,18 @@ function read(operationId: string, summary: string, answer: string, parameters: 
         200: { description: summary, content: json(answer) },
         ...problems({
           400: "A bad parameter",
-          401: "No secret key, or a wrong one",
           503: "The store cannot be read",
+          ...failures,
         }),
+        ...KEY_FAILURE,
         ...(parameters.includes(REF) ? problems({ 404: "No such profile" }) : {}),
       },
     },
   };
+}
+
+function inPath(name: string): JsonObject {
+  return { name, in: "path", required: true, schema: text };
 }
 
 function json(schema: string): JsonObject {

@@ -19,11 +19,17 @@ export function readAt(query: unknown): number | undefined {
 }
 
 export function readPage(query: unknown): PageRequest {
+  const { limit, cursor } = readListParameters(query);
+  return { limit, cursor: cursor ? decodeCursor(cursor) : undefined };
+}
+
+/** With the cursor as it was sent. */
+export function readListParameters(query: unknown): PageRequest {
   const { limit = String(DEFAULT_PAGE_ITEMS), cursor } = parameters(query, ["limit", "cursor"]);
   if (!/^[1-9]\d*$/.test(limit) || Number(limit) > MAX_PAGE_ITEMS) {
     throw new BadRequest(`limit is a whole number from 1 to ${MAX_PAGE_ITEMS}, not ${quote(limit)}.`);
   }
-  return { limit: Number(limit), cursor: cursor ? decodeCursor(cursor) : undefined };
+  return { limit: Number(limit), cursor };
 }
 
 export function encodeCursor(next: string | undefined): string | null {

@@ -48,7 +48,7 @@ export function randomVisit(end: number): JsonObject[] {
 function regularHistory(now: number): JsonObject[] {
   const laptop = { userId: REGULAR.userId, anonymousId: REGULAR.laptop };
   const phone = { anonymousId: REGULAR.phone };
-  const lastWeek = parseWindow("previous week", new Calendar("UTC", "monday"))(now).from;
+  const lastWeek = parseWindow("previous week", new Calendar("UTC", "monday")).at(now).from;
   const today = now - (now % DAY_MS);
   const traits = { email: "regular@example.com", member: true };
   const messages = [

@@ -1,6 +1,7 @@
 import type { ConnectionOptions } from "node:tls";
 import type { KafkaSettings } from "../../core/config/kafka-settings.ts";
 import type { Engine } from "../../engine/engine.ts";
+import type { Change } from "../../engine/members/feed.ts";
 import type { StitchedEvent } from "../../engine/work/event-outlet.ts";
 import { segmentMessageOf } from "../../protocols/segment-record.ts";
 import { Clients } from "./clients.ts";
@@ -12,7 +13,7 @@ const SEND_GRACE_MS = 3000;
 
 /** All that one server does with Kafka. Nothing connects until it is needed. */
 export class KafkaConnector {
-  readonly producer: KafkaProducer;
+  readonly #producer: KafkaProducer;
   readonly #clients: Clients;
   readonly #topics: string[];
   readonly #gauge: LagGauge;
@@ -22,7 +23,7 @@ export class KafkaConnector {
     this.#clients = new Clients(settings, tls);
     this.#topics = settings.consume?.map(({ topic }) => topic) ?? [];
     this.#gauge = new LagGauge(this.#clients, this.#topics);
-    this.producer = new KafkaProducer(this.#clients);
+    this.#producer = new KafkaProducer(this.#clients);
   }
 
   consumeInto(engine: Engine, report: (error: unknown) => void): void {
@@ -31,22 +32,29 @@ export class KafkaConnector {
   }
 
   publishEvents(topic: string, events: StitchedEvent[]): Promise<void> {
-    return this.producer.send(topic, events.map(recordOf));
+    return this.#producer.send(topic, events.map(recordOf));
+  }
+
+  publishChanges(topic: string, changes: Change[]): Promise<void> {
+    return this.#producer.send(
+      topic,
+      changes.map((change) => ({ key: change.profile, value: JSON.stringify(change) })),
+    );
   }
 
   async status(): Promise<Lag> {
     const lag = await this.#gauge.read();
-    return { ...lag, error: this.#consumer?.fault ?? this.producer.fault ?? lag.error };
+    return { ...lag, error: this.#consumer?.fault ?? this.#producer.fault ?? lag.error };
   }
 
   /** Before the engine stops, which waits for its sends. Those get a little longer. */
   async stop(): Promise<void> {
-    setTimeout(() => this.producer.close(), SEND_GRACE_MS).unref();
+    setTimeout(() => this.#producer.close(), SEND_GRACE_MS).unref();
     await this.#consumer?.stop();
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.producer.close(), this.#gauge.close()]);
+    await Promise.all([this.#producer.close(), this.#gauge.close()]);
   }
 }
 

@@ -1,0 +1,51 @@
+import type { Config } from "../core/config/config.ts";
+import type { Definitions } from "../core/config/definitions.ts";
+import type { ValueType } from "../core/expression/compiled.ts";
+
+const TYPES: Record<ValueType, string> = {
+  any: "Json",
+  null: "null",
+  boolean: "boolean",
+  number: "number",
+  time: "string",
+  text: "string",
+  list: "Json[]",
+  map: "{ [key: string]: Json }",
+};
+
+const NEVER_NULL = ["count", "sum", "distinct", "list", "top", "sessions", "funnel"];
+
+/** TypeScript for the configured attributes, audiences and actions. */
+export function typesOf({ definitions, actions }: Config): string {
+  const names = (items: { name: string }[]): string => unionOf(items.map(({ name }) => name));
+  const attributes = definitions.attributes.map(
+    (attribute) => `  ${attribute.name}: ${typeOf(attribute)};\n`,
+  );
+  return `// Written by "backstitch types". Use it as: new Backstitch<Schema>(options)
+
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+
+export interface Attributes {
+${attributes.join("")}}
+
+export type Audience = ${names(definitions.audiences)};
+
+export type Action = ${names(actions)};
+
+export interface Schema {
+  attributes: Attributes;
+  audience: Audience;
+  action: Action;
+}`;
+}
+
+function typeOf({ shape, settings }: Definitions["attributes"][number]): string {
+  const aggregate: string = settings.aggregate ?? "";
+  if (aggregate === "tally") return "{ key: Json; total: number }[]";
+  const type = shape.texts ? unionOf([...shape.texts]) : TYPES[shape.type];
+  return NEVER_NULL.includes(aggregate) || ["any", "null"].includes(shape.type) ? type : `${type} | null`;
+}
+
+function unionOf(texts: string[]): string {
+  return [...new Set(texts)].map((text) => JSON.stringify(text)).join(" | ") || "never";
+}

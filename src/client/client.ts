@@ -1,0 +1,196 @@
+// It uses only `fetch` and web streams, so it runs in Node, edge runtimes and browsers.
+
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+
+/** `backstitch types` prints one for your configuration. */
+export interface Schema {
+  attributes: object;
+  audience: string;
+  action: string;
+}
+
+interface AnySchema extends Schema {
+  attributes: Record<string, Json>;
+}
+
+export interface Profile<S extends Schema = AnySchema> {
+  id: string;
+  identifiers: { type: string; value: string; shared: boolean }[];
+  traits: Record<string, Json>;
+  attributes: S["attributes"];
+  audiences: S["audience"][];
+  eventCount: number;
+  firstSeen: string;
+  lastSeen: string;
+}
+
+/** A Segment message. Without a `type`, it is a track. */
+export interface Message {
+  type?: "track" | "page" | "screen" | "identify" | "group" | "alias";
+  event?: string;
+  userId?: string | number;
+  anonymousId?: string;
+  messageId?: string;
+  properties?: Record<string, unknown>;
+  traits?: Record<string, unknown>;
+  context?: Record<string, unknown>;
+  [field: string]: unknown;
+}
+
+export interface Decision<S extends Schema = AnySchema> {
+  /** Missing with a write key; null if the event was excluded. */
+  profile?: Profile<S> | null;
+  actions: { name: S["action"]; payload: Json }[];
+}
+
+export interface Change<S extends Schema = AnySchema> {
+  id: string;
+  type: "entered" | "exited" | "merged" | "split";
+  profile: string;
+  audience: S["audience"] | null;
+  into?: string;
+  time: string;
+  cause: "definition" | "import" | "identity" | "event" | "time";
+  /** Keep it, to go on from this change later. */
+  cursor: string;
+}
+
+/** A write key allows only `decide`, with public actions. Never give a browser the secret key. */
+export type ClientOptions = { url: string; fetch?: typeof fetch } & (
+  | { secretKey: string }
+  | { writeKey: string }
+);
+
+export class BackstitchError extends Error {
+  override readonly name = "BackstitchError";
+  readonly status: number;
+
+  constructor(status: number, detail: string) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+const RETRY_WAITS_MS = [100, 500, 1500];
+const RECONNECT_MS = 1000;
+
+export class Backstitch<S extends Schema = AnySchema> {
+  readonly #options: ClientOptions;
+
+  constructor(options: ClientOptions) {
+    this.#options = options;
+  }
+
+  /** `ref` is a profile id, or `type:value`. Null if there is no such profile. */
+  async profile(
+    ref: string,
+    { at, signal }: { at?: Date | string; signal?: AbortSignal } = {},
+  ): Promise<Profile<S> | null> {
+    const query =
+      at === undefined ? "" : `?at=${encodeURIComponent(at instanceof Date ? at.toISOString() : at)}`;
+    try {
+      return (await (
+        await this.#call(`/api/profiles/${encodeURIComponent(ref)}${query}`, { signal })
+      ).json()) as Profile<S>;
+    } catch (error) {
+      if (error instanceof BackstitchError && error.status === 404) return null;
+      throw error;
+    }
+  }
+
+  /** Stores the event, and gives the actions that it fires. Retries keep its id, so they spend nothing. */
+  async decide(message: Message, { signal }: { signal?: AbortSignal } = {}): Promise<Decision<S>> {
+    const options = this.#options;
+    const writeKey = "writeKey" in options ? options.writeKey : message.writeKey;
+    const body = JSON.stringify({ ...message, messageId: message.messageId ?? newId(), writeKey });
+    const path = "secretKey" in options ? "/api/decide" : "/public/decide";
+    return (await (await this.#call(path, { method: "POST", body, signal })).json()) as Decision<S>;
+  }
+
+  /** Follows the feed until `signal` or a `break`, through restarts of the server. `cursor` may be "latest". */
+  async *changes({
+    cursor = "",
+    signal,
+  }: {
+    cursor?: string;
+    signal?: AbortSignal;
+  } = {}): AsyncGenerator<Change<S>> {
+    const headers = { accept: "text/event-stream" };
+    while (!signal?.aborted) {
+      try {
+        const response = await this.#call(`/api/changes?cursor=${encodeURIComponent(cursor)}`, {
+          headers,
+          signal,
+        });
+        for await (const [id, data] of eventsIn(response)) {
+          cursor = id;
+          if (data) yield { ...JSON.parse(data), cursor };
+        }
+      } catch (error) {
+        if (!isPassing(error)) throw error;
+      }
+      if (!signal?.aborted) await wait(RECONNECT_MS);
+    }
+  }
+
+  async #call(path: string, init: RequestInit, waitsMs = RETRY_WAITS_MS): Promise<Response> {
+    const options = this.#options;
+    if (!("secretKey" in options) && path.startsWith("/api/"))
+      throw new BackstitchError(401, "This call needs the secret key.");
+    // With no header of its own, a browser's request needs no preflight.
+    const headers = {
+      ...init.headers,
+      ...("secretKey" in options && { authorization: `Bearer ${options.secretKey}` }),
+    };
+    try {
+      const response = await (options.fetch ?? fetch)(options.url.replace(/\/+$/, "") + path, {
+        ...init,
+        headers,
+      });
+      if (response.ok) return response;
+      const problem = (await response.json().catch(() => null)) as { detail?: string } | null;
+      throw new BackstitchError(
+        response.status,
+        problem?.detail ?? `The server answered ${response.status}.`,
+      );
+    } catch (error) {
+      const [waitMs, ...later] = waitsMs;
+      if (waitMs === undefined || init.signal?.aborted || !isPassing(error)) throw error;
+      await wait(waitMs);
+      return this.#call(path, init, later);
+    }
+  }
+}
+
+/** The id and data of each server-sent event. */
+async function* eventsIn({ body }: Response): AsyncGenerator<[string, string | undefined]> {
+  const reader = (body as ReadableStream).pipeThrough(new TextDecoderStream()).getReader();
+  try {
+    let unfinished = "";
+    for (let read = await reader.read(); !read.done; read = await reader.read()) {
+      const blocks = (unfinished + read.value).split("\n\n");
+      unfinished = blocks.pop() ?? "";
+      for (const block of blocks) {
+        const [id = "", data] = block.split("\n").map((line) => line.slice(line.indexOf(" ") + 1));
+        yield [id, data];
+      }
+    }
+  } finally {
+    await reader.cancel().catch(() => {});
+  }
+}
+
+function isPassing(error: unknown): boolean {
+  return !(error instanceof BackstitchError) || error.status === 429 || error.status >= 500;
+}
+
+function wait(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+/** Not `randomUUID`, which a page without TLS lacks. */
+function newId(): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) =>
+    byte.toString(16).padStart(2, "0"),
+  ).join("");
+}

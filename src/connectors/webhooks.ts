@@ -1,0 +1,48 @@
+import { createHmac } from "node:crypto";
+import { type IncomingMessage, request as plainRequest } from "node:http";
+import { request as secureRequest } from "node:https";
+import { messageOf } from "../core/errors.ts";
+import type { Failure, SendWebhook } from "../engine/actions/courier.ts";
+
+const GONE = 410;
+
+/** One attempt, signed as Standard Webhooks specifies. No failure's words hold the address, which may be a secret. */
+export const sendWebhook: SendWebhook = ({ url, secret, timeoutMs }, id, body, signal) => {
+  const timestamp = Math.floor(Date.now() / 1000);
+  const headers = {
+    "content-type": "application/json",
+    "user-agent": "Backstitch",
+    "webhook-id": id,
+    "webhook-timestamp": timestamp,
+    "webhook-signature": `v1,${createHmac("sha256", secret).update(`${id}.${timestamp}.${body}`).digest("base64")}`,
+  };
+  return new Promise((resolve) => {
+    const send = url.protocol === "https:" ? secureRequest : plainRequest;
+    const request = send(url, { method: "POST", headers, signal }, (response) => {
+      response.on("error", () => {}).resume();
+      resolve(failureOf(response));
+    });
+    // It also ends an answer whose body never does.
+    const timer = setTimeout(
+      () => request.destroy(new Error(`no answer in ${timeoutMs / 1000} s`)),
+      timeoutMs,
+    );
+    request.on("close", () => clearTimeout(timer));
+    request.on("error", (error: NodeJS.ErrnoException) =>
+      resolve({ error: `The request failed: ${error.code ?? messageOf(error)}.` }),
+    );
+    request.end(body);
+  });
+};
+
+function failureOf({ statusCode = 0, headers }: IncomingMessage): Failure | undefined {
+  if (statusCode >= 200 && statusCode < 300) return undefined;
+  const wait = headers["retry-after"] ?? "";
+  const retryAfterMs = /^\d+$/.test(wait) ? Number(wait) * 1000 : Date.parse(wait) - Date.now();
+  const hint = statusCode >= 300 && statusCode < 400 ? " Redirects are not followed." : "";
+  return {
+    error: `The endpoint answered ${statusCode}.${hint}`,
+    retryAfterMs: retryAfterMs || undefined,
+    isFinal: statusCode === GONE,
+  };
+}
