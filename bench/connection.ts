@@ -2,13 +2,15 @@ import { connect, type Socket } from "node:net";
 
 export const SECRET_KEY = "benchmark";
 
+const AUTHORIZATION = `Authorization: Bearer ${SECRET_KEY}\r\n`;
+
 export function postRequest(path: string, body: string): Buffer {
-  const headers = `Host: bench\r\nContent-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}`;
+  const headers = `Host: bench\r\n${path.startsWith("/api/") ? AUTHORIZATION : ""}Content-Type: application/json\r\nContent-Length: ${Buffer.byteLength(body)}`;
   return Buffer.from(`POST ${path} HTTP/1.1\r\n${headers}\r\n\r\n${body}`);
 }
 
 export function getRequest(path: string): Buffer {
-  return Buffer.from(`GET ${path} HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer ${SECRET_KEY}\r\n\r\n`);
+  return Buffer.from(`GET ${path} HTTP/1.1\r\nHost: bench\r\n${AUTHORIZATION}\r\n`);
 }
 
 /** Sends prepared requests on a bare socket. Node's own client is slower than the floor it would measure. */

@@ -19,7 +19,12 @@ export async function flatOut(port: number, requests: Buffer[], connections: num
 }
 
 /** Sends on a schedule, whether or not earlier requests are answered, so a stall counts for all it delays. */
-export async function paced(port: number, requests: Buffer[], perSecond: number): Promise<number[]> {
+export async function paced(
+  port: number,
+  requests: Buffer[],
+  perSecond: number,
+  onSend?: (index: number) => void,
+): Promise<number[]> {
   const idle: Connection[] = [];
   const send = async (request: Buffer): Promise<number> => {
     const connection = idle.pop() ?? new Connection(port);
@@ -34,6 +39,7 @@ export async function paced(port: number, requests: Buffer[], perSecond: number)
   for (const [index, request] of requests.entries()) {
     const earlyMs = start + (index * 1000) / perSecond - performance.now();
     if (earlyMs > 0) await setTimeout(earlyMs);
+    onSend?.(index);
     answers.push(send(request));
   }
   const latencies = await Promise.all(answers);

@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from "node:os";
 import { parseArgs } from "node:util";
+import { measureActing } from "./acting.ts";
 import { measureCosts } from "./costs.ts";
 import { megabytes, spread, whole } from "./format.ts";
 import { Installation, STORES, type StoreType } from "./installation.ts";
@@ -41,6 +42,7 @@ const visitors = Math.ceil(events / EVENTS_PER_VISITOR);
 const parts: Record<string, () => Promise<void>> = {
   batches: measureBatches,
   singles: measureSingles,
+  acting: () => measureActing(store, events, visitors),
   ...(store !== "embedded" && {
     costs: () => measureCosts(store, events, visitors),
     kafka: () => measureKafka(store, events, visitors),

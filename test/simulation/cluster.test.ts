@@ -75,14 +75,14 @@ inWorld(
     const oldApi = await world.start(counting("7d"), { works: false });
     await sending(pages(9))(old);
     await world.settle();
-    expect(await parts()).toBe(2);
+    expect(await parts()).toBe(3);
 
     const upgraded = await world.start(counting("8d"));
     await old.engine.stop();
     old.crash();
     await pause(3000);
     await world.settle();
-    expect(await parts()).toBe(3);
+    expect(await parts()).toBe(4);
     await sending(pages(9))(upgraded);
     await world.settle();
     for (const { engine } of [oldApi, upgraded])
@@ -91,7 +91,7 @@ inWorld(
     oldApi.crash();
     await pause(15_000);
     await world.settle();
-    expect(await parts()).toBe(2);
+    expect(await parts()).toBe(3);
   },
 );
 

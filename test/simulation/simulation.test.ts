@@ -7,9 +7,10 @@ import { WorkLog } from "../../src/engine/work/work-log.ts";
 import { config, message, REFS, START } from "../engine/stories.ts";
 import { Reference } from "../reference/reference.ts";
 import { rowsOf, withNamespace } from "../support/harness.ts";
+import { expectTrueLists } from "../support/memberships.ts";
 import { seeded } from "../support/seeded.ts";
 import { SETTLING_MS } from "./network.ts";
-import { inVirtualTime, type Server, sending, useVirtualTime, World } from "./world.ts";
+import { inVirtualTime, sending, useVirtualTime, World } from "./world.ts";
 
 useVirtualTime();
 afterEach(() => vi.restoreAllMocks());
@@ -21,14 +22,22 @@ const events = fc
   .uniqueArray(message, { selector: ({ timestamp }) => timestamp, minLength: 60, maxLength: 80 })
   .map((messages) => messages.map((each, index) => ({ ...each, messageId: `m${index}` })));
 
-const story = fc.record({ seed: fc.integer({ min: 1 }), configs: fc.tuple(config, config), events });
+const webhook = { url: "http://127.0.0.1/", secret: "c2VjcmV0" };
+const actions = { receipt: { on: { event: "Order" }, backfill: true, payload: { value: "id" }, webhook } };
+const acting = config.map((settings) => ({ ...settings, actions }));
 
-async function expectAgreement(world: World, batch: object[], refs = REFS, from?: Server) {
+const story = fc.record({ seed: fc.integer({ min: 1 }), configs: fc.tuple(acting, acting), events });
+
+function referenceOf(settings: object, batch: object[]) {
+  const reference = new Reference(withNamespace(settings));
+  reference.receive({ batch }, START + 1);
+  return reference;
+}
+
+async function expectAgreement(world: World, batch: object[], refs = REFS) {
   const checks = refs.map(async (ref) => {
-    const { value, server } = await world.insist(({ engine }) => engine.profiles.read(ref), from);
-    const reference = new Reference(withNamespace(server.settings));
-    reference.receive({ batch }, START + 1);
-    expect(value, ref).toEqual(reference.profile(ref, Date.now()));
+    const { value, server } = await world.insist(({ engine }) => engine.profiles.read(ref));
+    expect(value, ref).toEqual(referenceOf(server.settings, batch).profile(ref, Date.now()));
   });
   await Promise.all(checks);
 }
@@ -79,6 +88,9 @@ async function play({ seed, configs, events }) {
     world.weather.faultRate = 0.4;
     const answers = await Promise.all(strangers.map((event) => world.attempt(sending([event]))));
     world.weather.faultRate = 0;
+    // The rolling change ends, since lists can agree with only one set of definitions.
+    for (const server of world.servers.filter(({ settings }) => settings !== configs[1])) server.crash();
+    await world.start(configs[1]);
     await pause(6 * SETTLING_MS);
     await world.settle();
 
@@ -89,6 +101,20 @@ async function play({ seed, configs, events }) {
     const shown = (await Promise.all(pages)).flatMap(({ value }) => value?.items.map(({ id }) => id) ?? []);
     const counted = strangers.filter(({ messageId }, index) => answers[index] || shown.includes(messageId));
     await expectAgreement(world, [...acknowledged, ...counted], refs);
+    const [{ engine }] = world.servers;
+    const reference = referenceOf(configs[1], [...acknowledged, ...counted]);
+    await expectTrueLists(engine, reference.profiles(Date.now()));
+
+    while ((await engine.deliveries.counts()).pending > 0) await pause(1000);
+    const orders = acknowledged.filter(
+      ({ event, messageId }) => event === "Order" && shown.includes(messageId),
+    );
+    const receipts = [...world.delivered.values()].map(({ data }) => data.payload);
+    for (const { messageId } of orders)
+      expect(
+        receipts.filter((id) => id === messageId),
+        messageId,
+      ).toHaveLength(1);
     expect(world.bugs).toEqual([]);
     return (await rowsOf(world.rows, "rollups")).length;
   } finally {

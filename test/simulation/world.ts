@@ -47,6 +47,8 @@ export class World {
   readonly servers: Server[] = [];
   /** Anything but an unavailable store is a bug. */
   readonly bugs: unknown[] = [];
+  /** The bodies that a flaky receiver has taken, by webhook id. */
+  readonly delivered = new Map<string, object>();
 
   constructor(seed: number) {
     this.weather = new Weather(seed);
@@ -59,9 +61,11 @@ export class World {
     const server = { settings, skewMs: this.weather.below(601) - 300 } as Server;
     const config = compileConfig({ ...withNamespace(settings), store: STORE });
     const clock = () => Date.now() + server.skewMs;
-    const engine = await openEngine(connection, config, clock, { tuning: TINY_TUNING, ...options }).catch(
-      this.#tolerate,
-    );
+    const engine = await openEngine(connection, config, clock, {
+      tuning: TINY_TUNING,
+      sendWebhook: this.#receive,
+      ...options,
+    }).catch(this.#tolerate);
     if (!engine) return this.start(settings, options);
     server.engine = engine;
     server.crashed = new Promise((resolve) => {
@@ -97,6 +101,12 @@ export class World {
   end() {
     for (const server of [...this.servers]) server.crash();
   }
+
+  #receive = async (_webhook, id: string, body: string) => {
+    await pause(this.weather.below(200));
+    if (this.weather.strikes()) return { error: "The receiver failed." };
+    this.delivered.set(id, JSON.parse(body));
+  };
 
   #tolerate = (error: unknown) => {
     if (!(error instanceof StoreUnavailable)) throw error;

@@ -1,0 +1,116 @@
+// How soon Backstitch acts, under load and with many timers pending.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
+import { setTimeout } from "node:timers/promises";
+import { parse } from "yaml";
+import { postRequest } from "./connection.ts";
+import { spread, whole } from "./format.ts";
+import { Installation, type StoreType } from "./installation.ts";
+import { flatOut, paced } from "./load.ts";
+import { batchRequests, ingestOnBackstitch, mixedLoad } from "./scenarios.ts";
+import { Traffic } from "./traffic.ts";
+
+const SECONDS = 30;
+const PROBES_PER_SECOND = 30;
+const PROBE_WINDOW_MS = 3000;
+const TOP_LOAD_SHARE = 1 / 5;
+
+interface Notice {
+  type: "entered" | "exited";
+  data: { profile: { identifiers: { value: string }[]; lastSeen: string } };
+}
+
+function settingsFor(port: number): object {
+  const standard = parse(readFileSync("bench/backstitch.yaml", "utf8"));
+  const webhook = { url: `http://127.0.0.1:${port}/`, secret: "YmVuY2htYXJr" };
+  return {
+    attributes: {
+      ...standard.attributes,
+      trials: { event: "Trial Started", aggregate: "count", window: "14d" },
+      probes: { event: "Probe", aggregate: "count", window: `${PROBE_WINDOW_MS / 1000}s` },
+    },
+    audiences: { ...standard.audiences, on_trial: "trials > 0", probing: "probes > 0" },
+    actions: {
+      entered: { on: { entered: "probing" }, webhook },
+      exited: { on: { exited: "probing" }, webhook },
+      offer: { on: { event: "Asked" }, cap: { count: 1, window: "7d" }, payload: { percent: 10 } },
+    },
+  };
+}
+
+export async function measureActing(type: StoreType, events: number, visitors: number): Promise<void> {
+  const timers = Math.round(events / 3);
+  const sentAt = new Map<string, number>();
+  const delays = { entered: [] as number[], exited: [] as number[] };
+  const receiver = createServer(async (request, response) => {
+    const { type: crossing, data } = (await json(request)) as Notice;
+    const { identifiers, lastSeen } = data.profile;
+    const due =
+      crossing === "entered"
+        ? sentAt.get(identifiers[0]?.value ?? "")
+        : Date.parse(lastSeen) + PROBE_WINDOW_MS;
+    delays[crossing].push(Date.now() - Number(due));
+    response.end();
+  });
+  await once(receiver.listen(0, "127.0.0.1").unref(), "listening");
+
+  await Installation.run(type, async (installation) => {
+    const server = await installation.startServer({
+      settings: settingsFor((receiver.address() as AddressInfo).port),
+    });
+    console.log(`\nSetting ${whole(timers)} timers`);
+    const start = performance.now();
+    await flatOut(server.port, batchRequests(trials(timers)), 16);
+    await server.untilIdle();
+    const { audiences } = await server.get<{ audiences: { name: string; size: number }[] }>("/api/audiences");
+    assert.equal(audiences.find(({ name }) => name === "on_trial")?.size, timers);
+    console.log(`  ${whole((timers / (performance.now() - start)) * 1000)} new members a second`);
+
+    const traffic = new Traffic(Math.ceil(visitors * TOP_LOAD_SHARE));
+    const count = Math.ceil(events * TOP_LOAD_SHARE);
+    const top = await ingestOnBackstitch(server, {
+      events: count,
+      connections: 16,
+      requests: batchRequests(traffic.events(count, 60)),
+    });
+    console.log(`\nAt half of the top load, ${whole(top.eventsPerSecond / 2)} events/s`);
+
+    const singles = (path: string, event: string, userOf: (index: number) => string): Buffer[] =>
+      Array.from({ length: SECONDS * PROBES_PER_SECOND }, (_, index) =>
+        postRequest(path, JSON.stringify({ event, userId: userOf(index) })),
+      );
+    const members = traffic.visitors.filter(({ userId, events }) => userId && events > 2);
+    const probes = singles("/v1/track", "Probe", (index) => `probe-${index}`);
+    const questions = singles(
+      "/api/decide",
+      "Asked",
+      (index) => members[index % members.length]?.userId ?? "",
+    );
+    const [, stored, decided] = await Promise.all([
+      mixedLoad(traffic, top.eventsPerSecond / 2, SECONDS)(server),
+      paced(server.port, probes, PROBES_PER_SECOND, (index) => sentAt.set(`probe-${index}`, Date.now())),
+      paced(server.port, questions, PROBES_PER_SECOND),
+    ]);
+    await setTimeout(PROBE_WINDOW_MS);
+    await server.untilIdle();
+    await setTimeout(1000);
+    // A probe that is looked at too late has never been seen to enter.
+    const missed = probes.length - delays.entered.length;
+    console.log(
+      `  event to webhook       ${spread(delays.entered)}${missed > 0 ? `, and ${missed} never seen` : ""}`,
+    );
+    console.log(`  timer to webhook       ${spread(delays.exited)}`);
+    console.log(`  decide, which fires    ${spread(decided)}`);
+    console.log(`  storing one event      ${spread(stored)}`);
+  });
+  receiver.close();
+}
+
+function* trials(count: number): Generator<string> {
+  for (let index = 0; index < count; index++)
+    yield JSON.stringify({ type: "track", event: "Trial Started", userId: `trial-${index}` });
+}
