@@ -31,4 +31,15 @@ attributes:
 # Conditions over traits and attributes.
 audiences:
   lapsed_gold: tier == "gold" && orders_30d == 0
+
+# What to do about them: answer the caller of /api/decide, or call a webhook.
+# actions:
+#   offer_coupon:
+#     on: { event: page, where: 'properties.path == "/cart"' }
+#     audience: lapsed_gold
+#     cap: { count: 1, window: 7d }
+#     payload: { percent: 10 }
+#   tell_crm:
+#     on: { entered: lapsed_gold }
+#     webhook: { url: "https://crm.example.com/hooks", secret: "\${CRM_SECRET}" }
 `;
