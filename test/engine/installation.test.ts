@@ -3,6 +3,7 @@ import { compileConfig } from "../../src/core/config/config.ts";
 import { openEngine } from "../../src/engine/engine.ts";
 import { Reference } from "../reference/reference.ts";
 import { Harness, withNamespace } from "../support/harness.ts";
+import { changesOf } from "../support/memberships.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 
 const typed = (...types: (string | object)[]) => ({
@@ -61,6 +62,24 @@ describe("a store with events refuses", () => {
     );
     await expect(harness.restart({})).rejects.toThrow("The store has format 99");
   });
+});
+
+test("a store of format 1 gets its member lists, as by a changed definition", async () => {
+  const config = { audiences: { members: "traits.member" } };
+  const store = new MemoryStore();
+  const harness = await Harness.start(config, store);
+  await harness.send([{ type: "identify", userId: "A", anonymousId: "c", traits: { member: true } }]);
+  // Its worker left nothing behind that names a profile.
+  await store.deleteRange({ table: "work", partition: "0" });
+  const row = { table: "meta", partition: "installation", key: "record" } as const;
+  const [record] = await store.get([row]);
+  await store.compareAndSet(row, record, JSON.stringify({ ...JSON.parse(String(record)), format: 1 }));
+
+  await harness.restart(config);
+  await harness.settle();
+  const profile = (await harness.profile("user_id:A"))?.id;
+  expect(await changesOf(harness.engine)).toMatchObject([{ type: "entered", profile, cause: "definition" }]);
+  expect(await store.get([row])).toEqual([record]);
 });
 
 test("a store with no events takes any types", async () => {

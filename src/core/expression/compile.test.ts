@@ -65,7 +65,7 @@ test.each([
   ['time > timestamp("soon")', 'timestamp() cannot read "soon"'],
   ["event.matches(properties.pattern)", "a pattern in quotes"],
   ['event.matches("(?=a)")', "not an RE2 pattern"],
-  ['bucket("test") < 10', "bucket() is not available"],
+  ['bucket("test") < 10', "bucket() is about a profile"],
   ["size(event) && true", "size(event) is a number, but a boolean is needed"],
 ])("%s is refused", (text, message) => expect(() => run(text)).toThrow(message));
 

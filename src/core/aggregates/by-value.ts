@@ -1,0 +1,21 @@
+import { type Json, valueKey } from "../json.ts";
+import type { Order } from "../order.ts";
+
+export type Line<Amount> = [value: Json, amount: Amount, latest: Order];
+
+/** Adds up the lines that have the same value. Each keeps its latest spelling. */
+export function mergeByValue<Amount>(
+  parts: Line<Amount>[][],
+  add: (amounts: Amount[]) => Amount,
+): Line<Amount>[] {
+  const byValue = new Map<string, Line<Amount>>();
+  for (const part of parts) {
+    for (const line of part) {
+      const key = valueKey(line[0]);
+      const known = byValue.get(key);
+      const [value, , latest] = known && known[2] > line[2] ? known : line;
+      byValue.set(key, known ? [value, add([known[1], line[1]]), latest] : line);
+    }
+  }
+  return [...byValue.values()];
+}
