@@ -78,6 +78,9 @@ export class Backstitch<S extends Schema = AnySchema> {
   readonly #options: ClientOptions;
 
   constructor(options: ClientOptions) {
+    // `fetch` reports a bad address as it does a lost connection, which `changes` would wait out for ever.
+    if (!/^(https?:\/\/|\/)/i.test(options.url))
+      throw new TypeError("url must begin with https://, http://, or / for the page's own origin.");
     this.#options = options;
   }
 
