@@ -1,0 +1,90 @@
+import { setImmediate } from "node:timers/promises";
+import type { Config } from "../../src/core/config/config.ts";
+import type { Store } from "../../src/core/store.ts";
+import type { Failure } from "../../src/engine/actions/courier.ts";
+import { type Engine, openEngine } from "../../src/engine/engine.ts";
+import { segmentBatch } from "../../src/protocols/segment.ts";
+import { realStore, TINY_TUNING } from "./harness.ts";
+import { MemoryStore } from "./memory-store.ts";
+import { IS_EMBEDDED } from "./test-store.ts";
+
+export const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
+
+export const iso = (time: number) => new Date(time).toISOString();
+
+/** An engine with a clock that the test moves, and whose webhooks are kept and not sent. */
+export class Stage {
+  /** A Wednesday. */
+  now = Date.parse("2026-03-11T12:00:00Z");
+  engine!: Engine;
+  /** What the receiver answers, if it is not success. */
+  failure: Failure | undefined;
+  readonly #attempts = [];
+
+  private constructor(private readonly store: Store) {}
+
+  static async start(config: Config) {
+    const stage = new Stage(IS_EMBEDDED ? new MemoryStore() : await realStore());
+    await stage.restart(config);
+    return stage;
+  }
+
+  /** As after a crash. */
+  async restart(config = this.engine.config) {
+    this.engine = await openEngine(this.store, config, () => this.now, {
+      tuning: TINY_TUNING,
+      sendWebhook: async (_, id, body) => {
+        const { type, timestamp, data } = JSON.parse(body);
+        const user = data.profile.identifiers[0].value;
+        this.#attempts.push({ id, type, timestamp, user, ...data });
+        return this.failure;
+      },
+    });
+    await this.settle();
+  }
+
+  /** Each call is a millisecond after the last, and the background then catches up. */
+  async send(...batch: object[]) {
+    await this.#receive(batch);
+    await this.settle();
+  }
+
+  /** Resolves to the actions that fired. */
+  async decide(message: object, askedBy: "api" | "public" = "api") {
+    const { asked } = await this.#receive([message], askedBy);
+    return (await this.engine.judge.decide(asked)).actions;
+  }
+
+  async wait(ms: number) {
+    this.now += ms;
+    await this.settle();
+  }
+
+  profile(userId: string) {
+    return this.engine.profiles.read(`user_id:${userId}`);
+  }
+
+  /** The attempts since the last call. */
+  webhooks() {
+    return this.#attempts.splice(0);
+  }
+
+  /** Until nothing is due, and every delivery has succeeded, failed for good, or waits for a later time. */
+  async settle() {
+    const { worker, deliveries } = this.engine;
+    for (;;) {
+      await worker.step();
+      if ((await worker.backlog()) > 0) continue;
+      const { items } = await deliveries.failures({ limit: 1000 });
+      const waiting = items.filter(({ nextAttemptAt }) => Date.parse(nextAttemptAt) > this.now);
+      if ((await deliveries.counts()).pending === waiting.length) return;
+      await setImmediate();
+    }
+  }
+
+  #receive(batch: object[], askedBy?: "api" | "public") {
+    const receivedAt = ++this.now;
+    const arrivals = segmentBatch(JSON.parse(JSON.stringify({ batch })), { receivedAt, source: "default" });
+    return this.engine.ingest.receive(arrivals, receivedAt, undefined, askedBy);
+  }
+}
