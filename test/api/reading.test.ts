@@ -1,6 +1,8 @@
 import { Validator } from "@seriousme/openapi-schema-validator";
 import Ajv from "ajv/dist/2020.js";
 import { expect, test } from "vitest";
+import { call } from "../support/http.ts";
+import { EVENTUALLY, startReceiver } from "../support/receiver.ts";
 import { SECRET_KEY, startServer } from "../support/server.ts";
 
 const day = (number: number, userId = "42") => ({
@@ -16,6 +18,9 @@ test("everything under /api needs the secret key, and no other origin may read i
     "/api/profiles/user_id:42/events",
     "/api/rejected",
     "/api/identity",
+    "/api/audiences",
+    "/api/changes",
+    "/api/deliveries",
     "//api/status",
     "/%61pi/status",
   ]) {
@@ -75,7 +80,7 @@ test("a bad request says what is wrong", async () => {
     ["/rejected?limit=1001", 400, "from 1 to 1000"],
     ["/rejected?limt=5", 400, 'Did you mean "limit"?'],
     ["/rejected?cursor=abc", 400, "cursor is not"],
-    ["/audiences", 404, "/openapi.json"],
+    ["/segments", 404, "/openapi.json"],
   ];
   for (const [path, status, detail] of cases) {
     expect(await (await server.api(path)).json(), path).toMatchObject({
@@ -86,8 +91,14 @@ test("a bad request says what is wrong", async () => {
 });
 
 test("the OpenAPI document is valid, and describes what each read answers", async () => {
-  const server = await startServer();
+  const receiver = await startReceiver({ gone: (response) => response.writeHead(410).end() });
+  const tell = { on: { entered: "visitor" }, backfill: true, webhook: receiver.webhook("gone") };
+  const greet = { on: { event: "page" }, public: true };
+  const server = await startServer({
+    config: { audiences: { visitor: "traits.staff != true" }, actions: { tell, greet } },
+  });
   await server.post("/v1/batch", { batch: [day(1), { ...day(2), anonymousId: "null" }, {}] });
+  await expect.poll(async () => (await server.json("/deliveries")).deliveries, EVENTUALLY).toHaveLength(1);
   const document = await (await fetch(`${server.url}/openapi.json`)).json();
   expect(await new Validator().validate(structuredClone(document))).toEqual({ valid: true });
 
@@ -95,10 +106,11 @@ test("the OpenAPI document is valid, and describes what each read answers", asyn
   const reads = Object.entries(document.paths).filter(
     ([, { get }]) => get?.responses[200].content["application/json"],
   );
-  expect(reads).toHaveLength(6);
+  expect(reads).toHaveLength(10);
   for (const [path, { get }] of reads) {
     const headers = { authorization: get.security ? `Bearer ${SECRET_KEY}` : "" };
-    const answer = await (await fetch(server.url + path.replace("{ref}", "user_id:42"), { headers })).json();
+    const address = server.url + path.replace("{ref}", "user_id:42").replace("{name}", "visitor");
+    const answer = await (await fetch(address, { headers })).json();
     ajv.validate(`api${get.responses[200].content["application/json"].schema.$ref}`, answer);
     expect(ajv.errors, path).toBeNull();
   }
@@ -106,4 +118,12 @@ test("the OpenAPI document is valid, and describes what each read answers", asyn
     events: { stored: 2, excluded: 0, rejected: 1 },
     junk: { anonymous_id: 1 },
   });
+  for (const path of ["/api/decide", "/public/decide"]) {
+    const { body } = await call(server.url + path, { type: "page", userId: "42" });
+    ajv.validate(
+      `api${document.paths[path].post.responses[200].content["application/json"].schema.$ref}`,
+      body,
+    );
+    expect([body.actions.length, ajv.errors], path).toEqual([1, null]);
+  }
 });
