@@ -68,6 +68,7 @@ export async function runServer(
     for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
     await Promise.all([whileServing(server.url, stopping.signal), stopped]);
   } finally {
-    for (const stop of stops.reverse()) await stop();
+    // One that fails must not leave the others running, with their leases.
+    for (const stop of stops.reverse()) await stop().catch(report);
   }
 }

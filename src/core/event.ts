@@ -19,8 +19,8 @@ export interface Event {
   /** A page's or screen's name. */
   name?: Json | undefined;
   groupId?: Json | undefined;
-  /** It is history, not news: it came from a file, or was over a day old. */
-  imported?: true | undefined;
+  /** When it arrived, if it is history and not news: it came from a file, or was over a day old. */
+  importedAt?: number | undefined;
   /** It came with a request for a decision, from a server or a browser. */
   askedBy?: "api" | "public" | undefined;
 }

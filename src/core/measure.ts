@@ -47,7 +47,9 @@ export const IMPORTS: Measure = {
   aggregate: imports,
   names: ALL_NAMES,
   match: (event, order) =>
-    event.imported ? { order, summary: imports.lift(nameBit(event.event), order) } : undefined,
+    event.importedAt
+      ? { order, summary: imports.lift([nameBit(event.event), event.importedAt], order) }
+      : undefined,
 };
 
 export function latestOf(names: string[]): Measure {

@@ -53,7 +53,13 @@ export async function assembleBackground(
     courier: new Courier(direct, outlets.sendWebhook ?? cannotSend),
   });
 
-  const jobs = new Set<Job>([new Sweep(context, nudges), nudges, rollups, members, new TidyJob(context)]);
+  const jobs = new Set<Job>([
+    new Sweep(context, nudges),
+    nudges,
+    rollups,
+    members,
+    new TidyJob(context, log),
+  ]);
   const { events, changes } = config.kafka?.publish ?? {};
   if (events) jobs.add(new EventOutlet(context, log, outlets.sendEvents));
   if (changes) jobs.add(new ChangeOutlet(context, outlets.sendChanges));

@@ -22,7 +22,7 @@ export interface Filing {
 }
 
 export function filingOf(event: Event, identifiers: Identifier[], position: number): Filing {
-  const marks = nameBit(event.event) | (event.imported ? Mark.IMPORTED : 0);
+  const marks = nameBit(event.event) | (event.importedAt ? Mark.IMPORTED : 0);
   return { identifiers, encoded: encodeEvent(event, position), marks };
 }
 

@@ -79,7 +79,7 @@ export class Ingest {
         const admitted = admit(read(), this.#config, this.#countJunk);
         if (admitted) {
           const { event, identifiers } = admitted;
-          if (receivedAt - event.time > NEWS_MS) event.imported = true;
+          if (receivedAt - event.time > NEWS_MS) event.importedAt = receivedAt;
           if (askedBy) {
             event.askedBy = askedBy;
             sorted.asked = admitted;

@@ -44,13 +44,13 @@ type Fields = [
   properties: Event["properties"],
   traits: Event["traits"],
   context: Event["context"],
-  rare?: Pick<Event, "name" | "groupId" | "imported" | "askedBy">,
+  rare?: Pick<Event, "name" | "groupId" | "importedAt" | "askedBy">,
 ];
 
 /** JSON escapes NUL and lone surrogates, so the text is safe in any store. */
 export function encodeEvent(stored: Event, position: number): string {
   const { id, type, event, time, receivedAt, source, ids, properties, traits, context } = stored;
-  const { name, groupId, imported, askedBy } = stored;
+  const { name, groupId, importedAt, askedBy } = stored;
   const fields: Fields = [
     position,
     id,
@@ -64,8 +64,8 @@ export function encodeEvent(stored: Event, position: number): string {
     traits,
     context,
   ];
-  if ((name ?? groupId ?? imported ?? askedBy) !== undefined)
-    fields[11] = { name, groupId, imported, askedBy };
+  if ((name ?? groupId ?? importedAt ?? askedBy) !== undefined)
+    fields[11] = { name, groupId, importedAt, askedBy };
   return JSON.stringify(fields);
 }
 

@@ -71,7 +71,7 @@ async function emptyQueue(context: Context, filer: Filer, anchor: Identifier): P
         const identifiers = identifiersOf(context, event);
         // An event with no other identifier stays, in no profile, so that a mistaken `ignore` loses nothing.
         return filingOf(
-          { ...event, imported: true },
+          { ...event, importedAt: context.clock() },
           identifiers.length > 0 ? identifiers : [anchor],
           position,
         );

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { StoreUnavailable } from "../../src/core/store.ts";
 import { Reference } from "../reference/reference.ts";
 import { Harness, withNamespace } from "../support/harness.ts";
-import { expectTrueLists } from "../support/memberships.ts";
+import { changesOf, expectTrueLists } from "../support/memberships.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { seeded } from "../support/seeded.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
@@ -144,4 +144,28 @@ test("a tangle that forms at one end of a cluster splits a profile at the other"
   expect((await harness.profile("anonymous_id:far"))?.identifiers).toHaveLength(1);
   const { items } = await harness.engine.lists.members("busy", { limit: 100 });
   expect(items).toHaveLength(11);
+});
+
+test("an import is known for one even if a timer gets to its profile before the log does", async () => {
+  const harness = await Harness.start({
+    attributes: {
+      orders: { event: "Order", aggregate: "count" },
+      visits: { event: "Visit", aggregate: "count", window: "30m" },
+    },
+    audiences: { vip: "orders >= 2", active: "visits > 0" },
+  });
+  const track = (event: string, who: object, timestamp?: string) => ({
+    type: "track",
+    event,
+    ...who,
+    timestamp,
+  });
+  await harness.send([track("Visit", { userId: "A" }), track("Other", { anonymousId: "c" })]);
+  await harness.settle();
+  for (let commit = 1; commit <= 70; commit++) await harness.send([track("Other", { userId: commit })]);
+  await harness.send([1, 2].map(() => track("Order", { userId: "A", anonymousId: "c" }, "2020-01-01")));
+  harness.now += 31 * MINUTE_MS;
+  await harness.settle();
+  const changes = await changesOf(harness.engine);
+  expect(changes.filter(({ audience }) => audience === "vip")).toMatchObject([{ cause: "import" }]);
 });

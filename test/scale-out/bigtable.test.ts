@@ -3,7 +3,7 @@ import { connect, createServer } from "node:net";
 import { BigtableClient } from "@google-cloud/bigtable/build/src/v2/index.js";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { StoreUnavailable } from "../../src/core/store.ts";
-import { rowsIn, VALUE } from "../../src/stores/bigtable/chunks.ts";
+import { cellsIn, VALUE } from "../../src/stores/bigtable/chunks.ts";
 import { tableAdmin, tableName } from "../../src/stores/bigtable/clients.ts";
 import { clusterOf } from "../../src/stores/bigtable/set-up.ts";
 import { rowsOf } from "../support/harness.ts";
@@ -64,7 +64,7 @@ test("a row is put together from split cells, and starts again when it is reset"
     { qualifier, value: bytes.subarray(0, 1), valueSize: 2 },
     { value: bytes.subarray(1), commitRow: true },
   ];
-  expect(rowsIn(chunks)).toEqual([["k", "é"]]);
+  expect(cellsIn(chunks)).toEqual([{ rowKey: "k", value: bytes, timestampMs: 0 }]);
 });
 
 test.each([
@@ -86,6 +86,20 @@ test.each([
   expect([failure, sent, (await rowsOf(store, "links")).length]).toEqual(
     succeeds ? [undefined, [5, 1], 5] : ["Bigtable failed: moved", [5, 1, 1], 4],
   );
+});
+
+test("a scan removes the markers of rows that were deleted long ago", async () => {
+  const store = await openSharedStore(newSharedStore("bigtable"));
+  const then = vi.spyOn(Date, "now").mockReturnValue(Date.now() - 86_400_000);
+  await store.write(rows(600).map((row) => ({ ...row, value: undefined, version: 2 })));
+  then.mockRestore();
+  await store.write([{ ...range, key: "last", value: "v", version: 1 }]);
+  const rowsRead = [];
+  for (const _ of ["first", "second"]) {
+    expect(await store.scan([{ ...range, limit: 1 }])).toEqual([[{ key: "last", value: "v" }]]);
+    rowsRead.push(store.sharing?.usage.rowsRead);
+  }
+  expect(rowsRead).toEqual([601, 602]);
 });
 
 test("a read that is cut off part-way fails, and never passes for a short one", async () => {

@@ -95,6 +95,61 @@ inWorld(
   },
 );
 
+const carts = {
+  attributes: { carts: { event: "Cart", aggregate: "count" } },
+  audiences: { shopping: "carts > 0" },
+  actions: {
+    tell: { on: { entered: "shopping" }, webhook: { url: "http://127.0.0.1/", secret: "c2VjcmV0" } },
+  },
+};
+
+inWorld("someone who enters an audience and logs in a moment later is told of once", async (world) => {
+  for (let count = 0; count < 3; count++) await world.start(carts);
+  await world.settle();
+  for (let person = 1; person <= 200; person++) {
+    await world.insist(sending([{ type: "track", event: "Cart", anonymousId: `c${person}` }]));
+    await pause(world.weather.below(100));
+    await world.insist(sending([{ type: "identify", userId: person, anonymousId: `c${person}` }]));
+  }
+  await world.settle();
+  const cookies = [...world.delivered.values()].map(({ data }) => data.profile.identifiers.at(-1).value);
+  expect([cookies.length, new Set(cookies).size]).toEqual([200, 200]);
+});
+
+inWorld("lists catch up with a row that lands long after its write has failed", async (world) => {
+  const server = await world.start(carts);
+  await sending(pages(1))(server);
+  let late = [];
+  world.rows.fate = (rows) => {
+    if (late.length > 0 || !rows.some(({ table }) => table === "events")) return "lands";
+    late = rows;
+    return "lost";
+  };
+  expect(await world.attempt(sending([{ type: "track", event: "Cart", userId: "A" }]))).toBeUndefined();
+  await world.settle();
+  await world.rows.write(late);
+  await pause(70_000);
+  expect(await server.engine.lists.sizes()).toEqual([{ name: "shopping", size: 1 }]);
+});
+
+inWorld("a shard that keeps failing holds up no other", async (world) => {
+  const server = await world.start(carts);
+  await world.settle();
+  world.rows.fate = (rows) => (rows.some(({ partition }) => partition === "journal 0") ? "lost" : "lands");
+  const sizeAfterMore = async (first: number) => {
+    await sending(
+      [...Array(30).keys()].map((index) => ({ type: "track", event: "Cart", userId: first + index })),
+    )(server);
+    await pause(1000);
+    return (await server.engine.lists.sizes())[0].size;
+  };
+  const [some, more] = [await sizeAfterMore(100), await sizeAfterMore(200)];
+  expect([some > 0, more > some, more < 60]).toEqual([true, true, true]);
+  world.rows.fate = () => "lands";
+  await world.settle();
+  expect(await server.engine.lists.sizes()).toEqual([{ name: "shopping", size: 60 }]);
+});
+
 inWorld("finished work is dropped", async (world) => {
   await sending(pages(9))(await world.start({}));
   expect(await rowsOf(world.rows, "work")).toHaveLength(1);

@@ -2,20 +2,32 @@ import type { Json } from "../json.ts";
 import type { NameBits } from "../name-bits.ts";
 import type { Aggregate } from "./aggregate.ts";
 
-type Counts = [bit: NameBits, events: number][];
+type Line = [bit: NameBits, events: number, latestArrival: number];
 
-/** Counts events by their name's bit. */
-export const imports: Aggregate<Counts> = {
-  lift: (bit) => [[bit as NameBits, 1]],
-  merge(parts) {
-    const counts = new Map<NameBits, number>();
-    for (const part of parts)
-      for (const [bit, events] of part) counts.set(bit, (counts.get(bit) ?? 0) + events);
-    return [...counts];
+/** Counts events by their name's bit. An input is `[bit, arrival]`. */
+export const imports: Aggregate<Line[]> = {
+  lift(input) {
+    const [bit, arrival] = input as [NameBits, number];
+    return [[bit, 1, arrival]];
   },
-  result: (counts) => counts,
+  merge(parts) {
+    const byBit = new Map<NameBits, Line>();
+    for (const part of parts) {
+      for (const [bit, events, arrival] of part) {
+        const [, known = 0, latest = 0] = byBit.get(bit) ?? [];
+        byBit.set(bit, [bit, known + events, Math.max(latest, arrival)]);
+      }
+    }
+    return [...byBit.values()];
+  },
+  result: (lines) => lines,
 };
 
 export function countAmong(result: Json, names: NameBits): number {
-  return (result as Counts).reduce((total, [bit, events]) => total + (bit & names ? events : 0), 0);
+  return (result as Line[]).reduce((total, [bit, events]) => total + (bit & names ? events : 0), 0);
+}
+
+/** 0 if there is none. */
+export function latestArrival(result: Json): number {
+  return Math.max(0, ...(result as Line[]).map(([, , arrival]) => arrival));
 }

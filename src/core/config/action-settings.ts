@@ -13,7 +13,7 @@ const secret = text.regex(
   /^(whsec_)?[A-Za-z0-9+/]{4,}={0,2}$/,
   'a signing secret is base64, with or without "whsec_" before it. Make one with: openssl rand -base64 32',
 );
-const timeout = duration.pipe(z.number().max(MAX_TIMEOUT_MS, "it is at most 1m.")).prefault("10s");
+const timeout = duration.pipe(z.number().max(MAX_TIMEOUT_MS, "it is at most 1m.")).prefault("15s");
 const webhook = z
   .custom<unknown>((value) => isObject(value as Json), "expected a map with a url and secret.")
   .pipe(options({ url, secret, timeout }));

@@ -58,10 +58,14 @@ export class Courier {
     this.#send = send;
   }
 
+  hasRoom(action: string): boolean {
+    return (this.#lanes.get(action)?.waiting.size ?? 0) < MAX_WAITING;
+  }
+
   /** False if the lane is full. */
   carry(parcel: Parcel): boolean {
     const lane = this.#lanes.get(parcel.action) ?? { waiting: new Set(), inFlight: 0 };
-    if (lane.waiting.size >= MAX_WAITING) return false;
+    if (!this.hasRoom(parcel.action)) return false;
     this.#lanes.set(parcel.action, lane);
     lane.waiting.add(parcel);
     this.#dispatch(lane);

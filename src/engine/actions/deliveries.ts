@@ -7,6 +7,8 @@ import { stampAt } from "../stamps.ts";
 import { Mark } from "../work/marks.ts";
 import type { WorkLog } from "../work/work-log.ts";
 
+export const DELIVERY_ID = /^msg_[\da-f]{32}$/;
+
 const FAILURES: Range = { table: "failures", partition: "all" };
 
 /** One firing on its way to a webhook. Once delivered its row is empty, and only says that it was sent. */
@@ -63,8 +65,7 @@ export class Deliveries {
 
   /** Resolves to false if there is no such delivery, or it has succeeded. */
   async retry(id: string): Promise<boolean> {
-    const state =
-      /^msg_[\da-f]{32}$/.test(id) && (await getOne(this.#context.store, deliveryRow(id, "state")));
+    const state = DELIVERY_ID.test(id) && (await getOne(this.#context.store, deliveryRow(id, "state")));
     if (state) await this.#log.post([[(JSON.parse(state) as Delivery).owner, 0, Mark.RETRY, id]]);
     return Boolean(state);
   }

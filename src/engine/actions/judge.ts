@@ -38,8 +38,8 @@ export function occasionOf(anchorKey: string, { fingerprint }: Entry): string {
   return `${anchorKey}/${fingerprint}`;
 }
 
-/** What an event has fired: when a decision was `asked` for, and once the background has `handled` it. */
-export function verdictRow(occasion: string, key: "asked" | "handled"): RowKey {
+/** What an event fired when a decision was `asked` for, or else `fired` in the background; and whether that has `handled` it. */
+export function verdictRow(occasion: string, key: "asked" | "fired" | "handled"): RowKey {
   return { table: "firings", partition: occasion, key };
 }
 
@@ -68,7 +68,7 @@ export class Judge {
     const occasion = occasionOf(anchorKey, first);
     const actions = first.event.askedBy
       ? await this.answer(occasion, first.event, hearing.observation)
-      : JSON.parse((await getOne(store, verdictRow(occasion, "handled"))) ?? "[]");
+      : JSON.parse((await getOne(store, verdictRow(occasion, "fired"))) ?? "[]");
     return { profile: hearing.observation.profile, actions };
   }
 
@@ -101,7 +101,7 @@ export class Judge {
       ({ on, backfill, webhook, isPublic }) =>
         on.type === "event" &&
         (webhook || event.askedBy === "api" || (event.askedBy === "public" && isPublic)) &&
-        (backfill || !event.imported) &&
+        (backfill || !event.importedAt) &&
         on.matches(event),
     );
   }

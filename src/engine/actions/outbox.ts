@@ -101,8 +101,9 @@ export class Outbox {
   }
 
   #send(draft: Draft, id: string, delivery: Delivery): void {
-    // One that stands in a long lane is checked on less and less often.
-    const patienceMs = this.#out.has(id) ? Math.min((draft.now - delivery.createdAt) / 2, 10 * MINUTE) : 0;
+    // One that stands in a long lane, or waits for a place in it, is checked on less and less often.
+    const isQueuing = this.#out.has(id) || !this.#courier.hasRoom(delivery.action);
+    const patienceMs = isQueuing ? Math.min((draft.now - delivery.createdAt) / 2, HOUR) : 0;
     this.#save(draft, id, { ...delivery, due: draft.now + Math.ceil(Math.max(CHECK_AFTER_MS, patienceMs)) });
     const recipient = (): ((outcome: Outcome) => void) | undefined =>
       this.#isAbandoned ? undefined : (outcome) => void this.outcomes.push(outcome);

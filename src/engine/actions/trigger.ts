@@ -96,7 +96,9 @@ export class Trigger {
     const fired = event.askedBy
       ? await this.#judge.answer(occasion, event, observation)
       : await this.#judge.fire(this.#judge.actionsOn(event), occasion, observation, event);
-    draft.set(verdictRow(occasion, "handled"), JSON.stringify(event.askedBy ? [] : fired));
+    draft.set(verdictRow(occasion, "handled"), "");
+    if (!event.askedBy && fired.length > 0)
+      draft.prepare({ ...verdictRow(occasion, "fired"), value: JSON.stringify(fired) });
     await outbox.post(draft, anchorKey, occasion, observation.profile, fired);
   }
 }

@@ -92,7 +92,7 @@ export class Feed {
     const counts = (await readLedgers(this.#context)).map((ledger) => ledger.feedPages);
     if (cursor.length !== counts.length || cursor.some(([page], shard) => page > (counts[shard] as number)))
       throw new CursorExpired(
-        "The cursor is not from this store. Read the member lists, and go on from cursor=latest.",
+        "The cursor is not from this store. Get a new one with cursor=latest, then read the member lists.",
       );
 
     const waiting = counts.map((): FeedPage[] => []);
@@ -101,7 +101,7 @@ export class Feed {
       waiting[shard] = await feedPages(this.#context.store, shard, from, count);
       if (from < count && waiting[shard][0]?.number !== from)
         throw new CursorExpired(
-          "The changes after this cursor have expired. Read the member lists, and go on from cursor=latest.",
+          "The changes after this cursor have expired. Get a new one with cursor=latest, then read the member lists.",
         );
     };
     await Promise.all(counts.map((_, shard) => refill(shard)));

@@ -1,35 +1,30 @@
-import type { PartitionRow } from "../../core/store.ts";
-import { shardOf } from "../fleet.ts";
 import { Follower, type ShardEntry } from "../work/follower.ts";
-import type { Job } from "../work/worker.ts";
+import type { Job, OnError } from "../work/worker.ts";
 import { readLedgers } from "./journal.ts";
-import { decodePublished } from "./published.ts";
 import { Overtaken, Shard, type ShardParts } from "./shard.ts";
+import { StaleFinder } from "./stale-finder.ts";
 
 const SAVE_INTERVAL_MS = 1000;
 const WEBHOOK_POLL_MS = 50;
-/** The sweep waits while a shard has this many keys yet to look at. */
-const MAX_STALE = 1000;
-
-interface Sweep {
-  shards: Set<Shard>;
-  pages: AsyncIterator<PartitionRow[]>;
-}
+const RETRY_MS = 1000;
 
 /** Keeps member lists, the feed and the outbox true, for the shards that this server holds. */
 export class MembersJob implements Job {
   readonly idleMs: number | undefined;
   readonly #parts: ShardParts;
   readonly #follower: Follower;
+  readonly #stale: StaleFinder;
   readonly #shards = new Map<number, Shard>();
-  #sweep: Sweep | undefined;
+  /** A shard that fails rests by itself, while the others go on. */
+  readonly #restsUntil = new Map<number, number>();
   #savedAt = 0;
   #wasIdle = true;
 
   constructor(parts: ShardParts) {
-    const { context, log } = parts;
+    const { context, log, generations } = parts;
     this.#parts = parts;
     this.#follower = new Follower(context, log, "members", { isEager: true });
+    this.#stale = new StaleFinder(context, generations.current);
     const isAwaited = context.store.sharing && context.config.actions.some(({ webhook }) => webhook);
     this.idleMs = isAwaited ? WEBHOOK_POLL_MS : undefined;
   }
@@ -43,41 +38,49 @@ export class MembersJob implements Job {
     ).length;
   }
 
-  async step(): Promise<boolean> {
+  async step(onError: OnError): Promise<boolean> {
     const { fleet } = this.#parts.context;
     fleet.checkReady();
     const held = fleet.heldShards();
     for (const number of this.#shards.keys()) if (!held.includes(number)) this.#drop(number);
     for (const number of held) this.#shardAt(number);
 
-    const hasMoreEntries = this.#isDrained() && (await this.#follower.read(this.#take));
-    const wasGivenWork = !this.#isDrained();
-    const isSweeping = await this.#advanceSweep();
-    const more = await this.#onEach((shard) => shard.step());
+    const ready = this.#numbersOf(({ isDrained }) => isDrained);
+    const hasMoreEntries = ready.length > 0 && (await this.#follower.read(this.#take, ready));
+    const wasGivenWork = this.#numbersOf(({ isDrained }) => !isDrained).length > 0;
+    const isSweeping = await this.#stale.advance(this.#shards);
+    const more = await this.#onEach([...this.#shards.keys()], (shard) => shard.step(), onError);
     // Saving takes a sync or two, so while work keeps coming it is done only now and then.
-    const isTimeToSave =
-      (this.#wasIdle && !wasGivenWork) || performance.now() - this.#savedAt > SAVE_INTERVAL_MS;
+    if ((this.#wasIdle && !wasGivenWork) || performance.now() - this.#savedAt > SAVE_INTERVAL_MS)
+      await this.#save(onError);
     this.#wasIdle = !wasGivenWork;
-    if (isTimeToSave && this.#isDrained() && this.#follower.hasUnsavedWork) {
-      await this.#onEach((shard) => shard.confirm());
-      await this.#follower.save();
-      this.#savedAt = performance.now();
-    }
     return hasMoreEntries || isSweeping || more.includes(true);
   }
 
   /** Records how the last deliveries went, so that they are not sent again. */
   async finish(): Promise<void> {
     await this.#parts.courier.stop();
-    if (this.#shards.size > 0) await this.#onEach((shard) => shard.step());
+    await this.#onEach(
+      [...this.#shards.keys()],
+      (shard) => shard.step(),
+      () => {},
+    );
+  }
+
+  async #save(onError: OnError): Promise<void> {
+    const done = this.#follower.unsavedShards().filter((number) => this.#shards.get(number)?.isDrained);
+    if (done.length === 0) return;
+    await this.#onEach(done, (shard) => shard.confirm(), onError);
+    await this.#follower.save(done.filter((number) => this.#shards.get(number)?.isConfirmed));
+    this.#savedAt = performance.now();
   }
 
   readonly #take = async (entries: ShardEntry[]): Promise<void> => {
     for (const entry of entries) this.#shardAt(entry.shard).take(entry);
   };
 
-  #isDrained(): boolean {
-    return [...this.#shards.values()].every(({ isDrained }) => isDrained);
+  #numbersOf(test: (shard: Shard) => boolean): number[] {
+    return [...this.#shards].filter(([, shard]) => test(shard)).map(([number]) => number);
   }
 
   #shardAt(number: number): Shard {
@@ -86,53 +89,26 @@ export class MembersJob implements Job {
   }
 
   #drop(number: number): void {
-    this.#sweep?.shards.delete(this.#shardAt(number));
     this.#shards.get(number)?.abandon();
     this.#shards.delete(number);
     this.#follower.rewind(number);
   }
 
-  async #onEach<Result>(work: (shard: Shard) => Promise<Result>): Promise<(Result | undefined)[]> {
-    const outcomes = await Promise.allSettled(
-      [...this.#shards].map(([number, shard]) =>
-        work(shard).catch((error) => {
-          if (!(error instanceof Overtaken)) throw error;
-          this.#drop(number);
+  #onEach<Result>(
+    numbers: number[],
+    work: (shard: Shard) => Promise<Result>,
+    onError: OnError,
+  ): Promise<(Result | undefined)[]> {
+    const rested = numbers.filter((number) => performance.now() >= (this.#restsUntil.get(number) ?? 0));
+    return Promise.all(
+      rested.map((number) =>
+        work(this.#shardAt(number)).catch((error) => {
+          if (error instanceof Overtaken) return void this.#drop(number);
+          onError(error);
+          this.#restsUntil.set(number, performance.now() + RETRY_MS);
           return undefined;
         }),
       ),
     );
-    return outcomes.map((outcome) => {
-      if (outcome.status === "rejected") throw outcome.reason;
-      return outcome.value;
-    });
-  }
-
-  /** After a change of definitions, finds the profiles that have not been judged by the new ones. */
-  async #advanceSweep(): Promise<boolean> {
-    const { context, generations } = this.#parts;
-    const waiting = [...this.#shards.values()].filter(({ needsSweep }) => needsSweep);
-    if (waiting.length === 0) this.#sweep = undefined;
-    if (waiting.length === 0 || waiting.some(({ stale }) => stale.length > MAX_STALE)) return false;
-
-    const sweep = this.#sweep ?? {
-      shards: new Set(waiting),
-      pages: context.store.walk("published")[Symbol.asyncIterator](),
-    };
-    // A walk that has failed would pass for one that has ended.
-    this.#sweep = undefined;
-    const page = await sweep.pages.next();
-    if (page.done) {
-      for (const shard of sweep.shards) shard.isSwept = true;
-      return true;
-    }
-    this.#sweep = sweep;
-    for (const { partition: key, value } of page.value) {
-      const shard = this.#shards.get(shardOf(context.fleet, key));
-      if (!shard || !sweep.shards.has(shard)) continue;
-      const { of, standing } = decodePublished(key, value);
-      if (standing ? standing.generation !== generations.current : of === "") shard.stale.push(key);
-    }
-    return true;
   }
 }

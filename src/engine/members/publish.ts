@@ -1,4 +1,4 @@
-import { countAmong } from "../../core/aggregates/imports.ts";
+import { countAmong, latestArrival } from "../../core/aggregates/imports.ts";
 import type { Outlook } from "../../core/config/definitions.ts";
 import type { Json } from "../../core/json.ts";
 import { ALL_NAMES } from "../../core/name-bits.ts";
@@ -8,6 +8,9 @@ import type { Draft } from "./draft.ts";
 import type { Cause } from "./feed.ts";
 import type { Generations } from "./generations.ts";
 import { type Past, type Published, pastsOf, type Standing, writePublished } from "./published.ts";
+
+/** The furthest that the background is taken to lag behind an import. */
+const IMPORT_LAG_MS = 86_400_000;
 
 /** A profile as it is now. */
 export interface Finding extends Pick<Standing, "others" | "shared" | "tangled" | "exists" | "audiences"> {
@@ -47,8 +50,11 @@ export async function publish(
   const isRedefined = await generations.changesSince(involved.map(({ generation }) => generation));
 
   const isRegrouped = lost.length > 0 || pasts.size > 0;
+  const importedAt = latestArrival(imports);
+  // The log may not have got to an import yet. Counts tell, unless events have come or gone with identifiers.
   const hasImports = isRegrouped
-    ? marks & Mark.IMPORTED
+    ? marks & Mark.IMPORTED ||
+      importedAt > Math.max(draft.now - IMPORT_LAG_MS, ...involved.map((past) => past.importedAt))
     : countAmong(imports, old?.watched ?? ALL_NAMES) > (old?.imports ?? 0);
   const isTime = old?.timer !== undefined && old.timer <= draft.now && !(marks & old.watched);
   const causeOf = (audience: string | null): Cause => {
@@ -82,6 +88,7 @@ export async function publish(
     generation: generations.current,
     watched: outlook.watched,
     imports: countAmong(imports, outlook.watched),
+    importedAt,
     turn: (old?.turn ?? 0) + Number(crossings.length > 0),
     timer: keepTimer(draft, id, old?.timer, outlook.changesAt),
   };
@@ -135,8 +142,8 @@ function keepTimer(
   return changesAt;
 }
 
-function pastOf({ exists, audiences, generation }: Standing, others: string[]): Past {
-  return { others, exists, audiences, generation };
+function pastOf({ exists, audiences, generation, importedAt }: Standing, others: string[]): Past {
+  return { others, exists, audiences, generation, importedAt };
 }
 
 function isSame(a: Standing, b: Standing): boolean {

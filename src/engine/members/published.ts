@@ -21,6 +21,8 @@ export interface Past {
   exists: boolean;
   audiences: string[];
   generation: string;
+  /** When its latest imported event arrived. */
+  importedAt: number;
 }
 
 export interface Standing extends Past {
@@ -34,7 +36,16 @@ export interface Standing extends Past {
   timer: number | undefined;
 }
 
-const PLAIN = { others: [], exists: true, audiences: [], shared: [], tangled: [], imports: 0, turn: 0 };
+const PLAIN = {
+  others: [],
+  exists: true,
+  audiences: [],
+  shared: [],
+  tangled: [],
+  imports: 0,
+  importedAt: 0,
+  turn: 0,
+};
 
 function publishedRow(key: string): RowKey {
   return { table: "published", partition: key, key: "=" };

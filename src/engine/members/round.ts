@@ -138,16 +138,34 @@ export class Round {
       outlook: observation?.outlook ?? { watched: ALL_NAMES, changesAt: NEVER },
       imports: observation?.imports ?? [],
     };
+    const look = Mark.LOOK | (marks & INHERITED);
+    const unheard = await this.#unheardKeys(row, finding);
+    for (const key of unheard) this.#ask(key, look | Mark.CLAIMS, id);
+    if (unheard.length > 0) return;
     for (const crossing of await publish(this.#draft, generations, row, finding, marks))
       if (observation) await this.#onCrossing(crossing, observation);
 
-    const look = Mark.LOOK | (marks & INHERITED);
     const { others = [], shared = [], tangled = [] } = row?.standing ?? {};
     for (const key of without(finding.others, others)) this.#ask(key, look | Mark.CLAIMS, id);
     for (const key of without(others, finding.others)) this.#ask(key, look | Mark.DENIES, id);
     for (const key of eitherOnly(shared, finding.shared)) if (key !== id) this.#ask(key, look, id);
     if (row?.of && row.of !== id) this.#ask(row.of, look | Mark.DENIES, id);
     await this.#askAround(id, eitherOnly(tangled, finding.tangled), look);
+  }
+
+  /**
+   * Another shard may be about to tell of a key's own entry into an audience. So before a webhook can fire, each
+   * gained key must have let go. It then asks for this look again.
+   */
+  async #unheardKeys(row: Published | undefined, { id, others, audiences }: Finding): Promise<string[]> {
+    const { fleet, config } = this.#parts.context;
+    const crossed = eitherOnly(row?.standing?.audiences ?? [], audiences);
+    if (!config.actions.some(({ on }) => on.type !== "event" && crossed.includes(on.audience))) return [];
+    const gained = without(others, row?.standing?.others ?? []).filter(
+      (key) => shardOf(fleet, key) !== this.#shard,
+    );
+    const rows = await readPublished(this.#draft, gained);
+    return gained.filter((_, index) => rows[index]?.of !== id);
   }
 
   /** A tangle forms or clears for a whole cluster at once, and may change profiles at its far end. */

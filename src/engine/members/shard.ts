@@ -2,6 +2,7 @@ import { UUID } from "../../core/identity/identifier.ts";
 import { ALL_NAMES } from "../../core/name-bits.ts";
 import type { RowKey } from "../../core/store.ts";
 import type { Courier } from "../actions/courier.ts";
+import { DELIVERY_ID } from "../actions/deliveries.ts";
 import { Outbox } from "../actions/outbox.ts";
 import type { Trigger } from "../actions/trigger.ts";
 import { queueRow } from "../queue-rows.ts";
@@ -17,6 +18,10 @@ const KEYS_PER_STEP = 512;
 const SWEPT_PER_STEP = 128;
 const ROWS_PER_STEP = 64;
 const DELIVERIES_PER_STEP = 512;
+/** A failed commit's rows may still land: soon, or when Cassandra hands on its hints, which it keeps for three hours. */
+const FOLLOW_UPS_MS = [60_000, 4 * 3_600_000];
+/** Begins the name on a timer that asks for a look, whatever the key's row says. */
+const FOLLOW_UP = "?";
 
 export interface ShardParts extends RoundParts {
   log: WorkLog;
@@ -39,6 +44,7 @@ export class Shard {
   readonly #agenda = new Agenda();
   /** Of queues, with events that may fire a webhook. */
   readonly #rows: RowKey[] = [];
+  readonly #inDoubt: string[] = [];
   readonly #retries: string[] = [];
   readonly #outbox: Outbox;
   #hasWorked = false;
@@ -57,7 +63,12 @@ export class Shard {
 
   /** Whether all that came from the work log is done. */
   get isDrained(): boolean {
-    return this.#agenda.size + this.#rows.length + this.#retries.length === 0;
+    return this.#agenda.size + this.#rows.length + this.#retries.length + this.#inDoubt.length === 0;
+  }
+
+  /** A look that found nothing to change holds only if no other server has changed the rows meanwhile. */
+  get isConfirmed(): boolean {
+    return !this.#isUnconfirmed || !this.#parts.context.store.sharing;
   }
 
   get needsSweep(): boolean {
@@ -72,6 +83,7 @@ export class Shard {
       if (!(marks & (ALL_NAMES | Mark.LOOK | Mark.TIMER))) continue;
       // The rows of a commit that was cut off may not be there, so nothing is taken on trust.
       this.#agenda.add(key, linking ? marks | Mark.LOOK : marks, weight === 0 ? detail : undefined);
+      if (weight > 0 && linking) this.#inDoubt.push(key);
       if (weight > 0 && marks & this.#parts.trigger.names) this.#rows.push(queueRow(key, detail ?? stamp));
     }
   }
@@ -90,12 +102,16 @@ export class Shard {
 
     const rung = await ringTimers(context.store, this.#number, draft.ledger, draft.now);
     for (const key of rung.filter((name) => UUID.test(name))) agenda.add(key, Mark.TIMER);
+    for (const name of rung) if (name.startsWith(FOLLOW_UP)) agenda.add(name.slice(1), Mark.LOOK);
+    const inDoubt = this.#inDoubt.slice(0, KEYS_PER_STEP);
+    for (const key of inDoubt)
+      for (const ms of FOLLOW_UPS_MS) draft.setTimer(draft.now + ms, FOLLOW_UP + key);
     for (const key of stale) agenda.add(key, Mark.LOOK);
     await outbox.record(draft, outcomes);
     await outbox.retry(draft, retries);
     await outbox.ring(
       draft,
-      rung.filter((name) => !UUID.test(name)),
+      rung.filter((name) => DELIVERY_ID.test(name)),
     );
     const rowsDone = await trigger.onEvents(draft, outbox, this.#rows.slice(0, ROWS_PER_STEP));
     await new Round(this.#parts, draft, this.#number, (...crossed) =>
@@ -111,16 +127,16 @@ export class Shard {
     for (const key of keys) this.#agenda.delete(key);
     this.stale.splice(0, stale.length);
     outbox.outcomes.splice(0, outcomes.length);
+    this.#inDoubt.splice(0, inDoubt.length);
     this.#retries.splice(0, retries.length);
     this.#rows.splice(0, rowsDone);
     const { nextTimer = Number.POSITIVE_INFINITY } = draft.ledger;
     return !this.isDrained || this.stale.length + outbox.outcomes.length > 0 || nextTimer <= context.clock();
   }
 
-  /** A look that found nothing to change holds only if no other server has changed the rows meanwhile. */
   async confirm(): Promise<void> {
     const { store, clock } = this.#parts.context;
-    if (!this.#isUnconfirmed || !store.sharing) return;
+    if (this.isConfirmed) return;
     await this.#load();
     await this.#commit(new Draft(store, this.#number, this.#journal.ledger, clock()), { isForced: true });
   }

@@ -1,5 +1,7 @@
 import type { Context } from "../context.ts";
 import { stampAt } from "../stamps.ts";
+import { Trimmer } from "../trimmer.ts";
+import type { WorkLog } from "../work/work-log.ts";
 import type { Job } from "../work/worker.ts";
 import { sentPages } from "./change-outlet.ts";
 import { feedOf, feedPages, feedRow } from "./feed.ts";
@@ -9,17 +11,23 @@ import { timersOf } from "./timers.ts";
 const HOUR_MS = 3_600_000;
 const FEED_LIFE_MS = 7 * 24 * HOUR_MS;
 
-/** Once an hour, drops the timers that have rung and the changes that have expired. */
+/** Drops finished work and, once an hour, the timers that have rung and the changes that have expired. */
 export class TidyJob implements Job {
+  readonly idleMs = 1000;
   readonly #context: Context;
+  readonly #log: WorkLog;
+  readonly #trimmer: Trimmer;
   readonly #tidiedAt = new Map<number, number>();
 
-  constructor(context: Context) {
+  constructor(context: Context, log: WorkLog) {
+    this.#log = log;
+    this.#trimmer = new Trimmer(context.store);
     this.#context = context;
   }
 
   async step(): Promise<boolean> {
     const { store, clock, fleet, config } = this.#context;
+    await this.#log.trim();
     const now = clock();
     const shard = fleet
       .heldShards()
@@ -28,11 +36,11 @@ export class TidyJob implements Job {
     fleet.checkReady();
     const { timersAfter = "", feedPages: pages = 0 } = (await readLedgers(this.#context))[shard] ?? {};
     const [before = ""] = [timersAfter, stampAt(now - HOUR_MS)].sort();
-    if (before) await store.deleteRange({ ...timersOf(shard), before });
+    await this.#trimmer.trim(timersOf(shard), before);
 
     const sent = config.kafka?.publish?.changes ? ((await sentPages(store)).get(shard) ?? 0) : pages;
     const firstKept = await this.#firstPageSince(shard, now - FEED_LIFE_MS, sent);
-    if (firstKept > 0) await store.deleteRange({ ...feedOf(shard), before: feedRow(shard, firstKept).key });
+    if (firstKept > 0) await this.#trimmer.trim(feedOf(shard), feedRow(shard, firstKept).key);
     this.#tidiedAt.set(shard, now);
     return true;
   }

@@ -11,7 +11,7 @@ import type { Rollup } from "../rollup/rollup.ts";
 const MAX_PAGE_CHARACTERS = 8 * 2 ** 20;
 const PARALLEL_GETS = 32;
 
-export type ShownEvent = Omit<Event, "time" | "receivedAt" | "imported" | "askedBy"> & {
+export type ShownEvent = Omit<Event, "time" | "receivedAt" | "importedAt" | "askedBy"> & {
   time: string;
   receivedAt: string;
 };
@@ -62,7 +62,7 @@ export class TimelineReader {
       if (characters > MAX_PAGE_CHARACTERS) break;
       const events = await eventsOf(group);
       items.push(
-        ...events.map(({ imported, askedBy, ...event }) => ({
+        ...events.map(({ importedAt, askedBy, ...event }) => ({
           ...event,
           time: isoTime(event.time),
           receivedAt: isoTime(event.receivedAt),

@@ -46,27 +46,28 @@ export class Follower {
   }
 
   /** Hands on the next entries; if that fails, they come again. Resolves to whether more are waiting. */
-  async read(handle: Handle): Promise<boolean> {
+  async read(handle: Handle, shards?: number[]): Promise<boolean> {
     const { store, fleet } = this.#context;
     const { writes } = this.#log;
     if (!store.sharing && writes === this.#caughtUpWith) return false;
     await this.#followLeases();
+    const positions = this.#positionsIn(shards);
     if (!this.#isEager || performance.now() >= this.#nextSettledReadAt) {
-      if (await this.#readSettled(handle)) return true;
+      if (await this.#readSettled(handle, positions)) return true;
       this.#nextSettledReadAt = performance.now() + fleet.settlingMs / SETTLED_READS_PER_SETTLING;
     }
-    if (this.#isEager) await this.#readUnsettled(handle);
+    if (this.#isEager) await this.#readUnsettled(handle, positions);
     this.#caughtUpWith = writes;
     return false;
   }
 
-  get hasUnsavedWork(): boolean {
-    return [...this.#positions.values()].some((position) => this.#needsSaving(position));
+  unsavedShards(): number[] {
+    return [...this.#positions].filter(([, position]) => this.#needsSaving(position)).map(([shard]) => shard);
   }
 
   /** Call it when all that was read is done. After a crash, the rest is read again. */
-  async save(): Promise<void> {
-    const moved = [...this.#positions].filter(([, position]) => this.#needsSaving(position));
+  async save(shards: number[] = this.unsavedShards()): Promise<void> {
+    const moved = this.#positionsIn(shards);
     if (moved.length === 0) return;
     await this.#log.moveCursors(
       this.#name,
@@ -82,13 +83,16 @@ export class Follower {
     this.#caughtUpWith = undefined;
   }
 
+  #positionsIn(shards: number[] | undefined): [number, Position][] {
+    return [...this.#positions].filter(([shard]) => shards?.includes(shard) ?? true);
+  }
+
   #needsSaving({ read, saved, hasUnsavedWork }: Position): boolean {
     return hasUnsavedWork || this.#log.dropLine(read) !== this.#log.dropLine(saved);
   }
 
-  async #readSettled(handle: Handle): Promise<boolean> {
+  async #readSettled(handle: Handle, positions: [number, Position][]): Promise<boolean> {
     const before = this.#context.fleet.settledBefore();
-    const positions = [...this.#positions];
     const pages = await this.#context.store.scan(
       positions.map(([shard, { read }]) => ({ ...workOf(shard), after: read, before, limit: PAGE_ROWS })),
     );
@@ -109,12 +113,12 @@ export class Follower {
     return pages.some((rows) => rows.length === PAGE_ROWS);
   }
 
-  async #readUnsettled(handle: Handle): Promise<void> {
+  async #readUnsettled(handle: Handle, positions: [number, Position][]): Promise<void> {
     const { store, clock, fleet } = this.#context;
     fleet.checkReady();
     const now = clock();
     const before = stampAt(now + EAGER_OVERLAP_MS);
-    const reads = [...this.#positions].map(async ([shard, { read, eagerAfter, handled }]) => {
+    const reads = positions.map(async ([shard, { read, eagerAfter, handled }]) => {
       const entries: ShardEntry[] = [];
       const after = laterText(read, eagerAfter);
       for await (const rows of scanPages(store, { ...workOf(shard), after, before }, PAGE_ROWS)) {
@@ -125,7 +129,7 @@ export class Follower {
     const entries = (await Promise.all(reads)).flat();
     if (entries.length > 0) await handle(entries);
     for (const { shard, stamp } of entries) this.#positions.get(shard)?.handled.add(stamp);
-    for (const position of this.#positions.values()) position.eagerAfter = stampAt(now - EAGER_OVERLAP_MS);
+    for (const [, position] of positions) position.eagerAfter = stampAt(now - EAGER_OVERLAP_MS);
   }
 
   async #followLeases(): Promise<void> {

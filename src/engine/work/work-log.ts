@@ -4,6 +4,7 @@ import type { Commit, Filing } from "../commit.ts";
 import type { Context } from "../context.ts";
 import { shardOf } from "../fleet.ts";
 import type { Stamp } from "../stamps.ts";
+import { Trimmer } from "../trimmer.ts";
 import type { Marks } from "./marks.ts";
 
 const CURSORS: Range = { table: "meta", partition: "cursors" };
@@ -31,10 +32,12 @@ export class WorkLog {
   writes = 0;
   readonly #context: Context;
   readonly #followers: string[] = [];
-  readonly #droppedBefore = new Map<number, Stamp>();
+  readonly #trimmer: Trimmer;
+  #hasMoved = false;
 
   constructor(context: Context) {
     this.#context = context;
+    this.#trimmer = new Trimmer(context.store);
   }
 
   /** No row is dropped before this follower has passed it. */
@@ -95,31 +98,27 @@ export class WorkLog {
     return (follower, shard) => stamps.get(cursorKey(follower, shard)) ?? "";
   }
 
-  /** Records that all up to these stamps is done, and drops what no follower needs. */
+  /** Records that all up to these stamps is done. */
   async moveCursors(follower: string, moves: [shard: number, through: Stamp][]): Promise<void> {
     const { store } = this.#context;
     await store.write(
       moves.map(([shard, value]) => ({ ...CURSORS, key: cursorKey(follower, shard), value })),
     );
-    const isWorthDropping = ([shard, through]: [number, Stamp]): boolean =>
-      this.dropLine(through) > (this.#droppedBefore.get(shard) ?? "");
-    if (!moves.some(isWorthDropping)) return;
+    this.#hasMoved = true;
+  }
+
+  /** Drops what no follower needs. */
+  async trim(): Promise<void> {
+    if (!this.#hasMoved) return;
+    this.#hasMoved = false;
     const cursors = await this.cursors();
-    for (const [shard] of moves) await this.#drop(shard, this.dropLine(this.#slowest(cursors, shard)));
+    for (const shard of this.#context.fleet.heldShards())
+      await this.#trimmer.trim(workOf(shard), this.dropLine(this.#slowest(cursors, shard)));
   }
 
   /** The rows before this can go once all cursors have reached `through`. */
   dropLine(through: Stamp): Stamp {
     return this.#context.store.sharing ? through.slice(0, BUCKET_DIGITS) : through && `${through}!`;
-  }
-
-  async #drop(shard: number, before: Stamp): Promise<void> {
-    const dropped = this.#droppedBefore.get(shard) ?? "";
-    if (before <= dropped) return;
-    // Cassandra keeps one tombstone for ranges that share a start; LevelDB would step over every old one.
-    const after = this.#context.store.sharing ? undefined : dropped;
-    await this.#context.store.deleteRange({ ...workOf(shard), after, before });
-    this.#droppedBefore.set(shard, before);
   }
 
   #slowest(cursors: Cursors, shard: number): Stamp {

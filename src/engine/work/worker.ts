@@ -6,11 +6,13 @@ const LONE_IDLE_MS = 20;
 const LOOKS_PER_SETTLING = 20;
 const RETRY_MS = 1000;
 
+export type OnError = (error: unknown) => void;
+
 export interface Job {
   /** How long to wait when nothing is due, if that is not the usual. */
   idleMs?: number | undefined;
-  /** Does a bounded piece of what is due. Resolves to whether more is. */
-  step(): Promise<boolean>;
+  /** Does a bounded piece of what is due. Resolves to whether more is. `onError` is for a failure that it goes on past. */
+  step(onError: OnError): Promise<boolean>;
   /** What is due that the work log does not show. */
   backlog?(): Promise<number>;
   /** Runs after the last step. */
@@ -37,13 +39,16 @@ export class Worker {
     return shares.reduce((total, share) => total + share, await this.#log.unfinished());
   }
 
-  start(onError: (error: unknown) => void): void {
+  start(onError: OnError): void {
     this.#running = this.#jobs.map((job) => this.#run(job, onError));
   }
 
   /** One step of each job, for a worker that has not been started. */
   async step(): Promise<void> {
-    for (const job of this.#jobs) await job.step();
+    for (const job of this.#jobs)
+      await job.step((error) => {
+        throw error;
+      });
   }
 
   async stop(): Promise<void> {
@@ -52,11 +57,11 @@ export class Worker {
     await Promise.allSettled(this.#jobs.map((job) => job.finish?.()));
   }
 
-  async #run(job: Job, onError: (error: unknown) => void): Promise<void> {
+  async #run(job: Job, onError: OnError): Promise<void> {
     const { signal } = this.#stopping;
     while (!signal.aborted) {
       try {
-        if (!(await job.step())) await pause(job.idleMs ?? this.#idleMs, signal);
+        if (!(await job.step(onError))) await pause(job.idleMs ?? this.#idleMs, signal);
       } catch (error) {
         onError(error);
         await pause(RETRY_MS, signal);

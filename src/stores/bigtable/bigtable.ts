@@ -20,13 +20,13 @@ import {
   type Table,
 } from "../../core/store.ts";
 import { type Bounds, boundsOf, flatKey, rowAt, tableBounds } from "../flat-keys.ts";
-import { bytesOf, countRead, countWritten, digestOf } from "../network.ts";
-import { type Chunk, rowsIn, VALUE } from "./chunks.ts";
+import { bytesOf, countWritten, digestOf } from "../network.ts";
+import { type Change, changesFor, isMarker, reaping, setCell } from "./changes.ts";
+import { type Cell, type Chunk, cellsIn, VALUE } from "./chunks.ts";
 import { dataClient, tableName } from "./clients.ts";
 import { EXPIRING, LASTING } from "./schema.ts";
 import { setUp } from "./set-up.ts";
 
-type Change = protos.google.bigtable.v2.IMutation;
 type RowSet = protos.google.bigtable.v2.IRowSet;
 
 const PARALLEL_REQUESTS = 64;
@@ -39,12 +39,11 @@ const PAGE_ROWS = 256;
 const RETRY_WAITS_MS = [20, 200];
 const PASSING_FAULTS = [Status.UNAVAILABLE, Status.ABORTED, Status.INTERNAL, Status.CANCELLED];
 const DIGEST = Buffer.from("d");
-/** Bigtable's own deletes do not hide a write that lands later. This does, and is no text's first byte. */
-const DELETED = Buffer.from([0xff]);
 
 /** All of our tables in one of Bigtable's, with one row for each of ours. */
 export class BigtableStore implements Store {
   readonly sharing: Sharing;
+  readonly #usage = noUsage();
   readonly #client: ReturnType<typeof dataClient>;
   readonly #target: { tableName: string; appProfileId: string };
   readonly #timeoutMs: number;
@@ -53,7 +52,7 @@ export class BigtableStore implements Store {
     this.#client = dataClient(settings);
     this.#target = { tableName: tableName(settings), appProfileId: settings.app_profile };
     this.#timeoutMs = settings.timeout;
-    this.sharing = { place, usage: noUsage(), now: () => this.#now() };
+    this.sharing = { place, usage: this.#usage, now: () => this.#now() };
   }
 
   /** `warn` is told of each setting that a promise needs and that could not be checked. */
@@ -62,9 +61,11 @@ export class BigtableStore implements Store {
   }
 
   async write(mutations: Mutation[]): Promise<void> {
-    countWritten(this.sharing.usage, mutations);
+    countWritten(this.#usage, mutations);
     const requests = groupsWeighing(mutations, WRITE_BYTES, (row) => bytesOf(row) + OVERHEAD_BYTES);
-    await mapAtMost(requests, PARALLEL_REQUESTS, (rows) => this.#mutate(rows));
+    await mapAtMost(requests, PARALLEL_REQUESTS, (rows) =>
+      this.#mutate(rows.map((row) => ({ rowKey: Buffer.from(flatKey(row)), mutations: changesFor(row) }))),
+    );
   }
 
   async get(keys: RowKey[]): Promise<(string | undefined)[]> {
@@ -72,7 +73,7 @@ export class BigtableStore implements Store {
     const found = await mapAtMost(groupsOf(flatKeys, KEYS_PER_READ), PARALLEL_REQUESTS, (group) =>
       this.#read({ rowKeys: group.map((key) => Buffer.from(key)) }, group.length),
     );
-    const values = new Map(found.flat());
+    const values = new Map(rowsOf(found.flat()));
     return flatKeys.map((key) => values.get(key));
   }
 
@@ -112,7 +113,7 @@ export class BigtableStore implements Store {
             trueMutations: changes,
           }),
     };
-    countWritten(this.sharing.usage, [{ ...key, value }]);
+    countWritten(this.#usage, [{ ...key, value }]);
     // Never retried: a second try would find its own value, and report a loss.
     const [{ predicateMatched }] = await this.#call(
       (options) => this.#client.checkAndMutateRow(request, options),
@@ -135,8 +136,8 @@ export class BigtableStore implements Store {
   }
 
   /** Entries fail singly, so each try sends only those that have not been confirmed. */
-  #mutate(rows: Mutation[]): Promise<void> {
-    let entries = rows.map((row) => ({ rowKey: Buffer.from(flatKey(row)), mutations: changesFor(row) }));
+  #mutate(all: { rowKey: Buffer; mutations: Change[] }[]): Promise<void> {
+    let entries = all;
     return this.#call(async (options) => {
       const confirmed = new Set<number>();
       let fault: object = { code: Status.UNAVAILABLE, message: "some rows got no answer" };
@@ -155,35 +156,50 @@ export class BigtableStore implements Store {
   }
 
   async #readRange({ gte, lt }: Bounds, limit: number): Promise<[string, string][]> {
-    const range = { startKeyClosed: Buffer.from(gte), endKeyOpen: Buffer.from(lt) };
-    return range.startKeyClosed.compare(range.endKeyOpen) < 0
-      ? this.#read({ rowRanges: [range] }, limit)
-      : [];
+    const endKeyOpen = Buffer.from(lt);
+    const found: [string, string][] = [];
+    // Markers take up part of a page, so then larger ones follow.
+    for (
+      let [from, pageRows] = [gte, limit];
+      Buffer.from(from).compare(endKeyOpen) < 0;
+      pageRows = Math.max(limit, PAGE_ROWS)
+    ) {
+      const cells = await this.#read(
+        { rowRanges: [{ startKeyClosed: Buffer.from(from), endKeyOpen }] },
+        pageRows,
+      );
+      for (const row of rowsOf(cells)) found.push(row);
+      if (cells.length < pageRows || found.length >= limit) break;
+      from = `${cells.at(-1)?.rowKey}\0`;
+    }
+    return found.slice(0, limit);
   }
 
-  #read(rows: RowSet, rowsLimit: number): Promise<[string, string][]> {
+  async #read(rows: RowSet, rowsLimit: number): Promise<Cell[]> {
     const unexpired = { timestampRangeFilter: { startTimestampMicros: Date.now() * 1000 } };
-    const filters = [
-      { interleave: { filters: [{ familyNameRegexFilter: LASTING }, unexpired] } },
-      { cellsPerColumnLimitFilter: 1 },
-      { valueRangeFilter: { endValueOpen: DELETED } },
-    ];
-    const filter = { chain: { filters } };
-    return this.#call(async (options) => {
+    const current = { interleave: { filters: [{ familyNameRegexFilter: LASTING }, unexpired] } };
+    const request = {
+      ...this.#target,
+      rows,
+      rowsLimit,
+      filter: { chain: { filters: [current, { cellsPerColumnLimitFilter: 1 }] } },
+    };
+    const cells = await this.#call(async (options) => {
       const chunks: Chunk[][] = [];
-      for await (const response of this.#client.readRows(
-        { ...this.#target, rows, rowsLimit, filter },
-        options,
-      )) {
-        chunks.push(response.chunks);
-      }
-      const found = rowsIn(chunks.flat());
-      countRead(
-        this.sharing.usage,
-        found.map(([flat, value]) => rowAt(flat, value)),
-      );
-      return found;
+      for await (const response of this.#client.readRows(request, options)) chunks.push(response.chunks);
+      return cellsIn(chunks.flat());
     });
+    this.#usage.rowsRead += cells.length;
+    for (const { rowKey, value } of cells)
+      this.#usage.bytesRead += Buffer.byteLength(rowAt(rowKey, "").key) + value.length;
+
+    const reaped = cells.flatMap((cell) => {
+      const change = reaping(cell);
+      return change ? [{ rowKey: Buffer.from(cell.rowKey), mutations: [change] }] : [];
+    });
+    // If it fails, the next read that meets them tries again.
+    if (reaped.length > 0) await this.#mutate(reaped).catch(() => {});
+    return cells;
   }
 
   /** Bigtable dates the cell that an append makes. The row is in no table of ours, and expires. */
@@ -203,7 +219,7 @@ export class BigtableStore implements Store {
     waitsMs = RETRY_WAITS_MS,
   ): Promise<Result> {
     try {
-      this.sharing.usage.requests++;
+      this.#usage.requests++;
       // The client's own retries would take seconds.
       const noRetries = { retry: null, retryRequestOptions: { retries: 0, noResponseRetries: 0 } };
       return await request({ timeout: this.#timeoutMs, ...noRetries });
@@ -218,15 +234,6 @@ export class BigtableStore implements Store {
   }
 }
 
-function changesFor({ value, ttlSeconds, version }: Mutation): Change[] {
-  if (version !== undefined) return [setCell(LASTING, VALUE, value ?? DELETED, version)];
-  if (value === undefined) return [{ deleteFromRow: {} }];
-  if (ttlSeconds === undefined) return [setCell(LASTING, VALUE, value, 0)];
-  return [{ deleteFromRow: {} }, setCell(EXPIRING, VALUE, value, Date.now() + ttlSeconds * 1000)];
-}
-
-function setCell(familyName: string, columnQualifier: Buffer, value: string | Buffer, time: number): Change {
-  return {
-    setCell: { familyName, columnQualifier, value: Buffer.from(value), timestampMicros: time * 1000 },
-  };
+function rowsOf(cells: Cell[]): [flatKey: string, value: string][] {
+  return cells.filter((cell) => !isMarker(cell)).map(({ rowKey, value }) => [rowKey, value.toString()]);
 }

@@ -36,6 +36,8 @@ export class Session {
       applicationName: "Backstitch",
       monitorReporting: { enabled: false },
       queryOptions: { ...LEVELS[consistency], prepare: true, isIdempotent: true },
+      // The default, 2,048, fails requests that a healthy node would only have queued.
+      pooling: { maxRequestsPerConnection: 32_768 },
       socketOptions: { connectTimeout: timeout, readTimeout: timeout },
       policies: {
         reconnection: new cassandra.policies.reconnection.ConstantReconnectionPolicy(RECONNECT_MS),

@@ -1,0 +1,54 @@
+import type { protos } from "@google-cloud/bigtable";
+import type { Mutation } from "../../core/store.ts";
+import { type Cell, VALUE } from "./chunks.ts";
+import { EXPIRING, LASTING } from "./schema.ts";
+
+export type Change = protos.google.bigtable.v2.IMutation;
+
+/**
+ * Bigtable's own deletes do not hide a write that lands later, so a versioned row is deleted by a marker:
+ * this byte, which begins no text, and the time.
+ */
+const MARKER = 0xff;
+const MARKER_LIFE_MS = 3_600_000;
+
+export function changesFor({ value, ttlSeconds, version }: Mutation): Change[] {
+  if (version !== undefined) {
+    const content = value ?? Buffer.from([MARKER, ...Buffer.from(String(Date.now()))]);
+    return [deleteVersionsBefore(version), setCell(LASTING, VALUE, content, version)];
+  }
+  if (value === undefined) return [{ deleteFromRow: {} }];
+  if (ttlSeconds === undefined) return [setCell(LASTING, VALUE, value, 0)];
+  return [{ deleteFromRow: {} }, setCell(EXPIRING, VALUE, value, Date.now() + ttlSeconds * 1000)];
+}
+
+export function setCell(
+  familyName: string,
+  columnQualifier: Buffer,
+  value: string | Buffer,
+  time: number,
+): Change {
+  return {
+    setCell: { familyName, columnQualifier, value: Buffer.from(value), timestampMicros: time * 1000 },
+  };
+}
+
+export function isMarker({ value }: Cell): boolean {
+  return value[0] === MARKER;
+}
+
+/** What removes a marker that no write can still be late for, and leaves any newer version. */
+export function reaping(cell: Cell): Change | undefined {
+  const isOld = isMarker(cell) && Date.now() - Number(cell.value.subarray(1)) > MARKER_LIFE_MS;
+  return isOld ? deleteVersionsBefore(cell.timestampMs + 1) : undefined;
+}
+
+function deleteVersionsBefore(version: number): Change {
+  return {
+    deleteFromColumn: {
+      familyName: LASTING,
+      columnQualifier: VALUE,
+      timeRange: { endTimestampMicros: version * 1000 },
+    },
+  };
+}
