@@ -1,19 +1,20 @@
 #!/usr/bin/env node
 import { Command, InvalidArgumentError, Option } from "commander";
-import { notBuilt, UserError } from "../core/errors.ts";
+import { UserError } from "../core/errors.ts";
 import { StoreUnavailable } from "../core/store.ts";
 import { ROLES, type Role } from "../server/roles.ts";
 import { VERSION } from "../server/version.ts";
+import { backup, restore } from "./backup.ts";
 import { check, DEFAULT_CONFIG_FILE, init, loadConfig } from "./config-file.ts";
 import { DEFAULT_DATA_FOLDER } from "./data-folder.ts";
 import { demo } from "./demo/demo.ts";
+import { addExportCommand } from "./export/command.ts";
+import { addImportCommand } from "./import/command.ts";
 import { schemaOf } from "./open-store.ts";
 import { showProfile } from "./profile.ts";
+import { callApi, DEFAULT_PORT, withRemoteOptions } from "./remote.ts";
 import { serve } from "./serve.ts";
 import { typesOf } from "./types.ts";
-
-const DEFAULT_PORT = 8080;
-const PLANNED_COMMANDS = ["import", "export", "backup", "restore"];
 
 const program = new Command("backstitch")
   .description("A real-time customer profile server: tracker events in, stitched and exact profiles out.")
@@ -59,26 +60,31 @@ program
   .addOption(configOption)
   .action((options) => console.log(typesOf(loadConfig(options.config ?? DEFAULT_CONFIG_FILE).config)));
 
-program
-  .command("profile")
-  .description("show a profile from a running server")
+withRemoteOptions(program.command("profile").description("show a profile from a running server"))
   .argument("<ref>", "type:value, such as user_id:42, or a profile id")
   .option("--at <time>", "as of this ISO 8601 time")
   .option("--json", "print the API's answer")
-  .addOption(
-    new Option("--url <url>", "the server").env("BACKSTITCH_URL").default(`http://127.0.0.1:${DEFAULT_PORT}`),
-  )
-  .option(
-    "--data <folder>",
-    "where to find the secret key, unless BACKSTITCH_SECRET_KEY is set",
-    DEFAULT_DATA_FOLDER,
-  )
   .action(showProfile);
 
-for (const name of PLANNED_COMMANDS) {
-  const command = program.command(name, { hidden: true }).allowUnknownOption().allowExcessArguments();
-  command.action(() => refuse(`The command ${name}`));
-}
+addImportCommand(program);
+addExportCommand(program);
+
+withRemoteOptions(
+  program.command("backup").description("save all that cannot be derived, from a running server"),
+)
+  .argument("<file>")
+  .action(backup);
+
+withRemoteOptions(program.command("restore").description("load a backup into a running server's empty store"))
+  .argument("<file>")
+  .action(restore);
+
+withRemoteOptions(
+  program.command("reload").description("have a running server read its configuration again"),
+).action(async (remote) => {
+  await callApi(remote, "/api/reload", { method: "POST" });
+  console.log("The configuration was reloaded.");
+});
 
 try {
   await program.parseAsync();
@@ -104,8 +110,4 @@ function parseRoles(text: string, earlier: Role[] = []): Role[] {
   const roles = text.split(",").map((name) => ROLES.find((role) => role === name.trim().toLowerCase()));
   if (roles.every((role) => role !== undefined)) return [...earlier, ...roles];
   throw new InvalidArgumentError(`Use ${ROLES.join(", ")}, or several with commas between.`);
-}
-
-function refuse(what: string): never {
-  throw new UserError(notBuilt(what));
 }

@@ -3,6 +3,7 @@ import { setFlagsFromString } from "node:v8";
 import { pino } from "pino";
 import { sendWebhook } from "../connectors/webhooks.ts";
 import type { Config } from "../core/config/config.ts";
+import { messageOf } from "../core/errors.ts";
 import { recordKeyDigest } from "../engine/cluster/shared-key.ts";
 import { openEngine } from "../engine/engine.ts";
 import { reportTo } from "../server/fault-log.ts";
@@ -10,6 +11,7 @@ import { ROLES, type Role } from "../server/roles.ts";
 import { startServer } from "../server/server.ts";
 import { connectKafka } from "./connect-kafka.ts";
 import { openStore } from "./open-store.ts";
+import { reload } from "./reload.ts";
 import { chooseKeyDigest } from "./secret-key.ts";
 
 export interface Placement {
@@ -22,10 +24,11 @@ export interface Placement {
 
 /** Serves until SIGTERM or SIGINT, then drains. `whileServing` is told of the signal too. */
 export async function runServer(
-  config: Config,
+  load: () => Config,
   { data, host, port, role: roles = [...ROLES] }: Placement,
   whileServing: (url: string, stopping: AbortSignal) => Promise<void>,
 ): Promise<void> {
+  const config = load();
   // The live heap is small, so by default V8 collects all of it every few seconds, and reads wait for that.
   setFlagsFromString("--heap-growing-percent=300");
   mkdirSync(data, { recursive: true, mode: 0o700 });
@@ -47,6 +50,10 @@ export async function runServer(
     });
     stops.push(() => engine.stop());
     if (store.sharing) await recordKeyDigest(store, keyDigest);
+    const reloadAndLog = async (): Promise<void> => {
+      await reload(engine, load);
+      log.info("The configuration was reloaded.");
+    };
     const server = await startServer(engine, {
       host,
       port,
@@ -54,6 +61,7 @@ export async function runServer(
       keyDigest,
       report,
       status: () => kafka.status(),
+      reload: reloadAndLog,
     });
     stops.push(() => server.stop());
     engine.worker.start(report);
@@ -64,6 +72,7 @@ export async function runServer(
     const stopped = new Promise((resolve) => stopping.signal.addEventListener("abort", resolve));
     // Not `once`: npm passes on a Ctrl-C that the terminal has delivered already.
     for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stopping.abort());
+    process.on("SIGHUP", () => reloadAndLog().catch((error) => log.error(messageOf(error))));
     // A log on a full disk, or a closed pipe, must not end the server.
     for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
     await Promise.all([whileServing(server.url, stopping.signal), stopped]);

@@ -14,21 +14,25 @@ export async function serve(options: Placement & { config?: string }): Promise<v
       "--role needs a store that servers can share: cassandra or bigtable. The embedded one has one server.",
     );
   }
-  await runServer(config, options, async (url) => {
-    const event = '{"userId":"42","event":"Order Completed","properties":{"total":20}}';
-    const key = config.sources ? " -u WRITE_KEY:" : "";
-    const advice = `Point an SDK at that address, or try:
+  await runServer(
+    () => loadConfig(file ?? options.config).config,
+    options,
+    async (url) => {
+      const event = '{"userId":"42","event":"Order Completed","properties":{"total":20}}';
+      const key = config.sources ? " -u WRITE_KEY:" : "";
+      const advice = `Point an SDK at that address, or try:
   curl${key} ${url}/v1/track -d '${event}'
   ${profileCommand("user_id:42", url, data)}`;
-    console.log(`listening on ${url}`);
-    console.error(`
+      console.log(`listening on ${url}`);
+      console.error(`
   configuration  ${file ?? `none; to write one, run: ${commandLine("init")}`}
   ${isEmbedded ? `data           ${data}` : `store          ${config.store.type}`}
   secret key     ${placeOfKey(data)}
 
 ${role ? `Running as ${role.join(" and ")}.` : advice}
 `);
-  });
+    },
+  );
 }
 
 function placeOfKey(data: string): string {

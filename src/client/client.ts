@@ -45,7 +45,7 @@ export interface Decision<S extends Schema = AnySchema> {
 
 export interface Change<S extends Schema = AnySchema> {
   id: string;
-  type: "entered" | "exited" | "merged" | "split";
+  type: "entered" | "exited" | "merged" | "split" | "erased";
   profile: string;
   audience: S["audience"] | null;
   into?: string;

@@ -24,10 +24,6 @@ export function suggest(typed: string, choices: readonly string[]): string {
   return `Use one of: ${choices.join(", ")}.`;
 }
 
-export function notBuilt(what: string): string {
-  return `${what} is not available in this version of Backstitch.`;
-}
-
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -30,6 +30,10 @@ export interface Draft {
   /** Its `id` is still empty, and its `ids` may hold junk. */
   event: Event;
   sentId: Json | undefined;
+  /** The sender's timestamp, before any correction. */
+  statedTime?: Json | undefined;
+  /** It comes from a file. */
+  isHistory?: boolean;
   /** The id of a record that has none, the same each time the record is read. Otherwise it is random. */
   contentId?: () => string;
   /** Identifiers that count only when nothing else identifies the event. */

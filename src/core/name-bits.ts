@@ -1,7 +1,7 @@
 /** A set of event names as one number. Names can share a bit, so it may hold more than was put in. */
 export type NameBits = number;
 
-export const NAME_BITS = 22;
+export const NAME_BITS = 20;
 export const ALL_NAMES: NameBits = 2 ** NAME_BITS - 1;
 
 const HASHED_CHARACTERS = 40;

@@ -16,6 +16,8 @@ export interface Store {
   compareAndSet(key: RowKey, expected: string | undefined, value: string | undefined): Promise<boolean>;
   /** Every row of a table, in pages. A partition's rows come together and in order, except in `seen`. */
   walk(table: Table): AsyncIterable<PartitionRow[]>;
+  /** Takes what has been deleted off the disk: in the partitions whose names begin so. Other stores do it in time. */
+  scrub?(prefixes: [Table, string][]): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -40,13 +42,13 @@ export const MAX_SHARED_VALUE_BYTES = 8 * 2 ** 20;
 /**
  * Some partitions grow for ever, so a store may have to split them, and their users keep to these rules:
  * - Keys of `events`, `nodes` and `work` are ASCII, and begin with the time of writing, as stamps do.
- *   Those of `timers` and `failures` begin with any time, of `changes` with a count, and of `members` with a hash.
- * - A row of `events` is never rewritten.
+ *   Those of `timers`, `failures`, `erasures` and `audit` begin with any time, of `changes` with a count, and of `members` with a hash.
+ * - A row of `events` is rewritten only with `isRewrite`.
  * - Rows of `seen` are not scanned, or deleted by range.
  */
 export const TABLES = [
   ...["events", "links", "rollups", "nodes", "seen", "work", "rejected", "meta"],
-  ...["published", "members", "timers", "changes", "firings", "deliveries", "failures"],
+  ...["published", "members", "timers", "changes", "firings", "deliveries", "failures", "erasures", "audit"],
 ] as const;
 export type Table = (typeof TABLES)[number];
 
@@ -63,6 +65,8 @@ export interface Mutation extends RowKey {
   ttlSeconds?: number;
   /** On a shared store, the highest stands, in whatever order they land. It too goes with every write or none. */
   version?: number;
+  /** The row is there already. */
+  isRewrite?: boolean;
 }
 
 export interface Range {

@@ -9,12 +9,15 @@ import { MembersJob } from "./members/members-job.ts";
 import { TidyJob } from "./members/tidy-job.ts";
 import { pacedStore } from "./paced-store.ts";
 import { Profiles } from "./read/profiles.ts";
+import type { Eraser } from "./removal/eraser.ts";
+import { ErasureJob } from "./removal/erasure-job.ts";
 import { EventOutlet, type SendEvents } from "./work/event-outlet.ts";
+import type { Marks } from "./work/marks.ts";
 import { type Nudges, PostedNudges } from "./work/nudges.ts";
 import { RollupJob } from "./work/rollup-job.ts";
 import { Sweep } from "./work/sweep.ts";
 import type { WorkLog } from "./work/work-log.ts";
-import { type Job, Worker } from "./work/worker.ts";
+import { type Job, type OnError, Worker } from "./work/worker.ts";
 
 /** The ways out. A server that does none of the background's work needs none. */
 export interface Outlets {
@@ -23,45 +26,97 @@ export interface Outlets {
   sendWebhook?: SendWebhook | undefined;
 }
 
-export interface Background {
+interface Parts {
+  context: Context;
+  log: WorkLog;
+  filer: Filer;
+  eraser: Eraser;
+  outlets: Outlets;
+}
+
+interface Crew {
   worker: Worker;
-  rollups: RollupJob;
-  /** Where reads report what they meet. */
   nudges: Nudges;
 }
 
 const cannotSend: SendWebhook = async () => ({ error: "This server cannot send webhooks." });
 
-export async function assembleBackground(
-  direct: Context,
-  log: WorkLog,
-  filer: Filer,
-  outlets: Outlets,
-): Promise<Background> {
+/** The background's jobs. They are made for one configuration, and made again for the next. */
+export class Background implements Nudges {
+  readonly counts: { rollupSteps: number };
+  readonly #parts: Parts;
+  #crew: Crew;
+  #onError: OnError | undefined;
+  #renewing: Promise<unknown> = Promise.resolve();
+
+  private constructor(parts: Parts, crew: Crew, counts: Background["counts"]) {
+    this.#parts = parts;
+    this.#crew = crew;
+    this.counts = counts;
+  }
+
+  static async open(parts: Parts): Promise<Background> {
+    const counts = { rollupSteps: 0 };
+    const generations = await Generations.open(parts.context);
+    return new Background(parts, crewFor(parts, generations, counts), counts);
+  }
+
+  nudge(anchorKey: string, why: Marks): void {
+    this.#crew.nudges.nudge(anchorKey, why);
+  }
+
+  backlog(): Promise<number> {
+    return this.#crew.worker.backlog();
+  }
+
+  start(onError: OnError): void {
+    this.#onError = onError;
+    this.#crew.worker.start(onError);
+  }
+
+  /** One step of each job, if it has not been started. */
+  step(): Promise<void> {
+    return this.#crew.worker.step();
+  }
+
+  /** Puts a new configuration in force while no job runs. If the store fails, the old one stays. */
+  renew(config: Context["config"], enact: () => void): Promise<void> {
+    const renewed = this.#renewing.then(async () => {
+      const generations = await Generations.open({ ...this.#parts.context, config });
+      await this.#crew.worker.stop();
+      enact();
+      this.#crew = crewFor(this.#parts, generations, this.counts);
+      if (this.#onError) this.#crew.worker.start(this.#onError);
+    });
+    this.#renewing = renewed.catch(() => {});
+    return renewed;
+  }
+
+  async stop(): Promise<void> {
+    this.#onError = undefined;
+    await this.#renewing;
+    await this.#crew.worker.stop();
+  }
+}
+
+function crewFor(
+  { context: direct, log, filer, eraser, outlets }: Parts,
+  generations: Generations,
+  counts: Background["counts"],
+): Crew {
   const context: Context = { ...direct, store: pacedStore(direct.store) };
   const { store, config, fleet } = context;
-  const rollups = new RollupJob(context, log, filer);
+  const rollups = new RollupJob(context, log, filer, counts);
   const nudges = store.sharing ? new PostedNudges(log) : rollups;
-  // These reads come just after the events, which the rollups' own job counts anyway.
-  const profiles = new Profiles(context, { nudge() {} });
-  const members = new MembersJob({
-    context,
-    log,
-    profiles,
-    generations: await Generations.open(context),
-    trigger: new Trigger(context, new Judge(context, profiles)),
-    courier: new Courier(direct, outlets.sendWebhook ?? cannotSend),
-  });
+  const profiles = new Profiles(context, nudges);
+  const trigger = new Trigger(context, new Judge(context, profiles));
+  const courier = new Courier(direct, outlets.sendWebhook ?? cannotSend);
+  const members = new MembersJob({ context, log, profiles, generations, trigger, courier });
 
-  const jobs = new Set<Job>([
-    new Sweep(context, nudges),
-    nudges,
-    rollups,
-    members,
-    new TidyJob(context, log),
-  ]);
+  const jobs = new Set<Job>([new Sweep(context, nudges), nudges, rollups, members]);
+  jobs.add(new ErasureJob(direct, log, eraser)).add(new TidyJob(context, log));
   const { events, changes } = config.kafka?.publish ?? {};
   if (events) jobs.add(new EventOutlet(context, log, outlets.sendEvents));
   if (changes) jobs.add(new ChangeOutlet(context, outlets.sendChanges));
-  return { worker: new Worker(fleet, log, [...jobs]), rollups, nudges };
+  return { worker: new Worker(fleet, log, [...jobs]), nudges };
 }

@@ -1,11 +1,13 @@
 import type { Event } from "../core/event.ts";
 import type { Identifier } from "../core/identity/identifier.ts";
+import type { Json } from "../core/json.ts";
 import { nameBit } from "../core/name-bits.ts";
 import type { Mutation } from "../core/store.ts";
 import type { FullSides } from "./cluster/full-sides.ts";
 import type { Context } from "./context.ts";
 import { linkRow, nameRow } from "./links.ts";
 import { encodeEvent, encodeRow, queueRow, weightOf } from "./queue-rows.ts";
+import type { Dated } from "./removal/erased.ts";
 import type { Stamp } from "./stamps.ts";
 import { Mark, type Marks } from "./work/marks.ts";
 import type { Touched } from "./work/work-log.ts";
@@ -14,16 +16,21 @@ import type { WrittenRows } from "./written-rows.ts";
 const MAX_ROW_EVENTS = 64;
 const MAX_ROW_CHARACTERS = 64 * 1024;
 
-export interface Filing {
+export interface Filing extends Dated {
   /** The anchor comes first. */
   identifiers: Identifier[];
   encoded: string;
   marks: Marks;
 }
 
-export function filingOf(event: Event, identifiers: Identifier[], position: number): Filing {
+export function filingOf(
+  event: Event,
+  identifiers: Identifier[],
+  position: number,
+  statedTime?: Json,
+): Filing {
   const marks = nameBit(event.event) | (event.importedAt ? Mark.IMPORTED : 0);
-  return { identifiers, encoded: encodeEvent(event, position), marks };
+  return { identifiers, encoded: encodeEvent(event, position), marks, time: event.time, statedTime };
 }
 
 /** An identifier in one commit, where it is hashed only once. */
@@ -53,12 +60,17 @@ export class Commit {
   readonly #written: WrittenRows;
   readonly #sides: FullSides | undefined;
   readonly #met = new Map<Identifier, Met>();
+  readonly #keptFrom: number;
+  #isExpired = false;
+  #linksMade = 0;
   readonly #noted: [string, string][] = [];
 
   constructor(context: Context, written: WrittenRows, sides: FullSides | undefined, filings: Filing[]) {
     this.#context = context;
     this.#written = written;
     this.#sides = sides;
+    this.#keptFrom = context.config.retention.keptFrom(context.clock());
+    written.forgetAllIfChanged(this.#keptFrom);
     this.stamp = context.stamps.next();
 
     const queueRows: OpenRow[] = [];
@@ -80,7 +92,10 @@ export class Commit {
 
   #add(filing: Filing, queueRows: OpenRow[]): void {
     const { identifiers, encoded } = filing;
-    const notedBefore = this.#noted.length;
+    const madeBefore = this.#linksMade;
+    const { erased, keyOf } = this.#context;
+    if (!erased.isEmpty && erased.drops(keyOf(identifiers[0] as Identifier), filing)) return;
+    this.#isExpired = filing.time < this.#keptFrom;
     const anchor = this.#meet(identifiers[0] as Identifier);
     let { row } = anchor;
     if (!row || row.events.length === MAX_ROW_EVENTS || row.characters > MAX_ROW_CHARACTERS) {
@@ -95,7 +110,7 @@ export class Commit {
     for (let place = 1; place < identifiers.length; place++) {
       this.#link(anchor, this.#meet(identifiers[place] as Identifier), row);
     }
-    if (this.#noted.length > notedBefore) this.linking.push({ anchorKey: anchor.key, filing });
+    if (this.#linksMade > madeBefore) this.linking.push({ anchorKey: anchor.key, filing });
   }
 
   #meet(identifier: Identifier): Met {
@@ -115,7 +130,7 @@ export class Commit {
     this.#linkOneWay(anchor, other, row.stamp);
     this.#linkOneWay(other, anchor, row.stamp);
     row.marks |= Mark.LOOK;
-    this.touched.push([other.key, 0, Mark.LOOK | (row.marks & Mark.IMPORTED)]);
+    this.touched.push([other.key, 0, Mark.LOOK | (row.marks & (Mark.IMPORTED | Mark.RESTORED))]);
   }
 
   #linkOneWay({ key }: Met, { identifier }: Met, stamp: Stamp): void {
@@ -123,6 +138,13 @@ export class Commit {
   }
 
   #isNew(key: string, otherKey: string): boolean {
-    return this.#written.add(key, otherKey) && this.#noted.push([key, otherKey]) > 0;
+    const { erased } = this.#context;
+    // What a purge may take away cannot be remembered as written.
+    if (!this.#isExpired && !erased.has(key) && !erased.has(otherKey)) {
+      if (!this.#written.add(key, otherKey)) return false;
+      this.#noted.push([key, otherKey]);
+    }
+    this.#linksMade++;
+    return true;
   }
 }

@@ -2,6 +2,7 @@ import type { Config } from "../core/config/config.ts";
 import type { KeyOf } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
 import type { Fleet } from "./fleet.ts";
+import type { Erased } from "./removal/erased.ts";
 import type { RollupTuning } from "./rollup/roll-up.ts";
 import type { Clock, Stamps } from "./stamps.ts";
 
@@ -12,6 +13,7 @@ export interface Context {
   clock: Clock;
   stamps: Stamps;
   fleet: Fleet;
+  erased: Erased;
   keyOf: KeyOf;
   tuning: RollupTuning;
 }

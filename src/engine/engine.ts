@@ -1,28 +1,30 @@
 import type { Config } from "../core/config/config.ts";
-import { keysIn } from "../core/identity/identifier.ts";
+import { type KeyOf, keysIn } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
 import { Deliveries } from "./actions/deliveries.ts";
 import { Judge } from "./actions/judge.ts";
-import { assembleBackground, type Outlets } from "./background.ts";
+import { Background, type Outlets } from "./background.ts";
+import { Restorer } from "./backup/restorer.ts";
 import type { Cluster } from "./cluster/cluster.ts";
 import { FullSides } from "./cluster/full-sides.ts";
-import { joinCluster } from "./cluster/join.ts";
+import { joinCluster, settlingOf, standingOf } from "./cluster/join.ts";
 import type { Context } from "./context.ts";
 import { Filer } from "./filer.ts";
 import { ALONE } from "./fleet.ts";
-import { type IdentityHealth, identityHealth } from "./identity-health.ts";
 import { Ingest } from "./ingest.ts";
 import { type Installation, openInstallation } from "./installation.ts";
 import { Feed } from "./members/feed.ts";
 import { Lists } from "./members/lists.ts";
-import { trackHistory } from "./migrations.ts";
+import { migrate } from "./migrations.ts";
+import { Conflict, Corrections } from "./operator/corrections.ts";
 import { Profiles } from "./read/profiles.ts";
 import { linkAddedTypes, refileIgnored } from "./refile.ts";
 import { RejectedLog } from "./rejected.ts";
-import { DEFAULT_TUNING, type RollupTuning } from "./rollup/roll-up.ts";
+import { Erased } from "./removal/erased.ts";
+import { Eraser } from "./removal/eraser.ts";
+import { DEFAULT_TUNING, discardAllRollups, type RollupTuning } from "./rollup/roll-up.ts";
 import { type Clock, Stamps } from "./stamps.ts";
 import { WorkLog } from "./work/work-log.ts";
-import type { Worker } from "./work/worker.ts";
 
 export interface EngineOptions extends Outlets {
   /** Whether this server takes a share of the background's work. By default it does. */
@@ -33,8 +35,10 @@ export interface EngineOptions extends Outlets {
 }
 
 export interface Engine {
-  config: Config;
+  /** Read it anew for each request: a reload replaces it. */
+  readonly config: Config;
   clock: Clock;
+  context: Context;
   ingest: Ingest;
   profiles: Profiles;
   judge: Judge;
@@ -42,13 +46,17 @@ export interface Engine {
   feed: Feed;
   deliveries: Deliveries;
   rejected: RejectedLog;
+  corrections: Corrections;
+  eraser: Eraser;
+  restorer: Restorer;
   /** Not started yet. */
-  worker: Worker;
+  worker: Background;
   /** Throws `StoreUnavailable` while this server must not answer. */
   checkReady(): void;
   /** What the engine adds to the server's status. */
   status(): Promise<object>;
-  identityHealth(): Promise<IdentityHealth>;
+  /** For a configuration that differs in nothing that needs a restart. */
+  reconfigure(config: Config): Promise<void>;
   /** Finishes what is under way. The store stays open. */
   stop(): Promise<void>;
 }
@@ -62,60 +70,96 @@ export async function openEngine(
   const { works = true, keyDigest, tuning = DEFAULT_TUNING } = options;
   const installation = await openInstallation(store, config);
   const stamps = await Stamps.open(store, clock);
-  const name = stamps.writer;
-  const cluster = await joinCluster({ store, config, clock, installation, name, works, keyDigest });
-  const keyOf = keysIn(installation.namespace);
-  const context: Context = { store, config, clock, stamps, tuning, keyOf, fleet: cluster ?? ALONE };
+  const erased = new Erased(store, settlingOf(store, config));
+  await erased.refresh();
+  const cluster = await joinCluster({
+    store,
+    config,
+    clock,
+    installation,
+    erased,
+    name: stamps.writer,
+    works,
+    keyDigest,
+  });
+
+  let keys = keysIn(installation.namespace);
+  const keyOf: KeyOf = (identifier) => keys(identifier);
+  const context: Context = { store, config, clock, stamps, tuning, erased, keyOf, fleet: cluster ?? ALONE };
+  const tellCluster = (): void => cluster?.restate(standingOf({ ...context, installation, keyDigest }));
+  const adoptNamespace = async (namespace: string): Promise<void> => {
+    if (cluster && (await cluster.describe()).servers > 1)
+      throw new Conflict("Other servers run on this store. Stop them until it is restored.");
+    if (config.namespace !== undefined && config.namespace !== namespace)
+      throw new Conflict(
+        `The backup's namespace is ${namespace}. Remove identity.namespace, or set it to that.`,
+      );
+    await installation.changeNamespace(namespace);
+    keys = keysIn(namespace);
+    tellCluster();
+  };
   try {
-    return await assemble(context, installation, cluster, options);
+    return await assemble(context, { installation, cluster, outlets: options, tellCluster, adoptNamespace });
   } catch (error) {
     await cluster?.leave();
     throw error;
   }
 }
 
+interface Surroundings {
+  installation: Installation;
+  cluster: Cluster | undefined;
+  outlets: Outlets;
+  tellCluster(): void;
+  adoptNamespace(namespace: string): Promise<void>;
+}
+
 async function assemble(
   context: Context,
-  installation: Installation,
-  cluster: Cluster | undefined,
-  options: EngineOptions,
+  { installation, cluster, outlets, tellCluster, adoptNamespace }: Surroundings,
 ): Promise<Engine> {
-  const { store, config, clock, fleet } = context;
+  const { store, clock, fleet } = context;
   const log = new WorkLog(context);
   const filer = new Filer(context, log, store.sharing && (await FullSides.open(store)));
   if (installation.addedTypes.length > 0) await linkAddedTypes(context, installation.addedTypes);
   if (installation.ignoresMore) await refileIgnored(context, filer);
-  if (installation.format < 2) await trackHistory(context, log);
+  if (installation.hasNewRetention) await discardAllRollups(store);
+  await migrate(context, log, installation.format);
   await installation.record();
 
-  const { worker, rollups, nudges } = await assembleBackground(context, log, filer, options);
-  const profiles = new Profiles(context, nudges);
-  const deliveries = new Deliveries(context, log);
   const rejected = new RejectedLog(context);
-  const ingest = new Ingest(config, filer, rejected);
+  const eraser = new Eraser({ context, log, filer, rejected });
+  const worker = await Background.open({ context, log, filer, eraser, outlets });
+  const profiles = new Profiles(context, worker);
+  const deliveries = new Deliveries(context, log);
+  const ingest = new Ingest(context, filer, rejected);
+  const restorer = new Restorer({ context, log, filer, adoptNamespace });
 
   return {
-    config,
-    clock,
-    ingest,
-    profiles,
+    get config() {
+      return context.config;
+    },
+    ...{ clock, context, ingest, profiles, deliveries, rejected, eraser, restorer, worker },
     judge: new Judge(context, profiles),
     lists: new Lists(context),
     feed: new Feed(context),
-    deliveries,
-    rejected,
-    worker,
+    corrections: new Corrections(context, log),
     checkReady: () => fleet.checkReady(),
     status: async () => ({
       backlog: await worker.backlog(),
       events: ingest.counts,
       junk: Object.fromEntries(ingest.junk),
       deliveries: await deliveries.counts(),
-      rollupSteps: rollups.steps,
+      rollupSteps: worker.counts.rollupSteps,
+      restoring: (await restorer.isUnfinished()) || undefined,
       cluster: await cluster?.describe(),
       store: store.sharing?.usage,
     }),
-    identityHealth: () => identityHealth(context),
+    reconfigure: (config) =>
+      worker.renew(config, () => {
+        context.config = config;
+        tellCluster();
+      }),
     async stop() {
       await worker.stop();
       await Promise.all([filer.idle(), rejected.idle()]);

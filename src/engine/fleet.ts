@@ -12,6 +12,8 @@ export interface Fleet {
   settledBefore(): Stamp | undefined;
   /** Throws `StoreUnavailable` while this server must not answer. */
   checkReady(): void;
+  /** Resolves once every server that still serves has looked for new erasures. */
+  untilAllHaveLooked(): Promise<void>;
   /** The hashes of the measures that the other servers read. */
   measuresOfOthers(): Promise<MeasuresInUse>;
 }
@@ -28,6 +30,7 @@ export const ALONE: Fleet = {
   heldShards: () => [0],
   settledBefore: () => undefined,
   checkReady() {},
+  async untilAllHaveLooked() {},
   measuresOfOthers: async () => ({ hashes: [], workersAgree: true }),
 };
 

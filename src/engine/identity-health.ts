@@ -1,7 +1,7 @@
 import { groupsOf } from "../core/groups.ts";
 import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
 import type { Context } from "./context.ts";
-import { Links, NAME_KEY } from "./links.ts";
+import { Links, NAME_KEY, readLinkKey } from "./links.ts";
 
 const MAX_EXAMPLES = 100;
 const IDENTIFIERS_PER_QUESTION = 50;
@@ -64,7 +64,7 @@ async function* linkedIdentifiers({ store, config }: Context): AsyncGenerator<Li
     for (const { key, value } of rows) {
       const linksByType = found.at(-1)?.linksByType;
       if (key === NAME_KEY) found.push({ identifier: value, linksByType: new Map() });
-      else if (config.identity.counts(key))
+      else if (readLinkKey(key).sign === "" && config.identity.counts(key))
         linksByType?.set(typeNameOf(key), (linksByType.get(typeNameOf(key)) ?? 0) + 1);
     }
     // The last one's links may go on in the next page.

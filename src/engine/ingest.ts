@@ -1,8 +1,8 @@
-import type { Config } from "../core/config/config.ts";
 import { BadEvent } from "../core/errors.ts";
 import type { Arrival, Event } from "../core/event.ts";
 import { type Admitted, admit } from "./admit.ts";
 import { type Filing, filingOf } from "./commit.ts";
+import type { Context } from "./context.ts";
 import type { Filer } from "./filer.ts";
 import type { RejectedLog, Rejection } from "./rejected.ts";
 import { mustWait, myTurnAgain } from "./turns.ts";
@@ -35,12 +35,12 @@ export class Ingest {
   readonly counts = { stored: 0, excluded: 0, rejected: 0 };
   /** Junk values met, by identifier type. */
   readonly junk = new Map<string, number>();
-  readonly #config: Config;
+  readonly #context: Context;
   readonly #filer: Filer;
   readonly #rejected: RejectedLog;
 
-  constructor(config: Config, filer: Filer, rejected: RejectedLog) {
-    this.#config = config;
+  constructor(context: Context, filer: Filer, rejected: RejectedLog) {
+    this.#context = context;
     this.#filer = filer;
     this.#rejected = rejected;
   }
@@ -76,15 +76,16 @@ export class Ingest {
     for (const [index, { read, raw, position = index }] of arrivals.entries()) {
       if (mustWait()) await myTurnAgain();
       try {
-        const admitted = admit(read(), this.#config, this.#countJunk);
+        const draft = read();
+        const admitted = admit(draft, this.#context.config, this.#countJunk);
         if (admitted) {
           const { event, identifiers } = admitted;
-          if (receivedAt - event.time > NEWS_MS) event.importedAt = receivedAt;
+          if (draft.isHistory || receivedAt - event.time > NEWS_MS) event.importedAt = receivedAt;
           if (askedBy) {
             event.askedBy = askedBy;
             sorted.asked = admitted;
           }
-          const filing = filingOf(event, identifiers, position);
+          const filing = filingOf(event, identifiers, position, draft.statedTime);
           hold?.(filing.encoded.length);
           sorted.filings.push(filing);
         } else {

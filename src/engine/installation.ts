@@ -14,11 +14,15 @@ interface FiledType {
 }
 
 /** What decided where each stored event was filed. Kinds and limits apply on reading, and may change freely. */
-interface FilingRecord {
-  format: number;
+export interface Filed {
   namespace: string;
   types: FiledType[];
   ignored: string[];
+}
+
+interface FilingRecord extends Filed {
+  format: number;
+  retentionMs?: number | undefined;
   /** Of a shared store. */
   shards?: number | undefined;
 }
@@ -31,8 +35,12 @@ export interface Installation {
   /** What the configuration has that stored events were not filed under. */
   addedTypes: string[];
   ignoresMore: boolean;
+  /** Rollups still count what an earlier `retention` has taken away. */
+  hasNewRetention: boolean;
   /** Records the configuration, once stored events have caught up with it. */
   record(): Promise<void>;
+  /** For a store with no events. */
+  changeNamespace(namespace: string): Promise<void>;
 }
 
 /** Refuses a store that this version, or this configuration, would misread. */
@@ -50,6 +58,7 @@ export async function openInstallation(store: Store, config: Config): Promise<In
     namespace: config.namespace ?? before?.namespace ?? randomUUID(),
     types: config.identity.types.map(({ name, from }) => ({ name, from })),
     ignored: config.identity.ignored,
+    retentionMs: config.retention.lengthMs,
     shards: store.sharing && (shards ?? before?.shards ?? DEFAULT_SHARDS),
   };
   const value = JSON.stringify(now);
@@ -61,7 +70,7 @@ export async function openInstallation(store: Store, config: Config): Promise<In
   const filed = value !== stored && (await hasEvents(store)) ? before : now;
   checkCompatible(filed, now);
 
-  return {
+  const installation: Installation = {
     namespace: now.namespace,
     format: before.format,
     shardCount: now.shards ?? 1,
@@ -69,14 +78,31 @@ export async function openInstallation(store: Store, config: Config): Promise<In
       .map(({ name }) => name)
       .filter((name) => !filed.types.some((type) => type.name === name)),
     ignoresMore: now.ignored.some((value) => !filed.ignored.includes(value)),
+    hasNewRetention: filed.retentionMs !== now.retentionMs,
+    async changeNamespace(namespace) {
+      const current = await getOne(store, RECORD_ROW);
+      if (!(await store.compareAndSet(RECORD_ROW, current, JSON.stringify({ ...now, namespace }))))
+        throw crossed();
+      installation.namespace = namespace;
+    },
     async record() {
       if (value === stored || (await store.compareAndSet(RECORD_ROW, stored, value))) return;
       if ((await getOne(store, RECORD_ROW)) === value) return;
-      throw new UserError(
-        "Another server changed this store's identity settings at the same moment. Start again.",
-      );
+      throw crossed();
     },
   };
+  return installation;
+}
+
+export async function readFiled(store: Store): Promise<Filed> {
+  const { namespace, types, ignored }: Filed = JSON.parse((await getOne(store, RECORD_ROW)) ?? "{}");
+  return { namespace, types, ignored };
+}
+
+function crossed(): UserError {
+  return new UserError(
+    "Another server changed this store's identity settings at the same moment. Start again.",
+  );
 }
 
 function checkCompatible(filed: FilingRecord, now: FilingRecord): void {
@@ -104,7 +130,7 @@ function describe(types: FiledType[]): string {
   return `[${types.map(({ name, from }) => (from === `ids.${name}` ? name : `${name} (from: ${from})`)).join(", ")}]`;
 }
 
-async function hasEvents(store: Store): Promise<boolean> {
+export async function hasEvents(store: Store): Promise<boolean> {
   for await (const _ of store.walk("events")) return true;
   return false;
 }

@@ -1,13 +1,26 @@
 import { mapAtMost } from "../core/groups.ts";
 import type { Identifier, KeyOf } from "../core/identity/identifier.ts";
-import { LinkGraph } from "../core/identity/link-graph.ts";
+import { LinkGraph, type Neighbourhood } from "../core/identity/link-graph.ts";
 import type { IdentifierType, IdentityRules } from "../core/identity/rules.ts";
 import { Stitcher } from "../core/identity/stitcher.ts";
-import { getOne, type Mutation, type Range, type Store, scanOne } from "../core/store.ts";
+import {
+  getOne,
+  type Mutation,
+  type Range,
+  type RowKey,
+  type Store,
+  scanAll,
+  scanOne,
+} from "../core/store.ts";
 import type { Stamp } from "./stamps.ts";
 
-/** An identifier's partition of `links` holds this row, with its `type:value`, then a row for each neighbour. */
+/**
+ * An identifier's partition of `links` holds this row, with its `type:value`; then an operator's corrections,
+ * each a sign and the other identifier; then a row for each neighbour.
+ */
 export const NAME_KEY = "#";
+export const SIGNS = { merge: "+", unlink: "-" } as const;
+export type Correction = keyof typeof SIGNS;
 
 const FIRST_PAGE_ROWS = 64;
 const PARALLEL_SCANS = 32;
@@ -16,9 +29,19 @@ export function nameRow(key: string, identifier: Identifier): Mutation {
   return { table: "links", partition: key, key: NAME_KEY, value: identifier };
 }
 
-/** `madeIn` is the stamp of a row, in the queue of the link's stronger end, with an event that made it. */
+/** `madeIn` is the stamp of a commit with an event that made it. */
 export function linkRow(key: string, neighbour: Identifier, madeIn: Stamp): Mutation {
   return { table: "links", partition: key, key: neighbour, value: madeIn };
+}
+
+export function correctionRow(key: string, correction: Correction, other: Identifier): RowKey {
+  return { table: "links", partition: key, key: SIGNS[correction] + other };
+}
+
+/** What a row's key, other than the name's, says. */
+export function readLinkKey(rowKey: string): { sign: string; other: Identifier } {
+  const sign = Object.values(SIGNS).find((each) => rowKey.startsWith(each)) ?? "";
+  return { sign, other: rowKey.slice(sign.length) };
 }
 
 export function neighboursOfType(key: string, type: string): Range {
@@ -30,7 +53,7 @@ export class Links {
   readonly #store: Store;
   readonly #rules: IdentityRules;
   readonly #keyOf: KeyOf;
-  readonly #remembered: Map<string, Promise<Identifier[]>> | undefined;
+  readonly #remembered: Map<string, Promise<Neighbourhood>> | undefined;
 
   constructor(store: Store, rules: IdentityRules, keyOf: KeyOf, { remembers = false } = {}) {
     this.#remembered = remembers ? new Map() : undefined;
@@ -39,57 +62,73 @@ export class Links {
     this.#keyOf = keyOf;
   }
 
+  /** Even if it is now ignored. */
+  nameOf(key: string): Promise<Identifier | undefined> {
+    return getOne(this.#store, { table: "links", partition: key, key: NAME_KEY });
+  }
+
   async identifierWithKey(key: string): Promise<Identifier | undefined> {
-    const identifier = await getOne(this.#store, { table: "links", partition: key, key: NAME_KEY });
+    const identifier = await this.nameOf(key);
     return identifier !== undefined && this.#rules.counts(identifier) ? identifier : undefined;
   }
 
   /** Takes one trip to the store for each level of links. */
   async ask<Answer>(
-    question: (stitcher: Stitcher) => Answer,
+    question: (stitcher: Stitcher, graph: LinkGraph) => Answer,
     onVisit?: (key: string) => void,
   ): Promise<Answer> {
     const graph = new LinkGraph(this.#rules);
     for (;;) {
-      const answer = question(new Stitcher(graph));
+      const answer = question(new Stitcher(graph), graph);
       if (graph.wanted.size === 0) return answer;
       await mapAtMost([...graph.wanted], PARALLEL_SCANS, async (identifier) => {
         const key = this.#keyOf(identifier);
         onVisit?.(key);
-        graph.add(identifier, await this.neighboursOf(key));
+        graph.add(identifier, await this.around(key));
       });
     }
   }
 
-  neighboursOf(key: string): Promise<Identifier[]> {
-    const neighbours = this.#remembered?.get(key) ?? this.#neighbours(key);
-    this.#remembered?.set(key, neighbours);
-    return neighbours;
+  around(key: string): Promise<Neighbourhood> {
+    const around = this.#remembered?.get(key) ?? this.#read(key);
+    this.#remembered?.set(key, around);
+    return around;
   }
 
-  async #neighbours(partition: string): Promise<Identifier[]> {
-    const all = await this.#page({ table: "links", partition, after: NAME_KEY }, FIRST_PAGE_ROWS);
-    if (all.last === undefined) return all.neighbours;
-    return (
-      await Promise.all(this.#rules.types.map((type) => this.#neighboursOfType(partition, type)))
-    ).flat();
+  async #read(partition: string): Promise<Neighbourhood> {
+    const all: Range = { table: "links", partition, after: NAME_KEY };
+    const first = await scanOne(this.#store, { ...all, limit: FIRST_PAGE_ROWS });
+    const isWhole = first.length < FIRST_PAGE_ROWS;
+    const around: Neighbourhood = { linked: [], merged: [], unlinked: [] };
+    // A type's name begins with a letter, which sorts after both signs.
+    for (const { key } of isWhole ? first : await scanAll(this.#store, { ...all, before: "a" })) {
+      const { sign, other } = readLinkKey(key);
+      if (this.#rules.counts(other))
+        around[sign === "" ? "linked" : sign === SIGNS.merge ? "merged" : "unlinked"].push(other);
+    }
+    if (isWhole) return around;
+    const byType = this.#rules.types.map((type) =>
+      this.#linkedOfType(partition, type, around.unlinked.length),
+    );
+    return { ...around, linked: (await Promise.all(byType)).flat() };
   }
 
   /** Stops once past the limit, so a crowd of millions costs no more than one of eleven. */
-  async #neighboursOfType(partition: string, { name, limit }: IdentifierType): Promise<Identifier[]> {
-    let found: Identifier[] = [];
+  async #linkedOfType(
+    partition: string,
+    { name, limit }: IdentifierType,
+    unlinked: number,
+  ): Promise<Identifier[]> {
+    const enough = limit + unlinked + 1;
     const range = neighboursOfType(partition, name);
-    for (let { after } = range; after !== undefined && found.length <= limit; ) {
-      const page = await this.#page({ ...range, after }, limit + 1);
-      found = found.concat(page.neighbours);
-      after = page.last;
+    let found: Identifier[] = [];
+    for (let { after } = range; after !== undefined && found.length < enough; ) {
+      const keys: string[] = (await scanOne(this.#store, { ...range, after, limit: enough })).map(
+        ({ key }) => key,
+      );
+      found = found.concat(keys.filter((key) => this.#rules.counts(key)));
+      after = keys[enough - 1];
     }
     return found;
-  }
-
-  /** `last` is set if more may follow. */
-  async #page(range: Range, limit: number): Promise<{ neighbours: Identifier[]; last: string | undefined }> {
-    const keys = (await scanOne(this.#store, { ...range, limit })).map(({ key }) => key);
-    return { neighbours: keys.filter((key) => this.#rules.counts(key)), last: keys[limit - 1] };
   }
 }

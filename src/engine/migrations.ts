@@ -1,12 +1,16 @@
 import type { Context } from "./context.ts";
 import { NAME_KEY } from "./links.ts";
-import { Mark } from "./work/marks.ts";
+import { Mark, type Marks } from "./work/marks.ts";
 import type { WorkLog } from "./work/work-log.ts";
 
-/** From format 1, which kept no memberships. Every identifier gets a look, which mails nobody. */
-export async function trackHistory({ store }: Context, log: WorkLog): Promise<void> {
+export async function migrate(context: Context, log: WorkLog, format: number): Promise<void> {
+  // Format 1 kept no memberships.
+  if (format < 2) await lookAtEveryone(context, log, Mark.UNTRACKED);
+}
+
+export async function lookAtEveryone({ store }: Context, log: WorkLog, why: Marks): Promise<void> {
   for await (const rows of store.walk("links")) {
     const names = rows.filter(({ key }) => key === NAME_KEY);
-    await log.post(names.map(({ partition }) => [partition, 0, Mark.LOOK | Mark.UNTRACKED]));
+    await log.post(names.map(({ partition }) => [partition, 0, Mark.LOOK | why]));
   }
 }

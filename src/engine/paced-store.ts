@@ -11,6 +11,7 @@ export function pacedStore(store: Store): Store {
     deleteRange: (range) => store.deleteRange(range),
     compareAndSet: (key, expected, value) => store.compareAndSet(key, expected, value),
     walk: (table) => store.walk(table),
+    scrub: store.scrub?.bind(store),
     close: () => store.close(),
   };
 }

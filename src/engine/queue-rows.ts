@@ -28,6 +28,8 @@ export function weightOf(events: number, characters: number): number {
 
 export interface StoredEvent {
   event: Event;
+  /** In its row. */
+  index: number;
   /** In its request. */
   position: number;
 }
@@ -73,11 +75,26 @@ export function encodeRow(encodedEvents: string[]): string {
   return `[${encodedEvents.join(",")}]`;
 }
 
+/** An event that has been purged from a row leaves null, so that the others keep their places. */
 export function decodeRow(value: string): StoredEvent[] {
-  return (JSON.parse(value) as Fields[]).map(
-    ([position, id, type, event, time, receivedAt, source, ids, properties, traits, context, rare]) => ({
+  const events: StoredEvent[] = [];
+  (JSON.parse(value) as (Fields | null)[]).forEach((fields, index) => {
+    if (!fields) return;
+    const [position, id, type, event, time, receivedAt, source, ids, properties, traits, context, rare] =
+      fields;
+    events.push({
+      index,
       position,
       event: { id, type, event, time, receivedAt, source, ids, properties, traits, context, ...rare },
-    }),
+    });
+  });
+  return events;
+}
+
+/** Undefined if no event is left. */
+export function rowWithout(value: string, indexes: number[]): string | undefined {
+  const rest = (JSON.parse(value) as (Fields | null)[]).map((fields, index) =>
+    indexes.includes(index) ? null : fields,
   );
+  return rest.some(Boolean) ? JSON.stringify(rest) : undefined;
 }

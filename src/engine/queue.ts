@@ -15,6 +15,8 @@ export interface Entry {
   event: Event;
   order: Order;
   stamp: Stamp;
+  /** In its row. */
+  index: number;
   place: Place;
   /** The same for every copy of an event. */
   fingerprint: string;
@@ -73,11 +75,11 @@ export class Queue {
   }
 
   entriesIn({ key: stamp, value }: Row): Entry[] {
-    return decodeRow(value).map(({ event, position }, index) => {
+    return decodeRow(value).map(({ event, position, index }) => {
       const fingerprint = fingerprintOf(event);
       const tieBreak = fingerprint.slice(0, 6) + this.#anchorKey.slice(0, 8);
       const order = orderOf(event.time, position, event.id, tieBreak);
-      return { event, order, stamp, place: `${stamp}.${index}`, fingerprint };
+      return { event, order, stamp, index, place: `${stamp}.${index}`, fingerprint };
     });
   }
 }

@@ -4,7 +4,7 @@ import { type Range, scanOne, scanPages } from "../core/store.ts";
 import { isoTime } from "../core/timestamp.ts";
 import type { Context } from "./context.ts";
 import type { Page, PageRequest } from "./page.ts";
-import type { Stamp } from "./stamps.ts";
+import { newestFirst } from "./stamps.ts";
 
 const REJECTED: Range = { table: "rejected", partition: "latest" };
 const KEPT_REJECTIONS = 10_000;
@@ -59,6 +59,29 @@ export class RejectedLog {
     };
   }
 
+  /** Deletes those from before a time that mention any of these values, as a whole word in any case or encoding. */
+  async forget(values: string[], before: number): Promise<void> {
+    const { store } = this.#context;
+    if (values.length === 0) return;
+    const spellings = values.flatMap((value) => [
+      value,
+      encodeURIComponent(value),
+      JSON.stringify(value).slice(1, -1),
+    ]);
+    const escaped = [...new Set(spellings)].map((spelling) =>
+      spelling.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"),
+    );
+    const mention = new RegExp(`(?<![a-z0-9])(?:${escaped.join("|")})(?![a-z0-9])`, "i");
+    for await (const rows of scanPages(store, REJECTED, TRIMMED_TOGETHER)) {
+      const doomed = rows.filter(({ value }) => {
+        const { raw, reason, receivedAt } = JSON.parse(value) as RejectedEvent;
+        return Date.parse(receivedAt) < before && mention.test(`${raw} ${reason}`);
+      });
+      if (doomed.length > 0)
+        await store.write(doomed.map(({ key }) => ({ ...REJECTED, key, value: undefined })));
+    }
+  }
+
   idle(): Promise<void> {
     return this.#commits.idle();
   }
@@ -82,10 +105,6 @@ export class RejectedLog {
     }
     return keys.reverse();
   }
-}
-
-function newestFirst(stamp: Stamp): string {
-  return stamp.replace(/./g, (digit) => (35 - Number.parseInt(digit, 36)).toString(36));
 }
 
 function encode({ reason, receivedAt, raw }: Rejection): string {

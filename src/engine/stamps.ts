@@ -19,6 +19,11 @@ export function timeOfStamp(stamp: Stamp): number {
   return Math.floor(Number.parseInt(stamp.slice(0, STAMP_DIGITS), 36) / 1000);
 }
 
+/** A key that sorts the other way. */
+export function newestFirst(stamp: Stamp): string {
+  return stamp.replace(/./g, (digit) => (35 - Number.parseInt(digit, 36)).toString(36));
+}
+
 /** Microseconds that never go back, whatever the clock does: a rollup ignores rows behind its watermark. */
 export class Stamps {
   /** On a shared store, a name for this run of this server. Its stamps end with it. */

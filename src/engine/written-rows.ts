@@ -9,6 +9,13 @@ type Words = [number, number, number, number];
  */
 export class WrittenRows {
   readonly #slots = new Int32Array(SLOTS * WORDS);
+  #keptFrom = 0;
+
+  /** When a day expires, the links of its last visitors go. */
+  forgetAllIfChanged(keptFrom: number): void {
+    if (keptFrom !== this.#keptFrom) this.#slots.fill(0);
+    this.#keptFrom = keptFrom;
+  }
 
   /** Notes the row that two identifiers' keys name. False if it was known. */
   add(key: string, otherKey: string): boolean {

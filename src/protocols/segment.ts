@@ -84,6 +84,7 @@ export function readMessage(message: Json, envelope: Envelope): Draft {
 
   return {
     sentId: message.messageId,
+    statedTime: stated(message.timestamp) ?? message.originalTimestamp,
     event: {
       id: "",
       type,

@@ -98,7 +98,12 @@ export function readPayload(payload: Json, delivery: SnowplowDelivery): Draft {
     name: (type === "screen" && field(properties, "name")) || undefined,
   };
   checkEventSize(draft as object as JsonObject);
-  return { event: draft, sentId: payload.eid, anonymous: delivery.anonymous };
+  return {
+    event: draft,
+    sentId: payload.eid,
+    statedTime: payload.ttm || payload.dtm,
+    anonymous: delivery.anonymous,
+  };
 }
 
 function contentOf(payload: JsonObject, page: JsonObject): Pick<Event, "type" | "event" | "properties"> {

@@ -5,11 +5,12 @@ import { NotFound } from "./failures.ts";
 import { encodeCursor, readPage } from "./query.ts";
 
 /** Member lists and webhook deliveries, under `/api`. */
-export function actingRoutes(app: FastifyInstance, { config, lists, deliveries }: Engine): void {
+export function actingRoutes(app: FastifyInstance, engine: Engine): void {
+  const { lists, deliveries } = engine;
   app.get("/audiences", async () => ({ audiences: await lists.sizes() }));
 
   app.get<{ Params: { name: string } }>("/audiences/:name/members", async ({ params: { name }, query }) => {
-    const names = config.definitions.audiences.map((audience) => audience.name);
+    const names = engine.config.definitions.audiences.map((audience) => audience.name);
     if (!names.includes(name))
       throw new NotFound(`There is no audience ${quote(name)}. ${suggest(name, names)}`.trim());
     const { items, next } = await lists.members(name, readPage(query));

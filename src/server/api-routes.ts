@@ -3,10 +3,11 @@ import { quote, suggest } from "../core/errors.ts";
 import { UUID } from "../core/identity/identifier.ts";
 import { isoTime } from "../core/timestamp.ts";
 import type { Engine } from "../engine/engine.ts";
+import { identityHealth } from "../engine/identity-health.ts";
 import { NotFound } from "./failures.ts";
 import { encodeCursor, readAt, readPage } from "./query.ts";
 
-interface ByRef {
+export interface ByRef {
   Params: { ref: string };
 }
 
@@ -28,10 +29,10 @@ export function apiRoutes(app: FastifyInstance, engine: Engine): void {
     return { rejected: items, next: encodeCursor(next) };
   });
 
-  app.get("/identity", () => engine.identityHealth());
+  app.get("/identity", () => identityHealth(engine.context));
 }
 
-function noProfile({ config }: Engine, ref: string, at?: number): never {
+export function noProfile({ config }: Engine, ref: string, at?: number): never {
   const types = config.identity.types.map(({ name }) => name);
   const [type = "", value] = ref.split(":");
   let hint = "";

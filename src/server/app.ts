@@ -5,13 +5,19 @@ import type { Engine } from "../engine/engine.ts";
 import { actingRoutes } from "./acting-routes.ts";
 import { Admission } from "./admission.ts";
 import { apiRoutes } from "./api-routes.ts";
-import { requireSecretKey } from "./authorization.ts";
+import { accessBy, requireKey } from "./authorization.ts";
+import { backupRoutes } from "./backup-routes.ts";
 import { changesRoute } from "./changes-route.ts";
 import { allowAnyOrigin, Collector } from "./collector.ts";
 import { decideRoute, publicDecideRoute } from "./decide-routes.ts";
+import { exportRoutes } from "./export-routes.ts";
 import { NotFound, sendFailure } from "./failures.ts";
 import type { Report } from "./fault-log.ts";
+import { importRoutes } from "./import-routes.ts";
+import { measure } from "./metrics.ts";
 import { OPENAPI } from "./openapi.ts";
+import { operatorRoutes } from "./operator-routes.ts";
+import { profileApiRoutes } from "./profile-api/routes.ts";
 import { ROLES, type Role } from "./roles.ts";
 import { segmentRoutes } from "./segment-routes.ts";
 import { snowplowRoutes } from "./snowplow-routes.ts";
@@ -29,9 +35,13 @@ export interface AppOptions {
   report: Report;
   /** What the connectors add to the status. */
   status(): Promise<object>;
+  reload(): Promise<void>;
 }
 
-export function createApp(engine: Engine, { roles, keyDigest, report, status }: AppOptions): FastifyInstance {
+export function createApp(
+  engine: Engine,
+  { roles, keyDigest, report, status, reload }: AppOptions,
+): FastifyInstance {
   const app = Fastify({
     requestTimeout: REQUEST_TIMEOUT_MS,
     // Node lets the longer of the two timeouts stand for the whole request.
@@ -50,7 +60,8 @@ export function createApp(engine: Engine, { roles, keyDigest, report, status }: 
     frameworkErrors: (error, _, reply) => sendFailure(reply, error, report),
   });
   // SDKs label their JSON as anything, so Fastify is kept from looking at bodies.
-  app.addHttpMethod("POST", { hasBody: false, overrideExisting: true });
+  for (const method of ["POST", "DELETE"])
+    app.addHttpMethod(method, { hasBody: false, overrideExisting: true });
   app.setErrorHandler((error, _, reply) => sendFailure(reply, error, report));
   app.setNotFoundHandler(({ method, url }) => {
     const hint =
@@ -61,30 +72,41 @@ export function createApp(engine: Engine, { roles, keyDigest, report, status }: 
   });
 
   const admission = new Admission();
+  const about = { version: VERSION, startedAt: isoTime(engine.clock()), roles };
+  const fullStatus = async (): Promise<object> => {
+    engine.checkReady();
+    const [connectors, own] = [await status(), await engine.status()];
+    return { ...about, ...own, overloads: admission.refused, ...connectors };
+  };
+  const metricsRoute = measure(app, fullStatus);
+  const accessOf = accessBy(keyDigest, engine);
+  if (roles.includes("api"))
+    app.register(async (spaces) => profileApiRoutes(spaces, engine, accessOf), { prefix: "/v1/spaces" });
   const collector = new Collector(engine, admission);
   if (roles.includes("collector")) {
     app.register(async (tracking) => {
       allowAnyOrigin(tracking);
-      segmentRoutes(tracking, collector, engine.config);
+      segmentRoutes(tracking, collector, engine);
       publicDecideRoute(tracking, engine, collector);
       snowplowRoutes(tracking, collector);
     });
   }
-  const about = { version: VERSION, startedAt: isoTime(engine.clock()), roles };
   app.register(
     async (api) => {
-      requireSecretKey(api, keyDigest);
+      requireKey(api, accessOf);
       if (roles.includes("api")) {
         apiRoutes(api, engine);
         actingRoutes(api, engine);
         changesRoute(api, engine);
         decideRoute(api, engine, collector);
+        operatorRoutes(api, engine, admission);
+        importRoutes(api, engine, admission);
+        exportRoutes(api, engine, admission);
+        backupRoutes(api, engine, admission);
       }
-      api.get("/status", async () => {
-        engine.checkReady();
-        const [connectors, own] = [await status(), await engine.status()];
-        return { ...about, ...own, overloads: admission.refused, ...connectors };
-      });
+      api.post("/reload", () => reload().then(() => ({ success: true })));
+      api.get("/status", fullStatus);
+      metricsRoute(api);
     },
     { prefix: "/api" },
   );

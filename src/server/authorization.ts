@@ -1,19 +1,33 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import type { FastifyInstance } from "fastify";
-import { Unauthorized } from "./failures.ts";
+import type { Engine } from "../engine/engine.ts";
+import { Forbidden, Unauthorized } from "./failures.ts";
+
+/** What a key allows. Undefined if it is not one of the server's. */
+export type AccessOf = (key: string) => "all" | "read" | undefined;
 
 /** Digests have one length, so comparing them gives away nothing of the key's. */
 export function digestOfKey(key: string): string {
   return hash("sha256", key, "hex");
 }
 
-/** No CORS: the secret key belongs on servers. */
-export function requireSecretKey(app: FastifyInstance, keyDigest: string): void {
-  const expected = Buffer.from(keyDigest);
-  app.addHook("onRequest", (request, reply, done) => {
-    const [, key = ""] = /^Bearer +(.+)$/i.exec(request.headers.authorization ?? "") ?? [];
+export function accessBy(keyDigest: string, engine: Engine): AccessOf {
+  return (key) => {
+    const given = Buffer.from(digestOfKey(key));
+    const is = (digest: string): boolean => timingSafeEqual(given, Buffer.from(digest));
+    if (is(keyDigest)) return "all";
+    return engine.config.readKeys.some((each) => is(digestOfKey(each))) ? "read" : undefined;
+  };
+}
+
+/** No CORS: keys belong on servers. Every GET only reads. */
+export function requireKey(app: FastifyInstance, accessOf: AccessOf): void {
+  app.addHook("onRequest", ({ headers, method }, reply, done) => {
+    const [, key = ""] = /^Bearer +(.+)$/i.exec(headers.authorization ?? "") ?? [];
+    const access = accessOf(key);
     reply.header("cache-control", "no-store");
-    if (timingSafeEqual(Buffer.from(digestOfKey(key)), expected)) return done();
+    if (access === "all" || (access === "read" && ["GET", "HEAD"].includes(method))) return done();
+    if (access === "read") return done(new Forbidden("This key can only read. Use the secret key."));
     reply.header("www-authenticate", "Bearer");
     done(
       new Unauthorized(

@@ -3,11 +3,13 @@ import type { FastifyReply } from "fastify";
 import { UserError } from "../core/errors.ts";
 import { StoreUnavailable } from "../core/store.ts";
 import { CursorExpired } from "../engine/members/feed.ts";
+import { Conflict, Missing } from "../engine/operator/corrections.ts";
 import { BadRequest, TooLarge } from "../protocols/request.ts";
 
 const RETRY_AFTER_SECONDS = 1;
 
 export class Unauthorized extends UserError {}
+export class Forbidden extends UserError {}
 export class NotFound extends UserError {}
 export class Overloaded extends UserError {}
 
@@ -15,7 +17,10 @@ const STATUSES = [
   [TooLarge, 413],
   [BadRequest, 400],
   [Unauthorized, 401],
+  [Forbidden, 403],
   [NotFound, 404],
+  [Missing, 404],
+  [Conflict, 409],
   [CursorExpired, 410],
   [Overloaded, 429],
 ] as const;

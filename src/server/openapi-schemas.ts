@@ -67,7 +67,7 @@ export const SCHEMAS: JsonObject = {
     {
       ...{
         id: text,
-        type: { enum: ["entered", "exited", "merged", "split"] },
+        type: { enum: ["entered", "exited", "merged", "split", "erased"] },
         profile: text,
         audience: textOrNull,
         time,

@@ -1,16 +1,16 @@
 import type { FastifyInstance } from "fastify";
-import type { Config } from "../core/config/config.ts";
 import { EVENT_TYPES } from "../core/event.ts";
+import type { Engine } from "../engine/engine.ts";
 import { segmentBatch, segmentSingle } from "../protocols/segment.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
 import { keyOutsideBody, sourceOf, withWriteKey } from "./write-keys.ts";
 
 /** Segment's and RudderStack's tracking API, and what their browser SDKs fetch before they send. */
-export function segmentRoutes(app: FastifyInstance, collector: Collector, config: Config): void {
+export function segmentRoutes(app: FastifyInstance, collector: Collector, engine: Engine): void {
   for (const type of EVENT_TYPES) {
     for (const path of [`/v1/${type}`, `/v1/${type.charAt(0)}`]) {
       app.post(path, async (request) => {
-        const reading = withWriteKey(config, request, (body, delivery) => [
+        const reading = withWriteKey(engine.config, request, (body, delivery) => [
           segmentSingle(body, type, delivery),
         ]);
         refuseIfSingleAndBad(await collector.collect(request, reading));
@@ -21,12 +21,12 @@ export function segmentRoutes(app: FastifyInstance, collector: Collector, config
   for (const path of ["/v1/batch", "/v1/b", "/v1/import", "/beacon/v1/batch"]) {
     app.post(path, async (request) => ({
       success: true,
-      ...(await collector.collect(request, withWriteKey(config, request, segmentBatch))),
+      ...(await collector.collect(request, withWriteKey(engine.config, request, segmentBatch))),
     }));
   }
 
   app.get<{ Params: { key: string } }>("/v1/projects/:key/settings", async ({ params, headers }, reply) => {
-    sourceOf(config, params.key);
+    sourceOf(engine.config, params.key);
     // Behind a proxy that ends TLS, the connection itself is plain.
     const isSecure = /^https/.test(String(headers["x-forwarded-proto"] ?? headers.origin));
     const apiHost = `${headers.host}/v1`;
@@ -38,7 +38,7 @@ export function segmentRoutes(app: FastifyInstance, collector: Collector, config
   });
 
   app.get("/sourceConfig", async (request) => {
-    const id = sourceOf(config, keyOutsideBody(request));
+    const id = sourceOf(engine.config, keyOutsideBody(request));
     return { source: { id, name: id, enabled: true, config: {}, destinations: [] } };
   });
 }

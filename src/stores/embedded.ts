@@ -1,5 +1,6 @@
-import { readdir, stat, statfs } from "node:fs/promises";
+import { readdir, rm, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { ClassicLevel } from "classic-level";
 import { Batcher } from "../core/batcher.ts";
 import { messageOf, UserError } from "../core/errors.ts";
@@ -16,7 +17,7 @@ import {
 } from "../core/store.ts";
 import { listThreads, lowerCompactionPriority } from "./compaction-thread.ts";
 import { FileKeeper } from "./file-keeper.ts";
-import { boundsOf, flatKey, rowAt, tableBounds } from "./flat-keys.ts";
+import { boundsOf, flatKey, prefixBounds, rowAt, tableBounds } from "./flat-keys.ts";
 
 const WRITE_BUFFER_BYTES = 64 * 2 ** 20;
 const WALK_PAGE_ROWS = 1000;
@@ -31,6 +32,8 @@ interface Change {
   mutations: Mutation[];
   /** Asked just before the change is written, with a view of every change ahead of it. */
   condition?: (current: (key: RowKey) => string | undefined) => boolean;
+  /** Has the database closed and opened first. */
+  reopens?: boolean;
 }
 
 /** LevelDB in one folder. All writes go through one queue, and those that wait together share a sync. */
@@ -42,6 +45,7 @@ export class EmbeddedStore implements Store {
   #fault: { cause: unknown; retryAt: number } | undefined;
   #reopening: Promise<void> | undefined;
   #isClosed = false;
+  #reads = 0;
 
   private constructor(db: ClassicLevel) {
     this.#db = db;
@@ -133,6 +137,21 @@ export class EmbeddedStore implements Store {
     }
   }
 
+  async scrub(prefixes: [Table, string][]): Promise<void> {
+    const ranges = prefixes.map(([table, prefix]) => prefixBounds(table, prefix));
+    // Compaction rewrites a file only when a newer one overlaps it. So flush, and then touch each range's ends.
+    await this.#read(() => this.#db.compactRange("", ""));
+    await this.#read(() =>
+      this.#db.batch(
+        ranges.flatMap(({ gte, lt }) => [gte, lt].map((key) => ({ type: "del" as const, key }))),
+      ),
+    );
+    for (const { gte, lt } of ranges) await this.#read(() => this.#db.compactRange(gte, lt));
+    // The manifest and the log of compactions quote keys. Opening writes both anew.
+    await this.#commits.submit({ mutations: [], reopens: true });
+    await rm(join(this.#db.location, "LOG.old"), { force: true });
+  }
+
   async close(): Promise<void> {
     await this.#commits.idle();
     this.#isClosed = true;
@@ -161,7 +180,8 @@ export class EmbeddedStore implements Store {
       if (this.#reopening) await this.#reopening;
       // A reopening has failed, and on a quiet server no write would try it again.
       if (this.#fault && this.#db.status === "closed") await this.write([]);
-      return await read();
+      this.#reads++;
+      return await read().finally(() => this.#reads--);
     } catch (cause) {
       throw new StoreUnavailable(`The store cannot be read: ${messageOf(cause)}`, { cause });
     }
@@ -171,7 +191,7 @@ export class EmbeddedStore implements Store {
     if (this.#isClosed) throw cannotWrite("it is closed");
     if (this.#fault && performance.now() < this.#fault.retryAt) throw cannotWrite(this.#fault.cause);
     try {
-      if (this.#fault) await this.#reopen();
+      if (this.#fault || changes.some(({ reopens }) => reopens)) await this.#reopen();
       const batch = this.#db.batch();
       const justSet = new Map<string, string | undefined>();
       const current = (key: RowKey): string | undefined =>
@@ -195,11 +215,17 @@ export class EmbeddedStore implements Store {
   async #reopen(): Promise<void> {
     const { bavail, bsize } = await statfs(this.#db.location);
     if (bavail * bsize < ROOM_TO_REOPEN_BYTES + (await this.#logBytes())) throw new Error("the disk is full");
-    this.#reopening = this.#db.close().then(() => this.#db.open());
+    this.#reopening = this.#untilUnread()
+      .then(() => this.#db.close())
+      .then(() => this.#db.open());
     await this.#reopening.finally(() => {
       this.#reopening = undefined;
     });
     this.#fault = undefined;
+  }
+
+  async #untilUnread(): Promise<void> {
+    while (this.#reads > 0) await setTimeout(1);
   }
 
   async #logBytes(): Promise<number> {

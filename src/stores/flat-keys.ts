@@ -18,6 +18,8 @@ const TABLE_LETTERS: Record<Table, string> = {
   firings: "f",
   deliveries: "d",
   failures: "u",
+  erasures: "z",
+  audit: "a",
 };
 
 export interface Bounds {
@@ -40,6 +42,11 @@ export function boundsOf({ table, partition, after, before }: Range): Bounds {
     gte: after === undefined ? `${name}\0` : `${name}\0${after}\0`,
     lt: before === undefined ? `${name}\x01` : `${name}\0${before}`,
   };
+}
+
+/** All partitions whose names begin so. */
+export function prefixBounds(table: Table, prefix: string): Bounds {
+  return { gte: TABLE_LETTERS[table] + prefix, lt: `${TABLE_LETTERS[table]}${prefix}\x7f` };
 }
 
 /** The rest of a table, after one of its flat keys. */

@@ -16,16 +16,20 @@ const VISIT_INTERVAL_MS = 500;
 export async function demo(options: Omit<Placement, "data"> & { data?: string }): Promise<void> {
   const data = options.data ?? mkdtempSync(join(tmpdir(), "backstitch-demo-"));
   try {
-    await runServer(parseConfig(SHOP_CONFIG, "the demo", {}), { ...options, data }, async (url, stopping) => {
-      const history = shopHistory(Date.now());
-      await send(url, history);
-      console.log(`listening on ${url}\n${tour(url, data, history.length)}`);
-      while (!stopping.aborted) {
-        // A visit that meets a closing server or a full disk is simply not made.
-        await send(url, randomVisit(Date.now())).catch(() => {});
-        await setTimeout(VISIT_INTERVAL_MS);
-      }
-    });
+    await runServer(
+      () => parseConfig(SHOP_CONFIG, "the demo", {}),
+      { ...options, data },
+      async (url, stopping) => {
+        const history = shopHistory(Date.now());
+        await send(url, history);
+        console.log(`listening on ${url}\n${tour(url, data, history.length)}`);
+        while (!stopping.aborted) {
+          // A visit that meets a closing server or a full disk is simply not made.
+          await send(url, randomVisit(Date.now())).catch(() => {});
+          await setTimeout(VISIT_INTERVAL_MS);
+        }
+      },
+    );
   } finally {
     if (options.data === undefined) rmSync(data, { recursive: true, force: true });
   }

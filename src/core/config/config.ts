@@ -4,6 +4,7 @@ import type { Event } from "../event.ts";
 import { compileCondition } from "../expression/compile.ts";
 import { eventNames } from "../expression/event-names.ts";
 import type { IdentityRules } from "../identity/rules.ts";
+import { Retention } from "../retention.ts";
 import { compileAction } from "./actions.ts";
 import { compileDefinitions, type Definitions } from "./definitions.ts";
 import { compileIdentity } from "./identity.ts";
@@ -15,6 +16,9 @@ import type { StoreSettings } from "./store-settings.ts";
 export interface Config {
   /** Source names by write key. Undefined accepts any key. */
   sources: Map<string, string> | undefined;
+  /** They allow only reading. */
+  readKeys: string[];
+  retention: Retention;
   namespace: string | undefined;
   identity: IdentityRules;
   definitions: Definitions;
@@ -33,6 +37,8 @@ export function compileConfig(plain: unknown): Config {
   const definitions = compileDefinitions(settings, calendar);
   return {
     sources: settings.write_keys && sourcesByKey(settings.write_keys),
+    readKeys: Object.values(settings.read_keys),
+    retention: new Retention(settings.retention),
     namespace: settings.identity.namespace,
     identity,
     definitions,

@@ -2,9 +2,11 @@ import type { Calendar } from "../calendar.ts";
 import { quote, UserError } from "../errors.ts";
 import { compileCondition, compileExpression } from "../expression/compile.ts";
 import { asOutput, type Compiled, type Names, type Shape } from "../expression/compiled.ts";
+import { termsOf } from "../expression/terms.ts";
 import type { Json, JsonObject } from "../json.ts";
 import { IMPORTS, type Measure, shortHash, TRAITS } from "../measure.ts";
 import type { NameBits } from "../name-bits.ts";
+import { Retention } from "../retention.ts";
 import { NEVER } from "../window.ts";
 import { compileMeasure } from "./measures.ts";
 import { at, ConfigProblem } from "./problem.ts";
@@ -34,6 +36,14 @@ export interface Subject {
   resultOf(measure: Measure): Measured;
 }
 
+export interface AudienceVerdict {
+  name: string;
+  member: boolean;
+  condition: string;
+  /** The parts that `&&` and `||` join, each with the attributes and traits that it reads. */
+  terms: { expression: string; value: Json; values: JsonObject }[];
+}
+
 /** The configured attributes and audiences. */
 export interface Definitions {
   /** What has to be computed from events. No two share a hash. */
@@ -42,6 +52,7 @@ export interface Definitions {
   /** `meaning` changes with the condition, or with any attribute that it uses. */
   audiences: { name: string; meaning: string }[];
   evaluate(subject: Subject): { figures: Figures; outlook: Outlook };
+  explain(subject: Subject): AudienceVerdict[];
   /** The same for the audiences alone. */
   audiencesOf(subject: Subject): { audiences: string[]; outlook: Outlook };
 }
@@ -58,7 +69,7 @@ interface Term extends Compiled<ProfileScope> {
 }
 
 export function compileDefinitions(settings: Settings, calendar: Calendar): Definitions {
-  const terms = new Terms(new Map(Object.entries(settings.attributes)), calendar);
+  const terms = new Terms(settings, calendar);
   const traits = terms.get("traits") as Term;
   const attributes = Object.entries(settings.attributes).map(([name, own]) => {
     checkAttributeName(name);
@@ -67,7 +78,13 @@ export function compileDefinitions(settings: Settings, calendar: Calendar): Defi
   });
   const audiences = Object.entries(settings.audiences).map(([name, condition]) => {
     const [holds, meaning] = at(["audiences", name], () => terms.compile(condition, compileCondition));
-    return { name, holds, meaning };
+    const runOf = (source: string): Term["run"] => asOutput(terms.compile(source, compileExpression)[0]).run;
+    const parts = termsOf(condition, Object.keys(settings.attributes)).map(({ expression, reads }) => ({
+      expression,
+      run: runOf(expression),
+      reads: reads.map((read) => [read, runOf(read)] as const),
+    }));
+    return { name, holds, meaning, condition: condition.trim(), parts };
   });
 
   const begin = (subject: Subject): { scope: ProfileScope; audiences: string[]; outlook: Outlook } => {
@@ -80,6 +97,19 @@ export function compileDefinitions(settings: Settings, calendar: Calendar): Defi
     attributes,
     audiences,
     audiencesOf: begin,
+    explain(subject) {
+      const { scope, audiences: held } = begin(subject);
+      return audiences.map(({ name, condition, parts }) => ({
+        name,
+        member: held.includes(name),
+        condition,
+        terms: parts.map(({ expression, run, reads }) => ({
+          expression,
+          value: run(scope),
+          values: Object.fromEntries(reads.map(([read, runRead]) => [read, runRead(scope)])),
+        })),
+      }));
+    },
     evaluate(subject) {
       const { scope, audiences: held, outlook } = begin(subject);
       const values = Object.fromEntries(attributes.map(({ name, run }) => [name, run(scope)]));
@@ -93,11 +123,13 @@ class Terms {
   readonly measures = new Map([TRAITS, IMPORTS].map((measure) => [measure.hash, measure]));
   readonly #settings: Map<string, AttributeSettings>;
   readonly #calendar: Calendar;
+  readonly #retention: Retention;
   readonly #compiled = new Map<string, Term>([["traits", termOf(TRAITS, { type: "map" })]]);
   readonly #unfinished: string[] = [];
 
-  constructor(settings: Map<string, AttributeSettings>, calendar: Calendar) {
-    this.#settings = settings;
+  constructor({ attributes, retention }: Settings, calendar: Calendar) {
+    this.#settings = new Map(Object.entries(attributes));
+    this.#retention = new Retention(retention);
     this.#calendar = calendar;
   }
 
@@ -138,7 +170,12 @@ class Terms {
   }
 
   #aggregating(name: string, attribute: AttributeSettings): Term {
-    const { measure, shape } = compileMeasure(["attributes", name], attribute, this.#calendar);
+    const { measure, shape } = compileMeasure(
+      ["attributes", name],
+      attribute,
+      this.#calendar,
+      this.#retention,
+    );
     for (const needed of [measure.since ?? measure, measure]) this.measures.set(needed.hash, needed);
     return termOf(measure, shape);
   }

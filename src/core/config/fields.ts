@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { DURATION_UNITS, parseDuration } from "../duration.ts";
-import { notBuilt, quote, suggest } from "../errors.ts";
+import { quote, suggest } from "../errors.ts";
 
 // The pieces of the configuration's schema, each with the words for what can be wrong with it.
 
@@ -32,15 +32,11 @@ export function expected(what: string): (issue: { input?: unknown }) => string {
   return ({ input }) => (input === undefined ? MISSING : `expected ${what}, but found ${quote(input)}.`);
 }
 
-export function options<Shape extends z.ZodRawShape>(
-  shape: Shape,
-  planned: string[] = [],
-): z.ZodObject<Shape, z.core.$strict> {
+export function options<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   return z.strictObject(shape, {
     error(issue) {
       if (issue.code !== "unrecognized_keys") return expected("a map of options")(issue);
       const [key = ""] = issue.keys;
-      if (planned.includes(key)) return notBuilt(`the option ${quote(key)}`);
       return `unknown option ${quote(key)}. ${suggest(key, Object.keys(shape))}`;
     },
   });

@@ -9,6 +9,7 @@ import { type Json, valueKey } from "../json.ts";
 import { latestOf, type Measure, shortHash } from "../measure.ts";
 import { type NameBits, nameBits } from "../name-bits.ts";
 import { itemOrder, type Order } from "../order.ts";
+import type { Retention } from "../retention.ts";
 import { parseWindow } from "../window.ts";
 import { AGGREGATE_OPTIONS, type AggregateOptions, COMMON_OPTIONS } from "./aggregate-options.ts";
 import { eventFilter, type Filter, nameFilter, whereFilter } from "./event-filter.ts";
@@ -26,6 +27,7 @@ export function compileMeasure(
   path: Path,
   settings: AttributeSettings,
   calendar: Calendar,
+  retention: Retention,
 ): { measure: Measure; shape: Shape } {
   const options = checkedOptions(path, settings);
   const plainNames = eventNames(calendar);
@@ -53,11 +55,13 @@ export function compileMeasure(
   const { window } = settings;
 
   const measure: Measure = {
-    hash: shortHash([SUMMARY_VERSION, settings, calendar.zone, calendar.weekStarts]),
+    hash: shortHash([SUMMARY_VERSION, settings, calendar.zone, calendar.weekStarts, retention.lengthMs]),
     aggregate,
     names: namesOf(settings),
     since: settings.since === undefined ? undefined : latestOf([settings.since].flat()),
-    window: window === undefined ? undefined : at([...path, "window"], () => parseWindow(window, calendar)),
+    window: retention.limit(
+      window === undefined ? undefined : at([...path, "window"], () => parseWindow(window, calendar)),
+    ),
     claims: settings.once_per !== undefined,
     match: matcher({
       aggregate,

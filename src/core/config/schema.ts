@@ -3,6 +3,7 @@ import { z } from "zod";
 import { WEEKDAYS } from "../calendar.ts";
 import { quote, suggest } from "../errors.ts";
 import { KINDS, UUID } from "../identity/identifier.ts";
+import { DAY_MS } from "../retention.ts";
 import { actionSettings } from "./action-settings.ts";
 import {
   choice,
@@ -62,25 +63,24 @@ const attribute = options({
   steps: listOf(options({ event: eventNames, where: text }).partial()),
 }).partial();
 
-const configSchema = options(
-  {
-    timezone: timezone.default("UTC"),
-    week_starts: choice("weekday", WEEKDAYS).default("monday"),
-    write_keys: mapOf(text).optional(),
-    exclude: text.optional(),
-    identity: options({
-      namespace: word.refine((value) => UUID.test(value), { error: expected("a UUID") }).optional(),
-      ignore: z.array(text, { error: expected("a list") }).default([]),
-      types: listOf(identifierType).optional(),
-    }).prefault({}),
-    attributes: mapOf(attribute).default({}),
-    audiences: mapOf(text).default({}),
-    actions: mapOf(actionSettings).default({}),
-    store: storeSettings.prefault({ type: "embedded" }),
-    kafka: kafkaSettings.optional(),
-  },
-  ["retention"],
-);
+const configSchema = options({
+  timezone: timezone.default("UTC"),
+  week_starts: choice("weekday", WEEKDAYS).default("monday"),
+  write_keys: mapOf(text).optional(),
+  read_keys: mapOf(text.regex(/^[ -~]{16,}$/, "a key is at least 16 characters of ASCII.")).default({}),
+  retention: duration.pipe(z.number().min(DAY_MS, "it is at least 1d.")).optional(),
+  exclude: text.optional(),
+  identity: options({
+    namespace: word.refine((value) => UUID.test(value), { error: expected("a UUID") }).optional(),
+    ignore: z.array(text, { error: expected("a list") }).default([]),
+    types: listOf(identifierType).optional(),
+  }).prefault({}),
+  attributes: mapOf(attribute).default({}),
+  audiences: mapOf(text).default({}),
+  actions: mapOf(actionSettings).default({}),
+  store: storeSettings.prefault({ type: "embedded" }),
+  kafka: kafkaSettings.optional(),
+});
 
 export type Settings = z.output<typeof configSchema>;
 export type AttributeSettings = z.output<typeof attribute>;

@@ -1,6 +1,17 @@
 import { type Identifier, typeNameOf } from "./identifier.ts";
 import type { IdentityRules } from "./rules.ts";
 
+/** What is stored at one identifier. */
+export interface Neighbourhood {
+  /** By events. Complete for each type or, not counting `unlinked`, more than the type's limit. */
+  linked: Identifier[];
+  /** By an operator. */
+  merged: Identifier[];
+  unlinked: Identifier[];
+}
+
+type Pairs = Map<Identifier, Set<Identifier>>;
+
 /**
  * The part of the link graph that has been read so far. Asking about the rest notes it in `wanted`,
  * so a caller can read that too and ask again, until nothing is wanted and the answer is final.
@@ -11,20 +22,32 @@ export class LinkGraph {
   readonly #read = new Set<Identifier>();
   /** For each identifier, its neighbours by type. */
   readonly #links = new Map<Identifier, Map<string, Set<Identifier>>>();
+  readonly #merged: Pairs = new Map();
+  readonly #unlinked: Pairs = new Map();
 
   constructor(rules: IdentityRules) {
     this.rules = rules;
   }
 
-  /** `neighbours` is complete for each type, or holds more than the type's limit. */
-  add(identifier: Identifier, neighbours: Identifier[]): void {
+  /** Everything is noted both ways, since it can be written between the reads of its two ends. */
+  add(identifier: Identifier, { linked, merged, unlinked }: Neighbourhood): void {
     this.#read.add(identifier);
     this.wanted.delete(identifier);
-    for (const neighbour of neighbours) {
-      // Both ways, since a link can be written between the reads of its two ends.
-      this.#note(identifier, neighbour);
-      this.#note(neighbour, identifier);
+    for (const other of merged) this.merge(identifier, other);
+    for (const other of unlinked) {
+      pair(this.#unlinked, identifier, other);
+      this.#linkedOfType(identifier, other).delete(other);
+      this.#linkedOfType(other, identifier).delete(identifier);
     }
+    for (const other of linked) {
+      if (this.#unlinked.get(identifier)?.has(other)) continue;
+      this.#linkedOfType(identifier, other).add(other);
+      this.#linkedOfType(other, identifier).add(identifier);
+    }
+  }
+
+  merge(a: Identifier, b: Identifier): void {
+    pair(this.#merged, a, b);
   }
 
   /** The neighbours whose links no crowd, at either end, sets aside. */
@@ -33,14 +56,23 @@ export class LinkGraph {
     const standing: Identifier[] = [];
     for (const group of this.#links.get(identifier)?.values() ?? []) {
       for (const neighbour of group) {
-        if (this.#isCrowdFor(identifier, neighbour)) break;
-        if (this.#require(neighbour) && !this.#isCrowdFor(neighbour, identifier)) standing.push(neighbour);
+        if (this.isCrowdFor(identifier, neighbour)) break;
+        if (this.#require(neighbour) && !this.isCrowdFor(neighbour, identifier)) standing.push(neighbour);
       }
     }
-    return standing;
+    return this.#merged.has(identifier)
+      ? [...new Set([...standing, ...this.mergedWith(identifier)])]
+      : standing;
   }
 
-  #isCrowdFor(identifier: Identifier, neighbour: Identifier): boolean {
+  mergedWith(identifier: Identifier): Identifier[] {
+    return [...(this.#merged.get(identifier) ?? [])].filter(
+      (other) => this.#require(other) && !this.#unlinked.get(identifier)?.has(other),
+    );
+  }
+
+  /** Whether it has too many neighbours of this one's type. */
+  isCrowdFor(identifier: Identifier, neighbour: Identifier): boolean {
     const linked = this.#links.get(identifier)?.get(typeNameOf(neighbour))?.size ?? 0;
     return linked > this.rules.typeOf(neighbour).limit;
   }
@@ -51,9 +83,16 @@ export class LinkGraph {
     return false;
   }
 
-  #note(identifier: Identifier, neighbour: Identifier): void {
+  #linkedOfType(identifier: Identifier, like: Identifier): Set<Identifier> {
     const byType = this.#links.get(identifier) ?? new Map<string, Set<Identifier>>();
-    const type = typeNameOf(neighbour);
-    this.#links.set(identifier, byType.set(type, (byType.get(type) ?? new Set<Identifier>()).add(neighbour)));
+    const type = typeNameOf(like);
+    const group = byType.get(type) ?? new Set<Identifier>();
+    this.#links.set(identifier, byType.set(type, group));
+    return group;
   }
+}
+
+function pair(pairs: Pairs, a: Identifier, b: Identifier): void {
+  pairs.set(a, (pairs.get(a) ?? new Set<Identifier>()).add(b));
+  pairs.set(b, (pairs.get(b) ?? new Set<Identifier>()).add(a));
 }

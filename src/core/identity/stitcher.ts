@@ -75,7 +75,21 @@ export class Stitcher {
 
   #untangle(cluster: Set<Identifier>, identifier: Identifier): Set<Identifier> {
     for (const member of cluster) this.#tangled.add(member);
-    return new Set([identifier]);
+    // An operator's merges survive it.
+    const part = new Set([identifier]);
+    for (const member of part) {
+      this.#tangled.add(member);
+      for (const peer of this.#holding(member)) part.add(peer);
+    }
+    return part;
+  }
+
+  /** The peers whose links count. */
+  #holding(identifier: Identifier): Identifier[] {
+    const peers = this.#peers(identifier);
+    return this.#tangled.has(identifier)
+      ? peers.filter((peer) => this.#graph.mergedWith(identifier).includes(peer))
+      : peers;
   }
 
   /** Spreads outwards from the stronger profiles, one link at a time. */
@@ -97,7 +111,7 @@ export class Stitcher {
       }
       const next = new Map<Identifier, Set<Identifier>>();
       for (const [member, profiles] of nearest) {
-        for (const peer of this.#peers(member)) {
+        for (const peer of this.#holding(member)) {
           if (!cluster.has(peer) || this.#placements.has(peer)) continue;
           next.set(peer, new Set([...(next.get(peer) ?? []), ...profiles]));
         }

@@ -29,6 +29,11 @@ export function deliveryRow(id: string, key: "state" | "body"): RowKey {
   return { table: "deliveries", partition: id, key };
 }
 
+/** Holds the id of each open delivery that a key looks after, so that an erasure finds them. */
+export function openDeliveries(owner: string): Range {
+  return { table: "deliveries", partition: owner };
+}
+
 /** Lists a delivery from its first failure until it succeeds. */
 export function failureRow(id: string, { createdAt }: Delivery): RowKey {
   return { ...FAILURES, key: stampAt(createdAt) + id };

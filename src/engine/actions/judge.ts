@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { Action, Occasion } from "../../core/action.ts";
 import type { Event } from "../../core/event.ts";
 import type { Json } from "../../core/json.ts";
-import { getOne, type RowKey } from "../../core/store.ts";
+import { getOne } from "../../core/store.ts";
 import type { Admitted } from "../admit.ts";
 import type { Context } from "../context.ts";
 import { type Entry, fingerprintOf, Queue } from "../queue.ts";
@@ -10,6 +10,7 @@ import { People } from "../read/people.ts";
 import type { Observation, Profile, Profiles } from "../read/profiles.ts";
 import { seenRow } from "../rollup/repeats.ts";
 import { Caps } from "./caps.ts";
+import { occasionOf, verdictRow } from "./verdicts.ts";
 
 const MAX_PAYLOAD_CHARACTERS = 256 * 2 ** 10;
 
@@ -32,15 +33,6 @@ export interface Hearing {
 /** Names one firing of an action for good. It is also its webhook's id. */
 export function firingId(actionName: string, occasion: string): string {
   return `msg_${hash("sha256", JSON.stringify([actionName, occasion])).slice(0, 32)}`;
-}
-
-export function occasionOf(anchorKey: string, { fingerprint }: Entry): string {
-  return `${anchorKey}/${fingerprint}`;
-}
-
-/** What an event fired when a decision was `asked` for, or else `fired` in the background; and whether that has `handled` it. */
-export function verdictRow(occasion: string, key: "asked" | "fired" | "handled"): RowKey {
-  return { table: "firings", partition: occasion, key };
 }
 
 /** Works out which actions fire. */

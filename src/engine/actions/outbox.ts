@@ -1,9 +1,10 @@
 import type { Config } from "../../core/config/config.ts";
+import { scanAll } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { Draft } from "../members/draft.ts";
 import type { Profile } from "../read/profiles.ts";
 import type { Courier, Outcome } from "./courier.ts";
-import { type Delivery, deliveryRow, describeFailure, failureRow } from "./deliveries.ts";
+import { type Delivery, deliveryRow, describeFailure, failureRow, openDeliveries } from "./deliveries.ts";
 import { type Fired, firingId } from "./judge.ts";
 
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
@@ -51,6 +52,7 @@ export class Outbox {
       const value = JSON.stringify({ type: name, timestamp: isoTime(draft.now), data: { profile, payload } });
       if (Buffer.byteLength(value) <= MAX_BODY_BYTES) draft.prepare({ ...deliveryRow(id, "body"), value });
       draft.ledger.deliveries.pending++;
+      draft.set({ ...openDeliveries(owner), key: id }, "");
       this.#send(draft, id, {
         action: name,
         profile: profile.id,
@@ -100,6 +102,12 @@ export class Outbox {
     });
   }
 
+  /** Drops the deliveries that were made for a key that has been erased. */
+  async cancelAll(draft: Draft, owner: string): Promise<void> {
+    const ids = (await scanAll(draft.store, openDeliveries(owner))).map(({ key }) => key);
+    await this.#forEach(draft, ids, (id, delivery) => this.#close(draft, id, delivery));
+  }
+
   #send(draft: Draft, id: string, delivery: Delivery): void {
     // One that stands in a long lane, or waits for a place in it, is checked on less and less often.
     const isQueuing = this.#out.has(id) || !this.#courier.hasRoom(delivery.action);
@@ -121,6 +129,7 @@ export class Outbox {
   #close(draft: Draft, id: string, delivery: Delivery): void {
     draft.ledger.deliveries[delivery.isGivenUp ? "failed" : "pending"]--;
     draft.set(deliveryRow(id, "state"), "");
+    draft.set({ ...openDeliveries(delivery.owner), key: id }, undefined);
     draft.write({ ...deliveryRow(id, "body"), value: undefined });
     if (delivery.attempts > 0) draft.set(failureRow(id, delivery), undefined);
   }

@@ -7,8 +7,9 @@ import type { Crossing } from "../members/publish.ts";
 import { type Entry, Queue } from "../queue.ts";
 import type { Observation } from "../read/profiles.ts";
 import { timeOfStamp } from "../stamps.ts";
-import { type Judge, occasionOf, verdictRow } from "./judge.ts";
+import type { Judge } from "./judge.ts";
 import type { Outbox } from "./outbox.ts";
+import { occasionOf, verdictRow } from "./verdicts.ts";
 
 const PARALLEL_ANCHORS = 8;
 /** A first copy that is this new may never have been acknowledged, or handled. An older one has had its turn. */

@@ -13,7 +13,12 @@ const CUT_OFF_AFTER_MS = DEAD_AFTER_MS / 2;
 /** Two clocks then differ by two fifths of the settling time at most, and a write takes at most half. */
 const CLOCK_SHARE = 1 / 5;
 
-export interface Joining {
+export interface Standing {
+  terms: Terms;
+  measures: string[];
+}
+
+export interface Joining extends Standing {
   store: Store;
   sharing: Sharing;
   clock: Clock;
@@ -21,8 +26,8 @@ export interface Joining {
   shardCount: number;
   settlingMs: number;
   works: boolean;
-  terms: Terms;
-  measures: string[];
+  /** Reads the latest erasures. A server that cannot do so stops serving. */
+  look(): Promise<void>;
 }
 
 /** This server among others, with no leader. It beats once a second: clock, roster, leases. */
@@ -66,6 +71,17 @@ export class Cluster implements Fleet {
     await this.#rebalancing;
     // If this fails, the others notice the silence.
     await this.#roster.leave().catch(() => {});
+  }
+
+  restate(standing: Standing): void {
+    Object.assign(this.#self, standing);
+  }
+
+  async untilAllHaveLooked(): Promise<void> {
+    const askedAt = this.#storeClock.now();
+    const isBehind = ({ lookedAt }: Member): boolean => lookedAt <= askedAt;
+    const mayServe = (): boolean => this.#storeClock.now() - askedAt < CUT_OFF_AFTER_MS;
+    while (mayServe() && (await this.#readOthers()).some(isBehind)) await pause(BEAT_MS / 5);
   }
 
   heldShards(): number[] {
@@ -172,7 +188,9 @@ export class Cluster implements Fleet {
   async #sign(): Promise<number> {
     const { terms, measures } = this.#self;
     const signedAt = performance.now();
-    await this.#roster.sign({ terms, measures, works: this.#canWork() });
+    const lookedAt = this.#storeClock.now();
+    await this.#self.look();
+    await this.#roster.sign({ terms, measures, lookedAt, works: this.#canWork() });
     return signedAt;
   }
 

@@ -1,47 +1,60 @@
-import { hash } from "node:crypto";
 import type { Config } from "../../core/config/config.ts";
 import type { SharedSettings } from "../../core/config/store-settings.ts";
+import { shortHash } from "../../core/measure.ts";
 import type { Store } from "../../core/store.ts";
 import type { Installation } from "../installation.ts";
+import type { Erased } from "../removal/erased.ts";
 import type { Clock } from "../stamps.ts";
-import { Cluster } from "./cluster.ts";
+import { Cluster, type Standing } from "./cluster.ts";
 
-interface Newcomer {
+interface Party {
   store: Store;
   config: Config;
-  clock: Clock;
   installation: Installation;
+  keyDigest: string | undefined;
+}
+
+interface Newcomer extends Party {
+  clock: Clock;
+  erased: Erased;
   name: string;
   works: boolean;
-  keyDigest: string | undefined;
+}
+
+export function settlingOf(store: Store, config: Config): number {
+  return store.sharing ? (config.store as SharedSettings).settling_time : 0;
 }
 
 /** Joins the other servers, on the terms that the configuration sets. Undefined if the store is not shared. */
 export async function joinCluster(newcomer: Newcomer): Promise<Cluster | undefined> {
-  const { store, config, installation, keyDigest } = newcomer;
+  const { store, config, installation, erased } = newcomer;
   const { sharing } = store;
-  if (!sharing) return undefined;
-  const settlingMs = (config.store as SharedSettings).settling_time;
+  return (
+    sharing &&
+    Cluster.join({
+      ...newcomer,
+      ...standingOf(newcomer),
+      sharing,
+      settlingMs: settlingOf(store, config),
+      shardCount: installation.shardCount,
+      look: () => erased.refresh(),
+    })
+  );
+}
+
+export function standingOf({ store, config, installation, keyDigest }: Party): Standing {
   const terms = {
     "identity.types": config.identity.types.map(({ name, kind, limit, from }) => [name, kind, limit, from]),
     "identity.ignore": config.identity.ignored.toSorted(),
     "identity.namespace": installation.namespace,
-    "store.settling_time": settlingMs,
+    retention: config.retention.lengthMs,
+    "store.settling_time": settlingOf(store, config),
     "store.shards": installation.shardCount,
-    "the datacenter or cluster that they read from": sharing.place,
+    "the datacenter or cluster that they read from": store.sharing?.place,
     "the secret key": keyDigest,
   };
-  return Cluster.join({
-    ...newcomer,
-    sharing,
-    settlingMs,
-    shardCount: installation.shardCount,
-    terms: Object.fromEntries(
-      Object.entries(terms).map(([name, value]) => [
-        name,
-        hash("sha256", JSON.stringify([value]), "base64url").slice(0, 12),
-      ]),
-    ),
+  return {
+    terms: Object.fromEntries(Object.entries(terms).map(([name, value]) => [name, shortHash([value])])),
     measures: config.definitions.measures.map((measure) => measure.hash).sort(),
-  });
+  };
 }

@@ -14,6 +14,8 @@ export interface Member {
   name: string;
   /** By the store's clock. */
   heardAt: number;
+  /** When it last began to look for erasures. */
+  lookedAt: number;
   works: boolean;
   terms: Terms;
   measures: string[];

@@ -22,7 +22,7 @@ export class Draft {
   readonly prepared: Mutation[] = [];
   readonly requests: Touched[] = [];
   readonly afterCommit: (() => void)[] = [];
-  readonly #store: Store;
+  readonly store: Store;
   readonly #shard: number;
   readonly #values = new Map<string, string | undefined>();
   readonly #writes = new Map<string, Mutation>();
@@ -31,7 +31,7 @@ export class Draft {
   #characters = 0;
 
   constructor(store: Store, shard: number, ledger: Ledger, now: number) {
-    this.#store = store;
+    this.store = store;
     this.#shard = shard;
     this.ledger = { ...ledger, deliveries: { ...ledger.deliveries } };
     this.#sizes = new Map(ledger.sizes);
@@ -44,7 +44,7 @@ export class Draft {
 
   async get(rows: RowKey[]): Promise<(string | undefined)[]> {
     const missing = rows.filter((row) => !this.#values.has(nameOf(row)));
-    const values = missing.length > 0 ? await this.#store.get(missing) : [];
+    const values = missing.length > 0 ? await this.store.get(missing) : [];
     missing.forEach((row, index) => {
       if (!this.#values.has(nameOf(row))) this.#values.set(nameOf(row), values[index]);
     });

@@ -12,7 +12,7 @@ export type Cause = "definition" | "import" | "identity" | "event" | "time";
 
 export interface Change {
   id: string;
-  type: "entered" | "exited" | "merged" | "split";
+  type: "entered" | "exited" | "merged" | "split" | "erased";
   profile: string;
   audience: string | null;
   /** Of `merged`: the id that took its place. */

@@ -21,6 +21,7 @@ export class Generations {
     const identity = shortHash([
       types.map(({ name, kind, limit }) => [name, kind, limit]),
       ignored.toSorted(),
+      config.retention.lengthMs,
     ]);
     const meanings = config.definitions.audiences.map(({ name, meaning }): [string, string] => [
       `:${name}`,

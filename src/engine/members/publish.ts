@@ -13,7 +13,8 @@ import { type Past, type Published, pastsOf, type Standing, writePublished } fro
 const IMPORT_LAG_MS = 86_400_000;
 
 /** A profile as it is now. */
-export interface Finding extends Pick<Standing, "others" | "shared" | "tangled" | "exists" | "audiences"> {
+export interface Finding
+  extends Pick<Standing, "others" | "shared" | "tangled" | "exists" | "audiences" | "purgedBefore"> {
   id: string;
   outlook: Outlook;
   imports: Json;
@@ -59,7 +60,7 @@ export async function publish(
   const isTime = old?.timer !== undefined && old.timer <= draft.now && !(marks & old.watched);
   const causeOf = (audience: string | null): Cause => {
     if (isRedefined(audience) || (!old && marks & Mark.UNTRACKED)) return "definition";
-    if (hasImports) return "import";
+    if (hasImports || marks & Mark.RESTORED) return "import";
     if (isRegrouped) return "identity";
     return isTime ? "time" : "event";
   };
@@ -96,7 +97,7 @@ export async function publish(
     const left = old && lost.length > 0 ? pastOf(old, lost) : row?.left;
     writePublished(draft, id, { of: id, formerly: old ? row?.formerly : row?.of, standing, left });
   }
-  return crossings;
+  return marks & Mark.RESTORED ? [] : crossings;
 }
 
 /** Records that a key is not a profile's id, and tells the feed if it was. */

@@ -34,6 +34,8 @@ export interface Standing extends Past {
   /** Counts the steps that have changed `audiences`. */
   turn: number;
   timer: number | undefined;
+  /** Events before this have been purged. */
+  purgedBefore?: number | undefined;
 }
 
 const PLAIN = {
@@ -51,6 +53,11 @@ function publishedRow(key: string): RowKey {
   return { table: "published", partition: key, key: "=" };
 }
 
+/** Holds the time of the key's last erasure that the feed has told of. */
+export function announcedRow(key: string): RowKey {
+  return { table: "published", partition: key, key: "erased" };
+}
+
 export async function readPublished(draft: Draft, keys: string[]): Promise<(Published | undefined)[]> {
   const values = await draft.get(keys.map(publishedRow));
   return keys.map((key, index) =>
@@ -58,12 +65,16 @@ export async function readPublished(draft: Draft, keys: string[]): Promise<(Publ
   );
 }
 
+export function writePublished(draft: Draft, key: string, published: Published | undefined): void {
+  draft.set(publishedRow(key), published && encodePublished(published));
+}
+
 /** Most rows are a lone visitor's, so what is usual for one is left out. */
-export function writePublished(draft: Draft, key: string, { of, standing, ...rest }: Published): void {
+function encodePublished({ of, standing, ...rest }: Published): string {
   const isPlain = ([name, value]: [string, unknown]): boolean =>
     Array.isArray(value) ? value.length === 0 : value === PLAIN[name as keyof typeof PLAIN];
   const short = standing && Object.fromEntries(Object.entries(standing).filter((entry) => !isPlain(entry)));
-  draft.set(publishedRow(key), JSON.stringify(short ? { standing: short, ...rest } : { of, ...rest }));
+  return JSON.stringify(short ? { standing: short, ...rest } : { of, ...rest });
 }
 
 export function decodePublished(key: string, value: string): Published {

@@ -1,28 +1,36 @@
+import { latestArrival } from "../../core/aggregates/imports.ts";
 import { mapAtMost } from "../../core/groups.ts";
 import { ALL_NAMES } from "../../core/name-bits.ts";
+import { DAY_MS } from "../../core/retention.ts";
 import { NEVER } from "../../core/window.ts";
+import type { Outbox } from "../actions/outbox.ts";
+import type { Trigger } from "../actions/trigger.ts";
 import type { Context } from "../context.ts";
 import { shardOf } from "../fleet.ts";
 import { type NamedPerson, People } from "../read/people.ts";
 import type { Observation, Profiles } from "../read/profiles.ts";
+import { dropExpired, removeExpired } from "../removal/expiry.ts";
+import { relink } from "../removal/purge.ts";
 import { Mark, type Marks } from "../work/marks.ts";
+import type { WorkLog } from "../work/work-log.ts";
 import { Agenda, type Request } from "./agenda.ts";
 import type { Draft } from "./draft.ts";
+import { awaitingErasure, publishErasure } from "./erasing.ts";
 import type { Generations } from "./generations.ts";
-import { type Crossing, type Finding, publish, publishPointer, without } from "./publish.ts";
-import { type Published, readPublished } from "./published.ts";
+import { type Finding, publish, publishPointer, without } from "./publish.ts";
+import { type Published, readPublished, writePublished } from "./published.ts";
 
 const PARALLEL_VISITS = 16;
 /** What a request passes on to those that follow from it. */
-const INHERITED = Mark.IMPORTED | Mark.UNTRACKED;
+const INHERITED = Mark.IMPORTED | Mark.UNTRACKED | Mark.RESTORED;
 
 export interface RoundParts {
   context: Context;
   profiles: Profiles;
   generations: Generations;
+  trigger: Trigger;
+  log: WorkLog;
 }
-
-type OnCrossing = (crossing: Crossing, observation: Observation) => Promise<void>;
 
 /**
  * Brings some keys' published rows up to date, in one step of their shard. A row that changes asks for a look at
@@ -32,13 +40,13 @@ export class Round {
   readonly #parts: RoundParts;
   readonly #draft: Draft;
   readonly #shard: number;
-  readonly #onCrossing: OnCrossing;
+  readonly #outbox: Outbox;
   readonly #people: People;
   readonly #lookedAt = new Set<string>();
   #next = new Agenda();
 
-  constructor(parts: RoundParts, draft: Draft, shard: number, onCrossing: OnCrossing) {
-    this.#onCrossing = onCrossing;
+  constructor(parts: RoundParts, draft: Draft, shard: number, outbox: Outbox) {
+    this.#outbox = outbox;
     this.#parts = parts;
     this.#draft = draft;
     this.#shard = shard;
@@ -61,6 +69,11 @@ export class Round {
       for (const [sender, claim] of senders) this.#draft.requests.push([key, 0, own | claim, sender]);
       return;
     }
+    const { erased } = this.#parts.context;
+    if (!erased.isEmpty && (await awaitingErasure(this.#draft, erased, [key])).length > 0) {
+      if (marks & Mark.ERASED) await this.#erase(key, marks, row);
+      return;
+    }
     if (!this.#lookedAt.has(key)) await this.#consider(key, marks, row);
     for (const [sender, claim] of senders) {
       const person = await this.#people.find(key);
@@ -74,7 +87,10 @@ export class Round {
   /** Most events can change no membership, and are passed over without reading the profile. */
   async #consider(key: string, marks: Marks, row: Published | undefined): Promise<void> {
     const { standing } = row ?? {};
-    if (marks & Mark.LOOK) return this.#look(key, marks, row);
+    const { retention, definitions } = this.#parts.context.config;
+    // An old event can expire sooner than the profile's timer rings.
+    if (marks & Mark.LOOK || (marks & Mark.IMPORTED && retention.lengthMs))
+      return this.#look(key, marks, row);
     if (standing) {
       const isDue = standing.timer !== undefined && standing.timer <= this.#draft.now;
       const isStale = standing.generation !== this.#parts.generations.current;
@@ -85,12 +101,13 @@ export class Round {
     if (marks & Mark.CLAIMS) return this.#look(key, marks, row);
     if (row) return row.of ? this.#ask(row.of, (marks & (ALL_NAMES | INHERITED)) | Mark.CLAIMS) : undefined;
 
-    const { audiences, outlook } = this.#parts.context.config.definitions.audiencesOf({
+    const { audiences, outlook } = definitions.audiencesOf({
       profileId: key,
       now: this.#draft.now,
       resultOf: ({ aggregate }) => ({ value: aggregate.result(aggregate.merge([])), changesAt: NEVER }),
     });
     if (marks & outlook.watched || audiences.length > 0) return this.#look(key, marks, row);
+    outlook.changesAt = Math.min(outlook.changesAt, retention.expiryOf(this.#draft.now - DAY_MS));
     const alone = {
       id: key,
       others: [],
@@ -108,6 +125,8 @@ export class Round {
     this.#lookedAt.add(key);
     const person = await this.#people.find(key);
     if (person?.id === key) return this.#lookAtProfile(person, marks, row);
+    const isGone = !person && !(await this.#people.isKnown(key));
+    if (isGone && marks & ALL_NAMES) await this.#mend(key);
 
     const id = person?.id ?? "";
     const look = Mark.LOOK | (marks & INHERITED);
@@ -117,6 +136,7 @@ export class Round {
       return;
     }
     await publishPointer(this.#draft, this.#parts.generations, key, row, id, marks);
+    if (isGone) writePublished(this.#draft, key, undefined);
     if (id) this.#ask(id, look | Mark.CLAIMS, key);
     if (row?.of && row.of !== key) this.#ask(row.of, look | Mark.DENIES, key);
     const { others = [], shared = [], tangled = [] } = row?.standing ?? {};
@@ -125,8 +145,10 @@ export class Round {
   }
 
   async #lookAtProfile(person: NamedPerson, marks: Marks, row: Published | undefined): Promise<void> {
-    const { context, profiles, generations } = this.#parts;
+    const { context, profiles, generations, trigger } = this.#parts;
     const { id } = person;
+    // The look that follows the erasure asks for this one again.
+    if ((await awaitingErasure(this.#draft, context.erased, person.keys)).length > 0) return;
     const observation = await profiles.observe(person, { now: this.#draft.now });
     const finding: Finding = {
       id,
@@ -137,13 +159,14 @@ export class Round {
       audiences: observation?.profile.audiences ?? [],
       outlook: observation?.outlook ?? { watched: ALL_NAMES, changesAt: NEVER },
       imports: observation?.imports ?? [],
+      purgedBefore: await this.#expire(person, observation, marks, row),
     };
     const look = Mark.LOOK | (marks & INHERITED);
     const unheard = await this.#unheardKeys(row, finding);
     for (const key of unheard) this.#ask(key, look | Mark.CLAIMS, id);
     if (unheard.length > 0) return;
     for (const crossing of await publish(this.#draft, generations, row, finding, marks))
-      if (observation) await this.#onCrossing(crossing, observation);
+      if (observation) await trigger.onCrossing(this.#draft, this.#outbox, crossing, observation);
 
     const { others = [], shared = [], tangled = [] } = row?.standing ?? {};
     for (const key of without(finding.others, others)) this.#ask(key, look | Mark.CLAIMS, id);
@@ -166,6 +189,44 @@ export class Round {
     );
     const rows = await readPublished(this.#draft, gained);
     return gained.filter((_, index) => rows[index]?.of !== id);
+  }
+
+  /** Resolves to the time before which the profile's events have been purged, if any have. */
+  async #expire(
+    person: NamedPerson,
+    observation: Observation | undefined,
+    marks: Marks,
+    row: Published | undefined,
+  ): Promise<number | undefined> {
+    const { context, log } = this.#parts;
+    const keptFrom = context.config.retention.keptFrom(this.#draft.now);
+    const lookAt = (keys: string[]): Promise<void> =>
+      log.post(keys.map((key) => [key, 0, Mark.LOOK | (marks & INHERITED)]));
+    if (!observation && keptFrom > 0 && (await removeExpired(context, person, keptFrom, lookAt)))
+      await lookAt(person.keys);
+    if (!observation?.hasExpired) return undefined;
+    const isDue = row?.standing?.purgedBefore !== keptFrom || marks & (Mark.IMPORTED | Mark.LOOK);
+    if (isDue) await dropExpired(context, person, keptFrom, latestArrival(observation.imports));
+    return keptFrom;
+  }
+
+  async #erase(key: string, marks: Marks, row: Published | undefined): Promise<void> {
+    const at = this.#parts.context.erased.toAnnounce(key) ?? 0;
+    await publishErasure(
+      this.#draft,
+      this.#outbox,
+      { key, at, isProfileId: Boolean(marks & Mark.CLAIMS) },
+      row,
+    );
+    // A shared identifier is still there, and there may be new events.
+    for (const each of new Set([key, row?.of || key, ...(row?.standing?.shared ?? [])]))
+      this.#draft.requests.push([each, 0, Mark.LOOK]);
+  }
+
+  /** An event without its name row has crossed with the removal of its profile. */
+  async #mend(key: string): Promise<void> {
+    await relink(this.#parts.context, key);
+    if (await this.#people.isKnown(key)) this.#draft.requests.push([key, 0, Mark.LOOK]);
   }
 
   /** A tangle forms or clears for a whole cluster at once, and may change profiles at its far end. */

@@ -4,10 +4,9 @@ import type { RowKey } from "../../core/store.ts";
 import type { Courier } from "../actions/courier.ts";
 import { DELIVERY_ID } from "../actions/deliveries.ts";
 import { Outbox } from "../actions/outbox.ts";
-import type { Trigger } from "../actions/trigger.ts";
 import { queueRow } from "../queue-rows.ts";
 import { Mark } from "../work/marks.ts";
-import type { WorkEntry, WorkLog } from "../work/work-log.ts";
+import type { WorkEntry } from "../work/work-log.ts";
 import { Agenda } from "./agenda.ts";
 import { Draft } from "./draft.ts";
 import { Journal } from "./journal.ts";
@@ -24,8 +23,6 @@ const FOLLOW_UPS_MS = [60_000, 4 * 3_600_000];
 const FOLLOW_UP = "?";
 
 export interface ShardParts extends RoundParts {
-  log: WorkLog;
-  trigger: Trigger;
   courier: Courier;
 }
 
@@ -114,9 +111,7 @@ export class Shard {
       rung.filter((name) => DELIVERY_ID.test(name)),
     );
     const rowsDone = await trigger.onEvents(draft, outbox, this.#rows.slice(0, ROWS_PER_STEP));
-    await new Round(this.#parts, draft, this.#number, (...crossed) =>
-      trigger.onCrossing(draft, outbox, ...crossed),
-    ).run(agenda);
+    await new Round(this.#parts, draft, this.#number, outbox).run(agenda);
 
     const isSweepDone = this.isSwept && this.stale.length === stale.length;
     if (isSweepDone) draft.ledger.sweptFor = generations.current;

@@ -1,7 +1,7 @@
 import type { PartitionRow } from "../../core/store.ts";
 import type { Context } from "../context.ts";
 import { shardOf } from "../fleet.ts";
-import { decodePublished } from "./published.ts";
+import { announcedRow, decodePublished } from "./published.ts";
 import type { Shard } from "./shard.ts";
 
 /** The walk waits while a shard has this many keys yet to look at. */
@@ -43,7 +43,8 @@ export class StaleFinder {
       return true;
     }
     this.#walk = walk;
-    for (const { partition: key, value } of page.value) {
+    for (const { partition: key, key: rowKey, value } of page.value) {
+      if (rowKey === announcedRow(key).key) continue;
       const shard = shards.get(shardOf(fleet, key));
       if (!shard || !walk.shards.has(shard)) continue;
       const { of, standing } = decodePublished(key, value);

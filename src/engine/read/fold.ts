@@ -22,6 +22,7 @@ type Claimant = Match | { order: Order; rolled: Rolled };
 export class Fold {
   readonly measure: Measure;
   readonly isTotal: boolean;
+  readonly #firstKept: Order;
   readonly #now: number;
   readonly #range: KeyRange;
   readonly #summaries: Accumulator;
@@ -32,7 +33,8 @@ export class Fold {
   /** The earliest input that is not before the range. */
   #earliest: Order | undefined;
 
-  constructor(measure: Measure, now: number) {
+  constructor(measure: Measure, now: number, keptFrom: number) {
+    this.#firstKept = orderAt(keptFrom);
     const { from, until } = measure.window?.at(now) ?? ALL_TIME;
     this.measure = measure;
     this.isTotal = isRunningTotal(measure);
@@ -85,7 +87,8 @@ export class Fold {
   async #settleClaims(): Promise<void> {
     const [largest, ...others] = this.#rolled.toSorted((a, b) => claimCount(b) - claimCount(a));
     const enter = async (rolled: Rolled, only?: string[]): Promise<void> => {
-      for (const [claim, order] of await rolled.claims.items(only)) this.#contest(claim, { order, rolled });
+      for (const [claim, order] of await rolled.claims.items(only))
+        if (order >= this.#firstKept) this.#contest(claim, { order, rolled });
     };
     await Promise.all(others.map((rolled) => enter(rolled)));
     if (largest) await enter(largest, [...this.#claimants.keys()]);

@@ -51,6 +51,12 @@ export class People {
 
   /** The keys that this one is linked to, up to each type's limit and one more. */
   async neighboursOf(key: string): Promise<string[]> {
-    return (await this.#links.neighboursOf(key)).map(this.#context.keyOf);
+    const { linked, merged } = await this.#links.around(key);
+    return [...linked, ...merged].map(this.#context.keyOf);
+  }
+
+  /** Whether an event has carried the key's identifier, even if that is now ignored. */
+  async isKnown(key: string): Promise<boolean> {
+    return (await this.#links.nameOf(key)) !== undefined;
   }
 }

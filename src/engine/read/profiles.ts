@@ -1,7 +1,5 @@
-import type { Outlook } from "../../core/config/definitions.ts";
 import { mapAtMost } from "../../core/groups.ts";
 import { typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
-import type { Json } from "../../core/json.ts";
 import type { Context } from "../context.ts";
 import type { Page, PageRequest } from "../page.ts";
 import { StaleRollup } from "../rollup/nodes.ts";
@@ -9,7 +7,7 @@ import { Rollup } from "../rollup/rollup.ts";
 import { withRightOfWay } from "../turns.ts";
 import { Mark } from "../work/marks.ts";
 import type { Nudges } from "../work/nudges.ts";
-import { FigureReader, type OnEntry, type ProfileFigures } from "./figures.ts";
+import { FigureReader, type Findings, type OnEntry, type ProfileFigures } from "./figures.ts";
 import { type NamedPerson, People } from "./people.ts";
 import { type ShownEvent, TimelineReader } from "./timeline.ts";
 
@@ -22,12 +20,10 @@ export interface Profile extends ProfileFigures {
 }
 
 /** A profile, with what the background and the actions need to know besides. */
-export interface Observation {
+export interface Observation extends Omit<Findings, "figures"> {
   person: NamedPerson;
   profile: Profile;
   now: number;
-  outlook: Outlook;
-  imports: Json;
 }
 
 interface Observing {
@@ -72,7 +68,11 @@ export class Profiles {
 
   async events(ref: string, page: PageRequest): Promise<Page<ShownEvent> | undefined> {
     const { person, early } = await this.#find(ref);
-    return person && this.#gather(person, early, () => new TimelineReader(page));
+    const { config, clock } = this.#context;
+    return (
+      person &&
+      this.#gather(person, early, () => new TimelineReader(page, config.retention.keptFrom(clock())))
+    );
   }
 
   /** Undefined if the person has no events. */
@@ -83,7 +83,13 @@ export class Profiles {
     const { config, clock } = this.#context;
     const { id } = person;
     const now = at ?? given.now ?? clock();
-    const subject = { profileId: id, now, isPast: at !== undefined, onEntry };
+    const subject = {
+      profileId: id,
+      now,
+      isPast: at !== undefined,
+      onEntry,
+      keptFrom: config.retention.keptFrom(given.now ?? clock()),
+    };
     const result = await this.#gather(person, early, () => new FigureReader(config.definitions, subject));
     if (!result) return undefined;
     const shared = new Set(person.shared);
@@ -94,8 +100,12 @@ export class Profiles {
         value: valueOfIdentifier(identifier),
         shared: shared.has(identifier),
       }));
-    const { figures, outlook, imports } = result;
-    return { person, profile: { id, identifiers, ...figures }, now, outlook, imports };
+    const { figures, ...rest } = result;
+    rest.outlook.changesAt = Math.min(
+      rest.outlook.changesAt,
+      config.retention.expiryOf(Date.parse(figures.firstSeen)),
+    );
+    return { person, profile: { id, identifiers, ...figures }, now, ...rest };
   }
 
   async #find(ref: string): Promise<{ person: NamedPerson | undefined; early: EarlyHeads }> {

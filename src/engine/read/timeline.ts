@@ -25,12 +25,14 @@ interface Candidate {
 /** One page of a profile's events, newest first, gathered one anchor at a time. */
 export class TimelineReader {
   readonly #limit: number;
+  readonly #firstKept: Order;
   readonly #before: Order;
   /** One more than the limit, to know whether another page follows. */
   #newest: Candidate[] = [];
   #hasEvents = false;
 
-  constructor({ limit, cursor }: PageRequest) {
+  constructor({ limit, cursor }: PageRequest, keptFrom: number) {
+    this.#firstKept = orderAt(keptFrom);
     this.#limit = limit;
     this.#before = cursor ?? orderAt(Number.POSITIVE_INFINITY);
   }
@@ -43,13 +45,14 @@ export class TimelineReader {
     let tailSize = 0;
     for await (const { entries, size } of rollup.tail([])) {
       tailSize += size;
+      this.#hasEvents ||= entries.some(({ order }) => order >= this.#firstKept);
       this.#offer(
         entries
           .filter(({ order }) => order < this.#before)
           .map(({ order, place }) => ({ order, queue, place })),
       );
     }
-    this.#hasEvents ||= tailSize > 0 || rollup.head.timeline.length > 0;
+    this.#hasEvents ||= rollup.head.timeline.some(([, last]) => last >= this.#firstKept);
     return tailSize;
   }
 
@@ -77,7 +80,7 @@ export class TimelineReader {
   }
 
   #offer(candidates: Candidate[]): void {
-    const all = this.#newest.concat(candidates);
+    const all = this.#newest.concat(candidates.filter(({ order }) => order >= this.#firstKept));
     this.#newest = all.sort((a, b) => compareText(b.order, a.order)).slice(0, this.#limit + 1);
   }
 }

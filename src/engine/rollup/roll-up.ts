@@ -1,13 +1,14 @@
+import { mapAtMost } from "../../core/groups.ts";
 import { laterText } from "../../core/json.ts";
 import { isRunningTotal, type Match, type Measure } from "../../core/measure.ts";
-import { type Order, orderAt } from "../../core/order.ts";
+import { type Order, orderAt, timeOf } from "../../core/order.ts";
 import { getOne, MAX_SHARED_VALUE_BYTES, type Mutation, type Store } from "../../core/store.ts";
 import type { Context } from "../context.ts";
 import type { Place } from "../queue.ts";
 import type { Stamp } from "../stamps.ts";
 import { mustWait, myTurnAgain } from "../turns.ts";
 import { seenRow } from "./repeats.ts";
-import { type Head, headRow, type Part, Rollup } from "./rollup.ts";
+import { EMPTY_HEAD, type Head, headRow, type Part, Rollup } from "./rollup.ts";
 import type { TreeShape } from "./tree.ts";
 
 /** Inputs are kept this long after they leave their window, for reads whose clock is a little behind. */
@@ -45,11 +46,12 @@ export async function rollUp(
 ): Promise<Step> {
   const settledBefore = fleet.settledBefore();
   const now = clock();
+  const keptFrom = config.retention.keptFrom(now);
   const rollup = await Rollup.load(store, anchorKey);
   const { head, nodes } = rollup;
   const growing = config.definitions.measures.map((measure) => ({
     measure,
-    part: rollup.partFor(measure, now) ?? { through: "", floor: 0 },
+    part: rollup.partFor(measure, now, keptFrom) ?? { through: "", floor: 0 },
     matches: [] as Match[],
   }));
   const parts = growing.map(({ part }) => part);
@@ -97,7 +99,7 @@ export async function rollUp(
   };
   for (const { measure, part, matches } of growing) {
     if (mustWait()) await myTurnAgain();
-    const grown = await grow(rollup, measure, part, matches, now, tuning);
+    const grown = await grow(rollup, measure, part, matches, { now, keptFrom }, tuning);
     next.parts[measure.hash] = { ...grown, through: laterText(part.through, through) };
   }
 
@@ -116,7 +118,7 @@ async function grow(
   measure: Measure,
   part: Part,
   matches: Match[],
-  now: number,
+  { now, keptFrom }: Record<"now" | "keptFrom", number>,
   shape: TreeShape,
 ): Promise<Part> {
   if (isRunningTotal(measure)) {
@@ -129,11 +131,16 @@ async function grow(
 
   const claims = rollup.claims(part);
   const holders = new Map(await claims.items(matches.flatMap(({ claim }) => claim ?? [])));
+  const firstKept = orderAt(keptFrom);
+  let firstWin = part.keptWithin?.[1] ?? Number.MAX_SAFE_INTEGER;
   const newHolders = new Map<string, Order>();
   const changes = new Map<Order, unknown>();
   for (const { order, summary, claim } of matches) {
     if (claim !== undefined) {
-      const holder = newHolders.get(claim) ?? holders.get(claim);
+      if (order < firstKept) continue;
+      const known = newHolders.get(claim) ?? holders.get(claim);
+      const holder = known !== undefined && known >= firstKept ? known : undefined;
+      if (holder !== undefined) firstWin = Math.min(firstWin, timeOf(holder), timeOf(order));
       if (holder !== undefined && holder < order) continue;
       if (holder !== undefined) changes.set(holder, undefined);
       newHolders.set(claim, order);
@@ -145,6 +152,7 @@ async function grow(
   return {
     ...part,
     floor,
+    keptWithin: measure.claims && keptFrom > 0 ? [keptFrom, firstWin] : undefined,
     claims: await claims.edit(newHolders, shape),
     inputs: await rollup.inputs(measure, part).edit(changes, shape, orderAt(floor)),
   };
@@ -154,9 +162,24 @@ function isTooLargeToShare({ value = "" }: { value: string | undefined }): boole
   return Buffer.byteLength(value) > MAX_SHARED_VALUE_BYTES;
 }
 
-/** The head goes first, so that a crash part-way leaves only rows that nothing names. */
-export async function discardRollup(store: Store, anchorKey: string): Promise<void> {
+/**
+ * The head goes first, so that a crash part-way leaves only rows that nothing names. A blank one in its place
+ * also stops a first rollup that is under way from being installed.
+ */
+export async function discardRollup(
+  store: Store,
+  anchorKey: string,
+  { leavesBlank = false } = {},
+): Promise<void> {
   const row = headRow(anchorKey);
-  if (!(await store.compareAndSet(row, await getOne(store, row), undefined))) return;
+  const blank = leavesBlank ? JSON.stringify({ ...EMPTY_HEAD, nonce: Math.random() }) : undefined;
+  for (let head = await getOne(store, row); head !== blank; head = await getOne(store, row)) {
+    if (await store.compareAndSet(row, head, blank)) break;
+  }
   await store.deleteRange({ table: "nodes", partition: anchorKey });
+}
+
+export async function discardAllRollups(store: Store): Promise<void> {
+  for await (const heads of store.walk("rollups"))
+    await mapAtMost(heads, 16, ({ partition }) => discardRollup(store, partition));
 }

@@ -24,9 +24,13 @@ export interface Part {
   floor: number;
   /** With no window and no `once_per`, the summary of all inputs is enough. */
   total?: unknown;
+  /** With `once_per`, it holds while retention starts in this span: until an event that has beaten another expires. */
+  keptWithin?: [number, number] | undefined;
   inputs?: Branch<unknown>[];
   claims?: Branch<number>[];
 }
+
+export const EMPTY_HEAD: Head = { through: "", timeline: [], parts: {} };
 
 /** A head of this size takes about as long to read as a tail that has just become long. */
 const LARGE_HEAD_CHARACTERS = 64 * 1024;
@@ -50,7 +54,7 @@ export class Rollup {
     this.nodes = new Nodes(store, anchorKey);
     this.row = headRow(anchorKey);
     this.stored = stored;
-    this.head = stored === undefined ? { through: "", timeline: [], parts: {} } : JSON.parse(stored);
+    this.head = stored === undefined ? EMPTY_HEAD : JSON.parse(stored);
   }
 
   static async load(store: Store, anchorKey: string): Promise<Rollup> {
@@ -62,8 +66,10 @@ export class Rollup {
   }
 
   /** Undefined if the measure is new, or the clock has gone back to inputs that were dropped. */
-  partFor(measure: Measure, now: number): Part | undefined {
+  partFor(measure: Measure, now: number, keptFrom: number): Part | undefined {
     const part = this.head.parts[measure.hash];
+    if (part?.keptWithin && (keptFrom < part.keptWithin[0] || keptFrom > part.keptWithin[1]))
+      return undefined;
     return part && part.floor <= Math.max(measure.window?.at(now).from ?? 0, 0) ? part : undefined;
   }
 

@@ -4,6 +4,7 @@ import type { Context } from "../context.ts";
 import { decodeRow, queueRow } from "../queue-rows.ts";
 import { People } from "../read/people.ts";
 import { Follower } from "./follower.ts";
+import { Mark } from "./marks.ts";
 import type { WorkEntry, WorkLog } from "./work-log.ts";
 import type { Job } from "./worker.ts";
 
@@ -43,8 +44,8 @@ export class EventOutlet implements Job {
 
   async #sendAll(entries: WorkEntry[], send: SendEvents): Promise<void> {
     const added = entries.flatMap((entry) =>
-      entry.touched.flatMap(([anchorKey, weight, , stamp = entry.stamp]) =>
-        weight > 0 ? [{ row: queueRow(anchorKey, stamp), weight }] : [],
+      entry.touched.flatMap(([anchorKey, weight, marks, stamp = entry.stamp]) =>
+        weight > 0 && !(marks & Mark.RESTORED) ? [{ row: queueRow(anchorKey, stamp), weight }] : [],
       ),
     );
     for (const group of groupsWeighing(added, EVENTS_PER_SEND, ({ weight }) => weight)) {

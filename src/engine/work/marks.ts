@@ -22,4 +22,8 @@ export const Mark = {
   BROKEN: flag(7),
   /** An operator wants a delivery tried again. */
   RETRY: flag(8),
+  /** Its rows have been purged. With `CLAIMS`, it was the profile's id. */
+  ERASED: flag(9),
+  /** It came with a backup, and whatever it would fire has been fired. */
+  RESTORED: flag(10),
 };

@@ -22,7 +22,7 @@ const SLOT_DIGITS = 6;
 
 /** Finishes commits that were cut off, and keeps tails short. No read waits for it. */
 export class RollupJob implements Job, Nudges {
-  steps = 0;
+  readonly #counts: { rollupSteps: number };
   readonly #context: Context;
   readonly #follower: Follower;
   readonly #filer: Filer;
@@ -34,7 +34,8 @@ export class RollupJob implements Job, Nudges {
   #underWay = 0;
   #savedAt = performance.now();
 
-  constructor(context: Context, log: WorkLog, filer: Filer) {
+  constructor(context: Context, log: WorkLog, filer: Filer, counts: { rollupSteps: number }) {
+    this.#counts = counts;
     this.#context = context;
     this.#follower = new Follower(context, log, "rollups");
     this.#filer = filer;
@@ -86,7 +87,7 @@ export class RollupJob implements Job, Nudges {
     try {
       if (this.#broken.delete(anchorKey)) await discardRollup(store, anchorKey);
       const { unfinished, garbage } = await rollUp(this.#context, anchorKey);
-      this.steps++;
+      this.#counts.rollupSteps++;
       if (unfinished) this.#due.add(anchorKey);
       if (garbage.length > 0) this.#garbage.push({ since: clock(), rows: garbage });
     } catch (error) {

@@ -19,6 +19,8 @@ const POST_ATTEMPTS = 3;
  */
 export type Touched = [key: string, weight: number, marks: Marks, detail?: string];
 
+type Committed = Pick<Commit, "stamp" | "rows" | "touched" | "linking">;
+
 export interface WorkEntry {
   stamp: Stamp;
   touched: Touched[];
@@ -31,7 +33,8 @@ export class WorkLog {
   /** Of this server. A lone one knows by it that there is nothing new. */
   writes = 0;
   readonly #context: Context;
-  readonly #followers: string[] = [];
+  readonly #followers = new Set<string>();
+  #marking: Promise<unknown> = Promise.resolve();
   readonly #trimmer: Trimmer;
   #hasMoved = false;
 
@@ -42,15 +45,27 @@ export class WorkLog {
 
   /** No row is dropped before this follower has passed it. */
   register(follower: string): void {
-    this.#followers.push(follower);
+    this.#followers.add(follower);
   }
 
-  entries({ stamp, touched }: Pick<WorkEntry, "stamp" | "touched">): Mutation[] {
-    return this.#rows(stamp, touched, (share) => share);
+  /**
+   * Writes some rows with their entries. Alone, that is one atomic write, so rows appear in the order of their
+   * stamps. Among others it is announced first, so that a worker can finish what a crash leaves half written.
+   * Resolves to false if it took too long to count. `startedAt` is when its stamp was made.
+   */
+  async commit(commit: Committed, startedAt: number = performance.now()): Promise<boolean> {
+    const { store } = this.#context;
+    if (!store.sharing) return this.#writeInTime([...commit.rows, ...this.#entries(commit)], startedAt);
+    for (const rows of [this.announcements(commit), commit.rows])
+      if (!(await this.#writeInTime(rows, startedAt))) return false;
+    // Nobody waits for this. Without it, a worker files the same events again, as repeats.
+    const marked = store.write(this.#entries(commit)).catch(() => {});
+    this.#marking = this.#marking.then(() => marked);
+    return true;
   }
 
-  /** To be written before the commit's rows, and replaced by its `entries` after them. */
-  announcements({ stamp, touched, linking }: Commit): Mutation[] {
+  /** To be written before the commit's rows, and replaced by its entries after them. */
+  announcements({ stamp, touched, linking }: Committed): Mutation[] {
     const byShard = groupBy(linking, ({ anchorKey }) => shardOf(this.#context.fleet, anchorKey));
     return this.#rows(stamp, touched, (share, shard) => ({
       touched: share,
@@ -60,21 +75,18 @@ export class WorkLog {
 
   /** Adds requests, which like commits count only if they land in time. */
   async post(touched: Touched[]): Promise<void> {
-    const { store, stamps, fleet } = this.#context;
+    const { stamps, fleet } = this.#context;
     if (touched.length === 0) return;
     for (let attempt = 1; attempt <= POST_ATTEMPTS; attempt++) {
       fleet.checkReady();
-      const deadline = performance.now() + fleet.settlingMs / 2;
-      const rows = this.entries({ stamp: stamps.next(), touched });
-      await store.write(store.sharing ? rows : [...rows, stamps.record()]);
-      this.noteWritten();
-      if (!store.sharing || performance.now() <= deadline) return fleet.checkReady();
+      if (await this.#writeInTime(this.#entries({ stamp: stamps.next(), touched }), performance.now()))
+        return;
     }
     throw tooSlow();
   }
 
-  noteWritten(): void {
-    this.writes++;
+  async idle(): Promise<void> {
+    await this.#marking;
   }
 
   /** The entries that some follower, on any server, has yet to finish. Only 0 is exact. */
@@ -121,8 +133,21 @@ export class WorkLog {
     return this.#context.store.sharing ? through.slice(0, BUCKET_DIGITS) : through && `${through}!`;
   }
 
+  async #writeInTime(rows: Mutation[], startedAt: number): Promise<boolean> {
+    const { store, stamps, fleet } = this.#context;
+    await store.write(store.sharing ? rows : [...rows, stamps.record()]);
+    this.writes++;
+    // The monotonic clock stops while a machine is suspended; the wall clock then jumps.
+    fleet.checkReady();
+    return !store.sharing || performance.now() - startedAt <= fleet.settlingMs / 2;
+  }
+
+  #entries({ stamp, touched }: Pick<WorkEntry, "stamp" | "touched">): Mutation[] {
+    return this.#rows(stamp, touched, (share) => share);
+  }
+
   #slowest(cursors: Cursors, shard: number): Stamp {
-    return this.#followers.map((follower) => cursors(follower, shard)).sort()[0] ?? "";
+    return [...this.#followers].map((follower) => cursors(follower, shard)).sort()[0] ?? "";
   }
 
   #rows(stamp: Stamp, touched: Touched[], content: (share: Touched[], shard: number) => unknown): Mutation[] {

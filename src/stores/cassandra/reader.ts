@@ -74,6 +74,15 @@ export class Reader {
     }
   }
 
+  async segmentsHolding(row: RowKey): Promise<string[]> {
+    const query = `SELECT segment FROM "${this.#session.keyspace}".${row.table} WHERE part = ? AND segment IN ? AND key = ?`;
+    const { rows } = await this.#session.execute({
+      query,
+      params: [row.partition, segmentsOf(row), row.key],
+    });
+    return rows.map(({ segment }) => segment);
+  }
+
   /** The segments of a split partition whose names are in the range. */
   async listed(range: Range, limit: number): Promise<string[]> {
     return (await this.#scanSegments({ ...range, limit }, [HOME])).map(({ key }) => key);

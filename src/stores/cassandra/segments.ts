@@ -13,6 +13,8 @@ const PREFIX_LENGTHS: Partial<Record<Table, number[]>> = {
   failures: [5],
   changes: [6],
   members: [3],
+  erasures: [4],
+  audit: [4],
 };
 
 /** The one segment of a partition that is not split. In one that is, it lists the others. */

@@ -38,7 +38,12 @@ export class Writer {
   async write(mutations: Mutation[]): Promise<void> {
     const placed: Placed[] = [];
     const inSegments: Placed[] = [];
+    const isRewrite = (row: Mutation): boolean => Boolean(row.isRewrite) && row.value !== undefined;
+    await mapAtMost(mutations.filter(isRewrite), PARALLEL_BATCHES, async (row) => {
+      for (const segment of await this.#reader.segmentsHolding(row)) placed.push({ row, segment });
+    });
     for (const row of mutations) {
+      if (isRewrite(row)) continue;
       if (row.value === undefined || !isSplit(row.table)) {
         for (const segment of segmentsOf(row)) placed.push({ row, segment });
         continue;

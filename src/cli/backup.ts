@@ -1,0 +1,87 @@
+import { createReadStream, createWriteStream, existsSync, renameSync, rmSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { pipeline } from "node:stream/promises";
+import { createGunzip, createGzip } from "node:zlib";
+import { messageOf, UserError } from "../core/errors.ts";
+import type { Header, Trailer } from "../engine/backup/format.ts";
+import type { Restored } from "../engine/backup/restorer.ts";
+import { callApi, openCall, type Remote } from "./remote.ts";
+
+const REQUEST_CHARACTERS = 512 * 2 ** 10;
+
+export async function backup(file: string, remote: Remote): Promise<void> {
+  if (existsSync(file)) throw new UserError(`${file} exists already, and was left as it is.`);
+  const response = await openCall(remote, "/api/backup", { method: "POST" });
+  // It gets its name only once it is known to be whole.
+  const draft = `${file}.partial`;
+  try {
+    await pipeline(
+      response,
+      createGzip({ level: 3 }),
+      createWriteStream(draft, { mode: 0o600, flush: true }),
+    );
+    const { rows } = await verify(draft);
+    renameSync(draft, file);
+    console.log(`Wrote ${file}: ${rows.toLocaleString("en-US")} rows.`);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw new UserError(`The backup failed, and nothing was kept: ${messageOf(error)}`);
+  }
+}
+
+export async function restore(file: string, remote: Remote): Promise<void> {
+  const { header } = await verify(file);
+  const post = <Answer>(path: string, body = ""): Promise<Answer> =>
+    callApi(remote, `/api/restores${path}`, { method: "POST", body });
+  const { isRefiling } = await post<{ isRefiling: boolean }>("", JSON.stringify(header));
+  const base = `/${encodeURIComponent(header.id)}`;
+  const total: Restored = { events: 0, skipped: 0 };
+  const rows: string[] = [];
+  let characters = 0;
+  const send = async (): Promise<void> => {
+    const { events, skipped } = await post<Restored>(`${base}/rows`, `[${rows.splice(0).join(",")}]`);
+    total.events += events;
+    total.skipped += skipped;
+    characters = 0;
+  };
+  for await (const line of linesOf(file)) {
+    if (!line.startsWith("[")) continue;
+    if (characters + line.length > REQUEST_CHARACTERS) await send();
+    characters += line.length;
+    rows.push(line);
+  }
+  await send();
+  await post(`${base}/finish`);
+
+  const count = (value: number): string => value.toLocaleString("en-US");
+  console.log(`Restored ${count(total.events)} events from the backup of ${header.startedAt}.`);
+  if (isRefiling)
+    console.log("They were filed under this server's identity types, which differ from the backup's.");
+  if (total.skipped > 0)
+    console.log(`${count(total.skipped)} were left out, as they have no identifier here.`);
+}
+
+/** Reads the whole file, so that nothing is loaded from one that is cut off or damaged. */
+async function verify(file: string): Promise<{ header: Header; rows: number }> {
+  const ends: string[] = [];
+  let rows = 0;
+  try {
+    for await (const line of linesOf(file)) {
+      if (line.startsWith("[")) rows++;
+      else if (ends.push(line) > 2) break;
+    }
+    const [header, trailer] = ends.map((line) => JSON.parse(line)) as [Header?, Trailer?];
+    if (header?.backstitchBackup && trailer?.rows === rows && ends.length === 2) return { header, rows };
+  } catch (error) {
+    if ("syscall" in (error as object)) throw error;
+  }
+  throw new UserError(`${file} is cut off or damaged, or is not a Backstitch backup.`);
+}
+
+function linesOf(file: string): AsyncIterable<string> {
+  const input = createGunzip();
+  createReadStream(file)
+    .on("error", (error) => input.destroy(error))
+    .pipe(input);
+  return createInterface({ input });
+}

@@ -1,0 +1,142 @@
+import { BadEvent } from "../../core/errors.ts";
+import { groupBy, mapAtMost } from "../../core/groups.ts";
+import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
+import { getOne, type Mutation, type RowKey } from "../../core/store.ts";
+import { identify } from "../admit.ts";
+import { type Filing, filingOf } from "../commit.ts";
+import type { Context } from "../context.ts";
+import type { Filer } from "../filer.ts";
+import { hasEvents, readFiled } from "../installation.ts";
+import { NAME_KEY, readLinkKey } from "../links.ts";
+import { lookAtEveryone } from "../migrations.ts";
+import { Conflict } from "../operator/corrections.ts";
+import { decodeRow, type StoredEvent } from "../queue-rows.ts";
+import { ERASURES } from "../removal/erased.ts";
+import { Mark } from "../work/marks.ts";
+import type { WorkLog } from "../work/work-log.ts";
+import { BACKUP_FORMAT, type BackedUpRow, type Header } from "./format.ts";
+
+const RESTORING_ROW: RowKey = { table: "meta", partition: "installation", key: "restoring" };
+const PARALLEL_CHANGES = 16;
+
+interface Restoring {
+  id: string;
+  /** The identity types differ, so links are made again from the events. */
+  isRefiling: boolean;
+}
+
+export interface Restored {
+  events: number;
+  /** Events that have no identifier under this server's types. */
+  skipped: number;
+}
+
+export interface RestorerParts {
+  context: Context;
+  log: WorkLog;
+  filer: Filer;
+  /** Throws unless this server can take the namespace for its own. */
+  adoptNamespace(namespace: string): Promise<void>;
+}
+
+/** Loads a backup into an empty store. Any row may be sent again, so a restore that is cut off can be run again. */
+export class Restorer {
+  readonly #parts: RestorerParts;
+
+  constructor(parts: RestorerParts) {
+    this.#parts = parts;
+  }
+
+  async isUnfinished(): Promise<boolean> {
+    return Boolean(await getOne(this.#parts.context.store, RESTORING_ROW));
+  }
+
+  async begin({ backstitchBackup, id, filed }: Header): Promise<{ isRefiling: boolean }> {
+    const { store } = this.#parts.context;
+    if (backstitchBackup !== BACKUP_FORMAT)
+      throw new Conflict(
+        `The backup has format ${backstitchBackup}, and this server reads ${BACKUP_FORMAT}.`,
+      );
+    const earlier = await getOne(store, RESTORING_ROW);
+    if ((earlier ? JSON.parse(earlier).id : undefined) !== id && (earlier || (await hasEvents(store))))
+      throw new Conflict("The store is not empty. Restore into a new one.");
+    await this.#parts.adoptNamespace(filed.namespace);
+    const { types, ignored } = await readFiled(store);
+    const isRefiling = JSON.stringify([types, ignored]) !== JSON.stringify([filed.types, filed.ignored]);
+    const restoring: Restoring = { id, isRefiling };
+    await store.write([{ ...RESTORING_ROW, value: JSON.stringify(restoring) }]);
+    return { isRefiling };
+  }
+
+  async add(id: string, rows: BackedUpRow[]): Promise<Restored> {
+    const { context, filer } = this.#parts;
+    const { store, stamps, erased } = context;
+    const { isRefiling } = await this.#restoring(id);
+    const byTable = groupBy(rows, ([table]) => table);
+    const rowsOf = (table: BackedUpRow[0]): (RowKey & { value: string })[] =>
+      (byTable.get(table) ?? []).map(([, partition, key, value]) => ({ table, partition, key, value }));
+
+    const events = rowsOf("events").flatMap(({ value }) => decodeRow(value));
+    const filings = events.flatMap((event) => this.#filingOf(event, isRefiling) ?? []);
+    await filer.file(filings);
+    const links = rowsOf("links").filter((row) => !isRefiling || this.#outlivesRefiling(row));
+    const erasures = rowsOf("erasures").map(
+      ({ value }): Mutation => ({ ...ERASURES, key: stamps.next(), value }),
+    );
+    await store.write([
+      ...links,
+      ...rowsOf("audit"),
+      ...erasures,
+      ...(store.sharing ? [] : [stamps.record()]),
+    ]);
+    for (const { value = "" } of erasures) erased.add(JSON.parse(value));
+    await mapAtMost(rowsOf("firings"), PARALLEL_CHANGES, async (row) => {
+      if (row.key === "handled") await store.write([{ ...row, version: 1 }]);
+      else if (row.key === "fired") await store.write([row]);
+      else await store.compareAndSet(row, undefined, row.value);
+    });
+    return { events: filings.length, skipped: events.length - filings.length };
+  }
+
+  /** Only now are profiles whole, and so worth a look. */
+  async finish(id: string): Promise<void> {
+    const { context, log } = this.#parts;
+    await this.#restoring(id);
+    await lookAtEveryone(context, log, Mark.RESTORED);
+    await context.store.write([{ ...RESTORING_ROW, value: undefined }]);
+  }
+
+  async #restoring(id: string): Promise<Restoring> {
+    const restoring: Restoring | null = JSON.parse(
+      (await getOne(this.#parts.context.store, RESTORING_ROW)) ?? "null",
+    );
+    if (restoring?.id === id) return restoring;
+    throw new Conflict("No restore of that backup has begun.");
+  }
+
+  #filingOf({ event, position }: StoredEvent, isRefiling: boolean): Filing | undefined {
+    const { config, clock } = this.#parts.context;
+    let identifiers: Identifier[] = [];
+    try {
+      identifiers = identify(event, config.identity);
+    } catch (error) {
+      if (!(error instanceof BadEvent)) throw error;
+    }
+    if (identifiers.length === 0) return undefined;
+    // Its stamp is new, so it is an import to whatever goes by stamps.
+    const filing = filingOf(
+      { ...event, importedAt: clock() },
+      isRefiling ? identifiers : identifiers.slice(0, 1),
+      position,
+    );
+    return { ...filing, marks: Mark.RESTORED };
+  }
+
+  /** Corrections do, if both of their types still exist. Each end has its own row, and sees only the other's type. */
+  #outlivesRefiling({ key, value }: RowKey & { value: string }): boolean {
+    const { sign, other } = readLinkKey(key === NAME_KEY ? value : key);
+    return (
+      sign !== "" && this.#parts.context.config.identity.types.some(({ name }) => name === typeNameOf(other))
+    );
+  }
+}

@@ -1,0 +1,83 @@
+import { quote, UserError } from "../../core/errors.ts";
+import type { Identifier } from "../../core/identity/identifier.ts";
+import { Stitcher } from "../../core/identity/stitcher.ts";
+import type { Context } from "../context.ts";
+import { type Correction, correctionRow, Links } from "../links.ts";
+import { Mark } from "../work/marks.ts";
+import { type Touched, tooSlow, type WorkLog } from "../work/work-log.ts";
+import { auditRow } from "./audit.ts";
+
+export type Pair = [Identifier, Identifier];
+
+/** What the operator named is not there. */
+export class Missing extends UserError {}
+/** What the operator asked for cannot be done as things stand. */
+export class Conflict extends UserError {}
+
+/** Merges and unlinks. Each is a row at both identifiers, so undoing one leaves no trace in any profile. */
+export class Corrections {
+  readonly #context: Context;
+  readonly #log: WorkLog;
+  readonly #links: Links;
+
+  constructor(context: Context, log: WorkLog) {
+    this.#context = context;
+    this.#log = log;
+    this.#links = new Links(context.store, context.config.identity, context.keyOf);
+  }
+
+  async make(correction: Correction, pair: Pair): Promise<void> {
+    for (const identifier of pair) {
+      if ((await this.#links.nameOf(this.#context.keyOf(identifier))) === undefined)
+        throw new Missing(`No event has carried ${quote(identifier)}.`);
+    }
+    if (correction === "merge") await this.#checkMerge(pair);
+    await this.#write(correction, pair, true);
+  }
+
+  async undo(correction: Correction, pair: Pair): Promise<void> {
+    const values = await this.#context.store.get(this.#rows(correction, pair));
+    if (values.every((value) => value === undefined))
+      throw new Missing(`There is no ${correction} of ${pair.map(quote).join(" and ")}.`);
+    await this.#write(correction, pair, false);
+  }
+
+  async #checkMerge([a, b]: Pair): Promise<void> {
+    const { identity } = this.#context.config;
+    const device = [a, b].find((identifier) => identity.typeOf(identifier).kind === "device");
+    if (device)
+      throw new Conflict(`Only accounts and contacts can be merged, and ${quote(device)} is a device.`);
+    const isOne = await this.#links.ask((_, graph) => {
+      graph.merge(a, b);
+      return new Stitcher(graph).personOf(a).own.includes(b);
+    });
+    if (isOne) return;
+    throw new Conflict(
+      `A merge would not put ${quote(a)} and ${quote(b)} in one profile: they are unlinked, or a contact also belongs to another account. ` +
+        "Undo the unlink, or merge the accounts.",
+    );
+  }
+
+  async #write(correction: Correction, pair: Pair, stands: boolean): Promise<void> {
+    const { keyOf, stamps, fleet } = this.#context;
+    fleet.checkReady();
+    const keys = pair.map(keyOf);
+    // A crowd that an unlink has thinned out lets all of its links count again.
+    const others = await Promise.all(
+      keys.map(async (key) => (await this.#links.around(key)).linked.map(keyOf)),
+    );
+    const audit = auditRow(this.#context, stands ? correction : `undo ${correction}`, keys);
+    const stamp = stamps.next();
+    const rows = [
+      audit,
+      ...this.#rows(correction, pair).map((row) => ({ ...row, value: stands ? stamp : undefined })),
+    ];
+    const touched = [...new Set([...keys, ...others.flat()])].map((key): Touched => [key, 0, Mark.LOOK]);
+    if (!(await this.#log.commit({ stamp, rows, touched, linking: [] }))) throw tooSlow();
+  }
+
+  #rows(correction: Correction, [a, b]: Pair): ReturnType<typeof correctionRow>[] {
+    const { keyOf } = this.#context;
+    return [correctionRow(keyOf(a), correction, b), correctionRow(keyOf(b), correction, a)];
+  }
+}

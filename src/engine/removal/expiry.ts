@@ -1,0 +1,107 @@
+import { Accumulator } from "../../core/aggregates/accumulator.ts";
+import { count } from "../../core/aggregates/count.ts";
+import { laterText } from "../../core/json.ts";
+import { TRAITS } from "../../core/measure.ts";
+import { type Order, orderAt } from "../../core/order.ts";
+import { DAY_MS } from "../../core/retention.ts";
+import { NEVER } from "../../core/window.ts";
+import type { Context } from "../context.ts";
+import type { NamedPerson } from "../read/people.ts";
+import { discardRollup } from "../rollup/roll-up.ts";
+import { Rollup } from "../rollup/rollup.ts";
+import { type Stamp, stampAt } from "../stamps.ts";
+import { type Fate, forgetFirings, purgeEvents, purgeLinks, purgeName, relink } from "./purge.ts";
+
+/** For the clock of the server that stamped an import. */
+const MARGIN_MS = 600_000;
+
+/** Takes a profile's expired events out of the store, but for those that still hold a trait. */
+export async function dropExpired(
+  context: Context,
+  { keys }: NamedPerson,
+  keptFrom: number,
+  importedAt: number,
+): Promise<void> {
+  // Any other event arrived within a day of its time.
+  const before = stampAt(Math.max(keptFrom + DAY_MS, importedAt) + MARGIN_MS);
+  for (const key of keys) {
+    const traits = new Accumulator(TRAITS.aggregate);
+    const expired = new Map<string, Order>();
+    for await (const { entries } of Rollup.empty(context.store, key).tail([], before)) {
+      for (const { event, order, fingerprint } of entries) {
+        if (event.time < keptFrom) expired.set(fingerprint, order);
+        traits.add(TRAITS.match(event, order)?.summary ?? []);
+      }
+    }
+    const holders = new Set((traits.summary() as [string, unknown, Order][]).map(([, , order]) => order));
+    const spared = new Set(
+      [...expired].filter(([, order]) => holders.has(order)).map(([fingerprint]) => fingerprint),
+    );
+    if (expired.size === spared.size) continue;
+
+    await purgeEvents(
+      context,
+      key,
+      ({ event, fingerprint }): Fate => {
+        if (spared.has(fingerprint)) return "kept";
+        return expired.has(fingerprint) ? "gone" : event.time < keptFrom ? "copy" : "kept";
+      },
+      before,
+    );
+    // A rollup's timeline keeps expired events, so it is made anew once they are half of it.
+    const timeline = (await Rollup.load(context.store, key)).timeline();
+    const countBefore = async (until: number): Promise<number> =>
+      count.merge(await timeline.summaries({ from: "", until: orderAt(until) }, [], () => {}));
+    const isHalfExpired = await Promise.all([keptFrom, NEVER].map(countBefore)).then(
+      ([gone = 0, all = 0]) => gone > 0 && 2 * gone >= all,
+      // The rollup has just moved on. Tomorrow will do.
+      () => false,
+    );
+    if (isHalfExpired) await discardRollup(context.store, key);
+  }
+}
+
+/**
+ * Removes a profile that has no event left, with the links that its events made. `warn` is told whose those were.
+ * Resolves to false if there was nothing to remove, as for a shared identifier that never had an event.
+ */
+export async function removeExpired(
+  context: Context,
+  person: NamedPerson,
+  keptFrom: number,
+  warn: (keys: string[]) => Promise<void>,
+): Promise<boolean> {
+  const { store, config, clock } = context;
+  let latest: Stamp = "";
+  for (const key of person.keys) {
+    await purgeEvents(context, key, ({ event, stamp }) => {
+      if (event.time >= keptFrom) return "kept";
+      latest = laterText(latest, stamp);
+      return "gone";
+    });
+  }
+  if (latest === "") return false;
+
+  const neighbours = new Set<string>();
+  const note = (keys: string[]): Promise<void> => {
+    for (const key of keys) neighbours.add(key);
+    return warn(keys);
+  };
+  // Any later link comes with an event that is on its way.
+  const through = laterText(latest, stampAt(clock() - MARGIN_MS));
+  for (const name of person.own) {
+    await purgeLinks(
+      context,
+      name,
+      (other, madeIn, sign) => madeIn <= through && (sign !== "" || config.identity.compare(name, other) < 0),
+      note,
+    );
+  }
+  for (const key of person.keys) {
+    await discardRollup(store, key);
+    await forgetFirings(context, key, clock());
+  }
+  for (const key of new Set([...person.keys, ...neighbours])) await purgeName(context, key);
+  for (const key of person.keys) await relink(context, key);
+  return true;
+}

@@ -1,0 +1,52 @@
+import { Readable } from "node:stream";
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import { UUID } from "../core/identity/identifier.ts";
+import { backUp } from "../engine/backup/back-up.ts";
+import { BACKED_UP } from "../engine/backup/format.ts";
+import type { Engine } from "../engine/engine.ts";
+import { BadRequest } from "../protocols/request.ts";
+import type { Admission } from "./admission.ts";
+import { parseBody } from "./collector.ts";
+
+const text = z.string();
+const header = z.object({
+  ...{ backstitchBackup: z.number(), id: text, startedAt: text },
+  filed: z.object({
+    namespace: text.regex(UUID),
+    types: z.array(z.object({ name: text, from: text })),
+    ignored: z.array(text),
+  }),
+});
+const rows = z.array(z.tuple([z.enum(BACKED_UP), text.regex(/^[ -~]+$/), text.min(1), text]));
+
+interface ById {
+  Params: { id: string };
+}
+
+/** What `backup` and `restore` call, under `/api`. */
+export function backupRoutes(
+  app: FastifyInstance,
+  { context, restorer }: Engine,
+  admission: Admission,
+): void {
+  // A POST, so that a read-only key cannot carry off the whole store in one call.
+  app.post("/backup", (_, reply) =>
+    reply.type("application/jsonl").send(Readable.from(backUp(context), { objectMode: false })),
+  );
+
+  app.post("/restores", ({ raw }) => admission.withBody(raw, (body) => restorer.begin(read(header, body))));
+  app.post<ById>("/restores/:id/rows", ({ raw, params }) =>
+    admission.withBody(raw, (body) => restorer.add(params.id, read(rows, body))),
+  );
+  app.post<ById>("/restores/:id/finish", async ({ params }) => {
+    await restorer.finish(params.id);
+    return { success: true };
+  });
+}
+
+function read<Content>(schema: z.ZodType<Content>, body: string): Content {
+  const { data } = schema.safeParse(parseBody(body));
+  if (data === undefined) throw new BadRequest("The body is not part of a Backstitch backup.");
+  return data;
+}

@@ -1,0 +1,5 @@
+import type { FastifyInstance } from "fastify";
+import type { Engine } from "../engine/engine.ts";
+import type { Admission } from "./admission.ts";
+
+export function importRoutes(_app: FastifyInstance, _engine: Engine, _admission: Admission): void {}
