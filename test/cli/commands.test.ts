@@ -68,7 +68,6 @@ test("each failure is one message and a non-zero exit", async () => {
     [["serve", "--data", "typo.yaml"], "typo.yaml"],
     [["serve", "--port", "http"], "A port is a whole number"],
     [["serve", "--role", "api"], "--role needs a store that servers can share"],
-    [["import", "events.jsonl", "--format", "csv"], "import is not available"],
     [["profile", "user_id:42", "--url", url], 'No profile has "user_id:42"'],
   ];
   for (const [args, message] of cases) {

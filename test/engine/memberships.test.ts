@@ -7,7 +7,7 @@ import { changesOf, expectTrueLists } from "../support/memberships.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { seeded } from "../support/seeded.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
-import { config, message, START } from "./stories.ts";
+import { config, linking, message, START, tangledConfig } from "./stories.ts";
 
 const MINUTE_MS = 60_000;
 const weighted = (weight, record) => ({ weight, arbitrary: fc.record(record) });
@@ -82,33 +82,6 @@ test("lists and feed follow events, the clock and changed definitions", async ()
     ]),
   );
 });
-
-const tangledConfig = fc
-  .tuple(fc.constantFrom(2, 3, 20), fc.constantFrom(2, 3, 20))
-  .map(([accounts, devices]) => ({
-    identity: {
-      types: [
-        { name: "user_id", limit: accounts },
-        { name: "email" },
-        { name: "anonymous_id", limit: devices },
-        { name: "device_id", limit: devices },
-      ],
-    },
-    attributes: { events: { aggregate: "count" }, orders: { event: "Order", aggregate: "count" } },
-    audiences: { odd: "events % 2 == 1", buyers: "orders > 0", everyone: "true" },
-  }));
-
-const named = (prefix: string, count: number) =>
-  fc.option(
-    fc.nat(count - 1).map((number) => prefix + number),
-    { nil: undefined, freq: 3 },
-  );
-const linking = fc
-  .tuple(named("u", 14), named("e", 3), named("c", 7), named("d", 4), fc.constantFrom("Order", "View"))
-  .map(([userId, email, anonymousId = "c0", id, event]) => ({
-    ...(email && event === "View" ? { type: "identify", traits: { email } } : { type: "track", event }),
-    ...{ userId, anonymousId, context: { device: { id } } },
-  }));
 
 test("lists and feed follow merges, splits, crowds and tangles", async () => {
   expect(await kindsOfChange(storyOf(tangledConfig, linking), 60)).toEqual(

@@ -208,3 +208,31 @@ export const config = fc
 /** How far the clock moves at once. It can go back, as when it is corrected. */
 export const pause = oneOf(1, 30 * MINUTE_MS, 30 * MINUTE_MS, DAY_MS, 6 * DAY_MS, 40 * DAY_MS, -DAY_MS);
 export const pastInstant = age.map((ageMs) => START - ageMs);
+
+/** Low limits and few identifiers, for many crowds and tangles. */
+export const tangledConfig = fc
+  .tuple(fc.constantFrom(2, 3, 20), fc.constantFrom(2, 3, 20))
+  .map(([accounts, devices]) => ({
+    identity: {
+      types: [
+        { name: "user_id", limit: accounts },
+        { name: "email" },
+        { name: "anonymous_id", limit: devices },
+        { name: "device_id", limit: devices },
+      ],
+    },
+    attributes: { events: { aggregate: "count" }, orders: { event: "Order", aggregate: "count" } },
+    audiences: { odd: "events % 2 == 1", buyers: "orders > 0", everyone: "true" },
+  }));
+
+export const named = (prefix: string, count: number) =>
+  fc.option(
+    fc.nat(count - 1).map((number) => prefix + number),
+    { nil: undefined, freq: 3 },
+  );
+export const linking = fc
+  .tuple(named("u", 14), named("e", 3), named("c", 7), named("d", 4), fc.constantFrom("Order", "View"))
+  .map(([userId, email, anonymousId = "c0", id, event]) => ({
+    ...(email && event === "View" ? { type: "identify", traits: { email } } : { type: "track", event }),
+    ...{ userId, anonymousId, context: { device: { id } } },
+  }));

@@ -8,8 +8,7 @@ import { inWindow } from "./windows.ts";
 const MAX_TRAITS = 1000;
 
 /** The traits, attributes and audiences of a profile with these events, which come oldest first. */
-export function figuresOf(id: string, events: Event[], now: number, config: Config) {
-  const traits = traitsOf(events);
+export function figuresOf(id: string, events: Event[], traits: JsonObject, now: number, config: Config) {
   const definitions = new Map(Object.entries(config.attributes ?? {}));
   const scope: Scope = (name) => {
     if (name === "traits") return traits;
@@ -28,7 +27,7 @@ export function figuresOf(id: string, events: Event[], now: number, config: Conf
   return { traits, attributes, audiences };
 }
 
-function traitsOf(events: Event[]): JsonObject {
+export function traitsOf(events: Event[]): JsonObject {
   const newestFirst = new Map<string, Json>();
   for (const event of [...events].reverse()) {
     if (event.type !== "identify") continue;

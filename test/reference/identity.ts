@@ -12,12 +12,24 @@ export interface Person {
 
 /** Every identifier, with those it is linked to. Each link is held at both ends. */
 type Links = Map<string, Set<string>>;
+/** In a tangle, only merges lead from one member to another. */
+type Ways = Record<"inside" | "all", Links>;
+
+export type Corrections = Record<"merge" | "unlink", string[][]>;
 type Owners = Map<string, Person>;
 
 /** Gives each identifier's profile, whether or not that has events. */
-export function resolveIdentity(copies: IdentifiedEvent[], types: IdentifierType[]): Owners {
+export function resolveIdentity(
+  copies: IdentifiedEvent[],
+  types: IdentifierType[],
+  corrections: Corrections,
+): Owners {
   const links = linksOf(copies);
+  for (const [a, b] of corrections.unlink) cut(links, a, b);
   ignoreCrowds(links, types);
+  const merges: Links = new Map();
+  for (const [a, b] of corrections.merge) for (const each of [links, merges]) join(each, a, b);
+  for (const [a, b] of corrections.unlink) for (const each of [links, merges]) cut(each, a, b);
   const owners: Owners = new Map();
   for (const kind of ["account", "contact", "device"]) {
     const typeNames = types.filter((type) => type.kind === kind).map((type) => type.name);
@@ -26,8 +38,8 @@ export function resolveIdentity(copies: IdentifiedEvent[], types: IdentifierType
     for (const cluster of clustersOf(names, links)) {
       const linked = linkedPeople(cluster, links, earlier);
       const isTangle = cluster.length > MAX_CLUSTER_SIZE || linked.length > MAX_LINKED_PROFILES;
-      const parts = isTangle ? cluster.map((name) => [name]) : [cluster];
-      for (const part of parts) place(part, links, earlier, owners);
+      const inside = isTangle ? merges : links;
+      for (const part of clustersOf(cluster, inside)) place(part, { inside, all: links }, earlier, owners);
     }
   }
   return owners;
@@ -54,10 +66,17 @@ function ignoreCrowds(links: Links, types: IdentifierType[]): void {
     }
   }
   // Only now, because crowds are judged before any link is ignored.
-  for (const [a, b] of ignored) {
-    links.get(a)?.delete(b);
-    links.get(b)?.delete(a);
-  }
+  for (const [a, b] of ignored) cut(links, a, b);
+}
+
+function join(links: Links, a: string, b: string): void {
+  links.set(a, (links.get(a) ?? new Set()).add(b));
+  links.set(b, (links.get(b) ?? new Set()).add(a));
+}
+
+function cut(links: Links, a: string, b: string): void {
+  links.get(a)?.delete(b);
+  links.get(b)?.delete(a);
 }
 
 function neighbours(names: string[], links: Links): string[] {
@@ -93,15 +112,15 @@ function linkedPeople(names: string[], links: Links, earlier: Owners): Person[] 
   return [...new Set(neighbours(names, links).flatMap((name) => earlier.get(name) ?? []))];
 }
 
-function nearestPeople(name: string, cluster: string[], links: Links, earlier: Owners): Person[] {
-  for (const ring of rings(name, new Set(cluster), links)) {
-    const people = linkedPeople(ring, links, earlier);
+function nearestPeople(name: string, cluster: string[], links: Ways, earlier: Owners): Person[] {
+  for (const ring of rings(name, new Set(cluster), links.inside)) {
+    const people = linkedPeople(ring, links.all, earlier);
     if (people.length > 0) return people;
   }
   return [];
 }
 
-function place(cluster: string[], links: Links, earlier: Owners, owners: Owners): void {
+function place(cluster: string[], links: Ways, earlier: Owners, owners: Owners): void {
   // Used only by a cluster linked to nobody, where it takes every identifier.
   const newcomer: Person = { own: [], shared: [] };
   for (const name of cluster) {

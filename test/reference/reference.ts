@@ -1,9 +1,10 @@
-import { figuresOf } from "./attributes.ts";
+import { figuresOf, traitsOf } from "./attributes.ts";
 import { identify, type Received, readBatch, withoutRepeats } from "./events.ts";
 import { cleanValues, identifierNamed, keyOf, nameOf, typesOf } from "./identifiers.ts";
-import { type Person, resolveIdentity } from "./identity.ts";
+import { type Corrections, type Person, resolveIdentity } from "./identity.ts";
 import type { Config, Event, Identifier, Profile } from "./types.ts";
 import { compareText } from "./values.ts";
+import { durationMs } from "./windows.ts";
 
 export type { Config, Profile } from "./types.ts";
 
@@ -29,11 +30,15 @@ interface History {
 /**
  * The plainest reading of the specification, as an oracle: it keeps every event and works everything out
  * again on each read. It shares no code with the engine, so that one bug cannot hide in both.
- * It takes only Segment batches, and has no `retention`.
+ * It takes only Segment batches. With `retention`, it never removes a profile.
  */
 export class Reference {
   config: Config;
-  private readonly received: Received[] = [];
+  corrections: Corrections = { merge: [], unlink: [] };
+  private received: Received[] = [];
+  private readonly erasedAt = new Map<string, number>();
+  /** For each event that was there at an erasure, the identifiers that it no longer links. */
+  private readonly severed = new Map<Received, string[]>();
 
   constructor(config: Config) {
     this.config = config;
@@ -41,7 +46,30 @@ export class Reference {
 
   receive(body: BatchBody, receivedAt: number, source = "default"): void {
     // Through JSON, to see what a server would and to keep a copy of our own.
-    this.received.push(...readBatch(JSON.parse(JSON.stringify(body)), receivedAt, source, this.config));
+    for (const each of readBatch(JSON.parse(JSON.stringify(body)), receivedAt, source, this.config)) {
+      const copy = identify(each, this.config);
+      if (!copy || copy.time >= (this.erasedAt.get(copy.anchor) ?? 0)) this.received.push(each);
+    }
+  }
+
+  erase(ref: string, at: number): void {
+    const { own = [], shared = [] } = this.find([ref])[0]?.person ?? {};
+    for (const name of [...own, ...shared]) this.erasedAt.set(name, at);
+    this.received = this.received.filter(
+      (each) => ![...own, ...shared].includes(identify(each, this.config)?.anchor),
+    );
+    for (const each of this.received) this.severed.set(each, [...(this.severed.get(each) ?? []), ...own]);
+    for (const kind of ["merge", "unlink"])
+      this.corrections[kind] = this.corrections[kind].filter(
+        (pair) => !pair.some((name) => own.includes(name)),
+      );
+  }
+
+  /** Whether a merge would leave both in one profile. */
+  wouldJoin(pair: string[]): boolean {
+    const corrections = { ...this.corrections, merge: [...this.corrections.merge, pair] };
+    const owners = resolveIdentity(this.copies(), typesOf(this.config), corrections);
+    return owners.get(pair[0]) === owners.get(pair[1]);
   }
 
   profiles(now: number, at?: number): Profile[] {
@@ -65,9 +93,18 @@ export class Reference {
       .reverse();
   }
 
+  private copies() {
+    return this.received.flatMap((received) => {
+      const copy = identify(received, this.config);
+      return copy
+        ? [{ ...copy, others: copy.others.filter((name) => !this.severed.get(received)?.includes(name)) }]
+        : [];
+    });
+  }
+
   private histories(): History[] {
-    const copies = this.received.flatMap((received) => identify(received, this.config) ?? []);
-    const owners = resolveIdentity(copies, typesOf(this.config));
+    const copies = this.copies();
+    const owners = resolveIdentity(copies, typesOf(this.config), this.corrections);
     const histories = new Map<Person, History>();
     for (const event of withoutRepeats(copies)) {
       const person = owners.get(event.anchor);
@@ -93,7 +130,12 @@ export class Reference {
   }
 
   private describe({ person, events: all }: History, now: number, at?: number): Profile | undefined {
-    const events = all.filter((event) => at === undefined || event.time <= at);
+    const known = all.filter((event) => at === undefined || event.time <= at);
+    const { retention } = this.config;
+    const dayOf = (time: number) => iso(time).slice(0, 10);
+    const events = known.filter(
+      ({ time }) => !retention || dayOf(time) >= dayOf(now - durationMs(retention)),
+    );
     const first = events.at(0);
     const last = events.at(-1);
     if (!first || !last) return undefined;
@@ -103,7 +145,7 @@ export class Reference {
         ...identifier,
         shared: person.shared.includes(nameOf(identifier)),
       })),
-      ...figuresOf(this.idOf(person), events, at ?? now, this.config),
+      ...figuresOf(this.idOf(person), events, traitsOf(known), at ?? now, this.config),
       eventCount: events.length,
       firstSeen: iso(first.time),
       lastSeen: iso(last.time),

@@ -36,6 +36,7 @@ export interface Config {
   timezone?: string;
   week_starts?: string;
   exclude?: string;
+  retention?: string;
   identity: { namespace: string; ignore?: (string | number)[]; types?: TypeConfig[] };
   attributes?: Record<string, AttributeConfig>;
   audiences?: Record<string, string>;

@@ -22,6 +22,8 @@ test.each([
   [`${CASSANDRA}  replication: many`, 5, "store.replication: expected a"],
   ["store: { type: embedded, keyspace: k }", 1, 'unknown option "keyspace"'],
   ["kafka: { brokers: ['http://b:9092'] }", 1, "expected host:port"],
+  ["retention: 12h", 1, "it is at least 1d"],
+  ["read_keys: { bi: short }", 1, "at least 16 characters"],
   ["- a", 1, "expected a map of options, but found a list"],
   ["timezone: UTC\ntimezone: UTC", 2, "not valid YAML (Map keys must be unique)"],
   ["\naudiences:\n  a: !traits.member", 3, "put it in single quotes"],
@@ -76,10 +78,6 @@ test.each([
 ])("%j is refused at line %i: %s", (text, line, cause) => {
   expect(() => parse(text)).toThrow(`b.yaml:${line}: `);
   expect(() => parse(text)).toThrow(cause);
-});
-
-test("retention is refused as not built", () => {
-  expect(() => parse("retention: 730d")).toThrow("is not available in this version");
 });
 
 test.each(["", "# nothing\n", "---\n", "attributes:\naudiences: ~\nidentity:\n  ignore:\n"])(

@@ -10,7 +10,7 @@ import { People } from "../read/people.ts";
 import type { Profiles } from "../read/profiles.ts";
 import type { RejectedLog } from "../rejected.ts";
 import { discardRollup } from "../rollup/roll-up.ts";
-import { timeOfStamp } from "../stamps.ts";
+import { type Stamp, timeOfStamp } from "../stamps.ts";
 import { Mark } from "../work/marks.ts";
 import { type Touched, tooSlow, type WorkLog } from "../work/work-log.ts";
 import { ERASURES, type Erasure, UNSCRUBBED } from "./erased.ts";
@@ -92,13 +92,19 @@ export class Eraser {
       if (store.scrub) await store.write(others.map((key) => ({ ...UNSCRUBBED, key, value: "" })));
       await log.post(others.filter((key) => !keys.includes(key)).map((key) => [key, 0, Mark.LOOK]));
     };
-    for (const name of names)
+    for (const name of [...names, ...sharedNames]) {
+      // A shared identifier keeps the links that other people's events have made.
+      const isTheirs = (other: Identifier, sign: string): boolean =>
+        names.includes(name) || (sign === "" && config.identity.compare(name, other) < 0);
+      const isOld = (other: Identifier, madeIn: Stamp): boolean =>
+        timeOfStamp(madeIn) < at || replayed.has(other);
       await purgeLinks(
         context,
         name,
-        (other, madeIn) => timeOfStamp(madeIn) < at || replayed.has(other),
+        (other, madeIn, sign) => isTheirs(other, sign) && isOld(other, madeIn),
         warn,
       );
+    }
     await mapAtMost([...new Set([...keys, ...neighbours])], PARALLEL_KEYS, (key) => purgeName(context, key));
     await mapAtMost(keys, PARALLEL_KEYS, (key) => relink(context, key));
     return keys.map((key) => [key, 0, Mark.LOOK | Mark.ERASED | (key === id ? Mark.CLAIMS : 0)]);
