@@ -22,7 +22,7 @@ export class Installation {
   readonly name = `bench_${Date.now().toString(36)}`;
   readonly type: StoreType;
   /** Not the system's temporary folder, which may be in memory. */
-  readonly #folder = mkdtempSync("build/bench-data-");
+  readonly folder = mkdtempSync("build/bench-data-");
   readonly #subjects: Subject[] = [];
 
   private constructor(type: StoreType) {
@@ -48,7 +48,7 @@ export class Installation {
   }
 
   startFloor(): Promise<Subject> {
-    return this.#start(["build/bench/floor.js", join(this.#folder, "log")]);
+    return this.#start(["build/bench/floor.js", join(this.folder, "log")]);
   }
 
   startServer({ role, settings, storePort }: ServerOptions = {}): Promise<Subject> {
@@ -57,13 +57,13 @@ export class Installation {
       ...settings,
       store: this.#store(storePort),
     };
-    const file = join(this.#folder, `${this.#subjects.length}.yaml`);
+    const file = join(this.folder, `${this.#subjects.length}.yaml`);
     writeFileSync(file, JSON.stringify(config));
     const options = [
       "--config",
       file,
       "--data",
-      this.#folder,
+      this.folder,
       "--port",
       "0",
       ...(role ? ["--role", role] : []),
@@ -72,7 +72,7 @@ export class Installation {
   }
 
   async #start(args: string[]): Promise<Subject> {
-    const subject = new Subject(args, this.#folder);
+    const subject = new Subject(args, this.folder);
     this.#subjects.push(subject);
     await subject.started;
     return subject;
@@ -88,7 +88,7 @@ export class Installation {
   }
 
   async #drop(): Promise<void> {
-    rmSync(this.#folder, { recursive: true });
+    rmSync(this.folder, { recursive: true });
     if (this.type === "cassandra") {
       const { default: cassandra } = await import("cassandra-driver");
       const client = new cassandra.Client({ contactPoints: ["127.0.0.1"], localDataCenter: "datacenter1" });

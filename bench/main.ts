@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 import { measureActing } from "./acting.ts";
 import { measureCosts } from "./costs.ts";
 import { megabytes, spread, whole } from "./format.ts";
+import { measureHistory } from "./history.ts";
 import { Installation, STORES, type StoreType } from "./installation.ts";
 import { measureKafka } from "./kafka.ts";
 import {
@@ -18,9 +19,8 @@ import {
   singleRequests,
 } from "./scenarios.ts";
 import type { Subject } from "./subject.ts";
-import { Traffic } from "./traffic.ts";
+import { EVENTS_PER_VISITOR, Traffic } from "./traffic.ts";
 
-const EVENTS_PER_VISITOR = 15;
 const HISTORY_DAYS = 60;
 const READ_SECONDS = 30;
 const PROFILE_SIZES = [20, 100_000];
@@ -42,6 +42,7 @@ const visitors = Math.ceil(events / EVENTS_PER_VISITOR);
 const parts: Record<string, () => Promise<void>> = {
   batches: measureBatches,
   singles: measureSingles,
+  history: () => measureHistory(store, events),
   acting: () => measureActing(store, events, visitors),
   ...(store !== "embedded" && {
     costs: () => measureCosts(store, events, visitors),

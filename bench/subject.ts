@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { Connection, getRequest, SECRET_KEY } from "./connection.ts";
@@ -50,12 +50,8 @@ export class Subject {
     }
   }
 
-  /** Resident memory at its highest, mapped files included. Only Linux tells. */
   peakMemoryBytes(): number {
-    const status = `/proc/${this.#child.pid}/status`;
-    return existsSync(status)
-      ? Number(/VmHWM:\s*(\d+)/.exec(readFileSync(status, "utf8"))?.[1]) * 1024
-      : Number.NaN;
+    return peakMemoryOf(this.#child.pid);
   }
 
   diskBytes(): number {
@@ -63,5 +59,14 @@ export class Subject {
     const sizeOf = (file: string): number =>
       statSync(join(this.#folder, file), { throwIfNoEntry: false })?.size ?? 0;
     return files.reduce((total, file) => total + sizeOf(file), 0);
+  }
+}
+
+/** Resident memory at its highest, mapped files included. Only Linux tells. */
+export function peakMemoryOf(pid: number | undefined): number {
+  try {
+    return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) * 1024;
+  } catch {
+    return Number.NaN;
   }
 }

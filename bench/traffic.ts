@@ -1,3 +1,5 @@
+export const EVENTS_PER_VISITOR = 15;
+
 const DAY_MS = 86_400_000;
 const LOGGED_IN_SHARE = 0.4;
 const CATEGORIES = ["tea", "teaware", "sweets", "books", "gifts", "coffee", "incense", "linen"];

@@ -9,6 +9,9 @@ week_starts: monday
 # write_keys:
 #   web: \${WEB_WRITE_KEY}
 
+# Whole UTC days older than this count in no figure, and leave the store. By default events are kept for ever.
+# retention: 730d
+
 # Events that match are acknowledged and not kept.
 # exclude: context.userAgent.contains("Googlebot")
 
@@ -20,7 +23,7 @@ week_starts: monday
 #     - { name: phone, kind: contact, from: 'type == "identify" ? traits.phone : null' }
 #     - { name: anonymous_id }
 
-# Figures about each person. One that you add or change applies to all history at the next start.
+# Figures about each person. One that you add or change applies to all history at the next start or reload.
 attributes:
   orders_30d: { event: Order Completed, aggregate: count, window: 30d }
   spend: { event: Order Completed, aggregate: sum, of: properties.total, once_per: properties.order_id }

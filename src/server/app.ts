@@ -15,7 +15,7 @@ import { NotFound, sendFailure } from "./failures.ts";
 import type { Report } from "./fault-log.ts";
 import { importRoutes } from "./import-routes.ts";
 import { measure } from "./metrics.ts";
-import { OPENAPI } from "./openapi.ts";
+import { OPENAPI } from "./openapi/document.ts";
 import { operatorRoutes } from "./operator-routes.ts";
 import { profileApiRoutes } from "./profile-api/routes.ts";
 import { ROLES, type Role } from "./roles.ts";

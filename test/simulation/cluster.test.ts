@@ -1,6 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
+import { TABLES } from "../../src/core/store.ts";
 import { pause } from "../../src/engine/pause.ts";
 import { rowsOf } from "../support/harness.ts";
+import { changesOf } from "../support/memberships.ts";
 import { SETTLING_MS } from "./network.ts";
 import { inVirtualTime, sending, useVirtualTime, World } from "./world.ts";
 
@@ -149,6 +151,43 @@ inWorld("a shard that keeps failing holds up no other", async (world) => {
   await world.settle();
   expect(await server.engine.lists.sizes()).toEqual([{ name: "shopping", size: 60 }]);
 });
+
+inWorld(
+  "an erasure on one server holds at once on the others, and leaves later events alone",
+  async (world) => {
+    const servers = [await world.start(carts), await world.start(carts), await world.start(carts)];
+    const cart = (sku: string) => ({
+      type: "track",
+      event: "Cart",
+      userId: "A",
+      anonymousId: "c",
+      properties: { sku },
+      timestamp: Date.now() - 500,
+    });
+    const history = ["secret-1", "secret-2", "secret-3"].map(cart);
+    for (const server of servers) await sending(history)(server);
+    await world.settle();
+
+    await servers[0].engine.eraser.erase(servers[0].engine.profiles, "user_id:A");
+    for (const server of servers) await sending(history)(server);
+    for (const { engine } of servers) expect(await engine.profiles.read("anonymous_id:c")).toBeUndefined();
+    await pause(1500);
+    await sending([cart("new")])(servers[1]);
+    await world.settle();
+    expect(await servers[2].engine.profiles.read("anonymous_id:c")).toMatchObject({
+      eventCount: 1,
+      identifiers: { length: 2 },
+    });
+    expect((await changesOf(servers[2].engine)).map(({ type }) => type)).toEqual([
+      "entered",
+      "erased",
+      "exited",
+      "entered",
+    ]);
+    for (const table of TABLES)
+      expect(JSON.stringify(await rowsOf(world.rows, table)), table).not.toContain("secret-");
+  },
+);
 
 inWorld("finished work is dropped", async (world) => {
   await sending(pages(9))(await world.start({}));

@@ -1,35 +1,22 @@
-import { EVENT_TYPES } from "../core/event.ts";
-import type { JsonObject } from "../core/json.ts";
-import { SCHEMAS, schemaRef } from "./openapi-schemas.ts";
-import { DEFAULT_PAGE_ITEMS, MAX_PAGE_ITEMS } from "./query.ts";
-import { VERSION } from "./version.ts";
-
-const text = { type: "string" };
-
-const REF = {
-  name: "ref",
-  in: "path",
-  required: true,
-  description: "A profile id, or a URL-encoded `type:value`",
-  schema: text,
-};
-const AT = { name: "at", in: "query", description: "Read as of this ISO 8601 time", schema: text };
-const PAGING: JsonObject[] = [
-  {
-    name: "limit",
-    in: "query",
-    schema: { type: "integer", minimum: 1, maximum: MAX_PAGE_ITEMS, default: DEFAULT_PAGE_ITEMS },
-  },
-  { name: "cursor", in: "query", description: "The `next` of the page before", schema: text },
-];
-
-const COLLECTOR_FAILURES = problems({
-  400: "The body cannot be parsed, or its only event is bad",
-  429: "Overloaded; see Retry-After",
-  503: "The store cannot write; see Retry-After",
-});
-
-const KEY_FAILURE = problems({ 401: "No secret key, or a wrong one" });
+import { EVENT_TYPES } from "../../core/event.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { VERSION } from "../version.ts";
+import { OPERATOR_PATHS } from "./operator-paths.ts";
+import {
+  AT,
+  COLLECTOR_FAILURES,
+  change,
+  inPath,
+  json,
+  KEY_FAILURE,
+  PAGING,
+  problems,
+  REF,
+  read,
+  segment,
+  text,
+} from "./parts.ts";
+import { SCHEMAS } from "./schemas.ts";
 
 export const OPENAPI: JsonObject = {
   openapi: "3.1.0",
@@ -62,10 +49,15 @@ export const OPENAPI: JsonObject = {
         responses: { 200: { description: "Stored", content: { "image/gif": {} } }, ...COLLECTOR_FAILURES },
       },
     },
-    "/api/profiles/{ref}": read("getProfile", "A profile, with every acknowledged event", "Profile", [
-      REF,
-      AT,
-    ]),
+    "/api/profiles/{ref}": {
+      ...read("getProfile", "A profile, with every acknowledged event", "Profile", [REF, AT]),
+      delete: change({
+        operationId: "eraseProfile",
+        summary: "Erase a profile",
+        parameters: [REF],
+        failures: { 404: "No such profile" },
+      }),
+    },
     "/api/profiles/{ref}/events": read("listEvents", "A profile's events, newest first", "EventPage", [
       REF,
       ...PAGING,
@@ -123,6 +115,7 @@ export const OPENAPI: JsonObject = {
         },
       },
     },
+    ...OPERATOR_PATHS,
     "/api/rejected": read("listRejected", "The latest rejected events, newest first", "RejectedPage", PAGING),
     "/api/identity": read(
       "getIdentityHealth",
@@ -154,61 +147,3 @@ export const OPENAPI: JsonObject = {
     },
   },
 };
-
-function segment(operationId: string, summary: string, body: string, answer: string): JsonObject {
-  return {
-    post: {
-      operationId,
-      summary,
-      security: [{ writeKey: [] }, {}],
-      requestBody: { required: true, content: json(body) },
-      responses: {
-        200: { description: "Stored", content: json(answer) },
-        ...COLLECTOR_FAILURES,
-        ...problems({ 401: "Unknown write key", 413: "Over 5 MB once inflated" }),
-      },
-    },
-  };
-}
-
-function read(
-  operationId: string,
-  summary: string,
-  answer: string,
-  parameters: JsonObject[],
-  failures: Record<number, string> = {},
-): JsonObject {
-  return {
-    get: {
-      operationId,
-      summary,
-      security: [{ secretKey: [] }],
-      parameters,
-      responses: {
-        200: { description: summary, content: json(answer) },
-        ...problems({
-          400: "A bad parameter",
-          503: "The store cannot be read",
-          ...failures,
-        }),
-        ...KEY_FAILURE,
-        ...(parameters.includes(REF) ? problems({ 404: "No such profile" }) : {}),
-      },
-    },
-  };
-}
-
-function inPath(name: string): JsonObject {
-  return { name, in: "path", required: true, schema: text };
-}
-
-function json(schema: string): JsonObject {
-  return { "application/json": { schema: schemaRef(schema) } };
-}
-
-function problems(descriptions: Record<number, string>): JsonObject {
-  const content = { "application/problem+json": { schema: schemaRef("Problem") } };
-  return Object.fromEntries(
-    Object.entries(descriptions).map(([status, description]) => [status, { description, content }]),
-  );
-}

@@ -1,5 +1,5 @@
-import { EVENT_TYPES } from "../core/event.ts";
-import type { JsonObject } from "../core/json.ts";
+import { EVENT_TYPES } from "../../core/event.ts";
+import type { JsonObject } from "../../core/json.ts";
 
 const anything = {};
 const text = { type: "string" };
@@ -11,6 +11,8 @@ const textOrNumber = { type: ["string", "number", "null"] };
 const eventType = { enum: [...EVENT_TYPES] };
 const textOrNull = { type: ["string", "null"] };
 const next = textOrNull;
+const pair = { ...list(text), minItems: 2, maxItems: 2 };
+const link = { identifiers: pair, by: { enum: ["event", "merge"] }, event: { type: ["object", "null"] } };
 
 export const SCHEMAS: JsonObject = {
   SegmentMessage: object(
@@ -82,6 +84,24 @@ export const SCHEMAS: JsonObject = {
     ...{ error: text, createdAt: time, nextAttemptAt: textOrNull },
   }),
   DeliveryPage: object({ deliveries: list(schemaRef("Delivery")), next }),
+  Pair: object({ identifiers: pair }),
+  Explanation: object({
+    id: text,
+    links: list(object(link)),
+    ignored: list(object({ ...link, rule: { enum: ["crowd", "tangle", "unlink"] }, reason: text })),
+    audiences: list(
+      object({
+        name: text,
+        member: flag,
+        condition: text,
+        terms: list(object({ expression: text, value: anything, values: map })),
+      }),
+    ),
+  }),
+  AuditPage: object({
+    audit: list(object({ time, action: text, keys: list(text), identifiers: list(textOrNull) })),
+    next,
+  }),
   IdentityHealth: object({
     identifiers: count,
     crowds: object({ count, examples: list(object({ identifier: text, type: text, links: count })) }),
@@ -109,6 +129,7 @@ export const SCHEMAS: JsonObject = {
         bytesWritten: count,
       }),
       kafka: map,
+      restoring: flag,
     },
   ),
   Health: object({ status: text }),
