@@ -165,8 +165,12 @@ export class Round {
     const unheard = await this.#unheardKeys(row, finding);
     for (const key of unheard) this.#ask(key, look | Mark.CLAIMS, id);
     if (unheard.length > 0) return;
-    for (const crossing of await publish(this.#draft, generations, row, finding, marks))
+    // An erased id counts its turns from 0 again, and what it fired before is still known as sent.
+    const erasedAt = context.erased.toAnnounce(id);
+    for (const crossing of await publish(this.#draft, generations, row, finding, marks)) {
+      if (erasedAt !== undefined) crossing.occasion += ` ${erasedAt}`;
       if (observation) await trigger.onCrossing(this.#draft, this.#outbox, crossing, observation);
+    }
 
     const { others = [], shared = [], tangled = [] } = row?.standing ?? {};
     for (const key of without(finding.others, others)) this.#ask(key, look | Mark.CLAIMS, id);
