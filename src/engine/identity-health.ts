@@ -1,7 +1,7 @@
 import { groupsOf } from "../core/groups.ts";
 import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
 import type { Context } from "./context.ts";
-import { Links, NAME_KEY, readLinkKey } from "./links.ts";
+import { Links, NAME_KEY, readLinkKey, SIGNS } from "./links.ts";
 
 const MAX_EXAMPLES = 100;
 const IDENTIFIERS_PER_QUESTION = 50;
@@ -60,11 +60,17 @@ function note<Example>(tally: Tally<Example>, example: Example): void {
 async function* linkedIdentifiers({ store, config }: Context): AsyncGenerator<Linked[]> {
   const counts = ({ identifier }: Linked): boolean => config.identity.counts(identifier);
   let found: Linked[] = [];
+  // An identifier's corrections come before its links.
+  const unlinked = new Set<Identifier>();
   for await (const rows of store.walk("links")) {
     for (const { key, value } of rows) {
       const linksByType = found.at(-1)?.linksByType;
-      if (key === NAME_KEY) found.push({ identifier: value, linksByType: new Map() });
-      else if (readLinkKey(key).sign === "" && config.identity.counts(key))
+      const { sign, other } = readLinkKey(key);
+      if (key === NAME_KEY) {
+        found.push({ identifier: value, linksByType: new Map() });
+        unlinked.clear();
+      } else if (sign === SIGNS.unlink) unlinked.add(other);
+      else if (sign === "" && !unlinked.has(key) && config.identity.counts(key))
         linksByType?.set(typeNameOf(key), (linksByType.get(typeNameOf(key)) ?? 0) + 1);
     }
     // The last one's links may go on in the next page.
