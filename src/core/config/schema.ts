@@ -94,5 +94,9 @@ export function readSettings(plain: unknown): Settings {
   const issue =
     error.issues.find((each) => each.code === "unrecognized_keys" && first?.message === MISSING) ?? first;
   const key = issue?.code === "unrecognized_keys" ? issue.keys.slice(0, 1) : [];
-  throw new ConfigProblem([...(issue?.path ?? []), ...key], issue?.message ?? error.message);
+  const path = [...(issue?.path ?? []), ...key];
+  const message = issue?.message ?? error.message;
+  // It may go to the log, and what was found there is likely a key.
+  const holdsKeys = path[0] === "read_keys" || path[0] === "write_keys";
+  throw new ConfigProblem(path, holdsKeys ? message.replace(/, but found .*/s, ".") : message);
 }
