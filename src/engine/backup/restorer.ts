@@ -1,6 +1,6 @@
 import { BadEvent } from "../../core/errors.ts";
 import { groupBy, mapAtMost } from "../../core/groups.ts";
-import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
+import type { Identifier } from "../../core/identity/identifier.ts";
 import { getOne, type Mutation, type RowKey } from "../../core/store.ts";
 import { identify } from "../admit.ts";
 import { type Filing, filingOf } from "../commit.ts";
@@ -79,7 +79,7 @@ export class Restorer {
     const events = rowsOf("events").flatMap(({ value }) => decodeRow(value));
     const filings = events.flatMap((event) => this.#filingOf(event, isRefiling) ?? []);
     await filer.file(filings);
-    const links = rowsOf("links").filter((row) => !isRefiling || this.#outlivesRefiling(row));
+    const links = isRefiling ? await this.#correctionsAmong(rowsOf("links")) : rowsOf("links");
     const erasures = rowsOf("erasures").map(
       ({ value }): Mutation => ({ ...ERASURES, key: stamps.next(), value }),
     );
@@ -132,11 +132,12 @@ export class Restorer {
     return { ...filing, marks: Mark.RESTORED };
   }
 
-  /** Corrections do, if both of their types still exist. Each end has its own row, and sees only the other's type. */
-  #outlivesRefiling({ key, value }: RowKey & { value: string }): boolean {
-    const { sign, other } = readLinkKey(key === NAME_KEY ? value : key);
-    return (
-      sign !== "" && this.#parts.context.config.identity.types.some(({ name }) => name === typeNameOf(other))
-    );
+  /** Events make their links again. A correction stays if both ends have events: half of one could never be erased. */
+  async #correctionsAmong<Row extends RowKey>(rows: Row[]): Promise<Row[]> {
+    const { store, keyOf } = this.#parts.context;
+    const corrections = rows.filter(({ key }) => readLinkKey(key).sign !== "");
+    const ends = corrections.flatMap(({ partition, key }) => [partition, keyOf(readLinkKey(key).other)]);
+    const names = await store.get(ends.map((partition) => ({ table: "links", partition, key: NAME_KEY })));
+    return corrections.filter((_, index) => names[2 * index] && names[2 * index + 1]);
   }
 }
