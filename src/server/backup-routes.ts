@@ -5,6 +5,7 @@ import { UUID } from "../core/identity/identifier.ts";
 import { backUp } from "../engine/backup/back-up.ts";
 import { BACKED_UP } from "../engine/backup/format.ts";
 import type { Engine } from "../engine/engine.ts";
+import { Conflict } from "../engine/operator/corrections.ts";
 import { BadRequest } from "../protocols/request.ts";
 import type { Admission } from "./admission.ts";
 import { parseBody } from "./collector.ts";
@@ -31,9 +32,11 @@ export function backupRoutes(
   admission: Admission,
 ): void {
   // A POST, so that a read-only key cannot carry off the whole store in one call.
-  app.post("/backup", (_, reply) =>
-    reply.type("application/jsonl").send(Readable.from(backUp(context), { objectMode: false })),
-  );
+  app.post("/backup", async (_, reply) => {
+    if (await restorer.isUnfinished())
+      throw new Conflict("A restore into this store is unfinished, so a backup would not be whole.");
+    return reply.type("application/jsonl").send(Readable.from(backUp(context), { objectMode: false }));
+  });
 
   app.post("/restores", ({ raw }) => admission.withBody(raw, (body) => restorer.begin(read(header, body))));
   app.post<ById>("/restores/:id/rows", ({ raw, params }) =>
