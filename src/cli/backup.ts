@@ -34,12 +34,15 @@ export async function restore(file: string, remote: Remote): Promise<void> {
   const post = <Answer>(path: string, body = ""): Promise<Answer> =>
     callApi(remote, `/api/restores${path}`, { method: "POST", body });
   const { isRefiling } = await post<{ isRefiling: boolean }>("", JSON.stringify(header));
-  const base = `/${encodeURIComponent(header.id)}`;
+  const goOn = <Answer>(step: string, body?: string): Promise<Answer> =>
+    post<Answer>(`/${encodeURIComponent(header.id)}/${step}`, body).catch((error) => {
+      throw new UserError(`The restore is unfinished; run the same command again. ${messageOf(error)}`);
+    });
   const total: Restored = { events: 0, skipped: 0 };
   const rows: string[] = [];
   let characters = 0;
   const send = async (): Promise<void> => {
-    const { events, skipped } = await post<Restored>(`${base}/rows`, `[${rows.splice(0).join(",")}]`);
+    const { events, skipped } = await goOn<Restored>("rows", `[${rows.splice(0).join(",")}]`);
     total.events += events;
     total.skipped += skipped;
     characters = 0;
@@ -51,7 +54,7 @@ export async function restore(file: string, remote: Remote): Promise<void> {
     rows.push(line);
   }
   await send();
-  await post(`${base}/finish`);
+  await goOn("finish");
 
   const count = (value: number): string => value.toLocaleString("en-US");
   console.log(`Restored ${count(total.events)} events from the backup of ${header.startedAt}.`);

@@ -57,6 +57,8 @@ export async function callApi<Answer>(remote: Remote, path: string, call?: Call)
   const response = await openCall(remote, path, call);
   const body = await json(response).catch(() => null);
   if (isObject(body)) return body as Answer;
+  if (!response.complete)
+    throw new UserError(`The connection to ${remote.url} broke before its answer was whole.`);
   throw notBackstitch(remote, response.statusCode);
 }
 
