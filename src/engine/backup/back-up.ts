@@ -35,6 +35,7 @@ export async function* backUp({ store, clock, fleet }: Context): AsyncGenerator<
   yield lineOf({ rows });
 }
 
+/** JSON leaves U+2028 and U+2029 bare, and some readers of lines break at them. */
 function lineOf(content: Header | BackedUpRow | Trailer): string {
-  return `${JSON.stringify(content)}\n`;
+  return `${JSON.stringify(content).replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029")}\n`;
 }
