@@ -102,8 +102,9 @@ export class Judge {
   async answer(occasion: string, event: Event, observation: Observation): Promise<Fired[]> {
     const { store } = this.#context;
     const actions = this.actionsOn(event);
-    if (actions.length === 0) return [];
     const row = verdictRow(occasion, "asked");
+    // A restored event counts as an import, but may have fired before the backup.
+    if (actions.length === 0) return event.importedAt ? JSON.parse((await getOne(store, row)) ?? "[]") : [];
     for (;;) {
       const recorded = await getOne(store, row);
       if (recorded !== undefined) return JSON.parse(recorded);
