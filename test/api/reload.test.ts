@@ -22,10 +22,10 @@ test("a reload drops no request, and a file that is bad or needs a restart leave
   const edit = editorOf(server);
   const counting = (name: string) => `attributes: { ${name}: { aggregate: count } }`;
   const attributes = async () => (await server.profile("user_id:ann")).attributes;
-  await server.send(identify("ann", { plan: "pro" }));
+  // Enough for a rollup, which each new definition makes out of date.
+  await server.send(identify("ann", { plan: "pro" }), ...Array(70).fill(track("regular", "Ping")));
   const traffic = startTraffic(server, ["busy1", "busy2", "busy3"]);
-  // Enough for rollups, which each new definition makes out of date.
-  await expect.poll(() => traffic.acknowledged.length, EVENTUALLY).toBeGreaterThan(210);
+  await expect.poll(() => traffic.acknowledged.length, EVENTUALLY).toBeGreaterThan(6);
 
   edit(counting("by_signal"));
   server.child.kill("SIGHUP");
@@ -79,6 +79,7 @@ test("a reload drops no request, and a file that is bad or needs a restart leave
   await server.settled();
   const busy = await Promise.all([1, 2, 3].map((index) => server.profile(`user_id:busy${index}`)));
   expect(busy.reduce((sum, { attributes }) => sum + attributes.pings, 0)).toBe(traffic.acknowledged.length);
+  expect((await server.profile("user_id:regular")).attributes).toEqual({ pings: 70 });
   expect(await membersOf(server, "pro")).toEqual([ann.id]);
   await expect.poll(() => receiver.at("tell"), EVENTUALLY).toHaveLength(1);
   const { code, stderr } = await server.stop();

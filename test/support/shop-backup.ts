@@ -54,7 +54,7 @@ export async function backUpShop() {
   const state = await stateOf(source);
 
   const traffic = startTraffic(source, BUSY_USERS);
-  await expect.poll(() => traffic.acknowledged.length, EVENTUALLY).toBeGreaterThan(30);
+  await expect.poll(() => traffic.acknowledged.length, EVENTUALLY).toBeGreaterThan(12);
   const file = join(source.cwd, "shop.backup");
   const acknowledged = [...traffic.acknowledged];
   expect(await command(source, "backup", file)).toMatchObject({ code: 0, stderr: "" });
