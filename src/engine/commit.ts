@@ -130,7 +130,8 @@ export class Commit {
     this.#linkOneWay(anchor, other, row.stamp);
     this.#linkOneWay(other, anchor, row.stamp);
     row.marks |= Mark.LOOK;
-    this.touched.push([other.key, 0, Mark.LOOK | (row.marks & (Mark.IMPORTED | Mark.RESTORED))]);
+    // The anchor's look passes this on, unless it finds the other end to be the same person's.
+    this.touched.push([anchor.key, 0, Mark.CLAIMS, other.key]);
   }
 
   #linkOneWay({ key }: Met, { identifier }: Met, stamp: Stamp): void {

@@ -1,11 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { compileConfig } from "../../src/core/config/config.ts";
 import { TABLES } from "../../src/core/store.ts";
 import { decodeRow } from "../../src/engine/queue-rows.ts";
 import { Reference } from "../reference/reference.ts";
 import { Harness, rowsOf, withNamespace } from "../support/harness.ts";
 import { changesOf, expectTrueLists } from "../support/memberships.ts";
 import { seeded } from "../support/seeded.ts";
+import { Stage } from "../support/stage.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
 import { config, message, REFS, START } from "./stories.ts";
 
@@ -137,4 +139,14 @@ test("a new retention applies to stored history, and lengthening it brings nothi
     [3, 3],
     [3, 3],
   ]);
+});
+
+test("someone who comes back after their profile has expired is told of again", async () => {
+  const tell = { on: { entered: "everyone" }, webhook: { url: "http://127.0.0.1/", secret: "c2VjcmV0" } };
+  const stage = await Stage.start(compileConfig({ ...settings, actions: { tell } }));
+  for (const _ of ["first visit", "second"]) {
+    await stage.send({ type: "page", userId: "A" });
+    await stage.wait(4 * DAY_MS);
+    expect([stage.webhooks().length, await stage.profile("A")]).toEqual([1, undefined]);
+  }
 });

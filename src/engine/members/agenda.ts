@@ -10,10 +10,11 @@ export interface Request {
 export class Agenda extends Map<string, Request> {
   add(key: string, marks: Marks, sender?: string): void {
     const request = this.get(key) ?? { marks: 0 };
-    request.marks |= marks;
+    const claim = sender === undefined ? 0 : marks & (Mark.CLAIMS | Mark.DENIES);
+    request.marks |= marks & ~claim;
     if (sender !== undefined) {
       request.senders ??= [];
-      request.senders.push([sender, marks & (Mark.CLAIMS | Mark.DENIES)]);
+      request.senders.push([sender, claim]);
     }
     this.set(key, request);
   }

@@ -18,6 +18,7 @@ export interface Finding
   id: string;
   outlook: Outlook;
   imports: Json;
+  firstSeen?: string | undefined;
 }
 
 /** A person has really entered or left an audience, whatever has become of their ids. */
@@ -42,7 +43,7 @@ export async function publish(
   finding: Finding,
   marks: Marks,
 ): Promise<Crossing[]> {
-  const { id, outlook, imports, ...found } = finding;
+  const { id, outlook, imports, firstSeen, ...found } = finding;
   const old = row?.standing;
   const lost = without(old?.others ?? [], found.others);
   const gained = old ? without(found.others, old.others) : [...(row ? [id] : []), ...found.others];
@@ -75,12 +76,14 @@ export async function publish(
   const merged = [...pasts].filter(([pastId]) => found.others.includes(pastId)).map(([, past]) => past);
   const everIn = involved.flatMap(({ audiences }) => audiences);
   const surelyIn = [...new Set([before, ...merged.map(({ audiences }) => audiences)].flat())];
+  // An id that was erased or had expired counts from 0 again, but has a new first event.
+  const turn = (old ?? row?.left)?.turn ?? 0;
   const crossings = differences(everIn, surelyIn, found.audiences).flatMap(([type, audiences]) =>
     audiences.map((audience) => ({
       type,
       audience,
       cause: causeOf(audience),
-      occasion: `${id} ${old?.turn ?? 0} ${row?.formerly}`,
+      occasion: `${id} ${turn} ${firstSeen}`,
     })),
   );
 
@@ -90,7 +93,7 @@ export async function publish(
     watched: outlook.watched,
     imports: countAmong(imports, outlook.watched),
     importedAt,
-    turn: (old?.turn ?? 0) + Number(crossings.length > 0),
+    turn: turn + Number(crossings.length > 0),
     timer: keepTimer(draft, id, old?.timer, outlook.changesAt),
   };
   if (!old || !isSame(old, standing)) {
@@ -143,8 +146,8 @@ function keepTimer(
   return changesAt;
 }
 
-function pastOf({ exists, audiences, generation, importedAt }: Standing, others: string[]): Past {
-  return { others, exists, audiences, generation, importedAt };
+function pastOf({ exists, audiences, generation, importedAt, turn }: Standing, others: string[]): Past {
+  return { others, exists, audiences, generation, importedAt, turn };
 }
 
 function isSame(a: Standing, b: Standing): boolean {

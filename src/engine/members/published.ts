@@ -23,6 +23,8 @@ export interface Past {
   generation: string;
   /** When its latest imported event arrived. */
   importedAt: number;
+  /** Counts the steps that have changed `audiences`. */
+  turn: number;
 }
 
 export interface Standing extends Past {
@@ -31,8 +33,6 @@ export interface Standing extends Past {
   watched: NameBits;
   /** Imported events with a watched name. */
   imports: number;
-  /** Counts the steps that have changed `audiences`. */
-  turn: number;
   timer: number | undefined;
   /** Events before this have been purged. */
   purgedBefore?: number | undefined;

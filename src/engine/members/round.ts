@@ -64,9 +64,8 @@ export class Round {
 
   async #visit(key: string, { marks, senders = [] }: Request, row: Published | undefined): Promise<void> {
     if (this.#draft.isFull) {
-      const own = marks & ~(senders.length > 0 ? Mark.CLAIMS | Mark.DENIES : 0);
-      this.#draft.requests.push([key, 0, own]);
-      for (const [sender, claim] of senders) this.#draft.requests.push([key, 0, own | claim, sender]);
+      this.#draft.requests.push([key, 0, marks]);
+      for (const [sender, claim] of senders) this.#draft.requests.push([key, 0, claim, sender]);
       return;
     }
     const { erased } = this.#parts.context;
@@ -74,7 +73,12 @@ export class Round {
       if (marks & Mark.ERASED) await this.#erase(key, marks, row);
       return;
     }
-    if (!this.#lookedAt.has(key)) await this.#consider(key, marks, row);
+    const isRecorded = ([sender, claim]: [string, Marks]): boolean =>
+      claim === (row?.of === sender || row?.standing?.others.includes(sender) ? Mark.CLAIMS : Mark.DENIES);
+    const isDisputed = !senders.every(isRecorded);
+    if (!this.#lookedAt.has(key))
+      await (isDisputed ? this.#look(key, marks, row) : this.#consider(key, marks, row));
+    if (!this.#lookedAt.has(key)) return;
     for (const [sender, claim] of senders) {
       const person = await this.#people.find(key);
       const isTogether = person?.id === sender || (person?.id === key && person.keys.includes(sender));
@@ -129,16 +133,17 @@ export class Round {
     if (isGone && marks & ALL_NAMES) await this.#mend(key);
 
     const id = person?.id ?? "";
-    const look = Mark.LOOK | (marks & INHERITED);
-    if (id === (row?.of ?? "")) {
-      // A new link can change the profile of a key that stays where it is.
-      if (id) this.#ask(id, look | (marks & ALL_NAMES));
-      return;
-    }
+    const inherited = marks & INHERITED;
+    const look = Mark.LOOK | inherited;
+    // Its events are the profile's, and a new link can change the profile of a key that stays where it is.
+    if (id && marks & (ALL_NAMES | Mark.LOOK))
+      this.#ask(id, inherited | (marks & (ALL_NAMES | Mark.LOOK)) | Mark.CLAIMS);
+    if (id === (row?.of ?? "")) return;
     await publishPointer(this.#draft, this.#parts.generations, key, row, id, marks);
     if (isGone) writePublished(this.#draft, key, undefined);
-    if (id) this.#ask(id, look | Mark.CLAIMS, key);
-    if (row?.of && row.of !== key) this.#ask(row.of, look | Mark.DENIES, key);
+    // Its latest events may have been passed over here, or sent on to its former profile.
+    if (id) this.#ask(id, inherited | Mark.CLAIMS | (row ? ALL_NAMES : 0), key);
+    if (row?.of && row.of !== key) this.#ask(row.of, inherited | Mark.DENIES, key);
     const { others = [], shared = [], tangled = [] } = row?.standing ?? {};
     for (const other of [...others, ...shared]) if (other !== id) this.#ask(other, look);
     await this.#askAround(key, tangled, look);
@@ -159,24 +164,22 @@ export class Round {
       audiences: observation?.profile.audiences ?? [],
       outlook: observation?.outlook ?? { watched: ALL_NAMES, changesAt: NEVER },
       imports: observation?.imports ?? [],
+      firstSeen: observation?.profile.firstSeen,
       purgedBefore: await this.#expire(person, observation, marks, row),
     };
-    const look = Mark.LOOK | (marks & INHERITED);
+    const inherited = marks & INHERITED;
+    const look = Mark.LOOK | inherited;
     const unheard = await this.#unheardKeys(row, finding);
     for (const key of unheard) this.#ask(key, look | Mark.CLAIMS, id);
     if (unheard.length > 0) return;
-    // An erased id counts its turns from 0 again, and what it fired before is still known as sent.
-    const erasedAt = context.erased.toAnnounce(id);
-    for (const crossing of await publish(this.#draft, generations, row, finding, marks)) {
-      if (erasedAt !== undefined) crossing.occasion += ` ${erasedAt}`;
+    for (const crossing of await publish(this.#draft, generations, row, finding, marks))
       if (observation) await trigger.onCrossing(this.#draft, this.#outbox, crossing, observation);
-    }
 
     const { others = [], shared = [], tangled = [] } = row?.standing ?? {};
-    for (const key of without(finding.others, others)) this.#ask(key, look | Mark.CLAIMS, id);
-    for (const key of without(others, finding.others)) this.#ask(key, look | Mark.DENIES, id);
+    for (const key of without(finding.others, others)) this.#ask(key, inherited | Mark.CLAIMS, id);
+    for (const key of without(others, finding.others)) this.#ask(key, inherited | Mark.DENIES, id);
     for (const key of eitherOnly(shared, finding.shared)) if (key !== id) this.#ask(key, look, id);
-    if (row?.of && row.of !== id) this.#ask(row.of, look | Mark.DENIES, id);
+    if (row?.of && row.of !== id) this.#ask(row.of, inherited | Mark.DENIES, id);
     await this.#askAround(id, eitherOnly(tangled, finding.tangled), look);
   }
 

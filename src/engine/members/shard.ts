@@ -77,7 +77,7 @@ export class Shard {
   take({ stamp, touched, linking }: WorkEntry): void {
     for (const [key, weight, marks, detail] of touched) {
       if (marks & Mark.RETRY) this.#retries.push(detail as string);
-      if (!(marks & (ALL_NAMES | Mark.LOOK | Mark.TIMER))) continue;
+      if (!(marks & (ALL_NAMES | Mark.LOOK | Mark.TIMER | Mark.CLAIMS | Mark.DENIES))) continue;
       // The rows of a commit that was cut off may not be there, so nothing is taken on trust.
       this.#agenda.add(key, linking ? marks | Mark.LOOK : marks, weight === 0 ? detail : undefined);
       if (weight > 0 && linking) this.#inDoubt.push(key);

@@ -28,15 +28,22 @@ export class Reader {
 
   async get(keys: RowKey[]): Promise<(string | undefined)[]> {
     const values = new Map<RowKey, string | undefined>();
-    // Only in `seen` does a segment name one row, which lets one query ask for many.
-    const askedTogether = groupBy(keys, (key) => (key.table === "seen" ? key.partition : key)).values();
-    const groups = [...askedTogether].flatMap((group) => groupsOf(group, PARTITIONS_PER_QUERY));
+    // One query can ask for many rows that differ in just one column of the partition key.
+    const askedTogether = groupBy(keys, (row) => {
+      if (isSplit(row.table)) return row;
+      return `${row.table} ${row.table === "seen" ? row.partition : row.key}`;
+    });
+    const groups = [...askedTogether.values()].flatMap((group) => groupsOf(group, PARTITIONS_PER_QUERY));
     await mapAtMost(groups, PARALLEL_QUERIES, async (group) => {
-      const first = group[0] as RowKey;
-      const rest =
-        first.table === "seen" ? { query: "", params: [] } : { query: " AND key = ?", params: [first.key] };
-      const rows = await this.#select(first, group.flatMap(segmentsOf), rest);
-      for (const asked of group) values.set(asked, rows.find(({ key }) => key === asked.key)?.value);
+      const { table, key } = group[0] as RowKey;
+      const rest = table === "seen" ? { query: "", params: [] } : { query: " AND key = ?", params: [key] };
+      const partitions = [...new Set(group.map(({ partition }) => partition))];
+      const rows = await this.#select(table, partitions, [...new Set(group.flatMap(segmentsOf))], rest);
+      for (const asked of group)
+        values.set(
+          asked,
+          rows.find((row) => row.key === asked.key && row.partition === asked.partition)?.value,
+        );
     });
     return keys.map((key) => values.get(key));
   }
@@ -114,20 +121,33 @@ export class Reader {
   async #scanSegments(scan: Scan, segments: string[]): Promise<Row[]> {
     const { query, params } = within(scan);
     const rest = { query: `${query} PER PARTITION LIMIT ?`, params: [...params, scan.limit] };
-    const rows = await this.#select(scan, segments, rest);
+    const rows = (await this.#select(scan.table, [scan.partition], segments, rest)).map(({ key, value }) => ({
+      key,
+      value,
+    }));
     return segments.length > 1 ? firstRows(rows, scan.limit) : rows;
   }
 
-  async #select({ table, partition }: Range, segments: string[], rest: Statement): Promise<Row[]> {
-    // With one value, the driver can send the query straight to a node that holds it.
-    const [condition, named] = segments.length > 1 ? ["IN", segments] : ["=", segments[0]];
+  async #select(
+    table: Table,
+    partitions: string[],
+    segments: string[],
+    rest: Statement,
+  ): Promise<PartitionRow[]> {
+    // With one value each, the driver can send the query straight to a node that holds them.
+    const operator = (values: string[]): string => (values.length > 1 ? "IN" : "=");
+    const columns = partitions.length > 1 ? "part, key, value" : "key, value";
+    const where = `part ${operator(partitions)} ? AND segment ${operator(segments)} ?${rest.query}`;
     const statement = {
-      query: `SELECT key, value FROM "${this.#session.keyspace}".${table} WHERE part = ? AND segment ${condition} ?${rest.query}`,
-      params: [partition, named, ...rest.params],
+      query: `SELECT ${columns} FROM "${this.#session.keyspace}".${table} WHERE ${where}`,
+      params: [
+        ...[partitions, segments].map((values) => (values.length > 1 ? values : values[0])),
+        ...rest.params,
+      ],
     };
-    const rows: Row[] = [];
+    const rows: PartitionRow[] = [];
     for await (const page of this.#session.pages(statement, pageRowsOf(table))) {
-      for (const { key, value } of page) rows.push({ key, value });
+      for (const { part = partitions[0], key, value } of page) rows.push({ partition: part, key, value });
     }
     countRead(this.#session.usage, rows);
     return rows;
