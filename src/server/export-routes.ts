@@ -1,5 +1,73 @@
-import type { FastifyInstance } from "fastify";
+import { Readable } from "node:stream";
+import type { FastifyInstance, FastifyReply } from "fastify";
+import { quote, suggest } from "../core/errors.ts";
+import type { Context } from "../engine/context.ts";
 import type { Engine } from "../engine/engine.ts";
+import { columnTypeOf } from "../engine/export/attribute-types.ts";
+import { allEvents } from "../engine/export/events.ts";
+import { EXPORT_FORMAT, type Header, type Trailer } from "../engine/export/format.ts";
+import { allProfiles } from "../engine/export/profiles.ts";
+import { mustWait, myTurnAgain } from "../engine/turns.ts";
+import { segmentMessageOf } from "../protocols/segment-record.ts";
 import type { Admission } from "./admission.ts";
+import { NotFound } from "./failures.ts";
 
-export function exportRoutes(_app: FastifyInstance, _engine: Engine, _admission: Admission): void {}
+/** What `export` calls, under `/api`. They are POSTs, so that a read-only key cannot carry off the whole store. */
+export function exportRoutes(app: FastifyInstance, engine: Engine, _admission: Admission): void {
+  const { worker } = engine;
+  /** A copy, so that a reload cannot change the columns under an export. */
+  const context = (): Context => ({ ...engine.context });
+  const send = <Item>(
+    reply: FastifyReply,
+    pages: AsyncIterable<Item[]>,
+    recordOf: (item: Item) => object = (item) => item as object,
+  ): FastifyReply => {
+    engine.checkReady();
+    const header: Header = {
+      backstitchExport: EXPORT_FORMAT,
+      attributes: engine.config.definitions.attributes.map((attribute) => ({
+        name: attribute.name,
+        type: columnTypeOf(attribute),
+      })),
+    };
+    const stream = Readable.from(linesOf(header, pages, recordOf), { objectMode: false });
+    return reply.type("application/jsonl").send(stream);
+  };
+
+  app.post("/export/events", (_, reply) =>
+    send(reply, allEvents(context()), ({ event, profileId }) => ({ ...segmentMessageOf(event), profileId })),
+  );
+
+  app.post("/export/profiles", (_, reply) => send(reply, allProfiles(context(), worker, undefined)));
+
+  app.post<{ Params: { name: string } }>("/export/audiences/:name", ({ params: { name } }, reply) => {
+    const names = engine.config.definitions.audiences.map((audience) => audience.name);
+    if (!names.includes(name))
+      throw new NotFound(`There is no audience ${quote(name)}. ${suggest(name, names)}`.trim());
+    return send(reply, allProfiles(context(), worker, name));
+  });
+}
+
+async function* linesOf<Item>(
+  header: Header,
+  pages: AsyncIterable<Item[]>,
+  recordOf: (item: Item) => object,
+): AsyncGenerator<string> {
+  yield lineOf(header);
+  const trailer: Trailer = { rows: 0 };
+  for await (const page of pages) {
+    let lines = "";
+    for (const item of page) {
+      if (mustWait()) await myTurnAgain();
+      lines += lineOf(recordOf(item));
+    }
+    trailer.rows += page.length;
+    // A small audience can be silent for long. A proxy would give up, and a reader that has left go unnoticed.
+    yield lines || "\n";
+  }
+  yield lineOf(trailer);
+}
+
+function lineOf(content: object): string {
+  return `${JSON.stringify(content)}\n`;
+}

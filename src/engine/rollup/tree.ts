@@ -90,6 +90,26 @@ export class Tree<Value, Summary> {
     return found.slice(0, limit);
   }
 
+  /** The first `limit` items after a key. */
+  async firstAfter(
+    after: string,
+    limit: number,
+    branches: Branch<Summary>[] = this.root,
+  ): Promise<Item<Value>[]> {
+    const found: Item<Value>[] = [];
+    for (const branch of branches) {
+      const [, last, , height] = branch;
+      if (found.length >= limit) break;
+      if (last <= after) continue;
+      const items =
+        height > 0
+          ? await this.firstAfter(after, limit - found.length, await this.#children(branch))
+          : (await this.#leaf(branch)).filter(([key]) => key > after);
+      found.push(...items);
+    }
+    return found.slice(0, limit);
+  }
+
   /** The root after the changes; undefined removes a key. Keys under `floor` may be dropped. */
   async edit(
     changes: Map<string, Value | undefined>,
@@ -193,6 +213,6 @@ interface Edit {
   floor: string;
 }
 
-function byKey([a]: Item<unknown>, [b]: Item<unknown>): number {
+export function byKey([a]: Item<unknown>, [b]: Item<unknown>): number {
   return compareText(a, b);
 }

@@ -1,0 +1,65 @@
+import type { IncomingMessage } from "node:http";
+import { UserError } from "../../core/errors.ts";
+import { EXPORT_FORMAT, type Header, type Trailer } from "../../engine/export/format.ts";
+import { openCall, type Remote } from "../remote.ts";
+
+/** Some at a time, and never none. */
+export type Lines = AsyncIterable<string[]>;
+
+export interface Download {
+  header: Header;
+  /** A record's JSON in each. It ends with an error unless the server has sent them all. */
+  lines: Lines;
+  rows(): number;
+  close(): void;
+}
+
+export async function openDownload(remote: Remote, path: string): Promise<Download> {
+  const response = await openCall(remote, path, { method: "POST" });
+  const received = linesIn(response);
+  const [first = "", ...held]: string[] = (await received.next()).value ?? [];
+  if (!first.startsWith(`{"backstitchExport":${EXPORT_FORMAT},`)) {
+    response.destroy();
+    throw new UserError(
+      `${remote.url} did not answer with an export that this version of Backstitch can read.`,
+    );
+  }
+
+  let rows = 0;
+  async function* records(): Lines {
+    for await (const some of received) {
+      // Any line may turn out to be the trailer, so the latest is held back.
+      const ready = held.concat(some);
+      held.splice(0, held.length, ready.pop() as string);
+      rows += ready.length;
+      if (ready.length > 0) yield ready;
+    }
+    const last = held.pop();
+    rows += held.length;
+    if (last !== JSON.stringify({ rows } satisfies Trailer)) throw cutOff();
+    if (held.length > 0) yield held;
+  }
+  return { header: JSON.parse(first), lines: records(), rows: () => rows, close: () => response.destroy() };
+}
+
+/** Not with `readline`, which may also break at U+2028, a character that JSON leaves as it is. */
+async function* linesIn(response: IncomingMessage): AsyncGenerator<string[]> {
+  let unfinished = "";
+  try {
+    for await (const text of response.setEncoding("utf8") as AsyncIterable<string>) {
+      const pieces = text.split("\n");
+      pieces[0] = unfinished + pieces[0];
+      unfinished = pieces.pop() as string;
+      const lines = pieces.filter(Boolean);
+      if (lines.length > 0) yield lines;
+    }
+  } catch {
+    throw cutOff();
+  }
+}
+
+function cutOff(): UserError {
+  return new UserError(
+    "The export was cut off before its end: the server stopped, its store failed, or the connection broke. Run it again.",
+  );
+}
