@@ -1,0 +1,148 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
+import { DuckDBInstance } from "@duckdb/node-api";
+import { parse } from "csv-parse/sync";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { readEnrichedRow, trackerPayloadOf } from "../../src/protocols/snowplow-enriched.ts";
+import { runCli, startServer } from "../support/server.ts";
+import { sharedFile } from "../support/shared-data.ts";
+import { IS_EMBEDDED } from "../support/test-store.ts";
+
+// Each attribute is written twice: for Backstitch, and in SQL over the exported events.
+
+type Server = Awaited<ReturnType<typeof startServer>>;
+type Twins = Record<string, [settings: object, sql: string]>;
+
+const BATCH_SIZE = 2_500;
+
+async function load(server: Server, file: string) {
+  const bytes = readFileSync(file);
+  const text = String(file.endsWith(".gz") ? gunzipSync(bytes) : bytes);
+  const csv = file.includes("CDNOW") ? text.replace(/^ +/gm, "").replace(/ +/g, ",") : text;
+  const rows = parse<Record<string, string>>(csv, { columns: true });
+  if (file.includes("snowplow")) {
+    const origin = { now: Date.now(), position: 0, contentId: () => "none" };
+    const data = rows
+      .map((row) => ({ row, event: readEnrichedRow(row, origin).event }))
+      .sort((a, b) => a.event.receivedAt - b.event.receivedAt)
+      .map(({ row, event }) => ({
+        ...trackerPayloadOf(row),
+        tnuid: row.network_userid,
+        ttm: `${event.time}`,
+      }));
+    expect((await server.post("/com.snowplowanalytics.snowplow/tp2", { data })).status).toBe(200);
+    return;
+  }
+  const messages = rows
+    .map(({ customer_id, date, CustomerID, InvoiceDate, ...properties }) => ({
+      ...{ type: "track", event: "Purchase", properties },
+      ...{ userId: customer_id ?? CustomerID, timestamp: date ?? InvoiceDate },
+    }))
+    .filter(({ userId }) => userId);
+  while (messages.length > 0) await server.send(...messages.splice(0, BATCH_SIZE));
+}
+
+const ACTIVITY: Twins = {
+  events: [{ aggregate: "count" }, "count(*)"],
+  first_at: [{ aggregate: "first", of: "time" }, "min(timestamp)"],
+  last_at: [{ aggregate: "max", of: "time" }, "max(timestamp)"],
+  days: [{ aggregate: "distinct", of: "date" }, "count(DISTINCT epoch_ms(timestamp) // 86400000)"],
+  sessions: [{ aggregate: "sessions" }, "count(*) FILTER (gap IS NULL OR gap > 30 * 60000)"],
+  latest: [{ aggregate: "list", of: "time", limit: 3 }, "list(timestamp ORDER BY timestamp DESC)[:3]"],
+};
+
+const decimal = (column: string, path: string) => `(${column}->>'${path}')::DECIMAL(18, 4)`;
+
+function amounts(of: string, sql: string): Twins {
+  return {
+    total: [{ aggregate: "sum", of }, `coalesce(sum(${sql}), 0)::VARCHAR::DOUBLE`],
+    smallest: [{ aggregate: "min", of }, `min(${sql})::VARCHAR::DOUBLE`],
+    large: [{ aggregate: "count", where: `${of} > 20` }, `count(*) FILTER (${sql} > 20)`],
+  };
+}
+
+const DATA_SETS: { file: string; twins: Twins; known: object }[] = [
+  {
+    file: "cdnow/CDNOW_master.txt.gz",
+    twins: amounts("properties.dollar_value", decimal("properties", "dollar_value")),
+    known: { profiles: 23_570, events: 69_659, total: 2500315.63 },
+  },
+  {
+    file: "online-retail/online_retail_2010-12_2011-01.csv.gz",
+    twins: {
+      ...amounts(
+        "properties.Quantity * properties.UnitPrice",
+        `${decimal("properties", "Quantity")}::DECIMAL(19, 4) * ${decimal("properties", "UnitPrice")}`,
+      ),
+      invoices: [
+        { aggregate: "count", once_per: "properties.InvoiceNo" },
+        "count(DISTINCT properties->>'InvoiceNo')",
+      ],
+    },
+    known: { profiles: 1_369, events: 48_762, total: 1029678.4 },
+  },
+  {
+    file: "snowplow-web/snowplow_web_events.csv",
+    twins: { total: [{ event: "page", aggregate: "count" }, "count(*) FILTER (event = 'page')"] },
+    known: { profiles: 25, events: 157, sessions: 42 },
+  },
+  {
+    file: "snowplow-ecommerce/snowplow_ecommerce_events.csv.gz",
+    twins: {
+      total: [
+        {
+          where: 'properties.type == "transaction"',
+          aggregate: "sum",
+          of: "context.entities.transaction[0].revenue",
+        },
+        `coalesce(sum(${decimal("context", "$.entities.transaction[0].revenue")})
+           FILTER ((properties->>'type') = 'transaction'), 0)::VARCHAR::DOUBLE`,
+      ],
+    },
+    known: { profiles: 5, events: 834, sessions: 9, total: 1466107.89 },
+  },
+];
+
+describe.runIf(IS_EMBEDDED)("DuckDB, over the exported Parquet, agrees for every profile", () => {
+  test.for(DATA_SETS)("$file", async ({ file, twins, known }, context) => {
+    const path = sharedFile(context, `data/${file}`);
+    const all = Object.entries({ ...ACTIVITY, ...twins });
+    const attributes = Object.fromEntries(all.map(([name, [settings]]) => [name, settings]));
+    const server = await startServer({ config: { attributes } });
+    await load(server, path);
+    const [events, profiles] = await Promise.all(
+      ["events", "profiles"].map(async (what) => {
+        const out = join(server.cwd, `${what}.parquet`);
+        const { code, stderr } = await runCli(["export", what, "--out", out, "--url", server.url], {
+          cwd: server.cwd,
+        });
+        expect(code, stderr).toBe(0);
+        return `'${out}'`;
+      }),
+    );
+
+    const offline = { autoinstall_known_extensions: "false", autoload_known_extensions: "false" };
+    const database = await DuckDBInstance.create(":memory:", offline);
+    onTestFinished(() => database.closeSync());
+    const connection = await database.connect();
+    const query = async (sql: string) => (await connection.runAndReadAll(sql)).getRowObjectsJS();
+    const differences = await query(`
+      WITH timed AS (
+        SELECT *, epoch_ms(timestamp) - lag(epoch_ms(timestamp)) OVER (PARTITION BY profileId ORDER BY timestamp) AS gap
+        FROM ${events}
+      ), theirs AS (
+        SELECT profileId AS id, ${all.map(([name, [, sql]]) => `${sql} AS ${name}`)} FROM timed GROUP BY profileId
+      )
+      SELECT * FROM ${profiles} ours FULL JOIN theirs USING (id)
+      WHERE ${all.map(([name]) => `ours.${name} IS DISTINCT FROM theirs.${name}`).join(" OR ")}
+      LIMIT 5`);
+    expect(differences).toEqual([]);
+    expect(
+      await query(`
+        SELECT count(*)::INTEGER AS profiles, sum(eventCount)::INTEGER AS events,
+          sum(sessions)::INTEGER AS sessions, round(sum(total), 2)::DOUBLE AS total
+        FROM ${profiles}`),
+    ).toMatchObject([known]);
+  });
+});
