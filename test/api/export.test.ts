@@ -8,7 +8,7 @@ import { parse } from "csv-parse/sync";
 import { expect, onTestFinished, test } from "vitest";
 import { segmentRecord } from "../../src/protocols/segment-record.ts";
 import { identify, login, page, track } from "../support/messages.ts";
-import { runCli, spawnCli, startServer, tempFolder } from "../support/server.ts";
+import { runCli, SECRET_KEY, spawnCli, startServer, tempFolder } from "../support/server.ts";
 
 type Place = { url: string; cwd: string };
 
@@ -47,7 +47,7 @@ test("events come once each, with their profile, in its order, and read back as 
   await server.send(page("bob"), page("erased"));
   await fetch(`${server.url}/api/profiles/user_id:erased`, {
     method: "DELETE",
-    headers: { authorization: "Bearer test-secret-key" },
+    headers: { authorization: `Bearer ${SECRET_KEY}` },
   });
 
   const exported = await records(server, "events");
