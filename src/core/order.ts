@@ -6,6 +6,10 @@ export type Order = string;
 
 const TIME_DIGITS = 9;
 const POSITION_DIGITS = 4;
+/** From here on, as only in a file, a position is "z" and more digits. */
+const FIRST_LONG_POSITION = 35 * 36 ** (POSITION_DIGITS - 1);
+const LONG_POSITION_DIGITS = 7;
+export const LAST_POSITION = 36 ** LONG_POSITION_DIGITS - 1;
 const LAST_TIME = 36 ** TIME_DIGITS - 1;
 
 export function sortableNumber(value: number, digits: number): string {
@@ -15,7 +19,13 @@ export function sortableNumber(value: number, digits: number): string {
 /** `tieBreak` has a fixed length, and differs between events that share everything else. */
 export function orderOf(time: number, position: number, id: string, tieBreak: string): Order {
   // An id holds no control character, so the tab puts "a" before "a b".
-  return `${orderAt(time)}${sortableNumber(position, POSITION_DIGITS)}${id}\t${tieBreak}`;
+  return `${orderAt(time)}${sortablePosition(position)}${id}\t${tieBreak}`;
+}
+
+function sortablePosition(position: number): string {
+  return position < FIRST_LONG_POSITION
+    ? sortableNumber(position, POSITION_DIGITS)
+    : `z${sortableNumber(position, LONG_POSITION_DIGITS)}`;
 }
 
 /** Sorts before every event at `time`, and after every earlier one. */

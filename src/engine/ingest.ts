@@ -23,8 +23,14 @@ export interface Receipt {
 
 type Hold = (bytes: number) => void;
 
+/** An event from a file, which may be in the store already. */
+export interface Candidate extends Pick<Event, "id" | "event"> {
+  filing: Filing;
+}
+
 interface Sorted {
   filings: Filing[];
+  candidates: Candidate[];
   rejections: (Rejection & { index: number })[];
   excluded: number;
   asked?: Admitted;
@@ -60,6 +66,18 @@ export class Ingest {
     return this.#sort(arrivals, receivedAt, hold, askedBy).then(this.#store);
   }
 
+  /** Like `receive`, for drafts that are history. Only the filings that `sift` returns are written. */
+  async receiveHistory(
+    arrivals: Arrival[],
+    receivedAt: number,
+    hold: Hold,
+    sift: (candidates: Candidate[]) => Promise<Filing[]>,
+  ): Promise<Receipt> {
+    hold(arrivals.length * EVENT_OVERHEAD_BYTES);
+    const sorted = await this.#sort(arrivals, receivedAt, hold);
+    return this.#store({ ...sorted, filings: await sift(sorted.candidates) });
+  }
+
   /** Keeps a body that could not be read at all. */
   async reject(rejection: Rejection): Promise<void> {
     await this.#rejected.add([rejection]);
@@ -72,7 +90,7 @@ export class Ingest {
     hold?: Hold,
     askedBy?: Event["askedBy"],
   ): Promise<Sorted> {
-    const sorted: Sorted = { filings: [], rejections: [], excluded: 0 };
+    const sorted: Sorted = { filings: [], candidates: [], rejections: [], excluded: 0 };
     for (const [index, { read, raw, position = index }] of arrivals.entries()) {
       if (mustWait()) await myTurnAgain();
       try {
@@ -88,6 +106,7 @@ export class Ingest {
           const filing = filingOf(event, identifiers, position, draft.statedTime);
           hold?.(filing.encoded.length);
           sorted.filings.push(filing);
+          if (draft.isHistory) sorted.candidates.push({ id: event.id, event: event.event, filing });
         } else {
           sorted.excluded++;
         }

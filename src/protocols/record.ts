@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { BadEvent, messageOf, quote } from "../core/errors.ts";
 import type { Arrival, Draft } from "../core/event.ts";
 import { eventTime } from "../core/event-time.ts";
@@ -23,7 +23,7 @@ export interface RecordOrigin {
 }
 
 export function contentIdOf(content: Buffer | string): string {
-  return createHash("sha256").update(content).digest("hex").slice(0, 32);
+  return hash("sha256", content, "hex").slice(0, 32);
 }
 
 /** The events that `read` finds in a record's text. A record that cannot be read is one bad event. */

@@ -37,11 +37,17 @@ function rowOf(text: string): JsonObject {
     for (const [index, value] of values.entries()) if (value) row[ENRICHED_COLUMNS[index] as string] = value;
     return row;
   }
-  if (text.trimStart().startsWith("{")) return parseRecordJson(text) as JsonObject;
+  if (text.trimStart().startsWith("{")) return withLowerCaseKeys(parseRecordJson(text) as JsonObject);
   const found = values.length > ENRICHED_COLUMNS.length ? "more" : values.length;
   throw new BadEvent(
     `An enriched event is a JSON object or ${ENRICHED_COLUMNS.length} columns of TSV. This record has ${found}.`,
   );
+}
+
+/** Snowflake writes its columns' names in capitals. */
+function withLowerCaseKeys(row: JsonObject): JsonObject {
+  if ("event" in row) return row;
+  return Object.fromEntries(Object.entries(row).map(([column, value]) => [column.toLowerCase(), value]));
 }
 
 /** What the tracker sent. */

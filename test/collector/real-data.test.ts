@@ -1,11 +1,12 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { get, type IncomingMessage } from "node:http";
+import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { gunzipSync } from "node:zlib";
 import { parse } from "csv-parse/sync";
 import { describe, expect, type TestContext, test } from "vitest";
-import { readEnrichedRow, trackerPayloadOf } from "../../src/protocols/snowplow-enriched.ts";
-import { SECRET_KEY, startServer } from "../support/server.ts";
+import { readEnrichedRow } from "../../src/protocols/snowplow-enriched.ts";
+import { runCli, SECRET_KEY, startServer } from "../support/server.ts";
 import { sharedFile } from "../support/shared-data.ts";
 
 // The expected figures are those in the README beside the data.
@@ -13,7 +14,6 @@ import { sharedFile } from "../support/shared-data.ts";
 type Server = Awaited<ReturnType<typeof startServer>>;
 type Row = Record<string, string>;
 
-const BATCH_SIZE = 2_500;
 const READERS = 16;
 const WEEK = 7 * 86_400_000;
 
@@ -31,17 +31,11 @@ const readColumns = (context: TestContext, path: string) =>
     .split("\n")
     .map((line) => line.trim().split(/ +/));
 
-/** Resolves to the positions of the rejected messages. */
-async function sendInBatches(server: Server, messages: object[]) {
-  const rejected: number[] = [];
-  for (let start = 0; start < messages.length; start += BATCH_SIZE) {
-    const batch = messages.slice(start, start + BATCH_SIZE);
-    const response = await server.post("/v1/batch", { batch });
-    const answer = await response.json();
-    expect([response.status, answer.accepted + answer.rejected.length]).toEqual([200, batch.length]);
-    rejected.push(...answer.rejected.map(({ index }) => start + index));
-  }
-  return rejected;
+/** Resolves to what it printed. */
+async function runImport({ url, cwd }: Server, ...args: string[]) {
+  const { code, stdout, stderr } = await runCli(["import", "--url", url, ...args], { cwd });
+  expect(code, stderr).toBe(0);
+  return { stdout, stderr };
 }
 
 /** Not with `fetch`, which is too slow for tens of thousands of reads. */
@@ -93,15 +87,8 @@ describe("purchases", () => {
       days: { event: "Purchase", aggregate: "distinct", of: "date" },
     },
   });
-  // Identical rows are separate purchases, so the id is the row's position.
-  const purchase = (row: number, userId: string, timestamp: string, properties: object) => ({
-    type: "track",
-    event: "Purchase",
-    messageId: `row-${row}`,
-    userId,
-    timestamp,
-    properties,
-  });
+  const options = (id: string, time: string) =>
+    `--format csv --event Purchase --id user_id=${id} --time ${time}`.split(" ");
 
   async function checkCustomers(server: Server, customers: [string, number, number, string, string][]) {
     for (const [customer, count, sum, ...times] of customers) {
@@ -119,11 +106,11 @@ describe("purchases", () => {
     const [_header, ...rows] = readColumns(context, "cdnow/CDNOW_master.txt.gz");
     const sample = readColumns(context, "cdnow/CDNOW_sample.txt");
     const summary = readCsv(context, "cdnow/cdnow_customers_summary.csv");
-    const server = await startServer({ config: config("properties.dollars") });
-    const messages = rows.map(([customer, date, , dollars], row) =>
-      purchase(row, customer, date, { dollars }),
-    );
-    expect(await sendInBatches(server, messages)).toEqual([]);
+    const server = await startServer({ config: config("properties.dollar_value") });
+    const file = join(server.cwd, "cdnow.csv");
+    writeFileSync(file, readText(context, "cdnow/CDNOW_master.txt.gz").replace(/ +/g, ","));
+    const { stdout } = await runImport(server, file, ...options("customer_id", "date"));
+    expect(stdout).toBe("69,659 stored, 0 repeated, 0 rejected.\n");
 
     const profiles = await allProfiles(
       server,
@@ -152,15 +139,14 @@ describe("purchases", () => {
   });
 
   test("Online Retail gives the known totals, and its rows with no customer are rejected", async (context) => {
-    const rows = readCsv(context, "online-retail/online_retail_2010-12_2011-01.csv.gz");
+    const path = "online-retail/online_retail_2010-12_2011-01.csv.gz";
+    const rows = readCsv(context, path);
     const server = await startServer({ config: config("properties.Quantity * properties.UnitPrice") });
-    const messages = rows.map(({ CustomerID, InvoiceDate, ...properties }, row) =>
-      purchase(row, CustomerID, InvoiceDate, properties),
-    );
-    const rejected = await sendInBatches(server, messages);
-    expect([rows.length, rejected.length]).toEqual([77_628, 28_866]);
-    expect(rejected.filter((row) => rows[row].CustomerID !== "")).toEqual([]);
-    expect((await server.json("/status")).events).toMatchObject({ stored: 48_762, rejected: 28_866 });
+    const args = [sharedFile(context, `data/${path}`), ...options("CustomerID", "InvoiceDate")];
+    const { stdout, stderr } = await runImport(server, ...args);
+    expect(stdout).toBe("48,762 stored, 0 repeated, 28,866 rejected.\n");
+    const firstBlankLine = rows.findIndex(({ CustomerID }) => CustomerID === "") + 2;
+    expect(stderr).toContain(`line ${firstBlankLine}: The row has no identifier: CustomerID is blank.`);
 
     const refs = rows.filter(({ CustomerID }) => CustomerID).map(({ CustomerID }) => `user_id:${CustomerID}`);
     const profiles = await allProfiles(server, refs);
@@ -175,45 +161,37 @@ describe("purchases", () => {
 
     // The background work changes how a figure is reached, and must not change the figure.
     await server.settled();
+    expect((await runImport(server, ...args)).stdout).toBe("0 stored, 48,762 repeated, 28,866 rejected.\n");
     const byId = (a, b) => a.id.localeCompare(b.id);
     expect((await allProfiles(server, refs)).sort(byId)).toEqual(profiles.sort(byId));
   });
 });
 
 describe("Snowplow warehouse tables", () => {
-  const millis = (text: string) => Date.parse(`${text.replace(" ", "T").replace("+00:00", "")}Z`);
   const origin = { now: Date.now(), position: 0, contentId: () => "none" };
 
-  /** Sends the rows in the order they were received, since the first copy of a repeat counts. */
-  async function load(rows: Row[], config: object) {
+  async function load(context: TestContext, path: string, config: object) {
+    const rows = readCsv(context, path);
     const server = await startServer({ config });
-    const data = rows
-      .toSorted((a, b) => millis(a.collector_tstamp) - millis(b.collector_tstamp))
-      .map((row) => ({
-        ...trackerPayloadOf(row),
-        tnuid: row.network_userid,
-        // As of when it first reached a collector.
-        ttm: String(readEnrichedRow(row, origin).event.time),
-      }));
-    const response = await server.post("/com.snowplowanalytics.snowplow/tp2", { data });
-    expect([response.status, await response.text()]).toEqual([200, "ok"]);
+    const { stdout } = await runImport(server, sharedFile(context, `data/${path}`), "--format", "snowplow");
     const refs = rows.flatMap((row) =>
       Object.entries(readEnrichedRow(row, origin).event.ids).flatMap(([type, values]) =>
         [values].flat().map((value) => `${type}:${value}`),
       ),
     );
-    const { rejected } = await server.json("/rejected");
-    return { server, rejected, profiles: await allProfiles(server, refs) };
+    return { server, rows, summary: stdout.trim(), profiles: await allProfiles(server, refs) };
   }
 
   const sessions = { aggregate: "sessions" };
 
   test("web: repeats count once, and ten people on one cookie stay ten", async (context) => {
-    const rows = readCsv(context, "snowplow-web/snowplow_web_events.csv");
+    const path = "snowplow-web/snowplow_web_events.csv";
     const pages = { event: "page", aggregate: "count" };
-    const { server, rejected, profiles } = await load(rows, { attributes: { sessions, pages } });
+    const { server, rows, summary, profiles } = await load(context, path, {
+      attributes: { sessions, pages },
+    });
 
-    expect([rows.length, rejected.length]).toEqual([160, 0]);
+    expect(summary).toBe("157 stored, 3 repeated, 0 rejected.");
     expect([eventTotal(profiles), profiles.length, total(profiles, "sessions")]).toEqual([157, 25, 42]);
     expect(await server.profile("user_id:No edge cases")).toMatchObject({
       eventCount: 13,
@@ -237,9 +215,9 @@ describe("Snowplow warehouse tables", () => {
   };
 
   test("ecommerce: one network id joins 55 cookies", async (context) => {
-    const { rejected, profiles } = await load(readCsv(context, ECOMMERCE), { attributes });
+    const { summary, profiles } = await load(context, ECOMMERCE, { attributes });
 
-    expect(rejected).toEqual([]);
+    expect(summary).toBe("834 stored, 0 repeated, 0 rejected.");
     expect([eventTotal(profiles), profiles.length, total(profiles, "sessions")]).toEqual([834, 5, 9]);
     const cookies = profiles.map(({ identifiers }) =>
       identifiers.filter(({ type }) => type === "anonymous_id"),
@@ -252,9 +230,9 @@ describe("Snowplow warehouse tables", () => {
 
   test("ecommerce: without network ids, visitors and sessions are Snowplow's own", async (context) => {
     const identity = { types: [{ name: "user_id" }, { name: "anonymous_id" }] };
-    const { rejected, profiles } = await load(readCsv(context, ECOMMERCE), { identity, attributes });
+    const { summary, profiles } = await load(context, ECOMMERCE, { identity, attributes });
 
-    expect(rejected).toHaveLength(1);
+    expect(summary).toBe("833 stored, 0 repeated, 1 rejected.");
     expect([eventTotal(profiles), profiles.length, total(profiles, "sessions")]).toEqual([833, 60, 63]);
   });
 });

@@ -13,7 +13,12 @@ import { at, ConfigProblem } from "./problem.ts";
 import { readSettings } from "./schema.ts";
 import type { StoreSettings } from "./store-settings.ts";
 
+const PROPERTY_READ = /\bproperties(?:\.(\w+)|\[["']([^"']+)["']\])/g;
+
 export interface Config {
+  timezone: string;
+  /** The properties that its expressions name, so that a CSV's header can be spelled to match. */
+  propertyNames: string[];
   /** Source names by write key. Undefined accepts any key. */
   sources: Map<string, string> | undefined;
   /** They allow only reading. */
@@ -36,6 +41,8 @@ export function compileConfig(plain: unknown): Config {
   const identity = compileIdentity(settings.identity, calendar);
   const definitions = compileDefinitions(settings, calendar);
   return {
+    timezone: settings.timezone,
+    propertyNames: [...new Set(propertiesNamedIn(plain))],
     sources: settings.write_keys && sourcesByKey(settings.write_keys),
     readKeys: Object.values(settings.read_keys),
     retention: new Retention(settings.retention),
@@ -49,6 +56,12 @@ export function compileConfig(plain: unknown): Config {
     kafka: settings.kafka,
     excludes: (event) => exclude({ event }),
   };
+}
+
+function propertiesNamedIn(setting: unknown): string[] {
+  if (typeof setting === "string")
+    return [...setting.matchAll(PROPERTY_READ)].map(([, plain, quoted]) => (plain ?? quoted) as string);
+  return typeof setting === "object" && setting ? Object.values(setting).flatMap(propertiesNamedIn) : [];
 }
 
 function sourcesByKey(writeKeys: Record<string, string>): Map<string, string> {

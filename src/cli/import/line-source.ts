@@ -1,0 +1,65 @@
+import { field, type Json, valueKey } from "../../core/json.ts";
+import type { RecordFormat } from "../../protocols/file-rows.ts";
+import { parseSentJson } from "../../protocols/sent-json.ts";
+import type { Input } from "./input.ts";
+import { linesOf } from "./lines.ts";
+import type { Row, Source } from "./source.ts";
+
+/** A file with a record on each line: Segment's JSON, or Snowplow's TSV or JSON. */
+export function lineSource(input: Input, format: RecordFormat): Source {
+  async function* rows(): AsyncGenerator<Row[]> {
+    let line = 0;
+    for await (const lines of linesOf(input)) {
+      const found: Row[] = [];
+      for (const text of lines) {
+        line++;
+        // Files that were joined keep their byte-order marks.
+        const record = text.startsWith("\uFEFF") ? text.slice(1) : text;
+        if (record.trim() === "") continue;
+        found.push(
+          format === "segment" ? segmentRow(line, record) : { line, record, content: record, events: 1 },
+        );
+      }
+      yield found;
+    }
+  }
+  return {
+    format,
+    rows,
+    async survey(onRow) {
+      for await (const found of rows()) for (const { content } of found) onRow([content]);
+    },
+  };
+}
+
+/** It is parsed only if it is likely to need its content's id, which spacing and the order of keys must not change. */
+function segmentRow(line: number, record: string): Row {
+  const needsParsing = !record.includes('"messageId"') || record.includes('"batch"');
+  const message = needsParsing ? parsed(record) : undefined;
+  const batch = field(message, "batch");
+  const events = Array.isArray(batch) ? batch.length : 1;
+  return {
+    line,
+    record,
+    events,
+    content: message === undefined ? record.trim() : contentOf(message, record),
+  };
+}
+
+function parsed(record: string): Json | undefined {
+  try {
+    return parseSentJson(record);
+  } catch {
+    // The server rejects it, with the cause.
+    return undefined;
+  }
+}
+
+function contentOf(message: Json, record: string): string {
+  try {
+    return valueKey(message);
+  } catch {
+    // It nests deeper than the stack, and the server rejects it.
+    return record;
+  }
+}

@@ -1,0 +1,32 @@
+import { MAX_BODY_BYTES } from "../../protocols/request.ts";
+import type { Input } from "./input.ts";
+
+export const LINE_END = /\r\n?|\n/;
+
+const OPENING_LINES = 100;
+
+/** A file's lines, some at a time. One that is too long to send is cut, and is still too long. */
+export async function* linesOf(input: Pick<Input, "text">): AsyncGenerator<string[]> {
+  let unended = "";
+  let endedInReturn = false;
+  for await (const chunk of input.text()) {
+    if (chunk === "") continue;
+    const text: string = endedInReturn && chunk.startsWith("\n") ? chunk.slice(1) : chunk;
+    endedInReturn = text.endsWith("\r");
+    const lines = text.split(text.includes("\r") ? LINE_END : "\n");
+    lines[0] = unended.length > MAX_BODY_BYTES ? unended : unended + lines[0];
+    unended = lines.pop() as string;
+    yield lines;
+  }
+  if (unended !== "") yield [unended];
+}
+
+/** The first lines, which show what kind of file it is. */
+export async function openingOf(input: Input): Promise<string[]> {
+  let opening: string[] = [];
+  for await (const lines of linesOf(input)) {
+    opening = opening.concat(lines);
+    if (opening.length >= OPENING_LINES) break;
+  }
+  return opening.slice(0, OPENING_LINES);
+}

@@ -1,0 +1,35 @@
+import { count } from "./outcome.ts";
+
+const REDRAW_MS = 200;
+const LOG_MS = 5000;
+
+/** One stage's progress, on standard error: a line that is redrawn on a terminal, and elsewhere one now and then. */
+export class Progress {
+  readonly #startedAt = performance.now();
+  #shownAt = this.#startedAt;
+
+  /** `share` is from 0 to 1. */
+  show(stage: string, rows: number, share: number): void {
+    const now = performance.now();
+    const { isTTY, columns } = process.stderr;
+    if (now - this.#shownAt < (isTTY ? REDRAW_MS : LOG_MS)) return;
+    this.#shownAt = now;
+    const text = progressLine(stage, rows, share, (now - this.#startedAt) / 1000);
+    process.stderr.write(isTTY ? `\r${text.slice(0, (columns || 80) - 1)}\x1b[K` : `${text}\n`);
+  }
+
+  static clear(): void {
+    if (process.stderr.isTTY) process.stderr.write("\r\x1b[K");
+  }
+}
+
+export function progressLine(stage: string, rows: number, share: number, seconds: number): string {
+  const done = Math.min(share, 1);
+  const left = done > 0 ? `, ${duration((seconds * (1 - done)) / done)} left` : "";
+  return `${stage}: ${Math.floor(done * 100)}%, ${count(rows)} rows, ${count(Math.round(rows / seconds))} a second${left}`;
+}
+
+function duration(seconds: number): string {
+  if (seconds < 100) return `${Math.ceil(seconds)} s`;
+  return seconds < 6000 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}

@@ -1,0 +1,46 @@
+import { encodeFileRow } from "../../protocols/file-rows.ts";
+import { MAX_BODY_BYTES } from "../../protocols/request.ts";
+import type { Occurrences } from "./occurrences.ts";
+import type { BadRow, Source } from "./source.ts";
+
+const REQUEST_CHARACTERS = 2 ** 20;
+const REQUEST_EVENTS = 2500;
+
+/** A stretch of a file. */
+export interface RowsRequest {
+  body: string;
+  /** In the file, of each line of the body. */
+  lines: number[];
+  /** Its rows that cannot be sent. */
+  bad: BadRow[];
+}
+
+export async function* requestsOf(source: Source, occurrences: Occurrences): AsyncGenerator<RowsRequest> {
+  let request: RowsRequest = { body: "", lines: [], bad: [] };
+  let position = 0;
+  let firstPosition = 0;
+  for await (const rows of source.rows()) {
+    for (const row of rows) {
+      const isGood = "record" in row;
+      const text = isGood ? encodeFileRow(position, occurrences.nextId(row), row.record) : "";
+      const next = position + (isGood ? row.events : 1);
+      const isFull =
+        request.body.length + text.length > REQUEST_CHARACTERS || next - firstPosition > REQUEST_EVENTS;
+      if (isFull) {
+        yield request;
+        request = { body: "", lines: [], bad: [] };
+        firstPosition = position;
+      }
+      position = next;
+      if (!isGood) {
+        request.bad.push(row);
+      } else if (text.length > REQUEST_CHARACTERS && Buffer.byteLength(text) > MAX_BODY_BYTES) {
+        request.bad.push({ line: row.line, reason: "The record is over 5 MB." });
+      } else {
+        request.body += text;
+        request.lines.push(row.line);
+      }
+    }
+  }
+  yield request;
+}

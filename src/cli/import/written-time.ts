@@ -1,0 +1,81 @@
+import { parseTimestamp } from "../../core/timestamp.ts";
+
+const MONTHS = "january february march april may june july august september october november december".split(
+  " ",
+);
+const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +/i;
+const DATE =
+  /^(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,年 ]+(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,月 ]+(\d{4}|\d{1,2})(?![\d:])[日.]?(?:T|,? +(?:at +)?|$)(.*)$/i;
+const CLOCK = /^(\d{1,2})(?:[:.](\d\d)(?:[:.](\d\d)([.,]\d+)?)?)? ?(?:([ap])\.?m\.?)? ?(.*)$/i;
+const OFFSET = /^(?:Z|UTC|GMT|(?:UTC|GMT)?([+-])(\d\d?)(?::?(\d\d))?)(?: \(.*\))?$/i;
+const ISO_WITH_ZONE = /[T ]\d.*(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$/i;
+const NUMBER = /^\d+(?:[.,]\d+)?$/;
+const DAY_MS = 86_400_000;
+/** A spreadsheet counts days from here. */
+const DAY_ZERO = Date.UTC(1899, 11, 30);
+export const FIRST_TIME = Date.UTC(1971, 0);
+const LAST_SPREADSHEET_DAY = Date.UTC(2100, 0);
+
+export interface Moment {
+  /** Without a zone, what a clock in UTC would mean by it. */
+  time: number;
+  hasZone: boolean;
+}
+
+/** One and the same `Moment`, unless the date is numbers with the year last. Undefined if it is no time. */
+export type Readings = Record<DateOrder, Moment | undefined>;
+
+export const DATE_ORDERS = ["day-first", "month-first"] as const;
+export type DateOrder = (typeof DATE_ORDERS)[number];
+
+/** A time as people and spreadsheets write it. */
+export function readingsOf(written: string): Readings {
+  const text = written.replace(/\s+/g, " ");
+  if (NUMBER.test(text)) return either(fromNumber(text));
+  const iso = parseTimestamp(text);
+  if (iso !== undefined) return either({ time: iso, hasZone: ISO_WITH_ZONE.test(text) });
+
+  const [, first, second = "", third = "", clock = ""] = DATE.exec(text.replace(WEEKDAY, "")) ?? [];
+  if (first === undefined) return either(undefined);
+  if (/^\d{4}$/.test(first)) return either(momentOf(first, second, third, clock));
+  if (/^\D/.test(first)) return either(momentOf(third, first, second, clock));
+  const dayFirst = momentOf(third, second, first, clock);
+  if (/^\D/.test(second) || Number(first) === Number(second)) return either(dayFirst);
+  return { "day-first": dayFirst, "month-first": momentOf(third, first, second, clock) };
+}
+
+function either(moment: Moment | undefined): Readings {
+  return { "day-first": moment, "month-first": moment };
+}
+
+function fromNumber(text: string): Moment | undefined {
+  if (/^(?:19|20)\d{12}$/.test(text)) return local(parseTimestamp(`${text.slice(0, 8)}T${text.slice(8)}`));
+  if (/^\d{8}$/.test(text)) return local(parseTimestamp(text));
+  const number = Number(text.replace(",", "."));
+  const day = DAY_ZERO + Math.round((number * DAY_MS) / 1000) * 1000;
+  if (day >= FIRST_TIME && day < LAST_SPREADSHEET_DAY) return local(day);
+  const time = parseTimestamp(number) as number;
+  return time >= FIRST_TIME && time < 1e14 ? { time, hasZone: true } : undefined;
+}
+
+function local(time: number | undefined): Moment | undefined {
+  return time === undefined ? undefined : { time, hasZone: false };
+}
+
+function momentOf(year: string, month: string, day: string, clock: string): Moment | undefined {
+  const fullYear = year.length === 2 ? `${Number(year) > 70 ? 19 : 20}${year}` : year;
+  const monthNumber = Number(month) || MONTHS.findIndex((name) => name.startsWith(month.toLowerCase())) + 1;
+  const [, hour, minute, second, fraction = "", half, zone] = CLOCK.exec(clock || "0") ?? [];
+  const offset = zone ? OFFSET.exec(zone) : undefined;
+  if (hour === undefined || offset === null || (half && Number(hour) > 12)) return undefined;
+  const hours = half ? (Number(hour) % 12) + (half.toLowerCase() === "p" ? 12 : 0) : hour;
+  const time = parseTimestamp(
+    `${fullYear}-${two(monthNumber)}-${two(day)}T${two(hours)}:${two(minute)}:${two(second)}${fraction}` +
+      `${offset?.[1] ?? "+"}${two(offset?.[2])}:${two(offset?.[3])}`,
+  );
+  return time === undefined ? undefined : { time, hasZone: offset !== undefined };
+}
+
+function two(digits: string | number = 0): string {
+  return String(digits).padStart(2, "0");
+}

@@ -1,0 +1,98 @@
+import type { Arrival } from "../../core/event.ts";
+import type { Identifier } from "../../core/identity/identifier.ts";
+import type { RowKey } from "../../core/store.ts";
+import type { Filing } from "../commit.ts";
+import type { Context } from "../context.ts";
+import type { Candidate, Ingest, Receipt } from "../ingest.ts";
+import { RepeatFinder } from "./repeat-finder.ts";
+
+/** Each takes 48 MB. One that is forgotten starts afresh, and only reads more. */
+const REMEMBERED_IMPORTS = 3;
+const IDLE_MS = 30_000;
+
+export type ImportCounts = Record<"stored" | "repeated" | "excluded" | "erased", number>;
+
+export interface ImportReceipt extends ImportCounts {
+  rejected: Receipt["rejected"];
+}
+
+/** Which request of which import. They are numbered in turn, and each is sent when the last is answered. */
+export interface Turn {
+  importId: string;
+  sequence: number;
+}
+
+interface Waiting {
+  finder: RepeatFinder;
+  nextSequence: number;
+  timer: NodeJS.Timeout;
+}
+
+/** Stores the events of files, leaving out those that the store has. */
+export class Importer {
+  readonly #context: Context;
+  readonly #ingest: Ingest;
+  readonly #waiting = new Map<string, Waiting>();
+
+  constructor(context: Context, ingest: Ingest) {
+    this.#context = context;
+    this.#ingest = ingest;
+  }
+
+  async add(
+    { importId, sequence }: Turn,
+    arrivals: Arrival[],
+    receivedAt: number,
+    hold: (bytes: number) => void,
+  ): Promise<ImportReceipt> {
+    const waiting = this.#take(importId);
+    // After a gap, another server has stored events that this finder knows nothing of.
+    const finder = waiting?.nextSequence === sequence ? waiting.finder : new RepeatFinder(this.#context);
+    const counts: ImportCounts = { stored: 0, repeated: 0, excluded: 0, erased: 0 };
+    const { rejected } = await this.#ingest.receiveHistory(arrivals, receivedAt, hold, async (candidates) => {
+      const kept = candidates.filter(({ filing }) => !this.#isErased(filing));
+      const fresh = await finder.newAmong(kept);
+      const linking = await this.#withNewLinks(kept.filter((candidate) => !fresh.has(candidate)));
+      counts.stored = fresh.size;
+      counts.repeated = kept.length - fresh.size;
+      counts.erased = candidates.length - kept.length;
+      return kept.filter((each) => fresh.has(each) || linking.has(each)).map(({ filing }) => filing);
+    });
+    counts.excluded = arrivals.length - rejected.length - counts.stored - counts.repeated - counts.erased;
+    this.#keep(importId, finder, sequence + 1);
+    return { ...counts, rejected };
+  }
+
+  #isErased(filing: Filing): boolean {
+    const { erased, keyOf } = this.#context;
+    return !erased.isEmpty && erased.drops(keyOf(filing.identifiers[0] as Identifier), filing);
+  }
+
+  /** The links of every copy count. */
+  async #withNewLinks(repeats: Candidate[]): Promise<Set<Candidate>> {
+    const { store, keyOf } = this.#context;
+    const links = repeats.flatMap((repeat) => {
+      const [anchor, ...others] = repeat.filing.identifiers as [Identifier, ...Identifier[]];
+      return others.map((key) => ({
+        repeat,
+        row: { table: "links", partition: keyOf(anchor), key } as RowKey,
+      }));
+    });
+    const stamps = await store.get(links.map(({ row }) => row));
+    return new Set(links.filter((_, index) => stamps[index] === undefined).map(({ repeat }) => repeat));
+  }
+
+  #take(importId: string): Waiting | undefined {
+    const waiting = this.#waiting.get(importId);
+    clearTimeout(waiting?.timer);
+    this.#waiting.delete(importId);
+    return waiting;
+  }
+
+  #keep(importId: string, finder: RepeatFinder, nextSequence: number): void {
+    this.#take(importId);
+    const timer = setTimeout(() => this.#take(importId), IDLE_MS).unref();
+    this.#waiting.set(importId, { finder, nextSequence, timer });
+    for (const oldest of [...this.#waiting.keys()].slice(0, -REMEMBERED_IMPORTS)) this.#take(oldest);
+  }
+}

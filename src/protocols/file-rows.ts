@@ -1,0 +1,75 @@
+import { BadEvent } from "../core/errors.ts";
+import type { Arrival, Draft } from "../core/event.ts";
+import { LAST_POSITION } from "../core/order.ts";
+import { parseRecordJson, type RecordOrigin } from "./record.ts";
+import { BadRequest, checkBatchSize } from "./request.ts";
+import { segmentRecord } from "./segment-record.ts";
+import { enrichedRecord } from "./snowplow-enriched.ts";
+
+// How `import` sends a file's records: one on each line, after its position and its content's id.
+
+export const RECORD_FORMATS = ["segment", "snowplow"] as const;
+export type RecordFormat = (typeof RECORD_FORMATS)[number];
+
+const ROW_START = /^(\d{1,11})\t([\w-]{1,64})\t/;
+
+export interface RowArrival extends Arrival {
+  /** In the request. A record that is a batch has several arrivals. */
+  row: number;
+}
+
+export function encodeFileRow(position: number, contentId: string, record: string): string {
+  return `${position}\t${contentId}\t${record}\n`;
+}
+
+/** `sources` are names by write key. Throws `BadRequest`. */
+export function fileArrivals(
+  body: string,
+  format: RecordFormat,
+  now: number,
+  sources: Map<string, string> | undefined,
+): RowArrival[] {
+  const lines = body.split("\n");
+  if (lines.at(-1) === "") lines.pop();
+  checkBatchSize(lines.length, 0);
+  const arrivals: RowArrival[] = [];
+  for (const [row, line] of lines.entries()) {
+    const [start, digits, contentId = ""] = ROW_START.exec(line) ?? [];
+    const position = Number(digits);
+    if (start === undefined || position > LAST_POSITION)
+      throw new BadRequest(`Line ${row + 1} is not a position, an id and a record, with tabs between.`);
+    const origin = { now, position, contentId: () => contentId };
+    for (const [index, { raw, read }] of arrivalsIn(
+      line.slice(start.length),
+      format,
+      origin,
+      sources,
+    ).entries())
+      arrivals.push({ raw, row, position: position + index, read: () => asHistory(read()) });
+    checkBatchSize(arrivals.length, 0);
+  }
+  return arrivals;
+}
+
+function arrivalsIn(
+  text: string,
+  format: RecordFormat,
+  origin: RecordOrigin,
+  sources: Map<string, string> | undefined,
+): Arrival[] {
+  if (format === "snowplow") return [enrichedRecord(text, origin)];
+  try {
+    return segmentRecord(parseRecordJson(text), origin, sources);
+  } catch (error) {
+    if (!(error instanceof BadEvent || error instanceof BadRequest)) throw error;
+    const refuse = (): never => {
+      throw new BadEvent(error.message);
+    };
+    return [{ raw: text, read: refuse }];
+  }
+}
+
+function asHistory(draft: Draft): Draft {
+  draft.isHistory = true;
+  return draft;
+}
