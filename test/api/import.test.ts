@@ -108,13 +108,14 @@ test("rejected rows are named by line and cause, and cost no other row", async (
     "cy,2024-03-15,a,b,c",
     ...Array(9).fill(",2024-03-15,,"),
     "di,,,",
+    "Total,,13,",
   ];
   const { stderr, ...outcome } = await server.load(rows.join("\n"), ...ORDERS, "--id", "phone=tel");
-  expect(outcome).toEqual(summary(2, 0, 12));
+  expect(outcome).toEqual(summary(2, 0, 13));
   expect(stderr).toMatch(
     /history, line 4: .* junk value.*\n.*line 5: The date is not a time.*\n.*line 6: .*5 cells/,
   );
-  expect(stderr).toMatch(/2 more.*\n +9 {2}The row has no identifier/);
+  expect(stderr).toMatch(/3 more.*\n +9 {2}The row has no identifier/);
   expect(stderr).toMatch(/dated now. The first is on line 16/);
   expect(stderr).not.toContain("\u001b");
   expect((await server.events("phone:0301"))[0].properties).toEqual({ note: "two\nlines" });

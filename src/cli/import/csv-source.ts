@@ -10,6 +10,9 @@ import type { Times } from "./times.ts";
 import { type DecimalMark, type Numeral, numeralOf, significantDigits } from "./written-number.ts";
 import { FIRST_TIME } from "./written-time.ts";
 
+const TOTAL =
+  /^(?:(?:grand |sub-?)?totals?|sum(?:me|a)?|gesamt(?:summe)?|totaal|totale|合計|总计|итого)\s?:?$/i;
+
 export interface CsvSettings {
   header: Header;
   layout: Layout;
@@ -50,7 +53,7 @@ export class CsvSource implements Source {
     const written = cells[layout.time];
     const possibleTimes = written ? times.survey(written, line) : [undefined];
     if (possibleTimes.length === 0) return [];
-    if (!layout.ids.some(({ index }) => cells[index])) return [];
+    if (this.#faultIn(cells)) return [];
     if ((possibleTimes[0] ?? 0) < FIRST_TIME)
       this.warning ??= `Rows with no time, or one before 1971, are dated now. The first is on line ${line}.`;
     const numerals = this.#numeralsIn(cells);
@@ -61,11 +64,8 @@ export class CsvSource implements Source {
 
   #read({ line, cells }: TableRow): Row | BadRow {
     const { layout, times, event, source, header } = this.#settings;
-    if (!layout.ids.some(({ index }) => cells[index]))
-      return {
-        line,
-        reason: `The row has no identifier: ${layout.ids.map(({ name }) => name).join(" or ")} is blank.`,
-      };
+    const reason = this.#faultIn(cells);
+    if (reason) return { line, reason };
     const written = cells[layout.time];
     const time = written ? times.read(written) : undefined;
     if (written && time === undefined)
@@ -90,6 +90,16 @@ export class CsvSource implements Source {
     };
   }
 
+  #faultIn(cells: string[]): string | undefined {
+    const { ids, time } = this.#settings.layout;
+    if (!ids.some(({ index }) => cells[index]))
+      return `The row has no identifier: ${ids.map(({ name }) => name).join(" or ")} is blank.`;
+    // Or "Total" would become a customer who bought everything today.
+    if (!cells[time] && (cells.length === 1 || cells.some((cell) => TOTAL.test(cell))))
+      return "The row has no time, and looks like a total or a note.";
+    return undefined;
+  }
+
   #numeralsIn(cells: string[]): (Numeral | undefined)[] {
     const numerals: (Numeral | undefined)[] = [];
     for (const { index } of this.#settings.layout.properties) numerals[index] = numeralOf(cells[index] ?? "");
@@ -109,7 +119,7 @@ export class CsvSource implements Source {
       const numeral = numerals[index];
       if (cells[index]) content += `\0${key}\0${numeral ? spell(numeral, index) : cells[index]}`;
     }
-    return content;
+    return content.normalize("NFKC");
   }
 }
 

@@ -1,4 +1,5 @@
-import { field, type Json, valueKey } from "../../core/json.ts";
+import { field, isObject, type Json, valueKey } from "../../core/json.ts";
+import { parseTimestamp } from "../../core/timestamp.ts";
 import type { RecordFormat } from "../../protocols/file-rows.ts";
 import { parseSentJson } from "../../protocols/sent-json.ts";
 import type { Input } from "./input.ts";
@@ -57,7 +58,8 @@ function parsed(record: string): Json | undefined {
 
 function contentOf(message: Json, record: string): string {
   try {
-    return valueKey(message);
+    const timestamp = parseTimestamp(field(message, "timestamp"));
+    return valueKey(isObject(message) && timestamp !== undefined ? { ...message, timestamp } : message);
   } catch {
     // It nests deeper than the stack, and the server rejects it.
     return record;

@@ -13,6 +13,8 @@ function read(columns: string[][], delimiter = ",", chosen = undefined) {
 
 test.each([
   "1234.50",
+  "1.2345E+03",
+  "１２３４．５",
   "1234,5",
   "1,234.50",
   "1.234,50",
@@ -23,7 +25,7 @@ test.each([
 ])("%s is 1234.5", (text) => expect(read([[text]])).toEqual([1234.5]));
 
 test("signs and bare fractions", () => {
-  expect(read([["-3", "−3.5", "(3.50)", "-$3", ".5", "0.125"]])).toEqual([-3, -3.5, -3.5, -3, 0.5, 0.125]);
+  expect(read([["-3", "−3.5", "(3.50)", "3-", ".5", "0.125"]])).toEqual([-3, -3.5, -3.5, -3, 0.5, 0.125]);
 });
 
 test.each([

@@ -5,9 +5,13 @@ export type DecimalMark = (typeof DECIMAL_MARKS)[number];
 export type Numeral = Record<DecimalMark, number | undefined>;
 
 const EXACT_DIGITS = 15;
+const MAX_CHARACTERS = 48;
 const PLAIN_INTEGER = /^(?:0|-?[1-9]\d{0,14})$/;
+/** As a spreadsheet writes it. Without the exponent's sign it is more likely a code. */
+const SCIENTIFIC = /^-?\d(?:[.,]\d{1,14})?e[+-]\d{1,2}$/i;
+const FULL_WIDTH = /[\uff01-\uff5e\uffe5]/g;
 /** Minus signs or an accountant's brackets, and a currency's symbol, around the digits. */
-const DRESSED = /^(\()?([-−])?(?:\p{Sc}\s?)?([-−])?([\d.,][\d.,'’\s]*?)(?:\s?\p{Sc})?(\))?$/u;
+const DRESSED = /^(\()?([-−])?(?:\p{Sc}\s?)?([-−])?([\d.,][\d.,'’\s]*?)(-)?(?:\s?\p{Sc})?(\))?$/u;
 /** No leading zero, which marks a code. Groups are of three digits, or in India first of two. */
 const SPELLINGS: Record<DecimalMark, RegExp> = {
   point:
@@ -18,10 +22,16 @@ const SPELLINGS: Record<DecimalMark, RegExp> = {
 
 /** A number as people and spreadsheets write it. Undefined for anything else, or if a digit would be lost. */
 export function numeralOf(text: string): Numeral | undefined {
+  if (text.length > MAX_CHARACTERS) return undefined;
   if (PLAIN_INTEGER.test(text)) return { point: Number(text), comma: Number(text) };
-  const [, opening, minus, innerMinus, digits, closing] = DRESSED.exec(text) ?? [];
+  if (SCIENTIFIC.test(text)) {
+    const number = Number(text.replace(",", "."));
+    return { point: number, comma: number };
+  }
+  const narrow = text.replace(FULL_WIDTH, (character) => character.normalize("NFKC"));
+  const [, opening, minus, innerMinus, digits, lastMinus, closing] = DRESSED.exec(narrow) ?? [];
   if (digits === undefined || !opening !== !closing) return undefined;
-  const sign = (opening ?? minus ?? innerMinus) ? -1 : 1;
+  const sign = (opening ?? minus ?? innerMinus ?? lastMinus) ? -1 : 1;
   const [point, comma] = DECIMAL_MARKS.map((mark) => {
     const [, grouped, fraction = ""] = SPELLINGS[mark].exec(digits) ?? [];
     const whole = grouped?.replace(/\D/g, "");

@@ -30,7 +30,7 @@ export type DateOrder = (typeof DATE_ORDERS)[number];
 
 /** A time as people and spreadsheets write it. */
 export function readingsOf(written: string): Readings {
-  const text = written.replace(/\s+/g, " ");
+  const text = written.normalize("NFKC").replace(/\s+/g, " ");
   if (NUMBER.test(text)) return either(fromNumber(text));
   const iso = parseTimestamp(text);
   if (iso !== undefined) return either({ time: iso, hasZone: ISO_WITH_ZONE.test(text) });
