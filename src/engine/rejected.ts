@@ -75,7 +75,7 @@ export class RejectedLog {
     for await (const rows of scanPages(store, REJECTED, TRIMMED_TOGETHER)) {
       const doomed = rows.filter(({ value }) => {
         const { raw, reason, receivedAt } = JSON.parse(value) as RejectedEvent;
-        return Date.parse(receivedAt) < before && mention.test(`${raw} ${reason}`);
+        return Date.parse(receivedAt) < before && mention.test(`${raw} ${reason} ${base64In(raw)}`);
       });
       if (doomed.length > 0)
         await store.write(doomed.map(({ key }) => ({ ...REJECTED, key, value: undefined })));
@@ -105,6 +105,16 @@ export class RejectedLog {
     }
     return keys.reverse();
   }
+}
+
+/** Snowplow's trackers wrap events and contexts in base64. */
+function base64In(text: string): string {
+  const runs =
+    text
+      .replace(/%2B/gi, "+")
+      .replace(/%2F/gi, "/")
+      .match(/[\w+/-]{16,}/g) ?? [];
+  return runs.map((run) => Buffer.from(run, "base64").toString()).join(" ");
 }
 
 function encode({ reason, receivedAt, raw }: Rejection): string {

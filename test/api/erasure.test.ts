@@ -70,7 +70,10 @@ test.each([
   await server.send(...events, login("bob", "laptop"), track("bob", "Order", { sku: "bobs-sku", total: 5 }));
   await correct(server, "POST", "/merges", `user_id:${ANN.userId}`, `user_id:${ANN.secondId}`);
   await server.post("/v1/track", { userId: ANN.userId, properties: { note: ANN.note } });
+  const wrapped = Buffer.from(JSON.stringify({ data: { email: ANN.userId } })).toString("base64url");
+  await server.post("/com.snowplowanalytics.snowplow/tp2", { data: [{ e: "ue", ue_px: wrapped }] });
   await server.post("/v1/track", { userId: "bob" });
+  expect((await server.json("/rejected")).rejected[1].raw).toContain(wrapped);
   expect(await decide(ANN.userId)).toEqual([{ name: "greet", payload: ANN.street }]);
   await expect
     .poll(() => server.json("/status"), EVENTUALLY)
