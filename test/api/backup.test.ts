@@ -71,6 +71,15 @@ test("a backup under load restores whole, even at the second try, and what is un
   expect(await command(target, "restore", file)).toEqual(refusal("not empty"));
 });
 
+test("a store whose only person was erased is not empty, as a restore would forget the erasure", async () => {
+  const server = await startServer();
+  expect(await command(server, "backup", "empty")).toMatchObject({ code: 0 });
+  await server.send({ type: "page", userId: "gone" });
+  await erase(server, "user_id:gone");
+  await server.settled();
+  expect(await command(server, "restore", "empty")).toEqual(refusal("not empty"));
+});
+
 test("a restore under other identity types files the events anew, and keeps the corrections that still apply", async () => {
   const source = await startServer();
   await source.send(

@@ -1,7 +1,7 @@
 import { BadEvent } from "../../core/errors.ts";
 import { groupBy, mapAtMost } from "../../core/groups.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
-import { getOne, type Mutation, type RowKey } from "../../core/store.ts";
+import { getOne, type Mutation, type RowKey, scanOne } from "../../core/store.ts";
 import { identify } from "../admit.ts";
 import { type Filing, filingOf } from "../commit.ts";
 import type { Context } from "../context.ts";
@@ -58,7 +58,7 @@ export class Restorer {
         `The backup has format ${backstitchBackup}, and this server reads ${BACKUP_FORMAT}.`,
       );
     const earlier = await getOne(store, RESTORING_ROW);
-    if ((earlier ? JSON.parse(earlier).id : undefined) !== id && (earlier || (await hasEvents(store))))
+    if ((earlier ? JSON.parse(earlier).id : undefined) !== id && (earlier || (await this.#isUsed())))
       throw new Conflict("The store is not empty. Restore into a new one.");
     await this.#parts.adoptNamespace(filed.namespace);
     const { types, ignored } = await readFiled(store);
@@ -104,6 +104,12 @@ export class Restorer {
     await this.#restoring(id);
     await lookAtEveryone(context, log, Mark.RESTORED);
     await context.store.write([{ ...RESTORING_ROW, value: undefined }]);
+  }
+
+  /** Erasures count: they are hashed with the namespace, which a restore replaces. */
+  async #isUsed(): Promise<boolean> {
+    const { store } = this.#parts.context;
+    return (await hasEvents(store)) || (await scanOne(store, { ...ERASURES, limit: 1 })).length > 0;
   }
 
   async #restoring(id: string): Promise<Restoring> {
