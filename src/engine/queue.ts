@@ -29,7 +29,7 @@ export interface Slice {
   through: Stamp;
 }
 
-export function fingerprintOf({ id, event }: Event): string {
+export function fingerprintOf({ id, event }: Pick<Event, "id" | "event">): string {
   // As JSON, names that differ only in a lone surrogate still hash apart.
   return hash("sha1", JSON.stringify(event) + id, "base64url").slice(0, 20);
 }

@@ -101,8 +101,8 @@ export function createApp(
         decideRoute(api, engine, collector);
         operatorRoutes(api, engine, admission);
         importRoutes(api, engine, admission);
-        exportRoutes(api, engine, admission);
-        backupRoutes(api, engine, admission);
+        exportRoutes(api, engine, report);
+        backupRoutes(api, engine, admission, report);
       }
       api.post("/reload", () => reload().then(() => ({ success: true })));
       api.get("/status", fullStatus);

@@ -1,4 +1,3 @@
-import { Readable } from "node:stream";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { UUID } from "../core/identity/identifier.ts";
@@ -9,6 +8,8 @@ import { Conflict } from "../engine/operator/corrections.ts";
 import { BadRequest } from "../protocols/request.ts";
 import type { Admission } from "./admission.ts";
 import { parseBody } from "./collector.ts";
+import type { Report } from "./fault-log.ts";
+import { sendLines } from "./json-lines.ts";
 
 const text = z.string();
 const header = z.object({
@@ -30,12 +31,13 @@ export function backupRoutes(
   app: FastifyInstance,
   { context, restorer }: Engine,
   admission: Admission,
+  report: Report,
 ): void {
   // A POST, so that a read-only key cannot carry off the whole store in one call.
   app.post("/backup", async (_, reply) => {
     if (await restorer.isUnfinished())
       throw new Conflict("A restore into this store is unfinished, so a backup would not be whole.");
-    return reply.type("application/jsonl").send(Readable.from(backUp(context), { objectMode: false }));
+    return sendLines(reply, backUp(context), report);
   });
 
   app.post("/restores", ({ raw }) => admission.withBody(raw, (body) => restorer.begin(read(header, body))));

@@ -1,4 +1,3 @@
-import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyReply } from "fastify";
 import { quote, suggest } from "../core/errors.ts";
 import type { Context } from "../engine/context.ts";
@@ -9,11 +8,12 @@ import { EXPORT_FORMAT, type Header, type Trailer } from "../engine/export/forma
 import { allProfiles } from "../engine/export/profiles.ts";
 import { mustWait, myTurnAgain } from "../engine/turns.ts";
 import { segmentMessageOf } from "../protocols/segment-record.ts";
-import type { Admission } from "./admission.ts";
 import { NotFound } from "./failures.ts";
+import type { Report } from "./fault-log.ts";
+import { sendLines } from "./json-lines.ts";
 
 /** What `export` calls, under `/api`. They are POSTs, so that a read-only key cannot carry off the whole store. */
-export function exportRoutes(app: FastifyInstance, engine: Engine, _admission: Admission): void {
+export function exportRoutes(app: FastifyInstance, engine: Engine, report: Report): void {
   const { worker } = engine;
   /** A copy, so that a reload cannot change the columns under an export. */
   const context = (): Context => ({ ...engine.context });
@@ -30,8 +30,7 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, _admission: A
         type: columnTypeOf(attribute),
       })),
     };
-    const stream = Readable.from(linesOf(header, pages, recordOf), { objectMode: false });
-    return reply.type("application/jsonl").send(stream);
+    return sendLines(reply, linesOf(header, pages, recordOf), report);
   };
 
   app.post("/export/events", (_, reply) =>

@@ -1,4 +1,3 @@
-import type { Event } from "../../core/event.ts";
 import { mapAtMost } from "../../core/groups.ts";
 import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { RowKey, Store } from "../../core/store.ts";
@@ -167,5 +166,5 @@ function nameOf({ id, event }: Named): string {
 }
 
 function seenRowOf(anchorKey: string, candidate: Candidate): RowKey {
-  return seenRow(anchorKey, { fingerprint: fingerprintOf(candidate as Named as Event) });
+  return seenRow(anchorKey, { fingerprint: fingerprintOf(candidate) });
 }

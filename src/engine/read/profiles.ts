@@ -1,7 +1,7 @@
 import { mapAtMost } from "../../core/groups.ts";
 import { typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
 import type { Context } from "../context.ts";
-import type { Page, PageRequest } from "../page.ts";
+import type { Page } from "../page.ts";
 import { StaleRollup } from "../rollup/nodes.ts";
 import { Rollup } from "../rollup/rollup.ts";
 import { withRightOfWay } from "../turns.ts";
@@ -9,7 +9,7 @@ import { Mark } from "../work/marks.ts";
 import type { Nudges } from "../work/nudges.ts";
 import { FigureReader, type Findings, type OnEntry, type ProfileFigures } from "./figures.ts";
 import { type NamedPerson, People } from "./people.ts";
-import { type ShownEvent, TimelineReader } from "./timeline.ts";
+import { type ShownEvent, TimelineReader, type TimelineRequest } from "./timeline.ts";
 
 const PARALLEL_ANCHORS = 32;
 const ATTEMPTS_WITH_ROLLUPS = 3;
@@ -66,7 +66,7 @@ export class Profiles {
     return this.#context.store.sharing ? reading : withRightOfWay(reading);
   }
 
-  async events(ref: string, page: PageRequest): Promise<Page<ShownEvent> | undefined> {
+  async events(ref: string, page: TimelineRequest): Promise<Page<ShownEvent> | undefined> {
     const { person, early } = await this.#find(ref);
     const { config, clock } = this.#context;
     return (

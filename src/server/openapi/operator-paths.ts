@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../core/json.ts";
-import { change, PAGING, REF, read } from "./parts.ts";
+import { change, inPath, KEY_FAILURE, PAGING, REF, read } from "./parts.ts";
 
 export const OPERATOR_PATHS: JsonObject = {
   "/api/profiles/{ref}/explain": read(
@@ -13,6 +13,18 @@ export const OPERATOR_PATHS: JsonObject = {
   }),
   "/api/unlinks": corrections("unlink", "Ignore the link between two identifiers"),
   "/api/audit": read("listAudit", "Merges, unlinks and erasures, newest first", "AuditPage", PAGING),
+  "/api/export/events": download("exportEvents", "Every event, with its profile id"),
+  "/api/export/profiles": download("exportProfiles", "Every profile"),
+  "/api/export/audiences/{name}": download("exportAudience", "An audience's profiles", [inPath("name")]),
+  "/api/backup": download("backUp", "A backup, not compressed"),
+  "/api/metrics": {
+    get: {
+      operationId: "getMetrics",
+      summary: "Prometheus metrics",
+      security: [{ secretKey: [] }],
+      responses: { 200: { description: "The metrics", content: { "text/plain": {} } }, ...KEY_FAILURE },
+    },
+  },
   "/api/reload": {
     post: change({
       operationId: "reload",
@@ -21,6 +33,15 @@ export const OPERATOR_PATHS: JsonObject = {
     }),
   },
 };
+
+function download(operationId: string, summary: string, parameters: JsonObject[] = []): JsonObject {
+  const operation = change({ operationId, summary, parameters });
+  const lines = {
+    description: "A header, the rows, and a trailer that counts them. Without the trailer, it was cut off.",
+    content: { "application/jsonl": {} },
+  };
+  return { post: { ...operation, responses: { ...(operation.responses as JsonObject), 200: lines } } };
+}
 
 function corrections(name: string, summary: string, failures: Record<number, string> = {}): JsonObject {
   const common = {
