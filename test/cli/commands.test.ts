@@ -38,9 +38,8 @@ test("the starter configuration is valid with its examples uncommented", async (
   await runCli(["init"], { cwd });
   const file = join(cwd, "backstitch.yaml");
   writeFileSync(file, readFileSync(file, "utf8").replace(/^# (?=[a-z_]+:| )/gm, ""));
-  expect((await runCli(["check"], { cwd, env: { WEB_WRITE_KEY: "k" } })).stdout).toContain(
-    "user_id, email, phone, anonymous_id",
-  );
+  const env = { WEB_WRITE_KEY: "k", CRM_SECRET: "whsec_c2VjcmV0" };
+  expect((await runCli(["check"], { cwd, env })).stdout).toContain("user_id, email, phone, anonymous_id");
 });
 
 test("a profile's text cannot drive the terminal", async () => {

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { identityHealth } from "../../src/engine/identity-health.ts";
 import { Reference } from "../reference/reference.ts";
 import { READ_AT, workedCases } from "../reference/worked-cases.ts";
 import { Harness, withNamespace } from "../support/harness.ts";
@@ -49,7 +50,7 @@ describe("link graphs", () => {
     expect(await Promise.all(refs.map((ref) => harness.profile(ref)))).toEqual(
       reference.lookUpAll(refs, harness.now),
     );
-    return harness.engine.identityHealth();
+    return identityHealth(harness.engine.context);
   }
 
   const kinds = fc.constantFrom(
@@ -115,7 +116,7 @@ test("a crowd of thousands costs a read no more rows than a crowd of a hundred",
       { type: "user_id", value: "1", shared: false },
     ]);
     const { rows } = store.reads;
-    const { crowds } = await harness.engine.identityHealth();
+    const { crowds } = await identityHealth(harness.engine.context);
     expect(crowds).toEqual({
       count: 1,
       examples: [{ identifier: "anonymous_id:kiosk", type: "user_id", links: accounts }],
