@@ -1,3 +1,4 @@
+import { People } from "../read/people.ts";
 import { Follower, type ShardEntry } from "../work/follower.ts";
 import type { Job, OnError } from "../work/worker.ts";
 import { readLedgers } from "./journal.ts";
@@ -49,7 +50,7 @@ export class MembersJob implements Job {
     const hasMoreEntries = ready.length > 0 && (await this.#follower.read(this.#take, ready));
     const wasGivenWork = this.#numbersOf(({ isDrained }) => !isDrained).length > 0;
     const isSweeping = await this.#stale.advance(this.#shards);
-    const more = await this.#onEach([...this.#shards.keys()], (shard) => shard.step(), onError);
+    const more = await this.#stepAll(onError);
     // Saving takes a sync or two, so while work keeps coming it is done only now and then.
     if ((this.#wasIdle && !wasGivenWork) || performance.now() - this.#savedAt > SAVE_INTERVAL_MS)
       await this.#save(onError);
@@ -60,10 +61,18 @@ export class MembersJob implements Job {
   /** Records how the last deliveries went, so that they are not sent again. */
   async finish(): Promise<void> {
     await this.#parts.courier.stop();
-    await this.#onEach(
-      [...this.#shards.keys()],
-      (shard) => shard.step(),
-      () => {},
+    await this.#stepAll(() => {});
+  }
+
+  /** A profile's keys lie in many shards, which share one reading of its links. */
+  async #stepAll(onError: OnError): Promise<(boolean | undefined)[]> {
+    const numbers = [...this.#shards.keys()];
+    const isLoaded = await this.#onEach(numbers, (shard) => shard.load().then(() => true), onError);
+    const people = new People(this.#parts.context, { remembers: true });
+    return this.#onEach(
+      numbers.filter((_, index) => isLoaded[index]),
+      (shard) => shard.step(people),
+      onError,
     );
   }
 
@@ -99,16 +108,16 @@ export class MembersJob implements Job {
     work: (shard: Shard) => Promise<Result>,
     onError: OnError,
   ): Promise<(Result | undefined)[]> {
-    const rested = numbers.filter((number) => performance.now() >= (this.#restsUntil.get(number) ?? 0));
     return Promise.all(
-      rested.map((number) =>
-        work(this.#shardAt(number)).catch((error) => {
+      numbers.map((number) => {
+        if (performance.now() < (this.#restsUntil.get(number) ?? 0)) return undefined;
+        return work(this.#shardAt(number)).catch((error) => {
           if (error instanceof Overtaken) return void this.#drop(number);
           onError(error);
           this.#restsUntil.set(number, performance.now() + RETRY_MS);
           return undefined;
-        }),
-      ),
+        });
+      }),
     );
   }
 }

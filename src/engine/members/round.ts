@@ -7,7 +7,7 @@ import type { Outbox } from "../actions/outbox.ts";
 import type { Trigger } from "../actions/trigger.ts";
 import type { Context } from "../context.ts";
 import { shardOf } from "../fleet.ts";
-import { type NamedPerson, People } from "../read/people.ts";
+import type { NamedPerson, People } from "../read/people.ts";
 import type { Observation, Profiles } from "../read/profiles.ts";
 import { dropExpired, removeExpired } from "../removal/expiry.ts";
 import { relink } from "../removal/purge.ts";
@@ -45,12 +45,12 @@ export class Round {
   readonly #lookedAt = new Set<string>();
   #next = new Agenda();
 
-  constructor(parts: RoundParts, draft: Draft, shard: number, outbox: Outbox) {
+  constructor(parts: RoundParts, draft: Draft, shard: number, outbox: Outbox, people: People) {
     this.#outbox = outbox;
     this.#parts = parts;
     this.#draft = draft;
     this.#shard = shard;
-    this.#people = new People(parts.context, { remembers: true });
+    this.#people = people;
   }
 
   async run(first: Agenda): Promise<void> {

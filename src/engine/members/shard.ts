@@ -5,6 +5,7 @@ import type { Courier } from "../actions/courier.ts";
 import { DELIVERY_ID } from "../actions/deliveries.ts";
 import { Outbox } from "../actions/outbox.ts";
 import { queueRow } from "../queue-rows.ts";
+import type { People } from "../read/people.ts";
 import { Mark } from "../work/marks.ts";
 import type { WorkEntry } from "../work/work-log.ts";
 import { Agenda } from "./agenda.ts";
@@ -85,11 +86,10 @@ export class Shard {
     }
   }
 
-  /** Resolves to whether more is due. */
-  async step(): Promise<boolean> {
+  /** Resolves to whether more is due. `people` must have read nothing before this shard was loaded. */
+  async step(people: People): Promise<boolean> {
     const { context, generations, trigger } = this.#parts;
     const outbox = this.#outbox;
-    await this.#load();
     const draft = new Draft(context.store, this.#number, this.#journal.ledger, context.clock());
     const agenda = this.#agenda.first(KEYS_PER_STEP);
     const keys = [...agenda.keys()];
@@ -111,7 +111,7 @@ export class Shard {
       rung.filter((name) => DELIVERY_ID.test(name)),
     );
     const rowsDone = await trigger.onEvents(draft, outbox, this.#rows.slice(0, ROWS_PER_STEP));
-    await new Round(this.#parts, draft, this.#number, outbox).run(agenda);
+    await new Round(this.#parts, draft, this.#number, outbox, people).run(agenda);
 
     const isSweepDone = this.isSwept && this.stale.length === stale.length;
     if (isSweepDone) draft.ledger.sweptFor = generations.current;
@@ -132,11 +132,11 @@ export class Shard {
   async confirm(): Promise<void> {
     const { store, clock } = this.#parts.context;
     if (this.isConfirmed) return;
-    await this.#load();
+    await this.load();
     await this.#commit(new Draft(store, this.#number, this.#journal.ledger, clock()), { isForced: true });
   }
 
-  async #load(): Promise<void> {
+  async load(): Promise<void> {
     if ((await this.#journal.load()) && this.#hasWorked) throw new Overtaken();
     this.#hasWorked = true;
   }
