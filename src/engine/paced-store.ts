@@ -1,5 +1,5 @@
 import type { Store } from "../core/store.ts";
-import { mustWait, myTurnAgain } from "./turns.ts";
+import { mustWait, myTurn } from "./turns.ts";
 
 /** The store as bulk work sees it: whatever is done with an answer waits its turn. */
 export function pacedStore(store: Store): Store {
@@ -16,7 +16,8 @@ export function pacedStore(store: Store): Store {
   };
 }
 
+/** At the back of the line: a busy background always has another answer, and would keep new requests out. */
 async function inTurn<Value>(value: Value): Promise<Value> {
-  if (mustWait()) await myTurnAgain();
+  if (mustWait()) await myTurn();
   return value;
 }
