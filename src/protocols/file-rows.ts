@@ -1,7 +1,6 @@
-import { BadEvent } from "../core/errors.ts";
 import type { Arrival, Draft } from "../core/event.ts";
 import { LAST_POSITION } from "../core/order.ts";
-import { parseRecordJson, type RecordOrigin } from "./record.ts";
+import { parseRecordJson, type RecordOrigin, unreadable } from "./record.ts";
 import { BadRequest, checkBatchSize } from "./request.ts";
 import { segmentRecord } from "./segment-record.ts";
 import { enrichedRecord } from "./snowplow-enriched.ts";
@@ -61,11 +60,7 @@ function arrivalsIn(
   try {
     return segmentRecord(parseRecordJson(text), origin, sources);
   } catch (error) {
-    if (!(error instanceof BadEvent || error instanceof BadRequest)) throw error;
-    const refuse = (): never => {
-      throw new BadEvent(error.message);
-    };
-    return [{ raw: text, read: refuse }];
+    return [unreadable(text, error)];
   }
 }
 

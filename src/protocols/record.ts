@@ -31,12 +31,17 @@ export function readRecord(bytes: Buffer, read: (text: string) => Arrival[]): Ar
   try {
     return read(textOf(bytes));
   } catch (error) {
-    if (!(error instanceof BadEvent || error instanceof BadRequest)) throw error;
-    const refuse = (): never => {
-      throw new BadEvent(error.message);
-    };
-    return [{ raw: bytes.toString("utf8", 0, SHOWN_BYTES), read: refuse }];
+    return [unreadable(bytes.toString("utf8", 0, SHOWN_BYTES), error)];
   }
+}
+
+/** The one bad event that stands for a record. An error that is not the record's fault is thrown again. */
+export function unreadable(raw: string, error: unknown): Arrival {
+  if (!(error instanceof BadEvent || error instanceof BadRequest)) throw error;
+  const refuse = (): never => {
+    throw new BadEvent(error.message);
+  };
+  return { raw, read: refuse };
 }
 
 /** Throws `BadEvent`, whose message begins with `what`. */

@@ -1,6 +1,7 @@
 import type { FastifyInstance } from "fastify";
-import { quote, suggest } from "../core/errors.ts";
+import { quote } from "../core/errors.ts";
 import type { Engine } from "../engine/engine.ts";
+import { requireAudience } from "./api-routes.ts";
 import { NotFound } from "./failures.ts";
 import { encodeCursor, readPage } from "./query.ts";
 
@@ -10,9 +11,7 @@ export function actingRoutes(app: FastifyInstance, engine: Engine): void {
   app.get("/audiences", async () => ({ audiences: await lists.sizes() }));
 
   app.get<{ Params: { name: string } }>("/audiences/:name/members", async ({ params: { name }, query }) => {
-    const names = engine.config.definitions.audiences.map((audience) => audience.name);
-    if (!names.includes(name))
-      throw new NotFound(`There is no audience ${quote(name)}. ${suggest(name, names)}`.trim());
+    requireAudience(engine, name);
     const { items, next } = await lists.members(name, readPage(query));
     return { members: items, next: encodeCursor(next) };
   });

@@ -43,3 +43,9 @@ export function noProfile({ config }: Engine, ref: string, at?: number): never {
     `No profile has ${quote(ref)}${at === undefined ? "" : ` and an event by ${isoTime(at)}`}.${hint}`,
   );
 }
+
+export function requireAudience({ config }: Engine, name: string): void {
+  const names = config.definitions.audiences.map((audience) => audience.name);
+  if (!names.includes(name))
+    throw new NotFound(`There is no audience ${quote(name)}. ${suggest(name, names)}`.trim());
+}

@@ -1,5 +1,4 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
-import { quote, suggest } from "../core/errors.ts";
 import type { Context } from "../engine/context.ts";
 import type { Engine } from "../engine/engine.ts";
 import { columnTypeOf } from "../engine/export/attribute-types.ts";
@@ -8,7 +7,7 @@ import { EXPORT_FORMAT, type Header, type Trailer } from "../engine/export/forma
 import { allProfiles } from "../engine/export/profiles.ts";
 import { mustWait, myTurnAgain } from "../engine/turns.ts";
 import { segmentMessageOf } from "../protocols/segment-record.ts";
-import { NotFound } from "./failures.ts";
+import { requireAudience } from "./api-routes.ts";
 import type { Report } from "./fault-log.ts";
 import { sendLines } from "./json-lines.ts";
 
@@ -40,9 +39,7 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, report: Repor
   app.post("/export/profiles", (_, reply) => send(reply, allProfiles(context(), worker, undefined)));
 
   app.post<{ Params: { name: string } }>("/export/audiences/:name", ({ params: { name } }, reply) => {
-    const names = engine.config.definitions.audiences.map((audience) => audience.name);
-    if (!names.includes(name))
-      throw new NotFound(`There is no audience ${quote(name)}. ${suggest(name, names)}`.trim());
+    requireAudience(engine, name);
     return send(reply, allProfiles(context(), worker, name));
   });
 }

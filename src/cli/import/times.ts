@@ -1,8 +1,7 @@
 import { IANAZone } from "luxon";
 import { quote, UserError } from "../../core/errors.ts";
+import { DAY_MS } from "../../core/retention.ts";
 import { DATE_ORDERS, type DateOrder, type Moment, readingsOf } from "./written-time.ts";
-
-const DAY_MS = 86_400_000;
 
 /** The times of one file. Its dates show whether the day or the month comes first, unless the user says. */
 export class Times {

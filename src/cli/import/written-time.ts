@@ -1,3 +1,4 @@
+import { DAY_MS } from "../../core/retention.ts";
 import { parseTimestamp } from "../../core/timestamp.ts";
 
 const MONTHS = "january february march april may june july august september october november december".split(
@@ -10,7 +11,6 @@ const CLOCK = /^(\d{1,2})(?:[:.](\d\d)(?:[:.](\d\d)([.,]\d+)?)?)? ?(?:([ap])\.?m
 const OFFSET = /^(?:Z|UTC|GMT|(?:UTC|GMT)?([+-])(\d\d?)(?::?(\d\d))?)(?: \(.*\))?$/i;
 const ISO_WITH_ZONE = /[T ]\d.*(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$/i;
 const NUMBER = /^\d+(?:[.,]\d+)?$/;
-const DAY_MS = 86_400_000;
 /** A spreadsheet counts days from here. */
 const DAY_ZERO = Date.UTC(1899, 11, 30);
 export const FIRST_TIME = Date.UTC(1971, 0);
