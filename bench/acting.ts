@@ -2,8 +2,10 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { parse } from "yaml";
@@ -90,10 +92,12 @@ export async function measureActing(type: StoreType, events: number, visitors: n
       "Asked",
       (index) => members[index % members.length]?.userId ?? "",
     );
-    const [, stored, decided] = await Promise.all([
-      mixedLoad(traffic, top.eventsPerSecond / 2, SECONDS)(server),
+    const applyLoad = mixedLoad(traffic, top.eventsPerSecond / 2, SECONDS);
+    const [, stored, decided, syncs] = await Promise.all([
+      applyLoad(server),
       paced(server.port, probes, PROBES_PER_SECOND, (index) => sentAt.set(`probe-${index}`, Date.now())),
       paced(server.port, questions, PROBES_PER_SECOND),
+      timeSyncs(join(installation.folder, "syncs")),
     ]);
     await setTimeout(PROBE_WINDOW_MS);
     await server.untilIdle();
@@ -106,8 +110,23 @@ export async function measureActing(type: StoreType, events: number, visitors: n
     console.log(`  timer to webhook       ${spread(delays.exited)}`);
     console.log(`  decide, which fires    ${spread(decided)}`);
     console.log(`  storing one event      ${spread(stored)}`);
+    console.log(`  the disk's sync        ${spread(syncs)}`);
   });
   receiver.close();
+}
+
+async function timeSyncs(path: string): Promise<number[]> {
+  const file = await open(path, "a");
+  const latencies: number[] = [];
+  for (const end = performance.now() + SECONDS * 1000; performance.now() < end; ) {
+    await setTimeout(1000 / PROBES_PER_SECOND);
+    await file.write("event");
+    const start = performance.now();
+    await file.datasync();
+    latencies.push(performance.now() - start);
+  }
+  await file.close();
+  return latencies;
 }
 
 function* trials(count: number): Generator<string> {

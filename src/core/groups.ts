@@ -25,6 +25,13 @@ export function groupsWeighing<Item>(
   return groups;
 }
 
+/** As `flat`, which is many times slower. */
+export function joined<Item>(lists: Item[][]): Item[] {
+  const items: Item[] = [];
+  for (const list of lists) for (const item of list) items.push(item);
+  return items;
+}
+
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>();
   for (const item of items) {
@@ -53,7 +60,9 @@ export async function mapAtMost<Item, Result>(
       failures.push(error);
     }
   };
-  await Promise.all(Array.from({ length: Math.min(size, items.length) }, workThrough));
+  const lanes: Promise<void>[] = [];
+  while (lanes.length < size && next < items.length && failures.length === 0) lanes.push(workThrough());
+  for (const lane of lanes) await lane;
   if (failures.length > 0) throw failures[0];
   return results;
 }

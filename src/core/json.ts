@@ -26,6 +26,25 @@ export function valueKey(value: Json): string {
   return `{${valueKey(keys.flatMap((key) => [key, field(value, key)]))}`;
 }
 
+/** Whether two values would be written the same, but for the value of one key at the top. */
+export function isSameJson(a: Json | undefined, b: Json | undefined, exceptKey?: string): boolean {
+  if (a === b) return true;
+  if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
+  if (Array.isArray(a) || Array.isArray(b)) {
+    const isAsLong = Array.isArray(a) && Array.isArray(b) && a.length === b.length;
+    return isAsLong && a.every((item, index) => isSameJson(item, b[index]));
+  }
+  const otherKeys = Object.keys(b);
+  let place = 0;
+  for (const key in a) {
+    if (key !== otherKeys[place++]) return false;
+    const isSame =
+      key === exceptKey ? (a[key] === undefined) === (b[key] === undefined) : isSameJson(a[key], b[key]);
+    if (!isSame) return false;
+  }
+  return place === otherKeys.length;
+}
+
 export function laterText(a: string, b: string): string {
   return compareText(a, b) > 0 ? a : b;
 }

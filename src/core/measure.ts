@@ -4,9 +4,10 @@ import { imports } from "./aggregates/imports.ts";
 import { latest } from "./aggregates/latest.ts";
 import { traits } from "./aggregates/traits.ts";
 import type { Event } from "./event.ts";
+import type { Json } from "./json.ts";
 import { ALL_NAMES, type NameBits, nameBit, nameBits } from "./name-bits.ts";
 import type { Order } from "./order.ts";
-import type { Window } from "./window.ts";
+import { NEVER, type Window } from "./window.ts";
 
 /** Something computed from a profile's events: an aggregating attribute, or the traits. */
 export interface Measure {
@@ -29,6 +30,16 @@ export interface Match {
   summary: unknown;
   /** The event's `once_per` value. Of the events with one claim, only the earliest counts. */
   claim?: string | undefined;
+}
+
+export interface Measured {
+  value: Json;
+  /** With no new event, it holds until then. */
+  changesAt: number;
+}
+
+export function emptyResult({ aggregate }: Measure): Measured {
+  return { value: aggregate.result(aggregate.merge([])), changesAt: NEVER };
 }
 
 export const TRAITS: Measure = {

@@ -13,6 +13,10 @@ export function nameBit(name: string): NameBits {
   return 1 << ((hash >>> 0) % NAME_BITS);
 }
 
+export function countOfBits(names: NameBits): number {
+  return names.toString(2).replaceAll("0", "").length;
+}
+
 /** No names given means any. */
 export function nameBits(names: string | string[] | undefined): NameBits {
   return names === undefined ? ALL_NAMES : [names].flat().reduce((bits, name) => bits | nameBit(name), 0);

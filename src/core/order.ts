@@ -11,9 +11,14 @@ const FIRST_LONG_POSITION = 35 * 36 ** (POSITION_DIGITS - 1);
 const LONG_POSITION_DIGITS = 7;
 export const LAST_POSITION = 36 ** LONG_POSITION_DIGITS - 1;
 const LAST_TIME = 36 ** TIME_DIGITS - 1;
+const LOW_DIGITS = 5;
+const LOW_PART = 36 ** LOW_DIGITS;
 
 export function sortableNumber(value: number, digits: number): string {
-  return value.toString(36).padStart(digits, "0");
+  if (value < LOW_PART) return value.toString(36).padStart(digits, "0");
+  // V8 spells small integers several times faster than large ones.
+  const high = Math.floor(value / LOW_PART);
+  return sortableNumber(high, digits - LOW_DIGITS) + sortableNumber(value - high * LOW_PART, LOW_DIGITS);
 }
 
 /** `tieBreak` has a fixed length, and differs between events that share everything else. */

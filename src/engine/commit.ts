@@ -1,13 +1,10 @@
-import type { Event } from "../core/event.ts";
 import type { Identifier } from "../core/identity/identifier.ts";
-import type { Json } from "../core/json.ts";
-import { nameBit } from "../core/name-bits.ts";
 import type { Mutation } from "../core/store.ts";
 import type { FullSides } from "./cluster/full-sides.ts";
 import type { Context } from "./context.ts";
+import type { Filing } from "./filing.ts";
 import { linkRow, nameRow } from "./links.ts";
-import { encodeEvent, encodeRow, queueRow, weightOf } from "./queue-rows.ts";
-import type { Dated } from "./removal/erased.ts";
+import { OpenRow, queueRow, weightOf } from "./queue-rows.ts";
 import type { Stamp } from "./stamps.ts";
 import { Mark, type Marks } from "./work/marks.ts";
 import type { Touched } from "./work/work-log.ts";
@@ -16,36 +13,18 @@ import type { WrittenRows } from "./written-rows.ts";
 const MAX_ROW_EVENTS = 64;
 const MAX_ROW_CHARACTERS = 64 * 1024;
 
-export interface Filing extends Dated {
-  /** The anchor comes first. */
-  identifiers: Identifier[];
-  encoded: string;
-  marks: Marks;
-}
-
-export function filingOf(
-  event: Event,
-  identifiers: Identifier[],
-  position: number,
-  statedTime?: Json,
-): Filing {
-  const marks = nameBit(event.event) | (event.importedAt ? Mark.IMPORTED : 0);
-  return { identifiers, encoded: encodeEvent(event, position), marks, time: event.time, statedTime };
-}
-
 /** An identifier in one commit, where it is hashed only once. */
 interface Met {
   identifier: Identifier;
   key: string;
-  row: OpenRow | undefined;
+  row: NewRow | undefined;
   lastLinked: Met | undefined;
 }
 
-interface OpenRow {
+interface NewRow {
   anchorKey: string;
   stamp: Stamp;
-  events: string[];
-  characters: number;
+  content: OpenRow;
   marks: Marks;
 }
 
@@ -73,12 +52,12 @@ export class Commit {
     written.forgetAllIfChanged(this.#keptFrom);
     this.stamp = context.stamps.next();
 
-    const queueRows: OpenRow[] = [];
+    const queueRows: NewRow[] = [];
     for (const filing of filings) this.#add(filing, queueRows);
-    for (const { anchorKey, stamp, events, characters, marks } of queueRows) {
+    for (const { anchorKey, stamp, content, marks } of queueRows) {
       const { table, partition, key } = queueRow(anchorKey, stamp);
-      const weight = weightOf(events.length, characters);
-      this.rows.push({ table, partition, key, value: encodeRow(events) });
+      const weight = weightOf(content.events, content.characters);
+      this.rows.push({ table, partition, key, value: content.close() });
       this.touched.push(
         stamp === this.stamp ? [anchorKey, weight, marks] : [anchorKey, weight, marks, stamp],
       );
@@ -90,22 +69,21 @@ export class Commit {
     for (const [key, otherKey] of this.#noted) this.#written.forget(key, otherKey);
   }
 
-  #add(filing: Filing, queueRows: OpenRow[]): void {
-    const { identifiers, encoded } = filing;
+  #add(filing: Filing, queueRows: NewRow[]): void {
+    const { identifiers } = filing;
     const madeBefore = this.#linksMade;
     const { erased, keyOf } = this.#context;
     if (!erased.isEmpty && erased.drops(keyOf(identifiers[0] as Identifier), filing)) return;
     this.#isExpired = filing.time < this.#keptFrom;
     const anchor = this.#meet(identifiers[0] as Identifier);
     let { row } = anchor;
-    if (!row || row.events.length === MAX_ROW_EVENTS || row.characters > MAX_ROW_CHARACTERS) {
+    if (!row || row.content.events === MAX_ROW_EVENTS || row.content.characters > MAX_ROW_CHARACTERS) {
       const stamp = row ? this.#context.stamps.next() : this.stamp;
-      row = { anchorKey: anchor.key, stamp, events: [], characters: 0, marks: 0 };
+      row = { anchorKey: anchor.key, stamp, content: new OpenRow(), marks: 0 };
       anchor.row = row;
       queueRows.push(row);
     }
-    row.events.push(encoded);
-    row.characters += encoded.length;
+    row.content.add(filing);
     row.marks |= filing.marks;
     for (let place = 1; place < identifiers.length; place++) {
       this.#link(anchor, this.#meet(identifiers[place] as Identifier), row);
@@ -123,7 +101,7 @@ export class Commit {
     return met;
   }
 
-  #link(anchor: Met, other: Met, row: OpenRow): void {
+  #link(anchor: Met, other: Met, row: NewRow): void {
     if (other.lastLinked === anchor) return;
     other.lastLinked = anchor;
     if (!this.#isNew(anchor.key, other.key)) return;

@@ -1,9 +1,9 @@
 import { Batcher } from "../core/batcher.ts";
-import { groupsOf, groupsWeighing } from "../core/groups.ts";
+import { groupsOf, groupsWeighing, joined } from "../core/groups.ts";
 import type { FullSides } from "./cluster/full-sides.ts";
-import { Commit, type Filing } from "./commit.ts";
+import { Commit } from "./commit.ts";
 import type { Context } from "./context.ts";
-import { mustWait, myTurnAgain } from "./turns.ts";
+import type { Filing } from "./filing.ts";
 import { tooSlow, type WorkLog } from "./work/work-log.ts";
 import { WrittenRows } from "./written-rows.ts";
 
@@ -20,7 +20,7 @@ export class Filer {
   readonly #context: Context;
   readonly #work: WorkLog;
   readonly #sides: FullSides | undefined;
-  readonly #commits = new Batcher<Filing[]>((requests) => this.#commit(requests.flat()));
+  readonly #commits = new Batcher<Filing[]>((requests) => this.#commit(joined(requests)));
   readonly #written = new WrittenRows();
 
   constructor(context: Context, work: WorkLog, sides: FullSides | undefined) {
@@ -44,7 +44,6 @@ export class Filer {
   }
 
   async #commit(filings: Filing[]): Promise<void> {
-    if (mustWait()) await myTurnAgain();
     const limit = this.#context.store.sharing ? MAX_SHARED_COMMIT_CHARACTERS : Number.MAX_VALUE;
     for (const group of groupsWeighing(filings, limit, costOf)) await this.#write(group, ATTEMPTS);
   }
@@ -67,6 +66,6 @@ export class Filer {
   }
 }
 
-function costOf({ identifiers, encoded }: Filing): number {
-  return encoded.length + identifiers.length * CHARACTERS_PER_IDENTIFIER;
+function costOf({ identifiers, encoded, like = "" }: Filing): number {
+  return encoded.length + like.length + identifiers.length * CHARACTERS_PER_IDENTIFIER;
 }

@@ -1,9 +1,9 @@
 import { BadEvent } from "../core/errors.ts";
 import type { Arrival, Event } from "../core/event.ts";
 import { type Admitted, admit } from "./admit.ts";
-import { type Filing, filingOf } from "./commit.ts";
 import type { Context } from "./context.ts";
 import type { Filer } from "./filer.ts";
+import { type Filing, filingsInTurn } from "./filing.ts";
 import type { RejectedLog, Rejection } from "./rejected.ts";
 import { mustWait, myTurnAgain } from "./turns.ts";
 
@@ -91,8 +91,9 @@ export class Ingest {
     askedBy?: Event["askedBy"],
   ): Promise<Sorted> {
     const sorted: Sorted = { filings: [], candidates: [], rejections: [], excluded: 0 };
+    const filingOf = filingsInTurn();
     for (const [index, { read, raw, position = index }] of arrivals.entries()) {
-      if (mustWait()) await myTurnAgain();
+      if (index > 0 && mustWait()) await myTurnAgain();
       try {
         const draft = read();
         const admitted = admit(draft, this.#context.config, this.#countJunk);

@@ -8,6 +8,7 @@ import {
   type Mutation,
   type Range,
   type RowKey,
+  type Scan,
   type Store,
   scanAll,
   scanOne,
@@ -25,6 +26,10 @@ export type Correction = keyof typeof SIGNS;
 const FIRST_PAGE_ROWS = 64;
 const PARALLEL_SCANS = 32;
 
+export function nameRowKey(key: string): RowKey {
+  return { table: "links", partition: key, key: NAME_KEY };
+}
+
 export function nameRow(key: string, identifier: Identifier): Mutation {
   return { table: "links", partition: key, key: NAME_KEY, value: identifier };
 }
@@ -40,8 +45,10 @@ export function correctionRow(key: string, correction: Correction, other: Identi
 
 /** What a row's key, other than the name's, says. */
 export function readLinkKey(rowKey: string): { sign: string; other: Identifier } {
-  const sign = Object.values(SIGNS).find((each) => rowKey.startsWith(each)) ?? "";
-  return { sign, other: rowKey.slice(sign.length) };
+  const sign = rowKey.charAt(0);
+  return sign === SIGNS.merge || sign === SIGNS.unlink
+    ? { sign, other: rowKey.slice(1) }
+    : { sign: "", other: rowKey };
 }
 
 export function neighboursOfType(key: string, type: string): Range {
@@ -64,7 +71,7 @@ export class Links {
 
   /** Even if it is now ignored. */
   nameOf(key: string): Promise<Identifier | undefined> {
-    return getOne(this.#store, { table: "links", partition: key, key: NAME_KEY });
+    return getOne(this.#store, nameRowKey(key));
   }
 
   async identifierWithKey(key: string): Promise<Identifier | undefined> {
@@ -72,20 +79,24 @@ export class Links {
     return identifier !== undefined && this.#rules.counts(identifier) ? identifier : undefined;
   }
 
-  /** Takes one trip to the store for each level of links. */
+  /** Takes one trip to the store for each level of links. `about` saves asking until its neighbours are read. */
   async ask<Answer>(
     question: (stitcher: Stitcher, graph: LinkGraph) => Answer,
-    onVisit?: (key: string) => void,
+    { about, keyOf = this.#keyOf }: { about?: Identifier; keyOf?: KeyOf } = {},
   ): Promise<Answer> {
     const graph = new LinkGraph(this.#rules);
+    const readWanted = (): Promise<unknown> =>
+      mapAtMost([...graph.wanted], PARALLEL_SCANS, async (identifier) =>
+        graph.add(identifier, await this.around(keyOf(identifier))),
+      );
+    if (about !== undefined) {
+      graph.add(about, await this.around(keyOf(about)));
+      graph.neighbours(about);
+    }
     for (;;) {
+      if (graph.wanted.size > 0) await readWanted();
       const answer = question(new Stitcher(graph), graph);
       if (graph.wanted.size === 0) return answer;
-      await mapAtMost([...graph.wanted], PARALLEL_SCANS, async (identifier) => {
-        const key = this.#keyOf(identifier);
-        onVisit?.(key);
-        graph.add(identifier, await this.around(key));
-      });
     }
   }
 
@@ -96,8 +107,8 @@ export class Links {
   }
 
   async #read(partition: string): Promise<Neighbourhood> {
-    const all: Range = { table: "links", partition, after: NAME_KEY };
-    const first = await scanOne(this.#store, { ...all, limit: FIRST_PAGE_ROWS });
+    const all: Scan = { table: "links", partition, after: NAME_KEY, limit: FIRST_PAGE_ROWS };
+    const [first = []] = await this.#store.scan([all]);
     const isWhole = first.length < FIRST_PAGE_ROWS;
     const around: Neighbourhood = { linked: [], merged: [], unlinked: [] };
     // A type's name begins with a letter, which sorts after both signs.

@@ -1,11 +1,14 @@
 import type { Context } from "./context.ts";
 import { NAME_KEY } from "./links.ts";
+import { discardAllRollups } from "./rollup/roll-up.ts";
 import { Mark, type Marks } from "./work/marks.ts";
 import type { WorkLog } from "./work/work-log.ts";
 
 export async function migrate(context: Context, log: WorkLog, format: number): Promise<void> {
   // Format 1 kept no memberships.
   if (format < 2) await lookAtEveryone(context, log, Mark.UNTRACKED);
+  // Format 2 ordered events that differ only in name by another hash.
+  if (format < 3) await discardAllRollups(context.store);
 }
 
 export async function lookAtEveryone({ store }: Context, log: WorkLog, why: Marks): Promise<void> {

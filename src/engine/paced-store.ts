@@ -7,7 +7,7 @@ export function pacedStore(store: Store): Store {
     sharing: store.sharing,
     get: (keys) => store.get(keys).then(inTurn),
     scan: (scans) => store.scan(scans).then(inTurn),
-    write: (mutations) => inTurn(mutations).then(() => store.write(mutations)),
+    write: async (mutations) => store.write(await inTurn(mutations)),
     deleteRange: (range) => store.deleteRange(range),
     compareAndSet: (key, expected, value) => store.compareAndSet(key, expected, value),
     walk: (table) => store.walk(table),
@@ -17,7 +17,6 @@ export function pacedStore(store: Store): Store {
 }
 
 /** At the back of the line: a busy background always has another answer, and would keep new requests out. */
-async function inTurn<Value>(value: Value): Promise<Value> {
-  if (mustWait()) await myTurn();
-  return value;
+function inTurn<Value>(value: Value): Value | Promise<Value> {
+  return mustWait() ? myTurn().then(() => value) : value;
 }

@@ -1,5 +1,6 @@
 import type { Event } from "../core/event.ts";
 import { type Row, type RowKey, type Store, scanPages } from "../core/store.ts";
+import { decodeEvent, type Encoded, EventEncoder, type Fields, inWhole } from "./event-encoder.ts";
 import type { Stamp } from "./stamps.ts";
 
 /** An anchor's queue is its partition of `events`. A row is a JSON list of the events of one commit. */
@@ -7,7 +8,7 @@ export function queueRow(anchorKey: string, stamp: Stamp): RowKey {
   return { table: "events", partition: anchorKey, key: stamp };
 }
 
-const PAGE_ROWS = 96;
+export const QUEUE_PAGE_ROWS = 96;
 
 /** The rows of a queue between two stamps, a page at a time. */
 export function queuePages(
@@ -16,7 +17,7 @@ export function queuePages(
   after: Stamp,
   before?: Stamp,
 ): AsyncGenerator<Row[]> {
-  return scanPages(store, { table: "events", partition: anchorKey, after, before }, PAGE_ROWS);
+  return scanPages(store, { table: "events", partition: anchorKey, after, before }, QUEUE_PAGE_ROWS);
 }
 
 const CHARACTERS_PER_WEIGHT = 4096;
@@ -34,67 +35,48 @@ export interface StoredEvent {
   position: number;
 }
 
-type Fields = [
-  position: number,
-  id: Event["id"],
-  type: Event["type"],
-  event: Event["event"],
-  time: Event["time"],
-  receivedAt: Event["receivedAt"],
-  source: Event["source"],
-  ids: Event["ids"],
-  properties: Event["properties"],
-  traits: Event["traits"],
-  context: Event["context"],
-  rare?: Pick<Event, "name" | "groupId" | "importedAt" | "askedBy">,
-];
+/** A row while events are added to it. */
+export class OpenRow {
+  events = 0;
+  #text = "";
+  /** The whole event that the last one is like. */
+  #basis: string | undefined;
 
-/** JSON escapes NUL and lone surrogates, so the text is safe in any store. */
-export function encodeEvent(stored: Event, position: number): string {
-  const { id, type, event, time, receivedAt, source, ids, properties, traits, context } = stored;
-  const { name, groupId, importedAt, askedBy } = stored;
-  const fields: Fields = [
-    position,
-    id,
-    type,
-    event,
-    time,
-    receivedAt,
-    source,
-    ids,
-    properties,
-    traits,
-    context,
-  ];
-  if ((name ?? groupId ?? importedAt ?? askedBy) !== undefined)
-    fields[11] = { name, groupId, importedAt, askedBy };
-  return JSON.stringify(fields);
+  get characters(): number {
+    return this.#text.length;
+  }
+
+  /** An event that has been purged leaves null, so that the others keep their places. */
+  add(event: Encoded | null): void {
+    const text = event && (event.like === this.#basis ? event.encoded : inWhole(event));
+    this.#text += this.events++ === 0 ? `[${text}` : `,${text}`;
+    if (event) this.#basis = event.like ?? event.encoded;
+  }
+
+  close(): string {
+    return `${this.#text}]`;
+  }
 }
 
-export function encodeRow(encodedEvents: string[]): string {
-  return `[${encodedEvents.join(",")}]`;
-}
-
-/** An event that has been purged from a row leaves null, so that the others keep their places. */
 export function decodeRow(value: string): StoredEvent[] {
   const events: StoredEvent[] = [];
+  let event: Event | undefined;
   (JSON.parse(value) as (Fields | null)[]).forEach((fields, index) => {
     if (!fields) return;
-    const [position, id, type, event, time, receivedAt, source, ids, properties, traits, context, rare] =
-      fields;
-    events.push({
-      index,
-      position,
-      event: { id, type, event, time, receivedAt, source, ids, properties, traits, context, ...rare },
-    });
+    event = decodeEvent(fields, event);
+    events.push({ index, position: fields[0], event });
   });
   return events;
 }
 
 /** Undefined if no event is left. */
 export function rowWithout(value: string, indexes: number[]): string | undefined {
-  const rest = (JSON.parse(value) as (Fields | null)[]).map((fields, index) =>
-    indexes.includes(index) ? null : fields,
-  );
-  return rest.some(Boolean) ? JSON.stringify(rest) : undefined;
+  const row = new OpenRow();
+  const encoder = new EventEncoder();
+  for (const { event, position, index } of decodeRow(value)) {
+    if (indexes.includes(index)) continue;
+    while (row.events < index) row.add(null);
+    row.add(encoder.encode(event, position));
+  }
+  return row.events > 0 ? row.close() : undefined;
 }

@@ -1,25 +1,44 @@
 import { hash } from "node:crypto";
 import type { Event } from "../core/event.ts";
+import { shortHash } from "../core/measure.ts";
 import { type Order, orderOf } from "../core/order.ts";
 import type { Row, Store } from "../core/store.ts";
-import { decodeRow, queuePages, queueRow, weightOf } from "./queue-rows.ts";
+import { decodeRow, QUEUE_PAGE_ROWS, queueRow, type StoredEvent, weightOf } from "./queue-rows.ts";
 import type { Stamp } from "./stamps.ts";
 
 /** About a millisecond of work. Other requests run between slices. */
 const SLICE_WEIGHT = 96;
+const MAX_TAGS = 1000;
+const MAX_TAGGED_CHARACTERS = 200;
 
 /** Where an event is in its queue: `stamp.index`. */
 export type Place = string;
 
-export interface Entry {
-  event: Event;
-  order: Order;
-  stamp: Stamp;
+/** One copy of an event, in its queue. */
+export class Entry {
+  readonly event: Event;
+  readonly order: Order;
+  readonly stamp: Stamp;
   /** In its row. */
-  index: number;
-  place: Place;
+  readonly index: number;
+  #fingerprint: string | undefined;
+
+  constructor({ event, position, index }: StoredEvent, stamp: Stamp, anchorKey: string) {
+    this.event = event;
+    this.order = orderOf(event.time, position, event.id, tagOf(event.event) + anchorKey.slice(0, 8));
+    this.stamp = stamp;
+    this.index = index;
+  }
+
+  get place(): Place {
+    return `${this.stamp}.${this.index}`;
+  }
+
   /** The same for every copy of an event. */
-  fingerprint: string;
+  get fingerprint(): string {
+    this.#fingerprint ??= fingerprintOf(this.event);
+    return this.#fingerprint;
+  }
 }
 
 export interface Slice {
@@ -32,6 +51,11 @@ export interface Slice {
 export function fingerprintOf({ id, event }: Pick<Event, "id" | "event">): string {
   // As JSON, names that differ only in a lone surrogate still hash apart.
   return hash("sha1", JSON.stringify(event) + id, "base64url").slice(0, 20);
+}
+
+/** What a fingerprint is the hash of. An id holds no tab. */
+export function copyNameOf({ id, event }: Pick<Event, "id" | "event">): string {
+  return `${id}\t${event}`;
 }
 
 export function stampOf(place: Place): Stamp {
@@ -50,7 +74,12 @@ export class Queue {
 
   async *read(after: Stamp, before?: Stamp): AsyncGenerator<Slice> {
     let slice: Slice = { entries: [], size: 0, through: after };
-    for await (const rows of queuePages(this.#store, this.#anchorKey, after, before)) {
+    // Most tails are one page, for which the generator of `queuePages` would cost as much as the scan.
+    for (let from: Stamp | undefined = after; from !== undefined; ) {
+      const [rows = []]: Row[][] = await this.#store.scan([
+        { table: "events", partition: this.#anchorKey, after: from, before, limit: QUEUE_PAGE_ROWS },
+      ]);
+      from = rows[QUEUE_PAGE_ROWS - 1]?.key;
       for (const row of rows) {
         if (slice.size >= SLICE_WEIGHT) {
           yield slice;
@@ -75,11 +104,18 @@ export class Queue {
   }
 
   entriesIn({ key: stamp, value }: Row): Entry[] {
-    return decodeRow(value).map(({ event, position, index }) => {
-      const fingerprint = fingerprintOf(event);
-      const tieBreak = fingerprint.slice(0, 6) + this.#anchorKey.slice(0, 8);
-      const order = orderOf(event.time, position, event.id, tieBreak);
-      return { event, order, stamp, index, place: `${stamp}.${index}`, fingerprint };
-    });
+    return decodeRow(value).map((stored) => new Entry(stored, stamp, this.#anchorKey));
   }
+}
+
+const tags = new Map<string, string>();
+
+/** A hash of an event's name. A site has few names, so they are remembered. */
+function tagOf(name: string): string {
+  const known = tags.get(name);
+  if (known) return known;
+  const tag = shortHash(name).slice(0, 6);
+  if (tags.size === MAX_TAGS) tags.clear();
+  if (name.length <= MAX_TAGGED_CHARACTERS) tags.set(name, tag);
+  return tag;
 }

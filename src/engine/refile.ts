@@ -3,9 +3,9 @@ import type { Event } from "../core/event.ts";
 import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
 import type { Mutation, PartitionRow } from "../core/store.ts";
 import { identify } from "./admit.ts";
-import { type Filing, filingOf } from "./commit.ts";
 import type { Context } from "./context.ts";
 import type { Filer } from "./filer.ts";
+import { type Filing, filingsInTurn } from "./filing.ts";
 import { linkRow, NAME_KEY, nameRow } from "./links.ts";
 import { Queue } from "./queue.ts";
 import { decodeRow, queuePages, queueRow } from "./queue-rows.ts";
@@ -64,6 +64,7 @@ async function emptyQueue(context: Context, filer: Filer, anchor: Identifier): P
   const { store, keyOf, stamps } = context;
   const anchorKey = keyOf(anchor);
   const queue = new Queue(store, anchorKey);
+  const filingOf = filingsInTurn();
   await discardRollup(store, anchorKey);
   for await (const rows of queuePages(store, anchorKey, "", stamps.next())) {
     const filings = rows.flatMap(({ value }) =>

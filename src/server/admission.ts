@@ -9,6 +9,8 @@ const MAX_PENDING_BYTES = 32 * 2 ** 20;
 /** What a request holds besides its body, so that a flood of tiny ones is bounded too. */
 const REQUEST_BYTES = 8 * 2 ** 10;
 const STALLED_MS = 2000;
+/** A larger request waits its turn, however urgent. */
+const MAX_URGENT_BYTES = 16 * 2 ** 10;
 
 /** Synchronous, so that a burst of small bombs is inflated one at a time. */
 const INFLATERS = new Map([
@@ -38,6 +40,7 @@ export class Admission {
   async withBody<Result>(
     request: IncomingMessage,
     work: (body: string, hold: Hold) => Promise<Result>,
+    { isUrgent = false } = {},
   ): Promise<Result> {
     let heldBytes = 0;
     const hold: Hold = (bytes) => {
@@ -52,7 +55,7 @@ export class Admission {
     try {
       claim(REQUEST_BYTES);
       const sent = await this.#read(request, claim);
-      await myTurn();
+      if (!isUrgent || sent.length > MAX_URGENT_BYTES) await myTurn();
       claim(0);
       return await work(utf8.decode(inflate(request, sent)), hold);
     } catch (error) {

@@ -6,7 +6,7 @@ import type { Engine } from "../engine/engine.ts";
 import type { Receipt } from "../engine/ingest.ts";
 import { BadRequest } from "../protocols/request.ts";
 import { parseSentJson } from "../protocols/sent-json.ts";
-import type { Admission } from "./admission.ts";
+import type { Admission, Hold } from "./admission.ts";
 
 const PREFLIGHT_SECONDS = 86_400;
 
@@ -29,7 +29,7 @@ export class Collector {
 
   collect(request: FastifyRequest, reading: Reading, askedBy?: Event["askedBy"]): Promise<Receipt> {
     const { ingest, clock } = this.#engine;
-    return this.#admission.withBody(request.raw, (body, hold) => {
+    const take = (body: string, hold: Hold): Promise<Receipt> => {
       const receivedAt = clock();
       try {
         return ingest.receive(reading.arrivals(body, receivedAt), receivedAt, hold, askedBy);
@@ -40,7 +40,8 @@ export class Collector {
           .reject({ reason: error.message, receivedAt, raw: body })
           .then(() => Promise.reject(error));
       }
-    });
+    };
+    return this.#admission.withBody(request.raw, take, { isUrgent: askedBy !== undefined });
   }
 }
 

@@ -5,7 +5,7 @@ import { columnTypeOf } from "../engine/export/attribute-types.ts";
 import { allEvents } from "../engine/export/events.ts";
 import { EXPORT_FORMAT, type Header, type Trailer } from "../engine/export/format.ts";
 import { allProfiles } from "../engine/export/profiles.ts";
-import { mustWait, myTurnAgain } from "../engine/turns.ts";
+import { mustWait, myTurn } from "../engine/turns.ts";
 import { segmentMessageOf } from "../protocols/segment-record.ts";
 import { requireAudience } from "./api-routes.ts";
 import type { Report } from "./fault-log.ts";
@@ -54,7 +54,7 @@ async function* linesOf<Item>(
   for await (const page of pages) {
     let lines = "";
     for (const item of page) {
-      if (mustWait()) await myTurnAgain();
+      if (mustWait()) await myTurn();
       lines += lineOf(recordOf(item));
     }
     trailer.rows += page.length;

@@ -1,9 +1,10 @@
 import { readdir, rm, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { ClassicLevel } from "classic-level";
+import { type ChainedBatch, ClassicLevel } from "classic-level";
 import { Batcher } from "../core/batcher.ts";
 import { messageOf, UserError } from "../core/errors.ts";
+import { groupBy } from "../core/groups.ts";
 import {
   type Mutation,
   type PartitionRow,
@@ -17,13 +18,26 @@ import {
 } from "../core/store.ts";
 import { listThreads, lowerCompactionPriority } from "./compaction-thread.ts";
 import { FileKeeper } from "./file-keeper.ts";
-import { boundsOf, flatKey, prefixBounds, rowAt, tableBounds } from "./flat-keys.ts";
+import {
+  boundsOf,
+  flatKey,
+  listingBounds,
+  listingKey,
+  prefixBounds,
+  rowAt,
+  tableBounds,
+} from "./flat-keys.ts";
+import { LISTED_TABLES, listedIn, listingAfter } from "./listings.ts";
 
 const WRITE_BUFFER_BYTES = 64 * 2 ** 20;
 const WALK_PAGE_ROWS = 1000;
 const READ_AHEAD_BYTES = 2 ** 20;
 /** A few point reads cost less on this thread than the trip to another. */
 const MAX_INLINE_GETS = 128;
+/** A commit waits for another thread anyway. */
+const MAX_INLINE_LISTINGS = 16;
+/** Is there once every partition has its listing. */
+const LISTED_KEY = "!listed";
 const REOPEN_INTERVAL_MS = 500;
 /** Opening turns the logs into tables, and a store that fails to open cannot even be read. */
 const ROOM_TO_REOPEN_BYTES = 8 * 2 ** 20;
@@ -72,7 +86,9 @@ export class EmbeddedStore implements Store {
     }
     // Only speed depends on it, and a sandbox may forbid it.
     await lowerCompactionPriority(db, threads).catch(() => {});
-    return new EmbeddedStore(db);
+    const store = new EmbeddedStore(db);
+    if (!(await db.has(LISTED_KEY))) await store.#listAll();
+    return store;
   }
 
   write(mutations: Mutation[]): Promise<void> {
@@ -96,15 +112,15 @@ export class EmbeddedStore implements Store {
   }
 
   get(keys: RowKey[]): Promise<(string | undefined)[]> {
-    return this.#read(async () =>
-      keys.length > MAX_INLINE_GETS
-        ? this.#db.getMany(keys.map(flatKey))
-        : keys.map((key) => this.#getNow(key)),
-    );
+    return keys.length > MAX_INLINE_GETS
+      ? this.#read(() => this.#db.getMany(keys.map(flatKey)))
+      : this.#readNow(() => keys.map((key) => this.#getNow(key)));
   }
 
-  scan(scans: Scan[]): Promise<Row[][]> {
-    return this.#read(() => Promise.all(scans.map((scan) => this.#scan(scan))));
+  async scan(scans: Scan[]): Promise<Row[][]> {
+    const listed = await this.#readNow(() => scans.map((scan) => this.#scanListed(scan)));
+    if (!listed.includes(undefined)) return listed as Row[][];
+    return this.#read(() => Promise.all(scans.map((scan, index) => listed[index] ?? this.#scan(scan))));
   }
 
   async deleteRange(range: Range): Promise<void> {
@@ -138,7 +154,10 @@ export class EmbeddedStore implements Store {
   }
 
   async scrub(prefixes: [Table, string][]): Promise<void> {
-    const ranges = prefixes.map(([table, prefix]) => prefixBounds(table, prefix));
+    const ranges = prefixes.flatMap(([table, prefix]) => [
+      prefixBounds(table, prefix),
+      ...(table === "links" ? [listingBounds(table, prefix)] : []),
+    ]);
     // Compaction rewrites a file only when a newer one overlaps it. So flush, and then touch each range's ends.
     await this.#read(() => this.#db.compactRange("", ""));
     await this.#read(() =>
@@ -159,6 +178,21 @@ export class EmbeddedStore implements Store {
     await this.#files.close();
   }
 
+  /** Undefined if no listing covers the range. */
+  #scanListed(scan: Scan): Row[] | undefined {
+    const { table, partition, limit } = scan;
+    const listed = LISTED_TABLES.includes(table) && listedIn(this.#db.getSync(listingKey(scan)), scan);
+    if (!listed) return undefined;
+    const rows: Row[] = [];
+    for (const [key, copy] of listed) {
+      if (rows.length === limit) break;
+      // Another thread may have just deleted it.
+      const value = copy ?? this.#getNow({ table, partition, key });
+      if (value !== undefined) rows.push({ key, value });
+    }
+    return rows;
+  }
+
   async #scan(scan: Scan): Promise<Row[]> {
     const { limit, partition } = scan;
     const options = { ...boundsOf(scan), limit, highWaterMarkBytes: READ_AHEAD_BYTES };
@@ -175,6 +209,15 @@ export class EmbeddedStore implements Store {
       : this.#db.getSync(Buffer.from(encoded), { keyEncoding: "buffer" });
   }
 
+  async #readNow<Result>(read: () => Result): Promise<Result> {
+    if (this.#reopening || this.#fault) return this.#read(async () => read());
+    try {
+      return read();
+    } catch (cause) {
+      throw cannotRead(cause);
+    }
+  }
+
   async #read<Result>(read: () => Promise<Result>): Promise<Result> {
     try {
       if (this.#reopening) await this.#reopening;
@@ -183,7 +226,7 @@ export class EmbeddedStore implements Store {
       this.#reads++;
       return await read().finally(() => this.#reads--);
     } catch (cause) {
-      throw new StoreUnavailable(`The store cannot be read: ${messageOf(cause)}`, { cause });
+      throw cannotRead(cause);
     }
   }
 
@@ -196,19 +239,50 @@ export class EmbeddedStore implements Store {
       const justSet = new Map<string, string | undefined>();
       const current = (key: RowKey): string | undefined =>
         justSet.has(flatKey(key)) ? justSet.get(flatKey(key)) : this.#getNow(key);
+      const listed: Mutation[] = [];
       for (const { mutations, condition } of changes) {
         if (condition && !condition(current)) continue;
         for (const mutation of mutations) {
           if (mutation.value === undefined) batch.del(flatKey(mutation));
           else batch.put(flatKey(mutation), mutation.value);
+          if (LISTED_TABLES.includes(mutation.table)) listed.push(mutation);
           if (condition) justSet.set(flatKey(mutation), mutation.value);
         }
       }
+      if (listed.length > 0) await this.#list(listed, batch);
       await batch.write({ sync: true });
     } catch (cause) {
       this.#fault = { cause, retryAt: performance.now() + REOPEN_INTERVAL_MS };
       throw cannotWrite(cause);
     }
+  }
+
+  async #list(mutations: Mutation[], batch: ChainedBatch<ClassicLevel, string, string>): Promise<void> {
+    const changes = groupBy(mutations, listingKey);
+    const keys = [...changes.keys()];
+    const stored =
+      keys.length > MAX_INLINE_LISTINGS
+        ? await this.#db.getMany(keys)
+        : keys.map((key) => this.#db.getSync(key));
+    keys.forEach((key, index) => {
+      const listing = listingAfter(stored[index], changes.get(key) as Mutation[]);
+      if (listing === undefined) batch.del(key);
+      else if (listing !== stored[index]) batch.put(key, listing);
+    });
+  }
+
+  async #listAll(): Promise<void> {
+    for (const table of LISTED_TABLES) {
+      for await (const rows of this.walk(table)) {
+        const batch = this.#db.batch();
+        await this.#list(
+          rows.map((row) => ({ table, ...row })),
+          batch,
+        );
+        await batch.write({ sync: true });
+      }
+    }
+    await this.#db.put(LISTED_KEY, "", { sync: true });
   }
 
   /** Recovers the log as after a crash, and starts a new one. */
@@ -233,6 +307,10 @@ export class EmbeddedStore implements Store {
     const stats = await Promise.all(logs.map((name) => stat(join(this.#db.location, name))));
     return stats.reduce((total, { size }) => total + size, 0);
   }
+}
+
+function cannotRead(cause: unknown): StoreUnavailable {
+  return new StoreUnavailable(`The store cannot be read: ${messageOf(cause)}`, { cause });
 }
 
 function cannotWrite(cause: unknown): StoreUnavailable {

@@ -31,6 +31,11 @@ export function flatKey({ table, partition, key }: RowKey): string {
   return `${TABLE_LETTERS[table]}${partition}\0${key}`;
 }
 
+/** Where the embedded store lists a partition. No bound that `prefixBounds` gives is such a key. */
+export function listingKey({ table, partition }: Range): string {
+  return `${TABLE_LETTERS[table].toUpperCase()}${partition}\0`;
+}
+
 export function rowAt(flat: string, value: string): PartitionRow {
   const end = flat.indexOf("\0");
   return { partition: flat.slice(1, end), key: flat.slice(end + 1), value };
@@ -47,6 +52,11 @@ export function boundsOf({ table, partition, after, before }: Range): Bounds {
 /** All partitions whose names begin so. */
 export function prefixBounds(table: Table, prefix: string): Bounds {
   return { gte: TABLE_LETTERS[table] + prefix, lt: `${TABLE_LETTERS[table]}${prefix}\x7f` };
+}
+
+export function listingBounds(table: Table, prefix: string): Bounds {
+  const start = TABLE_LETTERS[table].toUpperCase() + prefix;
+  return { gte: start, lt: `${start}\x7f` };
 }
 
 /** The rest of a table, after one of its flat keys. */

@@ -142,3 +142,28 @@ test("an import is known for one even if a timer gets to its profile before the 
   const changes = await changesOf(harness.engine);
   expect(changes.filter(({ audience }) => audience === "vip")).toMatchObject([{ cause: "import" }]);
 });
+
+test("news that can fire a webhook goes ahead of a backlog, and a restart loses none of the rest", async () => {
+  const settings = {
+    attributes: { orders: { event: "Order", aggregate: "count" } },
+    audiences: { buyers: "orders > 0" },
+    actions: {
+      tell: { on: { entered: "buyers" }, webhook: { url: "http://127.0.0.1:9/", secret: "c2VjcmV0" } },
+    },
+  };
+  const harness = await Harness.start(settings, new MemoryStore());
+  const buyers = async () =>
+    (await harness.engine.lists.members("buyers", { limit: 1000 })).items.map(({ id }) => id);
+  for (let commit = 0; commit < 10; commit++) {
+    const history = { type: "track", event: "Order", timestamp: "2020-01-01" };
+    await harness.send([...Array(50).keys()].map((user) => ({ ...history, userId: `u${commit}-${user}` })));
+  }
+  await harness.send([{ type: "track", event: "Order", userId: "live" }]);
+  await harness.engine.worker.step();
+  expect(await buyers()).toContain((await harness.profile("user_id:live"))?.id);
+  expect((await buyers()).length).toBeLessThan(200);
+
+  await harness.restart(settings);
+  await harness.settle();
+  expect(await buyers()).toHaveLength(501);
+});

@@ -1,7 +1,10 @@
+import { ClassicLevel } from "classic-level";
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { EmbeddedStore } from "../../src/stores/embedded.ts";
 import { embeddedStore, rowsOf } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
+import { seeded } from "../support/seeded.ts";
 import { tempFolder } from "../support/server.ts";
 import { IS_EMBEDDED, openSharedStore, TEST_STORE } from "../support/test-store.ts";
 import { storeContract } from "./contract.ts";
@@ -53,6 +56,47 @@ describe.runIf(IS_EMBEDDED)("the in-memory store", () => storeContract(async () 
 
 describe.runIf(IS_EMBEDDED)("the embedded store", () => {
   storeContract(embeddedStore);
+
+  test.each(["events", "links"] as const)(
+    "scans %s as the plainest store does, after any changes",
+    async (table) => {
+      const stores = [await embeddedStore(), new MemoryStore()];
+      const key = fc.oneof(
+        { weight: 200, arbitrary: fc.nat(30).map(String) },
+        { weight: 1, arbitrary: fc.constantFrom("1\uffff", "1😀") },
+      );
+      const value = fc.constantFrom("", "short", "long".repeat(100), undefined);
+      const bound = fc.option(fc.oneof(key, fc.constant("1\uffff")), { nil: undefined });
+      const step = fc.tuple(
+        fc.array(fc.record({ key, value })),
+        fc.record({ after: bound, before: bound, limit: fc.integer({ min: 1, max: 20 }) }),
+      );
+      let run = 0;
+      const property = fc.asyncProperty(fc.array(step, { minLength: 8 }), async (steps) => {
+        const range = { table, partition: `run${run++}` };
+        for (const [changes, scan] of steps) {
+          const [found, expected] = await Promise.all(
+            stores.map(async (store) => {
+              await store.write(changes.map((change) => ({ ...range, ...change })));
+              return store.scan([{ ...range, ...scan }]);
+            }),
+          );
+          expect(found).toEqual(expected);
+        }
+      });
+      await fc.assert(property, seeded(60));
+    },
+  );
+
+  test("lists the partitions of a folder that has no listings", async () => {
+    const folder = tempFolder();
+    const db = new ClassicLevel(folder);
+    await db.batch(["ep\0a", "ep\0b", "lp\0#"].map((key) => ({ type: "put", key, value: "v" })));
+    await db.close();
+    const scans = (["events", "links"] as const).map((table) => ({ table, partition: "p", limit: 9 }));
+    const found = await (await embeddedStore(folder)).scan(scans);
+    expect(found.map((rows) => rows.map(({ key }) => key))).toEqual([["a", "b"], ["#"]]);
+  });
 
   test("finishes the writes under way when it is closed", async () => {
     const folder = tempFolder();

@@ -1,3 +1,4 @@
+import { joined } from "../groups.ts";
 import type { Aggregate } from "./aggregate.ts";
 
 const GROUP_SIZE = 256;
@@ -18,6 +19,6 @@ export class Accumulator {
   }
 
   summary(): unknown {
-    return this.#aggregate.merge(this.#tiers.flat());
+    return this.#aggregate.merge(joined(this.#tiers));
   }
 }

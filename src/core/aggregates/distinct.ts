@@ -1,8 +1,9 @@
+import { joined } from "../groups.ts";
 import { valueKey } from "../json.ts";
 import type { Aggregate } from "./aggregate.ts";
 
 export const distinct: Aggregate<string[]> = {
   lift: (value) => [valueKey(value)],
-  merge: (keys) => [...new Set(keys.flat())],
+  merge: (keys) => [...new Set(joined(keys))],
   result: (keys) => keys.length,
 };

@@ -1,3 +1,4 @@
+import { joined } from "../groups.ts";
 import { compareText } from "../json.ts";
 import { type Order, timeOf } from "../order.ts";
 import type { Aggregate } from "./aggregate.ts";
@@ -8,7 +9,7 @@ type Attempt = [order: Order, steps: number[]];
 export function funnel(withinMs: number): Aggregate<Attempt[]> {
   return {
     lift: (steps, order) => [[order, steps as number[]]],
-    merge: (parts) => parts.flat(),
+    merge: joined,
     result(attempts) {
       // Of all the runs that have reached a step, the one that began last has the most time left.
       const latestStart: number[] = [];

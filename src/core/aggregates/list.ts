@@ -1,3 +1,4 @@
+import { joined } from "../groups.ts";
 import { compareText, type Json, valueKey } from "../json.ts";
 import type { Order } from "../order.ts";
 import type { Aggregate } from "./aggregate.ts";
@@ -16,7 +17,7 @@ export function list({ limit, order, unique }: ListOptions): Aggregate<Entry[]> 
     lift: (value, place) => [[place, value]],
     merge(lists) {
       const kept = new Map<string, Entry>();
-      for (const entry of lists.flat().sort(([a], [b]) => direction * compareText(a, b))) {
+      for (const entry of joined(lists).sort(([a], [b]) => direction * compareText(a, b))) {
         if (kept.size === limit) break;
         const key = unique ? valueKey(entry[1]) : entry[0];
         if (!kept.has(key)) kept.set(key, entry);

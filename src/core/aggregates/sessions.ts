@@ -1,3 +1,4 @@
+import { joined } from "../groups.ts";
 import { timeOf } from "../order.ts";
 import type { Aggregate } from "./aggregate.ts";
 
@@ -12,7 +13,7 @@ export function sessions(gapMs: number): Aggregate<Session[]> {
     },
     merge(parts) {
       const merged: Session[] = [];
-      for (const [start, end] of parts.flat().sort((a, b) => a[0] - b[0])) {
+      for (const [start, end] of joined(parts).sort((a, b) => a[0] - b[0])) {
         const open = merged.at(-1);
         if (open && start - open[1] <= gapMs) open[1] = Math.max(open[1], end);
         else merged.push([start, end]);

@@ -1,3 +1,4 @@
+import { joined } from "../groups.ts";
 import { compareText, isObject, type Json } from "../json.ts";
 import type { Order } from "../order.ts";
 import type { Aggregate } from "./aggregate.ts";
@@ -12,7 +13,7 @@ export const traits: Aggregate<Setting[]> = {
     isObject(sent) ? Object.entries(sent).map(([key, value]): Setting => [key, value, order]) : undefined,
   merge(parts) {
     const latest = new Map<string, Setting>();
-    for (const setting of parts.flat()) {
+    for (const setting of joined(parts)) {
       if (setting[2] > (latest.get(setting[0])?.[2] ?? "")) latest.set(setting[0], setting);
     }
     return [...latest.values()]

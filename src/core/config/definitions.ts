@@ -1,11 +1,11 @@
 import type { Calendar } from "../calendar.ts";
 import { quote, UserError } from "../errors.ts";
-import { compileCondition, compileExpression } from "../expression/compile.ts";
+import { compileCondition, compileExpression, conjunctsOf } from "../expression/compile.ts";
 import { asOutput, type Compiled, type Names, type Shape } from "../expression/compiled.ts";
 import { termsOf } from "../expression/terms.ts";
 import type { Json, JsonObject } from "../json.ts";
-import { IMPORTS, type Measure, shortHash, TRAITS } from "../measure.ts";
-import type { NameBits } from "../name-bits.ts";
+import { IMPORTS, type Measure, type Measured, shortHash, TRAITS } from "../measure.ts";
+import { countOfBits, type NameBits } from "../name-bits.ts";
 import { Retention } from "../retention.ts";
 import { NEVER } from "../window.ts";
 import { compileMeasure } from "./measures.ts";
@@ -18,15 +18,10 @@ export interface Figures {
   audiences: string[];
 }
 
-/** What could change a profile's audiences. It covers only what their conditions got as far as reading. */
+/** What could change a profile's audiences. It covers only what settled their conditions. */
 export interface Outlook {
   watched: NameBits;
   /** With no new event, nothing changes before this. */
-  changesAt: number;
-}
-
-export interface Measured {
-  value: Json;
   changesAt: number;
 }
 
@@ -49,11 +44,10 @@ export interface Definitions {
   /** What has to be computed from events. No two share a hash. */
   measures: Measure[];
   attributes: { name: string; shape: Shape; settings: AttributeSettings }[];
-  /** `meaning` changes with the condition, or with any attribute that it uses. */
-  audiences: { name: string; meaning: string }[];
-  evaluate(subject: Subject): { figures: Figures; outlook: Outlook };
+  /** `meaning` changes with the condition, or with any attribute that it uses. `names` are those of the events that it reads. */
+  audiences: { name: string; meaning: string; names: NameBits }[];
+  figuresOf(subject: Subject): Omit<Figures, "audiences">;
   explain(subject: Subject): AudienceVerdict[];
-  /** The same for the audiences alone. */
   audiencesOf(subject: Subject): { audiences: string[]; outlook: Outlook };
 }
 
@@ -61,11 +55,12 @@ interface ProfileScope {
   subject: Subject;
   outlook: Outlook;
   /** So that a value which others use is computed once. */
-  values: Map<string, Json>;
+  values: Map<string, [Json, Outlook]>;
 }
 
 interface Term extends Compiled<ProfileScope> {
   meaning: string;
+  names: NameBits;
 }
 
 export function compileDefinitions(settings: Settings, calendar: Calendar): Definitions {
@@ -77,31 +72,34 @@ export function compileDefinitions(settings: Settings, calendar: Calendar): Defi
     return { name, shape, settings: own, run: asOutput(shape).run };
   });
   const audiences = Object.entries(settings.audiences).map(([name, condition]) => {
-    const [holds, meaning] = at(["audiences", name], () => terms.compile(condition, compileCondition));
+    const [, meaning, names] = at(["audiences", name], () => terms.compile(condition, compileCondition));
+    const holds = allOf(
+      conjunctsOf(condition).map((part) => terms.compile(condition, (_, known) => part(known))),
+    );
     const runOf = (source: string): Term["run"] => asOutput(terms.compile(source, compileExpression)[0]).run;
     const parts = termsOf(condition, Object.keys(settings.attributes)).map(({ expression, reads }) => ({
       expression,
       run: runOf(expression),
       reads: reads.map((read) => [read, runOf(read)] as const),
     }));
-    return { name, holds, meaning, condition: condition.trim(), parts };
+    return { name, holds, meaning, names, condition: condition.trim(), parts };
   });
 
-  const begin = (subject: Subject): { scope: ProfileScope; audiences: string[]; outlook: Outlook } => {
-    const scope = { subject, outlook: { watched: 0, changesAt: NEVER }, values: new Map() };
-    const held = audiences.filter(({ holds }) => holds(scope)).map(({ name }) => name);
-    return { scope, audiences: held, outlook: { ...scope.outlook } };
-  };
+  const scopeOf = (subject: Subject): ProfileScope => ({ subject, outlook: noOutlook(), values: new Map() });
   return {
     measures: [...terms.measures.values()],
     attributes,
     audiences,
-    audiencesOf: begin,
+    audiencesOf(subject) {
+      const scope = scopeOf(subject);
+      const held = audiences.filter(({ holds }) => holds(scope)).map(({ name }) => name);
+      return { audiences: held, outlook: scope.outlook };
+    },
     explain(subject) {
-      const { scope, audiences: held } = begin(subject);
-      return audiences.map(({ name, condition, parts }) => ({
+      const scope = scopeOf(subject);
+      return audiences.map(({ name, holds, condition, parts }) => ({
         name,
-        member: held.includes(name),
+        member: holds(scope),
         condition,
         terms: parts.map(({ expression, run, reads }) => ({
           expression,
@@ -110,10 +108,10 @@ export function compileDefinitions(settings: Settings, calendar: Calendar): Defi
         })),
       }));
     },
-    evaluate(subject) {
-      const { scope, audiences: held, outlook } = begin(subject);
+    figuresOf(subject) {
+      const scope = scopeOf(subject);
       const values = Object.fromEntries(attributes.map(({ name, run }) => [name, run(scope)]));
-      return { figures: { traits: traits.run(scope), attributes: values, audiences: held }, outlook };
+      return { traits: traits.run(scope), attributes: values };
     },
   };
 }
@@ -151,22 +149,24 @@ class Terms {
     return term;
   }
 
-  /** Also gives the expression's meaning. */
+  /** Also gives the expression's meaning, and the names of the events that it reads. */
   compile<Result>(
     source: string,
     compiler: (source: string, names: Names<ProfileScope>) => Result,
-  ): [Result, string] {
+  ): [Result, string, NameBits] {
+    let eventNames = 0;
     const meanings = [source.trim(), this.#calendar.zone];
     const result = compiler(source, {
       all: ["traits", ...this.#settings.keys()],
       get: (name) => {
         const term = this.get(name);
         meanings.push(term?.meaning ?? "");
+        eventNames |= term?.names ?? 0;
         return term;
       },
       profile: { calendar: this.#calendar, idOf: ({ subject }) => subject.profileId, hasReached },
     });
-    return [result, shortHash(meanings)];
+    return [result, shortHash(meanings), eventNames];
   }
 
   #aggregating(name: string, attribute: AttributeSettings): Term {
@@ -187,33 +187,68 @@ class Terms {
         ["attributes", name, stray],
         `a "value" does not take the option ${quote(stray)}.`,
       );
-    const [value, meaning] = at(["attributes", name, "value"], () => this.compile(source, compileExpression));
+    const [value, meaning, names] = at(["attributes", name, "value"], () =>
+      this.compile(source, compileExpression),
+    );
     return {
       ...value,
       meaning,
+      names,
       run(scope) {
-        if (!scope.values.has(name)) scope.values.set(name, value.run(scope));
-        return scope.values.get(name) ?? null;
+        const { subject, values } = scope;
+        if (!values.has(name)) {
+          const own = { subject, values, outlook: noOutlook() };
+          values.set(name, [value.run(own), own.outlook]);
+        }
+        const [result, { watched, changesAt }] = values.get(name) as [Json, Outlook];
+        note(scope.outlook, watched, changesAt);
+        return result;
       },
     };
   }
 }
 
+/** One part that fails settles it, and only that one need be watched. So those that read the fewest events go first. */
+function allOf(parts: [Compiled<ProfileScope>, string, NameBits][]): (scope: ProfileScope) => boolean {
+  const runs = parts.toSorted((a, b) => countOfBits(a[2]) - countOfBits(b[2])).map(([{ run }]) => run);
+  return ({ subject, values, outlook }) => {
+    const ofAll = noOutlook();
+    for (const run of runs) {
+      const own = noOutlook();
+      const holds = run({ subject, values, outlook: own }) === true;
+      note(holds ? ofAll : outlook, own.watched, own.changesAt);
+      if (!holds) return false;
+    }
+    note(outlook, ofAll.watched, ofAll.changesAt);
+    return true;
+  };
+}
+
+function noOutlook(): Outlook {
+  return { watched: 0, changesAt: NEVER };
+}
+
+function note(outlook: Outlook, watched: NameBits, changesAt: number): void {
+  outlook.watched |= watched;
+  outlook.changesAt = Math.min(outlook.changesAt, changesAt);
+}
+
 function termOf(measure: Measure, shape: Shape): Term {
+  const names = measure.names | (measure.since?.names ?? 0);
   return {
     ...shape,
     meaning: measure.hash,
+    names,
     run({ subject, outlook }) {
       const { value, changesAt } = subject.resultOf(measure);
-      outlook.watched |= measure.names | (measure.since?.names ?? 0);
-      outlook.changesAt = Math.min(outlook.changesAt, changesAt);
+      note(outlook, names, changesAt);
       return value;
     },
   };
 }
 
 function hasReached({ subject, outlook }: ProfileScope, time: number): boolean {
-  if (time > subject.now) outlook.changesAt = Math.min(outlook.changesAt, time);
+  if (time > subject.now) note(outlook, 0, time);
   return time <= subject.now;
 }
 

@@ -30,6 +30,12 @@ export function compileCondition<Scope>(text: string, names: Names<Scope>): (sco
   return (scope) => condition.run(scope) === true;
 }
 
+/** The parts that must all be true for a condition to hold, which is known to compile. */
+export function conjunctsOf(text: string): (<Scope>(names: Names<Scope>) => Compiled<Scope>)[] {
+  const split = (node: ASTNode): ASTNode[] => (node.op === "&&" ? node.args.flatMap(split) : [node]);
+  return split(parse(text).ast).map((node) => (names) => compile(node, names));
+}
+
 const compile: Compiler = <Scope>(node: ASTNode, names: Names<Scope>): Compiled<Scope> => {
   const operand = (child: ASTNode, ...allowed: ValueType[]): Compiled<Scope> => {
     const compiled = compile(child, names);

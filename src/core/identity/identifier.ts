@@ -17,16 +17,26 @@ export function valueOfIdentifier(identifier: Identifier): string {
 
 export const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
+const DIGIT_PLACES = [...Array(36).keys()].filter((place) => ![8, 13, 18, 23].includes(place));
+const VERSION_PLACE = 14;
+const VARIANT_PLACE = 19;
+
 /** Gives an identifier's key: its UUIDv5 in the installation's namespace. */
 export type KeyOf = (identifier: Identifier) => string;
 
 export function keysIn(namespace: string): KeyOf {
   const prefix = Buffer.from(namespace.replaceAll("-", ""), "hex");
+  const spelling = Buffer.from(namespace, "latin1");
   return (identifier) => {
-    const hex = hash("sha1", Buffer.concat([prefix, Buffer.from(identifier)]), "hex");
-    const variant = "89ab"[Number.parseInt(hex.charAt(16), 16) & 3];
-    // Joined, not concatenated, to make one flat string: keys are cached by the hundred thousand.
-    const groups = [hex.slice(0, 8), hex.slice(8, 12), `5${hex.slice(13, 16)}`, variant + hex.slice(17, 20)];
-    return [...groups, hex.slice(20, 32)].join("-");
+    const named = Buffer.allocUnsafe(prefix.length + Buffer.byteLength(identifier));
+    named.set(prefix);
+    named.write(identifier, prefix.length);
+    const hex = hash("sha1", named, "hex");
+    // Spelled out in bytes to make one flat string: keys are kept by the hundred thousand.
+    for (let digit = 0; digit < DIGIT_PLACES.length; digit++)
+      spelling[DIGIT_PLACES[digit] as number] = hex.charCodeAt(digit);
+    spelling[VERSION_PLACE] = "5".charCodeAt(0);
+    spelling[VARIANT_PLACE] = "89ab".charCodeAt(Number.parseInt(hex.charAt(16), 16) & 3);
+    return spelling.toString("latin1");
   };
 }

@@ -1,5 +1,5 @@
-import { type Identifier, typeNameOf } from "./identifier.ts";
-import type { IdentityRules } from "./rules.ts";
+import type { Identifier } from "./identifier.ts";
+import type { IdentifierType, IdentityRules } from "./rules.ts";
 
 /** What is stored at one identifier. */
 export interface Neighbourhood {
@@ -21,7 +21,7 @@ export class LinkGraph {
   readonly rules: IdentityRules;
   readonly #read = new Set<Identifier>();
   /** For each identifier, its neighbours by type. */
-  readonly #links = new Map<Identifier, Map<string, Set<Identifier>>>();
+  readonly #links = new Map<Identifier, Map<IdentifierType, Set<Identifier>>>();
   readonly #merged: Pairs = new Map();
   readonly #unlinked: Pairs = new Map();
 
@@ -73,8 +73,8 @@ export class LinkGraph {
 
   /** Whether it has too many neighbours of this one's type. */
   isCrowdFor(identifier: Identifier, neighbour: Identifier): boolean {
-    const linked = this.#links.get(identifier)?.get(typeNameOf(neighbour))?.size ?? 0;
-    return linked > this.rules.typeOf(neighbour).limit;
+    const type = this.rules.typeOf(neighbour);
+    return (this.#links.get(identifier)?.get(type)?.size ?? 0) > type.limit;
   }
 
   #require(identifier: Identifier): boolean {
@@ -84,8 +84,8 @@ export class LinkGraph {
   }
 
   #linkedOfType(identifier: Identifier, like: Identifier): Set<Identifier> {
-    const byType = this.#links.get(identifier) ?? new Map<string, Set<Identifier>>();
-    const type = typeNameOf(like);
+    const byType = this.#links.get(identifier) ?? new Map<IdentifierType, Set<Identifier>>();
+    const type = this.rules.typeOf(like);
     const group = byType.get(type) ?? new Set<Identifier>();
     this.#links.set(identifier, byType.set(type, group));
     return group;

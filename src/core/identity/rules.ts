@@ -33,7 +33,8 @@ export class IdentityRules {
   readonly types: IdentifierType[];
   readonly ignored: string[];
   readonly clean: Clean;
-  readonly #ranks: Map<string, number>;
+  /** How the identifiers of each type begin. */
+  readonly #prefixes: string[];
 
   constructor(types: IdentifierType[], ignored: string[]) {
     this.types = types;
@@ -42,14 +43,13 @@ export class IdentityRules {
       [...DEFAULT_TYPES, ...types].map(({ name }) => name),
       ignored,
     );
-    this.#ranks = new Map(types.map(({ name }, rank) => [name, rank]));
+    this.#prefixes = types.map(({ name }) => `${name}:`);
   }
 
   /** Reads `type:value` as a person would write it. Undefined for an unknown type, or junk. */
   parse(text: string): Identifier | undefined {
     const type = typeNameOf(text);
-    const value =
-      this.#ranks.has(type) && text.includes(":") ? this.#normal(type, valueOfIdentifier(text)) : undefined;
+    const value = this.#rankOf(text) >= 0 ? this.#normal(type, valueOfIdentifier(text)) : undefined;
     return value === undefined ? undefined : `${type}:${value}`;
   }
 
@@ -110,6 +110,6 @@ export class IdentityRules {
   }
 
   #rankOf(identifier: Identifier): number {
-    return this.#ranks.get(typeNameOf(identifier)) ?? -1;
+    return this.#prefixes.findIndex((prefix) => identifier.startsWith(prefix));
   }
 }

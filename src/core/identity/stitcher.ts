@@ -67,10 +67,9 @@ export class Stitcher {
       }
       for (const peer of this.#peers(member)) cluster.add(peer);
     }
+    if (cluster.size === 1) return cluster;
     const profiles = new Set([...cluster].flatMap((member) => this.#strongerProfiles(member)));
-    return cluster.size > 1 && profiles.size > MAX_CLUSTER_PROFILES
-      ? this.#untangle(cluster, identifier)
-      : cluster;
+    return profiles.size > MAX_CLUSTER_PROFILES ? this.#untangle(cluster, identifier) : cluster;
   }
 
   #untangle(cluster: Set<Identifier>, identifier: Identifier): Set<Identifier> {
@@ -109,6 +108,7 @@ export class Stitcher {
           profiles.size === 1 ? { founder: only } : { founder: member, tied: profiles },
         );
       }
+      if (cluster.size === 1) return;
       const next = new Map<Identifier, Set<Identifier>>();
       for (const [member, profiles] of nearest) {
         for (const peer of this.#holding(member)) {

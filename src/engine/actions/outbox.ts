@@ -2,7 +2,7 @@ import type { Config } from "../../core/config/config.ts";
 import { scanAll } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { Draft } from "../members/draft.ts";
-import type { Profile } from "../read/profiles.ts";
+import type { Profile } from "../read/observation.ts";
 import type { Courier, Outcome } from "./courier.ts";
 import { type Delivery, deliveryRow, describeFailure, failureRow, openDeliveries } from "./deliveries.ts";
 import { type Fired, firingId } from "./judge.ts";

@@ -5,7 +5,7 @@ import type { Context } from "../context.ts";
 import type { Draft } from "../members/draft.ts";
 import type { Crossing } from "../members/publish.ts";
 import { type Entry, Queue } from "../queue.ts";
-import type { Observation } from "../read/profiles.ts";
+import type { Observation } from "../read/observation.ts";
 import { timeOfStamp } from "../stamps.ts";
 import type { Judge } from "./judge.ts";
 import type { Outbox } from "./outbox.ts";
@@ -19,6 +19,8 @@ const RETRY_SPAN_MS = 600_000;
 export class Trigger {
   /** Of the events that can fire one. */
   readonly names: NameBits;
+  /** Of the events that can move a profile in or out of an audience that fires one. */
+  readonly crossingNames: NameBits;
   readonly #context: Context;
   readonly #judge: Judge;
 
@@ -29,6 +31,11 @@ export class Trigger {
       (bits, { on, webhook }) => (webhook && on.type === "event" ? bits | on.names : bits),
       0,
     );
+    this.crossingNames = context.config.definitions.audiences
+      .filter(({ name }) =>
+        context.config.actions.some(({ on }) => on.type !== "event" && on.audience === name),
+      )
+      .reduce((bits, { names }) => bits | names, 0);
   }
 
   async onCrossing(
@@ -41,6 +48,7 @@ export class Trigger {
     const actions = this.#context.config.actions.filter(
       ({ on, backfill }) => on.type === type && on.audience === audience && (backfill || !isBackfill),
     );
+    if (actions.length === 0) return;
     const fired = await this.#judge.fire(actions, occasion, observation);
     await outbox.post(draft, observation.person.id, occasion, observation.profile, fired);
   }

@@ -3,11 +3,11 @@ import { groupBy, mapAtMost } from "../../core/groups.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import { getOne, type Mutation, type RowKey, scanOne } from "../../core/store.ts";
 import { identify } from "../admit.ts";
-import { type Filing, filingOf } from "../commit.ts";
 import type { Context } from "../context.ts";
 import type { Filer } from "../filer.ts";
+import { type Filing, filingsInTurn } from "../filing.ts";
 import { hasEvents, readFiled } from "../installation.ts";
-import { NAME_KEY, readLinkKey } from "../links.ts";
+import { nameRowKey, readLinkKey } from "../links.ts";
 import { lookAtEveryone } from "../migrations.ts";
 import { Conflict } from "../operator/corrections.ts";
 import { decodeRow, type StoredEvent } from "../queue-rows.ts";
@@ -42,6 +42,7 @@ export interface RestorerParts {
 /** Loads a backup into an empty store. Any row may be sent again, so a restore that is cut off can be run again. */
 export class Restorer {
   readonly #parts: RestorerParts;
+  readonly #inTurn = filingsInTurn();
 
   constructor(parts: RestorerParts) {
     this.#parts = parts;
@@ -53,9 +54,9 @@ export class Restorer {
 
   async begin({ backstitchBackup, id, filed }: Header): Promise<{ isRefiling: boolean }> {
     const { store } = this.#parts.context;
-    if (backstitchBackup !== BACKUP_FORMAT)
+    if (backstitchBackup > BACKUP_FORMAT)
       throw new Conflict(
-        `The backup has format ${backstitchBackup}, and this server reads ${BACKUP_FORMAT}.`,
+        `The backup has format ${backstitchBackup}, and this server reads up to ${BACKUP_FORMAT}.`,
       );
     const earlier = await getOne(store, RESTORING_ROW);
     if ((earlier ? JSON.parse(earlier).id : undefined) !== id && (earlier || (await this.#isUsed())))
@@ -130,7 +131,7 @@ export class Restorer {
     }
     if (identifiers.length === 0) return undefined;
     // Its stamp is new, so it is an import to whatever goes by stamps.
-    const filing = filingOf(
+    const filing = this.#inTurn(
       { ...event, importedAt: clock() },
       isRefiling ? identifiers : identifiers.slice(0, 1),
       position,
@@ -143,7 +144,7 @@ export class Restorer {
     const { store, keyOf } = this.#parts.context;
     const corrections = rows.filter(({ key }) => readLinkKey(key).sign !== "");
     const ends = corrections.flatMap(({ partition, key }) => [partition, keyOf(readLinkKey(key).other)]);
-    const names = await store.get(ends.map((partition) => ({ table: "links", partition, key: NAME_KEY })));
+    const names = await store.get(ends.map(nameRowKey));
     return corrections.filter((_, index) => names[2 * index] && names[2 * index + 1]);
   }
 }

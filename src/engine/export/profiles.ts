@@ -2,7 +2,8 @@ import { groupsOf, mapAtMost } from "../../core/groups.ts";
 import type { Context } from "../context.ts";
 import { NAME_KEY } from "../links.ts";
 import { pacedStore } from "../paced-store.ts";
-import { type Profile, Profiles } from "../read/profiles.ts";
+import type { Profile } from "../read/observation.ts";
+import { Profiles } from "../read/profiles.ts";
 import type { Nudges } from "../work/nudges.ts";
 import { Owners } from "./owners.ts";
 

@@ -9,7 +9,7 @@ import { StaleRollup } from "../rollup/nodes.ts";
 import { Repeats } from "../rollup/repeats.ts";
 import { Rollup } from "../rollup/rollup.ts";
 import { byKey, type Item } from "../rollup/tree.ts";
-import { mustWait, myTurnAgain } from "../turns.ts";
+import { mustWait, myTurn } from "../turns.ts";
 
 const PAGE_EVENTS = 128;
 const ATTEMPTS_WITH_ROLLUPS = 3;
@@ -19,7 +19,7 @@ export async function rowsInOrder(store: Store, anchorKey: string, rows: Row[]):
   const empty = Rollup.empty(store, anchorKey);
   const copies: Entry[] = [];
   for (const row of rows) {
-    if (mustWait()) await myTurnAgain();
+    if (mustWait()) await myTurn();
     copies.push(...empty.queue.entriesIn(row));
   }
   // Only on a shared store can a row land late, and then the rollup says which copy counts.

@@ -1,8 +1,8 @@
 import type { Arrival } from "../../core/event.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { RowKey } from "../../core/store.ts";
-import type { Filing } from "../commit.ts";
 import type { Context } from "../context.ts";
+import type { Filing } from "../filing.ts";
 import type { Candidate, Ingest, Receipt } from "../ingest.ts";
 import { RepeatFinder } from "./repeat-finder.ts";
 

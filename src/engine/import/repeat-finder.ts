@@ -3,9 +3,9 @@ import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { RowKey, Store } from "../../core/store.ts";
 import type { Context } from "../context.ts";
 import type { Candidate } from "../ingest.ts";
-import { NAME_KEY } from "../links.ts";
+import { nameRowKey } from "../links.ts";
 import { pacedStore } from "../paced-store.ts";
-import { fingerprintOf, stampOf } from "../queue.ts";
+import { copyNameOf, fingerprintOf, stampOf } from "../queue.ts";
 import { decodeRow, queuePages } from "../queue-rows.ts";
 import { seenRow } from "../rollup/repeats.ts";
 import { type Head, headRow } from "../rollup/rollup.ts";
@@ -18,13 +18,11 @@ const PARALLEL_SCANS = 32;
 /** Searching a row's text for this many ids costs less than parsing it. */
 const MAX_SEARCHED_IDS = 8;
 
-type Named = Pick<Candidate, "id" | "event">;
-
 /** An anchor's share of one request. */
 interface Group {
   anchor: Identifier;
   hash: number;
-  /** By `nameOf`, the first copies that have not been found in the store. */
+  /** By `copyNameOf`, the first copies that have not been found in the store. */
   unfound: Map<string, Candidate>;
 }
 
@@ -72,9 +70,7 @@ export class RepeatFinder {
   }
 
   async #meet(groups: Group[]): Promise<void> {
-    const names = await this.#store.get(
-      groups.map(({ anchor }) => ({ table: "links", partition: this.#keyOf(anchor), key: NAME_KEY })),
-    );
+    const names = await this.#store.get(groups.map(({ anchor }) => nameRowKey(this.#keyOf(anchor))));
     const stored = await this.#locate(groups.filter((_, index) => names[index] !== undefined));
     await this.#strikeSeen(stored);
     await mapAtMost(stored, PARALLEL_SCANS, (group) => this.#strikeTail(group));
@@ -131,7 +127,7 @@ export class RepeatFinder {
       for (const { value } of rows) {
         if (isWorthReading && !isWorthReading(value)) continue;
         for (const { event } of decodeRow(value)) {
-          const name = nameOf(event);
+          const name = copyNameOf(event);
           this.#remember(group, name);
           group.unfound.delete(name);
         }
@@ -154,15 +150,10 @@ function groupsOf(candidates: Candidate[]): Group[] {
       group = { anchor, hash: quickHash(anchor), unfound: new Map() };
       groups.set(anchor, group);
     }
-    const name = nameOf(candidate);
+    const name = copyNameOf(candidate);
     if (!group.unfound.has(name)) group.unfound.set(name, candidate);
   }
   return [...groups.values()];
-}
-
-/** What a fingerprint is the hash of. An id holds no tab. */
-function nameOf({ id, event }: Named): string {
-  return `${id}\t${event}`;
 }
 
 function seenRowOf(anchorKey: string, candidate: Candidate): RowKey {

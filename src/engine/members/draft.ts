@@ -5,6 +5,7 @@ import type { Touched } from "../work/work-log.ts";
 import { type Change, feedRow } from "./feed.ts";
 import type { Ledger } from "./journal.ts";
 import { memberRow } from "./lists.ts";
+import type { Published } from "./published.ts";
 import { timerRow } from "./timers.ts";
 
 const CHANGES_PER_PAGE = 100;
@@ -21,9 +22,12 @@ export class Draft {
   /** Written before the step is recorded. */
   readonly prepared: Mutation[] = [];
   readonly requests: Touched[] = [];
+  /** The published rows that it has read or written, by key. */
+  readonly published = new Map<string, Published | undefined>();
   readonly afterCommit: (() => void)[] = [];
   readonly store: Store;
   readonly #shard: number;
+  readonly #time: string;
   readonly #values = new Map<string, string | undefined>();
   readonly #writes = new Map<string, Mutation>();
   readonly #changes: Omit<Change, "id">[] = [];
@@ -36,6 +40,7 @@ export class Draft {
     this.ledger = { ...ledger, deliveries: { ...ledger.deliveries } };
     this.#sizes = new Map(ledger.sizes);
     this.now = now;
+    this.#time = isoTime(now);
   }
 
   get isFull(): boolean {
@@ -43,21 +48,20 @@ export class Draft {
   }
 
   async get(rows: RowKey[]): Promise<(string | undefined)[]> {
-    const missing = rows.filter((row) => !this.#values.has(nameOf(row)));
+    const missing = rows.filter((row) => !this.#values.has(nameOf(row)) && !this.#writes.has(nameOf(row)));
     const values = missing.length > 0 ? await this.store.get(missing) : [];
-    missing.forEach((row, index) => {
-      if (!this.#values.has(nameOf(row))) this.#values.set(nameOf(row), values[index]);
-    });
-    return rows.map((row) => this.#values.get(nameOf(row)));
+    for (const [index, row] of missing.entries()) this.#values.set(nameOf(row), values[index]);
+    return rows
+      .map(nameOf)
+      .map((name) => (this.#writes.get(name) ?? { value: this.#values.get(name) }).value);
   }
 
   /** For a row that only this shard writes. A write from an earlier step that lands late cannot undo it. */
-  set(row: RowKey, value: string | undefined): void {
-    this.write({ ...row, value, version: this.ledger.version + 1 });
+  set({ table, partition, key }: RowKey, value: string | undefined): void {
+    this.write({ table, partition, key, value, version: this.ledger.version + 1 });
   }
 
   write(mutation: Mutation): void {
-    this.#values.set(nameOf(mutation), mutation.value);
     this.#writes.set(nameOf(mutation), mutation);
     this.#characters += CHARACTERS_PER_ROW + (mutation.value?.length ?? 0);
   }
@@ -68,9 +72,9 @@ export class Draft {
   }
 
   announce(change: Omit<Change, "id" | "time">): void {
-    const { type, profile, audience } = change;
-    const time = isoTime(this.now);
-    this.#changes.push({ ...change, time });
+    const { type, profile, audience, into, cause } = change;
+    const time = this.#time;
+    this.#changes.push({ type, profile, audience, into, cause, time });
     this.#characters += CHARACTERS_PER_ROW;
     if (audience === null) return;
     this.set(memberRow(audience, profile), type === "entered" ? time : undefined);
@@ -80,7 +84,7 @@ export class Draft {
   /** Timers are never cancelled. Whatever one names checks whether it is still wanted. */
   setTimer(time: number, name: string): void {
     const row = timerRow(this.#shard, time, name);
-    this.write({ ...row, value: "" });
+    this.write({ table: row.table, partition: row.partition, key: row.key, value: "" });
     this.ledger.nextTimer = Math.min(this.ledger.nextTimer ?? time, time);
     // Only if the clock has gone back. Those in between ring again, for nothing.
     if (row.key <= this.ledger.timersAfter) this.ledger.timersAfter = row.key.slice(0, -name.length);

@@ -37,9 +37,9 @@ export class Generations {
 
   /** Tells whether an audience, or with null the identity rules, meant something else in any of these. */
   async changesSince(generations: string[]): Promise<(audience: string | null) => boolean> {
-    const [current, ...earlier] = await Promise.all(
-      [this.current, ...generations].map((name) => this.#meaningsOf(name)),
-    );
+    const current = this.#known.get(this.current);
+    const earlier: Meanings[] = [];
+    for (const name of generations) if (name !== this.current) earlier.push(await this.#meaningsOf(name));
     return (audience) => {
       const key = audience === null ? "identity" : `:${audience}`;
       return earlier.some((meanings) => meanings.get(key) !== current?.get(key));

@@ -4,13 +4,16 @@ import type { Context } from "../context.ts";
 import { type Page, type PageRequest, pageOf } from "../page.ts";
 import { readLedgers } from "./journal.ts";
 
+const partitions = new Map<string, string>();
+
 function membersOf(audience: string): Range {
-  return { table: "members", partition: shortHash(audience) };
+  if (!partitions.has(audience)) partitions.set(audience, shortHash(audience));
+  return { table: "members", partition: partitions.get(audience) as string };
 }
 
 /** Holds when the profile entered. */
 export function memberRow(audience: string, profileId: string): RowKey {
-  return { ...membersOf(audience), key: profileId };
+  return { table: "members", partition: membersOf(audience).partition, key: profileId };
 }
 
 /** Who is in each audience, as the background last found. */

@@ -46,7 +46,7 @@ export class MembersJob implements Job {
     for (const number of this.#shards.keys()) if (!held.includes(number)) this.#drop(number);
     for (const number of held) this.#shardAt(number);
 
-    const ready = this.#numbersOf(({ isDrained }) => isDrained);
+    const ready = this.#numbersOf(({ hasRoom }) => hasRoom);
     const hasMoreEntries = ready.length > 0 && (await this.#follower.read(this.#take, ready));
     const wasGivenWork = this.#numbersOf(({ isDrained }) => !isDrained).length > 0;
     const isSweeping = await this.#stale.advance(this.#shards);
@@ -77,10 +77,13 @@ export class MembersJob implements Job {
   }
 
   async #save(onError: OnError): Promise<void> {
-    const done = this.#follower.unsavedShards().filter((number) => this.#shards.get(number)?.isDrained);
+    const done = this.#follower.unsavedShards().filter((number) => this.#shards.get(number)?.hasOnlyKeysLeft);
     if (done.length === 0) return;
     await this.#onEach(done, (shard) => shard.confirm(), onError);
-    await this.#follower.save(done.filter((number) => this.#shards.get(number)?.isConfirmed));
+    await this.#follower.save(
+      done.filter((number) => this.#shards.get(number)?.isConfirmed),
+      (number) => this.#shards.get(number)?.visitedThrough,
+    );
     this.#savedAt = performance.now();
   }
 

@@ -1,13 +1,22 @@
 import { countAmong, latestArrival } from "../../core/aggregates/imports.ts";
 import type { Outlook } from "../../core/config/definitions.ts";
+import { joined } from "../../core/groups.ts";
 import type { Json } from "../../core/json.ts";
 import { ALL_NAMES } from "../../core/name-bits.ts";
+import { isoTime } from "../../core/timestamp.ts";
 import { NEVER } from "../../core/window.ts";
 import { Mark, type Marks } from "../work/marks.ts";
 import type { Draft } from "./draft.ts";
 import type { Cause } from "./feed.ts";
 import type { Generations } from "./generations.ts";
-import { type Past, type Published, pastsOf, type Standing, writePublished } from "./published.ts";
+import {
+  isSameStanding,
+  type Past,
+  type Published,
+  pastsOf,
+  type Standing,
+  writePublished,
+} from "./published.ts";
 
 /** The furthest that the background is taken to lag behind an import. */
 const IMPORT_LAG_MS = 86_400_000;
@@ -18,7 +27,7 @@ export interface Finding
   id: string;
   outlook: Outlook;
   imports: Json;
-  firstSeen?: string | undefined;
+  firstSeen: number | undefined;
 }
 
 /** A person has really entered or left an audience, whatever has become of their ids. */
@@ -31,6 +40,7 @@ export interface Crossing {
 }
 
 export function without<Item>(items: Item[], unwanted: Item[]): Item[] {
+  if (items.length === 0 || unwanted.length === 0) return items;
   const set = new Set(unwanted);
   return items.filter((item) => !set.has(item));
 }
@@ -43,20 +53,67 @@ export async function publish(
   finding: Finding,
   marks: Marks,
 ): Promise<Crossing[]> {
-  const { id, outlook, imports, firstSeen, ...found } = finding;
+  const { id, outlook, imports, others, audiences } = finding;
   const old = row?.standing;
-  const lost = without(old?.others ?? [], found.others);
-  const gained = old ? without(found.others, old.others) : [...(row ? [id] : []), ...found.others];
+  const lost = without(old?.others ?? [], others);
+  const gained = old ? without(others, old.others) : row ? [id, ...others] : others;
   const pasts = gained.length > 0 ? await pastsOf(draft, id, gained) : new Map<string, Past>();
-  const involved = [...(old ? [old] : []), ...pasts.values()];
-  const isRedefined = await generations.changesSince(involved.map(({ generation }) => generation));
-
-  const isRegrouped = lost.length > 0 || pasts.size > 0;
+  const involved = old ? [old, ...pasts.values()] : [...pasts.values()];
   const importedAt = latestArrival(imports);
+  // An id that was erased or had expired counts from 0 again, but has a new first event.
+  const turn = (old ?? row?.left)?.turn ?? 0;
+
+  const isEventful = lost.length + audiences.length > 0 || involved.some((past) => past.audiences.length > 0);
+  const crossings = isEventful
+    ? await announce(draft, generations, finding, { old, lost, pasts, involved, turn }, marks)
+    : [];
+
+  const standing: Standing = {
+    others,
+    shared: finding.shared,
+    tangled: finding.tangled,
+    exists: finding.exists,
+    audiences,
+    purgedBefore: finding.purgedBefore,
+    generation: generations.current,
+    watched: outlook.watched,
+    imports: countAmong(imports, outlook.watched),
+    importedAt,
+    turn: turn + Number(crossings.length > 0),
+    timer: keepTimer(draft, id, old?.timer, outlook.changesAt),
+  };
+  if (!old || !isSameStanding(old, standing)) {
+    const left = old && lost.length > 0 ? pastOf(old, lost) : row?.left;
+    writePublished(draft, id, { of: id, formerly: old ? row?.formerly : row?.of, standing, left });
+  }
+  return marks & Mark.RESTORED ? [] : crossings;
+}
+
+/** Where a profile has come from. */
+interface Origin {
+  old: Standing | undefined;
+  /** The keys that it no longer has. */
+  lost: string[];
+  /** The profiles that its new keys were in, by id. */
+  pasts: Map<string, Past>;
+  /** Those, and itself. */
+  involved: Past[];
+  turn: number;
+}
+
+async function announce(
+  draft: Draft,
+  generations: Generations,
+  { id, imports, firstSeen, others, audiences }: Finding,
+  { old, lost, pasts, involved, turn }: Origin,
+  marks: Marks,
+): Promise<Crossing[]> {
+  const isRedefined = await generations.changesSince(involved.map(({ generation }) => generation));
+  const isRegrouped = lost.length > 0 || pasts.size > 0;
   // The log may not have got to an import yet. Counts tell, unless events have come or gone with identifiers.
   const hasImports = isRegrouped
     ? marks & Mark.IMPORTED ||
-      importedAt > Math.max(draft.now - IMPORT_LAG_MS, ...involved.map((past) => past.importedAt))
+      latestArrival(imports) > Math.max(draft.now - IMPORT_LAG_MS, ...involved.map((past) => past.importedAt))
     : countAmong(imports, old?.watched ?? ALL_NAMES) > (old?.imports ?? 0);
   const isTime = old?.timer !== undefined && old.timer <= draft.now && !(marks & old.watched);
   const causeOf = (audience: string | null): Cause => {
@@ -69,38 +126,18 @@ export async function publish(
   const before = old?.audiences ?? [];
   if (lost.length > 0 && old?.exists)
     draft.announce({ type: "split", profile: id, audience: null, cause: causeOf(null) });
-  for (const [type, audiences] of differences(before, before, found.audiences))
-    for (const audience of audiences)
-      draft.announce({ type, profile: id, audience, cause: causeOf(audience) });
+  for (const [type, audience] of differences(before, before, audiences))
+    draft.announce({ type, profile: id, audience, cause: causeOf(audience) });
 
-  const merged = [...pasts].filter(([pastId]) => found.others.includes(pastId)).map(([, past]) => past);
-  const everIn = involved.flatMap(({ audiences }) => audiences);
-  const surelyIn = [...new Set([before, ...merged.map(({ audiences }) => audiences)].flat())];
-  // An id that was erased or had expired counts from 0 again, but has a new first event.
-  const turn = (old ?? row?.left)?.turn ?? 0;
-  const crossings = differences(everIn, surelyIn, found.audiences).flatMap(([type, audiences]) =>
-    audiences.map((audience) => ({
-      type,
-      audience,
-      cause: causeOf(audience),
-      occasion: `${id} ${turn} ${firstSeen}`,
-    })),
-  );
-
-  const standing: Standing = {
-    ...found,
-    generation: generations.current,
-    watched: outlook.watched,
-    imports: countAmong(imports, outlook.watched),
-    importedAt,
-    turn: turn + Number(crossings.length > 0),
-    timer: keepTimer(draft, id, old?.timer, outlook.changesAt),
-  };
-  if (!old || !isSame(old, standing)) {
-    const left = old && lost.length > 0 ? pastOf(old, lost) : row?.left;
-    writePublished(draft, id, { of: id, formerly: old ? row?.formerly : row?.of, standing, left });
-  }
-  return marks & Mark.RESTORED ? [] : crossings;
+  const merged = [...pasts].filter(([pastId]) => others.includes(pastId)).map(([, past]) => past.audiences);
+  const everIn = joined(involved.map((past) => past.audiences));
+  const surelyIn = merged.length > 0 ? [...new Set(joined([before, ...merged]))] : before;
+  return differences(everIn, surelyIn, audiences).map(([type, audience]) => ({
+    type,
+    audience,
+    cause: causeOf(audience),
+    occasion: `${id} ${turn} ${firstSeen && isoTime(firstSeen)}`,
+  }));
 }
 
 /** Records that a key is not a profile's id, and tells the feed if it was. */
@@ -126,11 +163,11 @@ export async function publishPointer(
   });
 }
 
-function differences(notNew: string[], held: string[], now: string[]): ["entered" | "exited", string[]][] {
-  return [
-    ["exited", without(held, now)],
-    ["entered", without(now, notNew)],
-  ];
+function differences(notNew: string[], held: string[], now: string[]): [Crossing["type"], string][] {
+  const found: [Crossing["type"], string][] = [];
+  for (const audience of without(held, now)) found.push(["exited", audience]);
+  for (const audience of without(now, notNew)) found.push(["entered", audience]);
+  return found;
 }
 
 /** A pending timer that is early enough is kept, so most events set none. */
@@ -148,10 +185,4 @@ function keepTimer(
 
 function pastOf({ exists, audiences, generation, importedAt, turn }: Standing, others: string[]): Past {
   return { others, exists, audiences, generation, importedAt, turn };
-}
-
-function isSame(a: Standing, b: Standing): boolean {
-  return (Object.keys(b) as (keyof Standing)[]).every(
-    (name) => JSON.stringify(a[name]) === JSON.stringify(b[name]),
-  );
 }

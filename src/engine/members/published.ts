@@ -1,3 +1,4 @@
+import { isSameJson, type Json } from "../../core/json.ts";
 import type { NameBits } from "../../core/name-bits.ts";
 import type { RowKey } from "../../core/store.ts";
 import type { Draft } from "./draft.ts";
@@ -38,17 +39,6 @@ export interface Standing extends Past {
   purgedBefore?: number | undefined;
 }
 
-const PLAIN = {
-  others: [],
-  exists: true,
-  audiences: [],
-  shared: [],
-  tangled: [],
-  imports: 0,
-  importedAt: 0,
-  turn: 0,
-};
-
 function publishedRow(key: string): RowKey {
   return { table: "published", partition: key, key: "=" };
 }
@@ -59,27 +49,71 @@ export function announcedRow(key: string): RowKey {
 }
 
 export async function readPublished(draft: Draft, keys: string[]): Promise<(Published | undefined)[]> {
-  const values = await draft.get(keys.map(publishedRow));
-  return keys.map((key, index) =>
-    values[index] === undefined ? undefined : decodePublished(key, values[index]),
-  );
+  const { published } = draft;
+  const missing = keys.filter((key) => !published.has(key));
+  const values = missing.length > 0 ? await draft.store.get(missing.map(publishedRow)) : [];
+  missing.forEach((key, index) => {
+    const value = values[index];
+    if (!published.has(key))
+      published.set(key, value === undefined ? undefined : decodePublished(key, value));
+  });
+  return keys.map((key) => published.get(key));
 }
 
 export function writePublished(draft: Draft, key: string, published: Published | undefined): void {
+  draft.published.set(key, published);
   draft.set(publishedRow(key), published && encodePublished(published));
 }
 
+function encodePublished({ of, standing, formerly, left }: Published): string {
+  return JSON.stringify({
+    of: standing ? undefined : of,
+    standing: standing && shortened(standing),
+    formerly,
+    left,
+  });
+}
+
+export function isSameStanding(a: Standing, b: Standing): boolean {
+  return isSameJson(shortened(a) as Json, shortened(b) as Json);
+}
+
 /** Most rows are a lone visitor's, so what is usual for one is left out. */
-function encodePublished({ of, standing, ...rest }: Published): string {
-  const isPlain = ([name, value]: [string, unknown]): boolean =>
-    Array.isArray(value) ? value.length === 0 : value === PLAIN[name as keyof typeof PLAIN];
-  const short = standing && Object.fromEntries(Object.entries(standing).filter((entry) => !isPlain(entry)));
-  return JSON.stringify(short ? { standing: short, ...rest } : { of, ...rest });
+function shortened(standing: Standing): Record<keyof Standing, unknown> {
+  const some = (list: string[]): string[] | undefined => (list.length > 0 ? list : undefined);
+  return {
+    others: some(standing.others),
+    shared: some(standing.shared),
+    tangled: some(standing.tangled),
+    exists: standing.exists ? undefined : false,
+    audiences: some(standing.audiences),
+    purgedBefore: standing.purgedBefore,
+    generation: standing.generation,
+    watched: standing.watched,
+    imports: standing.imports || undefined,
+    importedAt: standing.importedAt || undefined,
+    turn: standing.turn || undefined,
+    timer: standing.timer,
+  };
 }
 
 export function decodePublished(key: string, value: string): Published {
-  const { of = key, standing, formerly, left } = JSON.parse(value);
-  return { of, formerly, left, standing: standing && { ...PLAIN, timer: undefined, ...standing } };
+  const { of = key, standing: short, formerly, left } = JSON.parse(value);
+  const standing: Standing | undefined = short && {
+    others: short.others ?? [],
+    shared: short.shared ?? [],
+    tangled: short.tangled ?? [],
+    exists: short.exists ?? true,
+    audiences: short.audiences ?? [],
+    purgedBefore: short.purgedBefore,
+    generation: short.generation,
+    watched: short.watched,
+    imports: short.imports ?? 0,
+    importedAt: short.importedAt ?? 0,
+    turn: short.turn ?? 0,
+    timer: short.timer,
+  };
+  return { of, formerly, standing, left };
 }
 
 /** The profiles that these keys, now `id`'s, have come from, by id. Their shards may or may not have caught up. */

@@ -1,5 +1,6 @@
 import { latestArrival } from "../../core/aggregates/imports.ts";
 import { mapAtMost } from "../../core/groups.ts";
+import { emptyResult } from "../../core/measure.ts";
 import { ALL_NAMES } from "../../core/name-bits.ts";
 import { DAY_MS } from "../../core/retention.ts";
 import { NEVER } from "../../core/window.ts";
@@ -7,8 +8,9 @@ import type { Outbox } from "../actions/outbox.ts";
 import type { Trigger } from "../actions/trigger.ts";
 import type { Context } from "../context.ts";
 import { shardOf } from "../fleet.ts";
+import type { Observation } from "../read/observation.ts";
 import type { NamedPerson, People } from "../read/people.ts";
-import type { Observation, Profiles } from "../read/profiles.ts";
+import type { Profiles } from "../read/profiles.ts";
 import { dropExpired, removeExpired } from "../removal/expiry.ts";
 import { relink } from "../removal/purge.ts";
 import { Mark, type Marks } from "../work/marks.ts";
@@ -108,11 +110,11 @@ export class Round {
     const { audiences, outlook } = definitions.audiencesOf({
       profileId: key,
       now: this.#draft.now,
-      resultOf: ({ aggregate }) => ({ value: aggregate.result(aggregate.merge([])), changesAt: NEVER }),
+      resultOf: emptyResult,
     });
     if (marks & outlook.watched || audiences.length > 0) return this.#look(key, marks, row);
     outlook.changesAt = Math.min(outlook.changesAt, retention.expiryOf(this.#draft.now - DAY_MS));
-    const alone = {
+    const alone: Finding = {
       id: key,
       others: [],
       shared: [],
@@ -121,6 +123,8 @@ export class Round {
       audiences,
       outlook,
       imports: [],
+      firstSeen: undefined,
+      purgedBefore: undefined,
     };
     await publish(this.#draft, this.#parts.generations, row, alone, marks);
   }
@@ -146,30 +150,31 @@ export class Round {
     if (row?.of && row.of !== key) this.#ask(row.of, inherited | Mark.DENIES, key);
     const { others = [], shared = [], tangled = [] } = row?.standing ?? {};
     for (const other of [...others, ...shared]) if (other !== id) this.#ask(other, look);
-    await this.#askAround(key, tangled, look);
+    if (tangled.length > 0) await this.#askAround(key, tangled, look);
   }
 
   async #lookAtProfile(person: NamedPerson, marks: Marks, row: Published | undefined): Promise<void> {
     const { context, profiles, generations, trigger } = this.#parts;
     const { id } = person;
     // The look that follows the erasure asks for this one again.
-    if ((await awaitingErasure(this.#draft, context.erased, person.keys)).length > 0) return;
+    const { erased, config } = context;
+    if (!erased.isEmpty && (await awaitingErasure(this.#draft, erased, person.keys)).length > 0) return;
     const observation = await profiles.observe(person, { now: this.#draft.now });
     const finding: Finding = {
       id,
-      others: without(person.keys, [id]).sort(),
+      others: person.keys.filter((key) => key !== id).sort(),
       shared: person.shared.map(context.keyOf).sort(),
       tangled: person.tangled.map(context.keyOf).sort(),
       exists: observation !== undefined,
-      audiences: observation?.profile.audiences ?? [],
+      audiences: observation?.audiences ?? [],
       outlook: observation?.outlook ?? { watched: ALL_NAMES, changesAt: NEVER },
       imports: observation?.imports ?? [],
-      firstSeen: observation?.profile.firstSeen,
-      purgedBefore: await this.#expire(person, observation, marks, row),
+      firstSeen: observation?.firstSeen,
+      purgedBefore: config.retention.lengthMs && (await this.#expire(person, observation, marks, row)),
     };
     const inherited = marks & INHERITED;
     const look = Mark.LOOK | inherited;
-    const unheard = await this.#unheardKeys(row, finding);
+    const unheard = context.fleet.shardCount > 1 ? await this.#unheardKeys(row, finding) : [];
     for (const key of unheard) this.#ask(key, look | Mark.CLAIMS, id);
     if (unheard.length > 0) return;
     for (const crossing of await publish(this.#draft, generations, row, finding, marks))
@@ -180,7 +185,8 @@ export class Round {
     for (const key of without(others, finding.others)) this.#ask(key, inherited | Mark.DENIES, id);
     for (const key of eitherOnly(shared, finding.shared)) if (key !== id) this.#ask(key, look, id);
     if (row?.of && row.of !== id) this.#ask(row.of, inherited | Mark.DENIES, id);
-    await this.#askAround(id, eitherOnly(tangled, finding.tangled), look);
+    const retangled = eitherOnly(tangled, finding.tangled);
+    if (retangled.length > 0) await this.#askAround(id, retangled, look);
   }
 
   /**

@@ -4,17 +4,24 @@ import type { RowKey } from "../../core/store.ts";
 import type { Courier } from "../actions/courier.ts";
 import { DELIVERY_ID } from "../actions/deliveries.ts";
 import { Outbox } from "../actions/outbox.ts";
+import { shardOf } from "../fleet.ts";
 import { queueRow } from "../queue-rows.ts";
 import type { People } from "../read/people.ts";
-import { Mark } from "../work/marks.ts";
-import type { WorkEntry } from "../work/work-log.ts";
+import type { Stamp } from "../stamps.ts";
+import type { ShardEntry } from "../work/follower.ts";
+import { Mark, type Marks } from "../work/marks.ts";
 import { Agenda } from "./agenda.ts";
 import { Draft } from "./draft.ts";
 import { Journal } from "./journal.ts";
 import { Round, type RoundParts } from "./round.ts";
 import { ringTimers } from "./timers.ts";
+import { WatchList } from "./watch-list.ts";
 
 const KEYS_PER_STEP = 512;
+/** While a webhook may be waiting for the next step, if a step costs only a sync. */
+const KEYS_PER_SHORT_STEP = 96;
+/** Among all shards. The further the background is behind, the more events each look covers. */
+const MAX_WAITING_KEYS = 100_000;
 const SWEPT_PER_STEP = 128;
 const ROWS_PER_STEP = 64;
 const DELIVERIES_PER_STEP = 512;
@@ -40,6 +47,9 @@ export class Shard {
   readonly #number: number;
   readonly #journal: Journal;
   readonly #agenda = new Agenda();
+  /** Those of its keys whose news may fire a webhook. They go first. */
+  readonly #urgent = new Set<string>();
+  readonly #watchList: WatchList;
   /** Of queues, with events that may fire a webhook. */
   readonly #rows: RowKey[] = [];
   readonly #inDoubt: string[] = [];
@@ -52,6 +62,7 @@ export class Shard {
     this.#parts = parts;
     this.#number = number;
     this.#journal = new Journal(parts.context, number);
+    this.#watchList = new WatchList(parts.context.fleet.shardCount);
     this.#outbox = new Outbox(parts.context.config, parts.courier);
   }
 
@@ -61,7 +72,22 @@ export class Shard {
 
   /** Whether all that came from the work log is done. */
   get isDrained(): boolean {
-    return this.#agenda.size + this.#rows.length + this.#retries.length + this.#inDoubt.length === 0;
+    return this.#agenda.size === 0 && this.hasOnlyKeysLeft;
+  }
+
+  get hasOnlyKeysLeft(): boolean {
+    return this.#rows.length + this.#retries.length + this.#inDoubt.length === 0;
+  }
+
+  get hasRoom(): boolean {
+    return (
+      this.hasOnlyKeysLeft && this.#agenda.size < MAX_WAITING_KEYS / this.#parts.context.fleet.shardCount
+    );
+  }
+
+  /** How far into the work log every key has been visited. Undefined if all have. */
+  get visitedThrough(): Stamp | undefined {
+    return this.#agenda.values().next().value?.readAfter;
   }
 
   /** A look that found nothing to change holds only if no other server has changed the rows meanwhile. */
@@ -75,15 +101,33 @@ export class Shard {
     );
   }
 
-  take({ stamp, touched, linking }: WorkEntry): void {
+  take({ stamp, touched, linking, readAfter }: ShardEntry): void {
+    const { trigger } = this.#parts;
     for (const [key, weight, marks, detail] of touched) {
       if (marks & Mark.RETRY) this.#retries.push(detail as string);
       if (!(marks & (ALL_NAMES | Mark.LOOK | Mark.TIMER | Mark.CLAIMS | Mark.DENIES))) continue;
-      // The rows of a commit that was cut off may not be there, so nothing is taken on trust.
-      this.#agenda.add(key, linking ? marks | Mark.LOOK : marks, weight === 0 ? detail : undefined);
       if (weight > 0 && linking) this.#inDoubt.push(key);
-      if (weight > 0 && marks & this.#parts.trigger.names) this.#rows.push(queueRow(key, detail ?? stamp));
+      if (weight > 0 && marks & trigger.names) this.#rows.push(queueRow(key, detail ?? stamp));
+      if (weight > 0 && !linking && this.#changesNothing(key, marks)) {
+        this.#isUnconfirmed = true;
+        continue;
+      }
+      // The rows of a commit that was cut off may not be there, so nothing is taken on trust.
+      this.#agenda.add(
+        key,
+        linking ? marks | Mark.LOOK : marks,
+        weight === 0 ? detail : undefined,
+        readAfter,
+      );
+      if (marks & trigger.crossingNames && !(marks & Mark.IMPORTED)) this.#urgent.add(key);
     }
+  }
+
+  #changesNothing(key: string, marks: Marks): boolean {
+    const harmless = ALL_NAMES | (this.#parts.context.config.retention.lengthMs ? 0 : Mark.IMPORTED);
+    return (
+      (marks & ~harmless) === 0 && this.#watchList.ignores(key, marks & ALL_NAMES) && !this.#agenda.has(key)
+    );
   }
 
   /** Resolves to whether more is due. `people` must have read nothing before this shard was loaded. */
@@ -91,7 +135,10 @@ export class Shard {
     const { context, generations, trigger } = this.#parts;
     const outbox = this.#outbox;
     const draft = new Draft(context.store, this.#number, this.#journal.ledger, context.clock());
-    const agenda = this.#agenda.first(KEYS_PER_STEP);
+    const isShort = !context.store.sharing && (trigger.names | trigger.crossingNames) !== 0;
+    const agenda = new Agenda();
+    agenda.copyFrom(this.#agenda, this.#urgent, KEYS_PER_STEP);
+    agenda.copyFrom(this.#agenda, this.#agenda.keys(), isShort ? KEYS_PER_SHORT_STEP : KEYS_PER_STEP);
     const keys = [...agenda.keys()];
     const stale = this.stale.slice(0, SWEPT_PER_STEP);
     const outcomes = outbox.outcomes.slice(0, DELIVERIES_PER_STEP);
@@ -119,7 +166,10 @@ export class Shard {
     this.#isUnconfirmed ||= keys.length + rowsDone + retries.length > 0;
     await this.#commit(draft);
 
-    for (const key of keys) this.#agenda.delete(key);
+    for (const key of keys) {
+      this.#agenda.delete(key);
+      this.#urgent.delete(key);
+    }
     this.stale.splice(0, stale.length);
     outbox.outcomes.splice(0, outcomes.length);
     this.#inDoubt.splice(0, inDoubt.length);
@@ -145,6 +195,8 @@ export class Shard {
     // First, since a step that is taken again after its commit would find no reason to ask.
     await this.#parts.log.post(draft.requests);
     const effects = draft.finish();
+    // A commit that fails may have landed.
+    for (const key of draft.published.keys()) this.#watchList.set(key, ALL_NAMES);
     if (
       isForced ||
       effects.length > 0 ||
@@ -153,6 +205,10 @@ export class Shard {
       if (!(await this.#journal.commit(draft.ledger, effects, draft.prepared))) throw new Overtaken();
       this.#isUnconfirmed = false;
     }
+    const { context, generations } = this.#parts;
+    for (const [key, row] of draft.published)
+      if (row?.standing?.generation === generations.current && shardOf(context.fleet, key) === this.#number)
+        this.#watchList.set(key, row.standing.watched);
     for (const action of draft.afterCommit) action();
   }
 }

@@ -13,7 +13,7 @@ export function timersOf(shard: number): Range {
 
 /** `name` is a profile's id, or a delivery's. */
 export function timerRow(shard: number, time: number, name: string): RowKey {
-  return { ...timersOf(shard), key: stampAt(Math.min(time, LAST_TIME)) + name };
+  return { table: "timers", partition: String(shard), key: stampAt(Math.min(time, LAST_TIME)) + name };
 }
 
 /** The names on the timers that are due, which the ledger is moved past. */

@@ -1,7 +1,7 @@
 import { type Mutation, type Range, scanOne } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { Context } from "../context.ts";
-import { NAME_KEY } from "../links.ts";
+import { nameRowKey } from "../links.ts";
 import { type Page, type PageRequest, pageOf } from "../page.ts";
 import { newestFirst } from "../stamps.ts";
 
@@ -34,7 +34,7 @@ export async function listAudit(
   const rows = await scanOne(store, { ...AUDIT, after: cursor, limit: limit + 1 });
   const page = pageOf(rows, limit, ({ value }): AuditEntry => JSON.parse(value));
   const keys = page.items.flatMap((entry) => entry.keys);
-  const names = await store.get(keys.map((partition) => ({ table: "links", partition, key: NAME_KEY })));
+  const names = await store.get(keys.map(nameRowKey));
   for (const entry of page.items)
     entry.identifiers = names.splice(0, entry.keys.length).map((name) => name ?? null);
   return page;

@@ -1,24 +1,20 @@
-import type { Definitions, Figures, Measured, Outlook, Subject } from "../../core/config/definitions.ts";
-import type { Json } from "../../core/json.ts";
-import { IMPORTS } from "../../core/measure.ts";
+import type { Definitions, Subject } from "../../core/config/definitions.ts";
+import { emptyResult, type Measure, type Measured } from "../../core/measure.ts";
+import { nameBit } from "../../core/name-bits.ts";
 import { orderAt, timeOf } from "../../core/order.ts";
-import { isoTime } from "../../core/timestamp.ts";
 import { NEVER } from "../../core/window.ts";
 import type { Entry } from "../queue.ts";
-import type { Rollup } from "../rollup/rollup.ts";
+import type { Part, Rollup } from "../rollup/rollup.ts";
 import { Fold } from "./fold.ts";
 
-export interface ProfileFigures extends Figures {
-  eventCount: number;
-  firstSeen: string;
-  lastSeen: string;
-}
+/** Up to this weight of events are kept as they are, and each measure is worked out only if it is asked for. */
+const MAX_HELD_WEIGHT = 256;
 
 export interface Findings {
-  figures: ProfileFigures;
-  outlook: Outlook;
   subject: Subject;
-  imports: Json;
+  eventCount: number;
+  firstSeen: number;
+  lastSeen: number;
   /** Some events that no longer count may still be stored. */
   hasExpired: boolean;
 }
@@ -40,7 +36,11 @@ interface Reading {
 export class FigureReader {
   readonly #definitions: Definitions;
   readonly #reading: Reading;
-  readonly #folds: Fold[];
+  readonly #results = new Map<string, Measured>();
+  /** The events so far, until there are folds. */
+  readonly #held: Entry[] = [];
+  #heldWeight = 0;
+  #folds: Fold[] | undefined;
   #eventCount = 0;
   #firstSeen = Number.POSITIVE_INFINITY;
   #lastSeen = 0;
@@ -49,73 +49,96 @@ export class FigureReader {
   constructor(definitions: Definitions, reading: Reading) {
     this.#definitions = definitions;
     this.#reading = reading;
-    this.#folds = definitions.measures.map((measure) => new Fold(measure, reading.now, reading.keptFrom));
   }
 
   /** Resolves to the length of the tail that a rollup could have saved reading. */
   async addAnchor(rollup: Rollup): Promise<number> {
     const { now, isPast, keptFrom, onEntry } = this.#reading;
-    const parts = this.#folds.map((fold) => {
-      const part = isPast ? undefined : rollup.partFor(fold.measure, now, keptFrom);
-      if (part) fold.addPart(rollup, part);
-      return part;
-    });
-    const countedThrough = isPast ? "" : rollup.head.through;
-    const { timeline } = rollup.head;
-    const rolledUp = isPast || timeline.length === 0 ? undefined : this.#seeRolledUp(rollup);
+    const isRolledUp = !isPast && rollup.stored !== undefined;
+    const parts = isRolledUp ? this.#addParts(rollup) : [undefined];
+    const countedThrough = isRolledUp ? rollup.head.through : "";
+    const rolledUp = isRolledUp && rollup.head.timeline.length > 0 ? this.#seeRolledUp(rollup) : undefined;
     // Its failure is reported below, unless the tail fails first.
     rolledUp?.catch(() => {});
 
     let tailSize = 0;
     for await (const { entries, size } of rollup.tail(parts)) {
       tailSize += size;
+      this.#heldWeight += size;
+      const folds = this.#heldWeight > MAX_HELD_WEIGHT ? this.#allFolds() : this.#folds;
       for (const entry of entries) {
-        const { event, order, stamp } = entry;
+        const { event, stamp } = entry;
         if (isPast && event.time > now) continue;
         onEntry?.(rollup.anchorKey, entry);
-        const isKept = event.time >= keptFrom;
-        this.#hasExpired ||= !isKept;
-        if (isKept && stamp > countedThrough) this.#see(1, event.time, event.time);
-        this.#folds.forEach((fold, index) => {
-          if (!isKept && !fold.isTotal) return;
-          const match = stamp > (parts[index]?.through ?? "") ? fold.measure.match(event, order) : undefined;
-          if (match) fold.addMatch(match);
-        });
+        if (event.time < keptFrom) this.#hasExpired = true;
+        else if (stamp > countedThrough) this.#see(1, event.time, event.time);
+        if (folds) feed(folds, entry, parts);
+        else this.#held.push(entry);
       }
     }
-    await rolledUp;
+    if (rolledUp) await rolledUp;
     return isPast ? 0 : tailSize;
   }
 
   /** Undefined if there were no events. */
   async result(): Promise<Findings | undefined> {
     if (this.#eventCount === 0) return undefined;
-    const results = new Map<string, Measured>();
-    const resultOf = ({ hash }: { hash: string }): Measured => results.get(hash) as Measured;
-    // Running totals first: `since` starts where one of them says.
-    for (const fold of this.#folds) if (fold.isTotal) results.set(fold.measure.hash, fold.total());
-    const others = this.#folds
-      .filter(({ isTotal }) => !isTotal)
-      .map(async (fold) => {
-        const { hash, since } = fold.measure;
-        results.set(hash, await fold.result(since && (resultOf(since).value as string)));
-      });
-    await Promise.all(others);
-
-    const subject = { ...this.#reading, resultOf };
-    const { figures, outlook } = this.#definitions.evaluate(subject);
-    const seen = {
-      eventCount: this.#eventCount,
-      firstSeen: isoTime(this.#firstSeen),
-      lastSeen: isoTime(this.#lastSeen),
-    };
+    const { profileId, now } = this.#reading;
+    if (this.#folds) await this.#finish(this.#folds);
     return {
-      figures: { ...figures, ...seen },
-      outlook,
-      subject,
-      imports: resultOf(IMPORTS).value,
+      subject: { profileId, now, resultOf: this.#resultOf },
+      eventCount: this.#eventCount,
+      firstSeen: this.#firstSeen,
+      lastSeen: this.#lastSeen,
       hasExpired: this.#hasExpired,
     };
+  }
+
+  #addParts(rollup: Rollup): (Part | undefined)[] {
+    const { now, keptFrom } = this.#reading;
+    return this.#allFolds().map((fold) => {
+      const part = rollup.partFor(fold.measure, now, keptFrom);
+      if (part) fold.addPart(rollup, part);
+      return part;
+    });
+  }
+
+  #allFolds(): Fold[] {
+    const { now, keptFrom } = this.#reading;
+    this.#folds ??= this.#definitions.measures.map((measure) => new Fold(measure, now, keptFrom));
+    for (const entry of this.#held.splice(0)) feed(this.#folds, entry, []);
+    return this.#folds;
+  }
+
+  async #finish(folds: Fold[]): Promise<void> {
+    // Running totals first: `since` starts where one of them says.
+    for (const fold of folds) if (fold.isTotal) this.#results.set(fold.measure.hash, fold.total());
+    const others = folds
+      .filter(({ isTotal }) => !isTotal)
+      .map(async (fold) => this.#results.set(fold.measure.hash, await fold.result(this.#startOf(fold))));
+    await Promise.all(others);
+  }
+
+  readonly #resultOf = (measure: Measure): Measured => {
+    const result = this.#results.get(measure.hash) ?? this.#resultOfHeld(measure);
+    this.#results.set(measure.hash, result);
+    return result;
+  };
+
+  #resultOfHeld(measure: Measure): Measured {
+    const { now, keptFrom } = this.#reading;
+    let fold: Fold | undefined;
+    for (const { event, order } of this.#held) {
+      const match = measure.match(event, order);
+      if (!match) continue;
+      fold ??= new Fold(measure, now, keptFrom);
+      fold.addMatch(match);
+    }
+    return fold ? fold.resultOfMatches(this.#startOf(fold)) : emptyResult(measure);
+  }
+
+  #startOf({ measure: { since } }: Fold): string | undefined {
+    return since && (this.#resultOf(since).value as string);
   }
 
   async #seeRolledUp(rollup: Rollup): Promise<void> {
@@ -131,5 +154,16 @@ export class FigureReader {
     this.#eventCount += events;
     this.#firstSeen = Math.min(this.#firstSeen, first);
     this.#lastSeen = Math.max(this.#lastSeen, last);
+  }
+}
+
+/** `parts` are in the order of the folds, and say how much of the entry's queue each has had. */
+function feed(folds: Fold[], { event, order, stamp }: Entry, parts: (Part | undefined)[]): void {
+  const bit = nameBit(event.event);
+  for (let index = 0; index < folds.length; index++) {
+    const fold = folds[index] as Fold;
+    if (!(fold.measure.names & bit) || stamp <= (parts[index]?.through ?? "")) continue;
+    const match = fold.measure.match(event, order);
+    if (match) fold.addMatch(match);
   }
 }

@@ -1,7 +1,7 @@
 import { Accumulator } from "../../core/aggregates/accumulator.ts";
 import { count } from "../../core/aggregates/count.ts";
-import type { Measured } from "../../core/config/definitions.ts";
-import { isRunningTotal, type Match, type Measure } from "../../core/measure.ts";
+import { joined } from "../../core/groups.ts";
+import { isRunningTotal, type Match, type Measure, type Measured } from "../../core/measure.ts";
 import { type Order, orderAt, timeOf } from "../../core/order.ts";
 import { ALL_TIME, NEVER } from "../../core/window.ts";
 import type { Part, Rollup } from "../rollup/rollup.ts";
@@ -49,6 +49,7 @@ export class Fold {
   }
 
   addMatch(match: Match): void {
+    if (match.order < this.#firstKept && !this.isTotal) return;
     if (match.claim !== undefined) this.#contest(match.claim, match);
     else if (!this.measure.since) this.#count(match);
     else if (match.order >= this.#range.from) this.#undecided.push(match);
@@ -63,15 +64,30 @@ export class Fold {
 
   /** Only inputs after `since` count. */
   async result(since: Order | undefined): Promise<Measured> {
-    if (since && since >= this.#range.from) this.#range.from = `${since}!`;
-    for (const match of this.#undecided) this.#count(match);
-    if (this.measure.claims) await this.#settleClaims();
+    this.#startAfter(since);
+    if (this.measure.claims) await this.#enterRolledClaims();
     const rolled = await Promise.all(
       this.#rolled.map(
         ({ inputs, beaten, summaries }) => summaries ?? inputs.summaries(this.#range, beaten, this.#meet),
       ),
     );
-    for (const summary of rolled.flat()) this.#summaries.add(summary);
+    for (const summary of joined(rolled)) this.#summaries.add(summary);
+    return this.#finish();
+  }
+
+  /** The same, for a fold that has been given no part. */
+  resultOfMatches(since: Order | undefined): Measured {
+    this.#startAfter(since);
+    return this.#finish();
+  }
+
+  #startAfter(since: Order | undefined): void {
+    if (since && since >= this.#range.from) this.#range.from = `${since}!`;
+  }
+
+  #finish(): Measured {
+    for (const match of this.#undecided) this.#count(match);
+    for (const winner of this.#claimants.values()) if ("summary" in winner) this.#count(winner);
     return this.total();
   }
 
@@ -84,7 +100,7 @@ export class Fold {
   }
 
   /** The anchor with the most claims is asked only about the others', so its history is never listed. */
-  async #settleClaims(): Promise<void> {
+  async #enterRolledClaims(): Promise<void> {
     const [largest, ...others] = this.#rolled.toSorted((a, b) => claimCount(b) - claimCount(a));
     const enter = async (rolled: Rolled, only?: string[]): Promise<void> => {
       for (const [claim, order] of await rolled.claims.items(only))
@@ -92,7 +108,6 @@ export class Fold {
     };
     await Promise.all(others.map((rolled) => enter(rolled)));
     if (largest) await enter(largest, [...this.#claimants.keys()]);
-    for (const winner of this.#claimants.values()) if ("summary" in winner) this.#count(winner);
   }
 
   #contest(claim: string, challenger: Claimant): void {

@@ -1,4 +1,4 @@
-import { type Identifier, typeNameOf, UUID } from "../../core/identity/identifier.ts";
+import { type Identifier, type KeyOf, typeNameOf, UUID } from "../../core/identity/identifier.ts";
 import type { Person } from "../../core/identity/stitcher.ts";
 import type { Context } from "../context.ts";
 import { Links } from "../links.ts";
@@ -27,25 +27,35 @@ export class People {
 
   /** `ref` is `type:value`, or an identifier's key. `onVisit` is told each key whose links are being read. */
   async find(ref: string, onVisit?: (key: string) => void): Promise<NamedPerson | undefined> {
-    const { config, keyOf } = this.#context;
+    const { config } = this.#context;
     const known = this.#byKey?.get(ref);
     if (known) return known;
-    const identifier = UUID.test(ref)
-      ? await this.#links.identifierWithKey(ref.toLowerCase())
-      : config.identity.parse(ref);
+    const key = UUID.test(ref) ? ref.toLowerCase() : undefined;
+    const identifier = key ? await this.#links.identifierWithKey(key) : config.identity.parse(ref);
     if (identifier === undefined) return undefined;
-    const { own, shared, tangled } = await this.#links.ask((stitcher) => {
-      const found = stitcher.personOf(identifier);
-      return { ...found, tangled: found.own.filter((each) => stitcher.isTangled(each)) };
-    }, onVisit);
+
+    const visited = new Map<Identifier, string>();
+    const keyOf: KeyOf = (each) => {
+      const found = visited.get(each) ?? (each === identifier && key ? key : this.#context.keyOf(each));
+      if (!visited.has(each)) onVisit?.(found);
+      visited.set(each, found);
+      return found;
+    };
+    const { own, shared, tangled } = await this.#links.ask(
+      (stitcher) => {
+        const { own, shared } = stitcher.personOf(identifier);
+        return { own, shared, tangled: own.filter((each) => stitcher.isTangled(each)) };
+      },
+      { about: identifier, keyOf },
+    );
 
     const keys = own.map(keyOf);
-    const strongest = typeNameOf(own.toSorted(config.identity.compare)[0] as Identifier);
+    const strongest = typeNameOf(own.reduce((a, b) => (config.identity.compare(a, b) < 0 ? a : b)));
     const id = keys
       .filter((_, index) => typeNameOf(own[index] as Identifier) === strongest)
       .sort()[0] as string;
     const person = { id, keys, own, shared, tangled };
-    for (const key of keys) this.#byKey?.set(key, person);
+    for (const each of keys) this.#byKey?.set(each, person);
     return person;
   }
 

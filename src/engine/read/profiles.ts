@@ -1,30 +1,17 @@
 import { mapAtMost } from "../../core/groups.ts";
-import { typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
 import type { Context } from "../context.ts";
 import type { Page } from "../page.ts";
 import { StaleRollup } from "../rollup/nodes.ts";
 import { Rollup } from "../rollup/rollup.ts";
-import { withRightOfWay } from "../turns.ts";
 import { Mark } from "../work/marks.ts";
 import type { Nudges } from "../work/nudges.ts";
-import { FigureReader, type Findings, type OnEntry, type ProfileFigures } from "./figures.ts";
+import { FigureReader, type OnEntry } from "./figures.ts";
+import { Observation, type Profile } from "./observation.ts";
 import { type NamedPerson, People } from "./people.ts";
 import { type ShownEvent, TimelineReader, type TimelineRequest } from "./timeline.ts";
 
 const PARALLEL_ANCHORS = 32;
 const ATTEMPTS_WITH_ROLLUPS = 3;
-
-export interface Profile extends ProfileFigures {
-  id: string;
-  identifiers: { type: string; value: string; shared: boolean }[];
-}
-
-/** A profile, with what the background and the actions need to know besides. */
-export interface Observation extends Omit<Findings, "figures"> {
-  person: NamedPerson;
-  profile: Profile;
-  now: number;
-}
 
 interface Observing {
   now?: number;
@@ -54,16 +41,9 @@ export class Profiles {
   }
 
   /** `ref` is `type:value`, or an identifier's key. */
-  read(ref: string, at?: number): Promise<Profile | undefined> {
-    const reading = this.#find(ref).then(
-      async ({ person, early }) => person && (await this.observe(person, { at, early }))?.profile,
-    );
-    return this.urgently(reading);
-  }
-
-  /** For a read that someone waits for. Across a network it mostly waits, and bulk work would stand aside for nothing. */
-  urgently<Result>(reading: Promise<Result>): Promise<Result> {
-    return this.#context.store.sharing ? reading : withRightOfWay(reading);
+  async read(ref: string, at?: number): Promise<Profile | undefined> {
+    const { person, early } = await this.#find(ref);
+    return person && (await this.observe(person, { at, early }))?.profile;
   }
 
   async events(ref: string, page: TimelineRequest): Promise<Page<ShownEvent> | undefined> {
@@ -78,34 +58,13 @@ export class Profiles {
   /** Undefined if the person has no events. */
   async observe(
     person: NamedPerson,
-    { at, onEntry, early, ...given }: Observing,
+    { at, onEntry, early, now = this.#context.clock() }: Observing,
   ): Promise<Observation | undefined> {
-    const { config, clock } = this.#context;
-    const { id } = person;
-    const now = at ?? given.now ?? clock();
-    const subject = {
-      profileId: id,
-      now,
-      isPast: at !== undefined,
-      onEntry,
-      keptFrom: config.retention.keptFrom(given.now ?? clock()),
-    };
-    const result = await this.#gather(person, early, () => new FigureReader(config.definitions, subject));
-    if (!result) return undefined;
-    const shared = new Set(person.shared);
-    const identifiers = [...new Set([...person.own, ...shared])]
-      .sort(config.identity.compare)
-      .map((identifier) => ({
-        type: typeNameOf(identifier),
-        value: valueOfIdentifier(identifier),
-        shared: shared.has(identifier),
-      }));
-    const { figures, ...rest } = result;
-    rest.outlook.changesAt = Math.min(
-      rest.outlook.changesAt,
-      config.retention.expiryOf(Date.parse(figures.firstSeen)),
-    );
-    return { person, profile: { id, identifiers, ...figures }, now, ...rest };
+    const { config } = this.#context;
+    const keptFrom = config.retention.keptFrom(now);
+    const reading = { profileId: person.id, now: at ?? now, isPast: at !== undefined, onEntry, keptFrom };
+    const findings = await this.#gather(person, early, () => new FigureReader(config.definitions, reading));
+    return findings && new Observation(config, person, findings);
   }
 
   async #find(ref: string): Promise<{ person: NamedPerson | undefined; early: EarlyHeads }> {
@@ -136,7 +95,7 @@ export class Profiles {
           const rollup =
             attempt > ATTEMPTS_WITH_ROLLUPS
               ? Rollup.empty(store, anchorKey)
-              : ((await early?.get(anchorKey)) ?? (await Rollup.load(store, anchorKey)));
+              : ((early && (await early.get(anchorKey))) ?? (await Rollup.load(store, anchorKey)));
           const tailSize = await reader.addAnchor(rollup);
           if (tailSize >= rollup.longTail(tuning.longTailEvents)) this.#nudges.nudge(anchorKey, Mark.LONG);
         });

@@ -4,7 +4,7 @@ import { type Mutation, type Range, type RowKey, scanOne, scanPages } from "../.
 import { occasionOf, verdictRow } from "../actions/verdicts.ts";
 import { identify } from "../admit.ts";
 import type { Context } from "../context.ts";
-import { linkRow, NAME_KEY, nameRow, readLinkKey } from "../links.ts";
+import { linkRow, NAME_KEY, nameRow, nameRowKey, readLinkKey } from "../links.ts";
 import { type Entry, Queue } from "../queue.ts";
 import { decodeRow, queuePages, queueRow, rowWithout } from "../queue-rows.ts";
 import { seenRow } from "../rollup/repeats.ts";
@@ -113,8 +113,7 @@ export async function purgeName(context: Context, key: string): Promise<void> {
     { table: "links", partition: key, after: NAME_KEY, limit: 1 },
     { table: "events", partition: key, limit: 1 },
   ]);
-  if (rest.flat().length === 0)
-    await store.write([removal({ table: "links", partition: key, key: NAME_KEY })]);
+  if (rest.flat().length === 0) await store.write([removal(nameRowKey(key))]);
 }
 
 /** Writes the name and links of a queue's events again, in case a purge has crossed with their arrival. */

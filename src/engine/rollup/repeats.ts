@@ -1,7 +1,9 @@
 import type { RowKey, Store } from "../../core/store.ts";
-import { type Entry, type Place, stampOf } from "../queue.ts";
+import { copyNameOf, type Entry, type Place, stampOf } from "../queue.ts";
 import { StaleRollup } from "./nodes.ts";
 import type { Rollup } from "./rollup.ts";
+
+const MAX_KEPT_NAME = 100;
 
 /** Holds the place of the copy that a rollup took in. It is written before the head, which may then lose. */
 export function seenRow(anchorKey: string, { fingerprint }: Pick<Entry, "fingerprint">): RowKey {
@@ -23,11 +25,15 @@ export class Repeats {
     const { anchorKey, head } = this.#rollup;
     const seen = head.through ? await this.#store.get(copies.map((copy) => seenRow(anchorKey, copy))) : [];
     if (this.#store.sharing) await this.#check(copies, seen);
-    return copies.filter(({ fingerprint, place, stamp }, index) => {
+    return copies.filter((copy, index) => {
       const taken = seen[index];
-      if (taken !== undefined && stampOf(taken) <= head.through) return taken === place;
+      if (taken !== undefined && stampOf(taken) <= head.through) return taken === copy.place;
       // One that is behind the watermark and was not taken in landed late, so it was never acknowledged.
-      return stamp > head.through && !this.#metInTail.has(fingerprint) && this.#metInTail.add(fingerprint);
+      if (copy.stamp <= head.through) return false;
+      const met = this.#metInTail.size;
+      // A name can be long, and a tail too.
+      const name = copy.event.event.length > MAX_KEPT_NAME ? copy.fingerprint : copyNameOf(copy.event);
+      return this.#metInTail.add(name).size > met;
     });
   }
 

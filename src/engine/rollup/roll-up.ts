@@ -6,7 +6,7 @@ import { getOne, MAX_SHARED_VALUE_BYTES, type Mutation, type Store } from "../..
 import type { Context } from "../context.ts";
 import type { Place } from "../queue.ts";
 import type { Stamp } from "../stamps.ts";
-import { mustWait, myTurnAgain } from "../turns.ts";
+import { mustWait, myTurn } from "../turns.ts";
 import { seenRow } from "./repeats.ts";
 import { EMPTY_HEAD, type Head, headRow, type Part, Rollup } from "./rollup.ts";
 import type { TreeShape } from "./tree.ts";
@@ -71,7 +71,7 @@ export async function rollUp(
   let through: Stamp = "";
   let size = 0;
   for await (const slice of rollup.tail(parts, settledBefore)) {
-    if (mustWait()) await myTurnAgain();
+    if (mustWait()) await myTurn();
     for (const entry of slice.entries) {
       if (entry.stamp > head.through) {
         places.set(entry.order, entry.place);
@@ -98,7 +98,7 @@ export async function rollUp(
     parts: Object.fromEntries(foreign),
   };
   for (const { measure, part, matches } of growing) {
-    if (mustWait()) await myTurnAgain();
+    if (mustWait()) await myTurn();
     const grown = await grow(rollup, measure, part, matches, { now, keptFrom }, tuning);
     next.parts[measure.hash] = { ...grown, through: laterText(part.through, through) };
   }

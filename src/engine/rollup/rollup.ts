@@ -75,10 +75,12 @@ export class Rollup {
 
   /** The events that the timeline, or any of these parts, has yet to take in. Repeats count only in `size`. */
   async *tail(parts: (Part | undefined)[], before?: Stamp): AsyncGenerator<Slice> {
-    const [earliest = ""] = [this.head.through, ...parts.map((part) => part?.through ?? "")].sort();
+    let earliest = this.head.through;
+    for (const part of parts) if (!part || part.through < earliest) earliest = part?.through ?? "";
     const repeats = new Repeats(this.#store, this);
     for await (const slice of this.queue.read(earliest, before)) {
-      yield { ...slice, entries: await repeats.withoutRepeats(slice.entries) };
+      slice.entries = await repeats.withoutRepeats(slice.entries);
+      yield slice;
     }
   }
 

@@ -11,6 +11,8 @@ const EAGER_OVERLAP_MS = 1000;
 
 export interface ShardEntry extends WorkEntry {
   shard: number;
+  /** A cursor that has not passed this hands the entry on again. */
+  readAfter: Stamp;
 }
 
 type Handle = (entries: ShardEntry[]) => Promise<void>;
@@ -65,16 +67,22 @@ export class Follower {
     return [...this.#positions].filter(([, position]) => this.#needsSaving(position)).map(([shard]) => shard);
   }
 
-  /** Call it when all that was read is done. After a crash, the rest is read again. */
-  async save(shards: number[] = this.unsavedShards()): Promise<void> {
-    const moved = this.#positionsIn(shards);
+  /** Call it when all that was read is done, or say how far that holds. After a crash, the rest is read again. */
+  async save(
+    shards: number[] = this.unsavedShards(),
+    doneThrough?: (shard: number) => Stamp | undefined,
+  ): Promise<void> {
+    const moved = this.#positionsIn(shards).map(([shard, position]) => {
+      const limit = doneThrough?.(shard);
+      return { shard, position, saved: limit ?? position.read, hasUnsavedWork: limit !== undefined };
+    });
     if (moved.length === 0) return;
     await this.#log.moveCursors(
       this.#name,
-      moved.map(([shard, { read }]) => [shard, read]),
+      moved.map(({ shard, saved }) => [shard, saved]),
     );
-    for (const [, position] of moved)
-      Object.assign(position, { saved: position.read, hasUnsavedWork: false });
+    for (const { position, saved, hasUnsavedWork } of moved)
+      Object.assign(position, { saved, hasUnsavedWork });
   }
 
   /** The shard is read again from its saved cursor. */
@@ -96,10 +104,10 @@ export class Follower {
     const pages = await this.#context.store.scan(
       positions.map(([shard, { read }]) => ({ ...workOf(shard), after: read, before, limit: PAGE_ROWS })),
     );
-    const entries = positions.flatMap(([shard, { handled }], index) =>
+    const entries = positions.flatMap(([shard, { read, handled }], index) =>
       (pages[index] ?? [])
         .filter(({ key }) => !handled.has(key))
-        .map((row) => ({ shard, ...decodeEntry(row) })),
+        .map((row) => ({ shard, readAfter: read, ...decodeEntry(row) })),
     );
     if (entries.length > 0) await handle(entries);
 
@@ -122,7 +130,8 @@ export class Follower {
       const entries: ShardEntry[] = [];
       const after = laterText(read, eagerAfter);
       for await (const rows of scanPages(store, { ...workOf(shard), after, before }, PAGE_ROWS)) {
-        for (const row of rows) if (!handled.has(row.key)) entries.push({ shard, ...decodeEntry(row) });
+        for (const row of rows)
+          if (!handled.has(row.key)) entries.push({ shard, readAfter: read, ...decodeEntry(row) });
       }
       return entries.filter(({ linking }) => linking === undefined);
     });

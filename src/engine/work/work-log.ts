@@ -1,7 +1,8 @@
 import { groupBy } from "../../core/groups.ts";
 import { type Mutation, type Range, type Row, StoreUnavailable, scanAll } from "../../core/store.ts";
-import type { Commit, Filing } from "../commit.ts";
+import type { Commit } from "../commit.ts";
 import type { Context } from "../context.ts";
+import type { Filing } from "../filing.ts";
 import { shardOf } from "../fleet.ts";
 import type { Stamp } from "../stamps.ts";
 import { Trimmer } from "../trimmer.ts";

@@ -4,7 +4,7 @@ import { compareText, isObject, type Json } from "../../core/json.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { Engine } from "../../engine/engine.ts";
 import type { Page, PageRequest } from "../../engine/page.ts";
-import type { Profile } from "../../engine/read/profiles.ts";
+import type { Profile } from "../../engine/read/observation.ts";
 import type { ShownEvent, TimelineRequest } from "../../engine/read/timeline.ts";
 import { encodeCursor } from "../query.ts";
 import { asStored, findOrigins } from "./origins.ts";
