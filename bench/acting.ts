@@ -72,12 +72,12 @@ export async function measureActing(type: StoreType, events: number, visitors: n
     assert.equal(audiences.find(({ name }) => name === "on_trial")?.size, timers);
     console.log(`  ${whole((timers / (performance.now() - start)) * 1000)} new members a second`);
 
-    const traffic = new Traffic(Math.ceil(visitors * TOP_LOAD_SHARE));
+    const traffic = new Traffic(visitors);
     const count = Math.ceil(events * TOP_LOAD_SHARE);
     const top = await ingestOnBackstitch(server, {
       events: count,
       connections: 16,
-      requests: batchRequests(traffic.events(count, 60)),
+      requests: batchRequests(traffic.events(count, 0)),
     });
     console.log(`\nAt half of the top load, ${whole(top.eventsPerSecond / 2)} events/s`);
 

@@ -31,6 +31,8 @@ export async function runServer(
   const config = load();
   // The live heap is small, so by default V8 collects all of it every few seconds, and reads wait for that.
   setFlagsFromString("--heap-growing-percent=300");
+  // Helpers shorten a young collection little, and spend a core that the store and the sorting threads need.
+  setFlagsFromString("--no-parallel-scavenge");
   mkdirSync(data, { recursive: true, mode: 0o700 });
   const log = pino(process.stderr);
   const report = reportTo(log);

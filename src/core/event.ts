@@ -50,4 +50,6 @@ export interface Arrival {
   raw: Json;
   /** Orders events that have one time. By default, its place in the request. */
   position?: number;
+  /** What a rejection names it by, if that is not its place in the request. */
+  row?: number;
 }

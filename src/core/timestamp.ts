@@ -11,11 +11,18 @@ const SMALLEST_EPOCH_MS = 1e11;
 const LAST_DATE_MS = 8.64e15;
 const FOUR_CENTURIES_MS = 146_097 * 86_400_000;
 
+let latest = { text: "1970-01-01", time: 0 };
+
 /** Reads ISO 8601, UTC unless it names a zone, or an epoch number. Undefined if it is neither. */
 export function parseTimestamp(value: Json | undefined): number | undefined {
   if (typeof value === "number") return fromEpoch(value);
   if (typeof value !== "string") return undefined;
-  if (SDK_SPELLING.test(value)) return Date.parse(value);
+  // An event's timestamp is read for its time, and again for erasures.
+  if (value === latest.text) return latest.time;
+  if (SDK_SPELLING.test(value)) {
+    latest = { text: value, time: Date.parse(value) };
+    return latest.time;
+  }
   const text = value.trim();
   const parts = ISO_8601.exec(text);
   if (parts) return fromCalendar(parts);

@@ -2,6 +2,7 @@ import type { Event } from "../core/event.ts";
 import type { Identifier } from "../core/identity/identifier.ts";
 import type { Json } from "../core/json.ts";
 import { nameBit } from "../core/name-bits.ts";
+import { parseTimestamp } from "../core/timestamp.ts";
 import { type Encoded, EventEncoder } from "./event-encoder.ts";
 import type { Dated } from "./removal/erased.ts";
 import { Mark, type Marks } from "./work/marks.ts";
@@ -26,6 +27,14 @@ export function filingsInTurn(): FilingOf {
   return (event, identifiers, position, statedTime) => {
     const { encoded, like } = encoder.encode(event, position);
     const marks = nameBit(event.event) | (event.importedAt ? Mark.IMPORTED : 0);
-    return { identifiers, encoded, like, marks, time: event.time, statedTime };
+    const { time } = event;
+    return {
+      identifiers,
+      encoded,
+      like,
+      marks,
+      time,
+      datedAt: Math.min(time, parseTimestamp(statedTime) ?? time),
+    };
   };
 }

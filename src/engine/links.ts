@@ -55,12 +55,17 @@ export function neighboursOfType(key: string, type: string): Range {
   return { table: "links", partition: key, after: `${type}:`, before: `${type};` };
 }
 
+export interface Surroundings extends Neighbourhood {
+  /** The key's own identifier, even if it is now ignored. Undefined if no event has carried it. */
+  name: Identifier | undefined;
+}
+
 /** Reads as much of the link graph as a question about identity needs. */
 export class Links {
   readonly #store: Store;
   readonly #rules: IdentityRules;
   readonly #keyOf: KeyOf;
-  readonly #remembered: Map<string, Promise<Neighbourhood>> | undefined;
+  readonly #remembered: Map<string, Promise<Surroundings>> | undefined;
 
   constructor(store: Store, rules: IdentityRules, keyOf: KeyOf, { remembers = false } = {}) {
     this.#remembered = remembers ? new Map() : undefined;
@@ -74,24 +79,19 @@ export class Links {
     return getOne(this.#store, nameRowKey(key));
   }
 
-  async identifierWithKey(key: string): Promise<Identifier | undefined> {
-    const identifier = await this.nameOf(key);
-    return identifier !== undefined && this.#rules.counts(identifier) ? identifier : undefined;
-  }
-
-  /** Takes one trip to the store for each level of links. `about` saves asking until its neighbours are read. */
+  /** Takes one trip to the store for each level of links. `about` is the first, if that has been read. */
   async ask<Answer>(
     question: (stitcher: Stitcher, graph: LinkGraph) => Answer,
-    { about, keyOf = this.#keyOf }: { about?: Identifier; keyOf?: KeyOf } = {},
+    { about, keyOf = this.#keyOf }: { about?: [Identifier, Neighbourhood]; keyOf?: KeyOf } = {},
   ): Promise<Answer> {
     const graph = new LinkGraph(this.#rules);
     const readWanted = (): Promise<unknown> =>
       mapAtMost([...graph.wanted], PARALLEL_SCANS, async (identifier) =>
         graph.add(identifier, await this.around(keyOf(identifier))),
       );
-    if (about !== undefined) {
-      graph.add(about, await this.around(keyOf(about)));
-      graph.neighbours(about);
+    if (about) {
+      graph.add(...about);
+      graph.neighbours(about[0]);
     }
     for (;;) {
       if (graph.wanted.size > 0) await readWanted();
@@ -100,21 +100,22 @@ export class Links {
     }
   }
 
-  around(key: string): Promise<Neighbourhood> {
+  around(key: string): Promise<Surroundings> {
     const around = this.#remembered?.get(key) ?? this.#read(key);
     this.#remembered?.set(key, around);
     return around;
   }
 
-  async #read(partition: string): Promise<Neighbourhood> {
-    const all: Scan = { table: "links", partition, after: NAME_KEY, limit: FIRST_PAGE_ROWS };
+  async #read(partition: string): Promise<Surroundings> {
+    const all: Scan = { table: "links", partition, limit: FIRST_PAGE_ROWS };
     const [first = []] = await this.#store.scan([all]);
     const isWhole = first.length < FIRST_PAGE_ROWS;
-    const around: Neighbourhood = { linked: [], merged: [], unlinked: [] };
+    const name = first[0]?.key === NAME_KEY ? first[0].value : undefined;
+    const around: Surroundings = { name, linked: [], merged: [], unlinked: [] };
     // A type's name begins with a letter, which sorts after both signs.
     for (const { key } of isWhole ? first : await scanAll(this.#store, { ...all, before: "a" })) {
       const { sign, other } = readLinkKey(key);
-      if (this.#rules.counts(other))
+      if (key !== NAME_KEY && this.#rules.counts(other))
         around[sign === "" ? "linked" : sign === SIGNS.merge ? "merged" : "unlinked"].push(other);
     }
     if (isWhole) return around;

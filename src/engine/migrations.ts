@@ -5,10 +5,10 @@ import { Mark, type Marks } from "./work/marks.ts";
 import type { WorkLog } from "./work/work-log.ts";
 
 export async function migrate(context: Context, log: WorkLog, format: number): Promise<void> {
-  // Format 1 kept no memberships.
-  if (format < 2) await lookAtEveryone(context, log, Mark.UNTRACKED);
-  // Format 2 ordered events that differ only in name by another hash.
-  if (format < 3) await discardAllRollups(context.store);
+  if (format >= 3) return;
+  // Format 2 hashed event names otherwise, in rollups and published rows. Format 1 kept no memberships.
+  await discardAllRollups(context.store);
+  await lookAtEveryone(context, log, format < 2 ? Mark.UNTRACKED : 0);
 }
 
 export async function lookAtEveryone({ store }: Context, log: WorkLog, why: Marks): Promise<void> {

@@ -118,9 +118,16 @@ function base64In(text: string): string {
 }
 
 function encode({ reason, receivedAt, raw }: Rejection): string {
+  return JSON.stringify({
+    reason,
+    receivedAt: isoTime(receivedAt),
+    raw: keptText(raw),
+  } satisfies RejectedEvent);
+}
+
+export function keptText(raw: Json): string {
   const text = typeof raw === "string" ? raw : JSON.stringify(cutDeep(raw, KEPT_DEPTH));
-  const kept = text.length > KEPT_CHARACTERS ? `${text.slice(0, KEPT_CHARACTERS)}…` : text;
-  return JSON.stringify({ reason, receivedAt: isoTime(receivedAt), raw: kept } satisfies RejectedEvent);
+  return text.length > KEPT_CHARACTERS ? `${text.slice(0, KEPT_CHARACTERS)}…` : text;
 }
 
 /** `JSON.stringify` recurses, and an event may have been rejected for its depth. */

@@ -1,9 +1,17 @@
 // Bulk work (ingest, the background, exports) runs in short slices, so that a read never waits long for the thread.
+// A decision makes several writes, and each needs a free core and an empty queue. So bulk work stands aside for it.
 
 const SLICE_MS = 0.4;
+/** A decision that takes longer than this loses its right of way. */
+const RIGHT_OF_WAY_MS = 30;
+const MAX_CREDIT_MS = 100;
 
 const waiting: (() => void)[] = [];
 let sliceEndsAt: number | undefined;
+let urgent = 0;
+/** Time unpaused less time paused, so that bulk work keeps half of the time however many decisions there are. */
+let creditMs = MAX_CREDIT_MS;
+let creditCountedAt = 0;
 
 /** Resolves when a piece of bulk work may begin: after those that asked earlier. */
 export async function myTurn(): Promise<void> {
@@ -12,6 +20,7 @@ export async function myTurn(): Promise<void> {
 
 /** Work that has begun asks between its steps, and on a yes awaits `myTurn` or `myTurnAgain`. */
 export function mustWait(): boolean {
+  if (urgent > 0) return true;
   if (sliceEndsAt !== undefined) return performance.now() > sliceEndsAt;
   sliceEndsAt = performance.now() + SLICE_MS;
   setImmediate(() => {
@@ -26,9 +35,34 @@ export function myTurnAgain(): Promise<void> {
   return new Promise((goOn) => waiting.unshift(goOn));
 }
 
+/** Pauses bulk work while the decision is made. */
+export function withRightOfWay<Result>(work: Promise<Result>): Promise<Result> {
+  countCredit();
+  if (creditMs <= 0) return work;
+  urgent++;
+  let timer: NodeJS.Timeout | undefined;
+  const end = (): void => {
+    if (!timer) return;
+    clearTimeout(timer);
+    timer = undefined;
+    countCredit();
+    // In the next turn, when the answer has been sent.
+    if (--urgent === 0) setImmediate(letNextIn);
+  };
+  timer = setTimeout(end, RIGHT_OF_WAY_MS);
+  work.then(end, end);
+  return work;
+}
+
 function letNextIn(): void {
   if (waiting.length === 0 || mustWait()) return;
   waiting.shift()?.();
   // A tick queued from a microtask runs after all of them, when that work has done its step.
   queueMicrotask(() => process.nextTick(letNextIn));
+}
+
+function countCredit(): void {
+  const elapsedMs = performance.now() - creditCountedAt;
+  creditCountedAt += elapsedMs;
+  creditMs = Math.min(creditMs + (urgent > 0 ? -elapsedMs : elapsedMs), MAX_CREDIT_MS);
 }

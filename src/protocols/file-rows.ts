@@ -12,11 +12,6 @@ export type RecordFormat = (typeof RECORD_FORMATS)[number];
 
 const ROW_START = /^(\d{1,11})\t([\w-]{1,64})\t/;
 
-export interface RowArrival extends Arrival {
-  /** In the request. A record that is a batch has several arrivals. */
-  row: number;
-}
-
 export function encodeFileRow(position: number, contentId: string, record: string): string {
   return `${position}\t${contentId}\t${record}\n`;
 }
@@ -27,11 +22,11 @@ export function fileArrivals(
   format: RecordFormat,
   now: number,
   sources: Map<string, string> | undefined,
-): RowArrival[] {
+): Arrival[] {
   const lines = body.split("\n");
   if (lines.at(-1) === "") lines.pop();
   checkBatchSize(lines.length, 0);
-  const arrivals: RowArrival[] = [];
+  const arrivals: Arrival[] = [];
   for (const [row, line] of lines.entries()) {
     const [start, digits, contentId = ""] = ROW_START.exec(line) ?? [];
     const position = Number(digits);

@@ -9,6 +9,12 @@ export class BadRequest extends UserError {}
 
 export class TooLarge extends BadRequest {}
 
+const utf8 = new TextDecoder();
+
+export function textOf(body: Uint8Array): string {
+  return utf8.decode(body);
+}
+
 /** `sharedBytes` is what the request states once and every event gets a copy of. */
 export function checkBatchSize(events: number, sharedBytes: number): void {
   if (events > MAX_BATCH_EVENTS) {

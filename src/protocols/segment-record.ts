@@ -2,9 +2,8 @@ import type { Arrival, Draft, Event } from "../core/event.ts";
 import { field, isObject, type Json, type JsonObject } from "../core/json.ts";
 import { isoTime } from "../core/timestamp.ts";
 import { collectedAt, fromOrigin, type RecordOrigin } from "./record.ts";
-import { type Batch, openBatch, readMessage } from "./segment.ts";
+import { type Batch, openBatch, readMessage, sourceNamedBy } from "./segment.ts";
 
-const DEFAULT_SOURCE = "default";
 /** Written twice, larger traits could take a record past an event's limit, or a broker's. */
 const MAX_REPEATED_CHARACTERS = 2 ** 16;
 
@@ -65,8 +64,7 @@ export function segmentMessageOf(event: Event): JsonObject {
 }
 
 function sourceOf(source: Json, writeKey: Json, sources: Sources): string {
-  if (typeof source === "string") return source;
-  return (typeof writeKey === "string" ? sources?.get(writeKey) : undefined) ?? DEFAULT_SOURCE;
+  return typeof source === "string" ? source : sourceNamedBy(writeKey, sources);
 }
 
 /** An identify with no `traits` takes `context.traits`. */

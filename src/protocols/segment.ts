@@ -10,6 +10,14 @@ import { supply } from "./supplied-ids.ts";
 /** The libraries that stamp `sentAt` anew on each attempt. */
 const BROWSER_LIBRARIES: Json[] = ["analytics.js", "RudderLabs JavaScript SDK"];
 
+/** The source of every event when no write keys are configured. */
+export const DEFAULT_SOURCE = "default";
+
+/** For a sender that needs no write key, but may give one to name its source. `sources` are names by key. */
+export function sourceNamedBy(writeKey: Json, sources: Map<string, string> | undefined): string {
+  return (typeof writeKey === "string" ? sources?.get(writeKey) : undefined) ?? DEFAULT_SOURCE;
+}
+
 export interface SegmentDelivery {
   receivedAt: number;
   source: string;

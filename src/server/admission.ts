@@ -19,8 +19,6 @@ const INFLATERS = new Map([
   ["deflate", inflateSync],
 ]);
 
-const utf8 = new TextDecoder();
-
 /** Counts memory against a request until it is answered. */
 export type Hold = (bytes: number) => void;
 
@@ -36,10 +34,10 @@ export class Admission {
   /** The one that has been silent longest comes first. */
   readonly #uploads = new Set<Upload>();
 
-  /** Runs `work` on the request's body as text. Throws `Overloaded` or `BadRequest` before it. */
+  /** Runs `work` on the request's body, inflated. Throws `Overloaded` or `BadRequest` before it. */
   async withBody<Result>(
     request: IncomingMessage,
-    work: (body: string, hold: Hold) => Promise<Result>,
+    work: (body: Buffer, hold: Hold) => Promise<Result>,
     { isUrgent = false } = {},
   ): Promise<Result> {
     let heldBytes = 0;
@@ -57,7 +55,7 @@ export class Admission {
       const sent = await this.#read(request, claim);
       if (!isUrgent || sent.length > MAX_URGENT_BYTES) await myTurn();
       claim(0);
-      return await work(utf8.decode(inflate(request, sent)), hold);
+      return await work(inflate(request, sent), hold);
     } catch (error) {
       if (error instanceof Overloaded) this.refused++;
       throw error;

@@ -21,6 +21,7 @@ import { profileApiRoutes } from "./profile-api/routes.ts";
 import { ROLES, type Role } from "./roles.ts";
 import { segmentRoutes } from "./segment-routes.ts";
 import { snowplowRoutes } from "./snowplow-routes.ts";
+import { SortingThreads } from "./threads/sorting-threads.ts";
 import { VERSION } from "./version.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -82,13 +83,15 @@ export function createApp(
   const accessOf = accessBy(keyDigest, engine);
   if (roles.includes("api"))
     app.register(async (spaces) => profileApiRoutes(spaces, engine, accessOf), { prefix: "/v1/spaces" });
-  const collector = new Collector(engine, admission);
+  const threads = new SortingThreads(report);
+  app.addHook("onClose", async () => threads.stop());
+  const collector = new Collector(engine, admission, threads);
   if (roles.includes("collector")) {
     app.register(async (tracking) => {
       allowAnyOrigin(tracking);
       segmentRoutes(tracking, collector, engine);
       publicDecideRoute(tracking, engine, collector);
-      snowplowRoutes(tracking, collector);
+      snowplowRoutes(tracking, collector, engine);
     });
   }
   app.register(
@@ -100,7 +103,7 @@ export function createApp(
         changesRoute(api, engine);
         decideRoute(api, engine, collector);
         operatorRoutes(api, engine, admission);
-        importRoutes(api, engine, admission);
+        importRoutes(api, engine, collector);
         exportRoutes(api, engine, report);
         backupRoutes(api, engine, admission, report);
       }

@@ -5,11 +5,11 @@ import { backUp } from "../engine/backup/back-up.ts";
 import { BACKED_UP } from "../engine/backup/format.ts";
 import type { Engine } from "../engine/engine.ts";
 import { Conflict } from "../engine/operator/corrections.ts";
-import { BadRequest } from "../protocols/request.ts";
+import { BadRequest, textOf } from "../protocols/request.ts";
 import type { Admission } from "./admission.ts";
-import { parseBody } from "./collector.ts";
 import type { Report } from "./fault-log.ts";
 import { sendLines } from "./json-lines.ts";
+import { parseBody } from "./readings.ts";
 
 const text = z.string();
 const header = z.object({
@@ -40,9 +40,11 @@ export function backupRoutes(
     return sendLines(reply, backUp(context), report);
   });
 
-  app.post("/restores", ({ raw }) => admission.withBody(raw, (body) => restorer.begin(read(header, body))));
+  app.post("/restores", ({ raw }) =>
+    admission.withBody(raw, (body) => restorer.begin(read(header, textOf(body)))),
+  );
   app.post<ById>("/restores/:id/rows", ({ raw, params }) =>
-    admission.withBody(raw, (body) => restorer.add(params.id, read(rows, body))),
+    admission.withBody(raw, (body) => restorer.add(params.id, read(rows, textOf(body)))),
   );
   app.post<ById>("/restores/:id/finish", async ({ params }) => {
     await restorer.finish(params.id);

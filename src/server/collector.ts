@@ -1,55 +1,62 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import { messageOf } from "../core/errors.ts";
-import type { Arrival, Event } from "../core/event.ts";
-import type { Json } from "../core/json.ts";
+import type { Event } from "../core/event.ts";
 import type { Engine } from "../engine/engine.ts";
-import type { Receipt } from "../engine/ingest.ts";
-import { BadRequest } from "../protocols/request.ts";
-import { parseSentJson } from "../protocols/sent-json.ts";
+import { EVENT_OVERHEAD_BYTES, type Receipt } from "../engine/ingest.ts";
+import type { Sorted } from "../engine/sorter.ts";
+import { BadRequest, textOf } from "../protocols/request.ts";
 import type { Admission, Hold } from "./admission.ts";
+import type { Reading } from "./readings.ts";
+import type { SortingThreads } from "./threads/sorting-threads.ts";
 
 const PREFLIGHT_SECONDS = 86_400;
 
-export interface Reading {
-  /** The events in a body. Throws `BadRequest` or `Unauthorized`. */
-  arrivals(body: string, receivedAt: number): Arrival[];
-  /** Whether an unreadable body may be kept for inspection. A stranger's is not. */
-  isTrusted(): boolean;
-}
-
-/** What every tracking path does with a request. */
+/** What every path that takes events does with a request. */
 export class Collector {
   readonly #engine: Engine;
   readonly #admission: Admission;
+  readonly #threads: SortingThreads;
 
-  constructor(engine: Engine, admission: Admission) {
+  constructor(engine: Engine, admission: Admission, threads: SortingThreads) {
     this.#engine = engine;
     this.#admission = admission;
+    this.#threads = threads;
   }
 
-  collect(request: FastifyRequest, reading: Reading, askedBy?: Event["askedBy"]): Promise<Receipt> {
-    const { ingest, clock } = this.#engine;
-    const take = (body: string, hold: Hold): Promise<Receipt> => {
-      const receivedAt = clock();
-      try {
-        return ingest.receive(reading.arrivals(body, receivedAt), receivedAt, hold, askedBy);
-      } catch (error) {
-        if (!(error instanceof BadRequest) || !reading.isTrusted()) throw error;
-        hold(body.length);
-        return ingest
-          .reject({ reason: error.message, receivedAt, raw: body })
-          .then(() => Promise.reject(error));
-      }
-    };
+  collect(request: FastifyRequest, reading: Reading): Promise<Receipt> {
+    return this.sortThen(request, reading, this.#engine.ingest.store);
+  }
+
+  sortThen<Result>(
+    request: FastifyRequest,
+    reading: Reading,
+    store: (sorted: Sorted) => Promise<Result>,
+    askedBy?: Event["askedBy"],
+  ): Promise<Result> {
+    // Two functions, so that the body and its parsed events are freed before the wait for the disk.
+    const take = (body: Buffer, hold: Hold): Promise<Result> =>
+      this.#sort(body, reading, hold, askedBy).then(store);
     return this.#admission.withBody(request.raw, take, { isUrgent: askedBy !== undefined });
   }
-}
 
-export function parseBody(body: string): Json {
-  try {
-    return parseSentJson(body);
-  } catch (error) {
-    throw new BadRequest(`The body is not JSON: ${messageOf(error)}`);
+  async #sort(body: Buffer, reading: Reading, hold: Hold, askedBy: Event["askedBy"]): Promise<Sorted> {
+    const { ingest, clock, config } = this.#engine;
+    const receivedAt = clock();
+    const elsewhere = reading.bulk && this.#threads.sort(config, { bulk: reading.bulk, body, receivedAt });
+    const sorted = elsewhere && (await elsewhere);
+    if (sorted) {
+      const overhead = (sorted.filings.length + sorted.rejections.length) * EVENT_OVERHEAD_BYTES;
+      hold(sorted.filings.reduce((bytes, { encoded }) => bytes + encoded.length, overhead));
+      return sorted;
+    }
+    const text = textOf(body);
+    try {
+      return ingest.sort(reading.arrivals(text, receivedAt), receivedAt, askedBy, hold);
+    } catch (error) {
+      if (!(error instanceof BadRequest) || !reading.isTrusted()) throw error;
+      hold(text.length);
+      await ingest.reject({ reason: error.message, receivedAt, raw: text });
+      throw error;
+    }
   }
 }
 

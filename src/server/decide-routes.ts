@@ -3,9 +3,12 @@ import type { Event } from "../core/event.ts";
 import { field } from "../core/json.ts";
 import type { Decision } from "../engine/actions/judge.ts";
 import type { Engine } from "../engine/engine.ts";
-import { segmentMessage } from "../protocols/segment.ts";
-import { type Collector, parseBody, type Reading, refuseIfSingleAndBad } from "./collector.ts";
-import { DEFAULT_SOURCE, withWriteKey } from "./write-keys.ts";
+import type { Sorted } from "../engine/sorter.ts";
+import { withRightOfWay } from "../engine/turns.ts";
+import { segmentMessage, sourceNamedBy } from "../protocols/segment.ts";
+import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
+import { parseBody, type Reading, withWriteKey } from "./readings.ts";
+import { keyOutsideBody } from "./write-keys.ts";
 
 /** `POST /api/decide`. A write key in the body only names the source. */
 export function decideRoute(api: FastifyInstance, engine: Engine, collector: Collector): void {
@@ -13,7 +16,7 @@ export function decideRoute(api: FastifyInstance, engine: Engine, collector: Col
     isTrusted: () => true,
     arrivals(text, receivedAt) {
       const body = parseBody(text);
-      const source = engine.config.sources?.get(String(field(body, "writeKey"))) ?? DEFAULT_SOURCE;
+      const source = sourceNamedBy(field(body, "writeKey"), engine.config.sources);
       return [segmentMessage(body, { receivedAt, source })];
     },
   };
@@ -23,7 +26,7 @@ export function decideRoute(api: FastifyInstance, engine: Engine, collector: Col
 /** A browser can claim to be anyone, so it learns only which public actions fired. */
 export function publicDecideRoute(app: FastifyInstance, engine: Engine, collector: Collector): void {
   app.post("/public/decide", async (request, reply) => {
-    const reading = withWriteKey(engine.config, request, (body, delivery) => [
+    const reading = withWriteKey(engine.config, keyOutsideBody(request), (body, delivery) => [
       segmentMessage(body, delivery),
     ]);
     const { profile, actions: fired } = await decide(engine, collector, request, reading, "public");
@@ -38,14 +41,20 @@ export function publicDecideRoute(app: FastifyInstance, engine: Engine, collecto
   });
 }
 
-async function decide(
+function decide(
   engine: Engine,
   collector: Collector,
   request: FastifyRequest,
   reading: Reading,
   askedBy: Event["askedBy"],
 ): Promise<Decision> {
-  const receipt = await collector.collect(request, reading, askedBy);
-  refuseIfSingleAndBad(receipt);
-  return receipt.asked ? engine.judge.decide(receipt.asked) : { profile: null, actions: [] };
+  const storeAndJudge = async (sorted: Sorted): Promise<Decision> => {
+    refuseIfSingleAndBad(await engine.ingest.store(sorted));
+    return sorted.asked ? engine.judge.decide(sorted.asked) : { profile: null, actions: [] };
+  };
+  // Across a network it mostly waits, and bulk work would stand aside for nothing.
+  const hurried = engine.context.store.sharing
+    ? storeAndJudge
+    : (sorted: Sorted) => withRightOfWay(storeAndJudge(sorted));
+  return collector.sortThen(request, reading, hurried, askedBy);
 }

@@ -3,9 +3,10 @@ import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import type { Engine } from "../engine/engine.ts";
 import { type ImportCounts, Importer } from "../engine/import/importer.ts";
-import { fileArrivals, RECORD_FORMATS } from "../protocols/file-rows.ts";
+import { RECORD_FORMATS } from "../protocols/file-rows.ts";
 import { BadRequest } from "../protocols/request.ts";
-import type { Admission } from "./admission.ts";
+import type { Collector } from "./collector.ts";
+import { bulkReading } from "./readings.ts";
 
 /** An id for the import, and what a reader of CSV needs to know of the configuration. */
 export interface ImportStart {
@@ -23,7 +24,7 @@ export interface RowsAnswer extends ImportCounts {
 const rowsQuery = z.object({ format: z.enum(RECORD_FORMATS), sequence: z.coerce.number().int().min(0) });
 
 /** What `import` calls, under `/api`. */
-export function importRoutes(app: FastifyInstance, engine: Engine, admission: Admission): void {
+export function importRoutes(app: FastifyInstance, engine: Engine, collector: Collector): void {
   const importer = new Importer(engine.context, engine.ingest);
 
   app.post("/imports", async (): Promise<ImportStart> => {
@@ -32,19 +33,15 @@ export function importRoutes(app: FastifyInstance, engine: Engine, admission: Ad
     return { id: randomUUID(), timezone, identifierTypes, propertyNames };
   });
 
-  app.post<{ Params: { id: string } }>("/imports/:id/rows", ({ raw, params, query }) =>
-    admission.withBody(raw, async (body, hold): Promise<RowsAnswer> => {
-      const { data } = rowsQuery.safeParse(query);
-      if (!data)
-        throw new BadRequest(`Give a format (${RECORD_FORMATS.join(" or ")}) and a sequence (0, 1, 2…).`);
-      const now = engine.clock();
-      const arrivals = fileArrivals(body, data.format, now, engine.config.sources);
-      const turn = { importId: params.id, sequence: data.sequence };
-      const { rejected, ...counts } = await importer.add(turn, arrivals, now, hold);
-      return {
-        ...counts,
-        rejected: rejected.map(({ index, reason }) => ({ row: arrivals[index]?.row as number, reason })),
-      };
-    }),
-  );
+  app.post<{ Params: { id: string } }>("/imports/:id/rows", async (request): Promise<RowsAnswer> => {
+    const { data } = rowsQuery.safeParse(request.query);
+    if (!data)
+      throw new BadRequest(`Give a format (${RECORD_FORMATS.join(" or ")}) and a sequence (0, 1, 2…).`);
+    const reading = bulkReading(engine.config, { protocol: "file", format: data.format });
+    const turn = { importId: request.params.id, sequence: data.sequence };
+    const { rejected, ...counts } = await collector.sortThen(request, reading, (sorted) =>
+      importer.add(turn, sorted),
+    );
+    return { ...counts, rejected: rejected.map(({ index, reason }) => ({ row: index, reason })) };
+  });
 }

@@ -5,11 +5,11 @@ import type { Engine } from "../engine/engine.ts";
 import { listAudit } from "../engine/operator/audit.ts";
 import type { Pair } from "../engine/operator/corrections.ts";
 import { explain } from "../engine/operator/explain.ts";
-import { BadRequest } from "../protocols/request.ts";
+import { BadRequest, textOf } from "../protocols/request.ts";
 import type { Admission } from "./admission.ts";
 import { type ByRef, noProfile } from "./api-routes.ts";
-import { parseBody } from "./collector.ts";
 import { encodeCursor, readPage } from "./query.ts";
+import { parseBody } from "./readings.ts";
 
 /** Explaining, correcting and erasing, under `/api`. */
 export function operatorRoutes(app: FastifyInstance, engine: Engine, admission: Admission): void {
@@ -26,7 +26,8 @@ export function operatorRoutes(app: FastifyInstance, engine: Engine, admission: 
   }));
 
   const withPair = (request: FastifyRequest, act: (pair: Pair) => Promise<void>): Promise<object> =>
-    admission.withBody(request.raw, async (body) => {
+    admission.withBody(request.raw, async (bytes) => {
+      const body = textOf(bytes);
       await act(readPair(engine, body));
       return { success: true };
     });

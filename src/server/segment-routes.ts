@@ -1,16 +1,17 @@
 import type { FastifyInstance } from "fastify";
 import { EVENT_TYPES } from "../core/event.ts";
 import type { Engine } from "../engine/engine.ts";
-import { segmentBatch, segmentSingle } from "../protocols/segment.ts";
+import { segmentSingle } from "../protocols/segment.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
-import { keyOutsideBody, sourceOf, withWriteKey } from "./write-keys.ts";
+import { bulkReading, withWriteKey } from "./readings.ts";
+import { keyOutsideBody, sourceOf } from "./write-keys.ts";
 
 /** Segment's and RudderStack's tracking API, and what their browser SDKs fetch before they send. */
 export function segmentRoutes(app: FastifyInstance, collector: Collector, engine: Engine): void {
   for (const type of EVENT_TYPES) {
     for (const path of [`/v1/${type}`, `/v1/${type.charAt(0)}`]) {
       app.post(path, async (request) => {
-        const reading = withWriteKey(engine.config, request, (body, delivery) => [
+        const reading = withWriteKey(engine.config, keyOutsideBody(request), (body, delivery) => [
           segmentSingle(body, type, delivery),
         ]);
         refuseIfSingleAndBad(await collector.collect(request, reading));
@@ -19,10 +20,11 @@ export function segmentRoutes(app: FastifyInstance, collector: Collector, engine
     }
   }
   for (const path of ["/v1/batch", "/v1/b", "/v1/import", "/beacon/v1/batch"]) {
-    app.post(path, async (request) => ({
-      success: true,
-      ...(await collector.collect(request, withWriteKey(engine.config, request, segmentBatch))),
-    }));
+    app.post(path, async (request) => {
+      const reading = bulkReading(engine.config, { protocol: "segment", key: keyOutsideBody(request) });
+      const { accepted, rejected } = await collector.collect(request, reading);
+      return { success: true, accepted, rejected };
+    });
   }
 
   app.get<{ Params: { key: string } }>("/v1/projects/:key/settings", async ({ params, headers }, reply) => {

@@ -34,8 +34,8 @@ const WALK_PAGE_ROWS = 1000;
 const READ_AHEAD_BYTES = 2 ** 20;
 /** A few point reads cost less on this thread than the trip to another. */
 const MAX_INLINE_GETS = 128;
-/** A commit waits for another thread anyway. */
-const MAX_INLINE_LISTINGS = 16;
+/** A commit waits for another thread anyway, so fewer are worth the trip. */
+const MAX_INLINE_LISTINGS = 48;
 /** Is there once every partition has its listing. */
 const LISTED_KEY = "!listed";
 const REOPEN_INTERVAL_MS = 500;

@@ -85,6 +85,6 @@ export class Stage {
   #receive(batch: object[], askedBy?: "api" | "public") {
     const receivedAt = ++this.now;
     const arrivals = segmentBatch(JSON.parse(JSON.stringify({ batch })), { receivedAt, source: "default" });
-    return this.engine.ingest.receive(arrivals, receivedAt, undefined, askedBy);
+    return this.engine.ingest.receive(arrivals, receivedAt, askedBy);
   }
 }

@@ -16,6 +16,8 @@ import type { StoreSettings } from "./store-settings.ts";
 const PROPERTY_READ = /\bproperties(?:\.(\w+)|\[["']([^"']+)["']\])/g;
 
 export interface Config {
+  /** What it was compiled from, so that another thread can do the same. */
+  plain: unknown;
   timezone: string;
   /** The properties that its expressions name, so that a CSV's header can be spelled to match. */
   propertyNames: string[];
@@ -41,6 +43,7 @@ export function compileConfig(plain: unknown): Config {
   const identity = compileIdentity(settings.identity, calendar);
   const definitions = compileDefinitions(settings, calendar);
   return {
+    plain,
     timezone: settings.timezone,
     propertyNames: [...new Set(propertiesNamedIn(plain))],
     sources: settings.write_keys && sourcesByKey(settings.write_keys),

@@ -2,6 +2,8 @@ import type { Json } from "../json.ts";
 
 const MAX_CHARACTERS = 256;
 const UNREADABLE = /[\p{Cc}\p{Cs}\uFFFD]/u;
+/** Nearly every real value, and none that needs trimming or is junk by its form. */
+const PLAIN = /^[A-Za-z1-9][!-~]{0,255}$/;
 const BLANK = /^[0-]*$/;
 const QUOTED = /^(["'`]).*\1$/;
 
@@ -19,16 +21,20 @@ export type Clean = (value: Json | undefined) => string | undefined;
 export function junkFilter(typeNames: string[], ignored: string[]): Clean {
   const spellings = typeNames.flatMap((name) => [name, name.replaceAll("_", "")]);
   const junk = new Set([...PLACEHOLDERS, ...spellings, ...ignored].map((text) => text.trim().toLowerCase()));
-  const junkLengths = new Set([...junk].map((text) => text.length));
+  const junkShapes = new Set([...junk].map(shapeOf));
   return (value) => {
     if (typeof value !== "string" && typeof value !== "number") return undefined;
+    if (typeof value === "string" && PLAIN.test(value) && !junkShapes.has(shapeOf(value))) return value;
     const text = String(value).trim();
     if (isTooLong(text) || UNREADABLE.test(text)) return undefined;
     const bare = QUOTED.test(text) ? text.slice(1, -1) : text;
-    return BLANK.test(bare) || (junkLengths.has(bare.length) && junk.has(bare.toLowerCase()))
-      ? undefined
-      : text;
+    return BLANK.test(bare) || junk.has(bare.toLowerCase()) ? undefined : text;
   };
+}
+
+/** The same for a plain value in any case. It spares most values a lookup. */
+function shapeOf(text: string): number {
+  return text.length * 128 + ((text.charCodeAt(0) | 32) & 127);
 }
 
 function isTooLong(text: string): boolean {

@@ -1,9 +1,9 @@
-import type { Arrival } from "../../core/event.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { RowKey } from "../../core/store.ts";
 import type { Context } from "../context.ts";
 import type { Filing } from "../filing.ts";
-import type { Candidate, Ingest, Receipt } from "../ingest.ts";
+import type { Ingest, Receipt } from "../ingest.ts";
+import type { Candidate, Sorted } from "../sorter.ts";
 import { RepeatFinder } from "./repeat-finder.ts";
 
 /** Each takes 48 MB. One that is forgotten starts afresh, and only reads more. */
@@ -39,28 +39,19 @@ export class Importer {
     this.#ingest = ingest;
   }
 
-  async add(
-    { importId, sequence }: Turn,
-    arrivals: Arrival[],
-    receivedAt: number,
-    hold: (bytes: number) => void,
-  ): Promise<ImportReceipt> {
+  async add({ importId, sequence }: Turn, sorted: Sorted): Promise<ImportReceipt> {
     const waiting = this.#take(importId);
     // After a gap, another server has stored events that this finder knows nothing of.
     const finder = waiting?.nextSequence === sequence ? waiting.finder : new RepeatFinder(this.#context);
-    const counts: ImportCounts = { stored: 0, repeated: 0, excluded: 0, erased: 0 };
-    const { rejected } = await this.#ingest.receiveHistory(arrivals, receivedAt, hold, async (candidates) => {
-      const kept = candidates.filter(({ filing }) => !this.#isErased(filing));
-      const fresh = await finder.newAmong(kept);
-      const linking = await this.#withNewLinks(kept.filter((candidate) => !fresh.has(candidate)));
-      counts.stored = fresh.size;
-      counts.repeated = kept.length - fresh.size;
-      counts.erased = candidates.length - kept.length;
-      return kept.filter((each) => fresh.has(each) || linking.has(each)).map(({ filing }) => filing);
-    });
-    counts.excluded = arrivals.length - rejected.length - counts.stored - counts.repeated - counts.erased;
+    const { candidates, excluded } = sorted;
+    const kept = candidates.filter(({ filing }) => !this.#isErased(filing));
+    const fresh = await finder.newAmong(kept);
+    const linking = await this.#withNewLinks(kept.filter((candidate) => !fresh.has(candidate)));
+    const filings = kept.filter((each) => fresh.has(each) || linking.has(each)).map(({ filing }) => filing);
+    const { rejected } = await this.#ingest.store({ ...sorted, filings });
     this.#keep(importId, finder, sequence + 1);
-    return { ...counts, rejected };
+    const [repeated, erased] = [kept.length - fresh.size, candidates.length - kept.length];
+    return { stored: fresh.size, repeated, excluded, erased, rejected };
   }
 
   #isErased(filing: Filing): boolean {

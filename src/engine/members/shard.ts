@@ -19,7 +19,7 @@ import { WatchList } from "./watch-list.ts";
 
 const KEYS_PER_STEP = 512;
 /** While a webhook may be waiting for the next step, if a step costs only a sync. */
-const KEYS_PER_SHORT_STEP = 96;
+const KEYS_PER_SHORT_STEP = 64;
 /** Among all shards. The further the background is behind, the more events each look covers. */
 const MAX_WAITING_KEYS = 100_000;
 const SWEPT_PER_STEP = 128;

@@ -30,23 +30,27 @@ export class People {
     const { config } = this.#context;
     const known = this.#byKey?.get(ref);
     if (known) return known;
-    const key = UUID.test(ref) ? ref.toLowerCase() : undefined;
-    const identifier = key ? await this.#links.identifierWithKey(key) : config.identity.parse(ref);
-    if (identifier === undefined) return undefined;
-
+    const typed = UUID.test(ref) ? undefined : (config.identity.parse(ref) ?? null);
+    if (typed === null) return undefined;
     const visited = new Map<Identifier, string>();
     const keyOf: KeyOf = (each) => {
-      const found = visited.get(each) ?? (each === identifier && key ? key : this.#context.keyOf(each));
+      const found = visited.get(each) ?? this.#context.keyOf(each);
       if (!visited.has(each)) onVisit?.(found);
       visited.set(each, found);
       return found;
     };
+    const key = typed ? keyOf(typed) : ref.toLowerCase();
+    const around = await this.#links.around(key);
+    const identifier = typed ?? around.name;
+    if (identifier === undefined || !config.identity.counts(identifier)) return undefined;
+    visited.set(identifier, key);
+
     const { own, shared, tangled } = await this.#links.ask(
       (stitcher) => {
         const { own, shared } = stitcher.personOf(identifier);
         return { own, shared, tangled: own.filter((each) => stitcher.isTangled(each)) };
       },
-      { about: identifier, keyOf },
+      { about: [identifier, around], keyOf },
     );
 
     const keys = own.map(keyOf);

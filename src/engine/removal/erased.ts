@@ -1,6 +1,4 @@
-import type { Json } from "../../core/json.ts";
 import { type Range, type Store, scanPages } from "../../core/store.ts";
-import { parseTimestamp } from "../../core/timestamp.ts";
 import { type Stamp, stampAt, timeOfStamp } from "../stamps.ts";
 
 export const ERASURES: Range = { table: "erasures", partition: "all" };
@@ -23,8 +21,8 @@ export interface Erasure {
 
 export interface Dated {
   time: number;
-  /** The sender's timestamp, which may since have been corrected. */
-  statedTime?: Json | undefined;
+  /** The earlier of that and the sender's timestamp, which may have been corrected. */
+  datedAt: number;
 }
 
 /** The erased keys, in memory, since every write is checked against them. */
@@ -70,8 +68,8 @@ export class Erased {
   }
 
   /** Whether an event with this anchor is one of those erased, come again. */
-  drops(anchorKey: string, { time, statedTime }: Dated): boolean {
+  drops(anchorKey: string, { datedAt }: Dated): boolean {
     const at = this.#times.get(anchorKey);
-    return at !== undefined && Math.min(time, parseTimestamp(statedTime) ?? time) < at;
+    return at !== undefined && datedAt < at;
   }
 }

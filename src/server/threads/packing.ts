@@ -1,0 +1,70 @@
+import type { Identifier } from "../../core/identity/identifier.ts";
+import type { Filing } from "../../engine/filing.ts";
+import { keptText } from "../../engine/rejected.ts";
+import type { Sorted } from "../../engine/sorter.ts";
+
+const NUMBERS = 4;
+
+/** A request's sorted events in a few large pieces, since each piece that passes between threads is copied alone. */
+export interface Packed extends Pick<Sorted, "rejections" | "excluded" | "junk"> {
+  /** A line for each filing. Neither JSON nor an identifier holds a line break or a tab. */
+  events: string;
+  /** The line is empty if they are those of the filing before. */
+  identifiers: string;
+  numbers: Float64Array;
+  /** JSON: each candidate's id and name. */
+  candidates: string;
+}
+
+export function pack({ filings, candidates, rejections, excluded, junk }: Sorted): Packed {
+  const numbers = new Float64Array(filings.length * NUMBERS);
+  const identifiers = filings.map((filing, index) => {
+    const start = index * NUMBERS;
+    numbers[start] = filing.marks;
+    numbers[start + 1] = filing.time;
+    numbers[start + 2] = filing.datedAt;
+    numbers[start + 3] = Number(filing.like !== undefined);
+    const before = filings[index - 1]?.identifiers;
+    const isSame =
+      before?.length === filing.identifiers.length &&
+      before.every((each, place) => each === filing.identifiers[place]);
+    return isSame ? "" : filing.identifiers.join("\t");
+  });
+  return {
+    events: filings.map(({ encoded }) => encoded).join("\n"),
+    identifiers: identifiers.join("\n"),
+    numbers,
+    candidates: JSON.stringify(candidates.map(({ id, event }) => [id, event])),
+    rejections: rejections.map((rejection) => ({ ...rejection, raw: keptText(rejection.raw) })),
+    excluded,
+    junk,
+  };
+}
+
+export function unpack(packed: Packed): Sorted {
+  const { numbers, rejections, excluded, junk } = packed;
+  const lines = packed.identifiers.split("\n");
+  let identifiers: Identifier[] = [];
+  let whole: string | undefined;
+  const filings = (numbers.length > 0 ? packed.events.split("\n") : []).map((encoded, index): Filing => {
+    const start = index * NUMBERS;
+    const like = numbers[start + 3] ? whole : undefined;
+    whole = like ?? encoded;
+    if (lines[index]) identifiers = lines[index].split("\t");
+    const marks = (numbers[start] as number) | 0;
+    return {
+      identifiers,
+      encoded,
+      like,
+      marks,
+      time: numbers[start + 1] as number,
+      datedAt: numbers[start + 2] as number,
+    };
+  });
+  const candidates = (JSON.parse(packed.candidates) as [string, string][]).map(([id, event], index) => ({
+    id,
+    event,
+    filing: filings[index] as Filing,
+  }));
+  return { filings, candidates, rejections, excluded, junk };
+}

@@ -1,0 +1,101 @@
+import { availableParallelism } from "node:os";
+import { Worker } from "node:worker_threads";
+import type { Config } from "../../core/config/config.ts";
+import type { Sorted } from "../../engine/sorter.ts";
+import type { Report } from "../fault-log.ts";
+import type { Bulk } from "../readings.ts";
+import { type Packed, unpack } from "./packing.ts";
+
+/** The main thread files what they sort, and could not keep up with more. */
+const MAX_THREADS = 3;
+/** A smaller body is sorted sooner than it is handed over. */
+const MIN_BODY_BYTES = 4 * 2 ** 10;
+// What waits for a thread has been admitted, and grows when it is sorted.
+const MAX_WAITING_JOBS = 16;
+const MAX_WAITING_BYTES = 2 * 2 ** 20;
+const YOUNG_HEAP_MB = 24;
+
+export interface SortingJob {
+  bulk: Bulk;
+  body: Uint8Array;
+  receivedAt: number;
+}
+
+/** Parses and sorts large bodies on the other cores. They start when they are first of use. */
+export class SortingThreads {
+  readonly #report: Report;
+  readonly #limit = Math.min(availableParallelism() - 1, MAX_THREADS);
+  #threads: Thread[] = [];
+
+  constructor(report: Report) {
+    this.#report = report;
+  }
+
+  /**
+   * Undefined, at once or later, if the caller must do it: the body is small, the threads are busy, or it is
+   * refused as a whole, for which the caller has the words.
+   */
+  sort(config: Config, job: SortingJob): Promise<Sorted | undefined> | undefined {
+    if (job.body.length < MIN_BODY_BYTES) return undefined;
+    for (const thread of this.#threads) if (thread.config !== config) thread.retire();
+    this.#threads = this.#threads.filter(({ isRetired }) => !isRetired);
+    const [idlest] = this.#threads.toSorted((a, b) => a.load - b.load);
+    if (
+      idlest?.load !== 0 &&
+      this.#threads.length < this.#limit &&
+      this.#threads.every(({ isReady }) => isReady)
+    )
+      this.#threads.push(new Thread(config, this.#report));
+    return idlest && idlest.load < 1 ? idlest.sort(job) : undefined;
+  }
+
+  stop(): void {
+    for (const thread of this.#threads) thread.retire();
+  }
+}
+
+class Thread {
+  readonly config: Config;
+  isReady = false;
+  isRetired = false;
+  readonly #worker: Worker;
+  /** It answers in order. */
+  readonly #waiting: { bytes: number; resolve(packed: Packed | undefined): void }[] = [];
+
+  constructor(config: Config, report: Report) {
+    this.config = config;
+    this.#worker = new Worker(new URL("./sorting-thread.js", import.meta.url), {
+      workerData: config.plain,
+      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
+    });
+    this.#worker.on("message", (packed: Packed | undefined) => {
+      this.isReady = true;
+      this.#waiting.shift()?.resolve(packed);
+      if (this.isRetired) this.retire();
+    });
+    this.#worker.on("error", report).on("exit", () => {
+      this.isRetired = true;
+      for (const { resolve } of this.#waiting.splice(0)) resolve(undefined);
+    });
+  }
+
+  /** From 1 on, it takes no more. */
+  get load(): number {
+    const bytes = this.#waiting.reduce((total, job) => total + job.bytes, 0);
+    return this.isReady ? Math.max(this.#waiting.length / MAX_WAITING_JOBS, bytes / MAX_WAITING_BYTES) : 1;
+  }
+
+  async sort(job: SortingJob): Promise<Sorted | undefined> {
+    const packed = await new Promise<Packed | undefined>((resolve) => {
+      this.#waiting.push({ bytes: job.body.length, resolve });
+      this.#worker.postMessage(job);
+    });
+    return packed && unpack(packed);
+  }
+
+  /** It ends once it has answered all. */
+  retire(): void {
+    this.isRetired = true;
+    if (this.#waiting.length === 0) void this.#worker.terminate();
+  }
+}
