@@ -9,8 +9,8 @@ export function postRequest(path: string, body: string): Buffer {
   return Buffer.from(`POST ${path} HTTP/1.1\r\n${headers}\r\n\r\n${body}`);
 }
 
-export function getRequest(path: string): Buffer {
-  return Buffer.from(`GET ${path} HTTP/1.1\r\nHost: bench\r\n${AUTHORIZATION}\r\n`);
+export function getRequest(path: string, method = "GET"): Buffer {
+  return Buffer.from(`${method} ${path} HTTP/1.1\r\nHost: bench\r\n${AUTHORIZATION}\r\n`);
 }
 
 /** Sends prepared requests on a bare socket. Node's own client is slower than the floor it would measure. */

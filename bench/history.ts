@@ -8,9 +8,10 @@ import { pipeline } from "node:stream/promises";
 import { SECRET_KEY } from "./connection.ts";
 import { megabytes, whole } from "./format.ts";
 import { Installation, type StoreType } from "./installation.ts";
-import { batchRequests, checkSample, ingestOnBackstitch } from "./scenarios.ts";
-import { peakMemoryOf, type Subject } from "./subject.ts";
+import { batchRequests, checkSample, ingestOnBackstitch, pathOf } from "./scenarios.ts";
+import type { Subject } from "./subject.ts";
 import { EVENTS_PER_VISITOR, Traffic } from "./traffic.ts";
+import { MemoryWatch } from "./usage.ts";
 
 const DAYS = 60;
 const LINES_PER_WRITE = 1000;
@@ -46,6 +47,14 @@ async function importAndExport(installation: Installation, count: number): Promi
   await timed("import", ["import", file]);
   await checkSample(server, traffic);
   assert.equal(await timed("export", ["export", "events"]), count);
+
+  const regular = traffic.visitors[1000] ?? traffic.pickVisitor();
+  const start = performance.now();
+  await server.get(pathOf(regular), "DELETE");
+  const answeredMs = performance.now() - start;
+  await server.untilIdle();
+  const purged = `purged in ${((performance.now() - start) / 1000).toFixed(1)} s`;
+  console.log(`  erasure of ${whole(regular.events)} events: answered in ${whole(answeredMs)} ms, ${purged}`);
 }
 
 async function runCommand(
@@ -58,20 +67,18 @@ async function runCommand(
     BACKSTITCH_URL: `http://127.0.0.1:${port}`,
   };
   const child = spawn(process.execPath, ["dist/cli/main.js", ...args], { env });
-  const result = { lines: 0, peakMemoryBytes: 0 };
+  let lines = 0;
   let log = "";
   child.stdout.on("data", (bytes: Buffer) => {
-    for (let at = bytes.indexOf(NEWLINE); at >= 0; at = bytes.indexOf(NEWLINE, at + 1)) result.lines++;
+    for (let at = bytes.indexOf(NEWLINE); at >= 0; at = bytes.indexOf(NEWLINE, at + 1)) lines++;
   });
   child.stderr.on("data", (text) => {
     log = String(text);
   });
-  const watch = setInterval(() => {
-    result.peakMemoryBytes = peakMemoryOf(child.pid) || result.peakMemoryBytes;
-  }, 200);
-  const [code] = await once(child, "close").finally(() => clearInterval(watch));
+  const memory = new MemoryWatch(child.pid);
+  const [code] = await once(child, "close").finally(() => memory.stop());
   assert.equal(code, 0, log);
-  return result;
+  return { lines, peakMemoryBytes: memory.peakBytes };
 }
 
 function trafficFor(events: number): Traffic {

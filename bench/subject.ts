@@ -1,9 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { Connection, getRequest, SECRET_KEY } from "./connection.ts";
+import { cpuSecondsOf, MemoryWatch } from "./usage.ts";
 
 /** A server under measurement, in its own process. Paths are from the root of the checkout. */
 export class Subject {
@@ -12,6 +13,7 @@ export class Subject {
   readonly started: Promise<void>;
   readonly #child: ChildProcess;
   readonly #exited: Promise<unknown>;
+  readonly #memory: MemoryWatch;
   readonly #folder: string;
 
   constructor(args: string[], folder: string) {
@@ -20,6 +22,7 @@ export class Subject {
       env: { ...process.env, BACKSTITCH_SECRET_KEY: SECRET_KEY },
     });
     this.#child = child;
+    this.#memory = new MemoryWatch(child.pid);
     this.#folder = folder;
     this.#exited = once(child, "close");
     child.stderr.on("data", (text) => {
@@ -32,13 +35,14 @@ export class Subject {
   }
 
   async stop(): Promise<void> {
+    this.#memory.stop();
     this.#child.kill();
     await this.#exited;
   }
 
-  async get<Answer>(path: string): Promise<Answer> {
+  async get<Answer>(path: string, method = "GET"): Promise<Answer> {
     const connection = new Connection(this.port);
-    return JSON.parse(await connection.send(getRequest(path)).finally(() => connection.close()));
+    return JSON.parse(await connection.send(getRequest(path, method)).finally(() => connection.close()));
   }
 
   async untilIdle(): Promise<void> {
@@ -51,7 +55,11 @@ export class Subject {
   }
 
   peakMemoryBytes(): number {
-    return peakMemoryOf(this.#child.pid);
+    return this.#memory.peakBytes;
+  }
+
+  cpuSeconds(): number {
+    return cpuSecondsOf(this.#child.pid);
   }
 
   diskBytes(): number {
@@ -59,14 +67,5 @@ export class Subject {
     const sizeOf = (file: string): number =>
       statSync(join(this.#folder, file), { throwIfNoEntry: false })?.size ?? 0;
     return files.reduce((total, file) => total + sizeOf(file), 0);
-  }
-}
-
-/** Resident memory at its highest, mapped files included. Only Linux tells. */
-export function peakMemoryOf(pid: number | undefined): number {
-  try {
-    return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) * 1024;
-  } catch {
-    return Number.NaN;
   }
 }

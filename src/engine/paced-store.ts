@@ -1,8 +1,13 @@
 import type { Store } from "../core/store.ts";
 import { mustWait, myTurn } from "./turns.ts";
 
-/** The store as bulk work sees it: whatever is done with an answer waits its turn. */
-export function pacedStore(store: Store): Store {
+/**
+ * The store as bulk work sees it: whatever is done with an answer waits its turn. By default that is at the back of
+ * the line, since a busy background always has another answer, and would keep new requests out.
+ */
+export function pacedStore(store: Store, wait: () => Promise<void> = myTurn): Store {
+  const inTurn = <Value>(value: Value): Value | Promise<Value> =>
+    mustWait() ? wait().then(() => value) : value;
   return {
     sharing: store.sharing,
     get: (keys) => store.get(keys).then(inTurn),
@@ -14,9 +19,4 @@ export function pacedStore(store: Store): Store {
     scrub: store.scrub?.bind(store),
     close: () => store.close(),
   };
-}
-
-/** At the back of the line: a busy background always has another answer, and would keep new requests out. */
-function inTurn<Value>(value: Value): Value | Promise<Value> {
-  return mustWait() ? myTurn().then(() => value) : value;
 }

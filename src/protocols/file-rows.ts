@@ -10,10 +10,26 @@ import { enrichedRecord } from "./snowplow-enriched.ts";
 export const RECORD_FORMATS = ["segment", "snowplow"] as const;
 export type RecordFormat = (typeof RECORD_FORMATS)[number];
 
+const PIECE_BYTES = 2 ** 18;
+const NEWLINE = 10;
 const ROW_START = /^(\d{1,11})\t([\w-]{1,64})\t/;
 
 export function encodeFileRow(position: number, contentId: string, record: string): string {
   return `${position}\t${contentId}\t${record}\n`;
+}
+
+/** A body cut between lines, so that one piece can be stored while the next is read. */
+export function piecesOf(body: Buffer): { bytes: Uint8Array; firstRow: number }[] {
+  const pieces: { bytes: Uint8Array; firstRow: number }[] = [];
+  for (let [start, end, rows] = [0, 0, 0]; start < body.length; start = end) {
+    const firstRow = rows;
+    for (; end < Math.min(start + PIECE_BYTES, body.length); rows++)
+      end = body.indexOf(NEWLINE, end) + 1 || body.length;
+    // A copy, or all of the body would go with it to another thread.
+    pieces.push({ bytes: new Uint8Array(body.subarray(start, end)), firstRow });
+    checkBatchSize(rows, 0);
+  }
+  return pieces;
 }
 
 /** `sources` are names by write key. Throws `BadRequest`. */

@@ -70,7 +70,7 @@ test.each([
   { type: "track", event: "Opened", context: { traits: { email: "a@example.com" } } },
 ])("a published event is read as the same event: %#", (record) => {
   const [event] = eventsOf(record);
-  expect(eventsOf({ ...segmentMessageOf(event), profileId: "p" })).toEqual([event]);
+  expect(eventsOf(JSON.parse(JSON.stringify(segmentMessageOf(event, "p"))))).toEqual([event]);
 });
 
 test.each([

@@ -1,5 +1,5 @@
 import type { Arrival, Draft, Event } from "../core/event.ts";
-import { field, isObject, type Json, type JsonObject } from "../core/json.ts";
+import { field, isObject, type Json } from "../core/json.ts";
 import { isoTime } from "../core/timestamp.ts";
 import { collectedAt, fromOrigin, type RecordOrigin } from "./record.ts";
 import { type Batch, openBatch, readMessage, sourceNamedBy } from "./segment.ts";
@@ -19,7 +19,8 @@ export function segmentRecord(record: Json, origin: RecordOrigin, sources: Sourc
     const stated = (key: string): Json => field(message, key) ?? field(record, key);
     const receivedAt = collectedAt(stated("receivedAt"), "receivedAt");
     const draft = readMessage(message, {
-      ...shared,
+      sentAt: shared.sentAt,
+      context: shared.context,
       receivedAt: receivedAt ?? origin.now,
       isRelayed: receivedAt === undefined,
       source: sourceOf(stated("source"), stated("writeKey"), sources),
@@ -37,29 +38,31 @@ export function segmentRecord(record: Json, origin: RecordOrigin, sources: Sourc
   return messages.map((message, index) => ({
     raw: message,
     position: origin.position,
-    read: () => read(message, { ...origin, contentId: () => idAt(index) }),
+    read: () => read(message, { now: origin.now, position: origin.position, contentId: () => idAt(index) }),
   }));
 }
 
-/** The Segment message that `segmentRecord` reads as the same event. */
-export function segmentMessageOf(event: Event): JsonObject {
+/** The Segment message that `segmentRecord` reads as the same event, once it is written as JSON. */
+export function segmentMessageOf(event: Event, profileId?: string): object {
   const { id, type, time, receivedAt, source, ids, properties, traits, context, name, groupId } = event;
-  const [userId, anonymousId] = [ids.user_id, ids.anonymous_id].map((value) => [value].flat()[0]);
+  const firstOf = (values: Json | undefined): Json | undefined =>
+    Array.isArray(values) ? values[0] : values;
   return {
     messageId: id,
     type,
     event: event.event,
     timestamp: isoTime(time),
-    ...(userId !== undefined && { userId }),
-    ...(anonymousId !== undefined && { anonymousId }),
+    userId: firstOf(ids.user_id),
+    anonymousId: firstOf(ids.anonymous_id),
     properties,
-    ...(!repeatsLargeTraits(event) && { traits }),
+    traits: repeatsLargeTraits(event) ? undefined : traits,
     context,
-    ...(name !== undefined && { name }),
-    ...(groupId !== undefined && { groupId }),
+    name,
+    groupId,
     ids,
     source,
     receivedAt: isoTime(receivedAt),
+    profileId,
   };
 }
 

@@ -38,19 +38,22 @@ export interface Batch {
 }
 
 /** Segment's and RudderStack's `/v1/track` and its kin. The path names the type. */
-export function segmentSingle(body: Json, type: EventType, delivery: SegmentDelivery): Arrival {
-  return { raw: body, read: () => readMessage(body, { ...delivery, type }) };
+export function segmentSingle(
+  body: Json,
+  type: EventType | undefined,
+  { receivedAt, source }: SegmentDelivery,
+): Arrival {
+  return { raw: body, read: () => readMessage(body, { receivedAt, source, type }) };
 }
 
 /** A message that names its own type, or else is a track. */
 export function segmentMessage(body: Json, delivery: SegmentDelivery): Arrival {
-  const type = field(body, "type") === null ? "track" : undefined;
-  return { raw: body, read: () => readMessage(body, { ...delivery, type }) };
+  return segmentSingle(body, field(body, "type") === null ? "track" : undefined, delivery);
 }
 
-export function segmentBatch(body: Json, delivery: SegmentDelivery): Arrival[] {
+export function segmentBatch(body: Json, { receivedAt, source }: SegmentDelivery): Arrival[] {
   const { messages, shared } = openBatch(body);
-  const envelope = { ...delivery, ...shared };
+  const envelope = { receivedAt, source, sentAt: shared.sentAt, context: shared.context };
   return messages.map((message) => ({ raw: message, read: () => readMessage(message, envelope) }));
 }
 

@@ -7,6 +7,8 @@ const MAX_EVENT_BYTES = 512 * 2 ** 10;
 const MOST_BYTES_PER_CHARACTER = 6;
 const MOST_BYTES_PER_SCALAR = 32;
 
+/** Spelled out, so that V8 skips ahead: with a count it takes seven times as long. */
+const SIXTEEN_DIGITS = new RegExp("\\d".repeat(16));
 const MAY_HOLD_LONG_INTEGER = /[:,[]\s*-?\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
@@ -19,7 +21,7 @@ const CUT_DEPTH = MAX_DEPTH + 8;
 export function parseSentJson(sent: string): Json {
   const text = sent.length > DEPTH_SCAN_CHARACTERS ? cutDeepParts(sent) : sent;
   const parsed: Json = JSON.parse(text);
-  if (!MAY_HOLD_LONG_INTEGER.test(text)) return parsed;
+  if (!SIXTEEN_DIGITS.test(text) || !MAY_HOLD_LONG_INTEGER.test(text)) return parsed;
   const quoted = text.replace(STRING_OR_NUMBER, (token) =>
     /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
   );

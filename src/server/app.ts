@@ -103,7 +103,7 @@ export function createApp(
         changesRoute(api, engine);
         decideRoute(api, engine, collector);
         operatorRoutes(api, engine, admission);
-        importRoutes(api, engine, collector);
+        importRoutes(api, engine, admission, collector);
         exportRoutes(api, engine, report);
         backupRoutes(api, engine, admission, report);
       }

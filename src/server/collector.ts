@@ -34,11 +34,11 @@ export class Collector {
   ): Promise<Result> {
     // Two functions, so that the body and its parsed events are freed before the wait for the disk.
     const take = (body: Buffer, hold: Hold): Promise<Result> =>
-      this.#sort(body, reading, hold, askedBy).then(store);
+      this.sort(body, reading, hold, askedBy).then(store);
     return this.#admission.withBody(request.raw, take, { isUrgent: askedBy !== undefined });
   }
 
-  async #sort(body: Buffer, reading: Reading, hold: Hold, askedBy: Event["askedBy"]): Promise<Sorted> {
+  async sort(body: Uint8Array, reading: Reading, hold: Hold, askedBy?: Event["askedBy"]): Promise<Sorted> {
     const { ingest, clock, config } = this.#engine;
     const receivedAt = clock();
     const elsewhere = reading.bulk && this.#threads.sort(config, { bulk: reading.bulk, body, receivedAt });

@@ -33,7 +33,7 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, report: Repor
   };
 
   app.post("/export/events", (_, reply) =>
-    send(reply, allEvents(context()), ({ event, profileId }) => ({ ...segmentMessageOf(event), profileId })),
+    send(reply, allEvents(context()), ({ event, profileId }) => segmentMessageOf(event, profileId)),
   );
 
   app.post("/export/profiles", (_, reply) => send(reply, allProfiles(context(), worker, undefined)));

@@ -3,8 +3,10 @@ import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import type { Engine } from "../engine/engine.ts";
 import { type ImportCounts, Importer } from "../engine/import/importer.ts";
-import { RECORD_FORMATS } from "../protocols/file-rows.ts";
+import type { Sorted } from "../engine/sorter.ts";
+import { piecesOf, RECORD_FORMATS } from "../protocols/file-rows.ts";
 import { BadRequest } from "../protocols/request.ts";
+import type { Admission } from "./admission.ts";
 import type { Collector } from "./collector.ts";
 import { bulkReading } from "./readings.ts";
 
@@ -24,7 +26,12 @@ export interface RowsAnswer extends ImportCounts {
 const rowsQuery = z.object({ format: z.enum(RECORD_FORMATS), sequence: z.coerce.number().int().min(0) });
 
 /** What `import` calls, under `/api`. */
-export function importRoutes(app: FastifyInstance, engine: Engine, collector: Collector): void {
+export function importRoutes(
+  app: FastifyInstance,
+  engine: Engine,
+  admission: Admission,
+  collector: Collector,
+): void {
   const importer = new Importer(engine.context, engine.ingest);
 
   app.post("/imports", async (): Promise<ImportStart> => {
@@ -39,9 +46,29 @@ export function importRoutes(app: FastifyInstance, engine: Engine, collector: Co
       throw new BadRequest(`Give a format (${RECORD_FORMATS.join(" or ")}) and a sequence (0, 1, 2…).`);
     const reading = bulkReading(engine.config, { protocol: "file", format: data.format });
     const turn = { importId: request.params.id, sequence: data.sequence };
-    const { rejected, ...counts } = await collector.sortThen(request, reading, (sorted) =>
-      importer.add(turn, sorted),
+    const { rejected, ...counts } = await admission.withBody(request.raw, (body, hold) =>
+      importer.add(
+        turn,
+        sortedPieces(body, (bytes) => collector.sort(bytes, reading, hold)),
+      ),
     );
     return { ...counts, rejected: rejected.map(({ index, reason }) => ({ row: index, reason })) };
   });
+}
+
+/** Each is sorted while the one before it is stored. */
+async function* sortedPieces(
+  body: Buffer,
+  sort: (bytes: Uint8Array) => Promise<Sorted>,
+): AsyncGenerator<Sorted> {
+  let ready: Sorted | undefined;
+  for (const { bytes, firstRow } of piecesOf(body)) {
+    const sorting = sort(bytes);
+    // Its failure is thrown below, unless storing fails first.
+    sorting.catch(() => {});
+    if (ready) yield ready;
+    ready = await sorting;
+    for (const rejection of ready.rejections) rejection.index += firstRow;
+  }
+  if (ready) yield ready;
 }

@@ -14,6 +14,6 @@ export function sourceOf({ sources }: Config, key: unknown): string {
 
 export function keyOutsideBody({ headers, query }: FastifyRequest): string | undefined {
   const [, credentials = ""] = /^Basic +(\S+)/i.exec(headers.authorization ?? "") ?? [];
-  const [userName] = Buffer.from(credentials, "base64").toString().split(":");
+  const userName = credentials && Buffer.from(credentials, "base64").toString().split(":")[0];
   return userName || (query as { writeKey?: string }).writeKey;
 }

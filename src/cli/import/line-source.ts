@@ -6,6 +6,9 @@ import type { Input } from "./input.ts";
 import { linesOf } from "./lines.ts";
 import type { Row, Source } from "./source.ts";
 
+/** From its id on, this much tells nearly every record from the others. */
+const LIKENESS_CHARACTERS = 120;
+
 /** A file with a record on each line: Segment's JSON, or Snowplow's TSV or JSON. */
 export function lineSource(input: Input, format: RecordFormat): Source {
   async function* rows(): AsyncGenerator<Row[]> {
@@ -28,14 +31,16 @@ export function lineSource(input: Input, format: RecordFormat): Source {
     format,
     rows,
     async survey(onRow) {
-      for await (const found of rows()) for (const { content } of found) onRow([content]);
+      for await (const found of rows())
+        for (const { content, likeness = content } of found) onRow([likeness]);
     },
   };
 }
 
 /** It is parsed only if it is likely to need its content's id, which spacing and the order of keys must not change. */
 function segmentRow(line: number, record: string): Row {
-  const needsParsing = !record.includes('"messageId"') || record.includes('"batch"');
+  const idPlace = record.indexOf('"messageId"');
+  const needsParsing = idPlace < 0 || record.includes('"batch"');
   const message = needsParsing ? parsed(record) : undefined;
   const batch = field(message, "batch");
   const events = Array.isArray(batch) ? batch.length : 1;
@@ -44,6 +49,10 @@ function segmentRow(line: number, record: string): Row {
     record,
     events,
     content: message === undefined ? record.trim() : contentOf(message, record),
+    likeness:
+      message === undefined && idPlace >= 0
+        ? record.slice(idPlace, idPlace + LIKENESS_CHARACTERS).trim()
+        : undefined,
   };
 }
 

@@ -3,8 +3,8 @@ import { MAX_BODY_BYTES } from "../../protocols/request.ts";
 import type { Occurrences } from "./occurrences.ts";
 import type { BadRow, Source } from "./source.ts";
 
-const REQUEST_CHARACTERS = 2 ** 20;
-const REQUEST_EVENTS = 2500;
+const REQUEST_BYTES = 2 ** 21;
+const REQUEST_EVENTS = 5000;
 
 /** A stretch of a file. */
 export interface RowsRequest {
@@ -19,25 +19,28 @@ export async function* requestsOf(source: Source, occurrences: Occurrences): Asy
   let request: RowsRequest = { body: "", lines: [], bad: [] };
   let position = 0;
   let firstPosition = 0;
+  let bytes = 0;
   for await (const rows of source.rows()) {
     for (const row of rows) {
       const isGood = "record" in row;
       const text = isGood ? encodeFileRow(position, occurrences.nextId(row), row.record) : "";
+      const size = Buffer.byteLength(text);
       const next = position + (isGood ? row.events : 1);
-      const isFull =
-        request.body.length + text.length > REQUEST_CHARACTERS || next - firstPosition > REQUEST_EVENTS;
+      const isFull = bytes + size > REQUEST_BYTES || next - firstPosition > REQUEST_EVENTS;
       if (isFull) {
         yield request;
         request = { body: "", lines: [], bad: [] };
         firstPosition = position;
+        bytes = 0;
       }
       position = next;
       if (!isGood) {
         request.bad.push(row);
-      } else if (text.length > REQUEST_CHARACTERS && Buffer.byteLength(text) > MAX_BODY_BYTES) {
+      } else if (size > MAX_BODY_BYTES) {
         request.bad.push({ line: row.line, reason: "The record is over 5 MB." });
       } else {
         request.body += text;
+        bytes += size;
         request.lines.push(row.line);
       }
     }

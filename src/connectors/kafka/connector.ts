@@ -59,5 +59,5 @@ export class KafkaConnector {
 }
 
 function recordOf({ profileId, event }: StitchedEvent): KeyedRecord {
-  return { key: profileId, value: JSON.stringify({ ...segmentMessageOf(event), profileId }) };
+  return { key: profileId, value: JSON.stringify(segmentMessageOf(event, profileId)) };
 }

@@ -39,19 +39,25 @@ export class Importer {
     this.#ingest = ingest;
   }
 
-  async add({ importId, sequence }: Turn, sorted: Sorted): Promise<ImportReceipt> {
+  async add({ importId, sequence }: Turn, pieces: AsyncIterable<Sorted>): Promise<ImportReceipt> {
     const waiting = this.#take(importId);
     // After a gap, another server has stored events that this finder knows nothing of.
     const finder = waiting?.nextSequence === sequence ? waiting.finder : new RepeatFinder(this.#context);
-    const { candidates, excluded } = sorted;
-    const kept = candidates.filter(({ filing }) => !this.#isErased(filing));
-    const fresh = await finder.newAmong(kept);
-    const linking = await this.#withNewLinks(kept.filter((candidate) => !fresh.has(candidate)));
-    const filings = kept.filter((each) => fresh.has(each) || linking.has(each)).map(({ filing }) => filing);
-    const { rejected } = await this.#ingest.store({ ...sorted, filings });
+    const receipt: ImportReceipt = { stored: 0, repeated: 0, excluded: 0, erased: 0, rejected: [] };
+    for await (const sorted of pieces) {
+      const kept = sorted.candidates.filter(({ filing }) => !this.#isErased(filing));
+      const fresh = await finder.newAmong(kept);
+      const linking = await this.#withNewLinks(kept.filter((candidate) => !fresh.has(candidate)));
+      const filings = kept.filter((each) => fresh.has(each) || linking.has(each)).map(({ filing }) => filing);
+      const { rejected } = await this.#ingest.store({ ...sorted, filings });
+      receipt.stored += fresh.size;
+      receipt.repeated += kept.length - fresh.size;
+      receipt.excluded += sorted.excluded;
+      receipt.erased += sorted.candidates.length - kept.length;
+      receipt.rejected = receipt.rejected.concat(rejected);
+    }
     this.#keep(importId, finder, sequence + 1);
-    const [repeated, erased] = [kept.length - fresh.size, candidates.length - kept.length];
-    return { stored: fresh.size, repeated, excluded, erased, rejected };
+    return receipt;
   }
 
   #isErased(filing: Filing): boolean {

@@ -10,6 +10,7 @@ import { seenRow } from "../rollup/repeats.ts";
 import { type Head, headRow } from "../rollup/rollup.ts";
 import type { Candidate } from "../sorter.ts";
 import type { Stamp } from "../stamps.ts";
+import { myTurnAgain } from "../turns.ts";
 import { BloomFilter } from "./bloom-filter.ts";
 import { MetAnchors } from "./met-anchors.ts";
 import { quickHash } from "./quick-hash.ts";
@@ -45,7 +46,7 @@ export class RepeatFinder {
   readonly #anchors = new MetAnchors();
 
   constructor({ store, keyOf }: Context) {
-    this.#store = pacedStore(store);
+    this.#store = pacedStore(store, myTurnAgain);
     this.#keyOf = keyOf;
   }
 

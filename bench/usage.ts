@@ -1,0 +1,38 @@
+// What a process uses. Only Linux tells.
+import { readFileSync } from "node:fs";
+
+const SAMPLE_MS = 100;
+const TICKS_PER_SECOND = 100;
+
+/** Follows a process's own resident memory. Files that it has mapped are left out: the system takes those back at need. */
+export class MemoryWatch {
+  peakBytes = 0;
+  readonly #timer: NodeJS.Timeout;
+
+  constructor(pid: number | undefined) {
+    this.#timer = setInterval(() => {
+      const kilobytes = Number(/RssAnon:\s*(\d+)/.exec(procFile(pid, "status"))?.[1] ?? 0);
+      this.peakBytes = Math.max(this.peakBytes, kilobytes * 1024);
+    }, SAMPLE_MS).unref();
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+  }
+}
+
+/** With that of its children, running or ended. */
+export function cpuSecondsOf(pid: number | string | undefined): number {
+  const ticks = procFile(pid, "stat").split(") ")[1]?.split(" ").slice(11, 15) ?? [];
+  const children = procFile(pid, `task/${pid}/children`).split(" ").filter(Boolean);
+  const seconds = [...ticks.map((count) => Number(count) / TICKS_PER_SECOND), ...children.map(cpuSecondsOf)];
+  return seconds.reduce((total, each) => total + each, 0);
+}
+
+function procFile(pid: number | string | undefined, name: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, "utf8");
+  } catch {
+    return "";
+  }
+}

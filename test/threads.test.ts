@@ -1,0 +1,66 @@
+import { setTimeout } from "node:timers/promises";
+import fc from "fast-check";
+import { expect, onTestFinished, test } from "vitest";
+import { compileConfig } from "../src/core/config/config.ts";
+import { keptText } from "../src/engine/rejected.ts";
+import { Sorter } from "../src/engine/sorter.ts";
+import { encodeFileRow } from "../src/protocols/file-rows.ts";
+import { bulkReading } from "../src/server/readings.ts";
+import { message, START } from "./engine/stories.ts";
+import { seeded } from "./support/seeded.ts";
+
+// Built, since a thread's program must be JavaScript.
+const { SortingThreads } = await import(
+  String(new URL("../dist/server/threads/sorting-threads.js", import.meta.url))
+);
+
+const config = compileConfig({ write_keys: { web: "key" }, exclude: 'event == "Noise"' });
+const odd = fc.constantFrom(
+  { type: "track", event: "Noise", userId: "A" },
+  { type: "track", userId: "A" },
+  { type: "page", userId: "null", anonymousId: "c\u2028", properties: { text: "é\n\t\ud800" } },
+);
+const padding = " ".repeat(5000);
+
+async function start() {
+  const threads = new SortingThreads((error) => expect.fail(String(error)));
+  onTestFinished(() => threads.stop());
+  return async (bulk, text: string, settings = config) => {
+    for (const job = { bulk, body: Buffer.from(text), receivedAt: START }; ; await setTimeout(20)) {
+      const sorting = threads.sort(settings, job);
+      if (sorting) return sorting;
+    }
+  };
+}
+
+test("another thread sorts a body as this one would", async () => {
+  const sort = await start();
+  const messages = fc.array(fc.tuple(fc.oneof(message, message, odd), fc.integer({ min: 1, max: 3 })));
+  const property = fc.asyncProperty(messages, fc.boolean(), async (runs, isFile) => {
+    const batch = runs
+      .flatMap(([each, count]) => Array(count).fill(each))
+      .map((each, id) => ({ ...each, messageId: `m${id}` }));
+    const json = JSON.stringify({ writeKey: "key", batch }) + padding;
+    const [bulk, text] = isFile
+      ? [{ protocol: "file", format: "segment" } as const, encodeFileRow(0, "id", json)]
+      : [{ protocol: "segment", key: undefined } as const, json];
+    const sorter = new Sorter(config, START);
+    for (const [index, arrival] of bulkReading(config, bulk).arrivals(text, START).entries())
+      sorter.add(arrival, index);
+    const rejections = sorter.sorted.rejections.map((each) => ({ ...each, raw: keptText(each.raw) }));
+    expect(await sort(bulk, text)).toEqual({ ...sorter.sorted, rejections });
+  });
+  await fc.assert(property, seeded(100));
+});
+
+test("a body that is refused comes back, and a new configuration counts at once", async () => {
+  const sort = await start();
+  const bulk = { protocol: "segment", key: undefined };
+  const body = (writeKey: string) =>
+    JSON.stringify({ writeKey, batch: [{ type: "page", userId: "A" }] }) + padding;
+  expect(await sort(bulk, `{${padding}`)).toBeUndefined();
+  expect(await sort(bulk, body("new"))).toBeUndefined();
+  const renewed = compileConfig({ write_keys: { web: "new" } });
+  expect(await sort(bulk, body("key"), renewed)).toBeUndefined();
+  expect((await sort(bulk, body("new"), renewed)).filings).toHaveLength(1);
+});
