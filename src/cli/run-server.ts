@@ -20,12 +20,13 @@ export interface Placement {
   port: number;
   /** By default, all. */
   role?: Role[] | undefined;
+  isDemo?: boolean;
 }
 
 /** Serves until SIGTERM or SIGINT, then drains. `whileServing` is told of the signal too. */
 export async function runServer(
   load: () => Config,
-  { data, host, port, role: roles = [...ROLES] }: Placement,
+  { data, host, port, role: roles = [...ROLES], isDemo = false }: Placement,
   whileServing: (url: string, stopping: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const config = load();
@@ -64,6 +65,7 @@ export async function runServer(
       report,
       status: () => kafka.status(),
       reload: reloadAndLog,
+      isDemo,
     });
     stops.push(() => server.stop());
     engine.worker.start(report);

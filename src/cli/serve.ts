@@ -28,6 +28,7 @@ export async function serve(options: Placement & { config?: string }): Promise<v
   configuration  ${file ?? `none; to write one, run: ${commandLine("init")}`}
   ${isEmbedded ? `data           ${data}` : `store          ${config.store.type}`}
   secret key     ${placeOfKey(data)}
+  console        ${!role || role.includes("api") ? `${url}/` : "on the servers with the api role"}
 
 ${role ? `Running as ${role.join(" and ")}.` : advice}
 `);

@@ -11,6 +11,8 @@ export interface Action {
   on: EventTrigger | { type: "entered" | "exited"; audience: string };
   /** Its `audience` and its `when`. */
   holds(occasion: Occasion): boolean;
+  /** Its settings that an operator may see: all but the payload and the webhook. */
+  summary: object;
   cap: Cap | undefined;
   isPublic: boolean;
   /** Whether imports and changed definitions fire it too. */

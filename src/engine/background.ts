@@ -1,4 +1,5 @@
 import { Courier, type SendWebhook } from "./actions/courier.ts";
+import type { FiringLog } from "./actions/firing-log.ts";
 import { Judge } from "./actions/judge.ts";
 import { Trigger } from "./actions/trigger.ts";
 import type { Context } from "./context.ts";
@@ -6,6 +7,7 @@ import type { Filer } from "./filer.ts";
 import { ChangeOutlet, type SendChanges } from "./members/change-outlet.ts";
 import { Generations } from "./members/generations.ts";
 import { MembersJob } from "./members/members-job.ts";
+import { SizeRecorder } from "./members/size-history.ts";
 import { TidyJob } from "./members/tidy-job.ts";
 import { pacedStore } from "./paced-store.ts";
 import { Profiles } from "./read/profiles.ts";
@@ -31,6 +33,7 @@ interface Parts {
   log: WorkLog;
   filer: Filer;
   eraser: Eraser;
+  firings: FiringLog;
   outlets: Outlets;
 }
 
@@ -100,7 +103,7 @@ export class Background implements Nudges {
 }
 
 function crewFor(
-  { context: direct, log, filer, eraser, outlets }: Parts,
+  { context: direct, log, filer, eraser, firings, outlets }: Parts,
   generations: Generations,
   counts: Background["counts"],
 ): Crew {
@@ -109,12 +112,15 @@ function crewFor(
   const rollups = new RollupJob(context, log, filer, counts);
   const nudges = store.sharing ? new PostedNudges(log) : rollups;
   const profiles = new Profiles(context, nudges);
-  const trigger = new Trigger(context, new Judge(context, profiles));
+  const trigger = new Trigger(context, new Judge(context, profiles, firings));
   const courier = new Courier(direct, outlets.sendWebhook ?? cannotSend);
   const members = new MembersJob({ context, log, profiles, generations, trigger, courier });
 
   const jobs = new Set<Job>([new Sweep(context, nudges), nudges, rollups, members]);
-  jobs.add(new ErasureJob(direct, log, eraser)).add(new TidyJob(context, log));
+  jobs
+    .add(new ErasureJob(direct, log, eraser))
+    .add(new TidyJob(context, log))
+    .add(new SizeRecorder(context));
   const { events, changes } = config.kafka?.publish ?? {};
   if (events) jobs.add(new EventOutlet(context, log, outlets.sendEvents));
   if (changes) jobs.add(new ChangeOutlet(context, outlets.sendChanges));

@@ -2,6 +2,7 @@ import type { Config } from "../core/config/config.ts";
 import { type KeyOf, keysIn } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
 import { Deliveries } from "./actions/deliveries.ts";
+import { FiringLog } from "./actions/firing-log.ts";
 import { Judge } from "./actions/judge.ts";
 import { Background, type Outlets } from "./background.ts";
 import { Restorer } from "./backup/restorer.ts";
@@ -39,12 +40,14 @@ export interface Engine {
   readonly config: Config;
   clock: Clock;
   context: Context;
+  log: WorkLog;
   ingest: Ingest;
   profiles: Profiles;
   judge: Judge;
   lists: Lists;
   feed: Feed;
   deliveries: Deliveries;
+  firings: FiringLog;
   rejected: RejectedLog;
   corrections: Corrections;
   eraser: Eraser;
@@ -121,15 +124,16 @@ async function assemble(
   const { store, clock, fleet } = context;
   const log = new WorkLog(context);
   const filer = new Filer(context, log, store.sharing && (await FullSides.open(store)));
+  await migrate(context, log, installation.format);
   if (installation.addedTypes.length > 0) await linkAddedTypes(context, installation.addedTypes);
   if (installation.ignoresMore) await refileIgnored(context, filer);
   if (installation.hasNewRetention) await discardAllRollups(store);
-  await migrate(context, log, installation.format);
   await installation.record();
 
   const rejected = new RejectedLog(context);
-  const eraser = new Eraser({ context, log, filer, rejected });
-  const worker = await Background.open({ context, log, filer, eraser, outlets });
+  const firings = new FiringLog(context);
+  const eraser = new Eraser({ context, log, filer, rejected, firings });
+  const worker = await Background.open({ context, log, filer, eraser, firings, outlets });
   const profiles = new Profiles(context, worker);
   const deliveries = new Deliveries(context, log);
   const ingest = new Ingest(context, filer, rejected);
@@ -139,8 +143,8 @@ async function assemble(
     get config() {
       return context.config;
     },
-    ...{ clock, context, ingest, profiles, deliveries, rejected, eraser, restorer, worker },
-    judge: new Judge(context, profiles),
+    ...{ clock, context, log, ingest, profiles, deliveries, firings, rejected, eraser, restorer, worker },
+    judge: new Judge(context, profiles, firings),
     lists: new Lists(context),
     feed: new Feed(context),
     corrections: new Corrections(context, log),
@@ -162,7 +166,7 @@ async function assemble(
       }),
     async stop() {
       await worker.stop();
-      await Promise.all([filer.idle(), rejected.idle()]);
+      await Promise.all([filer.idle(), rejected.idle(), firings.idle()]);
       await cluster?.leave();
     },
   };

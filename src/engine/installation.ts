@@ -4,7 +4,7 @@ import { UserError } from "../core/errors.ts";
 import { getOne, type RowKey, type Store } from "../core/store.ts";
 
 /** The layout of the rows that cannot be derived. `migrations.ts` brings earlier ones up to it. */
-const FORMAT = 3;
+export const FORMAT = 3;
 const DEFAULT_SHARDS = 16;
 const RECORD_ROW: RowKey = { table: "meta", partition: "installation", key: "record" };
 

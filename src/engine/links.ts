@@ -131,7 +131,8 @@ export class Links {
     { name, limit }: IdentifierType,
     unlinked: number,
   ): Promise<Identifier[]> {
-    const enough = limit + unlinked + 1;
+    // One more still, for an unlink that is only supposed.
+    const enough = limit + unlinked + 2;
     const range = neighboursOfType(partition, name);
     let found: Identifier[] = [];
     for (let { after } = range; after !== undefined && found.length < enough; ) {

@@ -1,19 +1,43 @@
 import type { FastifyInstance } from "fastify";
 import { quote } from "../core/errors.ts";
 import type { Engine } from "../engine/engine.ts";
+import { SPANS, type Span, sizeHistory } from "../engine/members/size-history.ts";
+import { BadRequest } from "../protocols/request.ts";
 import { requireAudience } from "./api-routes.ts";
 import { NotFound } from "./failures.ts";
-import { encodeCursor, readPage } from "./query.ts";
+import { encodeCursor, parameters, readLimit, readPage } from "./query.ts";
 
-/** Member lists and webhook deliveries, under `/api`. */
+interface ByName {
+  Params: { name: string };
+}
+
+/** Audiences, firings and webhook deliveries, under `/api`. */
 export function actingRoutes(app: FastifyInstance, engine: Engine): void {
-  const { lists, deliveries } = engine;
+  const { lists, feed, firings, deliveries } = engine;
   app.get("/audiences", async () => ({ audiences: await lists.sizes() }));
 
-  app.get<{ Params: { name: string } }>("/audiences/:name/members", async ({ params: { name }, query }) => {
+  app.get<ByName>("/audiences/:name/members", async ({ params: { name }, query }) => {
     requireAudience(engine, name);
     const { items, next } = await lists.members(name, readPage(query));
     return { members: items, next: encodeCursor(next) };
+  });
+
+  app.get<ByName>("/audiences/:name/history", async ({ params: { name }, query }) => {
+    requireAudience(engine, name);
+    const { span = "24h" } = parameters(query, ["span"]);
+    if (!Object.hasOwn(SPANS, span))
+      throw new BadRequest(`span is ${Object.keys(SPANS).join(" or ")}, not ${quote(span)}.`);
+    return { sizes: await sizeHistory(engine.context, name, span as Span) };
+  });
+
+  app.get<ByName>("/audiences/:name/changes", async ({ params: { name }, query }) => {
+    requireAudience(engine, name);
+    return { changes: await feed.latestOf(name, readLimit(parameters(query, ["limit"]).limit)) };
+  });
+
+  app.get("/firings", async ({ query }) => {
+    const { items, next } = await firings.list(readPage(query));
+    return { firings: items, next: encodeCursor(next) };
   });
 
   app.get("/deliveries", async ({ query }) => {

@@ -3,9 +3,8 @@ import { quote, suggest } from "../core/errors.ts";
 import { UUID } from "../core/identity/identifier.ts";
 import { isoTime } from "../core/timestamp.ts";
 import type { Engine } from "../engine/engine.ts";
-import { identityHealth } from "../engine/identity-health.ts";
 import { NotFound } from "./failures.ts";
-import { encodeCursor, readAt, readPage } from "./query.ts";
+import { encodeCursor, pageOfParameters, parameters, readAt, readPage, timeOfAt } from "./query.ts";
 
 export interface ByRef {
   Params: { ref: string };
@@ -19,8 +18,11 @@ export function apiRoutes(app: FastifyInstance, engine: Engine): void {
   });
 
   app.get<ByRef>("/profiles/:ref/events", async ({ params, query }) => {
+    const given = parameters(query, ["limit", "cursor", "at"]);
+    const until = (timeOfAt(given.at) ?? Number.POSITIVE_INFINITY) + 1;
     const { items, next } =
-      (await engine.profiles.events(params.ref, readPage(query))) ?? noProfile(engine, params.ref);
+      (await engine.profiles.events(params.ref, { ...pageOfParameters(given), until })) ??
+      noProfile(engine, params.ref);
     return { events: items, next: encodeCursor(next) };
   });
 
@@ -28,8 +30,6 @@ export function apiRoutes(app: FastifyInstance, engine: Engine): void {
     const { items, next } = await engine.rejected.list(readPage(query));
     return { rejected: items, next: encodeCursor(next) };
   });
-
-  app.get("/identity", () => identityHealth(engine.context));
 }
 
 export function noProfile({ config }: Engine, ref: string, at?: number): never {

@@ -3,17 +3,21 @@ import { quote } from "../core/errors.ts";
 import { isoTime } from "../core/timestamp.ts";
 import type { Engine } from "../engine/engine.ts";
 import { actingRoutes } from "./acting-routes.ts";
+import { Activity } from "./activity.ts";
 import { Admission } from "./admission.ts";
 import { apiRoutes } from "./api-routes.ts";
 import { accessBy, requireKey } from "./authorization.ts";
 import { backupRoutes } from "./backup-routes.ts";
 import { changesRoute } from "./changes-route.ts";
 import { allowAnyOrigin, Collector } from "./collector.ts";
+import { configRoutes } from "./config-routes.ts";
+import { consoleRoutes } from "./console-routes.ts";
 import { decideRoute, publicDecideRoute } from "./decide-routes.ts";
 import { exportRoutes } from "./export-routes.ts";
 import { NotFound, sendFailure } from "./failures.ts";
 import type { Report } from "./fault-log.ts";
 import { importRoutes } from "./import-routes.ts";
+import { insightRoutes } from "./insight-routes.ts";
 import { measure } from "./metrics.ts";
 import { OPENAPI } from "./openapi/document.ts";
 import { operatorRoutes } from "./operator-routes.ts";
@@ -37,11 +41,12 @@ export interface AppOptions {
   /** What the connectors add to the status. */
   status(): Promise<object>;
   reload(): Promise<void>;
+  isDemo: boolean;
 }
 
 export function createApp(
   engine: Engine,
-  { roles, keyDigest, report, status, reload }: AppOptions,
+  { roles, keyDigest, report, status, reload, isDemo }: AppOptions,
 ): FastifyInstance {
   const app = Fastify({
     requestTimeout: REQUEST_TIMEOUT_MS,
@@ -83,12 +88,14 @@ export function createApp(
   const accessOf = accessBy(keyDigest, engine);
   if (roles.includes("api"))
     app.register(async (spaces) => profileApiRoutes(spaces, engine, accessOf), { prefix: "/v1/spaces" });
+  const activity = new Activity(app, engine);
   const threads = new SortingThreads(report);
   app.addHook("onClose", async () => threads.stop());
   const collector = new Collector(engine, admission, threads);
   if (roles.includes("collector")) {
     app.register(async (tracking) => {
       allowAnyOrigin(tracking);
+      activity.watch(tracking);
       segmentRoutes(tracking, collector, engine);
       publicDecideRoute(tracking, engine, collector);
       snowplowRoutes(tracking, collector, engine);
@@ -99,6 +106,8 @@ export function createApp(
       requireKey(api, accessOf);
       if (roles.includes("api")) {
         apiRoutes(api, engine);
+        insightRoutes(api, engine, activity);
+        configRoutes(api, engine, { admission, accessOf, isDemo });
         actingRoutes(api, engine);
         changesRoute(api, engine);
         decideRoute(api, engine, collector);
@@ -118,6 +127,7 @@ export function createApp(
     return { status: "ok" };
   });
   app.get("/openapi.json", async () => OPENAPI);
-  app.get("/", async () => "Backstitch is running. Its HTTP API is described at /openapi.json.\n");
+  if (roles.includes("api")) app.register(async (pages) => consoleRoutes(pages, isDemo));
+  else app.get("/", async () => "Backstitch is running. Its console is on the servers with the api role.\n");
   return app;
 }

@@ -1,5 +1,5 @@
 import { hash, timingSafeEqual } from "node:crypto";
-import type { FastifyInstance } from "fastify";
+import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Engine } from "../engine/engine.ts";
 import { Forbidden, Unauthorized } from "./failures.ts";
 
@@ -20,13 +20,17 @@ export function accessBy(keyDigest: string, engine: Engine): AccessOf {
   };
 }
 
+export function keyOf({ headers }: FastifyRequest): string {
+  return /^Bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1] ?? "";
+}
+
 /** No CORS: keys belong on servers. Every GET only reads. */
 export function requireKey(app: FastifyInstance, accessOf: AccessOf): void {
-  app.addHook("onRequest", ({ headers, method }, reply, done) => {
-    const [, key = ""] = /^Bearer +(.+)$/i.exec(headers.authorization ?? "") ?? [];
+  app.addHook("onRequest", (request, reply, done) => {
+    const key = keyOf(request);
     const access = accessOf(key);
     reply.header("cache-control", "no-store");
-    if (access === "all" || (access === "read" && ["GET", "HEAD"].includes(method))) return done();
+    if (access === "all" || (access === "read" && ["GET", "HEAD"].includes(request.method))) return done();
     if (access === "read") return done(new Forbidden("This key can only read. Use the secret key."));
     reply.header("www-authenticate", "Bearer");
     done(

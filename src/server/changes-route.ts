@@ -4,7 +4,7 @@ import type { Engine } from "../engine/engine.ts";
 import type { Change, Feed, FeedCursor } from "../engine/members/feed.ts";
 import { pause } from "../engine/pause.ts";
 import { BadRequest } from "../protocols/request.ts";
-import { readListParameters } from "./query.ts";
+import { parameters, readLimit } from "./query.ts";
 
 const POLL_MS = 50;
 /** Proxies close a connection that is silent for long. */
@@ -18,7 +18,8 @@ export function changesRoute(app: FastifyInstance, { feed }: Engine): void {
   });
 
   app.get("/changes", { exposeHeadRoute: false }, async ({ query, headers }, reply) => {
-    const { limit, cursor: given } = readListParameters(query);
+    const { limit: asked, cursor: given } = parameters(query, ["limit", "cursor"]);
+    const limit = readLimit(asked);
     // A browser's EventSource reconnects to the same address, so the header is the newer of the two.
     const cursor = await readCursor(feed, String(headers["last-event-id"] ?? "") || given);
     if (!headers.accept?.includes("text/event-stream")) {

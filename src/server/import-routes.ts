@@ -5,7 +5,7 @@ import type { Engine } from "../engine/engine.ts";
 import { type ImportCounts, Importer } from "../engine/import/importer.ts";
 import type { Sorted } from "../engine/sorter.ts";
 import { piecesOf, RECORD_FORMATS } from "../protocols/file-rows.ts";
-import { BadRequest } from "../protocols/request.ts";
+import { BadRequest, checkBatchSize } from "../protocols/request.ts";
 import type { Admission } from "./admission.ts";
 import type { Collector } from "./collector.ts";
 import { bulkReading } from "./readings.ts";
@@ -62,12 +62,15 @@ async function* sortedPieces(
   sort: (bytes: Uint8Array) => Promise<Sorted>,
 ): AsyncGenerator<Sorted> {
   let ready: Sorted | undefined;
+  let events = 0;
   for (const { bytes, firstRow } of piecesOf(body)) {
     const sorting = sort(bytes);
     // Its failure is thrown below, unless storing fails first.
     sorting.catch(() => {});
     if (ready) yield ready;
     ready = await sorting;
+    events += ready.filings.length + ready.rejections.length + ready.excluded;
+    checkBatchSize(events, 0);
     for (const rejection of ready.rejections) rejection.index += firstRow;
   }
   if (ready) yield ready;

@@ -2,37 +2,49 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { quote } from "../core/errors.ts";
 import { field } from "../core/json.ts";
 import type { Engine } from "../engine/engine.ts";
+import { explain } from "../engine/insight/explain.ts";
+import type { Correction } from "../engine/links.ts";
 import { listAudit } from "../engine/operator/audit.ts";
-import type { Pair } from "../engine/operator/corrections.ts";
-import { explain } from "../engine/operator/explain.ts";
+import { Conflict, Missing, type Pair } from "../engine/operator/corrections.ts";
 import { BadRequest, textOf } from "../protocols/request.ts";
 import type { Admission } from "./admission.ts";
 import { type ByRef, noProfile } from "./api-routes.ts";
-import { encodeCursor, readPage } from "./query.ts";
+import { encodeCursor, readAt, readPage } from "./query.ts";
 import { parseBody } from "./readings.ts";
 
 /** Explaining, correcting and erasing, under `/api`. */
 export function operatorRoutes(app: FastifyInstance, engine: Engine, admission: Admission): void {
   const { context, profiles, corrections, eraser } = engine;
 
-  app.get<ByRef>(
-    "/profiles/:ref/explain",
-    async ({ params: { ref } }) => (await explain(context, profiles, ref)) ?? noProfile(engine, ref),
-  );
+  app.get<ByRef>("/profiles/:ref/explain", async ({ params: { ref }, query }) => {
+    const at = readAt(query);
+    return (await explain(context, profiles, ref, at)) ?? noProfile(engine, ref, at);
+  });
 
   app.delete<ByRef>("/profiles/:ref", async ({ params: { ref } }) => ({
     success: true,
     id: (await eraser.erase(profiles, ref)) ?? noProfile(engine, ref),
   }));
 
-  const withPair = (request: FastifyRequest, act: (pair: Pair) => Promise<void>): Promise<object> =>
-    admission.withBody(request.raw, async (bytes) => {
-      const body = textOf(bytes);
-      await act(readPair(engine, body));
-      return { success: true };
-    });
+  const withPair = (request: FastifyRequest, act: (pair: Pair) => Promise<unknown>): Promise<unknown> =>
+    admission.withBody(
+      request.raw,
+      async (body) => (await act(readPair(engine, textOf(body)))) ?? { success: true },
+    );
+  const foresee = async (correction: Correction, pair: Pair): Promise<object> => {
+    try {
+      const people = await corrections.foresee(correction, pair);
+      const found = await Promise.all(people.map((person) => profiles.observe(person, {})));
+      return { profiles: found.flatMap((observation) => observation?.profile ?? []), refusal: null };
+    } catch (error) {
+      if (error instanceof Conflict || error instanceof Missing)
+        return { profiles: [], refusal: error.message };
+      throw error;
+    }
+  };
   for (const correction of ["merge", "unlink"] as const) {
     app.post(`/${correction}s`, (request) => withPair(request, (pair) => corrections.make(correction, pair)));
+    app.post(`/${correction}s/preview`, (request) => withPair(request, (pair) => foresee(correction, pair)));
     app.delete(`/${correction}s`, (request) =>
       withPair(request, (pair) => corrections.undo(correction, pair)),
     );

@@ -10,7 +10,10 @@ export const MAX_PAGE_ITEMS = 1000;
 const CURSOR_MARK = "before:";
 
 export function readAt(query: unknown): number | undefined {
-  const { at } = parameters(query, ["at"]);
+  return timeOfAt(parameters(query, ["at"]).at);
+}
+
+export function timeOfAt(at: string | undefined): number | undefined {
   if (at === undefined) return undefined;
   // The + of a zone arrives as a space unless it was encoded.
   const time = parseTimestamp(at.replace(/(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$/, "$1+$2"));
@@ -19,17 +22,16 @@ export function readAt(query: unknown): number | undefined {
 }
 
 export function readPage(query: unknown): PageRequest {
-  const { limit, cursor } = readListParameters(query);
-  return { limit, cursor: cursor ? decodeCursor(cursor) : undefined };
+  return pageOfParameters(parameters(query, ["limit", "cursor"]));
 }
 
-/** With the cursor as it was sent. */
-export function readListParameters(query: unknown): PageRequest {
-  const { limit = String(DEFAULT_PAGE_ITEMS), cursor } = parameters(query, ["limit", "cursor"]);
-  if (!/^[1-9]\d*$/.test(limit) || Number(limit) > MAX_PAGE_ITEMS) {
-    throw new BadRequest(`limit is a whole number from 1 to ${MAX_PAGE_ITEMS}, not ${quote(limit)}.`);
-  }
-  return { limit: Number(limit), cursor };
+export function pageOfParameters({ limit, cursor }: { limit?: string; cursor?: string }): PageRequest {
+  return { limit: readLimit(limit), cursor: cursor ? decodeCursor(cursor) : undefined };
+}
+
+export function readLimit(limit: string = String(DEFAULT_PAGE_ITEMS)): number {
+  if (/^[1-9]\d*$/.test(limit) && Number(limit) <= MAX_PAGE_ITEMS) return Number(limit);
+  throw new BadRequest(`limit is a whole number from 1 to ${MAX_PAGE_ITEMS}, not ${quote(limit)}.`);
 }
 
 export function encodeCursor(next: string | undefined): string | null {
@@ -42,7 +44,10 @@ function decodeCursor(cursor: string): string {
   throw new BadRequest('cursor is not the "next" of an earlier page.');
 }
 
-function parameters<Name extends string>(query: unknown, names: Name[]): Partial<Record<Name, string>> {
+export function parameters<Name extends string>(
+  query: unknown,
+  names: Name[],
+): Partial<Record<Name, string>> {
   for (const [name, value] of Object.entries(query as object)) {
     if (!names.includes(name as Name))
       throw new BadRequest(`Unknown parameter ${quote(name)}. ${suggest(name, names)}`);

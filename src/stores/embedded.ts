@@ -36,8 +36,6 @@ const READ_AHEAD_BYTES = 2 ** 20;
 const MAX_INLINE_GETS = 128;
 /** A commit waits for another thread anyway, so fewer are worth the trip. */
 const MAX_INLINE_LISTINGS = 48;
-/** Is there once every partition has its listing. */
-const LISTED_KEY = "!listed";
 const REOPEN_INTERVAL_MS = 500;
 /** Opening turns the logs into tables, and a store that fails to open cannot even be read. */
 const ROOM_TO_REOPEN_BYTES = 8 * 2 ** 20;
@@ -86,9 +84,7 @@ export class EmbeddedStore implements Store {
     }
     // Only speed depends on it, and a sandbox may forbid it.
     await lowerCompactionPriority(db, threads).catch(() => {});
-    const store = new EmbeddedStore(db);
-    if (!(await db.has(LISTED_KEY))) await store.#listAll();
-    return store;
+    return new EmbeddedStore(db);
   }
 
   write(mutations: Mutation[]): Promise<void> {
@@ -169,6 +165,20 @@ export class EmbeddedStore implements Store {
     // The manifest and the log of compactions quote keys. Opening writes both anew.
     await this.#commits.submit({ mutations: [], reopens: true });
     await rm(join(this.#db.location, "LOG.old"), { force: true });
+  }
+
+  async reindex(): Promise<void> {
+    for (const table of LISTED_TABLES) {
+      await this.#db.clear(listingBounds(table, ""));
+      for await (const rows of this.walk(table)) {
+        const batch = this.#db.batch();
+        await this.#list(
+          rows.map((row) => ({ table, ...row })),
+          batch,
+        );
+        await batch.write({ sync: true });
+      }
+    }
   }
 
   async close(): Promise<void> {
@@ -269,20 +279,6 @@ export class EmbeddedStore implements Store {
       if (listing === undefined) batch.del(key);
       else if (listing !== stored[index]) batch.put(key, listing);
     });
-  }
-
-  async #listAll(): Promise<void> {
-    for (const table of LISTED_TABLES) {
-      for await (const rows of this.walk(table)) {
-        const batch = this.#db.batch();
-        await this.#list(
-          rows.map((row) => ({ table, ...row })),
-          batch,
-        );
-        await batch.write({ sync: true });
-      }
-    }
-    await this.#db.put(LISTED_KEY, "", { sync: true });
   }
 
   /** Recovers the log as after a crash, and starts a new one. */

@@ -106,7 +106,7 @@ test("the OpenAPI document is valid, and describes what each read answers", asyn
   const reads = Object.entries(document.paths).filter(
     ([, { get }]) => get?.responses[200].content["application/json"],
   );
-  expect(reads).toHaveLength(12);
+  expect(reads).toHaveLength(21);
   for (const [path, { get }] of reads) {
     const headers = { authorization: get.security ? `Bearer ${SECRET_KEY}` : "" };
     const address = server.url + path.replace("{ref}", "user_id:42").replace("{name}", "visitor");

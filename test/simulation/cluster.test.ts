@@ -4,9 +4,9 @@ import { pause } from "../../src/engine/pause.ts";
 import { rowsOf } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";
 import { SETTLING_MS } from "./network.ts";
-import { inVirtualTime, sending, useVirtualTime, World } from "./world.ts";
+import { inVirtualTime, keepVirtualTime, sending, World } from "./world.ts";
 
-useVirtualTime();
+keepVirtualTime();
 
 const counting = (window: string) => ({ attributes: { pages: { aggregate: "count", window } } });
 const pages = (count: number, who: object = { userId: "A" }) =>

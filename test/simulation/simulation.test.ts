@@ -10,9 +10,9 @@ import { rowsOf, withNamespace } from "../support/harness.ts";
 import { expectTrueLists } from "../support/memberships.ts";
 import { seeded } from "../support/seeded.ts";
 import { SETTLING_MS } from "./network.ts";
-import { inVirtualTime, sending, useVirtualTime, World } from "./world.ts";
+import { inVirtualTime, keepVirtualTime, sending, World } from "./world.ts";
 
-useVirtualTime();
+keepVirtualTime();
 afterEach(() => vi.restoreAllMocks());
 
 const ROUNDS = 5;

@@ -26,7 +26,7 @@ export interface Server {
 }
 
 /** Replaces every clock and timer. Call it once for a file: the engine keeps timers between tests. */
-export function useVirtualTime() {
+export function keepVirtualTime() {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setImmediate", "Date", "performance"] });
 }
 

@@ -88,13 +88,16 @@ describe.runIf(IS_EMBEDDED)("the embedded store", () => {
     },
   );
 
-  test("lists the partitions of a folder that has no listings", async () => {
+  test("makes its listings anew from the rows", async () => {
     const folder = tempFolder();
     const db = new ClassicLevel(folder);
     await db.batch(["ep\0a", "ep\0b", "lp\0#"].map((key) => ({ type: "put", key, value: "v" })));
+    await db.put("Lp\0", '[false,["erased since","v"]]');
     await db.close();
     const scans = (["events", "links"] as const).map((table) => ({ table, partition: "p", limit: 9 }));
-    const found = await (await embeddedStore(folder)).scan(scans);
+    const store = await embeddedStore(folder);
+    await store.reindex();
+    const found = await store.scan(scans);
     expect(found.map((rows) => rows.map(({ key }) => key))).toEqual([["a", "b"], ["#"]]);
   });
 

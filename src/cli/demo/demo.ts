@@ -5,27 +5,31 @@ import { setTimeout } from "node:timers/promises";
 import { parseConfig } from "../../core/config/yaml.ts";
 import { UserError } from "../../core/errors.ts";
 import type { JsonObject } from "../../core/json.ts";
+import { findSecretKey } from "../data-folder.ts";
 import { type Placement, runServer } from "../run-server.ts";
 import { profileCommand } from "../serve.ts";
 import { commandLine } from "../terminal.ts";
 import { SHOP_CONFIG } from "./shop-config.ts";
-import { REGULAR, randomVisit, shopHistory } from "./shop-events.ts";
+import { REGULAR, randomCartView, randomVisit, shopHistory } from "./shop-events.ts";
 
 const VISIT_INTERVAL_MS = 500;
+const CART_SHARE = 0.3;
 
 export async function demo(options: Omit<Placement, "data"> & { data?: string }): Promise<void> {
   const data = options.data ?? mkdtempSync(join(tmpdir(), "backstitch-demo-"));
   try {
     await runServer(
       () => parseConfig(SHOP_CONFIG, "the demo", {}),
-      { ...options, data },
+      { ...options, data, isDemo: true },
       async (url, stopping) => {
         const history = shopHistory(Date.now());
-        await send(url, history);
+        await send(`${url}/v1/batch`, { batch: history });
         console.log(`listening on ${url}\n${tour(url, data, history.length)}`);
         while (!stopping.aborted) {
           // A visit that meets a closing server or a full disk is simply not made.
-          await send(url, randomVisit(Date.now())).catch(() => {});
+          await send(`${url}/v1/batch`, { batch: randomVisit(Date.now()) }).catch(() => {});
+          if (Math.random() < CART_SHARE)
+            await send(`${url}/public/decide`, randomCartView()).catch(() => {});
           await setTimeout(VISIT_INTERVAL_MS);
         }
       },
@@ -35,8 +39,8 @@ export async function demo(options: Omit<Placement, "data"> & { data?: string })
   }
 }
 
-async function send(url: string, batch: JsonObject[]): Promise<void> {
-  const response = await fetch(`${url}/v1/batch`, { method: "POST", body: JSON.stringify({ batch }) });
+async function send(url: string, body: JsonObject): Promise<void> {
+  const response = await fetch(url, { method: "POST", body: JSON.stringify(body) });
   const answer = await response.text();
   if (!response.ok) throw new UserError(`The demo's events were refused: ${answer}`);
 }
@@ -44,7 +48,12 @@ async function send(url: string, batch: JsonObject[]): Promise<void> {
 function tour(url: string, data: string, events: number): string {
   const login = JSON.stringify({ userId: REGULAR.userId, anonymousId: REGULAR.phone });
   return `
-A made-up tea shop is running, with ${events} events of history and live visitors. In another terminal:
+A made-up tea shop is running, with ${events} events of history and live visitors.
+Open its console, signed in, and try the demo shop there:
+
+   ${url}/#key=${encodeURIComponent(findSecretKey(data) ?? "")}
+
+Or, in another terminal:
 
 1. Look at a member who shops on a laptop, and at a stranger on a phone. Each had 6 sessions last week.
    ${profileCommand(`user_id:${REGULAR.userId}`, url, data)}

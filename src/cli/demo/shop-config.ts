@@ -11,8 +11,18 @@ attributes:
   sessions_last_week: { aggregate: sessions, window: previous week }
   recently_viewed: { event: Product Viewed, aggregate: list, of: properties.sku, unique: true, limit: 5 }
   top_categories: { event: Order Completed, each: properties.products, aggregate: top, of: item.category, limit: 3 }
+  products_seen_24h: { event: Product Viewed, aggregate: distinct, of: properties.sku, window: 24h }
 
 audiences:
   hesitant_regular: traits.member == true && avg_order_1y >= 10000 && sessions_last_week >= 10 && orders_30d == 0
   gold: tier == "gold"
+  curious_member: traits.member == true && products_seen_24h >= 3
+
+actions:
+  offer_coupon:
+    on: { event: page, where: 'properties.path == "/cart"' }
+    audience: curious_member
+    cap: { count: 1, window: 7d }
+    public: true
+    payload: { percent: 10 }
 `;

@@ -7,6 +7,7 @@ const HOUR_MS = 3_600_000;
 const DAY_MS = 24 * HOUR_MS;
 const SHOPPERS = 200;
 const VISITS_EACH = 8;
+const KIOSK_USERS = 12;
 
 const PRODUCTS = [
   { sku: "sencha", category: "tea", price: 1800 },
@@ -27,7 +28,28 @@ export function shopHistory(now: number): JsonObject[] {
   const visits = Array.from({ length: SHOPPERS * VISITS_EACH }, () =>
     randomVisit(now - Math.random() * 365 * DAY_MS),
   );
-  return [...regularHistory(now), ...visits.flat()];
+  return [...regularHistory(now), ...visits.flat(), ...trackingBugs(now)];
+}
+
+/** A kiosk that everyone logs in at, a junk id, and two events that are rejected. */
+function trackingBugs(now: number): JsonObject[] {
+  const atKiosk = Array.from({ length: KIOSK_USERS }, (_, index) =>
+    dated(
+      { type: "identify", userId: `shopper-${index + 1}`, anonymousId: "kiosk-1" },
+      now - (index + 2) * DAY_MS,
+    ),
+  );
+  return [
+    ...atKiosk,
+    { type: "page", userId: "null", anonymousId: "browser-1", properties: { path: "/" } },
+    { type: "track", anonymousId: "browser-2", properties: { sku: "sencha" } },
+    { type: "page", anonymousId: "app-3", timestamp: "yesterday" },
+  ];
+}
+
+/** A shopper opens the cart, and the shop asks what to show. */
+export function randomCartView(): JsonObject {
+  return { type: "page", userId: `shopper-${randomBelow(SHOPPERS) + 1}`, properties: { path: "/cart" } };
 }
 
 export function randomVisit(end: number): JsonObject[] {

@@ -40,6 +40,7 @@ export function compileAction(
   return {
     name,
     key: shortHash(name),
+    summary: { on: settings.on, audience, when, cap, public: settings.public, backfill },
     on,
     holds: (occasion) =>
       (audience === undefined || occasion.profile.audiences.includes(audience)) &&

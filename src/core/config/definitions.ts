@@ -45,7 +45,7 @@ export interface Definitions {
   measures: Measure[];
   attributes: { name: string; shape: Shape; settings: AttributeSettings }[];
   /** `meaning` changes with the condition, or with any attribute that it uses. `names` are those of the events that it reads. */
-  audiences: { name: string; meaning: string; names: NameBits }[];
+  audiences: { name: string; meaning: string; names: NameBits; condition: string }[];
   figuresOf(subject: Subject): Omit<Figures, "audiences">;
   explain(subject: Subject): AudienceVerdict[];
   audiencesOf(subject: Subject): { audiences: string[]; outlook: Outlook };

@@ -30,12 +30,33 @@ const QUOTING_FAULTS = [
   "BAD_SCALAR_START",
 ];
 
-/** Compiles the text of a configuration file. An error names the file, the line and the cause. */
+/** Its message names the file, the line and the cause. */
+export class YamlProblem extends UserError {
+  readonly line: number;
+  readonly detail: string;
+
+  constructor(fileName: string, line: number, detail: string) {
+    super(`${fileName}:${line}: ${detail}`);
+    this.line = line;
+    this.detail = detail;
+  }
+}
+
 export function parseConfig(saved: string, fileName: string, environment: Environment): Config {
+  return readYaml(saved, fileName, environment, compileConfig);
+}
+
+/** `compile` may throw `ConfigProblem`. This throws `YamlProblem`. */
+export function readYaml<Result>(
+  saved: string,
+  fileName: string,
+  environment: Environment,
+  compile: (plain: unknown) => Result,
+): Result {
   const text = saved.replace(/\r\n?/g, "\n");
   const lineCounter = new LineCounter();
   const fail: Fail = (offset, message) => {
-    throw new UserError(`${fileName}:${lineCounter.linePos(offset).line}: ${message}`);
+    throw new YamlProblem(fileName, lineCounter.linePos(offset).line, message);
   };
 
   // The failsafe schema leaves every value as text, so an id such as 00123 keeps its zeros.
@@ -48,7 +69,7 @@ export function parseConfig(saved: string, fileName: string, environment: Enviro
   prepare(document, environment, fail);
 
   try {
-    return compileConfig(toPlain(document, fail));
+    return compile(toPlain(document, fail));
   } catch (error) {
     if (!(error instanceof ConfigProblem)) throw error;
     const place = error.path.length > 0 ? `${error.path.join(".")}: ` : "";

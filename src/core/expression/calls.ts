@@ -9,6 +9,8 @@ import { isIn } from "./operators.ts";
 import { compileBucket, compileReached } from "./profile-calls.ts";
 import { type Call, type Compiler, sourceOf } from "./syntax.ts";
 
+export const FUNCTION_NAMES = [...FUNCTIONS.keys(), ...MACROS.keys(), "has", "matches", "reached", "bucket"];
+
 /** `args` begins with the receiver, if the call has one. */
 export function compileCall<Scope>(
   name: string,
@@ -25,8 +27,7 @@ export function compileCall<Scope>(
   if (name === "matches") return compileMatches(call);
   if (name === "reached") return compileReached(call);
   if (name === "bucket") return compileBucket(call);
-  const known = [...FUNCTIONS.keys(), ...MACROS.keys(), "has", "matches", "reached", "bucket"];
-  throw new UserError(`unknown function ${quote(name)}. ${suggest(name, known)}`);
+  throw new UserError(`unknown function ${quote(name)}. ${suggest(name, FUNCTION_NAMES)}`);
 }
 
 function compilePlain<Scope>(

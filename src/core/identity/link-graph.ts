@@ -34,11 +34,7 @@ export class LinkGraph {
     this.#read.add(identifier);
     this.wanted.delete(identifier);
     for (const other of merged) this.merge(identifier, other);
-    for (const other of unlinked) {
-      pair(this.#unlinked, identifier, other);
-      this.#linkedOfType(identifier, other).delete(other);
-      this.#linkedOfType(other, identifier).delete(identifier);
-    }
+    for (const other of unlinked) this.unlink(identifier, other);
     for (const other of linked) {
       if (this.#unlinked.get(identifier)?.has(other)) continue;
       this.#linkedOfType(identifier, other).add(other);
@@ -48,6 +44,12 @@ export class LinkGraph {
 
   merge(a: Identifier, b: Identifier): void {
     pair(this.#merged, a, b);
+  }
+
+  unlink(a: Identifier, b: Identifier): void {
+    pair(this.#unlinked, a, b);
+    this.#linkedOfType(a, b).delete(b);
+    this.#linkedOfType(b, a).delete(a);
   }
 
   /** The neighbours whose links no crowd, at either end, sets aside. */

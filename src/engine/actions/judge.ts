@@ -11,6 +11,7 @@ import { People } from "../read/people.ts";
 import type { Profiles } from "../read/profiles.ts";
 import { seenRow } from "../rollup/repeats.ts";
 import { Caps } from "./caps.ts";
+import type { FiringLog } from "./firing-log.ts";
 import { occasionOf, verdictRow } from "./verdicts.ts";
 
 const MAX_PAYLOAD_CHARACTERS = 256 * 2 ** 10;
@@ -42,8 +43,10 @@ export class Judge {
   readonly #profiles: Profiles;
   readonly #people: People;
   readonly #caps: Caps;
+  readonly #firings: FiringLog;
 
-  constructor(context: Context, profiles: Profiles) {
+  constructor(context: Context, profiles: Profiles, firings: FiringLog) {
+    this.#firings = firings;
     this.#context = context;
     this.#profiles = profiles;
     this.#people = new People(context);
@@ -122,11 +125,12 @@ export class Judge {
     event?: Event,
   ): Promise<Fired[]> {
     const scope: Occasion = { profile, now, event };
-    const fired = actions.map(async (action) =>
-      action.holds(scope) && (await this.#caps.spend(action, person, firingId(action.name, occasion), now))
-        ? [{ name: action.name, payload: bounded(action.payload(scope)) }]
-        : [],
-    );
+    const fired = actions.map(async (action) => {
+      const id = firingId(action.name, occasion);
+      if (!action.holds(scope) || !(await this.#caps.spend(action, person, id, now))) return [];
+      this.#firings.note({ id, action: action.name, profile: person.id, time: now });
+      return [{ name: action.name, payload: bounded(action.payload(scope)) }];
+    });
     return (await Promise.all(fired)).flat();
   }
 }

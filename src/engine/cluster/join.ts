@@ -2,7 +2,7 @@ import type { Config } from "../../core/config/config.ts";
 import type { SharedSettings } from "../../core/config/store-settings.ts";
 import { shortHash } from "../../core/measure.ts";
 import type { Store } from "../../core/store.ts";
-import type { Installation } from "../installation.ts";
+import { FORMAT, type Installation } from "../installation.ts";
 import type { Erased } from "../removal/erased.ts";
 import type { Clock } from "../stamps.ts";
 import { Cluster, type Standing } from "./cluster.ts";
@@ -44,6 +44,7 @@ export async function joinCluster(newcomer: Newcomer): Promise<Cluster | undefin
 
 export function standingOf({ store, config, installation, keyDigest }: Party): Standing {
   const terms = {
+    "the store format of their version": FORMAT,
     "identity.types": config.identity.types.map(({ name, kind, limit, from }) => [name, kind, limit, from]),
     "identity.ignore": config.identity.ignored.toSorted(),
     "identity.namespace": installation.namespace,

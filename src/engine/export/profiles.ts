@@ -3,6 +3,7 @@ import type { Context } from "../context.ts";
 import { NAME_KEY } from "../links.ts";
 import { pacedStore } from "../paced-store.ts";
 import type { Profile } from "../read/observation.ts";
+import type { NamedPerson } from "../read/people.ts";
 import { Profiles } from "../read/profiles.ts";
 import type { Nudges } from "../work/nudges.ts";
 import { Owners } from "./owners.ts";
@@ -10,26 +11,30 @@ import { Owners } from "./owners.ts";
 const GROUP_KEYS = 128;
 const PARALLEL_KEYS = 16;
 
-/** Every profile, or an audience's members, some at a time. Each is worked out when the walk meets its id. */
+/** Every profile, or an audience's members, some at a time. */
 export async function* allProfiles(
-  direct: Context,
+  context: Context,
   nudges: Nudges,
   audience: string | undefined,
 ): AsyncGenerator<Profile[]> {
-  const context: Context = { ...direct, store: pacedStore(direct.store) };
-  const owners = new Owners(context);
-  const profiles = new Profiles(context, nudges);
-  const profileWithId = async (key: string): Promise<Profile[]> => {
-    const person = await owners.personWithId(key);
-    const profile = person && (await profiles.observe(person, {}))?.profile;
-    return profile && (audience === undefined || profile.audiences.includes(audience)) ? [profile] : [];
+  const profiles = new Profiles({ ...context, store: pacedStore(context.store) }, nudges);
+  const profileOf = async (person: NamedPerson): Promise<Profile[]> => {
+    const found = await profiles.observe(person, {});
+    return found && (audience === undefined || found.audiences.includes(audience)) ? [found.profile] : [];
   };
+  for await (const people of allPeople(context))
+    yield (await mapAtMost(people, PARALLEL_KEYS, profileOf)).flat();
+}
 
+/** Everyone, with events or not, some at a time. Each is worked out when the walk meets their id. */
+export async function* allPeople(context: Context): AsyncGenerator<NamedPerson[]> {
+  const owners = new Owners({ ...context, store: pacedStore(context.store) });
   for await (const rows of context.store.walk("links")) {
     const keys = rows.filter(({ key }) => key === NAME_KEY).map(({ partition }) => partition);
     for (const group of groupsOf(keys, GROUP_KEYS)) {
       context.fleet.checkReady();
-      yield (await mapAtMost(group, PARALLEL_KEYS, profileWithId)).flat();
+      const people = await mapAtMost(group, PARALLEL_KEYS, (key) => owners.personWithId(key));
+      yield people.filter((person) => person !== undefined);
     }
   }
 }

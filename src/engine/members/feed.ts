@@ -7,6 +7,8 @@ import { readLedgers } from "./journal.ts";
 
 const PAGE_DIGITS = 8;
 const PAGES_PER_SCAN = 32;
+/** Among all shards. */
+const SEARCHED_PAGES = 512;
 
 export type Cause = "definition" | "import" | "identity" | "event" | "time";
 
@@ -85,6 +87,33 @@ export class Feed {
       const [first] = firsts[shard] ?? [];
       return [first ? Math.min(Number.parseInt(first.key, 36), count) : count, 0];
     });
+  }
+
+  /** An audience's entries and exits among the latest changes, newest first. */
+  async latestOf(audience: string, limit: number): Promise<Change[]> {
+    const ledgers = await readLedgers(this.#context);
+    const shares = ledgers.map(async ({ feedPages: count }, shard) => {
+      const found: Change[] = [];
+      const first = Math.max(count - Math.ceil(SEARCHED_PAGES / ledgers.length), 0);
+      for (let before = count; before > first && found.length < limit; before -= PAGES_PER_SCAN) {
+        const pages = await feedPages(
+          this.#context.store,
+          shard,
+          Math.max(before - PAGES_PER_SCAN, first),
+          before,
+        );
+        found.push(
+          ...pages
+            .flatMap(({ changes }) => changes.filter((change) => change.audience === audience))
+            .reverse(),
+        );
+      }
+      return found;
+    });
+    return (await Promise.all(shares))
+      .flat()
+      .sort((a, b) => compareText(b.time, a.time))
+      .slice(0, limit);
   }
 
   /** All that there are for now. `cursor` is moved past each as it is given. */

@@ -1,8 +1,8 @@
 import { quote, UserError } from "../../core/errors.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
-import { Stitcher } from "../../core/identity/stitcher.ts";
 import type { Context } from "../context.ts";
 import { type Correction, correctionRow, Links } from "../links.ts";
+import { type NamedPerson, People } from "../read/people.ts";
 import { Mark } from "../work/marks.ts";
 import { type Touched, tooSlow, type WorkLog } from "../work/work-log.ts";
 import { auditRow } from "./audit.ts";
@@ -27,11 +27,7 @@ export class Corrections {
   }
 
   async make(correction: Correction, pair: Pair): Promise<void> {
-    for (const identifier of pair) {
-      if ((await this.#links.nameOf(this.#context.keyOf(identifier))) === undefined)
-        throw new Missing(`No event has carried ${quote(identifier)}.`);
-    }
-    if (correction === "merge") await this.#checkMerge(pair);
+    await this.#check(correction, pair);
     await this.#write(correction, pair, true);
   }
 
@@ -42,16 +38,32 @@ export class Corrections {
     await this.#write(correction, pair, false);
   }
 
+  /** Whose the two would be afterwards: one person's, or two. It throws what `make` would. */
+  async foresee(correction: Correction, pair: Pair): Promise<NamedPerson[]> {
+    await this.#check(correction, pair);
+    const people = await Promise.all(pair.map((identifier) => this.#supposing(correction, pair, identifier)));
+    return people[0]?.id === people[1]?.id ? people.slice(1) : people;
+  }
+
+  async #check(correction: Correction, pair: Pair): Promise<void> {
+    for (const identifier of pair) {
+      if ((await this.#links.nameOf(this.#context.keyOf(identifier))) === undefined)
+        throw new Missing(`No event has carried ${quote(identifier)}.`);
+    }
+    if (correction === "merge") await this.#checkMerge(pair);
+  }
+
+  async #supposing(correction: Correction, pair: Pair, identifier: Identifier): Promise<NamedPerson> {
+    const people = new People(this.#context);
+    return (await people.find(identifier, { suppose: (graph) => graph[correction](...pair) })) as NamedPerson;
+  }
+
   async #checkMerge([a, b]: Pair): Promise<void> {
     const { identity } = this.#context.config;
     const device = [a, b].find((identifier) => identity.typeOf(identifier).kind === "device");
     if (device)
       throw new Conflict(`Only accounts and contacts can be merged, and ${quote(device)} is a device.`);
-    const isOne = await this.#links.ask((_, graph) => {
-      graph.merge(a, b);
-      return new Stitcher(graph).personOf(a).own.includes(b);
-    });
-    if (isOne) return;
+    if ((await this.#supposing("merge", [a, b], a)).own.includes(b)) return;
     throw new Conflict(
       `A merge would not put ${quote(a)} and ${quote(b)} in one profile: they are unlinked, or a contact also belongs to another account. ` +
         "Undo the unlink, or merge the accounts.",

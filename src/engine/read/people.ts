@@ -1,4 +1,5 @@
 import { type Identifier, type KeyOf, typeNameOf, UUID } from "../../core/identity/identifier.ts";
+import type { LinkGraph } from "../../core/identity/link-graph.ts";
 import type { Person } from "../../core/identity/stitcher.ts";
 import type { Context } from "../context.ts";
 import { Links } from "../links.ts";
@@ -10,6 +11,13 @@ export interface NamedPerson extends Person {
   keys: string[];
   /** Those of `own` that are in a tangle. */
   tangled: Identifier[];
+}
+
+interface Finding {
+  /** Is told each key whose links are being read. */
+  onVisit?: ((key: string) => void) | undefined;
+  /** Changes the links as they are read, to see what would be. */
+  suppose?: (graph: LinkGraph) => void;
 }
 
 /** Finds whose an identifier is. */
@@ -25,8 +33,8 @@ export class People {
     this.#byKey = remembers ? new Map() : undefined;
   }
 
-  /** `ref` is `type:value`, or an identifier's key. `onVisit` is told each key whose links are being read. */
-  async find(ref: string, onVisit?: (key: string) => void): Promise<NamedPerson | undefined> {
+  /** `ref` is `type:value`, or an identifier's key. */
+  async find(ref: string, { onVisit, suppose }: Finding = {}): Promise<NamedPerson | undefined> {
     const { config } = this.#context;
     const known = this.#byKey?.get(ref);
     if (known) return known;
@@ -46,7 +54,8 @@ export class People {
     visited.set(identifier, key);
 
     const { own, shared, tangled } = await this.#links.ask(
-      (stitcher) => {
+      (stitcher, graph) => {
+        suppose?.(graph);
         const { own, shared } = stitcher.personOf(identifier);
         return { own, shared, tangled: own.filter((each) => stitcher.isTangled(each)) };
       },

@@ -46,6 +46,18 @@ export class Profiles {
     return person && (await this.observe(person, { at, early }))?.profile;
   }
 
+  /** For a key that is shared, the ids of the profiles next to it that list it. */
+  async sharersOf(key: string): Promise<string[]> {
+    const { keyOf } = this.#context;
+    const person = await this.#people.find(key);
+    if (!person?.shared.some((identifier) => keyOf(identifier) === key)) return [];
+    const neighbours = await this.#people.neighboursOf(key);
+    const people = await mapAtMost(neighbours, PARALLEL_ANCHORS, (each) => this.#people.find(each));
+    return people.flatMap((other) =>
+      other?.shared.some((identifier) => keyOf(identifier) === key) ? [other.id] : [],
+    );
+  }
+
   async events(ref: string, page: TimelineRequest): Promise<Page<ShownEvent> | undefined> {
     const { person, early } = await this.#find(ref);
     const { config, clock } = this.#context;
@@ -78,7 +90,7 @@ export class Profiles {
           Rollup.load(store, key).catch(() => undefined),
         );
     };
-    return { person: await this.#people.find(ref, store.sharing && fetchEarly), early };
+    return { person: await this.#people.find(ref, { onVisit: store.sharing && fetchEarly }), early };
   }
 
   async #gather<Result>(

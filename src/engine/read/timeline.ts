@@ -106,7 +106,7 @@ export class TimelineReader {
   }
 }
 
-function shown({ importedAt, askedBy, ...event }: Event): ShownEvent {
+export function shown({ importedAt, askedBy, ...event }: Event): ShownEvent {
   return { ...event, time: isoTime(event.time), receivedAt: isoTime(event.receivedAt) };
 }
 

@@ -1,5 +1,6 @@
 import { mapAtMost } from "../../core/groups.ts";
 import { type Identifier, valueOfIdentifier } from "../../core/identity/identifier.ts";
+import type { FiringLog } from "../actions/firing-log.ts";
 import { identify } from "../admit.ts";
 import type { Context } from "../context.ts";
 import type { Filer } from "../filer.ts";
@@ -24,6 +25,7 @@ export interface EraserParts {
   log: WorkLog;
   filer: Filer;
   rejected: RejectedLog;
+  firings: FiringLog;
 }
 
 /** Removes a profile's rows before it answers, so reads need no way to hide them. */
@@ -61,7 +63,7 @@ export class Eraser {
 
   /** Resolves to the requests that tell the shards. Events dated from the erasure on are left alone. */
   async purge({ at, id, own, shared }: Erasure, { isLast }: { isLast: boolean }): Promise<Touched[]> {
-    const { context, log, rejected } = this.#parts;
+    const { context, log, rejected, firings } = this.#parts;
     const { store, config, keyOf } = context;
     const keys = [...own, ...shared];
     const links = new Links(store, config.identity, keyOf);
@@ -72,6 +74,7 @@ export class Eraser {
       (name) => name ?? [],
     );
     await rejected.forget([...names, ...sharedNames].map(valueOfIdentifier), at);
+    await firings.forget(keys, at);
 
     // Events go before links, or whoever shared a device would be seen to gain them.
     const replayed = new Set<Identifier>();

@@ -1,11 +1,10 @@
 import type { Event } from "../../core/event.ts";
 import { groupsWeighing, mapAtMost } from "../../core/groups.ts";
 import type { Context } from "../context.ts";
-import { decodeRow, queueRow } from "../queue-rows.ts";
+import { decodeRow } from "../queue-rows.ts";
 import { People } from "../read/people.ts";
 import { Follower } from "./follower.ts";
-import { Mark } from "./marks.ts";
-import type { WorkEntry, WorkLog } from "./work-log.ts";
+import { rowsAddedBy, type WorkEntry, type WorkLog } from "./work-log.ts";
 import type { Job } from "./worker.ts";
 
 const EVENTS_PER_SEND = 1000;
@@ -43,11 +42,7 @@ export class EventOutlet implements Job {
   }
 
   async #sendAll(entries: WorkEntry[], send: SendEvents): Promise<void> {
-    const added = entries.flatMap((entry) =>
-      entry.touched.flatMap(([anchorKey, weight, marks, stamp = entry.stamp]) =>
-        weight > 0 && !(marks & Mark.RESTORED) ? [{ row: queueRow(anchorKey, stamp), weight }] : [],
-      ),
-    );
+    const added = entries.flatMap(rowsAddedBy);
     for (const group of groupsWeighing(added, EVENTS_PER_SEND, ({ weight }) => weight)) {
       const rows = group.map(({ row }) => row);
       const anchorKeys = [...new Set(rows.map(({ partition }) => partition))];

@@ -1,18 +1,31 @@
-import { groupBy } from "../../core/groups.ts";
-import { type Mutation, type Range, type Row, StoreUnavailable, scanAll } from "../../core/store.ts";
+import { groupBy, joined } from "../../core/groups.ts";
+import { compareText } from "../../core/json.ts";
+import {
+  type Mutation,
+  type Range,
+  type Row,
+  type RowKey,
+  StoreUnavailable,
+  scanAll,
+} from "../../core/store.ts";
 import type { Commit } from "../commit.ts";
 import type { Context } from "../context.ts";
 import type { Filing } from "../filing.ts";
 import { shardOf } from "../fleet.ts";
-import type { Stamp } from "../stamps.ts";
+import { queueRow } from "../queue-rows.ts";
+import { type Stamp, stampAt, timeOfStamp } from "../stamps.ts";
 import { Trimmer } from "../trimmer.ts";
-import type { Marks } from "./marks.ts";
+import { Mark, type Marks } from "./marks.ts";
 
 const CURSORS: Range = { table: "meta", partition: "cursors" };
 /** Stamps that share this many digits are a minute's worth, which a shared store drops as a whole. */
 const BUCKET_DIGITS = 6;
 const COUNTED_ROWS = 32;
 const POST_ATTEMPTS = 3;
+/** A lone server drops entries as soon as they are done, so it keeps the latest in memory, up to this many keys. */
+const REMEMBERED_KEYS = 1000;
+/** A shared log is read forward, so the latest entries are sought in a short span, and in a longer if those are few. */
+const LATEST_SPANS_MS = [1500, 10_000, 60_000];
 
 /**
  * With a weight, a row added to the key's queue; `detail` is its stamp, unless that is the entry's. With none,
@@ -38,6 +51,8 @@ export class WorkLog {
   #marking: Promise<unknown> = Promise.resolve();
   readonly #trimmer: Trimmer;
   #hasMoved = false;
+  readonly #latest: WorkEntry[] = [];
+  #latestKeys = 0;
 
   constructor(context: Context) {
     this.#context = context;
@@ -56,7 +71,11 @@ export class WorkLog {
    */
   async commit(commit: Committed, startedAt: number = performance.now()): Promise<boolean> {
     const { store } = this.#context;
-    if (!store.sharing) return this.#writeInTime([...commit.rows, ...this.#entries(commit)], startedAt);
+    if (!store.sharing) {
+      await this.#writeInTime([...commit.rows, ...this.#entries(commit)], startedAt);
+      this.#remember({ stamp: commit.stamp, touched: commit.touched.slice(-REMEMBERED_KEYS) });
+      return true;
+    }
     for (const rows of [this.announcements(commit), commit.rows])
       if (!(await this.#writeInTime(rows, startedAt))) return false;
     // Nobody waits for this. Without it, a worker files the same events again, as repeats.
@@ -92,17 +111,24 @@ export class WorkLog {
 
   /** The entries that some follower, on any server, has yet to finish. Only 0 is exact. */
   async unfinished(): Promise<number> {
-    const { store, fleet } = this.#context;
     const cursors = await this.cursors();
-    const shards = Array.from({ length: fleet.shardCount }, (_, shard) => shard);
-    const pages = await store.scan(
-      shards.map((shard) => ({
-        ...workOf(shard),
-        after: this.#slowest(cursors, shard),
-        limit: COUNTED_ROWS,
-      })),
-    );
-    return pages.flat().length;
+    return (await this.#firstRows((shard) => this.#slowest(cursors, shard))).length;
+  }
+
+  /** Newest first. Entries land out of order on a shared store, so there some from just before `after` come again. */
+  async latestEntries(after: Stamp): Promise<WorkEntry[]> {
+    const { store, clock } = this.#context;
+    if (!store.sharing) return this.#latest.filter(({ stamp }) => stamp > after).reverse();
+    const earliest = after === "" ? 0 : timeOfStamp(after) - (LATEST_SPANS_MS[0] as number);
+    let rows: Row[] = [];
+    for (const spanMs of LATEST_SPANS_MS) {
+      const from = Math.max(clock() - spanMs, earliest);
+      const found = await this.#firstRows(() => stampAt(from));
+      const known = new Set(rows.map(({ key }) => key));
+      rows = rows.concat(found.filter(({ key }) => !known.has(key)));
+      if (from === earliest || rows.length >= COUNTED_ROWS) break;
+    }
+    return rows.sort((a, b) => compareText(b.key, a.key)).map(decodeEntry);
   }
 
   async cursors(): Promise<Cursors> {
@@ -132,6 +158,24 @@ export class WorkLog {
   /** The rows before this can go once all cursors have reached `through`. */
   dropLine(through: Stamp): Stamp {
     return this.#context.store.sharing ? through.slice(0, BUCKET_DIGITS) : through && `${through}!`;
+  }
+
+  async #firstRows(afterIn: (shard: number) => Stamp): Promise<Row[]> {
+    const { store, fleet } = this.#context;
+    const scans = Array.from({ length: fleet.shardCount }, (_, shard) => ({
+      ...workOf(shard),
+      after: afterIn(shard),
+      limit: COUNTED_ROWS,
+    }));
+    return joined(await store.scan(scans));
+  }
+
+  #remember(entry: WorkEntry): void {
+    if (entry.touched.length === 0) return;
+    this.#latest.push(entry);
+    this.#latestKeys += entry.touched.length;
+    while (this.#latestKeys > 2 * REMEMBERED_KEYS)
+      this.#latestKeys -= this.#latest.shift()?.touched.length ?? 0;
   }
 
   async #writeInTime(rows: Mutation[], startedAt: number): Promise<boolean> {
@@ -171,6 +215,13 @@ export function workOf(shard: number): Range {
 export function decodeEntry({ key, value }: Row): WorkEntry {
   const content = JSON.parse(value);
   return { stamp: key, ...(Array.isArray(content) ? { touched: content } : content) };
+}
+
+/** The rows that it added to queues, but for those from a backup. */
+export function rowsAddedBy(entry: WorkEntry): { row: RowKey; weight: number }[] {
+  return entry.touched.flatMap(([anchorKey, weight, marks, stamp = entry.stamp]) =>
+    weight > 0 && !(marks & Mark.RESTORED) ? [{ row: queueRow(anchorKey, stamp), weight }] : [],
+  );
 }
 
 function cursorKey(follower: string, shard: number): string {

@@ -1,6 +1,7 @@
 import { EVENT_TYPES } from "../../core/event.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { VERSION } from "../version.ts";
+import { INSIGHT_PATHS } from "./insight-paths.ts";
 import { OPERATOR_PATHS } from "./operator-paths.ts";
 import {
   AT,
@@ -60,6 +61,7 @@ export const OPENAPI: JsonObject = {
     },
     "/api/profiles/{ref}/events": read("listEvents", "A profile's events, newest first", "EventPage", [
       REF,
+      AT,
       ...PAGING,
     ]),
     "/public/decide": segment(
@@ -116,13 +118,8 @@ export const OPENAPI: JsonObject = {
       },
     },
     ...OPERATOR_PATHS,
+    ...INSIGHT_PATHS,
     "/api/rejected": read("listRejected", "The latest rejected events, newest first", "RejectedPage", PAGING),
-    "/api/identity": read(
-      "getIdentityHealth",
-      "Crowds and tangles, from a read of every link",
-      "IdentityHealth",
-      [],
-    ),
     "/api/status": read("getStatus", "The backlog, and counters since the server started", "Status", []),
     "/health": {
       get: {

@@ -1,17 +1,30 @@
 import type { JsonObject } from "../../core/json.ts";
-import { change, inPath, KEY_FAILURE, PAGING, REF, read } from "./parts.ts";
+import { AT, change, inPath, KEY_FAILURE, PAGING, REF, read } from "./parts.ts";
 
 export const OPERATOR_PATHS: JsonObject = {
   "/api/profiles/{ref}/explain": read(
     "explainProfile",
     "A profile's links, and its audiences' terms",
     "Explanation",
-    [REF],
+    [REF, AT],
   ),
   "/api/merges": corrections("merge", "Link two accounts or contacts", {
     409: "They would not be one profile",
   }),
   "/api/unlinks": corrections("unlink", "Ignore the link between two identifiers"),
+  ...Object.fromEntries(
+    ["merge", "unlink"].map((name) => [
+      `/api/${name}s/preview`,
+      {
+        post: change({
+          operationId: `${name}Preview`,
+          summary: `The profiles that the ${name} would give`,
+          body: "Pair",
+          answer: "Foresight",
+        }),
+      },
+    ]),
+  ),
   "/api/audit": read("listAudit", "Merges, unlinks and erasures, newest first", "AuditPage", PAGING),
   "/api/export/events": download("exportEvents", "Every event, with its profile id"),
   "/api/export/profiles": download("exportProfiles", "Every profile"),

@@ -12,12 +12,13 @@ export const REF = {
   schema: text,
 };
 export const AT = { name: "at", in: "query", description: "Read as of this ISO 8601 time", schema: text };
+export const LIMIT = {
+  name: "limit",
+  in: "query",
+  schema: { type: "integer", minimum: 1, maximum: MAX_PAGE_ITEMS, default: DEFAULT_PAGE_ITEMS },
+};
 export const PAGING: JsonObject[] = [
-  {
-    name: "limit",
-    in: "query",
-    schema: { type: "integer", minimum: 1, maximum: MAX_PAGE_ITEMS, default: DEFAULT_PAGE_ITEMS },
-  },
+  LIMIT,
   { name: "cursor", in: "query", description: "The `next` of the page before", schema: text },
 ];
 

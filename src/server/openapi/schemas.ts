@@ -13,6 +13,10 @@ const textOrNull = { type: ["string", "null"] };
 const next = textOrNull;
 const pair = { ...list(text), minItems: 2, maxItems: 2 };
 const link = { identifiers: pair, by: { enum: ["event", "merge"] }, event: { type: ["object", "null"] } };
+const amount = { type: "number" };
+const amountOrNull = { type: ["number", "null"] };
+const share = object({ counted: count, withAccount: count });
+const profiles = list(schemaRef("Profile"));
 
 export const SCHEMAS: JsonObject = {
   SegmentMessage: object(
@@ -107,6 +111,66 @@ export const SCHEMAS: JsonObject = {
     crowds: object({ count, examples: list(object({ identifier: text, type: text, links: count })) }),
     tangled: object({ count, examples: list(text) }),
   }),
+  Coverage: object({ isEveryone: flag, profiles: share, events: share }),
+  Profiles: object({ profiles }),
+  Foresight: object({ profiles, refusal: textOrNull }),
+  Identifiers: object({ identifiers: { type: "object", additionalProperties: textOrNull } }),
+  LatestEvents: object({
+    events: list({ allOf: [schemaRef("Event"), object({ key: text, ref: text })] }),
+    cursor: text,
+    isSample: flag,
+  }),
+  LatestChanges: object({ changes: list(schemaRef("Change")) }),
+  SizeHistory: object({ sizes: list(object({ time, size: count })) }),
+  FiringPage: object({
+    firings: list(
+      object({
+        id: text,
+        action: text,
+        profile: text,
+        time,
+        delivery: { enum: ["pending", "retrying", "failed", "delivered", null] },
+      }),
+    ),
+    next,
+  }),
+  Activity: object({
+    hasEvents: flag,
+    steps: list(object({ time, stored: amount, rejected: amount, p50: amountOrNull, p99: amountOrNull })),
+  }),
+  Config: object({
+    access: { enum: ["all", "read"] },
+    isDemo: flag,
+    timezone: text,
+    sources: { ...list(text), type: ["array", "null"] },
+    identity: object({ types: list(object({ name: text, kind: text, limit: count })), ignore: list(text) }),
+    audiences: list(object({ name: text, condition: text })),
+    actions: list(
+      object(
+        { name: text, on: map, public: flag, backfill: flag, hasWebhook: flag },
+        { audience: text, when: text, cap: map },
+      ),
+    ),
+    definitions: text,
+    vocabulary: map,
+  }),
+  Draft: object({ definitions: text }, { profile: text }),
+  Preview: object(
+    {},
+    {
+      problem: object({ line: count, message: text }),
+      chosen: {
+        ...object({ profile: schemaRef("Profile"), audiences: list(map) }),
+        type: ["object", "null"],
+      },
+      sample: object({
+        size: count,
+        isEveryone: flag,
+        profiles,
+        audiences: list(object({ name: text, members: count, membersNow: amountOrNull })),
+      }),
+    },
+  ),
   Status: object(
     {
       version: text,

@@ -26,6 +26,7 @@ export class SortingThreads {
   readonly #report: Report;
   readonly #limit = Math.min(availableParallelism() - 1, MAX_THREADS);
   #threads: Thread[] = [];
+  #isStopped = false;
 
   constructor(report: Report) {
     this.#report = report;
@@ -36,7 +37,7 @@ export class SortingThreads {
    * refused as a whole, for which the caller has the words.
    */
   sort(config: Config, job: SortingJob): Promise<Sorted | undefined> | undefined {
-    if (job.body.length < MIN_BODY_BYTES) return undefined;
+    if (job.body.length < MIN_BODY_BYTES || this.#isStopped) return undefined;
     for (const thread of this.#threads) if (thread.config !== config) thread.retire();
     this.#threads = this.#threads.filter(({ isRetired }) => !isRetired);
     const [idlest] = this.#threads.toSorted((a, b) => a.load - b.load);
@@ -49,7 +50,9 @@ export class SortingThreads {
     return idlest && idlest.load < 1 ? idlest.sort(job) : undefined;
   }
 
+  /** A request whose client has gone can still ask afterwards. A thread started then would keep the process alive. */
   stop(): void {
+    this.#isStopped = true;
     for (const thread of this.#threads) thread.retire();
   }
 }

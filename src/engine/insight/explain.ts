@@ -42,11 +42,12 @@ export async function explain(
   context: Context,
   profiles: Profiles,
   ref: string,
+  at?: number,
 ): Promise<Explanation | undefined> {
   const { store, config, keyOf, fleet } = context;
   fleet.checkReady();
   const person = await new People(context).find(ref);
-  const observation = person && (await profiles.observe(person, {}));
+  const observation = person && (await profiles.observe(person, { at }));
   if (!person || !observation) return undefined;
 
   const links = new Links(store, config.identity, keyOf, { remembers: true });

@@ -1,7 +1,7 @@
-import { groupsOf } from "../core/groups.ts";
-import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
-import type { Context } from "./context.ts";
-import { Links, NAME_KEY, readLinkKey, SIGNS } from "./links.ts";
+import { groupsOf } from "../../core/groups.ts";
+import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
+import type { Context } from "../context.ts";
+import { Links, NAME_KEY, readLinkKey, SIGNS } from "../links.ts";
 
 const MAX_EXAMPLES = 100;
 const IDENTIFIERS_PER_QUESTION = 50;

@@ -1,0 +1,58 @@
+import { Document, isCollection, isScalar, visit } from "yaml";
+import { Calendar, PERIODS } from "../calendar.ts";
+import { FUNCTION_NAMES } from "../expression/calls.ts";
+import { eventNames } from "../expression/event-names.ts";
+import { isObject } from "../json.ts";
+import { AGGREGATE_OPTIONS, COMMON_OPTIONS } from "./aggregate-options.ts";
+import { type Config, compileConfig } from "./config.ts";
+import type { Definitions } from "./definitions.ts";
+import { ConfigProblem } from "./problem.ts";
+import { readYaml } from "./yaml.ts";
+
+// A draft is the attributes and audiences of a configuration, to be tried with the rest of the one in force.
+
+const SECTIONS = ["attributes", "audiences"];
+/** The settings that change what a definition means. */
+const SURROUNDINGS = ["timezone", "week_starts", "retention"];
+const MAX_ONE_LINE_CHARACTERS = 64;
+
+/** The words that a draft can use, for an editor to offer. */
+export const VOCABULARY = {
+  aggregates: Object.fromEntries(
+    Object.entries(AGGREGATE_OPTIONS).map(([name, { needs, takes }]) => [
+      name,
+      [...needs, ...COMMON_OPTIONS, ...takes],
+    ]),
+  ),
+  periods: PERIODS.flatMap((period) => [`this ${period}`, `previous ${period}`]),
+  functions: FUNCTION_NAMES,
+  eventFields: eventNames(new Calendar("UTC", "monday"), { withItem: true }).all,
+};
+
+/** Throws `YamlProblem`. It is given no environment, which holds the server's secrets. */
+export function parseDefinitions(text: string, inForce: Config): Definitions {
+  return readYaml(text, "the draft", {}, (plain) => {
+    const stray = isObject(plain) && Object.keys(plain).find((key) => !SECTIONS.includes(key));
+    if (stray) throw new ConfigProblem([stray], `only ${SECTIONS.join(" and ")} can be tried here.`);
+    return compileConfig(isObject(plain) ? { ...partOf(inForce, SURROUNDINGS), ...plain } : plain)
+      .definitions;
+  });
+}
+
+/** Those in force, as a draft. */
+export function definitionsText(config: Config): string {
+  const sections = partOf(config, SECTIONS);
+  if (Object.keys(sections).length === 0) return "";
+  const document = new Document(sections, { schema: "failsafe", aliasDuplicateObjects: false });
+  visit(document, (_, node, ancestors) => {
+    if (isScalar(node)) node.value = String(node.value).trim();
+    // Below a section's own map, which has a document, a map and a pair above it.
+    if (isCollection(node) && ancestors.length > 3)
+      node.flow = JSON.stringify(node).length <= MAX_ONE_LINE_CHARACTERS;
+  });
+  return document.toString({ lineWidth: 0, singleQuote: true });
+}
+
+function partOf({ plain }: Config, names: string[]): object {
+  return Object.fromEntries(Object.entries(plain ?? {}).filter(([name]) => names.includes(name)));
+}

@@ -1,0 +1,77 @@
+import { Batcher } from "../core/batcher.ts";
+import { joined } from "../core/groups.ts";
+import { type Range, scanOne, scanPages } from "../core/store.ts";
+import type { Context } from "./context.ts";
+import type { Page, PageRequest } from "./page.ts";
+import { newestFirst } from "./stamps.ts";
+
+/** Old ones are deleted this many at a time, as one range. */
+const TRIMMED_TOGETHER = 1000;
+
+/** A log of JSON values in which new ones push out the oldest, so that it cannot fill the disk. */
+export class LatestRows<Item> {
+  readonly #context: Context;
+  readonly #range: Range;
+  readonly #kept: number;
+  readonly #commits = new Batcher<string[]>((requests) => this.#commit(joined(requests).slice(-this.#kept)));
+  /** Oldest first. Other servers add more, so whatever is older than enough of these can surely go. */
+  #knownKeys: string[] | undefined;
+
+  constructor(context: Context, range: Range, kept: number) {
+    this.#context = context;
+    this.#range = range;
+    this.#kept = kept;
+  }
+
+  add(items: Item[]): Promise<void> {
+    return this.#commits.submit(items.map((item) => JSON.stringify(item)));
+  }
+
+  /** Newest first. A cursor is how many have been listed, and the key of the last. */
+  async list({ limit, cursor = "0 " }: PageRequest): Promise<Page<Item>> {
+    const [count, after] = cursor.split(" ");
+    const listed = Math.min(Number(count) || 0, this.#kept - 1);
+    const rows = await scanOne(this.#context.store, {
+      ...this.#range,
+      after,
+      limit: Math.min(limit + 1, this.#kept - listed),
+    });
+    return {
+      items: rows.slice(0, limit).map(({ value }) => JSON.parse(value)),
+      next: rows.length > limit ? `${listed + limit} ${rows[limit - 1]?.key}` : undefined,
+    };
+  }
+
+  async remove(isDoomed: (item: Item) => boolean): Promise<void> {
+    const { store } = this.#context;
+    for await (const rows of scanPages(store, this.#range, TRIMMED_TOGETHER)) {
+      const doomed = rows.filter(({ value }) => isDoomed(JSON.parse(value)));
+      if (doomed.length > 0)
+        await store.write(doomed.map(({ key }) => ({ ...this.#range, key, value: undefined })));
+    }
+  }
+
+  idle(): Promise<void> {
+    return this.#commits.idle();
+  }
+
+  async #commit(values: string[]): Promise<void> {
+    const { store, stamps, fleet } = this.#context;
+    fleet.checkReady();
+    this.#knownKeys ??= await this.#storedKeys();
+    const rows = values.map((value) => ({ ...this.#range, key: newestFirst(stamps.next()), value }));
+    await store.write(rows);
+    for (const { key } of rows) this.#knownKeys.push(key);
+    if (this.#knownKeys.length < this.#kept + TRIMMED_TOGETHER) return;
+    this.#knownKeys = this.#knownKeys.sort().slice(0, this.#kept).reverse();
+    await store.deleteRange({ ...this.#range, after: this.#knownKeys[0] });
+  }
+
+  async #storedKeys(): Promise<string[]> {
+    const keys: string[] = [];
+    for await (const rows of scanPages(this.#context.store, this.#range, TRIMMED_TOGETHER)) {
+      if (keys.push(...rows.map(({ key }) => key)) >= this.#kept + TRIMMED_TOGETHER) break;
+    }
+    return keys.reverse();
+  }
+}

@@ -1,0 +1,65 @@
+import type { FastifyInstance } from "fastify";
+import { definitionsText, parseDefinitions, VOCABULARY } from "../core/config/drafts.ts";
+import { YamlProblem } from "../core/config/yaml.ts";
+import { field } from "../core/json.ts";
+import type { Engine } from "../engine/engine.ts";
+import { preview } from "../engine/insight/preview.ts";
+import { BadRequest, textOf } from "../protocols/request.ts";
+import type { Admission } from "./admission.ts";
+import { type AccessOf, keyOf } from "./authorization.ts";
+import { parseBody } from "./readings.ts";
+
+const MAX_DRAFT_CHARACTERS = 64 * 2 ** 10;
+
+interface Parts {
+  admission: Admission;
+  accessOf: AccessOf;
+  isDemo: boolean;
+}
+
+/** What the server is set to do, with no secret in it; and trying something else. Under `/api`. */
+export function configRoutes(
+  app: FastifyInstance,
+  engine: Engine,
+  { admission, accessOf, isDemo }: Parts,
+): void {
+  app.get("/config", async (request) => {
+    const { config } = engine;
+    const { identity, definitions, actions, sources } = config;
+    return {
+      access: accessOf(keyOf(request)),
+      isDemo,
+      timezone: config.timezone,
+      sources: sources ? [...sources.values()] : null,
+      identity: {
+        types: identity.types.map(({ name, kind, limit }) => ({ name, kind, limit })),
+        ignore: identity.ignored,
+      },
+      audiences: definitions.audiences.map(({ name, condition }) => ({ name, condition })),
+      actions: actions.map(({ name, summary, webhook }) => ({
+        name,
+        ...summary,
+        hasWebhook: webhook !== undefined,
+      })),
+      definitions: definitionsText(config),
+      vocabulary: VOCABULARY,
+    };
+  });
+
+  app.post("/preview", async ({ raw }) => {
+    const body = await admission.withBody(raw, async (bytes) => parseBody(textOf(bytes)));
+    const [text, ref] = [field(body, "definitions"), field(body, "profile")];
+    if (
+      typeof text !== "string" ||
+      text.length > MAX_DRAFT_CHARACTERS ||
+      (ref !== null && typeof ref !== "string")
+    )
+      throw new BadRequest('The body needs "definitions", up to 64 KB of YAML, and may name a "profile".');
+    try {
+      return await preview(engine.context, parseDefinitions(text, engine.config), ref ?? undefined);
+    } catch (error) {
+      if (!(error instanceof YamlProblem)) throw error;
+      return { problem: { line: error.line, message: error.detail } };
+    }
+  });
+}

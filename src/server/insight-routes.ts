@@ -1,0 +1,49 @@
+import type { FastifyInstance } from "fastify";
+import { UUID } from "../core/identity/identifier.ts";
+import type { Engine } from "../engine/engine.ts";
+import { accountCoverage } from "../engine/insight/coverage.ts";
+import { identityHealth } from "../engine/insight/identity-health.ts";
+import { latestEvents } from "../engine/insight/latest-events.ts";
+import { search } from "../engine/insight/search.ts";
+import { hasEvents } from "../engine/installation.ts";
+import { nameRowKey } from "../engine/links.ts";
+import { BadRequest } from "../protocols/request.ts";
+import type { Activity } from "./activity.ts";
+import { parameters, readLimit } from "./query.ts";
+
+const MAX_KEYS = 100;
+
+/** Looking around the store, under `/api`. */
+export function insightRoutes(app: FastifyInstance, engine: Engine, activity: Activity): void {
+  const { context, profiles, log } = engine;
+
+  let hasHadEvents = false;
+  app.get("/activity", async () => {
+    hasHadEvents ||= await hasEvents(context.store);
+    return { hasEvents: hasHadEvents, steps: activity.steps };
+  });
+
+  app.get("/events", ({ query }) => {
+    const { limit, cursor = "", containing = "" } = parameters(query, ["limit", "cursor", "containing"]);
+    if (!/^([\da-z]{11}|[\da-z]{19})?$/.test(cursor))
+      throw new BadRequest("cursor is not one that this list has given.");
+    return latestEvents(context, log, { limit: readLimit(limit), after: cursor, containing });
+  });
+
+  app.get("/search", async ({ query }) => {
+    const { value = "" } = parameters(query, ["value"]);
+    engine.checkReady();
+    return { profiles: await search(context, profiles, value) };
+  });
+
+  app.get("/identifiers", async ({ query }) => {
+    const keys = parameters(query, ["keys"]).keys?.toLowerCase().split(",").filter(Boolean) ?? [];
+    if (keys.length > MAX_KEYS || !keys.every((key) => UUID.test(key)))
+      throw new BadRequest(`keys is up to ${MAX_KEYS} profile ids or keys, with commas between.`);
+    const names = await context.store.get(keys.map(nameRowKey));
+    return { identifiers: Object.fromEntries(keys.map((key, index) => [key, names[index] ?? null])) };
+  });
+
+  app.get("/identity", () => identityHealth(context));
+  app.get("/identity/coverage", () => accountCoverage(context));
+}
