@@ -4,7 +4,8 @@ WORKDIR /app
 COPY package.json package-lock.json tsconfig.json ./
 RUN npm ci --ignore-scripts
 COPY src src
-RUN npx tsc && npm prune --omit=dev --ignore-scripts
+COPY scripts scripts
+RUN npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM node:24-slim
 COPY --from=build /app/package.json /app/

@@ -7,6 +7,7 @@ const SOURCE = fileURLToPath(new URL("../src", import.meta.url));
 
 const MAY_IMPORT = {
   client: [],
+  console: ["client"],
   core: [],
   stores: ["core"],
   protocols: ["core"],
@@ -18,7 +19,7 @@ const MAY_IMPORT = {
 
 function sourcesIn(folder: string) {
   return readdirSync(join(SOURCE, folder), { recursive: true, encoding: "utf8" })
-    .filter((name) => name.endsWith(".ts") && !name.endsWith(".test.ts"))
+    .filter((name) => /\.tsx?$/.test(name) && !name.endsWith(".test.ts"))
     .map((name) => join(SOURCE, folder, name))
     .map((file) => ({ file, text: readFileSync(file, "utf8") }));
 }

@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
-import { runCli, startServer, tempFolder } from "../support/server.ts";
+import { runCli, SECRET_KEY, startServer, tempFolder } from "../support/server.ts";
 
 test("the demo's tour is true, its traffic is live, and it leaves nothing behind", async () => {
   const cwd = tempFolder();
@@ -16,6 +16,9 @@ test("the demo's tour is true, its traffic is live, and it leaves nothing behind
     attributes: { sessions_last_week: 12 },
     audiences: ["hesitant_regular"],
   });
+
+  expect(demo.output.stdout).toContain(`${demo.url}/#key=${SECRET_KEY}`);
+  expect(demo.output.stderr).not.toContain(SECRET_KEY);
 
   const stored = async () => (await demo.json("/status")).events.stored;
   await expect.poll(stored, { timeout: 30_000 }).toBeGreaterThan(await stored());

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { delimiter, join } from "node:path";
 import { build } from "esbuild";
-import { chromium } from "playwright-core";
+import { type Browser, chromium } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 
 const LOOPBACK = "127.0.0.1";
@@ -28,14 +28,8 @@ function findChromium() {
   return found;
 }
 
-/** Chromium, and a shop whose every page carries the three browser SDKs. */
-export async function startShop() {
-  const { outputFiles } = await build({
-    stdin: { contents: SDKS, resolveDir: import.meta.dirname },
-    bundle: true,
-    write: false,
-  });
-  const browser = await chromium.launch({
+export function launchChromium() {
+  return chromium.launch({
     executablePath: findChromium(),
     args: [
       // Not Playwright's request interception, which answers preflights itself.
@@ -47,6 +41,34 @@ export async function startShop() {
       "--disable-sync",
     ],
   });
+}
+
+/** A page with cookies of its own. The test fails if it throws, or tries to reach beyond loopback. */
+export async function guardedPage(browser: Browser, options = {}) {
+  const context = await browser.newContext(options);
+  const page = await context.newPage();
+  const faults: string[] = [];
+  page.on("pageerror", ({ message }) => faults.push(message));
+  context.on("request", (request) => {
+    const { hostname } = new URL(request.url());
+    if (hostname && hostname !== LOOPBACK) faults.push(`Tried to reach ${request.url()}`);
+  });
+  onTestFinished(async () => {
+    await context.close();
+    expect(faults).toEqual([]);
+  });
+
+  return { context, page, faults };
+}
+
+/** Chromium, and a shop whose every page carries the three browser SDKs. */
+export async function startShop() {
+  const { outputFiles } = await build({
+    stdin: { contents: SDKS, resolveDir: import.meta.dirname },
+    bundle: true,
+    write: false,
+  });
+  const browser = await launchChromium();
   const site = createServer(({ url }, response) => {
     const [type, body] = url === "/sdks.js" ? ["javascript", outputFiles[0].text] : ["html", PAGE];
     response.writeHead(200, { "content-type": `text/${type}; charset=utf-8` }).end(body);
@@ -59,21 +81,8 @@ export async function startShop() {
 
   return {
     origin,
-    /** A new visitor's browser. The test fails if a page throws, or tries to reach beyond loopback. */
     async visitor() {
-      const context = await browser.newContext();
-      const page = await context.newPage();
-      const faults: string[] = [];
-      page.on("pageerror", ({ message }) => faults.push(message));
-      context.on("request", (request) => {
-        const { hostname } = new URL(request.url());
-        if (hostname && hostname !== LOOPBACK) faults.push(`Tried to reach ${request.url()}`);
-      });
-      onTestFinished(async () => {
-        await context.close();
-        expect(faults).toEqual([]);
-      });
-
+      const { context, page, faults } = await guardedPage(browser);
       // Only the DevTools protocol shows preflights.
       const preflights: string[] = [];
       const devTools = await context.newCDPSession(page);

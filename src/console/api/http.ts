@@ -1,0 +1,48 @@
+import { currentKey, signOut } from "./session.ts";
+
+export class ApiError extends Error {
+  /** 0 if the server was not reached. */
+  readonly status: number;
+
+  constructor(status: number, detail: string) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+interface Call {
+  method?: "GET" | "POST" | "DELETE";
+  body?: object;
+  signal?: AbortSignal;
+  key?: string;
+}
+
+/** `path` is under `/api`. */
+export async function open(
+  path: string,
+  { method, body, signal, key = currentKey() ?? "" }: Call = {},
+): Promise<Response> {
+  const headers = { authorization: `Bearer ${key}` };
+  const response = await fetch(`api${path}`, { method, headers, signal, body: JSON.stringify(body) }).catch(
+    () => {
+      throw new ApiError(0, "The server cannot be reached.");
+    },
+  );
+  if (response.ok) return response;
+  if (response.status === 401 && key === currentKey()) signOut();
+  const problem = await response.json().catch(() => null);
+  throw new ApiError(response.status, problem?.detail ?? `The server answered ${response.status}.`);
+}
+
+export async function call<Answer>(path: string, options?: Call): Promise<Answer> {
+  return (await open(path, options)).json();
+}
+
+/** Leaves out those that are empty. */
+export function withQuery(
+  path: string,
+  parameters: Record<string, string | number | null | undefined>,
+): string {
+  const given = Object.entries(parameters).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
+  return given.length > 0 ? `${path}${path.includes("?") ? "&" : "?"}${new URLSearchParams(given)}` : path;
+}

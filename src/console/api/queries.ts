@@ -1,0 +1,97 @@
+import {
+  keepPreviousData,
+  QueryClient,
+  type UseInfiniteQueryResult,
+  type UseQueryResult,
+  useInfiniteQuery,
+  useQuery,
+} from "@tanstack/react-query";
+import { createContext, use } from "react";
+import { ApiError, call, withQuery } from "./http.ts";
+import { onSessionChange } from "./session.ts";
+import type { Config } from "./types.ts";
+
+export const LIVE_MS = 2000;
+const MAX_KEYS = 100;
+
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    queries: {
+      // A server on this machine answers with no network.
+      networkMode: "always",
+      // Nothing outlives its view, so none can show a person who has since been erased.
+      gcTime: 0,
+      retry: (failures, error) =>
+        failures < 1 && !(error instanceof ApiError && error.status > 0 && error.status < 500),
+    },
+    mutations: { networkMode: "always" },
+  },
+});
+onSessionChange(() => queryClient.clear());
+
+export const ConfigContext = createContext<Config | null>(null);
+
+export function useConfig(): Config {
+  return use(ConfigContext) as Config;
+}
+
+interface Reading {
+  everyMs?: number | undefined;
+  /** The last answer stays in view while another path is read. */
+  isSteady?: boolean;
+  /** It is read again only when asked. */
+  isCostly?: boolean;
+}
+
+/** With a null path it waits. */
+export function useApi<Answer>(
+  path: string | null,
+  { everyMs, isSteady, isCostly }: Reading = {},
+): UseQueryResult<Answer> {
+  return useQuery<Answer>({
+    queryKey: [path],
+    queryFn: ({ signal }) => call<Answer>(path as string, { signal }),
+    enabled: path !== null,
+    refetchInterval: everyMs,
+    staleTime: isCostly ? Number.POSITIVE_INFINITY : 0,
+    placeholderData: isSteady ? keepPreviousData : undefined,
+  });
+}
+
+export type Pages<Item> = UseInfiniteQueryResult<Item[]>;
+
+/** `field` holds a page's items. Only a list of one page is kept fresh. */
+export function usePages<Item>(
+  path: string,
+  field: string,
+  { everyMs, isSteady }: Reading = {},
+): Pages<Item> {
+  type Page = Record<string, unknown> & { next: string | null };
+  return useInfiniteQuery({
+    queryKey: [path, "pages"],
+    queryFn: ({ pageParam, signal }) => call<Page>(withQuery(path, { cursor: pageParam }), { signal }),
+    initialPageParam: "",
+    getNextPageParam: ({ next }) => next,
+    select: ({ pages }) => pages.flatMap((page) => page[field] as Item[]),
+    refetchInterval: ({ state }) => (state.data?.pages.length ?? 1) === 1 && everyMs,
+    placeholderData: isSteady ? keepPreviousData : undefined,
+  });
+}
+
+/** The identifier behind each profile id, once it is known. */
+export function useIdentifiers(ids: string[]): Record<string, string | null> {
+  const keys = [...new Set(ids)].sort();
+  const { data } = useQuery({
+    queryKey: ["identifiers", keys],
+    placeholderData: keepPreviousData,
+    async queryFn({ signal }) {
+      const found: Record<string, string | null> = {};
+      for (let start = 0; start < keys.length; start += MAX_KEYS) {
+        const path = withQuery("/identifiers", { keys: keys.slice(start, start + MAX_KEYS).join(",") });
+        Object.assign(found, (await call<{ identifiers: object }>(path, { signal })).identifiers);
+      }
+      return found;
+    },
+  });
+  return data ?? {};
+}

@@ -1,0 +1,47 @@
+import { lazy, type ReactNode } from "react";
+import { Route, Routes } from "react-router";
+import { useKey } from "./api/session.ts";
+import { Page } from "./parts/page.tsx";
+import { Empty } from "./parts/states.tsx";
+import { Shell } from "./shell.tsx";
+import { Actions } from "./views/actions.tsx";
+import { LiveEvents } from "./views/events/live.tsx";
+import { RejectedEvents } from "./views/events/rejected.tsx";
+import { IdentityHealth } from "./views/identity-health.tsx";
+import { ProfileView } from "./views/profile/profile.tsx";
+import { Search } from "./views/profile/search.tsx";
+import { Shop } from "./views/shop.tsx";
+import { SignIn } from "./views/sign-in.tsx";
+
+// These bring the charts or the editor.
+const Overview = lazy(() => import("./views/overview/overview.tsx"));
+const Audiences = lazy(() => import("./views/audiences/audiences.tsx"));
+const Playground = lazy(() => import("./views/playground/playground.tsx"));
+
+export function App(): ReactNode {
+  if (useKey() === null) return <SignIn />;
+  return (
+    <Routes>
+      <Route element={<Shell />}>
+        <Route index element={<Overview />} />
+        <Route path="events" element={<LiveEvents />} />
+        <Route path="events/rejected" element={<RejectedEvents />} />
+        <Route path="profiles" element={<Search />} />
+        <Route path="profiles/:id" element={<ProfileView />} />
+        <Route path="audiences" element={<Audiences />} />
+        <Route path="playground" element={<Playground />} />
+        <Route path="actions" element={<Actions />} />
+        <Route path="identity" element={<IdentityHealth />} />
+        <Route path="shop" element={<Shop />} />
+        <Route
+          path="*"
+          element={
+            <Page title="Not found">
+              <Empty title="The console has no such view">Choose one from the menu.</Empty>
+            </Page>
+          }
+        />
+      </Route>
+    </Routes>
+  );
+}

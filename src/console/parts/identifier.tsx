@@ -1,0 +1,74 @@
+import { AtSign, type LucideIcon, MonitorSmartphone, UserRound } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { withQuery } from "../api/http.ts";
+import { useConfig } from "../api/queries.ts";
+import type { Config, Kind, Profile } from "../api/types.ts";
+
+export const KIND_ICONS: Record<Kind, LucideIcon> = {
+  account: UserRound,
+  contact: AtSign,
+  device: MonitorSmartphone,
+};
+
+export function partsOf(identifier: string): { type: string; value: string } {
+  const colon = identifier.indexOf(":");
+  return { type: identifier.slice(0, colon), value: identifier.slice(colon + 1) };
+}
+
+export function spelled({ type, value }: { type: string; value: string }): string {
+  return `${type}:${value}`;
+}
+
+export function kindOf({ identity }: Config, identifier: string): Kind {
+  return identity.types.find(({ name }) => name === partsOf(identifier).type)?.kind ?? "device";
+}
+
+/** A profile lists what it shares too, but one of its own names it better. */
+export function strongestOf({ identifiers }: Profile): string {
+  return spelled(identifiers.find(({ shared }) => !shared) ?? identifiers[0] ?? { type: "", value: "" });
+}
+
+export function searchPath(value: string): string {
+  return withQuery("/profiles", { value });
+}
+
+export function Identifier({ identifier }: { identifier: string }): ReactNode {
+  const kind = kindOf(useConfig(), identifier);
+  const { type, value } = partsOf(identifier);
+  const Icon = KIND_ICONS[kind];
+  return (
+    <span className={`identifier ${kind}`} title={identifier}>
+      <Icon aria-hidden />
+      <span className="type">{type}</span> <bdi>{value}</bdi>
+    </span>
+  );
+}
+
+export function IdentifierLink({ identifier }: { identifier: string }): ReactNode {
+  return (
+    <Link className="plain" to={searchPath(identifier)}>
+      <Identifier identifier={identifier} />
+    </Link>
+  );
+}
+
+interface ProfileLinkProps {
+  id: string;
+  /** Undefined until it is known, and null if it has been erased. */
+  identifier: string | null | undefined;
+  at?: string;
+}
+
+export function ProfileLink({ id, identifier, at }: ProfileLinkProps): ReactNode {
+  if (identifier === null) return <span className="muted">Erased</span>;
+  return (
+    <Link className="plain" to={withQuery(`/profiles/${id}`, { at })}>
+      {identifier ? (
+        <Identifier identifier={identifier} />
+      ) : (
+        <span className="identifier">{id.slice(0, 8)}</span>
+      )}
+    </Link>
+  );
+}

@@ -1,0 +1,118 @@
+import { type ReactNode, useEffect, useId } from "react";
+
+interface PageProps {
+  title: string;
+  /** Takes the title's place on the page. The title goes to the browser's history, so it names nobody. */
+  heading?: ReactNode;
+  lead?: ReactNode;
+  tools?: ReactNode;
+  children: ReactNode;
+}
+
+export function Page({ title, heading = title, lead, tools, children }: PageProps): ReactNode {
+  useEffect(() => {
+    document.title = `${title} · Backstitch`;
+    scrollTo(0, 0);
+  }, [title]);
+  return (
+    <div className="page">
+      <div className="page-head">
+        <div>
+          <h1>{heading}</h1>
+          {lead && <p className="muted">{lead}</p>}
+        </div>
+        {tools && <div className="tools">{tools}</div>}
+      </div>
+      {children}
+    </div>
+  );
+}
+
+interface CardProps {
+  title: ReactNode;
+  /** Beside the title. */
+  aside?: ReactNode;
+  children: ReactNode;
+}
+
+export function Card({ title, aside, children }: CardProps): ReactNode {
+  const id = useId();
+  return (
+    <section className="card" aria-labelledby={id}>
+      <div className="card-head">
+        <h2 id={id}>{title}</h2>
+        {aside && <div className="tools muted">{aside}</div>}
+      </div>
+      {children}
+    </section>
+  );
+}
+
+export function Figures({
+  items,
+}: {
+  items: [label: string, value: ReactNode, note?: ReactNode][];
+}): ReactNode {
+  return (
+    <dl className="figures">
+      {items.map(([label, value, note]) => (
+        <div key={label}>
+          <dt>{label}</dt>
+          <dd className="figure">{value}</dd>
+          {note && <dd className="muted small">{note}</dd>}
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+/** It scrolls sideways on a narrow screen. */
+export function Table({
+  label,
+  columns,
+  children,
+}: {
+  label: string;
+  columns: string[];
+  children: ReactNode;
+}): ReactNode {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
+    <div className="table" tabIndex={0}>
+      <table aria-label={label}>
+        <thead>
+          <tr>
+            {columns.map((column) => (
+              <th key={column}>{column}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>{children}</tbody>
+      </table>
+    </div>
+  );
+}
+
+interface ChoiceProps<Value> {
+  label: string;
+  options: readonly Value[];
+  value: Value;
+  onChange(value: Value): void;
+}
+
+export function Choice<Value extends string>({
+  label,
+  options,
+  value,
+  onChange,
+}: ChoiceProps<Value>): ReactNode {
+  return (
+    <fieldset className="choice" aria-label={label}>
+      {options.map((option) => (
+        <button key={option} type="button" aria-pressed={option === value} onClick={() => onChange(option)}>
+          {option}
+        </button>
+      ))}
+    </fieldset>
+  );
+}

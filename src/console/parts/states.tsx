@@ -1,0 +1,97 @@
+import { CircleAlert } from "lucide-react";
+import { Component, type ReactNode } from "react";
+import type { Pages } from "../api/queries.ts";
+
+export function Loading(): ReactNode {
+  return (
+    <div className="loading" role="status" aria-label="Loading">
+      <span />
+      <span />
+      <span />
+    </div>
+  );
+}
+
+export function Empty({ title, children }: { title: string; children?: ReactNode }): ReactNode {
+  return (
+    <div className="empty">
+      <strong>{title}</strong>
+      {children && <p>{children}</p>}
+    </div>
+  );
+}
+
+export function Failure({ error, retry }: { error: Error | string; retry?: () => void }): ReactNode {
+  return (
+    <div className="failure" role="alert">
+      <CircleAlert aria-hidden />
+      <span>{typeof error === "string" ? error : error.message}</span>
+      {retry && (
+        <button type="button" className="button small" onClick={() => retry()}>
+          Try again
+        </button>
+      )}
+    </div>
+  );
+}
+
+interface Query<Data> {
+  data: Data | undefined;
+  error: Error | null;
+  refetch(): unknown;
+}
+
+/** What was last read stays in view under a failure. */
+export function Loaded<Data>({
+  query,
+  children,
+}: {
+  query: Query<Data>;
+  children(data: Data): ReactNode;
+}): ReactNode {
+  const { data, error, refetch } = query;
+  return (
+    <>
+      {error && <Failure error={error} retry={refetch} />}
+      {data === undefined ? !error && <Loading /> : children(data)}
+    </>
+  );
+}
+
+interface PagedProps<Item> {
+  pages: Pages<Item>;
+  empty: ReactNode;
+  children(items: Item[]): ReactNode;
+}
+
+export function Paged<Item>({ pages, empty, children }: PagedProps<Item>): ReactNode {
+  return (
+    <>
+      <Loaded query={pages}>{(items) => (items.length > 0 ? children(items) : empty)}</Loaded>
+      {pages.hasNextPage && (
+        <button
+          type="button"
+          className="more"
+          disabled={pages.isFetchingNextPage}
+          onClick={() => pages.fetchNextPage()}
+        >
+          {pages.isFetchingNextPage ? "Loading…" : "Show more"}
+        </button>
+      )}
+    </>
+  );
+}
+
+/** A view can fail to load, as after an upgrade of the server, which renames its files. */
+export class Boundary extends Component<{ children: ReactNode }, { hasFailed: boolean }> {
+  override state = { hasFailed: false };
+
+  static getDerivedStateFromError(): { hasFailed: boolean } {
+    return { hasFailed: true };
+  }
+
+  override render(): ReactNode {
+    if (!this.state.hasFailed) return this.props.children;
+    return <Failure error="This view could not be shown." retry={() => location.reload()} />;
+  }
+}

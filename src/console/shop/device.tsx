@@ -1,0 +1,96 @@
+// The demo shop, as one simulated device sees it. It knows no secret: it has only what any site would.
+import "./device.css";
+import { AnalyticsBrowser } from "@segment/analytics-next";
+import { Amphora, Bean, Candy, Coffee, Leaf, ShoppingBasket, Sprout } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { createRoot } from "react-dom/client";
+import { Backstitch } from "../../client/client.ts";
+
+const PRODUCTS = [
+  { sku: "sencha", category: "tea", price: 1800, Icon: Leaf },
+  { sku: "matcha", category: "tea", price: 3200, Icon: Sprout },
+  { sku: "hojicha", category: "tea", price: 1200, Icon: Bean },
+  { sku: "kyusu", category: "teaware", price: 8800, Icon: Amphora },
+  { sku: "chawan", category: "teaware", price: 12400, Icon: Coffee },
+  { sku: "yokan", category: "sweets", price: 900, Icon: Candy },
+];
+
+const parameters = new URLSearchParams(location.search);
+const anonymousId = `${parameters.get("device")}-${parameters.get("run")}`;
+const member = { userId: `ada-${parameters.get("run")}`, traits: { name: "Ada", member: true } };
+const server = { url: new URL(".", location.href).href.slice(0, -1), writeKey: "shop" };
+
+// Both devices are frames of one browser, so neither may keep its ids in cookies or storage.
+const analytics = AnalyticsBrowser.load(
+  { writeKey: server.writeKey, cdnURL: server.url },
+  { disableClientPersistence: true },
+);
+analytics.setAnonymousId(anonymousId);
+analytics.page({ path: "/" });
+const backstitch = new Backstitch(server);
+
+function Shop(): ReactNode {
+  const [isLoggedIn, setLoggedIn] = useState(false);
+  const [viewed, setViewed] = useState<string[]>([]);
+  const [coupon, setCoupon] = useState<number>();
+  const [note, setNote] = useState("Choose something to look at.");
+
+  const view = ({ sku, category, price }: (typeof PRODUCTS)[number]): void => {
+    analytics.track("Product Viewed", { sku, category, price });
+    setViewed([...viewed, sku]);
+    setNote(`You are looking at the ${sku}.`);
+  };
+  const logIn = (): void => {
+    analytics.identify(member.userId, member.traits);
+    setLoggedIn(true);
+    setNote("Welcome back, Ada.");
+  };
+  const openCart = async (): Promise<void> => {
+    const ids = { anonymousId, userId: isLoggedIn ? member.userId : undefined };
+    const decision = await backstitch
+      .decide({ type: "page", ...ids, properties: { path: "/cart" } })
+      .catch(() => undefined);
+    const offer = decision?.actions.find(({ name }) => name === "offer_coupon");
+    if (offer) setCoupon((offer.payload as { percent: number }).percent);
+    if (!decision) setNote("The server cannot be reached.");
+    else
+      setNote(
+        offer
+          ? "Your cart, with a thank-you."
+          : "No offer. It is for members who have seen three products, once a week.",
+      );
+  };
+
+  return (
+    <>
+      <div className="bar">
+        <strong>Tea shop</strong>
+        <button type="button" disabled={isLoggedIn} onClick={logIn}>
+          {isLoggedIn ? "Ada" : "Log in"}
+        </button>
+        <button type="button" onClick={openCart}>
+          <ShoppingBasket aria-hidden /> Cart
+        </button>
+      </div>
+      <div className="products">
+        {PRODUCTS.map((product) => (
+          <button
+            key={product.sku}
+            type="button"
+            className={viewed.includes(product.sku) ? "viewed" : undefined}
+            onClick={() => view(product)}
+          >
+            <product.Icon aria-hidden />
+            <span className="name">{product.sku}</span> <span>¥{product.price.toLocaleString("en-US")}</span>
+          </button>
+        ))}
+      </div>
+      <div role="status">
+        {coupon !== undefined && <p className="coupon">A coupon for you: {coupon}% off</p>}
+        <p>{note}</p>
+      </div>
+    </>
+  );
+}
+
+createRoot(document.getElementById("root") as HTMLElement).render(<Shop />);

@@ -1,0 +1,147 @@
+import { useMutation } from "@tanstack/react-query";
+import { Download } from "lucide-react";
+import type { ReactNode } from "react";
+import { LIVE_MS, useApi, useConfig, useIdentifiers, usePages } from "../../api/queries.ts";
+import type { Change } from "../../api/types.ts";
+import { AudienceList, NoAudiences } from "../../parts/audience-sizes.tsx";
+import { Chart } from "../../parts/chart.tsx";
+import { useParameter } from "../../parts/hooks.ts";
+import { ProfileLink } from "../../parts/identifier.tsx";
+import { Card, Choice, Page, Table } from "../../parts/page.tsx";
+import { Empty, Failure, Loaded, Paged } from "../../parts/states.tsx";
+import { Time } from "../../parts/values.tsx";
+import { downloadAudience } from "./download.ts";
+
+const PAGE_ROWS = 20;
+const HISTORY_INTERVAL_MS = 10_000;
+
+export default function Audiences(): ReactNode {
+  const { audiences, access } = useConfig();
+  const [chosen] = useParameter("name");
+  const audience = chosen ? audiences.find(({ name }) => name === chosen) : audiences[0];
+  const download = useMutation({ mutationFn: downloadAudience });
+  if (!audience) {
+    return (
+      <Page title="Audiences">
+        {audiences.length === 0 ? <NoAudiences /> : <Empty title="There is no such audience" />}
+      </Page>
+    );
+  }
+  const path = `/audiences/${encodeURIComponent(audience.name)}`;
+  const tools = (
+    <button
+      type="button"
+      className="button"
+      disabled={access !== "all" || download.isPending}
+      onClick={() => download.mutate(audience.name)}
+    >
+      <Download aria-hidden /> {download.isPending ? "Exporting…" : "Export as JSON Lines"}
+    </button>
+  );
+  return (
+    <Page
+      title="Audiences"
+      heading={<bdi>{audience.name}</bdi>}
+      lead={<code>{audience.condition}</code>}
+      tools={tools}
+    >
+      {download.error && <Failure error={download.error} />}
+      <div className="columns wide-first">
+        <SizeOverTime path={path} />
+        <Card title="All audiences" aside="Members">
+          <AudienceList current={audience.name} />
+        </Card>
+      </div>
+      <div className="columns">
+        <Members path={path} />
+        <LatestChanges path={path} />
+      </div>
+    </Page>
+  );
+}
+
+function SizeOverTime({ path }: { path: string }): ReactNode {
+  const [chosen, choose] = useParameter("span");
+  const span = chosen === "90d" ? chosen : "24h";
+  const history = useApi<{ sizes: { time: string }[] }>(`${path}/history?span=${span}`, {
+    everyMs: HISTORY_INTERVAL_MS,
+  });
+  return (
+    <Card
+      title="Size over time"
+      aside={<Choice label="Span" options={["24h", "90d"]} value={span} onChange={choose} />}
+    >
+      <Loaded query={history}>
+        {({ sizes }) => (
+          <Chart
+            label="Size over time"
+            points={sizes}
+            series={[{ field: "size", name: "Members", color: "accent" }]}
+          />
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+function Members({ path }: { path: string }): ReactNode {
+  const pages = usePages<{ id: string; since: string }>(`${path}/members?limit=${PAGE_ROWS}`, "members", {
+    everyMs: LIVE_MS,
+  });
+  const identifiers = useIdentifiers(pages.data?.map(({ id }) => id) ?? []);
+  return (
+    <Card title="Members">
+      <Paged pages={pages} empty={<Empty title="Nobody is in it now" />}>
+        {(members) => (
+          <Table label="Members" columns={["Profile", "Entered"]}>
+            {members.map(({ id, since }) => (
+              <tr key={id}>
+                <td>
+                  <ProfileLink id={id} identifier={identifiers[id]} />
+                </td>
+                <td className="muted">
+                  <Time time={since} />
+                </td>
+              </tr>
+            ))}
+          </Table>
+        )}
+      </Paged>
+    </Card>
+  );
+}
+
+function LatestChanges({ path }: { path: string }): ReactNode {
+  const latest = useApi<{ changes: Omit<Change, "cursor">[] }>(`${path}/changes?limit=${PAGE_ROWS}`, {
+    everyMs: 2 * LIVE_MS,
+  });
+  const identifiers = useIdentifiers(latest.data?.changes.map(({ profile }) => profile) ?? []);
+  return (
+    <Card title="Recent entries and exits">
+      <Loaded query={latest}>
+        {({ changes }) =>
+          changes.length === 0 ? (
+            <Empty title="None among the feed's latest changes" />
+          ) : (
+            <Table label="Recent entries and exits" columns={["Profile", "Change", "Cause", "When"]}>
+              {changes.map(({ id, type, profile, cause, time }) => (
+                <tr key={id}>
+                  <td>
+                    <ProfileLink id={profile} identifier={identifiers[profile]} />
+                  </td>
+                  <td>
+                    <span className={type === "entered" ? "badge good" : "badge"}>{type}</span>
+                  </td>
+                  <td className="muted">{cause}</td>
+                  <td className="muted">
+                    <Time time={time} />
+                  </td>
+                </tr>
+              ))}
+            </Table>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,34 @@
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { useConfig } from "../../api/queries.ts";
+import { counted } from "../../parts/format.ts";
+import { useParameter } from "../../parts/hooks.ts";
+import { Card, Choice } from "../../parts/page.tsx";
+import { Code } from "../../parts/values.tsx";
+import { snippetsFor } from "./snippets.ts";
+
+export function FirstEvent({ rejected }: { rejected: number }): ReactNode {
+  const { sources } = useConfig();
+  const [chosen, choose] = useParameter("sdk");
+  const snippets = snippetsFor(new URL(".", location.href).href.slice(0, -1), sources ? "WRITE_KEY" : "any");
+  const name = Object.hasOwn(snippets, chosen) ? chosen : "curl";
+  return (
+    <Card title="Send your first event" aside={<span className="badge live">Waiting for events</span>}>
+      <div className="card-body">
+        <p className="muted">
+          An SDK needs only its address changed.{" "}
+          {sources
+            ? `For WRITE_KEY, put the key of one of your sources: ${sources.join(", ")}.`
+            : "Any write key is accepted."}
+        </p>
+        <Choice label="SDK" options={Object.keys(snippets)} value={name} onChange={choose} />
+        <Code text={snippets[name] as string} label="Copy the snippet" />
+        {rejected > 0 && (
+          <Link to="/events/rejected">
+            {counted(rejected, "event")} arrived but could not be stored. See why.
+          </Link>
+        )}
+      </div>
+    </Card>
+  );
+}

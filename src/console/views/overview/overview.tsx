@@ -1,0 +1,133 @@
+import { useQuery, useQueryClient } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { call } from "../../api/http.ts";
+import { LIVE_MS, useApi, useConfig } from "../../api/queries.ts";
+import type { Activity, Status } from "../../api/types.ts";
+import { AudienceList } from "../../parts/audience-sizes.tsx";
+import { Chart } from "../../parts/chart.tsx";
+import { counted, number } from "../../parts/format.ts";
+import { Card, Figures, Page } from "../../parts/page.tsx";
+import { Loaded } from "../../parts/states.tsx";
+import { Time } from "../../parts/values.tsx";
+import { FirstEvent } from "./first-event.tsx";
+
+const KEPT_READINGS = 150;
+/** The figures at the top cover this many of the latest steps. */
+const RECENT_STEPS = 5;
+
+type Reading = Status & { time: string };
+
+export default function Overview(): ReactNode {
+  const activity = useApi<Activity>("/activity", { everyMs: LIVE_MS });
+  const readings = useStatusReadings();
+  const status = readings.data?.at(-1);
+  const { isDemo } = useConfig();
+  const lead = status && (
+    <>
+      Version {status.version}, started <Time time={status.startedAt} />.
+      {status.cluster &&
+        status.cluster.servers > 1 &&
+        ` Events and latency are this server's, one of ${status.cluster.servers}.`}
+    </>
+  );
+  return (
+    <Page
+      title="Overview"
+      lead={lead}
+      tools={
+        isDemo && (
+          <Link className="button primary" to="/shop">
+            Try the demo shop
+          </Link>
+        )
+      }
+    >
+      <Loaded query={activity}>
+        {({ hasEvents, steps }) =>
+          hasEvents ? (
+            <Loaded query={readings}>{(all) => <Dashboard steps={steps} readings={all} />}</Loaded>
+          ) : (
+            <FirstEvent rejected={status?.events.rejected ?? 0} />
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
+
+/** The server keeps no history of its backlog, which takes a scan to count. */
+function useStatusReadings(): ReturnType<typeof useQuery<Reading[]>> {
+  const client = useQueryClient();
+  return useQuery({
+    queryKey: ["status readings"],
+    refetchInterval: LIVE_MS,
+    gcTime: KEPT_READINGS * LIVE_MS,
+    async queryFn({ queryKey, signal }) {
+      const reading = { ...(await call<Status>("/status", { signal })), time: new Date().toISOString() };
+      return [...(client.getQueryData<Reading[]>(queryKey) ?? []), reading].slice(-KEPT_READINGS);
+    },
+  });
+}
+
+function Dashboard({ steps, readings }: { steps: Activity["steps"]; readings: Reading[] }): ReactNode {
+  const { events, backlog, deliveries } = readings.at(-1) as Reading;
+  const recent = steps.slice(-RECENT_STEPS);
+  const rate = recent.reduce((total, { stored }) => total + stored / recent.length, 0);
+  const timed = recent.findLast(({ p50 }) => p50 !== null);
+  return (
+    <>
+      <Figures
+        items={[
+          ["Events a second", number(rate), `${number(events.stored)} since the start`],
+          [
+            "Time to store",
+            timed ? `${number(timed.p50 ?? 0)} ms` : "–",
+            timed ? `${number(timed.p99 ?? 0)} ms at p99` : "No recent requests",
+          ],
+          ["Backlog", number(backlog), `${counted(deliveries.pending, "webhook")} pending`],
+          [
+            "Rejected",
+            number(events.rejected),
+            <Link key="link" to="/events/rejected">
+              See why
+            </Link>,
+          ],
+        ]}
+      />
+      <div className="columns">
+        <Card title="Events a second" aside="Stored and rejected">
+          <Chart
+            label="Events a second"
+            points={steps}
+            series={[
+              { field: "stored", name: "Stored", color: "accent" },
+              { field: "rejected", name: "Rejected", color: "bad" },
+            ]}
+          />
+        </Card>
+        <Card title="Time to store" aside="p50 and p99, in ms">
+          <Chart
+            label="Time to store"
+            points={steps}
+            unit=" ms"
+            series={[
+              { field: "p99", name: "p99", color: "warn" },
+              { field: "p50", name: "p50", color: "accent" },
+            ]}
+          />
+        </Card>
+        <Card title="Backlog" aside="Reads are right whatever it is">
+          <Chart
+            label="Backlog"
+            points={readings}
+            series={[{ field: "backlog", name: "Backlog", color: "accent" }]}
+          />
+        </Card>
+        <Card title="Audiences" aside="Members">
+          <AudienceList />
+        </Card>
+      </div>
+    </>
+  );
+}

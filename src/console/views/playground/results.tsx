@@ -1,0 +1,85 @@
+import type { ReactNode } from "react";
+import type { Profile, Verdict } from "../../api/types.ts";
+import { counted, number, percent } from "../../parts/format.ts";
+import { Identifier, strongestOf } from "../../parts/identifier.tsx";
+import { Table } from "../../parts/page.tsx";
+import { AudienceBadges } from "../../parts/profile-summary.tsx";
+import { Empty } from "../../parts/states.tsx";
+import { Values } from "../../parts/values.tsx";
+import { Verdicts } from "../../parts/verdicts.tsx";
+
+const SHOWN_PROFILES = 5;
+
+export interface Preview {
+  chosen: { profile: Profile; audiences: Verdict[] } | null;
+  sample: {
+    size: number;
+    isEveryone: boolean;
+    audiences: { name: string; members: number; membersNow: number | null }[];
+    profiles: Profile[];
+  };
+}
+
+export function SampleResult({
+  sample,
+  onChoose,
+}: {
+  sample: Preview["sample"];
+  onChoose(value: string): void;
+}): ReactNode {
+  const { size, isEveryone, audiences, profiles } = sample;
+  if (size === 0) return <Empty title="No profiles are stored yet" />;
+  return (
+    <>
+      <Table label="Audiences in the sample" columns={["Audience", "Now", "With the draft", "Share"]}>
+        {audiences.map(({ name, members, membersNow }) => (
+          <tr key={name}>
+            <td>
+              <bdi className="strong">{name}</bdi>
+            </td>
+            <td className="muted">{membersNow === null ? "new" : number(membersNow)}</td>
+            <td className={members === membersNow ? undefined : "changed"}>{number(members)}</td>
+            <td>
+              <meter value={members} max={size} aria-hidden /> {percent(members, size)}
+            </td>
+          </tr>
+        ))}
+      </Table>
+      <h3 className="session">
+        {isEveryone ? `All ${counted(size, "profile")}` : `${counted(size, "profile")} at random`}
+        <span className="muted">those that would change come first</span>
+      </h3>
+      <ul className="link-list">
+        {profiles.slice(0, SHOWN_PROFILES).map((profile) => (
+          <li key={profile.id}>
+            <button type="button" onClick={() => onChoose(strongestOf(profile))}>
+              <Identifier identifier={strongestOf(profile)} />
+              <span className="chips">
+                <AudienceBadges names={profile.audiences} />
+              </span>
+            </button>
+          </li>
+        ))}
+      </ul>
+    </>
+  );
+}
+
+export function ChosenResult({
+  chosen,
+  isUnknown,
+}: {
+  chosen: Preview["chosen"];
+  isUnknown: boolean;
+}): ReactNode {
+  if (isUnknown) return <Empty title="No profile has that identifier" />;
+  if (!chosen)
+    return <Empty title="Choose a profile">Pick one from the sample, or type an identifier.</Empty>;
+  return (
+    <>
+      <Verdicts verdicts={chosen.audiences} />
+      <h3 className="session">Attributes</h3>
+      <Values values={chosen.profile.attributes} empty="The draft has no attributes" />
+    </>
+  );
+}

@@ -1,0 +1,85 @@
+import { join } from "node:path";
+import axe from "axe-core";
+import type { Browser, Locator } from "playwright-core";
+import { afterAll, beforeAll, expect } from "vitest";
+import { SECRET_KEY } from "../support/server.ts";
+import { guardedPage, launchChromium } from "./browser.ts";
+
+const DESKTOP = { width: 1360, height: 860 };
+const PHONE = { width: 375, height: 740 };
+const PATIENCE = { timeout: 30_000 };
+
+/** Resolves once the text is there. */
+export const shows = (place: Locator, text: string | RegExp) =>
+  expect.poll(() => place.innerText(), PATIENCE).toMatch(text);
+
+export const lacks = (place: Locator, text: string) =>
+  expect.poll(() => place.innerText(), PATIENCE).not.toContain(text);
+
+/** Keeps one Chromium for a file's tests. Gives what opens a server's console in it. */
+export function consoleOpener() {
+  let browser: Browser;
+  beforeAll(async () => {
+    browser = await launchChromium();
+  });
+  afterAll(() => browser?.close());
+
+  /** The test also fails on an error in the browser's log, and on a key in any request's address. */
+  return async (address: string) => {
+    const options = {
+      viewport: DESKTOP,
+      timezoneId: "UTC",
+      locale: "en-US",
+      permissions: ["clipboard-read", "clipboard-write"],
+    };
+    const { context, page, faults } = await guardedPage(browser, options);
+    page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+    page.on("dialog", (dialog) => faults.push(`A script opened ${dialog.message()}`));
+    context.on(
+      "request",
+      (request) => request.url().split("#")[0].includes(SECRET_KEY) && faults.push(request.url()),
+    );
+    await page.goto(address);
+
+    const seriousFindings = async () => {
+      if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
+      const { violations } = (await page.evaluate(
+        "axe.run({ preload: false, iframes: false, resultTypes: ['violations'] })",
+      )) as axe.AxeResults;
+      return violations
+        .filter(({ impact }) => impact === "serious" || impact === "critical")
+        .map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
+    };
+
+    return {
+      page,
+      faults,
+      main: page.getByRole("main"),
+      card: (name: string) => page.getByRole("region", { name, exact: true }),
+      press: (name: string) => page.getByRole("button", { name, exact: true }).first().click(),
+      go: (name: string) => page.getByRole("navigation").getByRole("link", { name, exact: true }).click(),
+      async find(value: string) {
+        await page.getByLabel("Find a person").fill(value);
+        await page.keyboard.press("Enter");
+      },
+      /** Checks the view in both themes, and at a phone's width. With SCREENSHOTS set to a folder, it keeps pictures there. */
+      async inspect(name: string) {
+        const folder = process.env.SCREENSHOTS;
+        await expect.poll(() => page.getByRole("status", { name: "Loading" }).count(), PATIENCE).toBe(0);
+        for (const [colorScheme, size, label] of [
+          ["dark", DESKTOP, "dark"],
+          ["light", PHONE, "phone"],
+          ["light", DESKTOP, "light"],
+        ] as const) {
+          await page.emulateMedia({ colorScheme });
+          await page.setViewportSize(size);
+          await expect
+            .poll(() => page.evaluate(() => document.documentElement.scrollWidth), PATIENCE)
+            .toBe(size.width);
+          expect(await seriousFindings(), `${name}, ${label}`).toEqual([]);
+          if (folder) await page.screenshot({ path: join(folder, `${name}-${label}.png`), caret: "initial" });
+        }
+      },
+    };
+  };
+}
