@@ -4,8 +4,10 @@ import { pino } from "pino";
 import { sendWebhook } from "../connectors/webhooks.ts";
 import type { Config } from "../core/config/config.ts";
 import { messageOf } from "../core/errors.ts";
+import type { JsonObject } from "../core/json.ts";
 import { recordKeyDigest } from "../engine/cluster/shared-key.ts";
 import { openEngine } from "../engine/engine.ts";
+import { DEFAULT_SOURCE, segmentBatch } from "../protocols/segment.ts";
 import { reportTo } from "../server/fault-log.ts";
 import { ROLES, type Role } from "../server/roles.ts";
 import { startServer } from "../server/server.ts";
@@ -20,13 +22,14 @@ export interface Placement {
   port: number;
   /** By default, all. */
   role?: Role[] | undefined;
-  isDemo?: boolean;
+  /** Makes it the demo, with these events in place before it listens. */
+  demoHistory?: JsonObject[];
 }
 
 /** Serves until SIGTERM or SIGINT, then drains. `whileServing` is told of the signal too. */
 export async function runServer(
   load: () => Config,
-  { data, host, port, role: roles = [...ROLES], isDemo = false }: Placement,
+  { data, host, port, role: roles = [...ROLES], demoHistory }: Placement,
   whileServing: (url: string, stopping: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const config = load();
@@ -53,6 +56,13 @@ export async function runServer(
     });
     stops.push(() => engine.stop());
     if (store.sharing) await recordKeyDigest(store, keyDigest);
+    if (demoHistory) {
+      const receivedAt = Date.now();
+      await engine.ingest.receive(
+        segmentBatch({ batch: demoHistory }, { receivedAt, source: DEFAULT_SOURCE }),
+        receivedAt,
+      );
+    }
     const reloadAndLog = async (): Promise<void> => {
       await reload(engine, load);
       log.info("The configuration was reloaded.");
@@ -65,7 +75,7 @@ export async function runServer(
       report,
       status: () => kafka.status(),
       reload: reloadAndLog,
-      isDemo,
+      isDemo: demoHistory !== undefined,
     });
     stops.push(() => server.stop());
     engine.worker.start(report);

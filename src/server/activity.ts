@@ -23,10 +23,11 @@ export class Activity {
   readonly #engine: Engine;
   #timings: number[] = [];
   #requests = 0;
-  #before = { stored: 0, rejected: 0, at: performance.now() };
+  #before: Record<"stored" | "rejected" | "at", number>;
 
   constructor(app: FastifyInstance, engine: Engine) {
     this.#engine = engine;
+    this.#before = { ...engine.ingest.counts, at: performance.now() };
     const timer = setInterval(() => this.#endStep(), STEP_MS).unref();
     app.addHook("onClose", async () => clearInterval(timer));
   }

@@ -90,6 +90,7 @@ test("an audience shows its size, members and changes, and exports them; identit
   const { server, page, main, card, go, press, inspect } = await openDemo();
   await server.send({ type: "identify", userId: "regular", anonymousId: "phone-1" });
   await go("Audiences");
+  await card("All audiences").getByRole("link", { name: "hesitant_regular" }).click();
   await shows(card("Members"), "regular");
   await shows(card("Recent entries and exits"), /regular\s+entered/);
   await card("Size over time").locator(".recharts-area-curve").waitFor({ state: "attached" });

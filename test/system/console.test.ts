@@ -118,11 +118,11 @@ test("a profile shows its links, sessions and past, and is merged, unlinked and 
   await press("Merge");
   await shows(card("Attributes"), /spend\s+115/);
 
+  await press("Show all 7 links");
   await link("phone").getByRole("button", { name: "Unlink…" }).click();
   await shows(dialog, /There will be 2 profiles[\s\S]*5 events[\s\S]*1 event/);
   await press("Unlink");
   await lacks(card("Attributes"), "sencha");
-  await press("Show all 7 links");
   await link("phone").getByRole("button", { name: "Undo…" }).click();
   await press("Undo");
   await shows(card("Attributes"), "sencha");

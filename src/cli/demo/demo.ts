@@ -3,7 +3,6 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { parseConfig } from "../../core/config/yaml.ts";
-import { UserError } from "../../core/errors.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { findSecretKey } from "../data-folder.ts";
 import { type Placement, runServer } from "../run-server.ts";
@@ -17,19 +16,16 @@ const CART_SHARE = 0.3;
 
 export async function demo(options: Omit<Placement, "data"> & { data?: string }): Promise<void> {
   const data = options.data ?? mkdtempSync(join(tmpdir(), "backstitch-demo-"));
+  const demoHistory = shopHistory(Date.now());
   try {
     await runServer(
       () => parseConfig(SHOP_CONFIG, "the demo", {}),
-      { ...options, data, isDemo: true },
+      { ...options, data, demoHistory },
       async (url, stopping) => {
-        const history = shopHistory(Date.now());
-        await send(`${url}/v1/batch`, { batch: history });
-        console.log(`listening on ${url}\n${tour(url, data, history.length)}`);
+        console.log(`listening on ${url}\n${tour(url, data, demoHistory.length)}`);
         while (!stopping.aborted) {
-          // A visit that meets a closing server or a full disk is simply not made.
-          await send(`${url}/v1/batch`, { batch: randomVisit(Date.now()) }).catch(() => {});
-          if (Math.random() < CART_SHARE)
-            await send(`${url}/public/decide`, randomCartView()).catch(() => {});
+          await send(`${url}/v1/batch`, { batch: randomVisit(Date.now()) });
+          if (Math.random() < CART_SHARE) await send(`${url}/public/decide`, randomCartView());
           await setTimeout(VISIT_INTERVAL_MS);
         }
       },
@@ -39,10 +35,11 @@ export async function demo(options: Omit<Placement, "data"> & { data?: string })
   }
 }
 
+/** A visit that meets a closing server or a full disk is simply not made. */
 async function send(url: string, body: JsonObject): Promise<void> {
-  const response = await fetch(url, { method: "POST", body: JSON.stringify(body) });
-  const answer = await response.text();
-  if (!response.ok) throw new UserError(`The demo's events were refused: ${answer}`);
+  await fetch(url, { method: "POST", body: JSON.stringify(body) })
+    .then((response) => response.text())
+    .catch(() => {});
 }
 
 function tour(url: string, data: string, events: number): string {

@@ -7,13 +7,14 @@ attributes:
   avg_order_1y: { event: Order Completed, aggregate: avg, of: properties.total, window: 365d }
   orders_30d: { event: Order Completed, aggregate: count, window: 30d }
   spend: { event: Order Completed, aggregate: sum, of: properties.total, once_per: properties.order_id }
-  tier: { value: 'spend >= 100000 ? "gold" : "standard"' }
+  tier: { value: 'spend >= 25000 ? "gold" : "standard"' }
   sessions_last_week: { aggregate: sessions, window: previous week }
   recently_viewed: { event: Product Viewed, aggregate: list, of: properties.sku, unique: true, limit: 5 }
   top_categories: { event: Order Completed, each: properties.products, aggregate: top, of: item.category, limit: 3 }
   products_seen_24h: { event: Product Viewed, aggregate: distinct, of: properties.sku, window: 24h }
 
 audiences:
+  recent_buyer: orders_30d > 0
   hesitant_regular: traits.member == true && avg_order_1y >= 10000 && sessions_last_week >= 10 && orders_30d == 0
   gold: tier == "gold"
   curious_member: traits.member == true && products_seen_24h >= 3

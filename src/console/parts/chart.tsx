@@ -42,7 +42,7 @@ export function Chart({ label, points, series, unit = "" }: ChartProps): ReactNo
         height="100%"
         data={data}
         title={label}
-        margin={{ top: 12, right: 16 }}
+        margin={{ top: 12, right: 28 }}
       >
         <CartesianGrid vertical={false} stroke="var(--line)" />
         <XAxis

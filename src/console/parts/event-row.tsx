@@ -33,13 +33,21 @@ export function Expandable({ summary, onOpen, children }: ExpandableProps): Reac
 
 interface EventRowProps extends Pick<ExpandableProps, "onOpen"> {
   event: Event;
+  /** By default, when it happened. */
+  time?: string;
   /** Whose it is, or on which device. */
   identifier: string | undefined;
   /** Above the event's JSON. */
   children?: ReactNode;
 }
 
-export function EventRow({ event, identifier, onOpen, children }: EventRowProps): ReactNode {
+export function EventRow({
+  event,
+  time = event.time,
+  identifier,
+  onOpen,
+  children,
+}: EventRowProps): ReactNode {
   const content = oneLine(event.type === "identify" ? event.traits : event.properties).replace(
     /^\{(.*)\}$/s,
     "$1",
@@ -49,8 +57,8 @@ export function EventRow({ event, identifier, onOpen, children }: EventRowProps)
       onOpen={onOpen}
       summary={
         <>
-          <time className="muted" dateTime={event.time} title={event.time}>
-            {clock(event.time)}
+          <time className="muted" dateTime={time} title={time}>
+            {clock(time)}
           </time>
           <bdi className={event.type === "track" ? "event-name" : "event-name built-in"}>
             {cut(event.event, MAX_GIST_CHARACTERS)}

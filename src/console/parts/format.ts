@@ -3,7 +3,7 @@ import type { Json } from "../api/types.ts";
 const NUMBER = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 });
 const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "short" });
+const RELATIVE = new Intl.RelativeTimeFormat("en");
 const UNITS = [
   ["year", 31_557_600],
   ["month", 2_629_800],

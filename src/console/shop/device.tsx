@@ -86,7 +86,7 @@ function Shop(): ReactNode {
         ))}
       </div>
       <div role="status">
-        {coupon !== undefined && <p className="coupon">A coupon for you: {coupon}% off</p>}
+        {coupon !== undefined && <p className="coupon">{coupon}% off, for you</p>}
         <p>{note}</p>
       </div>
     </>

@@ -14,7 +14,7 @@ import { readYaml } from "./yaml.ts";
 const SECTIONS = ["attributes", "audiences"];
 /** The settings that change what a definition means. */
 const SURROUNDINGS = ["timezone", "week_starts", "retention"];
-const MAX_ONE_LINE_CHARACTERS = 64;
+const MAX_ONE_LINE_CHARACTERS = 44;
 
 /** The words that a draft can use, for an editor to offer. */
 export const VOCABULARY = {

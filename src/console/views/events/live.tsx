@@ -38,7 +38,8 @@ export function LiveEvents(): ReactNode {
   const state = (
     <>
       {tail.data?.isSample && !isPaused && "Events come faster than this, so it is a sample"}
-      <span className={isPaused ? "badge" : "badge live"}>{isPaused ? "Paused" : "Live"}</span>
+      {isPaused && <span className="badge">Paused</span>}
+      {!isPaused && !tail.error && <span className="badge live">Live</span>}
     </>
   );
   return (
@@ -71,7 +72,12 @@ interface RowProps {
 
 const Row = memo(
   ({ latest: { key, ref, ...event }, setPaused }: RowProps): ReactNode => (
-    <EventRow event={event} identifier={identifiersOf(event)[0]} onOpen={() => setPaused(true)}>
+    <EventRow
+      event={event}
+      time={event.receivedAt}
+      identifier={identifiersOf(event)[0]}
+      onOpen={() => setPaused(true)}
+    >
       <Link to={`/profiles/${ref}`}>Open the profile</Link>
     </EventRow>
   ),

@@ -18,6 +18,7 @@ const THEME = EditorView.theme({
   "&.cm-focused": { outline: "2px solid var(--accent)", outlineOffset: "-2px" },
   ".cm-scroller": { fontFamily: "var(--mono)", lineHeight: "1.65", minHeight: "360px" },
   ".cm-content": { padding: "10px 0" },
+  ".cm-line": { paddingLeft: "5ch", textIndent: "-4.5ch" },
   ".cm-cursor": { borderLeftColor: "var(--text)" },
   ".cm-gutters": { background: "none", border: "none", color: "var(--muted)", paddingLeft: "8px" },
   "&.cm-focused > .cm-scroller > .cm-selectionLayer .cm-selectionBackground, .cm-selectionBackground": {

@@ -6,7 +6,9 @@ import { KIND_ICONS, kindOf, partsOf, spelled } from "../../parts/identifier.tsx
 import { layOut } from "./graph-layout.ts";
 
 const MAX_NODES = 80;
-const LABEL_CHARACTERS = 21;
+const LABEL_CHARACTERS = 17;
+/** Smaller than this it could not be read, so it scrolls. */
+const MIN_SCALE = 0.75;
 
 export type Standing = "counts" | "merged" | "shared" | "ignored";
 
@@ -52,10 +54,12 @@ export function Graph({ profile, links, selected, onSelect }: GraphProps): React
   const roles = new Map(profile.identifiers.map((each) => [spelled(each), each.shared ? "shared" : "own"]));
 
   return (
-    <div className="graph">
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
+    <div className="graph" tabIndex={0}>
       <svg
         width={width}
         height={height}
+        style={{ minWidth: width * MIN_SCALE }}
         viewBox={`0 0 ${width} ${height}`}
         role="img"
         aria-label={`${counted(places.size, "identifier")}, with ${counted(drawn.length, "link")}`}

@@ -9,7 +9,7 @@ import { Loaded } from "../../parts/states.tsx";
 import { UndoDialog, UnlinkDialog } from "./dialogs.tsx";
 import { Graph, keyOf, type Standing, standingOf } from "./graph.tsx";
 
-const FIRST_LINKS = 5;
+const FIRST_LINKS = 3;
 const BADGES: Record<Standing, string> = {
   counts: "",
   merged: "badge accent",
