@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import type { Event } from "../core/event.ts";
 import { shortHash } from "../core/measure.ts";
+import { type NameBits, nameBit } from "../core/name-bits.ts";
 import { type Order, orderOf } from "../core/order.ts";
 import type { Row, Store } from "../core/store.ts";
 import { decodeRow, QUEUE_PAGE_ROWS, queueRow, type StoredEvent, weightOf } from "./queue-rows.ts";
@@ -21,6 +22,7 @@ export class Entry {
   readonly stamp: Stamp;
   /** In its row. */
   readonly index: number;
+  readonly nameBit: NameBits;
   #fingerprint: string | undefined;
 
   constructor({ event, position, index }: StoredEvent, stamp: Stamp, anchorKey: string) {
@@ -28,6 +30,7 @@ export class Entry {
     this.order = orderOf(event.time, position, event.id, tagOf(event.event) + anchorKey.slice(0, 8));
     this.stamp = stamp;
     this.index = index;
+    this.nameBit = nameBit(event.event);
   }
 
   get place(): Place {

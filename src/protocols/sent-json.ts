@@ -12,20 +12,29 @@ const SIXTEEN_DIGITS = new RegExp("\\d".repeat(16));
 const MAY_HOLD_LONG_INTEGER = /[:,[]\s*-?\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
-/** Below this, even the deepest nesting parses in a few milliseconds. */
-const DEPTH_SCAN_CHARACTERS = 128 * 2 ** 10;
+/** With no more lists and objects than this, even the deepest nesting parses in a few milliseconds. */
+const MAX_UNSCANNED_BRACKETS = 2 ** 16;
 /** Deep enough that whatever is cut there was too deep anyway, in any envelope. */
 const CUT_DEPTH = MAX_DEPTH + 8;
 
 /** `JSON.parse`, except that an integer too large for a double becomes text, digit for digit. */
 export function parseSentJson(sent: string): Json {
-  const text = sent.length > DEPTH_SCAN_CHARACTERS ? cutDeepParts(sent) : sent;
+  const text = hasManyBrackets(sent) ? cutDeepParts(sent) : sent;
   const parsed: Json = JSON.parse(text);
   if (!SIXTEEN_DIGITS.test(text) || !MAY_HOLD_LONG_INTEGER.test(text)) return parsed;
   const quoted = text.replace(STRING_OR_NUMBER, (token) =>
     /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
   );
   return quoted.length === text.length ? parsed : JSON.parse(quoted);
+}
+
+function hasManyBrackets(text: string): boolean {
+  if (text.length <= MAX_UNSCANNED_BRACKETS) return false;
+  let count = 0;
+  for (const bracket of "[{")
+    for (let place = text.indexOf(bracket); place >= 0; place = text.indexOf(bracket, place + 1))
+      if (++count > MAX_UNSCANNED_BRACKETS) return true;
+  return false;
 }
 
 /** Empties what is nested far too deeply, which takes seconds to parse. Its event is still rejected, alone. */

@@ -1,6 +1,7 @@
 import type { Aggregate } from "../aggregates/aggregate.ts";
 import type { Calendar } from "../calendar.ts";
 import { quote, UserError } from "../errors.ts";
+import type { Event } from "../event.ts";
 import { checkType } from "../expression/checks.ts";
 import { compileExpression } from "../expression/compile.ts";
 import { asOutput, type Compiled, type Names, type Shape, type ValueType } from "../expression/compiled.ts";
@@ -110,33 +111,42 @@ interface Matching {
 }
 
 function matcher({ aggregate, isNamed, where, each, input, oncePer }: Matching): Measure["match"] {
+  const inputOf = input ?? ((): Json => true);
+  const lift = (value: Json, place: Order): unknown =>
+    value === null ? undefined : aggregate.lift(value, place);
+
+  /** Undefined if no item passes `where`. */
+  const summariesOfItems = (event: Event, order: Order): unknown[] | undefined => {
+    const items = each?.({ event });
+    let summaries: unknown[] | undefined = where ? undefined : [];
+    let characters = 0;
+    for (const [index, item] of Array.isArray(items) ? items.entries() : []) {
+      if (characters > MAX_INPUT_CHARACTERS) break;
+      if (where && !where({ event, item })) continue;
+      const value = inputOf({ event, item });
+      characters += (typeof value === "string" ? value : JSON.stringify(value)).length;
+      const summary = lift(value, itemOrder(order, index));
+      summaries ??= [];
+      if (summary !== undefined) summaries.push(summary);
+    }
+    return summaries;
+  };
+
   return (event, order) => {
     if (!isNamed(event.event)) return undefined;
-    const summaries: unknown[] = [];
-    let passed = where === undefined;
-    let characters = 0;
-    const take = (scope: EventScope, place: Order): void => {
-      if (where && !where(scope)) return;
-      passed = true;
-      if (characters > MAX_INPUT_CHARACTERS) return;
-      const value = input ? input(scope) : true;
-      if (each) characters += (typeof value === "string" ? value : JSON.stringify(value)).length;
-      const summary = value === null ? undefined : aggregate.lift(value, place);
-      if (summary !== undefined) summaries.push(summary);
-    };
-
-    const items = each?.({ event });
-    if (!each) take({ event }, order);
-    if (Array.isArray(items))
-      for (const [index, item] of items.entries()) take({ event, item }, itemOrder(order, index));
-
-    const once = passed && oncePer ? oncePer({ event }) : null;
-    if (summaries.length === 0 && once === null) return undefined;
-    return {
-      order,
-      summary: summaries.length === 1 ? summaries[0] : aggregate.merge(summaries),
-      claim: once === null ? undefined : valueKey(once),
-    };
+    const scope = { event };
+    let summary: unknown;
+    if (each) {
+      const summaries = summariesOfItems(event, order);
+      if (!summaries) return undefined;
+      summary = summaries.length > 1 ? aggregate.merge(summaries) : summaries[0];
+    } else {
+      if (where && !where(scope)) return undefined;
+      summary = lift(inputOf(scope), order);
+    }
+    const once = oncePer ? oncePer(scope) : null;
+    if (once === null) return summary === undefined ? undefined : { order, summary, claim: undefined };
+    return { order, summary: summary ?? aggregate.merge([]), claim: valueKey(once) };
   };
 }
 

@@ -1,6 +1,5 @@
 import type { Definitions, Subject } from "../../core/config/definitions.ts";
 import { emptyResult, type Measure, type Measured } from "../../core/measure.ts";
-import { nameBit } from "../../core/name-bits.ts";
 import { orderAt, timeOf } from "../../core/order.ts";
 import { NEVER } from "../../core/window.ts";
 import type { Entry } from "../queue.ts";
@@ -128,8 +127,8 @@ export class FigureReader {
   #resultOfHeld(measure: Measure): Measured {
     const { now, keptFrom } = this.#reading;
     let fold: Fold | undefined;
-    for (const { event, order } of this.#held) {
-      const match = measure.match(event, order);
+    for (const { event, order, nameBit } of this.#held) {
+      const match = measure.names & nameBit ? measure.match(event, order) : undefined;
       if (!match) continue;
       fold ??= new Fold(measure, now, keptFrom);
       fold.addMatch(match);
@@ -158,11 +157,10 @@ export class FigureReader {
 }
 
 /** `parts` are in the order of the folds, and say how much of the entry's queue each has had. */
-function feed(folds: Fold[], { event, order, stamp }: Entry, parts: (Part | undefined)[]): void {
-  const bit = nameBit(event.event);
+function feed(folds: Fold[], { event, order, stamp, nameBit }: Entry, parts: (Part | undefined)[]): void {
   for (let index = 0; index < folds.length; index++) {
     const fold = folds[index] as Fold;
-    if (!(fold.measure.names & bit) || stamp <= (parts[index]?.through ?? "")) continue;
+    if (!(fold.measure.names & nameBit) || stamp <= (parts[index]?.through ?? "")) continue;
     const match = fold.measure.match(event, order);
     if (match) fold.addMatch(match);
   }

@@ -78,7 +78,8 @@ export async function rollUp(
         seen.push({ ...seenRow(anchorKey, entry), value: entry.place });
       }
       for (const { measure, part, matches } of growing) {
-        const match = entry.stamp > part.through ? measure.match(entry.event, entry.order) : undefined;
+        const isDue = measure.names & entry.nameBit && entry.stamp > part.through;
+        const match = isDue ? measure.match(entry.event, entry.order) : undefined;
         if (match) matches.push(match);
       }
     }

@@ -12,7 +12,7 @@ const MAX_THREADS = 3;
 const MIN_BODY_BYTES = 4 * 2 ** 10;
 // What waits for a thread has been admitted, and grows when it is sorted.
 const MAX_WAITING_JOBS = 16;
-const MAX_WAITING_BYTES = 2 * 2 ** 20;
+const MAX_WAITING_BYTES = 4 * 2 ** 20;
 const YOUNG_HEAP_MB = 48;
 
 export interface SortingJob {
