@@ -1,20 +1,21 @@
 // How soon Backstitch acts, under load and with many timers pending.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
-import { parse } from "yaml";
+import { checkSample } from "./check.ts";
 import { postRequest } from "./connection.ts";
 import { spread, whole } from "./format.ts";
-import { Installation, type StoreType } from "./installation.ts";
+import { ingest } from "./ingest.ts";
+import { Installation, type StoreType, standardSettings } from "./installation.ts";
 import { flatOut, paced } from "./load.ts";
-import { batchRequests, ingestOnBackstitch, mixedLoad } from "./scenarios.ts";
-import { Traffic } from "./traffic.ts";
+import { mixedLoad } from "./reads.ts";
+import { batchRequests } from "./requests.ts";
+import { Traffic, type Visitor } from "./traffic.ts";
 
 const SECONDS = 30;
 const PROBES_PER_SECOND = 30;
@@ -27,7 +28,7 @@ interface Notice {
 }
 
 function settingsFor(port: number): object {
-  const standard = parse(readFileSync("bench/backstitch.yaml", "utf8"));
+  const standard = standardSettings();
   const webhook = { url: `http://127.0.0.1:${port}/`, secret: "YmVuY2htYXJr" };
   return {
     attributes: {
@@ -44,7 +45,7 @@ function settingsFor(port: number): object {
   };
 }
 
-export async function measureActing(type: StoreType, events: number, visitors: number): Promise<void> {
+export async function measureActing(type: StoreType, events: number): Promise<void> {
   const timers = Math.round(events / 3);
   const sentAt = new Map<string, number>();
   const delays = { entered: [] as number[], exited: [] as number[] };
@@ -72,11 +73,10 @@ export async function measureActing(type: StoreType, events: number, visitors: n
     assert.equal(audiences.find(({ name }) => name === "on_trial")?.size, timers);
     console.log(`  ${whole((timers / (performance.now() - start)) * 1000)} new members a second`);
 
-    const traffic = new Traffic(visitors);
+    const traffic = Traffic.ofEvents(events);
     const count = Math.ceil(events * TOP_LOAD_SHARE);
-    const top = await ingestOnBackstitch(server, {
+    const top = await ingest(server, {
       events: count,
-      connections: 16,
       requests: batchRequests(traffic.events(count, 0)),
     });
     console.log(`\nAt half of the top load, ${whole(top.eventsPerSecond / 2)} events/s`);
@@ -85,13 +85,14 @@ export async function measureActing(type: StoreType, events: number, visitors: n
       Array.from({ length: SECONDS * PROBES_PER_SECOND }, (_, index) =>
         postRequest(path, JSON.stringify({ event, userId: userOf(index) })),
       );
-    const members = traffic.visitors.filter(({ userId, events }) => userId && events > 2);
+    const members = traffic.visitors.filter(({ userId, events, kept }) => userId && events > 2 && !kept);
     const probes = singles("/v1/track", "Probe", (index) => `probe-${index}`);
     const questions = singles(
       "/api/decide",
       "Asked",
       (index) => members[index % members.length]?.userId ?? "",
     );
+    for (const index of questions.keys()) (members[index % members.length] as Visitor).events++;
     const applyLoad = mixedLoad(traffic, top.eventsPerSecond / 2, SECONDS);
     const [, stored, decided, syncs] = await Promise.all([
       applyLoad(server),
@@ -102,6 +103,7 @@ export async function measureActing(type: StoreType, events: number, visitors: n
     await setTimeout(PROBE_WINDOW_MS);
     await server.untilIdle();
     await setTimeout(1000);
+    await checkSample(server, traffic);
     // A probe that is looked at too late has never been seen to enter.
     const missed = probes.length - delays.entered.length;
     console.log(

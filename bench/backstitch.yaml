@@ -1,5 +1,6 @@
 timezone: Asia/Tokyo
 exclude: context.userAgent.contains("Googlebot")
+identity: { namespace: 3b1f8c1e-6a57-4d0b-9a43-0c6f3f5d2e71 }
 
 attributes:
   avg_order_1y: { event: Order Completed, aggregate: avg, of: properties.total, window: 365d }

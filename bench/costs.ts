@@ -1,11 +1,13 @@
 // What an event and a read ask of a shared store. Counts hold on any machine, where rates do not.
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
+import { checkSample } from "./check.ts";
 import { getRequest } from "./connection.ts";
 import { whole } from "./format.ts";
 import { Installation, PORTS, type StoreType } from "./installation.ts";
 import { flatOut, percentile } from "./load.ts";
-import { batchRequests, checkSample, pathOf, profilesOfSizes } from "./scenarios.ts";
+import { profilesOfSizes } from "./reads.ts";
+import { batchRequests, pathOf } from "./requests.ts";
 import type { Subject } from "./subject.ts";
 import { Traffic } from "./traffic.ts";
 
@@ -27,14 +29,10 @@ const COUNTS_AND_SUMS = {
 
 type Usage = Record<string, number>;
 
-export async function measureCosts(
-  type: Exclude<StoreType, "embedded">,
-  events: number,
-  visitors: number,
-): Promise<void> {
+export async function measureCosts(type: Exclude<StoreType, "embedded">, events: number): Promise<void> {
   for (const count of [1, 3]) {
     console.log(`\nStore use with ${count} of each role, over ${whole(events)} events`);
-    await Installation.run(type, (installation) => costsWithServers(installation, count, events, visitors));
+    await Installation.run(type, (installation) => costsWithServers(installation, count, events));
   }
   for (const [name, settings] of Object.entries({
     "counts and sums": COUNTS_AND_SUMS,
@@ -45,17 +43,12 @@ export async function measureCosts(
   }
 }
 
-async function costsWithServers(
-  installation: Installation,
-  count: number,
-  events: number,
-  visitors: number,
-): Promise<void> {
+async function costsWithServers(installation: Installation, count: number, events: number): Promise<void> {
   const start = (role: string): Promise<Subject[]> =>
     Promise.all(Array.from({ length: count }, () => installation.startServer({ role })));
   const [collectors, workers, apis] = [await start("collector"), await start("worker"), await start("api")];
   const api = apis[0] as Subject;
-  const traffic = new Traffic(visitors);
+  const traffic = Traffic.ofEvents(events);
   const requests = batchRequests(traffic.events(events, 60));
 
   const background = await usedBy(workers, events, async () => {

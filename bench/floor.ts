@@ -1,5 +1,5 @@
 // The durable floor: the least that any server must do. It parses each body, appends it to a file,
-// and answers after a sync that concurrent requests share. A read gets an empty answer, which
+// and answers after a sync that concurrent requests share. A read gets a bare answer, which
 // shows what the machine itself adds to a latency.
 import { open } from "node:fs/promises";
 import { createServer, type ServerResponse } from "node:http";
@@ -22,7 +22,7 @@ async function flush(): Promise<void> {
 }
 
 const server = createServer((request, response) => {
-  if (request.method === "GET") return void response.end("{}");
+  if (request.method === "GET") return void response.end('{"backlog":0}');
   const chunks: Buffer[] = [];
   request.on("data", (chunk: Buffer) => chunks.push(chunk));
   request.on("end", () => {

@@ -5,12 +5,14 @@ import { once } from "node:events";
 import { createWriteStream } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { checkSample } from "./check.ts";
 import { SECRET_KEY } from "./connection.ts";
 import { megabytes, whole } from "./format.ts";
+import { ingest } from "./ingest.ts";
 import { Installation, type StoreType } from "./installation.ts";
-import { batchRequests, checkSample, ingestOnBackstitch, pathOf } from "./scenarios.ts";
+import { batchRequests, pathOf } from "./requests.ts";
 import type { Subject } from "./subject.ts";
-import { EVENTS_PER_VISITOR, Traffic } from "./traffic.ts";
+import { Traffic } from "./traffic.ts";
 import { MemoryWatch } from "./usage.ts";
 
 const DAYS = 60;
@@ -20,8 +22,8 @@ const NEWLINE = 10;
 export async function measureHistory(type: StoreType, events: number): Promise<void> {
   const small = Math.round(events / 10);
   const overHttp = await Installation.run(type, async (installation) => {
-    const requests = batchRequests(trafficFor(small).events(small, DAYS));
-    return ingestOnBackstitch(await installation.startServer(), { events: small, connections: 16, requests });
+    const requests = batchRequests(Traffic.ofEvents(small).events(small, DAYS));
+    return ingest(await installation.startServer(), { events: small, requests });
   });
   console.log(`\n${whole(small)} events over HTTP: ${whole(overHttp.eventsPerSecond)} events/s`);
   for (const count of [small, events])
@@ -29,7 +31,7 @@ export async function measureHistory(type: StoreType, events: number): Promise<v
 }
 
 async function importAndExport(installation: Installation, count: number): Promise<void> {
-  const traffic = trafficFor(count);
+  const traffic = Traffic.ofEvents(count);
   const file = join(installation.folder, "history.jsonl");
   await pipeline(inChunks(traffic.events(count, DAYS)), createWriteStream(file));
   const server = await installation.startServer();
@@ -79,10 +81,6 @@ async function runCommand(
   const [code] = await once(child, "close").finally(() => memory.stop());
   assert.equal(code, 0, log);
   return { lines, peakMemoryBytes: memory.peakBytes };
-}
-
-function trafficFor(events: number): Traffic {
-  return new Traffic(Math.ceil(events / EVENTS_PER_VISITOR));
 }
 
 function* inChunks(lines: Iterable<string>): Generator<string> {

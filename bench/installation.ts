@@ -2,7 +2,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parse } from "yaml";
-import { Subject } from "./subject.ts";
+import { Database } from "./postgres/database.ts";
+import { type Particulars, Subject } from "./subject.ts";
 
 export const STORES = ["embedded", "cassandra", "bigtable"] as const;
 export type StoreType = (typeof STORES)[number];
@@ -17,6 +18,13 @@ interface ServerOptions {
   storePort?: number;
 }
 
+export function standardSettings(): {
+  attributes: Record<string, object>;
+  audiences: Record<string, string>;
+} {
+  return parse(readFileSync("bench/backstitch.yaml", "utf8"));
+}
+
 /** An empty store, and the servers on it. All are gone when the work ends. */
 export class Installation {
   readonly name = `bench_${Date.now().toString(36)}`;
@@ -24,6 +32,7 @@ export class Installation {
   /** Not the system's temporary folder, which may be in memory. */
   readonly folder = mkdtempSync("build/bench-data-");
   readonly #subjects: Subject[] = [];
+  #database: Database | undefined;
 
   private constructor(type: StoreType) {
     this.type = type;
@@ -43,6 +52,7 @@ export class Installation {
       );
     } finally {
       await Promise.all(installation.#subjects.map((subject) => subject.stop()));
+      await installation.#database?.stop();
       await installation.#drop();
     }
   }
@@ -51,9 +61,17 @@ export class Installation {
     return this.#start(["build/bench/floor.js", join(this.folder, "log")]);
   }
 
+  async startBaseline(): Promise<Subject> {
+    this.#database = new Database(this.folder);
+    await this.#database.started;
+    return this.#start(["build/bench/postgres/server.js", this.#database.folder], {
+      helperPid: this.#database.process.pid,
+    });
+  }
+
   startServer({ role, settings, storePort }: ServerOptions = {}): Promise<Subject> {
     const config = {
-      ...parse(readFileSync("bench/backstitch.yaml", "utf8")),
+      ...standardSettings(),
       ...settings,
       store: this.#store(storePort),
     };
@@ -68,11 +86,11 @@ export class Installation {
       "0",
       ...(role ? ["--role", role] : []),
     ];
-    return this.#start(["dist/cli/main.js", "serve", ...options]);
+    return this.#start(["dist/cli/main.js", "serve", ...options], { config });
   }
 
-  async #start(args: string[]): Promise<Subject> {
-    const subject = new Subject(args, this.folder);
+  async #start(args: string[], particulars?: Particulars): Promise<Subject> {
+    const subject = new Subject(args, this.folder, particulars);
     this.#subjects.push(subject);
     await subject.started;
     return subject;

@@ -1,8 +1,8 @@
 import { setTimeout } from "node:timers/promises";
 import { Admin, Producer, stringSerializers } from "@platformatic/kafka";
+import { checkSample } from "./check.ts";
 import { whole } from "./format.ts";
 import { Installation, PORTS, type StoreType } from "./installation.ts";
-import { checkSample } from "./scenarios.ts";
 import { Traffic } from "./traffic.ts";
 
 const PARTITIONS = 24;
@@ -11,14 +11,14 @@ const BROKERS = [`127.0.0.1:${PORTS.kafka}`];
 const CLIENT = { clientId: "bench", bootstrapBrokers: BROKERS };
 
 /** Fills a topic, then times one server, with every role, from its start until it has stored it all. */
-export function measureKafka(type: StoreType, events: number, visitors: number): Promise<void> {
+export function measureKafka(type: StoreType, events: number): Promise<void> {
   console.log(`\n${whole(events)} events through Kafka, on ${PARTITIONS} partitions`);
   return Installation.run(type, async (installation) => {
     const topic = installation.name;
     const admin = new Admin(CLIENT);
     await admin.createTopics({ topics: [topic], partitions: PARTITIONS, replicas: 1 });
     try {
-      const traffic = new Traffic(visitors);
+      const traffic = Traffic.ofEvents(events);
       await fill(topic, traffic.events(events, 60));
       const kafka = { brokers: BROKERS, group: topic, consume: [{ topic, format: "segment" }] };
       const server = await installation.startServer({ settings: { kafka } });

@@ -2,9 +2,15 @@ import { setTimeout } from "node:timers/promises";
 import { Connection } from "./connection.ts";
 
 /** Sends every request as fast as the server answers. Resolves to each one's milliseconds. */
-export async function flatOut(port: number, requests: Buffer[], connections: number): Promise<number[]> {
+export async function flatOut(
+  port: number,
+  requests: Iterable<Buffer>,
+  connections: number,
+): Promise<number[]> {
   const latencies: number[] = [];
-  const unsent = requests.values();
+  const unsent = (function* () {
+    yield* requests;
+  })();
   const sendAll = async (): Promise<void> => {
     const connection = new Connection(port);
     for (const request of unsent) {

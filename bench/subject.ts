@@ -6,17 +6,28 @@ import { setTimeout } from "node:timers/promises";
 import { Connection, getRequest, SECRET_KEY } from "./connection.ts";
 import { cpuSecondsOf, MemoryWatch } from "./usage.ts";
 
+export interface Particulars {
+  config?: object;
+  /** Its database, whose processor time counts as its own. */
+  helperPid?: number | undefined;
+}
+
 /** A server under measurement, in its own process. Paths are from the root of the checkout. */
 export class Subject {
   port = 0;
   log = "";
+  /** Of a Backstitch server. */
+  readonly config: object | undefined;
   readonly started: Promise<void>;
   readonly #child: ChildProcess;
   readonly #exited: Promise<unknown>;
   readonly #memory: MemoryWatch;
+  readonly #helperPid: number | undefined;
   readonly #folder: string;
 
-  constructor(args: string[], folder: string) {
+  constructor(args: string[], folder: string, { config, helperPid }: Particulars = {}) {
+    this.config = config;
+    this.#helperPid = helperPid;
     const flags = process.env.BENCH_NODE_FLAGS?.split(" ") ?? [];
     const child = spawn(process.execPath, [...flags, ...args], {
       env: { ...process.env, BACKSTITCH_SECRET_KEY: SECRET_KEY },
@@ -34,9 +45,9 @@ export class Subject {
     });
   }
 
-  async stop(): Promise<void> {
+  async stop(signal?: NodeJS.Signals): Promise<void> {
     this.#memory.stop();
-    this.#child.kill();
+    this.#child.kill(signal);
     await this.#exited;
   }
 
@@ -59,13 +70,14 @@ export class Subject {
   }
 
   cpuSeconds(): number {
-    return cpuSecondsOf(this.#child.pid);
+    return cpuSecondsOf(this.#child.pid) + cpuSecondsOf(this.#helperPid);
   }
 
   diskBytes(): number {
     const files = readdirSync(this.#folder, { recursive: true, encoding: "utf8" });
     const sizeOf = (file: string): number =>
       statSync(join(this.#folder, file), { throwIfNoEntry: false })?.size ?? 0;
-    return files.reduce((total, file) => total + sizeOf(file), 0);
+    // PostgreSQL's log is recycled, so it is no cost of an event.
+    return files.filter((file) => !file.includes("pg_wal")).reduce((total, file) => total + sizeOf(file), 0);
   }
 }

@@ -1,8 +1,13 @@
-export const EVENTS_PER_VISITOR = 15;
+export const BATCH_EVENTS = 100;
 
+const EVENTS_PER_VISITOR = 15;
+/** About this many visitors' messages are kept, for the reference. */
+const WITNESSES = 100;
 const DAY_MS = 86_400_000;
+const USUAL_BYTES = 500;
 const LOGGED_IN_SHARE = 0.4;
-const CATEGORIES = ["tea", "teaware", "sweets", "books", "gifts", "coffee", "incense", "linen"];
+export const CATEGORIES = ["tea", "teaware", "sweets", "books", "gifts", "coffee", "incense", "linen"];
+const QUADS = Array.from({ length: 2 ** 16 }, (_, number) => number.toString(16).padStart(4, "0"));
 const USER_AGENTS = [
   "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141.0 Safari/537.36",
   "Mozilla/5.0 (iPhone; CPU iPhone OS 18_6 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Mobile/15E148",
@@ -15,19 +20,51 @@ export interface Visitor {
   userId: string | undefined;
   events: number;
   spend: number;
+  /** Of a witness: its messages, each with its place in a batch. */
+  kept?: { message: string; place: number }[];
+}
+
+interface Content {
+  type: string;
+  event?: string;
+  properties?: object;
+  traits?: object;
+}
+
+interface TrafficOptions {
+  /** Text is added to each event's properties to make it about this large. */
+  eventBytes?: number;
+  /** One logged-in visitor sends this share of the events. */
+  botShare?: number;
 }
 
 /** A made-up shop's traffic, as Segment messages of about 500 bytes. The same on every run, but for its dates. */
 export class Traffic {
   readonly visitors: Visitor[];
+  readonly #botShare: number;
+  readonly #textLength: number;
+  /** Made-up words, some common and most rare, so that it compresses no better than real text. */
+  readonly #prose: string;
   #state = 1;
   #bursts = 0;
   #orders = 0;
 
-  constructor(visitors: number) {
+  static ofEvents(events: number, options?: TrafficOptions): Traffic {
+    return new Traffic(Math.ceil(events / EVENTS_PER_VISITOR), options);
+  }
+
+  constructor(visitors: number, { eventBytes = 0, botShare = 0 }: TrafficOptions = {}) {
     this.visitors = Array.from({ length: visitors }, (_, index) =>
       this.newVisitor(this.#random() < LOGGED_IN_SHARE ? `user-${index}` : undefined),
     );
+    // More of them among the regulars, who come first, but none with so many events that the reference takes long.
+    for (let witness = 4; witness < WITNESSES; witness++)
+      (this.visitors[Math.floor(visitors * (witness / WITNESSES) ** 3)] as Visitor).kept = [];
+    this.#botShare = botShare;
+    if (botShare > 0) this.visitors[0] = this.newVisitor("bot");
+    this.#textLength = Math.max(eventBytes - USUAL_BYTES, 0);
+    const word = (): string => Math.floor(this.#random() ** 3 * 50_000 + 1300).toString(36);
+    this.#prose = eventBytes > 0 ? Array.from({ length: 100 * eventBytes }, word).join(" ") : "";
   }
 
   newVisitor(userId: string | undefined): Visitor {
@@ -41,7 +78,11 @@ export class Traffic {
       const visitor = only ?? this.#nextVisitor();
       const burstEnd = Math.min(made + 1 + this.#below(9), count);
       const start = end - (1 - made / count) * days * DAY_MS - 10_000;
-      for (let step = 0; made < burstEnd; made++, step++) yield this.#event(visitor, start + step * 1000);
+      for (let step = 0; made < burstEnd; made++, step++) {
+        const message = this.#event(visitor, start + step * 1000);
+        visitor.kept?.push({ message, place: made % BATCH_EVENTS });
+        yield message;
+      }
     }
   }
 
@@ -50,6 +91,7 @@ export class Traffic {
   }
 
   #nextVisitor(): Visitor {
+    if (this.#botShare > 0 && this.#random() < this.#botShare) return this.visitors[0] as Visitor;
     const turn = this.#bursts++;
     return turn % 2 === 0
       ? (this.visitors[(turn / 2) % this.visitors.length] as Visitor)
@@ -62,8 +104,15 @@ export class Traffic {
     const { anonymousId } = visitor;
     const userId = ordinal >= 2 ? visitor.userId : undefined;
     const path = `/products/${this.#below(5000)}`;
+    const { type, event, properties, traits } = this.#content(visitor, userId && ordinal, path);
+    const textStart = this.#textLength && this.#below(this.#prose.length - this.#textLength);
     return JSON.stringify({
-      ...this.#content(visitor, userId && ordinal, path),
+      type,
+      event,
+      properties: this.#textLength
+        ? { ...properties, text: this.#prose.slice(textStart, textStart + this.#textLength) }
+        : properties,
+      traits,
       messageId: this.#uuid(),
       anonymousId,
       userId,
@@ -76,8 +125,8 @@ export class Traffic {
     });
   }
 
-  #content(visitor: Visitor, memberOrdinal: number | string | undefined, path: string): object {
-    const track = (event: string, properties: object): object => ({ type: "track", event, properties });
+  #content(visitor: Visitor, memberOrdinal: number | string | undefined, path: string): Content {
+    const track = (event: string, properties: object): Content => ({ type: "track", event, properties });
     if (memberOrdinal === 2) {
       return {
         type: "identify",
@@ -108,9 +157,8 @@ export class Traffic {
   }
 
   #uuid(): string {
-    const hex = (): string => (this.#below(2 ** 32) + 2 ** 32).toString(16).slice(1);
-    const [a, b, c, d] = [hex(), hex(), hex(), hex()];
-    return `${a}-${b.slice(0, 4)}-${b.slice(4)}-${c.slice(0, 4)}-${c.slice(4)}${d}`;
+    const hex = (): string => QUADS[this.#below(QUADS.length)] as string;
+    return `${hex()}${hex()}-${hex()}-${hex()}-${hex()}-${hex()}${hex()}${hex()}`;
   }
 
   #below(limit: number): number {
