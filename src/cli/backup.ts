@@ -6,6 +6,7 @@ import { messageOf, UserError } from "../core/errors.ts";
 import type { Header, Trailer } from "../engine/backup/format.ts";
 import type { Restored } from "../engine/backup/restorer.ts";
 import { callApi, openCall, type Remote } from "./remote.ts";
+import { count } from "./terminal.ts";
 
 const REQUEST_CHARACTERS = 512 * 2 ** 10;
 
@@ -22,7 +23,7 @@ export async function backup(file: string, remote: Remote): Promise<void> {
     );
     const { rows } = await verify(draft);
     renameSync(draft, file);
-    console.log(`Wrote ${file}: ${rows.toLocaleString("en-US")} rows.`);
+    console.log(`Wrote ${file}: ${count(rows)} rows.`);
   } catch (error) {
     rmSync(draft, { force: true });
     throw new UserError(`The backup failed, and nothing was kept: ${messageOf(error)}`);
@@ -56,7 +57,6 @@ export async function restore(file: string, remote: Remote): Promise<void> {
   await send();
   await goOn("finish");
 
-  const count = (value: number): string => value.toLocaleString("en-US");
   console.log(`Restored ${count(total.events)} events from the backup of ${header.startedAt}.`);
   if (isRefiling)
     console.log("They were filed under this server's identity types, which differ from the backup's.");

@@ -15,7 +15,7 @@ export async function openStore(
 ): Promise<Store> {
   switch (settings.type) {
     case "embedded": {
-      const { EmbeddedStore } = await import("../stores/embedded.ts");
+      const { EmbeddedStore } = await import("../stores/embedded/embedded.ts");
       mkdirSync(storeFolder(data), { recursive: true, mode: 0o700 });
       return EmbeddedStore.open(storeFolder(data));
     }

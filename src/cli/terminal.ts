@@ -19,3 +19,7 @@ export function commandLine(...words: string[]): string {
   const program = isOnPath ? ["backstitch"] : ["node", relative(process.cwd(), script)];
   return [...program, ...words].map(shellWord).join(" ");
 }
+
+export function count(value: number): string {
+  return value.toLocaleString("en-US");
+}

@@ -12,7 +12,7 @@ export interface Step {
   /** Each a second. */
   stored: number;
   rejected: number;
-  /** Of the requests that stored events, in milliseconds. Null if there were none. */
+  /** Of the posts that stored events, in milliseconds. Null if there were none. */
   p50: number | null;
   p99: number | null;
 }
@@ -32,10 +32,10 @@ export class Activity {
     app.addHook("onClose", async () => clearInterval(timer));
   }
 
-  /** Times the requests to the tracking paths. */
+  /** Times what is posted to the tracking paths. */
   watch(tracking: FastifyInstance): void {
     tracking.addHook("onResponse", ({ method }, { elapsedTime, statusCode }, done) => {
-      if (method !== "OPTIONS" && statusCode === 200) {
+      if (method === "POST" && statusCode === 200) {
         const place =
           ++this.#requests <= MAX_TIMINGS ? this.#requests - 1 : Math.floor(Math.random() * this.#requests);
         if (place < MAX_TIMINGS) this.#timings[place] = elapsedTime;

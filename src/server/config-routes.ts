@@ -5,6 +5,7 @@ import { field } from "../core/json.ts";
 import type { Engine } from "../engine/engine.ts";
 import { preview } from "../engine/insight/preview.ts";
 import { BadRequest, textOf } from "../protocols/request.ts";
+import { whenAbandoned } from "./abandonment.ts";
 import type { Admission } from "./admission.ts";
 import { type AccessOf, keyOf } from "./authorization.ts";
 import { parseBody } from "./readings.ts";
@@ -46,7 +47,8 @@ export function configRoutes(
     };
   });
 
-  app.post("/preview", async ({ raw }) => {
+  app.post("/preview", async ({ raw }, reply) => {
+    const abandoned = whenAbandoned(reply);
     const body = await admission.withBody(raw, async (bytes) => parseBody(textOf(bytes)));
     const [text, ref] = [field(body, "definitions"), field(body, "profile")];
     if (
@@ -56,7 +58,12 @@ export function configRoutes(
     )
       throw new BadRequest('The body needs "definitions", up to 64 KB of YAML, and may name a "profile".');
     try {
-      return await preview(engine.context, parseDefinitions(text, engine.config), ref ?? undefined);
+      return await preview(
+        engine.context,
+        parseDefinitions(text, engine.config),
+        ref ?? undefined,
+        abandoned,
+      );
     } catch (error) {
       if (!(error instanceof YamlProblem)) throw error;
       return { problem: { line: error.line, message: error.detail } };

@@ -8,6 +8,7 @@ import { search } from "../engine/insight/search.ts";
 import { hasEvents } from "../engine/installation.ts";
 import { nameRowKey } from "../engine/links.ts";
 import { BadRequest } from "../protocols/request.ts";
+import { whenAbandoned } from "./abandonment.ts";
 import type { Activity } from "./activity.ts";
 import { parameters, readLimit } from "./query.ts";
 
@@ -44,6 +45,6 @@ export function insightRoutes(app: FastifyInstance, engine: Engine, activity: Ac
     return { identifiers: Object.fromEntries(keys.map((key, index) => [key, names[index] ?? null])) };
   });
 
-  app.get("/identity", () => identityHealth(context));
-  app.get("/identity/coverage", () => accountCoverage(context));
+  app.get("/identity", (_, reply) => identityHealth(context, whenAbandoned(reply)));
+  app.get("/identity/coverage", (_, reply) => accountCoverage(context, whenAbandoned(reply)));
 }

@@ -61,7 +61,7 @@ test("a backup under load restores whole, even at the second try, and what is un
   expect(await target.json("/identity")).toMatchObject({ identifiers: 0 });
 
   expect(await command(await breakingAt(3, target), "restore", file)).toEqual(refusal("same command again"));
-  await target.stop();
+  await target.stop("SIGKILL");
   target = await startServer({ cwd: target.cwd });
   expect((await target.json("/status")).restoring).toBe(true);
   expect(await command(target, "backup", "half")).toEqual(refusal("restore"));

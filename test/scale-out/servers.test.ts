@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { ask, erase, membersOf } from "../support/operator.ts";
 import { runCli, SECRET_KEY, startServer, tempFolder } from "../support/server.ts";
 import { cql, newSharedStore } from "../support/test-store.ts";
 
@@ -29,6 +30,30 @@ describe.each(["cassandra", "bigtable"])("on %s", (type) => {
     await api.settled();
     expect((await successor.json("/status")).rollupSteps).toBeGreaterThan(0);
     expect((await api.profile("user_id:A")).eventCount).toBe(100);
+  });
+
+  test("servers reload one at a time, and an erasure on one holds on the other", async () => {
+    const store = newSharedStore(type);
+    const attributes = { pages: { aggregate: "count" } };
+    const servers = await Promise.all([0, 1].map(() => startServer({ config: { store, attributes } })));
+    await servers[0].send(...pages(100), { type: "page", userId: "B" });
+    for (const server of servers) {
+      expect((await server.profile("user_id:A")).audiences).toEqual([]);
+      writeFileSync(
+        join(server.cwd, "backstitch.yaml"),
+        JSON.stringify({ store, attributes, audiences: { seen: "pages > 0" } }),
+      );
+      expect((await ask(server, "POST", "/reload", {})).status).toBe(200);
+      expect((await server.profile("user_id:A")).audiences).toEqual(["seen"]);
+    }
+    await servers[0].settled();
+    expect(await membersOf(servers[1], "seen")).toHaveLength(2);
+
+    await erase(servers[0], "user_id:A");
+    await servers[1].send({ type: "page", userId: "A", timestamp: "2026-01-01" });
+    expect(await servers[1].profile("user_id:A")).toBeUndefined();
+    await servers[1].settled();
+    expect(await membersOf(servers[1], "seen")).toEqual([(await servers[0].profile("user_id:B")).id]);
   });
 
   test("servers that start together agree on one namespace and one new secret key", async () => {

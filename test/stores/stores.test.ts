@@ -1,7 +1,7 @@
 import { ClassicLevel } from "classic-level";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { EmbeddedStore } from "../../src/stores/embedded.ts";
+import { EmbeddedStore } from "../../src/stores/embedded/embedded.ts";
 import { embeddedStore, rowsOf } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { seeded } from "../support/seeded.ts";

@@ -4,7 +4,7 @@ import type { Store, Table } from "../../src/core/store.ts";
 import { type Engine, openEngine } from "../../src/engine/engine.ts";
 import type { RollupTuning } from "../../src/engine/rollup/roll-up.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
-import { EmbeddedStore } from "../../src/stores/embedded.ts";
+import { EmbeddedStore } from "../../src/stores/embedded/embedded.ts";
 import { MemoryStore } from "./memory-store.ts";
 import { tempFolder } from "./server.ts";
 import { IS_EMBEDDED, openSharedStore } from "./test-store.ts";

@@ -2,6 +2,7 @@ import { extname } from "node:path";
 import { Argument, type Command, Option } from "commander";
 import { UserError } from "../../core/errors.ts";
 import { type Remote, withRemoteOptions } from "../remote.ts";
+import { count } from "../terminal.ts";
 import { type Column, EVENT_COLUMNS, profileColumns } from "./columns.ts";
 import { csvOf } from "./csv.ts";
 import { type Lines, openDownload } from "./download.ts";
@@ -45,7 +46,7 @@ async function runExport(what: "events" | "profiles", options: ExportOptions): P
   }
   if (out !== undefined)
     console.error(
-      `Wrote ${out}: ${download.rows().toLocaleString("en-US")} ${download.rows() === 1 ? what.slice(0, -1) : what}.`,
+      `Wrote ${out}: ${count(download.rows())} ${download.rows() === 1 ? what.slice(0, -1) : what}.`,
     );
 }
 

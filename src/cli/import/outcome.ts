@@ -1,15 +1,11 @@
 import type { ImportCounts } from "../../engine/import/importer.ts";
-import { printable } from "../terminal.ts";
+import { count, printable } from "../terminal.ts";
 import type { BadRow } from "./source.ts";
 
 const SHOWN_ROWS = 10;
 const SHOWN_CAUSES = 20;
 /** What differs between rows that have one cause. */
 const PARTICULARS = /(?<=not JSON:).*|"(?:[^"\\]|\\.)*"|\d+/gs;
-
-export function count(value: number): string {
-  return value.toLocaleString("en-US");
-}
 
 /** What became of an import's rows. */
 export class Outcome {

@@ -1,4 +1,4 @@
-import { count } from "./outcome.ts";
+import { count } from "../terminal.ts";
 
 const REDRAW_MS = 200;
 const LOG_MS = 5000;

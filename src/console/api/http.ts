@@ -29,7 +29,7 @@ export async function open(
     },
   );
   if (response.ok) return response;
-  if (response.status === 401 && key === currentKey()) signOut();
+  if (response.status === 401 && key === (currentKey() ?? "")) signOut();
   const problem = await response.json().catch(() => null);
   throw new ApiError(response.status, problem?.detail ?? `The server answered ${response.status}.`);
 }

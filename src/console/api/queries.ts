@@ -19,7 +19,7 @@ export const queryClient = new QueryClient({
     queries: {
       // A server on this machine answers with no network.
       networkMode: "always",
-      // Nothing outlives its view, so none can show a person who has since been erased.
+      // By default nothing outlives its view, so none can show a person who has since been erased.
       gcTime: 0,
       retry: (failures, error) =>
         failures < 1 && !(error instanceof ApiError && error.status > 0 && error.status < 500),
@@ -41,18 +41,21 @@ interface Reading {
   isSteady?: boolean;
   /** It is read again only when asked. */
   isCostly?: boolean;
+  /** How long the answer outlives its view. */
+  keptMs?: number;
 }
 
 /** With a null path it waits. */
 export function useApi<Answer>(
   path: string | null,
-  { everyMs, isSteady, isCostly }: Reading = {},
+  { everyMs, isSteady, isCostly, keptMs = 0 }: Reading = {},
 ): UseQueryResult<Answer> {
   return useQuery<Answer>({
     queryKey: [path],
     queryFn: ({ signal }) => call<Answer>(path as string, { signal }),
     enabled: path !== null,
     refetchInterval: everyMs,
+    gcTime: keptMs,
     staleTime: isCostly ? Number.POSITIVE_INFINITY : 0,
     placeholderData: isSteady ? keepPreviousData : undefined,
   });
@@ -60,7 +63,7 @@ export function useApi<Answer>(
 
 export type Pages<Item> = UseInfiniteQueryResult<Item[]>;
 
-/** `field` holds a page's items. Only a list of one page is kept fresh. */
+/** `field` holds a page's items. */
 export function usePages<Item>(
   path: string,
   field: string,
@@ -73,7 +76,8 @@ export function usePages<Item>(
     initialPageParam: "",
     getNextPageParam: ({ next }) => next,
     select: ({ pages }) => pages.flatMap((page) => page[field] as Item[]),
-    refetchInterval: ({ state }) => (state.data?.pages.length ?? 1) === 1 && everyMs,
+    // Every page is read again, so a longer list is kept less fresh.
+    refetchInterval: ({ state }) => everyMs && everyMs * (state.data?.pages.length ?? 1),
     placeholderData: isSteady ? keepPreviousData : undefined,
   });
 }

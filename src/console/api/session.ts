@@ -4,6 +4,13 @@ const KEY_ITEM = "backstitch key";
 
 const listeners = new Set<() => void>();
 
+// Another tab has signed in or out.
+addEventListener("storage", ({ key }) => key === KEY_ITEM && tellListeners());
+
+function tellListeners(): void {
+  for (const listener of listeners) listener();
+}
+
 export function currentKey(): string | null {
   return sessionStorage.getItem(KEY_ITEM) ?? localStorage.getItem(KEY_ITEM);
 }
@@ -20,13 +27,13 @@ export function onSessionChange(listener: () => void): () => void {
 /** The key is forgotten with the tab, unless it `lasts`. */
 export function signIn(key: string, lasts = false): void {
   (lasts ? localStorage : sessionStorage).setItem(KEY_ITEM, key);
-  for (const listener of listeners) listener();
+  tellListeners();
 }
 
 export function signOut(): void {
   sessionStorage.clear();
   localStorage.removeItem(KEY_ITEM);
-  for (const listener of listeners) listener();
+  tellListeners();
 }
 
 /** The demo's link has the key in its fragment, which is never sent. It is taken out of the address at once. */

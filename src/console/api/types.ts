@@ -34,6 +34,7 @@ export interface Action {
 export interface Status {
   version: string;
   startedAt: string;
+  roles: string[];
   backlog: number;
   events: Record<"stored" | "excluded" | "rejected", number>;
   junk: Record<string, number>;

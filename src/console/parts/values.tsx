@@ -59,9 +59,7 @@ export function CopyButton({
 }): ReactNode {
   const [isCopied, setCopied] = useState(false);
   const copy = async (): Promise<void> => {
-    // A page without TLS has no clipboard, unless it is on this machine.
-    if (!navigator.clipboard) return void prompt(label, text);
-    await navigator.clipboard.writeText(text);
+    await writeToClipboard(text);
     setCopied(true);
     setTimeout(() => setCopied(false), COPIED_MS);
   };
@@ -73,4 +71,15 @@ export function CopyButton({
       </span>
     </button>
   );
+}
+
+/** A page without TLS has no `navigator.clipboard`, unless it is on this machine. The older command works anywhere. */
+async function writeToClipboard(text: string): Promise<void> {
+  const fill = (event: ClipboardEvent): void => {
+    event.clipboardData?.setData("text/plain", text);
+    event.preventDefault();
+  };
+  if (navigator.clipboard) return navigator.clipboard.writeText(text);
+  document.addEventListener("copy", fill, { once: true });
+  document.execCommand("copy");
 }

@@ -8,6 +8,9 @@ import { Card, Figures, Page, Table } from "../parts/page.tsx";
 import { Empty, Failure, Loaded, Paged } from "../parts/states.tsx";
 import { Time, Value, Values } from "../parts/values.tsx";
 
+/** Long enough to look at a crowd and come back. */
+const COUNTING = { isCostly: true, keptMs: 300_000 };
+
 interface Health {
   identifiers: number;
   crowds: { count: number; examples: { identifier: string; type: string; links: number }[] };
@@ -24,10 +27,11 @@ interface AuditEntry {
 }
 
 export function IdentityHealth(): ReactNode {
-  const health = useApi<Health>("/identity", { isCostly: true });
-  const coverage = useApi<{ isEveryone: boolean; profiles: Share; events: Share }>("/identity/coverage", {
-    isCostly: true,
-  });
+  const health = useApi<Health>("/identity", COUNTING);
+  const coverage = useApi<{ isEveryone: boolean; profiles: Share; events: Share }>(
+    "/identity/coverage",
+    COUNTING,
+  );
   const { isEveryone, profiles, events } = coverage.data ?? {};
   const shareOf = (share: Share | undefined): string =>
     share ? percent(share.withAccount, share.counted) : "…";

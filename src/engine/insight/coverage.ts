@@ -8,9 +8,10 @@ type Share = Record<"counted" | "withAccount", number>;
 /** How much of what is stored belongs to someone with an account. */
 export async function accountCoverage(
   context: Context,
+  signal: AbortSignal,
 ): Promise<{ isEveryone: boolean; profiles: Share; events: Share }> {
   const reader = quietProfiles(context);
-  const { items, isEveryone } = await sampleOf(context, SAMPLED_PROFILES, async (person) => {
+  const { items, isEveryone } = await sampleOf(context, SAMPLED_PROFILES, signal, async (person) => {
     const observation = await reader.observe(person, {});
     const hasAccount = person.own.some((each) => context.config.identity.typeOf(each).kind === "account");
     return observation && { hasAccount, events: observation.profile.eventCount };

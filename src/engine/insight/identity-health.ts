@@ -2,6 +2,7 @@ import { groupsOf } from "../../core/groups.ts";
 import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
 import type { Context } from "../context.ts";
 import { Links, NAME_KEY, readLinkKey, SIGNS } from "../links.ts";
+import { pacedStore } from "../paced-store.ts";
 
 const MAX_EXAMPLES = 100;
 const IDENTIFIERS_PER_QUESTION = 50;
@@ -24,9 +25,9 @@ interface Linked {
 }
 
 /** Counts crowds and tangles. Nothing records them as they form, so this reads every link. */
-export async function identityHealth(context: Context): Promise<IdentityHealth> {
+export async function identityHealth(context: Context, signal?: AbortSignal): Promise<IdentityHealth> {
   const rules = context.config.identity;
-  const links = new Links(context.store, rules, context.keyOf);
+  const links = new Links(pacedStore(context.store), rules, context.keyOf);
   const health: IdentityHealth = {
     identifiers: 0,
     crowds: { count: 0, examples: [] },
@@ -34,6 +35,7 @@ export async function identityHealth(context: Context): Promise<IdentityHealth> 
   };
 
   for await (const page of linkedIdentifiers(context)) {
+    if (signal?.aborted) break;
     health.identifiers += page.length;
     const clustered = new Set<Identifier>();
     for (const { identifier, linksByType } of page) {

@@ -25,6 +25,7 @@ export async function preview(
   context: Context,
   definitions: Definitions,
   ref: string | undefined,
+  signal: AbortSignal,
 ): Promise<Preview> {
   context.fleet.checkReady();
   const current = quietProfiles(context);
@@ -32,7 +33,7 @@ export async function preview(
   const person = ref === undefined ? undefined : await new People(context).find(ref);
   const chosen = person && (await drafted.observe(person, {}));
 
-  const { items, isEveryone } = await sampleOf(context, SAMPLED_PROFILES, async (each) => {
+  const { items, isEveryone } = await sampleOf(context, SAMPLED_PROFILES, signal, async (each) => {
     const [before, after] = [await current.observe(each, {}), await drafted.observe(each, {})];
     return before && after && { before: before.audiences, after };
   });

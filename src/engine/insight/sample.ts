@@ -15,13 +15,15 @@ export function quietProfiles(context: Context): Profiles {
 export async function sampleOf<Item>(
   context: Context,
   size: number,
+  signal: AbortSignal,
   visit: (person: NamedPerson) => Promise<Item | undefined>,
 ): Promise<{ items: Item[]; isEveryone: boolean }> {
   const endsAt = performance.now() + TIME_ALLOWED_MS;
   const items: Item[] = [];
   for await (const people of allPeople(context)) {
     for (const person of people) {
-      if (items.length === size || performance.now() > endsAt) return { items, isEveryone: false };
+      if (items.length === size || performance.now() > endsAt || signal.aborted)
+        return { items, isEveryone: false };
       const item = await visit(person);
       if (item !== undefined) items.push(item);
     }

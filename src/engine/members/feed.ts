@@ -3,6 +3,7 @@ import { compareText } from "../../core/json.ts";
 import { sortableNumber } from "../../core/order.ts";
 import { type Range, type RowKey, type Store, scanOne } from "../../core/store.ts";
 import type { Context } from "../context.ts";
+import { pacedStore } from "../paced-store.ts";
 import { readLedgers } from "./journal.ts";
 
 const PAGE_DIGITS = 8;
@@ -97,7 +98,7 @@ export class Feed {
       const first = Math.max(count - Math.ceil(SEARCHED_PAGES / ledgers.length), 0);
       for (let before = count; before > first && found.length < limit; before -= PAGES_PER_SCAN) {
         const pages = await feedPages(
-          this.#context.store,
+          pacedStore(this.#context.store),
           shard,
           Math.max(before - PAGES_PER_SCAN, first),
           before,

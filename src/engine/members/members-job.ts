@@ -46,9 +46,9 @@ export class MembersJob implements Job {
     for (const number of this.#shards.keys()) if (!held.includes(number)) this.#drop(number);
     for (const number of held) this.#shardAt(number);
 
-    const ready = this.#numbersOf(({ hasRoom }) => hasRoom);
+    const ready = this.#numbersOf(({ inbox }) => inbox.hasRoom);
     const hasMoreEntries = ready.length > 0 && (await this.#follower.read(this.#take, ready));
-    const wasGivenWork = this.#numbersOf(({ isDrained }) => !isDrained).length > 0;
+    const wasGivenWork = this.#numbersOf(({ inbox }) => !inbox.isEmpty).length > 0;
     const isSweeping = await this.#stale.advance(this.#shards);
     const more = await this.#stepAll(onError);
     // Saving takes a sync or two, so while work keeps coming it is done only now and then.
@@ -77,12 +77,14 @@ export class MembersJob implements Job {
   }
 
   async #save(onError: OnError): Promise<void> {
-    const done = this.#follower.unsavedShards().filter((number) => this.#shards.get(number)?.hasOnlyKeysLeft);
+    const done = this.#follower
+      .unsavedShards()
+      .filter((number) => this.#shards.get(number)?.inbox.hasOnlyKeys);
     if (done.length === 0) return;
     await this.#onEach(done, (shard) => shard.confirm(), onError);
     await this.#follower.save(
       done.filter((number) => this.#shards.get(number)?.isConfirmed),
-      (number) => this.#shards.get(number)?.visitedThrough,
+      (number) => this.#shards.get(number)?.inbox.visitedThrough,
     );
     this.#savedAt = performance.now();
   }

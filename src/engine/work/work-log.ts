@@ -1,5 +1,4 @@
 import { groupBy, joined } from "../../core/groups.ts";
-import { compareText } from "../../core/json.ts";
 import {
   type Mutation,
   type Range,
@@ -13,8 +12,9 @@ import type { Context } from "../context.ts";
 import type { Filing } from "../filing.ts";
 import { shardOf } from "../fleet.ts";
 import { queueRow } from "../queue-rows.ts";
-import { type Stamp, stampAt, timeOfStamp } from "../stamps.ts";
+import type { Stamp } from "../stamps.ts";
 import { Trimmer } from "../trimmer.ts";
+import { latestShared, RememberedEntries } from "./latest-entries.ts";
 import { Mark, type Marks } from "./marks.ts";
 
 const CURSORS: Range = { table: "meta", partition: "cursors" };
@@ -22,10 +22,6 @@ const CURSORS: Range = { table: "meta", partition: "cursors" };
 const BUCKET_DIGITS = 6;
 const COUNTED_ROWS = 32;
 const POST_ATTEMPTS = 3;
-/** A lone server drops entries as soon as they are done, so it keeps the latest in memory, up to this many keys. */
-const REMEMBERED_KEYS = 1000;
-/** A shared log is read forward, so the latest entries are sought in a short span, and in a longer if those are few. */
-const LATEST_SPANS_MS = [1500, 10_000, 60_000];
 
 /**
  * With a weight, a row added to the key's queue; `detail` is its stamp, unless that is the entry's. With none,
@@ -51,8 +47,7 @@ export class WorkLog {
   #marking: Promise<unknown> = Promise.resolve();
   readonly #trimmer: Trimmer;
   #hasMoved = false;
-  readonly #latest: WorkEntry[] = [];
-  #latestKeys = 0;
+  readonly #remembered = new RememberedEntries();
 
   constructor(context: Context) {
     this.#context = context;
@@ -73,7 +68,7 @@ export class WorkLog {
     const { store } = this.#context;
     if (!store.sharing) {
       await this.#writeInTime([...commit.rows, ...this.#entries(commit)], startedAt);
-      this.#remember({ stamp: commit.stamp, touched: commit.touched.slice(-REMEMBERED_KEYS) });
+      this.#remembered.add({ stamp: commit.stamp, touched: commit.touched });
       return true;
     }
     for (const rows of [this.announcements(commit), commit.rows])
@@ -115,20 +110,12 @@ export class WorkLog {
     return (await this.#firstRows((shard) => this.#slowest(cursors, shard))).length;
   }
 
-  /** Newest first. Entries land out of order on a shared store, so there some from just before `after` come again. */
+  /** Newest first. */
   async latestEntries(after: Stamp): Promise<WorkEntry[]> {
     const { store, clock } = this.#context;
-    if (!store.sharing) return this.#latest.filter(({ stamp }) => stamp > after).reverse();
-    const earliest = after === "" ? 0 : timeOfStamp(after) - (LATEST_SPANS_MS[0] as number);
-    let rows: Row[] = [];
-    for (const spanMs of LATEST_SPANS_MS) {
-      const from = Math.max(clock() - spanMs, earliest);
-      const found = await this.#firstRows(() => stampAt(from));
-      const known = new Set(rows.map(({ key }) => key));
-      rows = rows.concat(found.filter(({ key }) => !known.has(key)));
-      if (from === earliest || rows.length >= COUNTED_ROWS) break;
-    }
-    return rows.sort((a, b) => compareText(b.key, a.key)).map(decodeEntry);
+    const firstAfter = async (stamp: Stamp): Promise<WorkEntry[]> =>
+      (await this.#firstRows(() => stamp)).map(decodeEntry);
+    return store.sharing ? latestShared(firstAfter, after, clock()) : this.#remembered.after(after);
   }
 
   async cursors(): Promise<Cursors> {
@@ -168,14 +155,6 @@ export class WorkLog {
       limit: COUNTED_ROWS,
     }));
     return joined(await store.scan(scans));
-  }
-
-  #remember(entry: WorkEntry): void {
-    if (entry.touched.length === 0) return;
-    this.#latest.push(entry);
-    this.#latestKeys += entry.touched.length;
-    while (this.#latestKeys > 2 * REMEMBERED_KEYS)
-      this.#latestKeys -= this.#latest.shift()?.touched.length ?? 0;
   }
 
   async #writeInTime(rows: Mutation[], startedAt: number): Promise<boolean> {

@@ -13,7 +13,7 @@ import { Time } from "../../parts/values.tsx";
 import { downloadAudience } from "./download.ts";
 
 const PAGE_ROWS = 20;
-const HISTORY_INTERVAL_MS = 10_000;
+const SLOW_MS = 10_000;
 
 export default function Audiences(): ReactNode {
   const { audiences, access } = useConfig();
@@ -64,7 +64,7 @@ function SizeOverTime({ path }: { path: string }): ReactNode {
   const [chosen, choose] = useParameter("span");
   const span = chosen === "90d" ? chosen : "24h";
   const history = useApi<{ sizes: { time: string }[] }>(`${path}/history?span=${span}`, {
-    everyMs: HISTORY_INTERVAL_MS,
+    everyMs: SLOW_MS,
   });
   return (
     <Card
@@ -113,7 +113,7 @@ function Members({ path }: { path: string }): ReactNode {
 
 function LatestChanges({ path }: { path: string }): ReactNode {
   const latest = useApi<{ changes: Omit<Change, "cursor">[] }>(`${path}/changes?limit=${PAGE_ROWS}`, {
-    everyMs: 2 * LIVE_MS,
+    everyMs: SLOW_MS,
   });
   const identifiers = useIdentifiers(latest.data?.changes.map(({ profile }) => profile) ?? []);
   return (

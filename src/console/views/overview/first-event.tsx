@@ -1,16 +1,20 @@
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { useConfig } from "../../api/queries.ts";
+import type { Status } from "../../api/types.ts";
 import { counted } from "../../parts/format.ts";
 import { useParameter } from "../../parts/hooks.ts";
 import { Card, Choice } from "../../parts/page.tsx";
 import { Code } from "../../parts/values.tsx";
 import { snippetsFor } from "./snippets.ts";
 
-export function FirstEvent({ rejected }: { rejected: number }): ReactNode {
+export function FirstEvent({ status }: { status: Status | undefined }): ReactNode {
   const { sources } = useConfig();
   const [chosen, choose] = useParameter("sdk");
-  const snippets = snippetsFor(new URL(".", location.href).href.slice(0, -1), sources ? "WRITE_KEY" : "any");
+  const rejected = status?.events.rejected ?? 0;
+  const isCollector = status?.roles.includes("collector") ?? true;
+  const url = isCollector ? new URL(".", location.href).href.slice(0, -1) : "https://YOUR-COLLECTOR";
+  const snippets = snippetsFor(url, sources ? "WRITE_KEY" : "any");
   const name = Object.hasOwn(snippets, chosen) ? chosen : "curl";
   return (
     <Card title="Send your first event" aside={<span className="badge live">Waiting for events</span>}>

@@ -25,10 +25,7 @@ export default function Overview(): ReactNode {
   const { isDemo } = useConfig();
   const lead = status && (
     <>
-      Version {status.version}, started <Time time={status.startedAt} />.
-      {status.cluster &&
-        status.cluster.servers > 1 &&
-        ` Events and latency are this server's, one of ${status.cluster.servers}.`}
+      Version {status.version}, started <Time time={status.startedAt} />.{scopeOf(status)}
     </>
   );
   return (
@@ -48,12 +45,20 @@ export default function Overview(): ReactNode {
           hasEvents ? (
             <Loaded query={readings}>{(all) => <Dashboard steps={steps} readings={all} />}</Loaded>
           ) : (
-            <FirstEvent rejected={status?.events.rejected ?? 0} />
+            <FirstEvent status={status} />
           )
         }
       </Loaded>
     </Page>
   );
+}
+
+function scopeOf({ roles, cluster }: Status): string {
+  if (!roles.includes("collector"))
+    return " This server is no collector, so trackers' events are not in its rates. Each collector has its own metrics.";
+  return cluster && cluster.servers > 1
+    ? ` Events and latency are this server's, one of ${cluster.servers}.`
+    : "";
 }
 
 /** The server keeps no history of its backlog, which takes a scan to count. */

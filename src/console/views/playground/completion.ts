@@ -15,8 +15,10 @@ export function complete(context: CompletionContext, knowledge: Knowledge): Comp
   const before = context.state.sliceDoc(0, context.pos);
   const line = before.slice(before.lastIndexOf("\n") + 1);
   const word = /[\w.]*$/.exec(line)?.[0] ?? "";
+  // Enter takes what is offered, so nothing is offered unasked for a number, or inside a text.
+  const isLiteral = /^\d/.test(word) || line.split('"').length % 2 === 0;
   const offer = (options: Completion[], typed = word): CompletionResult | null =>
-    typed || context.explicit || line.endsWith(": ") ? { from: context.pos - typed.length, options } : null;
+    context.explicit || (typed && !isLiteral) ? { from: context.pos - typed.length, options } : null;
   if (line === word) return offer(labelled(["attributes", "audiences"], "keyword", ":\n  "));
 
   const names = (): Completion[] => profileNames(context.state.doc.toString(), knowledge);
@@ -29,6 +31,10 @@ export function complete(context: CompletionContext, knowledge: Knowledge): Comp
   const isKey =
     /^ {3,}(- )?\w*$/.test(line) || (isFlow && /[{,]\s*\w*$/.test(line) && !/\[[^\]]*$/.test(line));
   const { aggregates, periods } = knowledge.vocabulary;
+  const listed = /(?:event|since):\n(?: +- .*\n)* +- (.*)$/.exec(entry)?.[1];
+  if (listed !== undefined) return offer(eventLabels(knowledge), listed);
+  const isInStep = /steps:(?: *\[(?:[^[\]]|\[[^\]]*\])*|(?:\n(?: {4}-| {5}).*)+)$/.test(entry);
+  if (isKey && isInStep) return offer(labelled(["event", "where"], "property", ": "));
   if (isKey) {
     const options = aggregates[/aggregate: *(\w+)/.exec(entry)?.[1] ?? ""] ?? [
       "value",
@@ -42,16 +48,16 @@ export function complete(context: CompletionContext, knowledge: Knowledge): Comp
   if (key === "window") return offer(labelled([...LENGTHS, ...periods], "enum"), typed);
   if (key === "gap" || key === "within") return offer(labelled(LENGTHS, "enum"));
   if (key === "order") return offer(labelled(["newest", "oldest"], "enum"));
-  if (key === "event" || key === "since")
-    return offer(
-      labelled(
-        knowledge.events.map(({ event }) => event),
-        "text",
-      ),
-      typed,
-    );
+  if (key === "event" || key === "since") return offer(eventLabels(knowledge), typed);
   if (key === "value") return offer(names());
   return EVENT_EXPRESSIONS.includes(key) ? offer(eventNames(knowledge)) : null;
+}
+
+function eventLabels({ events }: Knowledge): Completion[] {
+  return [...new Set(events.map(({ event }) => event))].map((label) => ({
+    label,
+    apply: /^\w([\w .-]*\w)?$/.test(label) ? label : JSON.stringify(label),
+  }));
 }
 
 function profileNames(draft: string, { vocabulary, events }: Knowledge): Completion[] {

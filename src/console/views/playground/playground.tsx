@@ -3,7 +3,7 @@ import { RotateCcw } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { call, withQuery } from "../../api/http.ts";
 import { useApi, useConfig } from "../../api/queries.ts";
-import type { Found, LatestEvents } from "../../api/types.ts";
+import type { Event, Found } from "../../api/types.ts";
 import { useSettled, useTypedParameter } from "../../parts/hooks.ts";
 import { Card, Page } from "../../parts/page.tsx";
 import { Empty, Failure, Loaded } from "../../parts/states.tsx";
@@ -25,9 +25,13 @@ export default function Playground(): ReactNode {
   const [resets, setResets] = useState(0);
   const [typed, value, choose] = useTypedParameter("profile");
   const found = useApi<Found>(value ? withQuery("/search", { value }) : null);
-  const events = useApi<LatestEvents>("/events?limit=300", { isCostly: true }).data?.events ?? [];
+  const profile = found.data?.profiles[0]?.id;
+  const events = [
+    useApi<{ events: Event[] }>("/events?limit=300", { isCostly: true }),
+    useApi<{ events: Event[] }>(profile ? `/profiles/${profile}/events` : null, { isCostly: true }),
+  ].flatMap(({ data }) => data?.events ?? []);
 
-  const body = { definitions: useSettled(text), profile: found.data?.profiles[0]?.id };
+  const body = { definitions: useSettled(text), profile };
   const answer = useQuery({
     queryKey: ["preview", body],
     queryFn: ({ signal }) =>
@@ -100,7 +104,7 @@ export default function Playground(): ReactNode {
           </Card>
           <Card title="On one profile" aside={chooser}>
             {results(({ chosen }) => (
-              <ChosenResult chosen={chosen} isUnknown={found.data?.profiles.length === 0} />
+              <ChosenResult chosen={chosen} matches={found.data?.profiles} />
             ))}
           </Card>
         </div>

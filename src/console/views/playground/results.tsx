@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import type { Profile, Verdict } from "../../api/types.ts";
 import { counted, number, percent } from "../../parts/format.ts";
-import { Identifier, strongestOf } from "../../parts/identifier.tsx";
+import { Identifier, ProfileLink, strongestOf } from "../../parts/identifier.tsx";
 import { Table } from "../../parts/page.tsx";
 import { AudienceBadges } from "../../parts/profile-summary.tsx";
 import { Empty } from "../../parts/states.tsx";
@@ -65,18 +65,26 @@ export function SampleResult({
   );
 }
 
-export function ChosenResult({
-  chosen,
-  isUnknown,
-}: {
+interface ChosenProps {
   chosen: Preview["chosen"];
-  isUnknown: boolean;
-}): ReactNode {
-  if (isUnknown) return <Empty title="No profile has that identifier" />;
-  if (!chosen)
+  /** Of what has been typed. The first is the one that was asked for. */
+  matches: Profile[] | undefined;
+}
+
+export function ChosenResult({ chosen, matches }: ChosenProps): ReactNode {
+  if (!matches)
     return <Empty title="Choose a profile">Pick one from the sample, or type an identifier.</Empty>;
+  if (matches.length === 0) return <Empty title="No profile has that identifier" />;
+  if (!chosen || chosen.profile.id !== matches[0]?.id)
+    return <Empty title="Waiting for a valid draft's results" />;
   return (
     <>
+      <div className="card-body chips">
+        <ProfileLink id={chosen.profile.id} identifier={strongestOf(chosen.profile)} />
+        {matches.length > 1 && (
+          <span className="muted small">The first of {matches.length} that have that value</span>
+        )}
+      </div>
       <Verdicts verdicts={chosen.audiences} />
       <h3 className="session">Attributes</h3>
       <Values values={chosen.profile.attributes} empty="The draft has no attributes" />

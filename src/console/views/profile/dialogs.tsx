@@ -107,6 +107,7 @@ export function EraseDialog({ profile, onClose }: OfProfile): ReactNode {
   const shared = profile.identifiers.filter((identifier) => identifier.shared).length;
   const erase = async (): Promise<void> => {
     await call(`/profiles/${profile.id}`, { method: "DELETE" });
+    queryClient.removeQueries({ type: "inactive" });
     await navigate("/profiles?erased=1", { replace: true });
   };
   return (

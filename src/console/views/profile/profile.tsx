@@ -19,7 +19,7 @@ import { Timeline } from "./timeline.tsx";
 export function ProfileView(): ReactNode {
   const path = `/profiles/${encodeURIComponent(useParams().id ?? "")}`;
   const today = useApi<Profile>(path);
-  if (today.data && !isMissing(today.error)) return <Shown path={path} today={today.data} />;
+  if (today.data && !isMissing(today.error)) return <Shown key={path} path={path} today={today.data} />;
   return (
     <Page title="Profile">
       {isMissing(today.error) ? (
@@ -83,11 +83,15 @@ function Shown({ path, today }: { path: string; today: Profile }): ReactNode {
 }
 
 function AsOf({ path, at, today }: { path: string; at: string; today: Profile }): ReactNode {
-  const past = useApi<Profile>(at ? withQuery(path, { at }) : null, { isSteady: true });
+  const reading = { isSteady: true, isCostly: at !== "" };
+  const past = useApi<Profile>(at ? withQuery(path, { at }) : null, reading);
   const profile = at ? past : { data: today, error: null, refetch() {} };
-  const explanation = useApi<Explanation>(withQuery(`${path}/explain`, { at }), { isSteady: true });
+  const explanation = useApi<Explanation>(withQuery(`${path}/explain`, { at }), reading);
   return (
-    <div className="columns wide-first" aria-busy={explanation.isPlaceholderData}>
+    <div
+      className="columns wide-first"
+      aria-busy={explanation.isPlaceholderData || (at !== "" && past.isPlaceholderData)}
+    >
       <div className="stack">
         <IdentityCard profile={today} explanation={explanation} />
         <Timeline path={path} at={at} />

@@ -29,11 +29,7 @@ export function Search(): ReactNode {
           The profile has been erased.
         </p>
       )}
-      <form
-        key={value}
-        className="search-form"
-        action={(form) => navigate(searchPath(String(form.get("value"))))}
-      >
+      <form className="search-form" action={(form) => navigate(searchPath(String(form.get("value"))))}>
         <input
           name="value"
           type="search"

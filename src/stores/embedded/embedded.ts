@@ -1,10 +1,9 @@
 import { readdir, rm, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { type ChainedBatch, ClassicLevel } from "classic-level";
-import { Batcher } from "../core/batcher.ts";
-import { messageOf, UserError } from "../core/errors.ts";
-import { groupBy } from "../core/groups.ts";
+import { ClassicLevel } from "classic-level";
+import { Batcher } from "../../core/batcher.ts";
+import { messageOf, UserError } from "../../core/errors.ts";
 import {
   type Mutation,
   type PartitionRow,
@@ -15,27 +14,17 @@ import {
   type Store,
   StoreUnavailable,
   type Table,
-} from "../core/store.ts";
+} from "../../core/store.ts";
+import { boundsOf, flatKey, listingBounds, prefixBounds, rowAt, tableBounds } from "../flat-keys.ts";
 import { listThreads, lowerCompactionPriority } from "./compaction-thread.ts";
 import { FileKeeper } from "./file-keeper.ts";
-import {
-  boundsOf,
-  flatKey,
-  listingBounds,
-  listingKey,
-  prefixBounds,
-  rowAt,
-  tableBounds,
-} from "./flat-keys.ts";
-import { LISTED_TABLES, listedIn, listingAfter } from "./listings.ts";
+import { LISTED_TABLES, scanListed, updateListings } from "./listings.ts";
 
 const WRITE_BUFFER_BYTES = 64 * 2 ** 20;
 const WALK_PAGE_ROWS = 1000;
 const READ_AHEAD_BYTES = 2 ** 20;
 /** A few point reads cost less on this thread than the trip to another. */
 const MAX_INLINE_GETS = 128;
-/** A commit waits for another thread anyway, so fewer are worth the trip. */
-const MAX_INLINE_LISTINGS = 48;
 const REOPEN_INTERVAL_MS = 500;
 /** Opening turns the logs into tables, and a store that fails to open cannot even be read. */
 const ROOM_TO_REOPEN_BYTES = 8 * 2 ** 20;
@@ -110,11 +99,11 @@ export class EmbeddedStore implements Store {
   get(keys: RowKey[]): Promise<(string | undefined)[]> {
     return keys.length > MAX_INLINE_GETS
       ? this.#read(() => this.#db.getMany(keys.map(flatKey)))
-      : this.#readNow(() => keys.map((key) => this.#getNow(key)));
+      : this.#readNow(() => keys.map(this.#getNow));
   }
 
   async scan(scans: Scan[]): Promise<Row[][]> {
-    const listed = await this.#readNow(() => scans.map((scan) => this.#scanListed(scan)));
+    const listed = await this.#readNow(() => scans.map((scan) => scanListed(this.#db, scan, this.#getNow)));
     if (!listed.includes(undefined)) return listed as Row[][];
     return this.#read(() => Promise.all(scans.map((scan, index) => listed[index] ?? this.#scan(scan))));
   }
@@ -172,7 +161,8 @@ export class EmbeddedStore implements Store {
       await this.#db.clear(listingBounds(table, ""));
       for await (const rows of this.walk(table)) {
         const batch = this.#db.batch();
-        await this.#list(
+        await updateListings(
+          this.#db,
           rows.map((row) => ({ table, ...row })),
           batch,
         );
@@ -188,21 +178,6 @@ export class EmbeddedStore implements Store {
     await this.#files.close();
   }
 
-  /** Undefined if no listing covers the range. */
-  #scanListed(scan: Scan): Row[] | undefined {
-    const { table, partition, limit } = scan;
-    const listed = LISTED_TABLES.includes(table) && listedIn(this.#db.getSync(listingKey(scan)), scan);
-    if (!listed) return undefined;
-    const rows: Row[] = [];
-    for (const [key, copy] of listed) {
-      if (rows.length === limit) break;
-      // Another thread may have just deleted it.
-      const value = copy ?? this.#getNow({ table, partition, key });
-      if (value !== undefined) rows.push({ key, value });
-    }
-    return rows;
-  }
-
   async #scan(scan: Scan): Promise<Row[]> {
     const { limit, partition } = scan;
     const options = { ...boundsOf(scan), limit, highWaterMarkBytes: READ_AHEAD_BYTES };
@@ -210,14 +185,14 @@ export class EmbeddedStore implements Store {
     return entries.map(([encoded, value]) => ({ key: encoded.slice(partition.length + 2), value }));
   }
 
-  #getNow(key: RowKey): string | undefined {
+  readonly #getNow = (key: RowKey): string | undefined => {
     const encoded = flatKey(key);
     // For text keys getSync reuses a buffer, and can cut a key short inside a multi-byte character.
     const isAscii = Buffer.byteLength(encoded) === encoded.length;
     return isAscii
       ? this.#db.getSync(encoded)
       : this.#db.getSync(Buffer.from(encoded), { keyEncoding: "buffer" });
-  }
+  };
 
   async #readNow<Result>(read: () => Result): Promise<Result> {
     if (this.#reopening || this.#fault) return this.#read(async () => read());
@@ -259,26 +234,12 @@ export class EmbeddedStore implements Store {
           if (condition) justSet.set(flatKey(mutation), mutation.value);
         }
       }
-      if (listed.length > 0) await this.#list(listed, batch);
+      if (listed.length > 0) await updateListings(this.#db, listed, batch);
       await batch.write({ sync: true });
     } catch (cause) {
       this.#fault = { cause, retryAt: performance.now() + REOPEN_INTERVAL_MS };
       throw cannotWrite(cause);
     }
-  }
-
-  async #list(mutations: Mutation[], batch: ChainedBatch<ClassicLevel, string, string>): Promise<void> {
-    const changes = groupBy(mutations, listingKey);
-    const keys = [...changes.keys()];
-    const stored =
-      keys.length > MAX_INLINE_LISTINGS
-        ? await this.#db.getMany(keys)
-        : keys.map((key) => this.#db.getSync(key));
-    keys.forEach((key, index) => {
-      const listing = listingAfter(stored[index], changes.get(key) as Mutation[]);
-      if (listing === undefined) batch.del(key);
-      else if (listing !== stored[index]) batch.put(key, listing);
-    });
   }
 
   /** Recovers the log as after a crash, and starts a new one. */
