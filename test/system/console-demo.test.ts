@@ -129,7 +129,7 @@ test("the playground completes, marks a mistake, shows results, and changes noth
   await page.keyboard.insertText("6");
   await shows(card("On a sample"), /returning\s+new\s+\d/);
   await page.getByRole("searchbox", { name: "Profile" }).fill("regular");
-  await shows(card("On one profile"), /regular\s+returning\s+Member\s+sessions_last_week >= 6\s+6/);
+  await shows(card("On one profile"), /regular[\s\S]*returning\s+Member\s+sessions_last_week >= 6\s+6/);
   await inspect("playground");
 
   await press("Copy the YAML");

@@ -14,9 +14,10 @@ export interface Problem {
 }
 
 const THEME = EditorView.theme({
-  "&": { fontSize: "12.5px", color: "var(--text)" },
+  // It scrolls within the window, so that the mistake under it stays in sight.
+  "&": { fontSize: "12.5px", color: "var(--text)", maxHeight: "max(360px, 100vh - 260px)" },
   "&.cm-focused": { outline: "2px solid var(--accent)", outlineOffset: "-2px" },
-  ".cm-scroller": { fontFamily: "var(--mono)", lineHeight: "1.65", minHeight: "360px" },
+  ".cm-scroller": { fontFamily: "var(--mono)", lineHeight: "1.65", minHeight: "360px", overflow: "auto" },
   ".cm-content": { padding: "10px 0" },
   ".cm-line": { paddingLeft: "5ch", textIndent: "-4.5ch" },
   ".cm-cursor": { borderLeftColor: "var(--text)" },
@@ -85,7 +86,7 @@ export function Editor({ text, problem, knowledge, onChange }: EditorProps): Rea
           EditorView.lineWrapping,
         ],
         autocompletion({ override: [(context) => offered(context)], icons: false }),
-        EditorView.contentAttributes.of({ "aria-label": "Attributes and audiences" }),
+        EditorView.contentAttributes.of({ "aria-label": "Attributes and audiences", tabindex: "0" }),
         EditorView.updateListener.of(({ docChanged, state }) => docChanged && changed(state.doc.toString())),
       ],
     });

@@ -8,7 +8,7 @@ import { layOut } from "./graph-layout.ts";
 const MAX_NODES = 80;
 const LABEL_CHARACTERS = 17;
 /** Smaller than this it could not be read, so it scrolls. */
-const MIN_SCALE = 0.75;
+const MIN_SCALE = 0.6;
 
 export type Standing = "counts" | "merged" | "shared" | "ignored";
 
