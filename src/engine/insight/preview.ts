@@ -1,4 +1,5 @@
 import type { AudienceVerdict, Definitions } from "../../core/config/definitions.ts";
+import { isSameJson } from "../../core/json.ts";
 import type { Context } from "../context.ts";
 import type { Profile } from "../read/observation.ts";
 import { People } from "../read/people.ts";
@@ -38,7 +39,7 @@ export async function preview(
     return before && after && { before: before.audiences, after };
   });
   const changes = ({ before, after }: (typeof items)[number]): number =>
-    Number(JSON.stringify(before.toSorted()) !== JSON.stringify(after.audiences.toSorted()));
+    Number(!isSameJson(before.toSorted(), after.audiences.toSorted()));
   const audiences = definitions.audiences.map(({ name }) => ({
     name,
     members: items.filter(({ after }) => after.audiences.includes(name)).length,

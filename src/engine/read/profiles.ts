@@ -49,13 +49,12 @@ export class Profiles {
   /** For a key that is shared, the ids of the profiles next to it that list it. */
   async sharersOf(key: string): Promise<string[]> {
     const { keyOf } = this.#context;
-    const person = await this.#people.find(key);
-    if (!person?.shared.some((identifier) => keyOf(identifier) === key)) return [];
+    const sharesIt = (person: NamedPerson | undefined): person is NamedPerson =>
+      person?.shared.some((identifier) => keyOf(identifier) === key) ?? false;
+    if (!sharesIt(await this.#people.find(key))) return [];
     const neighbours = await this.#people.neighboursOf(key);
     const people = await mapAtMost(neighbours, PARALLEL_ANCHORS, (each) => this.#people.find(each));
-    return people.flatMap((other) =>
-      other?.shared.some((identifier) => keyOf(identifier) === key) ? [other.id] : [],
-    );
+    return people.filter(sharesIt).map(({ id }) => id);
   }
 
   async events(ref: string, page: TimelineRequest): Promise<Page<ShownEvent> | undefined> {

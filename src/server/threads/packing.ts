@@ -1,4 +1,5 @@
 import type { Identifier } from "../../core/identity/identifier.ts";
+import { isSameJson } from "../../core/json.ts";
 import type { Filing } from "../../engine/filing.ts";
 import { keptText } from "../../engine/rejected.ts";
 import type { Sorted } from "../../engine/sorter.ts";
@@ -24,10 +25,7 @@ export function pack({ filings, candidates, rejections, excluded, junk }: Sorted
     numbers[start + 1] = filing.time;
     numbers[start + 2] = filing.datedAt;
     numbers[start + 3] = Number(filing.like !== undefined);
-    const before = filings[index - 1]?.identifiers;
-    const isSame =
-      before?.length === filing.identifiers.length &&
-      before.every((each, place) => each === filing.identifiers[place]);
+    const isSame = isSameJson(filings[index - 1]?.identifiers, filing.identifiers);
     return isSame ? "" : filing.identifiers.join("\t");
   });
   return {
