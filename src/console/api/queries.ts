@@ -9,7 +9,7 @@ import {
 import { createContext, use } from "react";
 import { ApiError, call, withQuery } from "./http.ts";
 import { onSessionChange } from "./session.ts";
-import type { Config } from "./types.ts";
+import type { Config, Found } from "./types.ts";
 
 export const LIVE_MS = 2000;
 const MAX_KEYS = 100;
@@ -59,6 +59,11 @@ export function useApi<Answer>(
     staleTime: isCostly ? Number.POSITIVE_INFINITY : 0,
     placeholderData: isSteady ? keepPreviousData : undefined,
   });
+}
+
+/** The profiles that a whole value names. With an empty one it waits. */
+export function useSearch(value: string, reading?: Reading): UseQueryResult<Found> {
+  return useApi<Found>(value ? withQuery("/search", { value }) : null, reading);
 }
 
 export type Pages<Item> = UseInfiniteQueryResult<Item[]>;

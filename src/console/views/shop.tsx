@@ -2,8 +2,8 @@ import { Circle, CircleCheck, Laptop, RotateCcw, Smartphone } from "lucide-react
 import { type ReactNode, useState } from "react";
 import { Link } from "react-router";
 import { withQuery } from "../api/http.ts";
-import { useApi, useConfig } from "../api/queries.ts";
-import type { Explanation, Found, Profile } from "../api/types.ts";
+import { useApi, useConfig, useSearch } from "../api/queries.ts";
+import type { Explanation, Profile } from "../api/types.ts";
 import { counted } from "../parts/format.ts";
 import { Card, Page } from "../parts/page.tsx";
 import { Empty, Failure } from "../parts/states.tsx";
@@ -52,12 +52,8 @@ export function Shop(): ReactNode {
 }
 
 function Story({ run }: { run: string }): ReactNode {
-  const laptop = useApi<Found>(withQuery("/search", { value: `anonymous_id:laptop-${run}` }), {
-    everyMs: POLL_MS,
-  });
-  const phone = useApi<Found>(withQuery("/search", { value: `anonymous_id:phone-${run}` }), {
-    everyMs: POLL_MS,
-  });
+  const laptop = useSearch(`anonymous_id:laptop-${run}`, { everyMs: POLL_MS });
+  const phone = useSearch(`anonymous_id:phone-${run}`, { everyMs: POLL_MS });
   const fired = useApi<{ firings: { profile: string }[] }>("/firings?limit=1000", { everyMs: 2 * POLL_MS });
   const [onLaptop, onPhone] = [laptop, phone].map(({ data }) => data?.profiles[0]);
   const isOne = onLaptop !== undefined && onLaptop.id === onPhone?.id;

@@ -1,9 +1,9 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { RotateCcw } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { call, withQuery } from "../../api/http.ts";
-import { useApi, useConfig } from "../../api/queries.ts";
-import type { Event, Found } from "../../api/types.ts";
+import { call } from "../../api/http.ts";
+import { useApi, useConfig, useSearch } from "../../api/queries.ts";
+import type { Event } from "../../api/types.ts";
 import { useSettled, useTypedParameter } from "../../parts/hooks.ts";
 import { Card, Page } from "../../parts/page.tsx";
 import { Empty, Failure, Loaded } from "../../parts/states.tsx";
@@ -24,7 +24,7 @@ export default function Playground(): ReactNode {
   const [text, setText] = useState(() => sessionStorage.getItem(DRAFT_ITEM) ?? inForce);
   const [resets, setResets] = useState(0);
   const [typed, value, choose] = useTypedParameter("profile");
-  const found = useApi<Found>(value ? withQuery("/search", { value }) : null);
+  const found = useSearch(value);
   const profile = found.data?.profiles[0]?.id;
   const events = [
     useApi<{ events: Event[] }>("/events?limit=300", { isCostly: true }),

@@ -1,8 +1,8 @@
 import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import { useNavigate } from "react-router";
-import { call, withQuery } from "../../api/http.ts";
-import { queryClient, useApi } from "../../api/queries.ts";
+import { call } from "../../api/http.ts";
+import { queryClient, useSearch } from "../../api/queries.ts";
 import type { Found, Link, Profile } from "../../api/types.ts";
 import { Confirm } from "../../parts/confirm.tsx";
 import { counted } from "../../parts/format.ts";
@@ -28,7 +28,7 @@ interface OfLink {
 export function MergeDialog({ profile, onClose }: OfProfile): ReactNode {
   const [typed, setTyped] = useState("");
   const value = useSettled(typed.trim());
-  const found = useApi<Found>(value ? withQuery("/search", { value }) : null);
+  const found = useSearch(value);
   const others = found.data?.profiles.filter(({ id }) => id !== profile.id);
   const other = others?.length === 1 && value === typed.trim() ? others[0] : undefined;
   const pair: Pair | undefined = other && [strongestOf(profile), strongestOf(other)];

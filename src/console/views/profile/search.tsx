@@ -1,8 +1,7 @@
 import type { ReactNode } from "react";
 import { Link, Navigate, useNavigate } from "react-router";
-import { withQuery } from "../../api/http.ts";
-import { useApi, useConfig } from "../../api/queries.ts";
-import type { Found, LatestEvents } from "../../api/types.ts";
+import { useApi, useConfig, useSearch } from "../../api/queries.ts";
+import type { LatestEvents } from "../../api/types.ts";
 import { identifiersOf } from "../../parts/event-row.tsx";
 import { useParameter } from "../../parts/hooks.ts";
 import { Identifier, searchPath } from "../../parts/identifier.tsx";
@@ -48,7 +47,7 @@ export function Search(): ReactNode {
 }
 
 function Results({ value }: { value: string }): ReactNode {
-  const found = useApi<Found>(withQuery("/search", { value }));
+  const found = useSearch(value);
   const [only, second] = found.data?.profiles ?? [];
   if (only && !second && !found.isFetching) return <Navigate to={`/profiles/${only.id}`} replace />;
   return (
