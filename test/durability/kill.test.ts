@@ -8,6 +8,8 @@ type Server = Awaited<ReturnType<typeof startServer>>;
 
 const SENDERS = 12;
 const MAX_BATCHES = 10_000;
+/** Gives each busy person a tail of over 64 events. */
+const BATCHES_FOR_ROLLUPS = 24;
 
 const config = {
   // Every batch brings new devices, so that a lost link is not mended by a later event.
@@ -56,6 +58,13 @@ class Load {
     await interrupted;
   }
 
+  async sendNew(server: Server, batches: number) {
+    for (let sent = 0; sent < batches; sent++) {
+      await server.send(...batchNumbered(this.#next));
+      this.acknowledged.push(this.#next++);
+    }
+  }
+
   async retry(server: Server) {
     for (const number of this.unanswered.splice(0)) {
       await server.send(...batchNumbered(number));
@@ -84,20 +93,26 @@ async function expectExactlyOnce(server: Server, batches: number[]) {
   }
 }
 
+/** On a shared store, a new server does no background work until the leases of the killed ones run out. */
+async function untilRollingUp(server: Server, load: Load) {
+  await load.sendNew(server, BATCHES_FOR_ROLLUPS);
+  await expect
+    .poll(async () => (await server.json("/status")).rollupSteps, { timeout: 60_000 })
+    .toBeGreaterThan(0);
+}
+
 test("after 20 kills under load, every acknowledged event is there once, with its links", async () => {
   const cwd = tempFolder();
   const load = new Load();
-  let rollupSteps = 0;
   for (let round = 0; round < 20; round++) {
     const server = await startServer({ cwd, config });
+    if (round % 5 === 4) await untilRollingUp(server, load);
     await load.run(server, 20 + ((round * 37) % 80), async () => {
-      rollupSteps += (await server.json("/status")).rollupSteps;
       await server.stop("SIGKILL");
     });
     expect(server.child.signalCode).toBe("SIGKILL");
     expect(load.unanswered).toHaveLength(SENDERS);
   }
-  expect(rollupSteps, "rollups made by the servers that were killed").toBeGreaterThan(0);
 
   const server = await startServer({ cwd });
   await load.retry(server);
