@@ -1,12 +1,16 @@
+import { randomBytes } from "node:crypto";
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { TABLES } from "../../src/core/store.ts";
 import { decodeRow } from "../../src/engine/queue-rows.ts";
 import { Reference } from "../reference/reference.ts";
-import { Harness, rowsOf, withNamespace } from "../support/harness.ts";
+import { embeddedStore, Harness, rowsOf, withNamespace } from "../support/harness.ts";
 import { changesOf, expectTrueLists } from "../support/memberships.ts";
 import { seeded } from "../support/seeded.ts";
+import { tempFolder } from "../support/server.ts";
 import { Stage } from "../support/stage.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
 import { config, message, REFS, START } from "./stories.ts";
@@ -149,4 +153,26 @@ test("someone who comes back after their profile has expired is told of again", 
     await stage.wait(4 * DAY_MS);
     expect([stage.webhooks().length, await stage.profile("A")]).toEqual([1, undefined]);
   }
+});
+
+test.runIf(IS_EMBEDDED)("a large purge frees the disk, with no further events", async () => {
+  const folder = tempFolder();
+  const bytesOnDisk = () =>
+    readdirSync(folder).reduce(
+      (total, name) => total + (statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0),
+      0,
+    );
+  const harness = await Harness.start({ retention: "3d" }, await embeddedStore(folder));
+  for (let user = 0; user < 40; user++) {
+    const properties = { noise: randomBytes(100_000).toString("base64") };
+    await harness.send([{ type: "page", userId: `gone-${user}`, properties }]);
+  }
+  await harness.settle();
+  const before = bytesOnDisk();
+
+  harness.now += 5 * DAY_MS;
+  await harness.send([{ type: "page", userId: "kept" }]);
+  await harness.settle();
+  await expect.poll(bytesOnDisk, { timeout: 60_000 }).toBeLessThan(before / 10);
+  expect((await harness.profile("user_id:kept"))?.eventCount).toBe(1);
 });

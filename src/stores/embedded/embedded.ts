@@ -15,10 +15,19 @@ import {
   StoreUnavailable,
   type Table,
 } from "../../core/store.ts";
-import { boundsOf, flatKey, listingBounds, prefixBounds, rowAt, tableBounds } from "../flat-keys.ts";
+import {
+  type Bounds,
+  boundsOf,
+  flatKey,
+  listingBounds,
+  prefixBounds,
+  rowAt,
+  tableBounds,
+} from "../flat-keys.ts";
 import { listThreads, lowerCompactionPriority } from "./compaction-thread.ts";
 import { FileKeeper } from "./file-keeper.ts";
 import { LISTED_TABLES, scanListed, updateListings } from "./listings.ts";
+import { Reclaimer } from "./reclaimer.ts";
 
 const WRITE_BUFFER_BYTES = 64 * 2 ** 20;
 const WALK_PAGE_ROWS = 1000;
@@ -42,6 +51,11 @@ export class EmbeddedStore implements Store {
   readonly #db: ClassicLevel;
   readonly #files: FileKeeper;
   readonly #commits = new Batcher<Change>((changes) => this.#commit(changes));
+  readonly #reclaimer = new Reclaimer({
+    flush: () => this.#flush(),
+    bytesIn: ({ gte, lt }) => this.#read(() => this.#db.approximateSize(gte, lt)),
+    compact: (range) => this.#rewrite([range]),
+  });
   /** Set by a failed write. LevelDB's log may then end in half a record, which would hide all later ones. */
   #fault: { cause: unknown; retryAt: number } | undefined;
   #reopening: Promise<void> | undefined;
@@ -143,14 +157,7 @@ export class EmbeddedStore implements Store {
       prefixBounds(table, prefix),
       ...(table === "links" ? [listingBounds(table, prefix)] : []),
     ]);
-    // Compaction rewrites a file only when a newer one overlaps it. So flush, and then touch each range's ends.
-    await this.#read(() => this.#db.compactRange("", ""));
-    await this.#read(() =>
-      this.#db.batch(
-        ranges.flatMap(({ gte, lt }) => [gte, lt].map((key) => ({ type: "del" as const, key }))),
-      ),
-    );
-    for (const { gte, lt } of ranges) await this.#read(() => this.#db.compactRange(gte, lt));
+    await this.#rewrite(ranges);
     // The manifest and the log of compactions quote keys. Opening writes both anew.
     await this.#commits.submit({ mutations: [], reopens: true });
     await rm(join(this.#db.location, "LOG.old"), { force: true });
@@ -174,8 +181,24 @@ export class EmbeddedStore implements Store {
   async close(): Promise<void> {
     await this.#commits.idle();
     this.#isClosed = true;
+    await this.#reclaimer.close();
     await this.#db.close();
     await this.#files.close();
+  }
+
+  /** Compaction rewrites a file only when a newer one overlaps it. So flush, and then touch each range's ends. */
+  async #rewrite(ranges: Bounds[]): Promise<void> {
+    await this.#flush();
+    await this.#read(() =>
+      this.#db.batch(
+        ranges.flatMap(({ gte, lt }) => [gte, lt].map((key) => ({ type: "del" as const, key }))),
+      ),
+    );
+    for (const { gte, lt } of ranges) await this.#read(() => this.#db.compactRange(gte, lt));
+  }
+
+  #flush(): Promise<void> {
+    return this.#read(() => this.#db.compactRange("", ""));
   }
 
   async #scan(scan: Scan): Promise<Row[]> {
@@ -231,6 +254,8 @@ export class EmbeddedStore implements Store {
           if (mutation.value === undefined) batch.del(flatKey(mutation));
           else batch.put(flatKey(mutation), mutation.value);
           if (LISTED_TABLES.includes(mutation.table)) listed.push(mutation);
+          if (mutation.isRewrite)
+            this.#reclaimer.notePurged((current(mutation)?.length ?? 0) - (mutation.value?.length ?? 0));
           if (condition) justSet.set(flatKey(mutation), mutation.value);
         }
       }
