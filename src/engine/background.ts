@@ -6,13 +6,15 @@ import type { Context } from "./context.ts";
 import type { Filer } from "./filer.ts";
 import { ChangeOutlet, type SendChanges } from "./members/change-outlet.ts";
 import { Generations } from "./members/generations.ts";
+import { readLedgers } from "./members/journal.ts";
 import { MembersJob } from "./members/members-job.ts";
 import { SizeRecorder } from "./members/size-history.ts";
 import { TidyJob } from "./members/tidy-job.ts";
-import { pacedStore } from "./paced-store.ts";
+import { paced } from "./paced-store.ts";
 import { Profiles } from "./read/profiles.ts";
 import type { Eraser } from "./removal/eraser.ts";
 import { ErasureJob } from "./removal/erasure-job.ts";
+import { timeOfStamp } from "./stamps.ts";
 import { EventOutlet, type SendEvents } from "./work/event-outlet.ts";
 import type { Marks } from "./work/marks.ts";
 import { type Nudges, PostedNudges } from "./work/nudges.ts";
@@ -72,6 +74,15 @@ export class Background implements Nudges {
     return this.#crew.worker.backlog();
   }
 
+  /** How long the oldest event or timer that is not done has waited, on all servers. */
+  async secondsBehind(): Promise<number> {
+    const { context, log } = this.#parts;
+    const [stamps, ledgers] = await Promise.all([log.unfinished(), readLedgers(context)]);
+    const now = context.clock();
+    const dueTimes = [...stamps.map(timeOfStamp), ...ledgers.map(({ nextTimer = now }) => nextTimer)];
+    return Math.floor((now - Math.min(now, ...dueTimes)) / 1000);
+  }
+
   start(onError: OnError): void {
     this.#onError = onError;
     this.#crew.worker.start(onError);
@@ -107,7 +118,7 @@ function crewFor(
   generations: Generations,
   counts: Background["counts"],
 ): Crew {
-  const context: Context = { ...direct, store: pacedStore(direct.store) };
+  const context = paced(direct);
   const { store, config, fleet } = context;
   const rollups = new RollupJob(context, log, filer, counts);
   const nudges = store.sharing ? new PostedNudges(log) : rollups;

@@ -151,6 +151,7 @@ async function assemble(
     checkReady: () => fleet.checkReady(),
     status: async () => ({
       backlog: await worker.backlog(),
+      backlogSeconds: await worker.secondsBehind(),
       events: ingest.counts,
       junk: Object.fromEntries(ingest.junk),
       deliveries: await deliveries.counts(),

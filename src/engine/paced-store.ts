@@ -1,4 +1,5 @@
 import type { Store } from "../core/store.ts";
+import type { Context } from "./context.ts";
 import { mustWait, myTurn } from "./turns.ts";
 
 /**
@@ -19,4 +20,8 @@ export function pacedStore(store: Store, wait: () => Promise<void> = myTurn): St
     scrub: store.scrub?.bind(store),
     close: () => store.close(),
   };
+}
+
+export function paced(context: Context): Context {
+  return { ...context, store: pacedStore(context.store) };
 }

@@ -13,6 +13,7 @@ type Counts = Record<string, number>;
 /** What is read here of `GET /api/status`. */
 interface Status {
   backlog?: number;
+  backlogSeconds?: number;
   events?: Counts;
   junk?: Counts;
   deliveries?: Counts;
@@ -68,6 +69,7 @@ function readingsOf(status: Status | undefined): Reading[] {
     ["junk_identifiers_total", "Identifier values set aside as junk.", junk, "type"],
     ["overloads_total", "Requests refused with 429.", overloads],
     ["backlog", "Background work that is due and not done, on all servers.", backlog],
+    ["backlog_seconds", "How long the oldest event or timer in it has waited.", status?.backlogSeconds],
     ["rollup_steps_total", "Steps that this server has taken in making rollups.", rollupSteps],
     ["deliveries", "Webhook deliveries that have not succeeded, on all servers.", deliveries, "state"],
     ["restoring", "1 while a restore is unfinished.", status && Number(status.restoring === true)],

@@ -48,7 +48,7 @@ test("a server counts its events and requests, and names nobody", async () => {
 
 test("a shared store and Kafka add theirs, and the manual lists every one", async () => {
   const text = await appWith(async () => ({
-    ...{ backlog: 3, events: {}, junk: {}, deliveries: {}, rollupSteps: 0, overloads: 0 },
+    ...{ backlog: 3, backlogSeconds: 9, events: {}, junk: {}, deliveries: {}, rollupSteps: 0, overloads: 0 },
     cluster: { servers: 3, workers: 2, shardsHeld: 8 },
     store: { requests: 1, rowsRead: 2, bytesRead: 3, rowsWritten: 4, bytesWritten: 5 },
     kafka: { lag: 7, topics: { enriched: 7 } },
@@ -57,6 +57,7 @@ test("a shared store and Kafka add theirs, and the manual lists every one", asyn
     ...{ backlog: 3, servers: 3, workers: 2, shards_held: 8, store_requests_total: 1, kafka_up: 1 },
     'store_rows_total{direction="read"}': 2,
     'store_bytes_total{direction="written"}': 5,
+    backlog_seconds: 9,
     'kafka_lag{topic="enriched"}': 7,
   });
   const manual = readFileSync(new URL("../../docs/metrics.md", import.meta.url), "utf8");

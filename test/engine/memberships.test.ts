@@ -167,3 +167,24 @@ test("news that can fire a webhook goes ahead of a backlog, and a restart loses 
   await harness.settle();
   expect(await buyers()).toHaveLength(501);
 });
+
+test("the status says how long the oldest event or timer has waited, however many there are", async () => {
+  const harness = await Harness.start({
+    attributes: { recent: { aggregate: "count", window: "1h" } },
+    audiences: { active: "recent > 0" },
+  });
+  const secondsBehind = async () => (await harness.engine.status()).backlogSeconds;
+  await harness.settle();
+  for (let sent = 0; sent < 40; sent++) {
+    await harness.send([{ type: "page", userId: "A" }]);
+    harness.now += 1000;
+  }
+  expect(await secondsBehind()).toBe(40);
+  await harness.settle();
+  expect(await secondsBehind()).toBe(0);
+
+  harness.now += 65 * MINUTE_MS;
+  expect(await secondsBehind()).toBeGreaterThanOrEqual(300);
+  await harness.settle();
+  expect(await secondsBehind()).toBe(0);
+});

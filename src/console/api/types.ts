@@ -36,6 +36,7 @@ export interface Status {
   startedAt: string;
   roles: string[];
   backlog: number;
+  backlogSeconds: number;
   events: Record<"stored" | "excluded" | "rejected", number>;
   junk: Record<string, number>;
   deliveries: Record<"pending" | "failed", number>;

@@ -2,7 +2,7 @@ import type { Event } from "../../core/event.ts";
 import { groupsWeighing, mapAtMost } from "../../core/groups.ts";
 import type { Row, Store } from "../../core/store.ts";
 import type { Context } from "../context.ts";
-import { pacedStore } from "../paced-store.ts";
+import { paced } from "../paced-store.ts";
 import type { StitchedEvent } from "../work/event-outlet.ts";
 import { Owners } from "./owners.ts";
 import { longQueueInOrder, rowsInOrder } from "./queue-order.ts";
@@ -22,7 +22,7 @@ interface WalkedQueue {
 
 /** Every event that counts, some at a time. An anchor's come together, in the order that its profile has them. */
 export async function* allEvents(direct: Context): AsyncGenerator<StitchedEvent[]> {
-  const context: Context = { ...direct, store: pacedStore(direct.store) };
+  const context = paced(direct);
   const { store, config, clock, fleet } = context;
   const keptFrom = config.retention.keptFrom(clock());
   const owners = new Owners(context);

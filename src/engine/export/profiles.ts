@@ -1,7 +1,7 @@
 import { groupsOf, mapAtMost } from "../../core/groups.ts";
 import type { Context } from "../context.ts";
 import { NAME_KEY } from "../links.ts";
-import { pacedStore } from "../paced-store.ts";
+import { paced } from "../paced-store.ts";
 import type { Profile } from "../read/observation.ts";
 import type { NamedPerson } from "../read/people.ts";
 import { Profiles } from "../read/profiles.ts";
@@ -17,7 +17,7 @@ export async function* allProfiles(
   nudges: Nudges,
   audience: string | undefined,
 ): AsyncGenerator<Profile[]> {
-  const profiles = new Profiles({ ...context, store: pacedStore(context.store) }, nudges);
+  const profiles = new Profiles(paced(context), nudges);
   const profileOf = async (person: NamedPerson): Promise<Profile[]> => {
     const found = await profiles.observe(person, {});
     return found && (audience === undefined || found.audiences.includes(audience)) ? [found.profile] : [];
@@ -28,7 +28,7 @@ export async function* allProfiles(
 
 /** Everyone, with events or not, some at a time. Each is worked out when the walk meets their id. */
 export async function* allPeople(context: Context): AsyncGenerator<NamedPerson[]> {
-  const owners = new Owners({ ...context, store: pacedStore(context.store) });
+  const owners = new Owners(paced(context));
   for await (const rows of context.store.walk("links")) {
     const keys = rows.filter(({ key }) => key === NAME_KEY).map(({ partition }) => partition);
     for (const group of groupsOf(keys, GROUP_KEYS)) {

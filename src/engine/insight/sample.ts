@@ -1,6 +1,6 @@
 import type { Context } from "../context.ts";
 import { allPeople } from "../export/profiles.ts";
-import { pacedStore } from "../paced-store.ts";
+import { paced } from "../paced-store.ts";
 import type { NamedPerson } from "../read/people.ts";
 import { Profiles } from "../read/profiles.ts";
 
@@ -8,7 +8,7 @@ const TIME_ALLOWED_MS = 3000;
 
 /** For reads that must change nothing, and let others go first. */
 export function quietProfiles(context: Context): Profiles {
-  return new Profiles({ ...context, store: pacedStore(context.store) }, { nudge() {} });
+  return new Profiles(paced(context), { nudge() {} });
 }
 
 /** Visits people in the order of their ids, which are hashes, so those it gets to are a fair sample. */

@@ -104,10 +104,10 @@ export class WorkLog {
     await this.#marking;
   }
 
-  /** The entries that some follower, on any server, has yet to finish. Only 0 is exact. */
-  async unfinished(): Promise<number> {
+  /** The stamps of each shard's first few entries that some follower, on any server, has yet to finish. */
+  async unfinished(): Promise<Stamp[]> {
     const cursors = await this.cursors();
-    return (await this.#firstRows((shard) => this.#slowest(cursors, shard))).length;
+    return (await this.#firstRows((shard) => this.#slowest(cursors, shard))).map(({ key }) => key);
   }
 
   /** Newest first. */

@@ -36,7 +36,7 @@ export class Worker {
   /** On all servers. Jobs are asked first, since they hand work on through the log. */
   async backlog(): Promise<number> {
     const shares = await Promise.all(this.#jobs.map((job) => job.backlog?.() ?? 0));
-    return shares.reduce((total, share) => total + share, await this.#log.unfinished());
+    return shares.reduce((total, share) => total + share, (await this.#log.unfinished()).length);
   }
 
   start(onError: OnError): void {

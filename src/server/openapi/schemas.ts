@@ -176,6 +176,7 @@ export const SCHEMAS: JsonObject = {
       version: text,
       startedAt: time,
       backlog: count,
+      backlogSeconds: count,
       events: object({ stored: count, excluded: count, rejected: count }),
       junk: { type: "object", additionalProperties: count },
       overloads: count,

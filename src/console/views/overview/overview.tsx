@@ -76,7 +76,7 @@ function useStatusReadings(): ReturnType<typeof useQuery<Reading[]>> {
 }
 
 function Dashboard({ steps, readings }: { steps: Activity["steps"]; readings: Reading[] }): ReactNode {
-  const { events, backlog, deliveries } = readings.at(-1) as Reading;
+  const { events, backlog, backlogSeconds, deliveries } = readings.at(-1) as Reading;
   const recent = steps.slice(-RECENT_STEPS);
   const rate = recent.reduce((total, { stored }) => total + stored / recent.length, 0);
   const timed = recent.findLast(({ p50 }) => p50 !== null);
@@ -90,7 +90,11 @@ function Dashboard({ steps, readings }: { steps: Activity["steps"]; readings: Re
             timed ? `${number(timed.p50 ?? 0)} ms` : "–",
             timed ? `${number(timed.p99 ?? 0)} ms at p99` : "No recent requests",
           ],
-          ["Backlog", number(backlog), `${counted(deliveries.pending, "webhook")} pending`],
+          [
+            "Backlog",
+            backlog > 0 ? `${number(backlogSeconds)} s behind` : "None",
+            `${counted(deliveries.pending, "webhook")} pending`,
+          ],
           [
             "Rejected",
             number(events.rejected),
@@ -126,7 +130,8 @@ function Dashboard({ steps, readings }: { steps: Activity["steps"]; readings: Re
           <Chart
             label="Backlog"
             points={readings}
-            series={[{ field: "backlog", name: "Backlog", color: "accent" }]}
+            unit=" s"
+            series={[{ field: "backlogSeconds", name: "Behind by", color: "accent" }]}
           />
         </Card>
         <Card title="Audiences" aside="Members">
