@@ -78,9 +78,12 @@ export class Backstitch<S extends Schema = AnySchema> {
   readonly #options: ClientOptions;
 
   constructor(options: ClientOptions) {
-    // `fetch` reports a bad address as it does a lost connection, which `changes` would wait out for ever.
+    // `fetch` reports a bad address or key as it does a lost connection, which `changes` would wait out for ever.
     if (!/^(https?:\/\/|\/)/i.test(options.url))
       throw new TypeError("url must begin with https://, http://, or / for the page's own origin.");
+    new Request(options.url);
+    if ("secretKey" in options && /[^\x20-\x7e]/.test(String(options.secretKey).trim()))
+      throw new TypeError("secretKey has a character that no key has.");
     this.#options = options;
   }
 
@@ -132,7 +135,7 @@ export class Backstitch<S extends Schema = AnySchema> {
       } catch (error) {
         if (!isPassing(error)) throw error;
       }
-      if (!signal?.aborted) await wait(RECONNECT_MS);
+      await wait(RECONNECT_MS, signal);
     }
   }
 
@@ -159,7 +162,7 @@ export class Backstitch<S extends Schema = AnySchema> {
     } catch (error) {
       const [waitMs, ...later] = waitsMs;
       if (waitMs === undefined || init.signal?.aborted || !isPassing(error)) throw error;
-      await wait(waitMs);
+      await wait(waitMs, init.signal);
       return this.#call(path, init, later);
     }
   }
@@ -187,8 +190,17 @@ function isPassing(error: unknown): boolean {
   return !(error instanceof BackstitchError) || error.status === 429 || error.status >= 500;
 }
 
-function wait(ms: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, ms));
+/** Ends early on `signal`. */
+function wait(ms: number, signal: AbortSignal | null | undefined): Promise<void> {
+  return new Promise((resolve) => {
+    const end = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, signal?.aborted ? 0 : ms);
+    signal?.addEventListener("abort", end);
+  });
 }
 
 /** Not `randomUUID`, which a page without TLS lacks. */

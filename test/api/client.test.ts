@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Backstitch } from "../../src/client/client.ts";
 import { EVENTUALLY } from "../support/receiver.ts";
 import { SECRET_KEY, startServer } from "../support/server.ts";
@@ -67,4 +67,22 @@ test("the client follows the feed across a restart, with no gap and no repeat", 
 test("an address that is no URL is refused, and not tried for ever", () => {
   for (const url of ["localhost:8080", "127.0.0.1:8080", undefined])
     expect(() => new Backstitch({ url, secretKey: SECRET_KEY }), url).toThrow("http://");
+  for (const url of ["http://127.0.0.1:99999", "/no-page-here"])
+    expect(() => new Backstitch({ url, secretKey: SECRET_KEY }), url).toThrow("URL");
+  expect(() => new Backstitch({ url: "http://127.0.0.1", secretKey: "two\nlines" })).toThrow("secretKey");
+});
+
+test("a signal ends the wait between retries", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const down: typeof fetch = async (_, init) => {
+    init?.signal?.throwIfAborted();
+    throw new TypeError("fetch failed");
+  };
+  const stop = new AbortController();
+  const client = new Backstitch({ url: "http://127.0.0.1", secretKey: SECRET_KEY, fetch: down });
+  const decision = client.decide({ event: "Paid", userId: "ann" }, { signal: stop.signal });
+  await vi.advanceTimersByTimeAsync(700);
+  stop.abort();
+  await expect(decision).rejects.toMatchObject({ name: "AbortError" });
 });
