@@ -47,6 +47,7 @@ test.each([
 test.each([
   ["{ url: 'ftp://127.0.0.1/hush', secret: c2VjcmV0 }", "begins with https://"],
   ["{ url: 'http://127.0.0.1/h', secret: 'hush hush!' }", "a signing secret is base64"],
+  ["{ url: 'http://127.0.0.1/h', secret: hushhush12 }", "a signing secret is base64"],
   ["'http://127.0.0.1/hush'", "url and secret"],
 ])("the webhook %s is refused without being shown", (webhook, message) => {
   const attempt = () => parseAction(`${ON}, webhook: ${webhook}`);
