@@ -5,7 +5,8 @@ attributes:
     since: Order Completed
     aggregate: tally
     by: properties.sku
-    of: 'event == "Product Removed" ? -properties.quantity : properties.quantity'
+    of: >
+      (event == "Product Removed" ? -1 : 1) * (properties.quantity == null ? 1 : properties.quantity)
     limit: 50
   last_added: { event: Product Added, aggregate: last, of: time }
 

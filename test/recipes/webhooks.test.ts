@@ -6,7 +6,7 @@ import { play } from "./support.ts";
 
 test("abandoned cart", async () => {
   const shop = await play("abandoned-cart");
-  const add = (sender, sku: string, quantity = 1) => track(sender, "Product Added", { sku, quantity });
+  const add = (sender, sku: string, quantity?: number) => track(sender, "Product Added", { sku, quantity });
   const remove = (sender, sku: string) => track(sender, "Product Removed", { sku, quantity: 1 });
   await shop.send(add("ann", "bought"), track("ann", "Order Completed"));
   await shop.send(
