@@ -1,3 +1,4 @@
+import querystring from "node:querystring";
 import type { Json } from "../core/json.ts";
 import { isoTime } from "../core/timestamp.ts";
 import type { Context } from "./context.ts";
@@ -7,6 +8,9 @@ import type { Page, PageRequest } from "./page.ts";
 const KEPT_REJECTIONS = 10_000;
 const KEPT_CHARACTERS = 8192;
 const KEPT_DEPTH = 40;
+/** They nest: a URL in JSON, in base64, in a pixel's query. */
+const DECODINGS: ((text: string) => string)[] = [querystring.unescape, jsonUnescaped, base64In];
+const DECODING_DEPTH = 4;
 
 export interface Rejection {
   reason: string;
@@ -47,18 +51,21 @@ export class RejectedLog {
   /** Deletes those from before a time that mention any of these values, as a whole word in any case or encoding. */
   async forget(values: string[], before: number): Promise<void> {
     if (values.length === 0) return;
-    const spellings = values.flatMap((value) => [
-      value,
-      encodeURIComponent(value),
-      JSON.stringify(value).slice(1, -1),
-    ]);
+    const spellings = values.flatMap((value) => [value, value.replaceAll(" ", "+")]);
     const escaped = [...new Set(spellings)].map((spelling) =>
       spelling.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"),
     );
     const mention = new RegExp(`(?<![a-z0-9])(?:${escaped.join("|")})(?![a-z0-9])`, "i");
+    const isMentioned = (text: string, depth: number): boolean =>
+      mention.test(text) ||
+      (depth > 0 &&
+        DECODINGS.some((decode) => {
+          const decoded = decode(text);
+          return decoded !== text && isMentioned(decoded, depth - 1);
+        }));
     await this.#rows.remove(
       ({ raw, reason, receivedAt }) =>
-        Date.parse(receivedAt) < before && mention.test(`${raw} ${reason} ${base64In(raw)}`),
+        Date.parse(receivedAt) < before && isMentioned(`${raw} ${reason}`, DECODING_DEPTH),
     );
   }
 
@@ -67,13 +74,13 @@ export class RejectedLog {
   }
 }
 
+function jsonUnescaped(text: string): string {
+  return text.replace(/\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g, (sequence) => JSON.parse(`"${sequence}"`));
+}
+
 /** Snowplow's trackers wrap events and contexts in base64. */
 function base64In(text: string): string {
-  const runs =
-    text
-      .replace(/%2B/gi, "+")
-      .replace(/%2F/gi, "/")
-      .match(/[\w+/-]{16,}/g) ?? [];
+  const runs = text.match(/[\w+/-]{16,}/g) ?? [];
   return runs.map((run) => Buffer.from(run, "base64").toString()).join(" ");
 }
 
