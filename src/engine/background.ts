@@ -1,4 +1,5 @@
 import { Courier, type SendWebhook } from "./actions/courier.ts";
+import { recordDebuts } from "./actions/debuts.ts";
 import type { FiringLog } from "./actions/firing-log.ts";
 import { Judge } from "./actions/judge.ts";
 import { Trigger } from "./actions/trigger.ts";
@@ -63,6 +64,7 @@ export class Background implements Nudges {
   static async open(parts: Parts): Promise<Background> {
     const counts = { rollupSteps: 0 };
     const generations = await Generations.open(parts.context);
+    await recordDebuts(parts.context);
     return new Background(parts, crewFor(parts, generations, counts), counts);
   }
 
@@ -97,6 +99,7 @@ export class Background implements Nudges {
   renew(config: Context["config"], enact: () => void): Promise<void> {
     const renewed = this.#renewing.then(async () => {
       const generations = await Generations.open({ ...this.#parts.context, config });
+      await recordDebuts({ ...this.#parts.context, config });
       await this.#crew.worker.stop();
       enact();
       this.#crew = crewFor(this.#parts, generations, this.counts);

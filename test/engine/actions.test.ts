@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { CursorExpired } from "../../src/engine/members/feed.ts";
-import { withNamespace } from "../support/harness.ts";
+import { rowsOf, withNamespace } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";
 import { identify, login, page, track } from "../support/messages.ts";
 import { DAY, HOUR, iso, MINUTE, Stage } from "../support/stage.ts";
@@ -98,6 +98,78 @@ test("history that comes with a login is not mailed", async () => {
   await stage.send(order({ anonymousId: "phone", timestamp }));
   await stage.send({ ...login("ann", "phone"), timestamp });
   expect([(await stage.profile("ann")).audiences, sent(stage)]).toEqual([["buyer"], []]);
+});
+
+test("a late event that no audience reads does not silence a live one beside it", async () => {
+  const stage = await Stage.start(shop());
+  await stage.send(track({ userId: "ann", timestamp: iso(stage.now - 2 * DAY) }, "App Opened"), order("ann"));
+  expect([await told(stage), sent(stage)]).toEqual([["entered by event"], ["hello ann"]]);
+});
+
+test("a profile that history alone has made enters by import, whatever the audience reads", async () => {
+  const actions = { welcome: { on: { entered: "prospect" }, webhook } };
+  const stage = await Stage.start(shop({ audiences: { prospect: "orders == 0" }, actions }));
+  await stage.send(page({ userId: "ann", timestamp: iso(stage.now - 2 * DAY) }));
+  expect([await told(stage), sent(stage)]).toEqual([["entered by import"], []]);
+});
+
+test("history that has been dealt with does not silence an order that comes with a login", async () => {
+  const stage = await Stage.start(shop());
+  await stage.send(page({ userId: "ann", timestamp: iso(stage.now - 90 * DAY) }));
+  await stage.send(page({ anonymousId: "phone" }));
+  await stage.send(order({ userId: "ann", anonymousId: "phone" }));
+  expect(sent(stage)).toEqual(["hello ann"]);
+});
+
+test("history that the log has yet to get to is not mailed for a login that is ahead of it", async () => {
+  const stage = await Stage.start(shop());
+  await stage.send(page("ann"), page({ anonymousId: "phone" }));
+  await stage.receive([login("ann", "phone")]);
+  for (let commit = 0; commit < 70; commit++) await stage.receive([page(`other-${commit}`)]);
+  await stage.send(oldOrder(stage, "ann"));
+  expect([(await stage.profile("ann")).audiences, sent(stage)]).toEqual([["buyer"], []]);
+});
+
+test("a customer does not leave an audience of blank visitors again with each new device", async () => {
+  const actions = { converted: { on: { exited: "prospect" }, webhook } };
+  const stage = await Stage.start(shop({ audiences: { prospect: "orders == 0" }, actions }));
+  const converted = () => sent(stage).filter((each) => each.startsWith("converted"));
+  await stage.send(page({ anonymousId: "laptop" }));
+  await stage.send(order({ userId: "ann", anonymousId: "laptop" }));
+  expect(converted()).toEqual(["converted ann"]);
+  await stage.send(page({ anonymousId: "phone" }));
+  await stage.send(login("ann", "phone"));
+  expect(converted()).toEqual([]);
+});
+
+test("a repeat fires no action that was added after its first copy, and keeps what it did fire", async () => {
+  const gift = { gift: { on: { event: "Signed Up" }, webhook } };
+  const signUp = (userId: string) => track({ userId, messageId: "m1" }, "Signed Up");
+  const stage = await Stage.start(shop());
+  await stage.decide(signUp("ann"));
+  await stage.send(signUp("bob"));
+  await stage.wait(MINUTE);
+  await stage.restart(shop({ actions: gift }));
+  expect(await stage.decide(signUp("ann"))).toEqual([]);
+  expect(await stage.decide(signUp("cy"))).toMatchObject([{ name: "gift" }]);
+  await stage.send(signUp("bob"));
+  expect(sent(stage)).toEqual(["gift cy"]);
+
+  await stage.restart(shop());
+  expect(await stage.decide(signUp("cy"))).toMatchObject([{ name: "gift" }]);
+});
+
+test("an erasure drops a waiting webhook that tells of the person, though its event is now another's", async () => {
+  const stage = await Stage.start(shop({ actions: { ping: { on: { event: "Ping" }, webhook } } }));
+  const { corrections, eraser, profiles, deliveries, context } = stage.engine;
+  stage.failure = { error: "No." };
+  await stage.send(login("ann", "laptop"), track({ anonymousId: "laptop" }, "Ping"));
+  expect(sent(stage)).toEqual(["ping ann"]);
+  await corrections.make("unlink", ["user_id:ann", "anonymous_id:laptop"]);
+  await eraser.erase(profiles, "user_id:ann");
+  await stage.wait(MINUTE);
+  expect([sent(stage), await deliveries.counts()]).toEqual([[], { pending: 0, failed: 0 }]);
+  expect((await rowsOf(context.store, "deliveries")).filter(({ value }) => value !== "")).toEqual([]);
 });
 
 test.each([

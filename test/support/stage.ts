@@ -45,13 +45,13 @@ export class Stage {
 
   /** Each call is a millisecond after the last, and the background then catches up. */
   async send(...batch: object[]) {
-    await this.#receive(batch);
+    await this.receive(batch);
     await this.settle();
   }
 
   /** Resolves to the actions that fired. */
   async decide(message: object, askedBy: "api" | "public" = "api") {
-    const { asked } = await this.#receive([message], askedBy);
+    const { asked } = await this.receive([message], askedBy);
     return (await this.engine.judge.decide(asked)).actions;
   }
 
@@ -82,7 +82,8 @@ export class Stage {
     }
   }
 
-  #receive(batch: object[], askedBy?: "api" | "public") {
+  /** The background does not run. */
+  receive(batch: object[], askedBy?: "api" | "public") {
     const receivedAt = ++this.now;
     const arrivals = segmentBatch(JSON.parse(JSON.stringify({ batch })), { receivedAt, source: "default" });
     return this.engine.ingest.receive(arrivals, receivedAt, askedBy);

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Webhook } from "../../core/action.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOne } from "../../core/store.ts";
@@ -56,6 +57,8 @@ export class Courier {
   constructor(context: Context, send: SendWebhook) {
     this.#context = context;
     this.#send = send;
+    // Every open request listens to it.
+    setMaxListeners(0, this.#abort.signal);
   }
 
   hasRoom(action: string): boolean {

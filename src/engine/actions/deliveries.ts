@@ -17,6 +17,8 @@ export interface Delivery {
   profile: string;
   /** The key whose shard looks after it. */
   owner: string;
+  /** The profile's other keys. Its body tells of them too, whatever becomes of their links. */
+  others: string[];
   createdAt: number;
   attempts: number;
   /** When it is next tried; or, once given up, forgotten. */
@@ -29,9 +31,9 @@ export function deliveryRow(id: string, key: "state" | "body"): RowKey {
   return { table: "deliveries", partition: id, key };
 }
 
-/** Holds the id of each open delivery that a key looks after, so that an erasure finds them. */
-export function openDeliveries(owner: string): Range {
-  return { table: "deliveries", partition: owner };
+/** Holds the id of each open delivery that tells of a key, so that an erasure finds them. */
+export function openDeliveries(key: string): Range {
+  return { table: "deliveries", partition: key };
 }
 
 /** Lists a delivery from its first failure until it succeeds. */

@@ -10,7 +10,9 @@ import type { Observation, Profile } from "../read/observation.ts";
 import { People } from "../read/people.ts";
 import type { Profiles } from "../read/profiles.ts";
 import { seenRow } from "../rollup/repeats.ts";
+import { timeOfStamp } from "../stamps.ts";
 import { Caps } from "./caps.ts";
+import { inForceAt } from "./debuts.ts";
 import type { FiringLog } from "./firing-log.ts";
 import { occasionOf, verdictRow } from "./verdicts.ts";
 
@@ -62,10 +64,17 @@ export class Judge {
     const first = hearing?.firstCopies.get(fingerprint);
     if (!hearing || !first) return { profile: hearing?.observation.profile ?? null, actions: [] };
     const occasion = occasionOf(anchorKey, first);
-    const actions = first.event.askedBy
-      ? await this.answer(occasion, first.event, hearing.observation)
-      : JSON.parse((await getOne(store, verdictRow(occasion, "fired"))) ?? "[]");
-    return { profile: hearing.observation.profile, actions };
+    const { observation } = hearing;
+    const { askedBy, receivedAt } = first.event;
+    const isRepeat = receivedAt !== event.receivedAt || !askedBy;
+    const actions = askedBy ? await this.actionsFor(first, isRepeat) : [];
+    const { profile } = observation;
+    if (actions.length > 0)
+      return { profile, actions: await this.answer(actions, occasion, observation, first.event) };
+    const recorded = isRepeat
+      ? await getOne(store, verdictRow(occasion, askedBy ? "asked" : "fired"))
+      : undefined;
+    return { profile, actions: JSON.parse(recorded ?? "[]") };
   }
 
   async hear(anchorKey: string, fingerprints: string[]): Promise<Hearing | undefined> {
@@ -102,13 +111,21 @@ export class Judge {
     );
   }
 
-  /** Of all who judge an event that came with a question, the first to record a verdict is right. */
-  async answer(occasion: string, event: Event, observation: Observation): Promise<Fired[]> {
-    const { store } = this.#context;
+  /** Those that an event's first copy could fire. A repeat fires none that has been added since. */
+  async actionsFor({ event, stamp }: Entry, isRepeat: boolean): Promise<Action[]> {
     const actions = this.actionsOn(event);
+    return isRepeat ? inForceAt(this.#context.store, actions, timeOfStamp(stamp)) : actions;
+  }
+
+  /** Of all who judge an event that came with a question, the first to record a verdict is right. */
+  async answer(
+    actions: Action[],
+    occasion: string,
+    observation: Observation,
+    event: Event,
+  ): Promise<Fired[]> {
+    const { store } = this.#context;
     const row = verdictRow(occasion, "asked");
-    // A restored event counts as an import, but may have fired before the backup.
-    if (actions.length === 0) return event.importedAt ? JSON.parse((await getOne(store, row)) ?? "[]") : [];
     for (;;) {
       const recorded = await getOne(store, row);
       if (recorded !== undefined) return JSON.parse(recorded);

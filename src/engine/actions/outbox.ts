@@ -1,8 +1,9 @@
-import type { Config } from "../../core/config/config.ts";
 import { scanAll } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
+import type { Context } from "../context.ts";
 import type { Draft } from "../members/draft.ts";
-import type { Profile } from "../read/observation.ts";
+import type { Observation } from "../read/observation.ts";
+import { Mark } from "../work/marks.ts";
 import type { Courier, Outcome } from "./courier.ts";
 import { type Delivery, deliveryRow, describeFailure, failureRow, openDeliveries } from "./deliveries.ts";
 import { type Fired, firingId } from "./judge.ts";
@@ -28,14 +29,14 @@ const MAX_BODY_BYTES = 4 * 2 ** 20;
 export class Outbox {
   /** Yet to be recorded. */
   readonly outcomes: Outcome[] = [];
-  readonly #config: Config;
+  readonly #context: Context;
   readonly #courier: Courier;
   /** With the courier, or back from it and not yet recorded. */
   readonly #out = new Set<string>();
   #isAbandoned = false;
 
-  constructor(config: Config, courier: Courier) {
-    this.#config = config;
+  constructor(context: Context, courier: Courier) {
+    this.#context = context;
     this.#courier = courier;
   }
 
@@ -44,19 +45,28 @@ export class Outbox {
   }
 
   /** Takes those of the firings that have webhooks. */
-  async post(draft: Draft, owner: string, occasion: string, profile: Profile, fired: Fired[]): Promise<void> {
+  async post(
+    draft: Draft,
+    owner: string,
+    occasion: string,
+    observation: Observation,
+    fired: Fired[],
+  ): Promise<void> {
+    const others = observation.person.keys.filter((key) => key !== owner);
     for (const { name, payload } of fired) {
-      if (!this.#config.actions.some((action) => action.name === name && action.webhook)) continue;
+      if (!this.#context.config.actions.some((action) => action.name === name && action.webhook)) continue;
       const id = firingId(name, occasion);
       if ((await draft.get([deliveryRow(id, "state")]))[0] !== undefined) continue;
+      const { profile } = observation;
       const value = JSON.stringify({ type: name, timestamp: isoTime(draft.now), data: { profile, payload } });
       if (Buffer.byteLength(value) <= MAX_BODY_BYTES) draft.prepare({ ...deliveryRow(id, "body"), value });
       draft.ledger.deliveries.pending++;
-      draft.set({ ...openDeliveries(owner), key: id }, "");
+      for (const key of [owner, ...others]) draft.set({ ...openDeliveries(key), key: id }, "");
       this.#send(draft, id, {
         action: name,
         profile: profile.id,
         owner,
+        others,
         createdAt: draft.now,
         attempts: 0,
         due: 0,
@@ -102,13 +112,27 @@ export class Outbox {
     });
   }
 
-  /** Drops the deliveries that were made for a key that has been erased. */
-  async cancelAll(draft: Draft, owner: string): Promise<void> {
-    const ids = (await scanAll(draft.store, openDeliveries(owner))).map(({ key }) => key);
-    await this.#forEach(draft, ids, (id, delivery) => this.#close(draft, id, delivery));
+  /** Drops the deliveries that tell of a key that has been erased. */
+  async cancelAll(draft: Draft, erasedKey: string): Promise<void> {
+    const ids = (await scanAll(draft.store, openDeliveries(erasedKey))).map(({ key }) => key);
+    await this.#forEach(draft, ids, (id, delivery) => {
+      if (delivery.owner === erasedKey) return this.#close(draft, id, delivery);
+      if (!this.#predatesErasure(delivery)) return;
+      // Its own shard closes it when asked to send it.
+      draft.write({ ...deliveryRow(id, "body"), value: undefined });
+      draft.requests.push([delivery.owner, 0, Mark.RETRY, id]);
+    });
+  }
+
+  #predatesErasure({ owner, others, createdAt }: Delivery): boolean {
+    return [owner, ...others].some((key) => this.#context.erased.drops(key, { datedAt: createdAt }));
   }
 
   #send(draft: Draft, id: string, delivery: Delivery): void {
+    if (this.#predatesErasure(delivery)) {
+      this.#close(draft, id, delivery);
+      return;
+    }
     // One that stands in a long lane, or waits for a place in it, is checked on less and less often.
     const isQueuing = this.#out.has(id) || !this.#courier.hasRoom(delivery.action);
     const patienceMs = isQueuing ? Math.min((draft.now - delivery.createdAt) / 2, HOUR) : 0;
@@ -129,7 +153,8 @@ export class Outbox {
   #close(draft: Draft, id: string, delivery: Delivery): void {
     draft.ledger.deliveries[delivery.isGivenUp ? "failed" : "pending"]--;
     draft.set(deliveryRow(id, "state"), "");
-    draft.set({ ...openDeliveries(delivery.owner), key: id }, undefined);
+    for (const key of [delivery.owner, ...delivery.others])
+      draft.set({ ...openDeliveries(key), key: id }, undefined);
     draft.write({ ...deliveryRow(id, "body"), value: undefined });
     if (delivery.attempts > 0) draft.set(failureRow(id, delivery), undefined);
   }

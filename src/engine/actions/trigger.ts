@@ -50,7 +50,7 @@ export class Trigger {
     );
     if (actions.length === 0) return;
     const fired = await this.#judge.fire(actions, occasion, observation);
-    await outbox.post(draft, observation.person.id, occasion, observation.profile, fired);
+    await outbox.post(draft, observation.person.id, occasion, observation, fired);
   }
 
   /** Takes rows of queues, in order, until the step is full. Resolves to how many it has done. */
@@ -86,7 +86,14 @@ export class Trigger {
           if (!hearing || !first || timeOfStamp(entry.stamp) - timeOfStamp(first.stamp) > RETRY_SPAN_MS)
             continue;
           hearing.firstCopies.delete(entry.fingerprint);
-          await this.#onEvent(draft, outbox, anchorKey, first, hearing.observation);
+          await this.#onEvent(
+            draft,
+            outbox,
+            anchorKey,
+            first,
+            entry.place !== first.place,
+            hearing.observation,
+          );
         }
       },
     );
@@ -98,16 +105,18 @@ export class Trigger {
     outbox: Outbox,
     anchorKey: string,
     first: Entry,
+    isRepeat: boolean,
     observation: Observation,
   ): Promise<void> {
     const { event } = first;
     const occasion = occasionOf(anchorKey, first);
+    const actions = await this.#judge.actionsFor(first, isRepeat);
     const fired = event.askedBy
-      ? await this.#judge.answer(occasion, event, observation)
-      : await this.#judge.fire(this.#judge.actionsOn(event), occasion, observation, event);
+      ? await this.#judge.answer(actions, occasion, observation, event)
+      : await this.#judge.fire(actions, occasion, observation, event);
     draft.set(verdictRow(occasion, "handled"), "");
     if (!event.askedBy && fired.length > 0)
       draft.prepare({ ...verdictRow(occasion, "fired"), value: JSON.stringify(fired) });
-    await outbox.post(draft, anchorKey, occasion, observation.profile, fired);
+    await outbox.post(draft, anchorKey, occasion, observation, fired);
   }
 }

@@ -2,10 +2,13 @@ import { countAmong, latestArrival } from "../../core/aggregates/imports.ts";
 import type { Outlook } from "../../core/config/definitions.ts";
 import { joined } from "../../core/groups.ts";
 import type { Json } from "../../core/json.ts";
-import { ALL_NAMES } from "../../core/name-bits.ts";
+import { emptyResult } from "../../core/measure.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { NEVER } from "../../core/window.ts";
+import type { Context } from "../context.ts";
 import { Mark, type Marks } from "../work/marks.ts";
+import type { WorkLog } from "../work/work-log.ts";
+import { causesOf } from "./causes.ts";
 import type { Draft } from "./draft.ts";
 import type { Cause } from "./feed.ts";
 import type { Generations } from "./generations.ts";
@@ -18,8 +21,12 @@ import {
   writePublished,
 } from "./published.ts";
 
-/** The furthest that the background is taken to lag behind an import. */
-const IMPORT_LAG_MS = 86_400_000;
+export interface Publisher {
+  draft: Draft;
+  context: Context;
+  generations: Generations;
+  log: WorkLog;
+}
 
 /** A profile as it is now. */
 export interface Finding
@@ -27,6 +34,7 @@ export interface Finding
   id: string;
   outlook: Outlook;
   imports: Json;
+  eventCount: number;
   firstSeen: number | undefined;
 }
 
@@ -47,12 +55,12 @@ export function without<Item>(items: Item[], unwanted: Item[]): Item[] {
 
 /** Tells the feed how a profile differs from what was last published, and records that. */
 export async function publish(
-  draft: Draft,
-  generations: Generations,
+  publisher: Publisher,
   row: Published | undefined,
   finding: Finding,
   marks: Marks,
 ): Promise<Crossing[]> {
+  const { draft, generations } = publisher;
   const { id, outlook, imports, others, audiences } = finding;
   const old = row?.standing;
   const lost = without(old?.others ?? [], others);
@@ -65,7 +73,7 @@ export async function publish(
 
   const isEventful = lost.length + audiences.length > 0 || involved.some((past) => past.audiences.length > 0);
   const crossings = isEventful
-    ? await announce(draft, generations, finding, { old, lost, pasts, involved, turn }, marks)
+    ? await announce(publisher, finding, { old, lost, pasts, involved, turn }, marks)
     : [];
 
   const standing: Standing = {
@@ -90,7 +98,7 @@ export async function publish(
 }
 
 /** Where a profile has come from. */
-interface Origin {
+export interface Origin {
   old: Standing | undefined;
   /** The keys that it no longer has. */
   lost: string[];
@@ -102,26 +110,15 @@ interface Origin {
 }
 
 async function announce(
-  draft: Draft,
-  generations: Generations,
-  { id, imports, firstSeen, others, audiences }: Finding,
-  { old, lost, pasts, involved, turn }: Origin,
+  publisher: Publisher,
+  finding: Finding,
+  origin: Origin,
   marks: Marks,
 ): Promise<Crossing[]> {
-  const isRedefined = await generations.changesSince(involved.map(({ generation }) => generation));
-  const isRegrouped = lost.length > 0 || pasts.size > 0;
-  // The log may not have got to an import yet. Counts tell, unless events have come or gone with identifiers.
-  const hasImports = isRegrouped
-    ? marks & Mark.IMPORTED ||
-      latestArrival(imports) > Math.max(draft.now - IMPORT_LAG_MS, ...involved.map((past) => past.importedAt))
-    : countAmong(imports, old?.watched ?? ALL_NAMES) > (old?.imports ?? 0);
-  const isTime = old?.timer !== undefined && old.timer <= draft.now && !(marks & old.watched);
-  const causeOf = (audience: string | null): Cause => {
-    if (isRedefined(audience) || (!old && marks & Mark.UNTRACKED)) return "definition";
-    if (hasImports || marks & Mark.RESTORED) return "import";
-    if (isRegrouped) return "identity";
-    return isTime ? "time" : "event";
-  };
+  const { draft, context } = publisher;
+  const { id, firstSeen, others, audiences } = finding;
+  const { old, lost, pasts, involved, turn } = origin;
+  const causeOf = await causesOf(publisher, finding, origin, marks);
 
   const before = old?.audiences ?? [];
   if (lost.length > 0 && old?.exists)
@@ -131,7 +128,12 @@ async function announce(
 
   const merged = [...pasts].filter(([pastId]) => others.includes(pastId)).map(([, past]) => past.audiences);
   const everIn = joined(involved.map((past) => past.audiences));
-  const surelyIn = merged.length > 0 ? [...new Set(joined([before, ...merged]))] : before;
+  const brought = without([...new Set(joined(merged))], before);
+  // Any new device is in an audience such as `orders == 0`. That says nothing of a person who was known not to be.
+  const unproven = (brought.length > 0 ? blankVerdict(context, id, draft.now).audiences : []).filter(
+    (audience) => involved.some((past) => past.exists && !past.audiences.includes(audience)),
+  );
+  const surelyIn = [...before, ...without(brought, unproven)];
   return differences(everIn, surelyIn, audiences).map(([type, audience]) => ({
     type,
     audience,
@@ -142,8 +144,7 @@ async function announce(
 
 /** Records that a key is not a profile's id, and tells the feed if it was. */
 export async function publishPointer(
-  draft: Draft,
-  generations: Generations,
+  { draft, generations }: Publisher,
   key: string,
   row: Published | undefined,
   into: string,
@@ -161,6 +162,15 @@ export async function publishPointer(
     formerly: row?.of,
     left: old ? pastOf(old, old.others) : row?.left,
   });
+}
+
+/** What the definitions make of a profile whose events none of them reads. */
+export function blankVerdict(
+  { config }: Context,
+  profileId: string,
+  now: number,
+): Pick<Finding, "audiences" | "outlook"> {
+  return config.definitions.audiencesOf({ profileId, now, resultOf: emptyResult });
 }
 
 function differences(notNew: string[], held: string[], now: string[]): [Crossing["type"], string][] {

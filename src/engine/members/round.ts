@@ -1,6 +1,5 @@
 import { latestArrival } from "../../core/aggregates/imports.ts";
 import { mapAtMost } from "../../core/groups.ts";
-import { emptyResult } from "../../core/measure.ts";
 import { ALL_NAMES } from "../../core/name-bits.ts";
 import { DAY_MS } from "../../core/retention.ts";
 import { NEVER } from "../../core/window.ts";
@@ -19,7 +18,7 @@ import { Agenda, type Request } from "./agenda.ts";
 import type { Draft } from "./draft.ts";
 import { awaitingErasure, publishErasure } from "./erasing.ts";
 import type { Generations } from "./generations.ts";
-import { type Finding, publish, publishPointer, without } from "./publish.ts";
+import { blankVerdict, type Finding, type Publisher, publish, publishPointer, without } from "./publish.ts";
 import { type Published, readPublished, writePublished } from "./published.ts";
 
 const PARALLEL_VISITS = 16;
@@ -41,6 +40,7 @@ export interface RoundParts {
 export class Round {
   readonly #parts: RoundParts;
   readonly #draft: Draft;
+  readonly #publisher: Publisher;
   readonly #shard: number;
   readonly #outbox: Outbox;
   readonly #people: People;
@@ -51,6 +51,7 @@ export class Round {
     this.#outbox = outbox;
     this.#parts = parts;
     this.#draft = draft;
+    this.#publisher = { ...parts, draft };
     this.#shard = shard;
     this.#people = people;
   }
@@ -93,7 +94,7 @@ export class Round {
   /** Most events can change no membership, and are passed over without reading the profile. */
   async #consider(key: string, marks: Marks, row: Published | undefined): Promise<void> {
     const { standing } = row ?? {};
-    const { retention, definitions } = this.#parts.context.config;
+    const { retention } = this.#parts.context.config;
     // An old event can expire sooner than the profile's timer rings.
     if (marks & Mark.LOOK || (marks & Mark.IMPORTED && retention.lengthMs))
       return this.#look(key, marks, row);
@@ -107,11 +108,7 @@ export class Round {
     if (marks & Mark.CLAIMS) return this.#look(key, marks, row);
     if (row) return row.of ? this.#ask(row.of, (marks & (ALL_NAMES | INHERITED)) | Mark.CLAIMS) : undefined;
 
-    const { audiences, outlook } = definitions.audiencesOf({
-      profileId: key,
-      now: this.#draft.now,
-      resultOf: emptyResult,
-    });
+    const { audiences, outlook } = blankVerdict(this.#parts.context, key, this.#draft.now);
     if (marks & outlook.watched || audiences.length > 0) return this.#look(key, marks, row);
     outlook.changesAt = Math.min(outlook.changesAt, retention.expiryOf(this.#draft.now - DAY_MS));
     const alone: Finding = {
@@ -123,10 +120,11 @@ export class Round {
       audiences,
       outlook,
       imports: [],
+      eventCount: 1,
       firstSeen: undefined,
       purgedBefore: undefined,
     };
-    await publish(this.#draft, this.#parts.generations, row, alone, marks);
+    await publish(this.#publisher, row, alone, marks);
   }
 
   async #look(key: string, marks: Marks, row: Published | undefined): Promise<void> {
@@ -143,7 +141,7 @@ export class Round {
     if (id && marks & (ALL_NAMES | Mark.LOOK))
       this.#ask(id, inherited | (marks & (ALL_NAMES | Mark.LOOK)) | Mark.CLAIMS);
     if (id === (row?.of ?? "")) return;
-    await publishPointer(this.#draft, this.#parts.generations, key, row, id, marks);
+    await publishPointer(this.#publisher, key, row, id, marks);
     if (isGone) writePublished(this.#draft, key, undefined);
     // Its latest events may have been passed over here, or sent on to its former profile.
     if (id) this.#ask(id, inherited | Mark.CLAIMS | (row ? ALL_NAMES : 0), key);
@@ -154,7 +152,7 @@ export class Round {
   }
 
   async #lookAtProfile(person: NamedPerson, marks: Marks, row: Published | undefined): Promise<void> {
-    const { context, profiles, generations, trigger } = this.#parts;
+    const { context, profiles, trigger } = this.#parts;
     const { id } = person;
     // The look that follows the erasure asks for this one again.
     const { erased, config } = context;
@@ -169,6 +167,7 @@ export class Round {
       audiences: observation?.audiences ?? [],
       outlook: observation?.outlook ?? { watched: ALL_NAMES, changesAt: NEVER },
       imports: observation?.imports ?? [],
+      eventCount: observation?.eventCount ?? 0,
       firstSeen: observation?.firstSeen,
       purgedBefore: config.retention.lengthMs && (await this.#expire(person, observation, marks, row)),
     };
@@ -177,7 +176,7 @@ export class Round {
     const unheard = context.fleet.shardCount > 1 ? await this.#unheardKeys(row, finding) : [];
     for (const key of unheard) this.#ask(key, look | Mark.CLAIMS, id);
     if (unheard.length > 0) return;
-    for (const crossing of await publish(this.#draft, generations, row, finding, marks))
+    for (const crossing of await publish(this.#publisher, row, finding, marks))
       if (observation) await trigger.onCrossing(this.#draft, this.#outbox, crossing, observation);
 
     const { others = [], shared = [], tangled = [] } = row?.standing ?? {};

@@ -48,7 +48,7 @@ export class Shard {
     this.#number = number;
     this.#journal = new Journal(parts.context, number);
     this.inbox = new Inbox(parts.context, parts.trigger);
-    this.#outbox = new Outbox(parts.context.config, parts.courier);
+    this.#outbox = new Outbox(parts.context, parts.courier);
   }
 
   abandon(): void {

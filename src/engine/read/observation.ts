@@ -43,6 +43,10 @@ export class Observation {
     this.hasExpired = hasExpired;
   }
 
+  get eventCount(): number {
+    return this.#findings.eventCount;
+  }
+
   get imports(): Json {
     return this.subject.resultOf(IMPORTS).value;
   }

@@ -68,7 +68,7 @@ export class Erased {
   }
 
   /** Whether an event with this anchor is one of those erased, come again. */
-  drops(anchorKey: string, { datedAt }: Dated): boolean {
+  drops(anchorKey: string, { datedAt }: Pick<Dated, "datedAt">): boolean {
     const at = this.#times.get(anchorKey);
     return at !== undefined && datedAt < at;
   }

@@ -12,7 +12,7 @@ import type { Context } from "../context.ts";
 import type { Filing } from "../filing.ts";
 import { shardOf } from "../fleet.ts";
 import { queueRow } from "../queue-rows.ts";
-import type { Stamp } from "../stamps.ts";
+import { type Stamp, timeOfStamp } from "../stamps.ts";
 import { Trimmer } from "../trimmer.ts";
 import { latestShared, RememberedEntries } from "./latest-entries.ts";
 import { Mark, type Marks } from "./marks.ts";
@@ -21,6 +21,8 @@ const CURSORS: Range = { table: "meta", partition: "cursors" };
 /** Stamps that share this many digits are a minute's worth, which a shared store drops as a whole. */
 const BUCKET_DIGITS = 6;
 const COUNTED_ROWS = 32;
+/** Of an event's arrival. */
+const COMMITTED_WITHIN_MS = 60_000;
 const POST_ATTEMPTS = 3;
 
 /**
@@ -106,15 +108,25 @@ export class WorkLog {
 
   /** The stamps of each shard's first few entries that some follower, on any server, has yet to finish. */
   async unfinished(): Promise<Stamp[]> {
-    const cursors = await this.cursors();
-    return (await this.#firstRows((shard) => this.#slowest(cursors, shard))).map(({ key }) => key);
+    return joined(await this.#firstUnfinished()).map(({ key }) => key);
+  }
+
+  /** False if the work on what was imported for these keys, by that time of arrival, is known to be done. */
+  async mayHoldImport(keys: string[], arrival: number): Promise<boolean> {
+    const isImport = ([key, , marks]: Touched): boolean =>
+      Boolean(marks & Mark.IMPORTED) && keys.includes(key);
+    return (await this.#firstUnfinished()).some((rows) => {
+      const cutAt = rows[COUNTED_ROWS - 1]?.key;
+      if (cutAt && timeOfStamp(cutAt) < arrival + COMMITTED_WITHIN_MS) return true;
+      return rows.some((row) => decodeEntry(row).touched.some(isImport));
+    });
   }
 
   /** Newest first. */
   async latestEntries(after: Stamp): Promise<WorkEntry[]> {
     const { store, clock } = this.#context;
     const firstAfter = async (stamp: Stamp): Promise<WorkEntry[]> =>
-      (await this.#firstRows(() => stamp)).map(decodeEntry);
+      joined(await this.#firstRows(() => stamp)).map(decodeEntry);
     return store.sharing ? latestShared(firstAfter, after, clock()) : this.#remembered.after(after);
   }
 
@@ -147,14 +159,19 @@ export class WorkLog {
     return this.#context.store.sharing ? through.slice(0, BUCKET_DIGITS) : through && `${through}!`;
   }
 
-  async #firstRows(afterIn: (shard: number) => Stamp): Promise<Row[]> {
+  async #firstUnfinished(): Promise<Row[][]> {
+    const cursors = await this.cursors();
+    return this.#firstRows((shard) => this.#slowest(cursors, shard));
+  }
+
+  #firstRows(afterIn: (shard: number) => Stamp): Promise<Row[][]> {
     const { store, fleet } = this.#context;
     const scans = Array.from({ length: fleet.shardCount }, (_, shard) => ({
       ...workOf(shard),
       after: afterIn(shard),
       limit: COUNTED_ROWS,
     }));
-    return joined(await store.scan(scans));
+    return store.scan(scans);
   }
 
   async #writeInTime(rows: Mutation[], startedAt: number): Promise<boolean> {
