@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { parse } from "csv-parse/sync";
 import { expect, onTestFinished, test } from "vitest";
@@ -131,6 +132,7 @@ test("profiles and audiences are what a read gives, each once, with no wait for 
     run(server, "profiles", "--audience", "buyer"),
     run(server, "events", "--audience", "buyers"),
     run(server, "events", "--out", "missing/events.jsonl"),
+    run(server, "events", "--out", "events.csv.zip"),
     runCli(["export", "events", "--url", server.url], {
       cwd: server.cwd,
       env: { BACKSTITCH_SECRET_KEY: "a-read-only-key-for-reports" },
@@ -141,6 +143,7 @@ test("profiles and audiences are what a read gives, each once, with no wait for 
       /Did you mean "buyers"/,
       /"export profiles"/,
       /^Cannot write missing\/events.jsonl/,
+      /cannot be a .zip file/,
       /can only read/,
     ].map((message) => [1, "", expect.stringMatching(message)]),
   );
@@ -173,7 +176,8 @@ test("CSV cells cannot run as formulas, and Parquet has proper types", async () 
     ...names.map((name) => track("bob", name)),
   );
 
-  const events = parse(await text(server, "events", "--format", "csv"), { columns: true });
+  await text(server, "events", "--out", "events.csv.gz");
+  const events = parse(gunzipSync(readFileSync(join(server.cwd, "events.csv.gz"))), { columns: true });
   expect(events.filter(({ userId }) => userId === "bob").map(({ event }) => event)).toEqual(
     names.map((name, index) => (index < 6 ? `'${name}` : name)),
   );

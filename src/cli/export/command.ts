@@ -6,9 +6,10 @@ import { count } from "../terminal.ts";
 import { type Column, EVENT_COLUMNS, profileColumns } from "./columns.ts";
 import { csvOf } from "./csv.ts";
 import { type Lines, openDownload } from "./download.ts";
-import { type Content, writeOut } from "./output.ts";
+import { type Content, GZIP_NAME, writeOut } from "./output.ts";
 
 const FORMATS = ["jsonl", "csv", "parquet"] as const;
+const OTHER_FORMAT = /^(?:zip|zst|bz2|xz|7z|tar|tgz|xlsx?|tsv)$/;
 type Format = (typeof FORMATS)[number];
 
 interface ExportOptions extends Remote {
@@ -22,14 +23,13 @@ export function addExportCommand(program: Command): void {
     .addArgument(new Argument("<what>").choices(["events", "profiles"]))
     .option("--audience <name>", "only the profiles that are in this audience")
     .addOption(new Option("--format <format>", "by default, as --out ends, or else jsonl").choices(FORMATS))
-    .option("--out <file>", "write here, and not to standard output")
+    .option("--out <file>", "write here, and not to standard output; gzipped if it ends in .gz")
     .action(runExport);
 }
 
 async function runExport(what: "events" | "profiles", options: ExportOptions): Promise<void> {
   const { audience, out } = options;
-  const format =
-    options.format ?? FORMATS.find((name) => extname(out ?? "").toLowerCase() === `.${name}`) ?? "jsonl";
+  const format = options.format ?? formatOf(out ?? "");
   if (audience !== undefined && what === "events")
     throw new UserError('An audience is made of profiles. Use --audience with "export profiles".');
   if (audience === "" || out === "") throw new UserError(`--${out === "" ? "out" : "audience"} is empty.`);
@@ -48,6 +48,15 @@ async function runExport(what: "events" | "profiles", options: ExportOptions): P
     console.error(
       `Wrote ${out}: ${count(download.rows())} ${download.rows() === 1 ? what.slice(0, -1) : what}.`,
     );
+}
+
+function formatOf(file: string): Format {
+  const ending = extname(file.replace(GZIP_NAME, "")).slice(1).toLowerCase();
+  if (OTHER_FORMAT.test(ending))
+    throw new UserError(
+      `An export cannot be a .${ending} file. End --out in .jsonl, .csv or .parquet, and add .gz to compress it.`,
+    );
+  return FORMATS.find((name) => name === ending) ?? "jsonl";
 }
 
 async function encode(format: Format, columns: Column[], lines: Lines): Promise<Content> {

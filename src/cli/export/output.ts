@@ -1,7 +1,18 @@
-import { createWriteStream, openSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
+import {
+  createWriteStream,
+  openSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  type WriteStream,
+} from "node:fs";
 import { pipeline } from "node:stream/promises";
+import { createGzip } from "node:zlib";
 import { messageOf, UserError } from "../../core/errors.ts";
 import { printable } from "../terminal.ts";
+
+export const GZIP_NAME = /\.gz$/i;
 
 export type Content = AsyncIterable<string | Uint8Array>;
 
@@ -20,9 +31,11 @@ export async function writeOut(content: Content, file: string | undefined): Prom
 
 /** The file gets its name only once it is whole, so a failure leaves an earlier one as it was. */
 async function writeFile(content: Content, file: string): Promise<void> {
+  const writeTo = (stream: WriteStream): Promise<void> =>
+    GZIP_NAME.test(file) ? pipeline(content, createGzip(), stream) : pipeline(content, stream);
   const existing = statSync(file, { throwIfNoEntry: false });
   // A pipe or a device must be written to, not replaced.
-  if (existing && !existing.isFile()) return pipeline(content, createWriteStream(file));
+  if (existing && !existing.isFile()) return writeTo(createWriteStream(file));
   const target = existing ? realpathSync(file) : file;
   const draft = `${target}.${process.pid}.partial`;
   const discard = (): void => rmSync(draft, { force: true });
@@ -33,7 +46,7 @@ async function writeFile(content: Content, file: string): Promise<void> {
     });
   }
   try {
-    await pipeline(content, createWriteStream("", { fd: openSync(draft, "w", 0o600), flush: true }));
+    await writeTo(createWriteStream("", { fd: openSync(draft, "w", 0o600), flush: true }));
     renameSync(draft, target);
   } finally {
     discard();
