@@ -1,4 +1,4 @@
-import { createReadStream, createWriteStream, existsSync, renameSync, rmSync } from "node:fs";
+import { createReadStream, createWriteStream, existsSync, renameSync, rmSync, statSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
@@ -31,6 +31,8 @@ export async function backup(file: string, remote: Remote): Promise<void> {
 }
 
 export async function restore(file: string, remote: Remote): Promise<void> {
+  if (statSync(file, { throwIfNoEntry: false })?.isDirectory())
+    throw new UserError(`${file} is a folder. Name the file that "backstitch backup" wrote.`);
   const { header } = await verify(file);
   const post = <Answer>(path: string, body = ""): Promise<Answer> =>
     callApi(remote, `/api/restores${path}`, { method: "POST", body });

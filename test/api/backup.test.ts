@@ -58,6 +58,7 @@ test("a backup under load restores whole, even at the second try, and what is un
     expect(await command(target, "restore", name)).toEqual(refusal(`${name} is cut off or damaged`));
   }
   expect(await command(target, "restore", "missing")).toEqual(refusal("no such file"));
+  expect(await command(target, "restore", ".")).toEqual(refusal("is a folder"));
   expect(await target.json("/identity")).toMatchObject({ identifiers: 0 });
 
   expect(await command(await breakingAt(3, target), "restore", file)).toEqual(refusal("same command again"));
