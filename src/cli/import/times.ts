@@ -1,15 +1,28 @@
 import { IANAZone } from "luxon";
 import { quote, UserError } from "../../core/errors.ts";
 import { DAY_MS } from "../../core/retention.ts";
-import { DATE_ORDERS, type DateOrder, type Moment, readingsOf } from "./written-time.ts";
+import {
+  DATE_ORDERS,
+  type DateOrder,
+  type Moment,
+  type Readings,
+  readingsOf,
+  YEAR_LAST_ORDERS,
+} from "./written-time.ts";
 
-/** The times of one file. Its dates show whether the day or the month comes first, unless the user says. */
+/** `15-Mar-26` is how spreadsheets write the day first, so it raises no doubt. */
+const NAMED_MONTH = /^\D*\d+\W*[a-z]/i;
+
+/** The times of one file. Its dates show whether the day or the month comes first. Only the user can say that the year does. */
 export class Times {
   readonly #zone: IANAZone;
   /** Asking for an offset is slow. */
   readonly #offsetsByDay = new Map<number, number>();
   /** For each case, the first date that shows it, with its line. */
   readonly #examples = new Map<DateOrder | "either", string>();
+  /** How many more dates are impossible, or in the future, with the year first than with it last. */
+  #againstYearFirst = 0;
+  readonly #tomorrow = Date.now() + DAY_MS;
   #order: DateOrder | undefined;
 
   constructor(zone: string, order: DateOrder | undefined) {
@@ -20,17 +33,24 @@ export class Times {
   /** Every time that it can turn out to be. */
   survey(text: string, line: number): number[] {
     const readings = readingsOf(text);
-    const orders = DATE_ORDERS.filter((order) => readings[order]);
+    const orders = YEAR_LAST_ORDERS.filter((order) => readings[order]);
     const isPlain = readings["day-first"] === readings["month-first"];
     const shown = orders.length > 1 ? "either" : orders[0];
-    if (!isPlain && shown && !this.#examples.has(shown))
-      this.#examples.set(shown, `${quote(text)} on line ${line}`);
-    return orders.slice(isPlain ? 1 : 0).map((order) => this.#timeOf(readings[order] as Moment));
+    if (!isPlain && shown) this.#note(shown, text, line);
+    if (!NAMED_MONTH.test(text)) this.#weighYearFirst(readings, text, line);
+    const moments = new Set(DATE_ORDERS.map((order) => readings[order]));
+    return [...moments].filter((moment) => moment !== undefined).map((moment) => this.#timeOf(moment));
   }
 
   /** Throws `UserError` if a date can still be read in two ways. */
   settle(fileName: string): void {
-    const shown = DATE_ORDERS.filter((order) => this.#examples.has(order));
+    if (!this.#order && this.#examples.has("year-first") && this.#againstYearFirst <= 0) {
+      throw new UserError(
+        `${fileName}: the date ${this.#examples.get("year-first")} could have its year first or last. ` +
+          "Say which, with --date-order year-first, day-first or month-first.",
+      );
+    }
+    const shown = YEAR_LAST_ORDERS.filter((order) => this.#examples.has(order));
     if (shown.length === 1) this.#order ??= shown[0];
     if (this.#order || !this.#examples.has("either")) return;
     const conflict = shown.map((order) => `${this.#examples.get(order)} is ${order}`).join(", but ");
@@ -45,6 +65,17 @@ export class Times {
     const readings = readingsOf(text);
     const moment = this.#order ? readings[this.#order] : (readings["day-first"] ?? readings["month-first"]);
     return moment && this.#timeOf(moment);
+  }
+
+  #weighYearFirst(readings: Readings, text: string, line: number): void {
+    const isPast = (order: DateOrder): boolean => (readings[order]?.time ?? Infinity) < this.#tomorrow;
+    this.#againstYearFirst += Number(YEAR_LAST_ORDERS.some(isPast)) - Number(isPast("year-first"));
+    if (isPast("year-first") && readings["year-first"]?.time !== readings["day-first"]?.time)
+      this.#note("year-first", text, line);
+  }
+
+  #note(shown: DateOrder | "either", text: string, line: number): void {
+    if (!this.#examples.has(shown)) this.#examples.set(shown, `${quote(text)} on line ${line}`);
   }
 
   /** A clock time that comes twice is the earlier; one that is skipped is read by the old offset. */

@@ -11,6 +11,8 @@ const CLOCK = /^(\d{1,2})(?:[:.](\d\d)(?:[:.](\d\d)([.,]\d+)?)?)? ?(?:([ap])\.?m
 const OFFSET = /^(?:Z|UTC|GMT|(?:UTC|GMT)?([+-])(\d\d?)(?::?(\d\d))?)(?: \(.*\))?$/i;
 const ISO_WITH_ZONE = /[T ]\d.*(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$/i;
 const NUMBER = /^\d+(?:[.,]\d+)?$/;
+/** `yyyyMMddHHmm`, with or without seconds. */
+const COMPACT = /^(?:19|20)\d{10}(?:\d\d)?$/;
 /** A spreadsheet counts days from here. */
 const DAY_ZERO = Date.UTC(1899, 11, 30);
 export const FIRST_TIME = Date.UTC(1971, 0);
@@ -22,10 +24,11 @@ export interface Moment {
   hasZone: boolean;
 }
 
-/** One and the same `Moment`, unless the date is numbers with the year last. Undefined if it is no time. */
+/** One and the same `Moment`, unless the date leaves its order open. Undefined if it is no time. */
 export type Readings = Record<DateOrder, Moment | undefined>;
 
-export const DATE_ORDERS = ["day-first", "month-first"] as const;
+export const YEAR_LAST_ORDERS = ["day-first", "month-first"] as const;
+export const DATE_ORDERS = [...YEAR_LAST_ORDERS, "year-first"] as const;
 export type DateOrder = (typeof DATE_ORDERS)[number];
 
 /** A time as people and spreadsheets write it. */
@@ -40,16 +43,24 @@ export function readingsOf(written: string): Readings {
   if (/^\d{4}$/.test(first)) return either(momentOf(first, second, third, clock));
   if (/^\D/.test(first)) return either(momentOf(third, first, second, clock));
   const dayFirst = momentOf(third, second, first, clock);
-  if (/^\D/.test(second) || Number(first) === Number(second)) return either(dayFirst);
-  return { "day-first": dayFirst, "month-first": momentOf(third, first, second, clock) };
+  const yearFirst =
+    first.length === 2 && third.length <= 2 ? momentOf(first, second, third, clock) : undefined;
+  if (/^\D/.test(second)) return { ...either(dayFirst), "year-first": yearFirst ?? dayFirst };
+  return {
+    "day-first": dayFirst,
+    "month-first": Number(first) === Number(second) ? dayFirst : momentOf(third, first, second, clock),
+    "year-first": yearFirst,
+  };
 }
 
 function either(moment: Moment | undefined): Readings {
-  return { "day-first": moment, "month-first": moment };
+  return { "day-first": moment, "month-first": moment, "year-first": moment };
 }
 
 function fromNumber(text: string): Moment | undefined {
-  if (/^(?:19|20)\d{12}$/.test(text)) return local(parseTimestamp(`${text.slice(0, 8)}T${text.slice(8)}`));
+  if (COMPACT.test(text)) return local(parseTimestamp(`${text.slice(0, 8)}T${text.slice(8)}`));
+  // As milliseconds it would be before 1983. More likely it has a year of two digits, at either end.
+  if (/^[0-3]\d{11}$/.test(text)) return undefined;
   if (/^\d{8}$/.test(text)) return local(parseTimestamp(text));
   const number = Number(text.replace(",", "."));
   const day = DAY_ZERO + Math.round((number * DAY_MS) / 1000) * 1000;
