@@ -5,16 +5,28 @@ import { quote, suggest, UserError } from "../../core/errors.ts";
 import { MAX_BODY_BYTES } from "../../protocols/request.ts";
 import { printable } from "../terminal.ts";
 import type { Input } from "./input.ts";
-import { LINE_END, linesOf } from "./lines.ts";
+import { linesOf } from "./lines.ts";
 import type { BadRow } from "./source.ts";
+import { textOf } from "./written-cell.ts";
 
 const DELIMITERS = [",", ";", "\t", "|"];
 const ROWS_AT_A_TIME = 256;
+const MAX_HEADER_LINES = 20;
 
 export interface Header {
   line: number;
   delimiter: string;
   names: string[];
+  /** The columns that it was found by. */
+  sought: string[];
+  /** Where the last of them is, which holds times. */
+  timeIndex: number;
+}
+
+/** A row's cells, and the text that they were read from. */
+interface Parsed {
+  record: string[];
+  raw: string;
 }
 
 export interface TableRow {
@@ -38,11 +50,11 @@ export function indexOfName(names: string[], wanted: string): number {
 
 /** The first line that names all these columns, which also shows the delimiter. What is above it is a title. */
 export function findHeader(opening: string[], columns: string[]): Header | undefined {
-  return possibleHeaders(opening).find(({ names }) => countNamed(names, columns) === columns.length);
+  return possibleHeaders(opening, columns).find(({ names }) => countNamed(names, columns) === columns.length);
 }
 
 export function noHeader(input: Input, opening: string[], columns: string[]): UserError {
-  const [likeliest] = possibleHeaders(opening).sort(
+  const [likeliest] = possibleHeaders(opening, columns).sort(
     (a, b) => countNamed(b.names, columns) - countNamed(a.names, columns) || b.names.length - a.names.length,
   );
   if (!likeliest) return new UserError(`${input.name} has no header: it is empty.`);
@@ -63,30 +75,65 @@ export async function* tableRows(input: Input, header: Header): AsyncGenerator<(
   let line = header.line;
   let rows: (TableRow | BadRow)[] = [];
   try {
-    for await (const record of parser as AsyncIterable<string[]>) {
-      const cells = record.map((cell) => cell.trim());
-      const isHeader = header.names.every((name, index) => name === (cells[index] ?? ""));
-      if (!isHeader && cells.some(Boolean)) rows.push(fitted({ line, cells }, header));
+    for await (const parsed of parser as AsyncIterable<Parsed>) {
+      if (hasStrayQuote(parsed)) throw neverClosed(input, line);
+      const cells = parsed.record.map(textOf);
+      if (isHeader(cells, header)) checkSameColumns(input, { line, cells }, header);
+      else if (cells.some(Boolean)) rows.push(fitted({ line, cells }, header));
       line++;
-      for (const cell of record) if (cell.includes("\n")) line += cell.split(LINE_END).length - 1;
+      for (const cell of parsed.record) if (cell.includes("\n")) line += cell.split("\n").length - 1;
       if (rows.length < ROWS_AT_A_TIME) continue;
       yield rows;
       rows = [];
     }
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    throw new UserError(`${input.name}: a quotation mark at or after line ${line} is never closed.`);
+    // The parser is ahead of `line`, and drops the rows between when it fails.
+    const linesOfRow = String(error.raw).slice(0, -1).split("\n").length;
+    throw neverClosed(input, header.line + Number(error.lines) - linesOfRow);
   } finally {
     text.destroy();
   }
   yield rows;
 }
 
-/** A title is not CSV, and may hold a stray quotation mark. */
+/** Quotation marks may be loose within a line. A cell of several lines must be quoted properly, or it has swallowed rows. */
+function hasStrayQuote({ record, raw }: Parsed): boolean {
+  return record.some((cell) => {
+    if (!cell.includes("\n")) return false;
+    // The parser leaves the marks on a cell that is padded after them.
+    const text = cell.replace(/^"(.*)"[ \t]+$/s, "$1");
+    return !raw.includes(`"${text.replaceAll('"', '""')}"`);
+  });
+}
+
+function neverClosed(input: Input, line: number): UserError {
+  return new UserError(`${input.name}: a quotation mark at or after line ${line} is never closed.`);
+}
+
+function isHeader(cells: string[], { sought, timeIndex }: Header): boolean {
+  // Comparing names is slow, and most rows show at once that they have a time.
+  return !/^\d+(?:[-/.]\d|$)/.test(cells[timeIndex] ?? "") && countNamed(cells, sought) === sought.length;
+}
+
+function checkSameColumns(input: Input, { line, cells }: TableRow, header: Header): void {
+  const spell = (names: string[]): string => names.map(looseName).join("\n").trimEnd();
+  if (spell(cells) === spell(header.names)) return;
+  throw new UserError(
+    `${input.name}: line ${line} is a second header, whose columns or their order differ from line ${header.line}. ` +
+      "Split the file there, and import both parts.",
+  );
+}
+
+/** A title is not CSV, and may hold a stray quotation mark. Files that were joined keep their byte-order marks. */
 async function* textFrom(input: Input, firstLine: number): AsyncGenerator<string> {
   let toSkip = firstLine - 1;
   for await (const lines of linesOf(input)) {
-    if (lines.length > toSkip) yield `${lines.slice(toSkip).join("\n")}\n`;
+    if (lines.length > toSkip)
+      yield `${lines
+        .slice(toSkip)
+        .join("\n")
+        .replace(/^\uFEFF/gm, "")}\n`;
     toSkip = Math.max(0, toSkip - lines.length);
   }
 }
@@ -99,13 +146,20 @@ function fitted(row: TableRow, { names, delimiter }: Header): TableRow | BadRow 
   return { line, reason };
 }
 
-function possibleHeaders(opening: string[]): Header[] {
-  return opening.flatMap((text, index) =>
-    DELIMITERS.flatMap((delimiter) => {
-      const [cells] = parseAll(text, { ...optionsFor(delimiter), skip_records_with_error: true });
-      return cells ? [{ line: index + 1, delimiter, names: cells.map((cell) => cell.trim()) }] : [];
-    }),
-  );
+function possibleHeaders(opening: string[], sought: string[]): Header[] {
+  return opening.flatMap((first, index) => {
+    // A quoted name may go on in the next lines.
+    const text = first.includes('"') ? opening.slice(index, index + MAX_HEADER_LINES).join("\n") : first;
+    return DELIMITERS.flatMap((delimiter) => {
+      const options = { ...optionsFor(delimiter), skip_records_with_error: true, to: 1 };
+      const [parsed] = parseAll(text, options) as unknown as Parsed[];
+      if (!parsed || hasStrayQuote(parsed)) return [];
+      const names = parsed.record.map((cell) => textOf(cell).replace(/\s*\n\s*/g, " "));
+      return [
+        { line: index + 1, delimiter, names, sought, timeIndex: indexOfName(names, sought.at(-1) ?? "") },
+      ];
+    });
+  });
 }
 
 function countNamed(names: string[], columns: string[]): number {
@@ -117,6 +171,7 @@ function optionsFor(delimiter: string): Options {
     delimiter,
     record_delimiter: "\n",
     ltrim: delimiter !== "\t",
+    raw: true,
     relax_quotes: true,
     relax_column_count: true,
     max_record_size: 2 * MAX_BODY_BYTES,
