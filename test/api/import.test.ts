@@ -107,7 +107,7 @@ test("rejected rows are named by line and cause, and cost no other row", async (
     "bob,\u001b[2Jsoon,,",
     "cy,2024-03-15,a,b,c",
     ...Array(9).fill(",2024-03-15,,"),
-    "di,,,",
+    "di,,new,",
     "Total,,13,",
   ];
   const { stderr, ...outcome } = await server.load(rows.join("\n"), ...ORDERS, "--id", "phone=tel");

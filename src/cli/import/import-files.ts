@@ -39,8 +39,6 @@ export async function importFiles(names: string[], options: ImportOptions): Prom
   const server = await callApi<ImportStart>(options, "/api/imports", { method: "POST" });
 
   const files = await survey(inputs, options, server).finally(Progress.clear);
-  for (const { input, source } of files)
-    if (source.warning) console.error(`${input.name}: ${source.warning}`);
   try {
     await send(files, options, server, outcome).finally(Progress.clear);
   } catch (error) {
@@ -48,6 +46,8 @@ export async function importFiles(names: string[], options: ImportOptions): Prom
     throw new UserError(`${error.message}\nThe import stopped, with ${outcome.summary()} ${RESUME}`);
   }
 
+  for (const { input, source } of files)
+    for (const warning of source.warnings?.() ?? []) console.error(`${input.name}: ${printable(warning)}`);
   for (const line of outcome.rejections()) console.error(line);
   console.log(outcome.summary());
   if (outcome.counts.rejected === 0) return;

@@ -26,7 +26,7 @@ export interface Source {
    * It gives each row's likeness: several, for a row that can still be read in several ways.
    */
   survey(onRow: (likenesses: string[]) => void): Promise<void>;
-  /** What the first reading found that the user may not expect. */
-  readonly warning?: string | undefined;
   rows(): AsyncIterable<(Row | BadRow)[]>;
+  /** What the two readings found that the user may not expect. */
+  warnings?(): string[];
 }

@@ -1,0 +1,17 @@
+const TOTAL = "(?:grand |sub-?)?totals?|sum(?:me|a)?|gesamt(?:summe)?|totaal|totale|合計|总计|итого";
+const SUMMARY = "count|average|rows?|records?|orders|customers|page|report|generated|exported|printed";
+const LABEL = new RegExp(`^(?:${TOTAL})\\s?:?$`, "i");
+/** `Total (2 orders)`, `Ann Total`, `2 Zeilen` or `Anzahl: 2`. */
+const PHRASE = new RegExp(
+  `(?:^|[\\s(])(?:${TOTAL}|${SUMMARY})(?:$|[\\s:()])|^\\(?\\d[\\d.,]* \\p{L}{3}|:(?: |$)`,
+  "iu",
+);
+
+/** Whether a row that has no time is a total or a note, and not a customer who bought everything today. */
+export function isFooter(cells: string[], ids: string[]): boolean {
+  return (
+    cells.filter(Boolean).length === 1 ||
+    cells.some((cell) => LABEL.test(cell)) ||
+    ids.some((id) => PHRASE.test(id))
+  );
+}
