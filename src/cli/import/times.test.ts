@@ -21,7 +21,7 @@ test.each([
   ],
   ...[
     "15/03/2024 14:30",
-    "15.3.2024 14.30",
+    "15.3.24 14.30",
     "3/15/2024 2:30 PM",
     "3/15/24, 2:30:00\u202fpm",
     "2024年3月15日 14:30",
@@ -79,14 +79,20 @@ test("a later date, or the option, settles an earlier one", () => {
   expect(read(["02/02/2024"])[0]).toMatch(/^2024-02-02/);
 });
 
-test("a year of two digits is last only if the dates show it", () => {
+test("a year of two digits is last, unless the dates are likelier with it first", () => {
   const yearFirst = ["26/03/15", "26/04/02", "25/12/01"];
   for (const texts of [yearFirst, ["26/03/31"], ["99/12/01"], ["26/03/30", "26/03/31", "27/01/05"]])
     expect(() => read(texts)).toThrow(/on line 2 .* --date-order year-first/);
   expect(read(yearFirst, "UTC", "year-first")[0]).toMatch(/^2026-03-15/);
   expect(read(["26-Mar-15"], "UTC", "year-first")[0]).toMatch(/^2026-03-15/);
   expect(read(yearFirst, "UTC", "day-first")[0]).toMatch(/^2015-03-26/);
-  for (const texts of [["15/03/26", "31/12/25"], ["15.3.26", "1.4.26"], ["03/15/26"], ["15-Mar-26"]])
+  for (const texts of [
+    ["15/03/26", "31/12/25"],
+    ["15.3.26", "1.4.26"],
+    ["15.03.26"],
+    ["03/15/26"],
+    ["15-Mar-26"],
+  ])
     expect(read(texts)[0]).toMatch(/^2026-03-15/);
 });
 

@@ -22,6 +22,8 @@ export class Times {
   readonly #examples = new Map<DateOrder | "either", string>();
   /** How many more dates are impossible, or in the future, with the year first than with it last. */
   #againstYearFirst = 0;
+  /** Of the dates that can have it at either end. A file's dates lie close together, so the true years are few. */
+  readonly #years = { first: new Set<number>(), last: new Set<number>() };
   readonly #tomorrow = Date.now() + DAY_MS;
   #order: DateOrder | undefined;
 
@@ -44,7 +46,8 @@ export class Times {
 
   /** Throws `UserError` if a date can still be read in two ways. */
   settle(fileName: string): void {
-    if (!this.#order && this.#examples.has("year-first") && this.#againstYearFirst <= 0) {
+    const againstYearFirst = this.#againstYearFirst || this.#years.first.size - this.#years.last.size;
+    if (!this.#order && againstYearFirst < 0) {
       throw new UserError(
         `${fileName}: the date ${this.#examples.get("year-first")} could have its year first or last. ` +
           "Say which, with --date-order year-first, day-first or month-first.",
@@ -70,8 +73,11 @@ export class Times {
   #weighYearFirst(readings: Readings, text: string, line: number): void {
     const isPast = (order: DateOrder): boolean => (readings[order]?.time ?? Infinity) < this.#tomorrow;
     this.#againstYearFirst += Number(YEAR_LAST_ORDERS.some(isPast)) - Number(isPast("year-first"));
-    if (isPast("year-first") && readings["year-first"]?.time !== readings["day-first"]?.time)
-      this.#note("year-first", text, line);
+    const [first, last] = [readings["year-first"], readings["day-first"] ?? readings["month-first"]];
+    if (!first || !isPast("year-first") || first.time === last?.time) return;
+    this.#note("year-first", text, line);
+    this.#years.first.add(new Date(first.time).getUTCFullYear());
+    this.#years.last.add(new Date(last?.time ?? 0).getUTCFullYear());
   }
 
   #note(shown: DateOrder | "either", text: string, line: number): void {
