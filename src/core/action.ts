@@ -12,7 +12,7 @@ export interface Action {
   /** Its `audience` and its `when`. */
   holds(occasion: Occasion): boolean;
   /** Its settings that an operator may see: all but the payload and the webhook. */
-  summary: { on: object } & Record<string, unknown>;
+  summary: object;
   cap: Cap | undefined;
   isPublic: boolean;
   /** Whether imports and changed definitions fire it too. */

@@ -1,5 +1,6 @@
 import { ALL_NAMES } from "../core/name-bits.ts";
 import type { Mutation } from "../core/store.ts";
+import { recordDebuts } from "./actions/debuts.ts";
 import type { Context } from "./context.ts";
 import { NAME_KEY } from "./links.ts";
 import { discardAllRollups } from "./rollup/roll-up.ts";
@@ -13,6 +14,8 @@ export async function migrate(context: Context, log: WorkLog, format: number): P
   // Format 2 hashed event names otherwise, in rollups, the work log and published rows. Format 1 kept no memberships.
   await discardAllRollups(context.store);
   await widenPendingMarks(context);
+  // It did not record when actions were added, and may have left events for them.
+  if (format === 2) await recordDebuts(context, 0);
   await lookAtEveryone(context, log, format < 2 ? Mark.UNTRACKED : 0);
 }
 

@@ -106,6 +106,21 @@ test("a late event that no audience reads does not silence a live one beside it"
   expect([await told(stage), sent(stage)]).toEqual([["entered by event"], ["hello ann"]]);
 });
 
+test("nor does it beside history that the audience read long ago", async () => {
+  const settings = {
+    attributes: {
+      orders: { event: "Order", aggregate: "count", window: "30d" },
+      screens: { event: "screen", aggregate: "count" },
+    },
+    audiences: { buyer: "orders > 0", busy: "screens > 5" },
+    actions: { hello: { on: { entered: "buyer" }, webhook } },
+  };
+  const stage = await Stage.start(compileConfig(settings));
+  await stage.send(oldOrder(stage, "ann", 700 * DAY));
+  await stage.send({ type: "screen", userId: "ann", timestamp: iso(stage.now - 2 * DAY) }, order("ann"));
+  expect(sent(stage)).toEqual(["hello ann"]);
+});
+
 test("a profile that history alone has made enters by import, whatever the audience reads", async () => {
   const actions = { welcome: { on: { entered: "prospect" }, webhook } };
   const stage = await Stage.start(shop({ audiences: { prospect: "orders == 0" }, actions }));
@@ -142,6 +157,25 @@ test("a customer does not leave an audience of blank visitors again with each ne
   expect(converted()).toEqual([]);
 });
 
+test("a blank new device does not hide that a known person has entered", async () => {
+  const actions = { lapsed: { on: { entered: "free" }, when: "traits.plan != null", webhook } };
+  const stage = await Stage.start(shop({ audiences: { free: 'traits.plan != "pro"' }, actions }));
+  await stage.send(identify("ann", { plan: "pro" }), page({ anonymousId: "phone" }));
+  await stage.send(identify({ userId: "ann", anonymousId: "phone" }, { plan: "free" }));
+  expect(sent(stage)).toEqual(["lapsed ann"]);
+});
+
+test("an action that is added, or put back, fires for nothing that waits in the backlog", async () => {
+  const withGift = shop({ actions: { gift: { on: { event: "Order" }, backfill: true, webhook } } });
+  const stage = await Stage.start(withGift);
+  await stage.restart(shop());
+  await stage.receive([oldOrder(stage, "ann")]);
+  stage.now += MINUTE;
+  await stage.restart(withGift);
+  await stage.send(oldOrder(stage, "bob"));
+  expect(sent(stage)).toEqual(["gift bob"]);
+});
+
 test("a repeat fires no action that was added after its first copy, and keeps what it did fire", async () => {
   const gift = { gift: { on: { event: "Signed Up" }, webhook } };
   const signUp = (userId: string) => track({ userId, messageId: "m1" }, "Signed Up");
@@ -170,6 +204,17 @@ test("an erasure drops a waiting webhook that tells of the person, though its ev
   await stage.wait(MINUTE);
   expect([sent(stage), await deliveries.counts()]).toEqual([[], { pending: 0, failed: 0 }]);
   expect((await rowsOf(context.store, "deliveries")).filter(({ value }) => value !== "")).toEqual([]);
+});
+
+test("an erasure leaves the waiting webhook of someone who only shared a device", async () => {
+  const stage = await Stage.start(shop());
+  stage.failure = { error: "No." };
+  await stage.send(order({ userId: "bob", anonymousId: "laptop" }));
+  await stage.send(login("ann", "laptop"));
+  await stage.engine.eraser.erase(stage.engine.profiles, "user_id:ann");
+  stage.failure = undefined;
+  await stage.wait(MINUTE);
+  expect(sent(stage)).toEqual(["hello bob", "hello bob"]);
 });
 
 test.each([

@@ -95,7 +95,9 @@ test("an event that format 2 had yet to act on still fires its action", async ()
   const row = { table: "meta", partition: "installation", key: "record" } as const;
   const [record] = await store.get([row]);
   await store.compareAndSet(row, record, JSON.stringify({ ...JSON.parse(String(record)), format: 2 }));
+  await store.deleteRange({ table: "meta", partition: "debuts" });
 
+  harness.now += 60_000;
   await harness.restart(config);
   await harness.settle();
   expect((await harness.engine.deliveries.counts()).pending).toBe(1);

@@ -23,8 +23,12 @@ export const imports: Aggregate<Line[]> = {
   result: (lines) => lines,
 };
 
-export function countAmong(result: Json, names: NameBits): number {
-  return (result as Line[]).reduce((total, [bit, events]) => total + (bit & names ? events : 0), 0);
+/** How many events there are of each name's bit. */
+export type NameCounts = [bit: NameBits, events: number][];
+
+export function countsAmong(result: Json, names: NameBits): NameCounts {
+  const lines = (result as Line[]).filter(([bit]) => bit & names);
+  return lines.map(([bit, events]): NameCounts[number] => [bit, events]).sort(([a], [b]) => a - b);
 }
 
 /** 0 if there is none. */

@@ -1,22 +1,40 @@
 import type { Action } from "../../core/action.ts";
-import { shortHash } from "../../core/measure.ts";
-import type { RowKey, Store } from "../../core/store.ts";
+import { getOne, type Range, scanAll } from "../../core/store.ts";
 import type { Context } from "../context.ts";
+import { type Stamp, timeOfStamp } from "../stamps.ts";
 
-// When each action first waited for events, so that a repeat of an earlier one does not fire it.
+/** When each action first waited for events, by its key. */
+const DEBUTS: Range = { table: "meta", partition: "debuts" };
 
-export async function recordDebuts({ store, config, clock }: Context): Promise<void> {
-  const rows = config.actions.filter(({ on }) => on.type === "event").map(debutRow);
-  const times = await store.get(rows);
-  for (const [index, row] of rows.entries())
-    if (times[index] === undefined) await store.compareAndSet(row, undefined, String(clock()));
+export async function recordDebuts({ store, config, clock }: Context, time: number = clock()): Promise<void> {
+  const keys = config.actions.filter(({ on }) => on.type === "event").map(({ key }) => key);
+  const recorded = await scanAll(store, DEBUTS);
+  for (const key of keys)
+    if (!recorded.some((row) => row.key === key))
+      await store.compareAndSet({ ...DEBUTS, key }, undefined, String(time));
+  // Other servers may still have an action that this one lacks.
+  for (const { key, value } of store.sharing ? [] : recorded)
+    if (!keys.includes(key)) await store.compareAndSet({ ...DEBUTS, key }, value, undefined);
 }
 
-export async function inForceAt(store: Store, actions: Action[], time: number): Promise<Action[]> {
-  const debuts = await store.get(actions.map(debutRow));
-  return actions.filter((_, index) => Number(debuts[index] ?? 0) <= time);
-}
+/** Keeps an action from firing for events that were stored before it was added: in the backlog, or repeated. */
+export class Debuts {
+  readonly #context: Context;
+  readonly #times = new WeakMap<Action, number>();
 
-function debutRow({ name, summary }: Action): RowKey {
-  return { table: "meta", partition: "debuts", key: shortHash([name, summary.on]) };
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  async inForceAt(actions: Action[], stamp: Stamp): Promise<Action[]> {
+    const { store, fleet, clock } = this.#context;
+    for (const action of actions)
+      if (!this.#times.has(action))
+        this.#times.set(action, Number((await getOne(store, { ...DEBUTS, key: action.key })) ?? 0));
+    // Servers' clocks differ a little, and one that was far ahead must not silence an action.
+    return actions.filter((action) => {
+      const debut = this.#times.get(action) as number;
+      return debut <= timeOfStamp(stamp) + fleet.settlingMs || debut > clock();
+    });
+  }
 }

@@ -18,7 +18,7 @@ export interface Delivery {
   /** The key whose shard looks after it. */
   owner: string;
   /** The profile's other keys. Its body tells of them too, whatever becomes of their links. */
-  others: string[];
+  others?: string[];
   createdAt: number;
   attempts: number;
   /** When it is next tried; or, once given up, forgotten. */

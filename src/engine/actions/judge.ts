@@ -10,9 +10,8 @@ import type { Observation, Profile } from "../read/observation.ts";
 import { People } from "../read/people.ts";
 import type { Profiles } from "../read/profiles.ts";
 import { seenRow } from "../rollup/repeats.ts";
-import { timeOfStamp } from "../stamps.ts";
 import { Caps } from "./caps.ts";
-import { inForceAt } from "./debuts.ts";
+import { Debuts } from "./debuts.ts";
 import type { FiringLog } from "./firing-log.ts";
 import { occasionOf, verdictRow } from "./verdicts.ts";
 
@@ -45,6 +44,7 @@ export class Judge {
   readonly #profiles: Profiles;
   readonly #people: People;
   readonly #caps: Caps;
+  readonly #debuts: Debuts;
   readonly #firings: FiringLog;
 
   constructor(context: Context, profiles: Profiles, firings: FiringLog) {
@@ -53,6 +53,7 @@ export class Judge {
     this.#profiles = profiles;
     this.#people = new People(context);
     this.#caps = new Caps(context.store);
+    this.#debuts = new Debuts(context);
   }
 
   /** For an event that has just been stored. A repeat is answered with what its first copy fired. */
@@ -67,7 +68,7 @@ export class Judge {
     const { observation } = hearing;
     const { askedBy, receivedAt } = first.event;
     const isRepeat = receivedAt !== event.receivedAt || !askedBy;
-    const actions = askedBy ? await this.actionsFor(first, isRepeat) : [];
+    const actions = askedBy ? await this.actionsFor(first) : [];
     const { profile } = observation;
     if (actions.length > 0)
       return { profile, actions: await this.answer(actions, occasion, observation, first.event) };
@@ -111,10 +112,9 @@ export class Judge {
     );
   }
 
-  /** Those that an event's first copy could fire. A repeat fires none that has been added since. */
-  async actionsFor({ event, stamp }: Entry, isRepeat: boolean): Promise<Action[]> {
-    const actions = this.actionsOn(event);
-    return isRepeat ? inForceAt(this.#context.store, actions, timeOfStamp(stamp)) : actions;
+  /** Those that were in force when the event's first copy was stored. */
+  actionsFor({ event, stamp }: Entry): Promise<Action[]> {
+    return this.#debuts.inForceAt(this.actionsOn(event), stamp);
   }
 
   /** Of all who judge an event that came with a question, the first to record a verdict is right. */

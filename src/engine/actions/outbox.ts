@@ -124,8 +124,10 @@ export class Outbox {
     });
   }
 
-  #predatesErasure({ owner, others, createdAt }: Delivery): boolean {
-    return [owner, ...others].some((key) => this.#context.erased.drops(key, { datedAt: createdAt }));
+  #predatesErasure({ owner, others = [], createdAt }: Delivery): boolean {
+    const { erased } = this.#context;
+    const keys = [owner, ...others.filter((key) => !erased.wasShared(key))];
+    return keys.some((key) => erased.drops(key, { datedAt: createdAt }));
   }
 
   #send(draft: Draft, id: string, delivery: Delivery): void {
@@ -153,7 +155,7 @@ export class Outbox {
   #close(draft: Draft, id: string, delivery: Delivery): void {
     draft.ledger.deliveries[delivery.isGivenUp ? "failed" : "pending"]--;
     draft.set(deliveryRow(id, "state"), "");
-    for (const key of [delivery.owner, ...delivery.others])
+    for (const key of [delivery.owner, ...(delivery.others ?? [])])
       draft.set({ ...openDeliveries(key), key: id }, undefined);
     draft.write({ ...deliveryRow(id, "body"), value: undefined });
     if (delivery.attempts > 0) draft.set(failureRow(id, delivery), undefined);

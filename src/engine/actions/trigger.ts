@@ -86,14 +86,7 @@ export class Trigger {
           if (!hearing || !first || timeOfStamp(entry.stamp) - timeOfStamp(first.stamp) > RETRY_SPAN_MS)
             continue;
           hearing.firstCopies.delete(entry.fingerprint);
-          await this.#onEvent(
-            draft,
-            outbox,
-            anchorKey,
-            first,
-            entry.place !== first.place,
-            hearing.observation,
-          );
+          await this.#onEvent(draft, outbox, anchorKey, first, hearing.observation);
         }
       },
     );
@@ -105,12 +98,11 @@ export class Trigger {
     outbox: Outbox,
     anchorKey: string,
     first: Entry,
-    isRepeat: boolean,
     observation: Observation,
   ): Promise<void> {
     const { event } = first;
     const occasion = occasionOf(anchorKey, first);
-    const actions = await this.#judge.actionsFor(first, isRepeat);
+    const actions = await this.#judge.actionsFor(first);
     const fired = event.askedBy
       ? await this.#judge.answer(actions, occasion, observation, event)
       : await this.#judge.fire(actions, occasion, observation, event);

@@ -1,4 +1,4 @@
-import { countAmong, latestArrival } from "../../core/aggregates/imports.ts";
+import { countsAmong, latestArrival } from "../../core/aggregates/imports.ts";
 import { ALL_NAMES } from "../../core/name-bits.ts";
 import { Mark, type Marks } from "../work/marks.ts";
 import type { Cause } from "./feed.ts";
@@ -22,17 +22,22 @@ export async function causesOf(
   const isRegroupedByImport =
     isRegrouped && (await mayImportHaveRegrouped(publisher, finding, origin, marks));
   // The log may not have got to an import yet. Counts tell, unless events have come or gone with identifiers.
-  const hasNewImports = !isRegrouped && countAmong(imports, old?.watched ?? ALL_NAMES) > (old?.imports ?? 0);
-  const restsOnImports = (audience: string | null): boolean => {
-    const { names = ALL_NAMES } =
-      context.config.definitions.audiences.find(({ name }) => name === audience) ?? {};
-    return countAmong(imports, names) > 0 || countAmong(imports, ALL_NAMES) >= eventCount;
+  const known = new Map(old?.imported);
+  const importedNames = countsAmong(imports, old?.watched ?? ALL_NAMES).reduce(
+    (names, [bit, events]) => (events > (known.get(bit) ?? 0) ? names | bit : names),
+    0,
+  );
+  const isAllHistory =
+    countsAmong(imports, ALL_NAMES).reduce((total, [, events]) => total + events, 0) >= eventCount;
+  const readsImports = (audience: string | null): boolean => {
+    const { names = 0 } = context.config.definitions.audiences.find(({ name }) => name === audience) ?? {};
+    return (importedNames & (isAllHistory ? ALL_NAMES : names)) !== 0;
   };
   const isTime = old?.timer !== undefined && old.timer <= draft.now && !(marks & old.watched);
 
   return (audience) => {
     if (isRedefined(audience) || (!old && marks & Mark.UNTRACKED)) return "definition";
-    if (marks & Mark.RESTORED || isRegroupedByImport || (hasNewImports && restsOnImports(audience)))
+    if (marks & Mark.RESTORED || (isRegrouped ? isRegroupedByImport : readsImports(audience)))
       return "import";
     if (isRegrouped) return "identity";
     return isTime ? "time" : "event";

@@ -1,4 +1,4 @@
-import { countAmong, latestArrival } from "../../core/aggregates/imports.ts";
+import { countsAmong, latestArrival } from "../../core/aggregates/imports.ts";
 import type { Outlook } from "../../core/config/definitions.ts";
 import { joined } from "../../core/groups.ts";
 import type { Json } from "../../core/json.ts";
@@ -85,7 +85,7 @@ export async function publish(
     purgedBefore: finding.purgedBefore,
     generation: generations.current,
     watched: outlook.watched,
-    imports: countAmong(imports, outlook.watched),
+    imported: countsAmong(imports, outlook.watched),
     importedAt,
     turn: turn + Number(crossings.length > 0),
     timer: keepTimer(draft, id, old?.timer, outlook.changesAt),
@@ -126,14 +126,17 @@ async function announce(
   for (const [type, audience] of differences(before, before, audiences))
     draft.announce({ type, profile: id, audience, cause: causeOf(audience) });
 
-  const merged = [...pasts].filter(([pastId]) => others.includes(pastId)).map(([, past]) => past.audiences);
-  const everIn = joined(involved.map((past) => past.audiences));
-  const brought = without([...new Set(joined(merged))], before);
+  const brought = without([...new Set(joined(involved.map((past) => past.audiences)))], before);
   // Any new device is in an audience such as `orders == 0`. That says nothing of a person who was known not to be.
   const unproven = (brought.length > 0 ? blankVerdict(context, id, draft.now).audiences : []).filter(
     (audience) => involved.some((past) => past.exists && !past.audiences.includes(audience)),
   );
-  const surelyIn = [...before, ...without(brought, unproven)];
+  const proven = without(brought, unproven);
+  const merged = joined(
+    [...pasts].filter(([pastId]) => others.includes(pastId)).map(([, past]) => past.audiences),
+  );
+  const everIn = [...before, ...proven];
+  const surelyIn = [...before, ...proven.filter((audience) => merged.includes(audience))];
   return differences(everIn, surelyIn, audiences).map(([type, audience]) => ({
     type,
     audience,

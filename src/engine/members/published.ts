@@ -1,3 +1,4 @@
+import type { NameCounts } from "../../core/aggregates/imports.ts";
 import { isSameJson, type Json } from "../../core/json.ts";
 import type { NameBits } from "../../core/name-bits.ts";
 import type { RowKey } from "../../core/store.ts";
@@ -33,7 +34,7 @@ export interface Standing extends Past {
   tangled: string[];
   watched: NameBits;
   /** Imported events with a watched name. */
-  imports: number;
+  imported: NameCounts;
   timer: number | undefined;
   /** Events before this have been purged. */
   purgedBefore?: number | undefined;
@@ -80,7 +81,7 @@ export function isSameStanding(a: Standing, b: Standing): boolean {
 
 /** Most rows are a lone visitor's, so what is usual for one is left out. */
 function shortened(standing: Standing): Record<keyof Standing, unknown> {
-  const some = (list: string[]): string[] | undefined => (list.length > 0 ? list : undefined);
+  const some = (list: unknown[]): unknown[] | undefined => (list.length > 0 ? list : undefined);
   return {
     others: some(standing.others),
     shared: some(standing.shared),
@@ -90,7 +91,7 @@ function shortened(standing: Standing): Record<keyof Standing, unknown> {
     purgedBefore: standing.purgedBefore,
     generation: standing.generation,
     watched: standing.watched,
-    imports: standing.imports || undefined,
+    imported: some(standing.imported),
     importedAt: standing.importedAt || undefined,
     turn: standing.turn || undefined,
     timer: standing.timer,
@@ -108,7 +109,7 @@ export function decodePublished(key: string, value: string): Published {
     purgedBefore: short.purgedBefore,
     generation: short.generation,
     watched: short.watched,
-    imports: short.imports ?? 0,
+    imported: short.imported ?? [],
     importedAt: short.importedAt ?? 0,
     turn: short.turn ?? 0,
     timer: short.timer,

@@ -31,6 +31,8 @@ export class Erased {
   readonly #settlingMs: number;
   readonly #times = new Map<string, number>();
   readonly #toAnnounce = new Map<string, number>();
+  /** Their last erasure was of someone who only shared them. */
+  readonly #shared = new Set<string>();
   #latest: Stamp = "";
 
   constructor(store: Store, settlingMs: number) {
@@ -50,6 +52,8 @@ export class Erased {
     for (const key of [...own, ...shared]) {
       if (at <= (this.#times.get(key) ?? 0)) continue;
       this.#times.set(key, at);
+      if (shared.includes(key)) this.#shared.add(key);
+      else this.#shared.delete(key);
       if (!isPurged) this.#toAnnounce.set(key, at);
     }
   }
@@ -60,6 +64,10 @@ export class Erased {
 
   has(key: string): boolean {
     return this.#times.has(key);
+  }
+
+  wasShared(key: string): boolean {
+    return this.#shared.has(key);
   }
 
   /** The time of the key's last erasure, if this store's feed has, or had, to tell of it. */
