@@ -1,6 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { definitionsText, parseDefinitions, VOCABULARY } from "../core/config/drafts.ts";
 import { YamlProblem } from "../core/config/yaml.ts";
+import { TooCostly } from "../core/expression/budget.ts";
 import { field } from "../core/json.ts";
 import type { Engine } from "../engine/engine.ts";
 import { preview } from "../engine/insight/preview.ts";
@@ -65,6 +66,7 @@ export function configRoutes(
         abandoned,
       );
     } catch (error) {
+      if (error instanceof TooCostly) return { problem: { line: 1, message: error.message } };
       if (!(error instanceof YamlProblem)) throw error;
       return { problem: { line: error.line, message: error.detail } };
     }

@@ -98,9 +98,17 @@ test("a draft is tried with the calendar in force, and can reach no secret", asy
   });
   expect((await server.profile("user_id:B")).audiences).toEqual([]);
 
+  const looping = (test: string) =>
+    `${`[${[...Array(30).keys()]}].all(n, `.repeat(7)}${test}${")".repeat(7)}`;
+  const doubling = Object.fromEntries(
+    [...Array(40).keys()].map((n) => [`v${n}`, { value: n === 0 ? "[1]" : `v${n - 1} + v${n - 1}` }]),
+  );
   for (const [text, line, message] of [
     ["audiences:\n  a: spnd > 1", 2, 'unknown name "spnd"'],
-    [`attributes:\n\n  key: { value: '"$\{BACKSTITCH_SECRET_KEY}"' }`, 3, "is not set"],
+    [`attributes:\n\n  key: { value: '"$\{BACKSTITCH_SECRET_KEY}"' }`, 3, "cannot be used here"],
+    [`audiences:\n  a: "${looping("traits.plan != n")}"`, 1, "too costly"],
+    [`attributes:\n  a: { aggregate: count, where: "${looping("time != null")}" }`, 1, "too costly"],
+    [JSON.stringify({ attributes: doubling }), 1, "too costly"],
     ["\nstore: { type: embedded }", 2, "only attributes and audiences"],
     ["- a", 1, "expected"],
   ])

@@ -1,8 +1,10 @@
 import { Document, isCollection, isScalar, visit } from "yaml";
 import { Calendar, PERIODS } from "../calendar.ts";
+import { Budget } from "../expression/budget.ts";
 import { FUNCTION_NAMES } from "../expression/calls.ts";
 import { eventNames } from "../expression/event-names.ts";
 import { isObject } from "../json.ts";
+import { IMPORTS, TRAITS } from "../measure.ts";
 import { AGGREGATE_OPTIONS, COMMON_OPTIONS } from "./aggregate-options.ts";
 import { type Config, compileConfig } from "./config.ts";
 import type { Definitions } from "./definitions.ts";
@@ -14,6 +16,8 @@ import { readYaml } from "./yaml.ts";
 const SECTIONS = ["attributes", "audiences"];
 /** The settings that change what a definition means. */
 const SURROUNDINGS = ["timezone", "week_starts", "retention"];
+/** A step is about a character of a loop's body, for each item. These take under a second. */
+const DRAFT_STEPS = 20_000_000;
 const MAX_ONE_LINE_CHARACTERS = 44;
 
 /** The words that a draft can use, for an editor to offer. */
@@ -29,14 +33,26 @@ export const VOCABULARY = {
   eventFields: eventNames(new Calendar("UTC", "monday"), { withItem: true }).all,
 };
 
-/** Throws `YamlProblem`. It is given no environment, which holds the server's secrets. */
+/** Throws `YamlProblem`, and its result may throw `TooCostly`. It is given no environment, which holds the server's secrets. */
 export function parseDefinitions(text: string, inForce: Config): Definitions {
-  return readYaml(text, "the draft", {}, (plain) => {
+  return readYaml(text, "the draft", undefined, (plain) => {
     const stray = isObject(plain) && Object.keys(plain).find((key) => !SECTIONS.includes(key));
     if (stray) throw new ConfigProblem([stray], `only ${SECTIONS.join(" and ")} can be tried here.`);
-    return compileConfig(isObject(plain) ? { ...partOf(inForce, SURROUNDINGS), ...plain } : plain)
-      .definitions;
+    const draft = compileConfig(isObject(plain) ? { ...partOf(inForce, SURROUNDINGS), ...plain } : plain);
+    return withBudget(draft.definitions, new Budget(DRAFT_STEPS));
   });
+}
+
+/** A draft runs as it is typed, on the thread that stores events. */
+function withBudget(definitions: Definitions, budget: Budget): Definitions {
+  for (const measure of definitions.measures)
+    if (measure !== TRAITS && measure !== IMPORTS) measure.match = budget.bound(measure.match);
+  return {
+    ...definitions,
+    figuresOf: budget.bound(definitions.figuresOf),
+    explain: budget.bound(definitions.explain),
+    audiencesOf: budget.bound(definitions.audiencesOf),
+  };
 }
 
 /** Those in force, as a draft. */

@@ -50,7 +50,7 @@ export function parseConfig(saved: string, fileName: string, environment: Enviro
 export function readYaml<Result>(
   saved: string,
   fileName: string,
-  environment: Environment,
+  environment: Environment | undefined,
   compile: (plain: unknown) => Result,
 ): Result {
   const text = saved.replace(/\r\n?/g, "\n");
@@ -83,7 +83,7 @@ function adviceOn(line: string, faultCode: string): string {
   return QUOTING_FAULTS.includes(faultCode) ? " If the value is an expression, put it in single quotes." : "";
 }
 
-function prepare(document: Document, environment: Environment, fail: Fail): void {
+function prepare(document: Document, environment: Environment | undefined, fail: Fail): void {
   visit(document, {
     Pair(_, { key, value }, ancestors) {
       if (isScalar(key) && key.value === "__proto__")
@@ -105,7 +105,11 @@ function prepare(document: Document, environment: Environment, fail: Fail): void
       scalar.value = scalar.value.replace(
         /\$\{([A-Za-z_]\w*)\}/g,
         (_, name: string) =>
-          environment[name] ?? fail(startOf(scalar), `the environment variable ${name} is not set.`),
+          environment?.[name] ??
+          fail(
+            startOf(scalar),
+            environment ? `the environment variable ${name} is not set.` : `\${${name}} cannot be used here.`,
+          ),
       );
     },
   });

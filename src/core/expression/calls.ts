@@ -2,6 +2,7 @@ import type { ASTNode } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
 import { messageOf, quote, suggest, UserError } from "../errors.ts";
 import { isObject, type Json } from "../json.ts";
+import { spend } from "./budget.ts";
 import { checkType } from "./checks.ts";
 import { asOutput, type Compiled, type Names } from "./compiled.ts";
 import { FUNCTIONS, MACROS, type Macro, type PlainFunction } from "./functions.ts";
@@ -72,6 +73,7 @@ function compileMacro<Scope>(call: Call<Scope>, macro: Macro): Compiled<Scope> {
       get: (wanted) => (wanted === variable.args ? bound : names.get(wanted)),
     }),
   );
+  const bodySteps = sourceOf(bodyNode).length;
   return {
     type: macro.type,
     run(scope) {
@@ -79,6 +81,7 @@ function compileMacro<Scope>(call: Call<Scope>, macro: Macro): Compiled<Scope> {
       const items = isObject(value) ? Object.keys(value) : value;
       if (!Array.isArray(items)) return macro.type === "boolean" ? false : null;
       return macro.call(items, (item) => {
+        spend(bodySteps);
         current = item;
         return body.run(scope);
       });

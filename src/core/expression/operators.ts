@@ -1,5 +1,6 @@
 import { asNumber } from "../decimal.ts";
 import { compareText, field, isObject, type Json } from "../json.ts";
+import { spend } from "./budget.ts";
 
 type Operator = (a: Json, b: Json) => Json;
 
@@ -59,8 +60,14 @@ function compare(a: Json, b: Json): number {
 }
 
 function concatenate(a: Json, b: Json): Json {
-  if (typeof a === "string" && typeof b === "string") return a + b;
-  return Array.isArray(a) && Array.isArray(b) ? a.concat(b) : null;
+  const both =
+    typeof a === "string" && typeof b === "string"
+      ? a + b
+      : Array.isArray(a) && Array.isArray(b)
+        ? a.concat(b)
+        : null;
+  spend(both?.length ?? 0);
+  return both;
 }
 
 function numeric(operate: (a: number, b: number) => number): Operator {
