@@ -140,6 +140,52 @@ test("a profile shows its links, sessions and past, and is merged, unlinked and 
   ]);
 });
 
+test("erase, merge and unlink stop if the people have changed since they were shown", async () => {
+  const { server, page, main, card, find, press } = await open();
+  const dialog = page.getByRole("dialog");
+  const seen = (anonymousId: string, userId?: string) => server.send({ type: "page", anonymousId, userId });
+  const stops = async (verb: string, newFact: string) => {
+    await press(verb);
+    await shows(dialog.getByRole("alert"), "nothing was done");
+    await shows(dialog, newFact);
+  };
+  await seen("laptop", "alice");
+  await seen("desk", "bob");
+  await seen("visitor");
+  await find("visitor");
+  await shows(card("Timeline"), "1 event");
+
+  await seen("visitor", "alice");
+  await press("Erase…");
+  await shows(dialog, /alice[\s\S]*removes 3 events/);
+  await seen("phone", "alice");
+  await stops("Erase for good", "phone");
+  await press("Cancel");
+
+  await press("Merge…");
+  await dialog.getByRole("textbox").fill("bob");
+  await shows(dialog, /one profile[\s\S]*5 events/);
+  await seen("attic", "bob");
+  await stops("Merge", "attic");
+  await press("Cancel");
+
+  await card("Identity").getByRole("listitem").filter({ hasText: "visitor" }).getByRole("button").click();
+  await shows(dialog, "There will be 2 profiles");
+  await seen("tablet", "alice");
+  await stops("Unlink", "tablet");
+  await press("Cancel");
+  expect((await server.json("/audit")).audit).toEqual([]);
+
+  await press("Erase…");
+  await shows(dialog, "removes 5 events");
+  await seen("watch", "alice");
+  await stops("Erase for good", "removes 6 events");
+  await seen("watch", "alice");
+  await press("Erase for good");
+  await shows(main, "The profile has been erased.");
+  expect(await server.profile("user_id:alice")).toBeUndefined();
+});
+
 test("a failed delivery shows its error, and is retried", async () => {
   const receiver = await startReceiver({
     crm: (response, attempt) => response.writeHead(attempt === 1 ? 410 : 200).end(),

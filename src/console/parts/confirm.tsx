@@ -41,7 +41,8 @@ export function Confirm({
           type="button"
           className={isDangerous ? "button danger" : "button primary"}
           disabled={!isReady || isPending}
-          onClick={() => mutate()}
+          // The second half of a double click would confirm whatever the first brought into view.
+          onClick={({ detail: clicks }) => clicks < 2 && mutate()}
         >
           {verb}
         </button>

@@ -1,4 +1,4 @@
-import { type UseQueryResult, useQuery } from "@tanstack/react-query";
+import type { UseQueryResult } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import { useNavigate } from "react-router";
 import { call } from "../../api/http.ts";
@@ -10,6 +10,7 @@ import { useSettled } from "../../parts/hooks.ts";
 import { Identifier, strongestOf } from "../../parts/identifier.tsx";
 import { ProfileSummary } from "../../parts/profile-summary.tsx";
 import { Failure, Loaded } from "../../parts/states.tsx";
+import { type Facts, useFacts } from "./facts.ts";
 
 type Correction = "merges" | "unlinks";
 type Pair = [string, string];
@@ -32,13 +33,13 @@ export function MergeDialog({ profile, onClose }: OfProfile): ReactNode {
   const others = found.data?.profiles.filter(({ id }) => id !== profile.id);
   const other = others?.length === 1 && value === typed.trim() ? others[0] : undefined;
   const pair: Pair | undefined = other && [strongestOf(profile), strongestOf(other)];
-  const foresight = useForesight("merges", pair);
+  const { query: foresight, recheck } = useForesight("merges", pair);
   return (
     <Confirm
       title="Merge with another profile"
       verb="Merge"
       isReady={foresight.data?.refusal === null}
-      act={() => correct("merges", pair, "POST")}
+      act={() => recheck().then(() => correct("merges", pair, "POST"))}
       onClose={onClose}
     >
       <label className="field">
@@ -67,13 +68,13 @@ export function MergeDialog({ profile, onClose }: OfProfile): ReactNode {
 }
 
 export function UnlinkDialog({ link: { identifiers }, onClose }: OfLink): ReactNode {
-  const foresight = useForesight("unlinks", identifiers);
+  const { query: foresight, recheck } = useForesight("unlinks", identifiers);
   return (
     <Confirm
       title="Unlink two identifiers"
       verb="Unlink"
       isReady={foresight.data?.refusal === null}
-      act={() => correct("unlinks", identifiers, "POST")}
+      act={() => recheck().then(() => correct("unlinks", identifiers, "POST"))}
       onClose={onClose}
     >
       <p>
@@ -104,14 +105,36 @@ export function UndoDialog({ link: { identifiers, rule }, onClose }: OfLink): Re
 
 export function EraseDialog({ profile, onClose }: OfProfile): ReactNode {
   const navigate = useNavigate();
-  const shared = profile.identifiers.filter((identifier) => identifier.shared).length;
+  const { query, recheck } = useFacts({
+    key: ["erasure", profile.id],
+    read: (signal) => call<Profile>(`/profiles/${profile.id}`, { signal }),
+    peopleIn: (person) => [person],
+  });
   const erase = async (): Promise<void> => {
+    await recheck();
     await call(`/profiles/${profile.id}`, { method: "DELETE" });
     queryClient.removeQueries({ type: "inactive" });
     await navigate("/profiles?erased=1", { replace: true });
   };
   return (
-    <Confirm title="Erase this person" verb="Erase for good" isDangerous act={erase} onClose={onClose}>
+    <Confirm
+      title="Erase this person"
+      verb="Erase for good"
+      isDangerous
+      isReady={query.isSuccess}
+      act={erase}
+      onClose={onClose}
+    >
+      <Loaded query={query}>{(person) => <Erasure profile={person} />}</Loaded>
+      <p className="strong">It cannot be undone.</p>
+    </Confirm>
+  );
+}
+
+function Erasure({ profile }: { profile: Profile }): ReactNode {
+  const shared = profile.identifiers.filter((identifier) => identifier.shared).length;
+  return (
+    <>
       <ProfileSummary profile={profile} />
       <p>
         This removes {counted(profile.eventCount, "event")}, the person's own identifiers and links, their
@@ -123,8 +146,7 @@ export function EraseDialog({ profile, onClose }: OfProfile): ReactNode {
           Logged-out events on {counted(shared, "shared identifier")} go too. Other people keep their own.
         </p>
       )}
-      <p className="strong">It cannot be undone.</p>
-    </Confirm>
+    </>
   );
 }
 
@@ -157,12 +179,12 @@ function Outcome({ foresight, ifOne }: { foresight: UseQueryResult<Foresight>; i
   );
 }
 
-function useForesight(correction: Correction, identifiers: Pair | undefined): UseQueryResult<Foresight> {
-  return useQuery({
-    queryKey: ["foresight", correction, identifiers],
-    queryFn: ({ signal }) =>
+function useForesight(correction: Correction, identifiers: Pair | undefined): Facts<Foresight> {
+  return useFacts({
+    key: identifiers ? [correction, identifiers] : null,
+    read: (signal) =>
       call<Foresight>(`/${correction}/preview`, { method: "POST", body: { identifiers }, signal }),
-    enabled: identifiers !== undefined,
+    peopleIn: ({ profiles }) => profiles,
   });
 }
 
