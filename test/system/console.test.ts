@@ -186,6 +186,20 @@ test("erase, merge and unlink stop if the people have changed since they were sh
   expect(await server.profile("user_id:alice")).toBeUndefined();
 });
 
+test("an open list stops naming a person who is erased elsewhere", async () => {
+  const { server, card, go } = await open();
+  await server.send({ type: "page", userId: "alice" });
+  await go("Audiences");
+  await card("All audiences").getByRole("link", { name: "lapsed" }).click();
+  await shows(card("Recent entries and exits"), /alice\s+entered/);
+  await fetch(`${server.url}/api/profiles/user_id:alice`, {
+    method: "DELETE",
+    headers: { authorization: `Bearer ${SECRET_KEY}` },
+  });
+  await shows(card("Recent entries and exits"), "Erased");
+  await lacks(card("Recent entries and exits"), "alice");
+});
+
 test("a failed delivery shows its error, and is retried", async () => {
   const receiver = await startReceiver({
     crm: (response, attempt) => response.writeHead(attempt === 1 ? 410 : 200).end(),

@@ -87,11 +87,12 @@ export function usePages<Item>(
   });
 }
 
-/** The identifier behind each profile id, once it is known. */
+/** The identifier behind each profile id, once it is known. It is read again and again, since any may be erased. */
 export function useIdentifiers(ids: string[]): Record<string, string | null> {
   const keys = [...new Set(ids)].sort();
   const { data } = useQuery({
     queryKey: ["identifiers", keys],
+    refetchInterval: LIVE_MS * Math.max(1, keys.length / MAX_KEYS),
     placeholderData: keepPreviousData,
     async queryFn({ signal }) {
       const found: Record<string, string | null> = {};

@@ -1,6 +1,6 @@
 import { RefreshCw } from "lucide-react";
 import type { ReactNode } from "react";
-import { queryClient, useApi, useConfig, usePages } from "../api/queries.ts";
+import { LIVE_MS, queryClient, useApi, useConfig, usePages } from "../api/queries.ts";
 import type { Status } from "../api/types.ts";
 import { counted, number, percent } from "../parts/format.ts";
 import { IdentifierLink } from "../parts/identifier.tsx";
@@ -129,7 +129,7 @@ function IgnoredValues(): ReactNode {
 }
 
 function Corrections(): ReactNode {
-  const pages = usePages<AuditEntry>("/audit?limit=20", "audit");
+  const pages = usePages<AuditEntry>("/audit?limit=20", "audit", { everyMs: LIVE_MS });
   return (
     <Card title="Merges, unlinks and erasures">
       <Paged pages={pages} empty={<Empty title="No operator has changed a profile" />}>
