@@ -106,7 +106,17 @@ test("an audience shows its size, members and changes, and exports them; identit
   await shows(card("Crowds"), /kiosk-1\s+12 × user_id\s+10/);
   await shows(card("Ignored values"), /user_id\s+1/);
   await shows(main, /Events tied to an account\s+\d+(\.\d)?%/);
+  await shows(main, /Counted \w+ \d+, \d{4}/);
+  expect(await card("Crowds").getByRole("link").count()).toBe(0);
+  const ignored = card("Ignored values").locator(".card-body");
+  expect(await ignored.evaluate((element) => getComputedStyle(element).paddingLeft)).toBe("14px");
   await inspect("identity");
+
+  await go("Actions");
+  await card("Configured").waitFor();
+  await server.send({ type: "page", userId: "one-more", anonymousId: "kiosk-1" });
+  await go("Identity health");
+  await shows(card("Crowds"), /kiosk-1\s+13 × user_id/);
 });
 
 test("the playground completes, marks a mistake, shows results, and changes nothing", async () => {

@@ -41,21 +41,18 @@ interface Reading {
   isSteady?: boolean;
   /** It is read again only when asked. */
   isCostly?: boolean;
-  /** How long the answer outlives its view. */
-  keptMs?: number;
 }
 
 /** With a null path it waits. */
 export function useApi<Answer>(
   path: string | null,
-  { everyMs, isSteady, isCostly, keptMs = 0 }: Reading = {},
+  { everyMs, isSteady, isCostly }: Reading = {},
 ): UseQueryResult<Answer> {
   return useQuery<Answer>({
     queryKey: [path],
     queryFn: ({ signal }) => call<Answer>(path as string, { signal }),
     enabled: path !== null,
     refetchInterval: everyMs,
-    gcTime: keptMs,
     staleTime: isCostly ? Number.POSITIVE_INFINITY : 0,
     placeholderData: isSteady ? keepPreviousData : undefined,
   });

@@ -53,6 +53,12 @@ export function IdentifierLink({ identifier }: { identifier: string }): ReactNod
   );
 }
 
+/** One in a crowd or a tangle. Events stay with their strongest identifier, so a weaker one may lead to no profile. */
+export function SetAside({ identifier }: { identifier: string }): ReactNode {
+  const Shown = kindOf(useConfig(), identifier) === "account" ? IdentifierLink : Identifier;
+  return <Shown identifier={identifier} />;
+}
+
 interface ProfileLinkProps {
   id: string;
   /** Undefined until it is known, and null if it has been erased. */

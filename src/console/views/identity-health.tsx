@@ -2,14 +2,13 @@ import { RefreshCw } from "lucide-react";
 import type { ReactNode } from "react";
 import { LIVE_MS, queryClient, useApi, useConfig, usePages } from "../api/queries.ts";
 import type { Status } from "../api/types.ts";
-import { counted, number, percent } from "../parts/format.ts";
-import { IdentifierLink } from "../parts/identifier.tsx";
+import { counted, dateAndTime, number, percent } from "../parts/format.ts";
+import { IdentifierLink, SetAside } from "../parts/identifier.tsx";
 import { Card, Figures, Page, Table } from "../parts/page.tsx";
 import { Empty, Failure, Loaded, Paged } from "../parts/states.tsx";
 import { Time, Value, Values } from "../parts/values.tsx";
 
-/** Long enough to look at a crowd and come back. */
-const COUNTING = { isCostly: true, keptMs: 300_000 };
+const COUNTING = { isCostly: true };
 
 interface Health {
   identifiers: number;
@@ -39,14 +38,17 @@ export function IdentityHealth(): ReactNode {
   const basis =
     profiles && `${isEveryone ? "Of all" : "In a sample of"} ${counted(profiles.counted, "profile")}`;
   const tools = (
-    <button
-      type="button"
-      className="button"
-      disabled={health.isFetching}
-      onClick={() => queryClient.invalidateQueries()}
-    >
-      <RefreshCw aria-hidden /> Count again
-    </button>
+    <>
+      {health.data && <span className="muted small">Counted {dateAndTime(health.dataUpdatedAt)}</span>}
+      <button
+        type="button"
+        className="button"
+        disabled={health.isFetching}
+        onClick={() => queryClient.invalidateQueries()}
+      >
+        <RefreshCw aria-hidden /> Count again
+      </button>
+    </>
   );
   return (
     <Page
@@ -79,7 +81,7 @@ export function IdentityHealth(): ReactNode {
               ) : (
                 <div className="card-body chips">
                   {examples.map((identifier) => (
-                    <IdentifierLink key={identifier} identifier={identifier} />
+                    <SetAside key={identifier} identifier={identifier} />
                   ))}
                 </div>
               )
@@ -101,7 +103,7 @@ function Crowds({ examples }: { examples: Health["crowds"]["examples"] }): React
       {examples.map(({ identifier, type, links }) => (
         <tr key={`${type} ${identifier}`}>
           <td>
-            <IdentifierLink identifier={identifier} />
+            <SetAside identifier={identifier} />
           </td>
           <td>
             {number(links)} × {type}

@@ -3,7 +3,7 @@ import { type ReactNode, useMemo, useState } from "react";
 import { useConfig } from "../../api/queries.ts";
 import type { Explanation, Link, Profile } from "../../api/types.ts";
 import { counted, dateAndTime } from "../../parts/format.ts";
-import { IdentifierLink } from "../../parts/identifier.tsx";
+import { IdentifierLink, SetAside } from "../../parts/identifier.tsx";
 import { Card } from "../../parts/page.tsx";
 import { Loaded } from "../../parts/states.tsx";
 import { UndoDialog, UnlinkDialog } from "./dialogs.tsx";
@@ -61,12 +61,13 @@ function Links({
         {listed.map((link) => {
           const key = keyOf(link);
           const state = standingOf(link, profile);
+          const End = link.rule && !isCorrection(link) ? SetAside : IdentifierLink;
           return (
             <li key={key} className={key === selected ? "selected" : undefined} onFocus={() => select(key)}>
               <div>
                 <div className="chips">
                   {link.identifiers.map((identifier) => (
-                    <IdentifierLink key={identifier} identifier={identifier} />
+                    <End key={identifier} identifier={identifier} />
                   ))}
                   {state !== "counts" && (
                     <span className={BADGES[state]}>{link.rule ? `${state}: ${link.rule}` : state}</span>
