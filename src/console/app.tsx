@@ -1,6 +1,7 @@
-import { lazy, type ReactNode } from "react";
+import type { ReactNode } from "react";
 import { Route, Routes } from "react-router";
 import { useKey } from "./api/session.ts";
+import { lazyView } from "./parts/lazy-view.tsx";
 import { Page } from "./parts/page.tsx";
 import { Empty } from "./parts/states.tsx";
 import { Shell } from "./shell.tsx";
@@ -14,9 +15,9 @@ import { Shop } from "./views/shop.tsx";
 import { SignIn } from "./views/sign-in.tsx";
 
 // These bring the charts or the editor.
-const Overview = lazy(() => import("./views/overview/overview.tsx"));
-const Audiences = lazy(() => import("./views/audiences/audiences.tsx"));
-const Playground = lazy(() => import("./views/playground/playground.tsx"));
+const Overview = lazyView(() => import("./views/overview/overview.tsx"));
+const Audiences = lazyView(() => import("./views/audiences/audiences.tsx"));
+const Playground = lazyView(() => import("./views/playground/playground.tsx"));
 
 export function App(): ReactNode {
   if (useKey() === null) return <SignIn />;

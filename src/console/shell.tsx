@@ -12,12 +12,13 @@ import {
 } from "lucide-react";
 import { type ReactNode, Suspense, useEffect, useRef } from "react";
 import { NavLink, Outlet, useLocation, useNavigate } from "react-router";
-import { ConfigContext, useApi } from "./api/queries.ts";
+import { ConfigContext, LIVE_MS, useApi } from "./api/queries.ts";
+import { useReachable } from "./api/reach.ts";
 import { signOut } from "./api/session.ts";
 import type { Config } from "./api/types.ts";
 import { searchPath } from "./parts/identifier.tsx";
 import { Logo } from "./parts/logo.tsx";
-import { Boundary, Loaded, Loading } from "./parts/states.tsx";
+import { Boundary, Loaded, Loading, Unreachable } from "./parts/states.tsx";
 import { ThemeButton } from "./parts/theme.tsx";
 
 const VIEWS = [
@@ -34,7 +35,8 @@ const CONFIG_INTERVAL_MS = 15_000;
 
 /** What stands around every view. */
 export function Shell(): ReactNode {
-  const config = useApi<Config>("/config", { everyMs: CONFIG_INTERVAL_MS });
+  // This read also finds a lost server again, for views that do not poll.
+  const config = useApi<Config>("/config", { everyMs: useReachable() ? CONFIG_INTERVAL_MS : LIVE_MS });
   const main = useRef<HTMLElement>(null);
   const { pathname } = useLocation();
   return (
@@ -68,6 +70,7 @@ export function Shell(): ReactNode {
         </div>
       </header>
       <main ref={main} tabIndex={-1}>
+        <Unreachable />
         <Loaded query={config}>
           {(data) => (
             <ConfigContext value={data}>

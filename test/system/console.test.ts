@@ -218,7 +218,7 @@ test("a failed delivery shows its error, and is retried", async () => {
 });
 
 test("a read-only key can look and not change, and a lost server is reported until it is back", async () => {
-  const { server, page, card, find, go, faults, inspect } = await open(config, READ_KEY);
+  const { server, page, main, card, find, go, faults, inspect } = await open(config, READ_KEY);
   await server.send({ type: "page", userId: "ada", anonymousId: "laptop" });
   await find("laptop");
   await shows(card("Identity"), "Made by page");
@@ -228,10 +228,26 @@ test("a read-only key can look and not change, and a lost server is reported unt
   await shows(card("Stored"), "ada");
   expect(faults).toEqual([]);
   await page.context().setOffline(true);
-  await shows(card("Stored").getByRole("alert"), "The server cannot be reached.");
+  await shows(main.getByRole("alert"), "The server cannot be reached.");
+  await lacks(card("Stored"), "Live");
+  expect(await main.getByRole("alert").count()).toBe(1);
   await inspect("unreachable");
   await page.context().setOffline(false);
-  await lacks(card("Stored"), "cannot be reached");
+  await shows(card("Stored"), "Live");
+  expect(await main.getByRole("alert").count()).toBe(0);
+
+  // The first has nothing that polls, and the second's code has not been fetched yet.
+  for (const [view, text] of [
+    ["Profiles", /Seen lately\s+user_id\s+ada/],
+    ["Audiences", "Size over time"],
+  ] as const) {
+    await page.context().setOffline(true);
+    await go(view);
+    await shows(main.getByRole("alert"), "The server cannot be reached.");
+    await page.context().setOffline(false);
+    await shows(main, text);
+    expect(await main.getByRole("alert").count()).toBe(0);
+  }
   expect(new Set(faults.splice(0))).toEqual(new Set([expect.stringContaining("ERR_INTERNET_DISCONNECTED")]));
 });
 

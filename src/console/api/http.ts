@@ -1,4 +1,7 @@
+import { setReachable } from "./reach.ts";
 import { currentKey, signOut } from "./session.ts";
+
+export const UNREACHABLE = "The server cannot be reached.";
 
 export class ApiError extends Error {
   /** 0 if the server was not reached. */
@@ -8,6 +11,10 @@ export class ApiError extends Error {
     super(detail);
     this.status = status;
   }
+}
+
+export function isUnreachable(error: unknown): boolean {
+  return error instanceof ApiError && error.status === 0;
 }
 
 interface Call {
@@ -25,9 +32,11 @@ export async function open(
   const headers = { authorization: `Bearer ${key}` };
   const response = await fetch(`api${path}`, { method, headers, signal, body: JSON.stringify(body) }).catch(
     () => {
-      throw new ApiError(0, "The server cannot be reached.");
+      if (!signal?.aborted) setReachable(false);
+      throw new ApiError(0, UNREACHABLE);
     },
   );
+  setReachable(true);
   if (response.ok) return response;
   if (response.status === 401 && key === (currentKey() ?? "")) signOut();
   const problem = await response.json().catch(() => null);

@@ -7,7 +7,8 @@ import {
   useQuery,
 } from "@tanstack/react-query";
 import { createContext, use } from "react";
-import { ApiError, call, withQuery } from "./http.ts";
+import { ApiError, call, isUnreachable, withQuery } from "./http.ts";
+import { isReachable, onReachChange } from "./reach.ts";
 import { onSessionChange } from "./session.ts";
 import type { Config, Found } from "./types.ts";
 
@@ -28,6 +29,13 @@ export const queryClient = new QueryClient({
   },
 });
 onSessionChange(() => queryClient.clear());
+onReachChange(() => {
+  if (!isReachable()) return;
+  queryClient.refetchQueries(
+    { type: "active", predicate: ({ state }) => isUnreachable(state.error) },
+    { cancelRefetch: false },
+  );
+});
 
 export const ConfigContext = createContext<Config | null>(null);
 

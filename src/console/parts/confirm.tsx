@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useEffect, useId, useRef } from "react";
-import { Failure } from "./states.tsx";
+import { Failure, Unreachable } from "./states.tsx";
 
 interface ConfirmProps {
   title: string;
@@ -32,7 +32,7 @@ export function Confirm({
     <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
       <h2 id={id}>{title}</h2>
       {children}
-      {error && <Failure error={error} />}
+      {error ? <Failure error={error} /> : <Unreachable />}
       <div className="tools">
         <button type="button" className="button" onClick={close}>
           Cancel

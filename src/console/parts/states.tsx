@@ -1,6 +1,8 @@
 import { CircleAlert } from "lucide-react";
 import { Component, type ReactNode } from "react";
+import { isUnreachable, UNREACHABLE } from "../api/http.ts";
 import type { Pages } from "../api/queries.ts";
+import { useReachable } from "../api/reach.ts";
 
 export function Loading(): ReactNode {
   return (
@@ -35,6 +37,15 @@ export function Failure({ error, retry }: { error: Error | string; retry?: () =>
   );
 }
 
+export function Unreachable(): ReactNode {
+  return !useReachable() && <Failure error={UNREACHABLE} />;
+}
+
+/** Why a read failed, unless the server is lost: the shell says that once for all. */
+export function ReadFailure({ query: { error, refetch } }: { query: Query<unknown> }): ReactNode {
+  return error && !isUnreachable(error) && <Failure error={error} retry={refetch} />;
+}
+
 interface Query<Data> {
   data: Data | undefined;
   error: Error | null;
@@ -49,11 +60,11 @@ export function Loaded<Data>({
   query: Query<Data>;
   children(data: Data): ReactNode;
 }): ReactNode {
-  const { data, error, refetch } = query;
+  const { data, error } = query;
   return (
     <>
-      {error && <Failure error={error} retry={refetch} />}
-      {data === undefined ? !error && <Loading /> : children(data)}
+      <ReadFailure query={query} />
+      {data === undefined ? (!error || isUnreachable(error)) && <Loading /> : children(data)}
     </>
   );
 }

@@ -5,7 +5,7 @@ import type { Status } from "../api/types.ts";
 import { counted, dateAndTime, number, percent } from "../parts/format.ts";
 import { IdentifierLink, SetAside } from "../parts/identifier.tsx";
 import { Card, Figures, Page, Table } from "../parts/page.tsx";
-import { Empty, Failure, Loaded, Paged } from "../parts/states.tsx";
+import { Empty, Loaded, Paged, ReadFailure } from "../parts/states.tsx";
 import { Time, Value, Values } from "../parts/values.tsx";
 
 const COUNTING = { isCostly: true };
@@ -56,7 +56,7 @@ export function IdentityHealth(): ReactNode {
       lead="Signs of tracking bugs. Counting reads every link, which takes a while on a large store."
       tools={tools}
     >
-      {coverage.error && <Failure error={coverage.error} retry={coverage.refetch} />}
+      <ReadFailure query={coverage} />
       <Figures
         items={[
           ["Events tied to an account", shareOf(events), basis],

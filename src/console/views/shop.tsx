@@ -6,7 +6,7 @@ import { useApi, useConfig, useSearch } from "../api/queries.ts";
 import type { Explanation, Profile } from "../api/types.ts";
 import { counted } from "../parts/format.ts";
 import { Card, Page } from "../parts/page.tsx";
-import { Empty, Failure } from "../parts/states.tsx";
+import { Empty, ReadFailure } from "../parts/states.tsx";
 import { Verdicts } from "../parts/verdicts.tsx";
 import { Graph } from "./profile/graph.tsx";
 
@@ -70,7 +70,7 @@ function Story({ run }: { run: string }): ReactNode {
   ];
   return (
     <>
-      {laptop.error && <Failure error={laptop.error} />}
+      <ReadFailure query={laptop} />
       <ol className="steps">
         {steps.map(([text, isDone]) => (
           <li key={text} className={isDone ? "done" : undefined}>

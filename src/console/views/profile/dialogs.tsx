@@ -9,7 +9,7 @@ import { counted } from "../../parts/format.ts";
 import { useSettled } from "../../parts/hooks.ts";
 import { Identifier, strongestOf } from "../../parts/identifier.tsx";
 import { ProfileSummary } from "../../parts/profile-summary.tsx";
-import { Failure, Loaded } from "../../parts/states.tsx";
+import { Failure, Loaded, ReadFailure } from "../../parts/states.tsx";
 import { type Facts, useFacts } from "./facts.ts";
 
 type Correction = "merges" | "unlinks";
@@ -46,7 +46,7 @@ export function MergeDialog({ profile, onClose }: OfProfile): ReactNode {
         The other profile's user id, email or profile id
         <input value={typed} autoComplete="off" onChange={({ target }) => setTyped(target.value)} />
       </label>
-      {found.error && <Failure error={found.error} />}
+      <ReadFailure query={found} />
       {others?.length === 0 && <p className="muted">No other profile has that identifier.</p>}
       {others && others.length > 1 && (
         <p className="muted">Several profiles have it. Write type:value, such as user_id:42.</p>
