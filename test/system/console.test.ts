@@ -63,6 +63,14 @@ test("a new user signs in by keyboard, and sends the snippet's event", async () 
   await press("Sign out");
   await page.reload();
   await page.getByLabel("Secret key").waitFor();
+  expect(await page.getByRole("alert").count()).toBe(0);
+
+  for (const key of ["wrong", "%E6%97%A5"]) {
+    await page.goto("about:blank");
+    await page.goto(`${server.url}/#key=${key}`);
+    await shows(page.getByRole("alert"), "The secret key is wrong.");
+  }
+  expect(faults.splice(0)).toEqual([expect.stringContaining("401")]);
   expect(server.output.stderr).not.toContain(SECRET_KEY);
 });
 

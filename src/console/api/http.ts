@@ -1,7 +1,8 @@
 import { setReachable } from "./reach.ts";
-import { currentKey, signOut } from "./session.ts";
+import { currentKey, refuseKey } from "./session.ts";
 
 export const UNREACHABLE = "The server cannot be reached.";
+export const WRONG_KEY = "The secret key is wrong.";
 
 export class ApiError extends Error {
   /** 0 if the server was not reached. */
@@ -29,6 +30,8 @@ export async function open(
   path: string,
   { method, body, signal, key = currentKey() ?? "" }: Call = {},
 ): Promise<Response> {
+  // No key has other characters, and fetch fails on some as if the server were down.
+  if (!/^[ -~]*$/.test(key)) throw refusalOf(key);
   const headers = { authorization: `Bearer ${key}` };
   const response = await fetch(`api${path}`, { method, headers, signal, body: JSON.stringify(body) }).catch(
     () => {
@@ -38,9 +41,14 @@ export async function open(
   );
   setReachable(true);
   if (response.ok) return response;
-  if (response.status === 401 && key === (currentKey() ?? "")) signOut();
+  if (response.status === 401) throw refusalOf(key);
   const problem = await response.json().catch(() => null);
   throw new ApiError(response.status, problem?.detail ?? `The server answered ${response.status}.`);
+}
+
+function refusalOf(key: string): ApiError {
+  if (key === currentKey()) refuseKey();
+  return new ApiError(401, WRONG_KEY);
 }
 
 export async function call<Answer>(path: string, options?: Call): Promise<Answer> {

@@ -3,6 +3,7 @@ import { useSyncExternalStore } from "react";
 const KEY_ITEM = "backstitch key";
 
 const listeners = new Set<() => void>();
+let isRefused = false;
 
 // Another tab has signed in or out.
 addEventListener("storage", ({ key }) => key === KEY_ITEM && tellListeners());
@@ -31,6 +32,20 @@ export function signIn(key: string, lasts = false): void {
 }
 
 export function signOut(): void {
+  forgetKey(false);
+}
+
+/** Signs out, and lets the form say why. */
+export function refuseKey(): void {
+  forgetKey(true);
+}
+
+export function wasKeyRefused(): boolean {
+  return isRefused;
+}
+
+function forgetKey(asRefused: boolean): void {
+  isRefused = asRefused;
   sessionStorage.clear();
   localStorage.removeItem(KEY_ITEM);
   tellListeners();

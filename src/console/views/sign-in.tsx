@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
-import { call } from "../api/http.ts";
-import { signIn } from "../api/session.ts";
+import { call, WRONG_KEY } from "../api/http.ts";
+import { signIn, wasKeyRefused } from "../api/session.ts";
 import { Logo } from "../parts/logo.tsx";
 import { Failure } from "../parts/states.tsx";
 
@@ -9,9 +9,8 @@ export function SignIn(): ReactNode {
   const [typed, setTyped] = useState("");
   const [lasts, setLasts] = useState(false);
   const key = typed.trim();
-  const { mutate, error, isPending } = useMutation({
+  const { mutate, error, isIdle, isPending } = useMutation({
     async mutationFn() {
-      if (!/^[ -~]+$/.test(key)) throw new Error("A key has only ASCII characters.");
       await call("/config", { key });
       signIn(key, lasts);
     },
@@ -49,6 +48,7 @@ export function SignIn(): ReactNode {
           Stay signed in on this device
         </label>
         {error && <Failure error={error} />}
+        {isIdle && wasKeyRefused() && <Failure error={WRONG_KEY} />}
         <button type="submit" className="button primary" disabled={isPending}>
           Sign in
         </button>
