@@ -226,10 +226,13 @@ test("a failed delivery shows its error, and is retried", async () => {
 });
 
 test("a read-only key can look and not change, and a lost server is reported until it is back", async () => {
-  const { server, page, main, card, find, go, faults, inspect } = await open(config, READ_KEY);
+  const { server, page, main, card, find, go, press, faults, inspect } = await open(config, READ_KEY);
   await server.send({ type: "page", userId: "ada", anonymousId: "laptop" });
   await find("laptop");
   await shows(card("Identity"), "Made by page");
+  await page.clock.setSystemTime("2040-01-01T12:00:00Z");
+  await press("Refresh");
+  await expect.poll(() => page.getByLabel("As of").inputValue(), EVENTUALLY).toContain("2040-01-01");
   expect(await page.getByRole("button", { name: /Merge|Erase|Unlink/, disabled: false }).count()).toBe(0);
 
   await go("Live events");

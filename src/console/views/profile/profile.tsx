@@ -19,7 +19,8 @@ import { Timeline } from "./timeline.tsx";
 export function ProfileView(): ReactNode {
   const path = `/profiles/${encodeURIComponent(useParams().id ?? "")}`;
   const today = useApi<Profile>(path);
-  if (today.data && !isMissing(today.error)) return <Shown key={path} path={path} today={today.data} />;
+  if (today.data && !isMissing(today.error))
+    return <Shown key={path} path={path} today={today.data} readAt={today.dataUpdatedAt} />;
   return (
     <Page title="Profile">
       {isMissing(today.error) ? (
@@ -37,7 +38,7 @@ function isMissing(error: Error | null): boolean {
   return error instanceof ApiError && error.status === 404;
 }
 
-function Shown({ path, today }: { path: string; today: Profile }): ReactNode {
+function Shown({ path, today, readAt }: { path: string; today: Profile; readAt: number }): ReactNode {
   const [typedAt, at, setAt] = useTypedParameter("at");
   const [dialog, setDialog] = useState<"merge" | "erase">();
   const mayChange = useConfig().access === "all";
@@ -70,7 +71,7 @@ function Shown({ path, today }: { path: string; today: Profile }): ReactNode {
   );
   return (
     <Page title="Profile" heading={heading} lead={lead} tools={tools}>
-      <TimeControl firstSeen={today.firstSeen} at={typedAt} onChange={setAt} />
+      <TimeControl firstSeen={today.firstSeen} now={readAt} at={typedAt} onChange={setAt} />
       {Date.parse(at) < Date.parse(today.firstSeen) ? (
         <Empty title="This person had not been seen yet" />
       ) : (

@@ -1,18 +1,19 @@
 import { History } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { dateAndTime } from "../../parts/format.ts";
 
 const SLIDER_STEPS = 200;
 
 interface TimeControlProps {
   firstSeen: string;
+  /** When the profile was read, in ms. */
+  now: number;
   /** Empty for now. */
   at: string;
   onChange(at: string): void;
 }
 
-export function TimeControl({ firstSeen, at, onChange }: TimeControlProps): ReactNode {
-  const [now] = useState(Date.now);
+export function TimeControl({ firstSeen, now, at, onChange }: TimeControlProps): ReactNode {
   const start = Date.parse(firstSeen);
   const stepMs = Math.max(now - start, 1) / SLIDER_STEPS;
   const time = Date.parse(at);
