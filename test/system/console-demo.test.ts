@@ -44,6 +44,10 @@ test("the demo's link is signed in, and in its shop two strangers become one mem
   await card("Latest firings").getByRole("link", { name: "ada-" }).click();
   await shows(card("Timeline"), /9 events.* on 2 devices/);
   await go("Demo shop");
+  await page.reload();
+  for (const device of [laptop, phone]) await device.getByRole("button", { name: "Ada" }).waitFor();
+  await shows(phone.getByRole("status"), "10% off");
+  await expect.poll(() => main.getByRole("img", { name: "Done" }).count(), { timeout: 30_000 }).toBe(4);
   await press("Start again");
   await shows(card("A stranger on the phone"), "1 event");
 

@@ -2,7 +2,7 @@
 import "./device.css";
 import { AnalyticsBrowser } from "@segment/analytics-next";
 import { Amphora, Bean, Candy, Coffee, Leaf, ShoppingBasket, Sprout } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import { createRoot } from "react-dom/client";
 import { Backstitch } from "../../client/client.ts";
 
@@ -20,20 +20,29 @@ const anonymousId = `${parameters.get("device")}-${parameters.get("run")}`;
 const member = { userId: `ada-${parameters.get("run")}`, traits: { name: "Ada", member: true } };
 const server = { url: new URL(".", location.href).href.slice(0, -1), writeKey: "shop" };
 
-// Both devices are frames of one browser, so neither may keep its ids in cookies or storage.
+const MEMORY_ITEM = `backstitch shop ${anonymousId}`;
+const memory: { isLoggedIn?: boolean; viewed?: string[]; coupon?: number } = JSON.parse(
+  sessionStorage.getItem(MEMORY_ITEM) ?? "{}",
+);
+
+// Both devices are frames of one browser, so the SDK's own cookies and storage would mix them up.
 const analytics = AnalyticsBrowser.load(
   { writeKey: server.writeKey, cdnURL: server.url },
   { disableClientPersistence: true },
 );
 analytics.setAnonymousId(anonymousId);
+if (memory.isLoggedIn) analytics.identify(member.userId, member.traits);
 analytics.page({ path: "/" });
 const backstitch = new Backstitch(server);
 
 function Shop(): ReactNode {
-  const [isLoggedIn, setLoggedIn] = useState(false);
-  const [viewed, setViewed] = useState<string[]>([]);
-  const [coupon, setCoupon] = useState<number>();
+  const [isLoggedIn, setLoggedIn] = useState(memory.isLoggedIn ?? false);
+  const [viewed, setViewed] = useState(memory.viewed ?? []);
+  const [coupon, setCoupon] = useState(memory.coupon);
   const [note, setNote] = useState("Choose something to look at.");
+  useEffect(() => {
+    sessionStorage.setItem(MEMORY_ITEM, JSON.stringify({ isLoggedIn, viewed, coupon }));
+  }, [isLoggedIn, viewed, coupon]);
 
   const view = ({ sku, category, price }: (typeof PRODUCTS)[number]): void => {
     analytics.track("Product Viewed", { sku, category, price });

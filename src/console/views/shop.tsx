@@ -1,5 +1,5 @@
 import { Circle, CircleCheck, Laptop, RotateCcw, Smartphone } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import { Link } from "react-router";
 import { withQuery } from "../api/http.ts";
 import { useApi, useConfig, useSearch } from "../api/queries.ts";
@@ -12,6 +12,7 @@ import { Graph } from "./profile/graph.tsx";
 
 const RUN_ITEM = "backstitch shop";
 const POLL_MS = 400;
+const LATEST_FIRINGS = 20;
 const AUDIENCE = "curious_member";
 const DEVICES = [
   { name: "laptop", Icon: Laptop },
@@ -54,19 +55,16 @@ export function Shop(): ReactNode {
 function Story({ run }: { run: string }): ReactNode {
   const laptop = useSearch(`anonymous_id:laptop-${run}`, { everyMs: POLL_MS });
   const phone = useSearch(`anonymous_id:phone-${run}`, { everyMs: POLL_MS });
-  const fired = useApi<{ firings: { profile: string }[] }>("/firings?limit=1000", { everyMs: 2 * POLL_MS });
   const [onLaptop, onPhone] = [laptop, phone].map(({ data }) => data?.profiles[0]);
   const isOne = onLaptop !== undefined && onLaptop.id === onPhone?.id;
   const profiles = (isOne ? [onLaptop] : [onLaptop, onPhone]).filter((profile) => profile !== undefined);
+  const hasFired = useHasFired(run, profiles);
   const seen = (profile: Profile | undefined): number => Number(profile?.attributes.products_seen_24h ?? 0);
   const steps: [string, boolean][] = [
     ["Look at two products on the laptop", seen(onLaptop) >= 2],
     ["Look at a third on the phone", seen(onPhone) >= (isOne ? 3 : 1)],
     ["Log in on both", isOne],
-    [
-      "Open the cart",
-      fired.data?.firings.some(({ profile }) => profiles.some(({ id }) => id === profile)) ?? false,
-    ],
+    ["Open the cart", hasFired],
   ];
   return (
     <>
@@ -105,6 +103,23 @@ function Story({ run }: { run: string }): ReactNode {
       </div>
     </>
   );
+}
+
+/** It is remembered, since other people's firings push it out of the latest. */
+function useHasFired(run: string, profiles: Profile[]): boolean {
+  const item = `${RUN_ITEM} ${run} fired`;
+  const [hasFired, setFired] = useState(sessionStorage.getItem(item) !== null);
+  const { data } = useApi<{ firings: { profile: string }[] }>(
+    hasFired ? null : `/firings?limit=${LATEST_FIRINGS}`,
+    { everyMs: 2 * POLL_MS },
+  );
+  const isListed = data?.firings.some(({ profile }) => profiles.some(({ id }) => id === profile));
+  useEffect(() => {
+    if (!isListed) return;
+    sessionStorage.setItem(item, "true");
+    setFired(true);
+  }, [isListed, item]);
+  return hasFired;
 }
 
 function titleOf({ traits }: Profile, isOnLaptop: boolean): string {
