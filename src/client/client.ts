@@ -81,6 +81,7 @@ export class Backstitch<S extends Schema = AnySchema> {
     // `fetch` reports a bad address or key as it does a lost connection, which `changes` would wait out for ever.
     if (!/^(https?:\/\/|\/)/i.test(options.url))
       throw new TypeError("url must begin with https://, http://, or / for the page's own origin.");
+    // Throws for a bad port, or a path where there is no page.
     new Request(options.url);
     if ("secretKey" in options && /[^\x20-\x7e]/.test(String(options.secretKey).trim()))
       throw new TypeError("secretKey has a character that no key has.");

@@ -11,7 +11,7 @@ const url = text.refine(
 );
 const secret = text.regex(
   /^(whsec_)?([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/,
-  'a signing secret is base64, with or without "whsec_" before it. Make one with: openssl rand -base64 32',
+  'a signing secret is base64 with its padding, with or without "whsec_" before it. Make one with: openssl rand -base64 32',
 );
 const timeout = duration.pipe(z.number().max(MAX_TIMEOUT_MS, "it is at most 1m.")).prefault("15s");
 const webhook = z

@@ -60,14 +60,13 @@ function compare(a: Json, b: Json): number {
 }
 
 function concatenate(a: Json, b: Json): Json {
-  const both =
-    typeof a === "string" && typeof b === "string"
-      ? a + b
-      : Array.isArray(a) && Array.isArray(b)
-        ? a.concat(b)
-        : null;
-  spend(both?.length ?? 0);
-  return both;
+  if (typeof a === "string" && typeof b === "string") return paidFor(a + b);
+  return Array.isArray(a) && Array.isArray(b) ? paidFor(a.concat(b)) : null;
+}
+
+function paidFor(value: string | Json[]): Json {
+  spend(value.length);
+  return value;
 }
 
 function numeric(operate: (a: number, b: number) => number): Operator {
