@@ -91,7 +91,7 @@ export async function openEngine(
   const context: Context = { store, config, clock, stamps, tuning, erased, keyOf, fleet: cluster ?? ALONE };
   const tellCluster = (): void => cluster?.restate(standingOf({ ...context, installation, keyDigest }));
   const adoptNamespace = async (namespace: string): Promise<void> => {
-    if (cluster && (await cluster.describe()).servers > 1)
+    if (cluster && !(await cluster.isAlone()))
       throw new Conflict("Other servers run on this store. Stop them until it is restored.");
     if (config.namespace !== undefined && config.namespace !== namespace)
       throw new Conflict(

@@ -16,7 +16,7 @@ test.each(["cassandra", "bigtable"])(
       code: 1,
       stderr: expect.stringContaining("Other servers run on this store"),
     });
-    await other.stop();
+    await other.stop("SIGKILL");
 
     expect(await command(target, "restore", shop.file)).toMatchObject({ code: 0, stderr: "" });
     // One that joins now must find the backup's namespace and erasures.

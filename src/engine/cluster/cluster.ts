@@ -110,6 +110,10 @@ export class Cluster implements Fleet {
     };
   }
 
+  async isAlone(): Promise<boolean> {
+    return (await this.#runningAmong(() => this.#readOthers())) === undefined;
+  }
+
   /** For the status. `servers` and `workers` count this one too. */
   async describe(): Promise<Record<"servers" | "workers" | "shardsHeld", number>> {
     const all = [this.#self, ...(await this.#recentOthers())];
@@ -119,7 +123,8 @@ export class Cluster implements Fleet {
 
   /** Signs before it looks, so that of two servers that come at once, at least one sees the other. */
   async #enter(): Promise<void> {
-    await this.#waitOutStrangers();
+    const running = await this.#runningAmong(() => this.#strangers());
+    if (running) throw this.#refusal(running);
     const signedAt = await this.#sign();
     const [stranger] = await this.#strangers();
     if (stranger) {
@@ -129,14 +134,15 @@ export class Cluster implements Fleet {
     this.#signedAt = signedAt;
   }
 
-  /** One with other terms may have just been killed. Only a new beat shows that it runs. */
-  async #waitOutStrangers(): Promise<void> {
-    const first = await this.#strangers();
-    for (let strangers = first; strangers.length > 0; strangers = await this.#strangers()) {
-      const running = strangers.find(({ heardAt }) => !first.some((member) => member.heardAt === heardAt));
-      if (running) throw this.#refusal(running);
+  /** Any of them may have just been killed. Only a new beat shows that one runs, so it waits for that or their end. */
+  async #runningAmong(members: () => Promise<Member[]>): Promise<Member | undefined> {
+    const first = await members();
+    for (let left = first; left.length > 0; left = await members()) {
+      const running = left.find(({ heardAt }) => !first.some((member) => member.heardAt === heardAt));
+      if (running) return running;
       await pause(BEAT_MS / 2);
     }
+    return undefined;
   }
 
   async #strangers(): Promise<Member[]> {
