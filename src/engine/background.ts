@@ -72,17 +72,18 @@ export class Background implements Nudges {
     this.#crew.nudges.nudge(anchorKey, why);
   }
 
-  backlog(): Promise<number> {
-    return this.#crew.worker.backlog();
+  async backlog(): Promise<number> {
+    return (await this.#crew.worker.backlog()).count;
   }
 
-  /** How long the oldest event or timer that is not done has waited, on all servers. */
-  async secondsBehind(): Promise<number> {
-    const { context, log } = this.#parts;
-    const [stamps, ledgers] = await Promise.all([log.unfinished(), readLedgers(context)]);
+  /** The backlog, and how long the oldest event or timer in it has waited, on all servers. */
+  async status(): Promise<Record<"backlog" | "backlogSeconds", number>> {
+    const { context } = this.#parts;
+    const { count, entries } = await this.#crew.worker.backlog();
+    const ledgers = await readLedgers(context);
     const now = context.clock();
-    const dueTimes = [...stamps.map(timeOfStamp), ...ledgers.map(({ nextTimer = now }) => nextTimer)];
-    return Math.floor((now - Math.min(now, ...dueTimes)) / 1000);
+    const dueTimes = [...entries.map(timeOfStamp), ...ledgers.map(({ nextTimer = now }) => nextTimer)];
+    return { backlog: count, backlogSeconds: Math.floor((now - Math.min(now, ...dueTimes)) / 1000) };
   }
 
   start(onError: OnError): void {

@@ -150,8 +150,7 @@ async function assemble(
     corrections: new Corrections(context, log),
     checkReady: () => fleet.checkReady(),
     status: async () => ({
-      backlog: await worker.backlog(),
-      backlogSeconds: await worker.secondsBehind(),
+      ...(await worker.status()),
       events: ingest.counts,
       junk: Object.fromEntries(ingest.junk),
       deliveries: await deliveries.counts(),

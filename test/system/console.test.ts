@@ -1,5 +1,6 @@
 import { execSync } from "node:child_process";
 import { expect, test } from "vitest";
+import { erase } from "../support/operator.ts";
 import { EVENTUALLY, startReceiver } from "../support/receiver.ts";
 import { SECRET_KEY, startServer } from "../support/server.ts";
 import { consoleOpener, lacks, shows } from "./console-page.ts";
@@ -200,10 +201,7 @@ test("an open list stops naming a person who is erased elsewhere", async () => {
   await go("Audiences");
   await card("All audiences").getByRole("link", { name: "lapsed" }).click();
   await shows(card("Recent entries and exits"), /alice\s+entered/);
-  await fetch(`${server.url}/api/profiles/user_id:alice`, {
-    method: "DELETE",
-    headers: { authorization: `Bearer ${SECRET_KEY}` },
-  });
+  await erase(server, "user_id:alice");
   await shows(card("Recent entries and exits"), "Erased");
   await lacks(card("Recent entries and exits"), "alice");
 });

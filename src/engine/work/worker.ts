@@ -1,5 +1,6 @@
 import type { Fleet } from "../fleet.ts";
 import { pause } from "../pause.ts";
+import type { Stamp } from "../stamps.ts";
 import type { WorkLog } from "./work-log.ts";
 
 const LONE_IDLE_MS = 20;
@@ -34,9 +35,10 @@ export class Worker {
   }
 
   /** On all servers. Jobs are asked first, since they hand work on through the log. */
-  async backlog(): Promise<number> {
+  async backlog(): Promise<{ count: number; entries: Stamp[] }> {
     const shares = await Promise.all(this.#jobs.map((job) => job.backlog?.() ?? 0));
-    return shares.reduce((total, share) => total + share, (await this.#log.unfinished()).length);
+    const entries = await this.#log.unfinished();
+    return { count: shares.reduce((total, share) => total + share, entries.length), entries };
   }
 
   start(onError: OnError): void {
