@@ -23,6 +23,7 @@ const JUNK_WORDS = [
   ...["anonymous", "anon", "guest", "unknown", "invalid", "id", "distinct_id", "not_authenticated"],
   ...["[object object]", "[]", "{}", "9774d56d682e549c", "deface", "android"],
   "00000000-0000-4000-a000-000000000000",
+  ...["\\n", "<na>", "<null>", "(null)", "(none)", "(not set)", "#n/a"],
 ];
 
 /** Strongest first. */
@@ -42,6 +43,8 @@ function isJunk(text: string, config: Config): boolean {
   const lower = text.toLowerCase();
   const unquoted = lower.replace(/^(["'])(.*)\1$/, "$2");
   if (JUNK_WORDS.includes(unquoted)) return true;
+  if (unquoted.startsWith("{{") && unquoted.endsWith("}}")) return true;
+  if (unquoted.startsWith("${") && unquoted.endsWith("}")) return true;
   for (const type of [...DEFAULT_TYPES, ...(config.identity.types ?? [])]) {
     const name = type.name.toLowerCase();
     if (unquoted === name || unquoted === name.replaceAll("_", "")) return true;

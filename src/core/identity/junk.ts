@@ -5,6 +5,8 @@ const UNREADABLE = /[\p{Cc}\p{Cs}\uFFFD]/u;
 /** Nearly every real value, and none that needs trimming or is junk by its form. */
 const PLAIN = /^[A-Za-z1-9][!-~]{0,255}$/;
 const BLANK = /^[0-]*$/;
+/** A template's placeholder that was never filled in, as tag managers and mail merges leave them. */
+const UNFILLED = /^(?:\{\{.*\}\}|\$\{.*\})$/;
 const QUOTED = /^(["'`]).*\1$/;
 
 /** What broken tracking code sends for "nobody", and ids that whole ranges of Android phones share. */
@@ -13,6 +15,8 @@ const PLACEHOLDERS = [
   ...["anonymous", "anon", "guest", "unknown", "invalid", "id", "distinct_id", "not_authenticated"],
   ...["[object Object]", "[]", "{}", "9774d56d682e549c", "deface", "android"],
   "00000000-0000-4000-a000-000000000000",
+  // Databases, dataframes, spreadsheets and analytics tools write these for a missing value.
+  ...["\\N", "<NA>", "<null>", "(null)", "(none)", "(not set)", "#N/A"],
 ];
 
 /** Gives a value's trimmed text, or undefined if it is junk. */
@@ -28,7 +32,7 @@ export function junkFilter(typeNames: string[], ignored: string[]): Clean {
     const text = String(value).trim();
     if (isTooLong(text) || UNREADABLE.test(text)) return undefined;
     const bare = QUOTED.test(text) ? text.slice(1, -1) : text;
-    return BLANK.test(bare) || junk.has(bare.toLowerCase()) ? undefined : text;
+    return BLANK.test(bare) || UNFILLED.test(bare) || junk.has(bare.toLowerCase()) ? undefined : text;
   };
 }
 

@@ -18,6 +18,7 @@ test.each([
     '""',
   ],
   ...["[object Object]", "anonymousId", "USER_ID", "9774d56d682e549c", "test@example.com"],
+  ...["\\N", "<NA>", "<Null>", "(NULL)", "(none)", '"(not set)"', "#n/a", "{{ user.id }}", `$\{userId}`],
   ...["a\0b", "a\nb", "a\ud800", "a\ufffd", "x".repeat(257), 0, -1, true, null, {}],
 ])("%j is junk", (value) => expect(rules.clean(value)).toBeUndefined());
 
@@ -25,6 +26,7 @@ test.each([
   [42, "42"],
   [" 007 ", "007"],
   ["Nullah", "Nullah"],
+  ["{7c9e6679-7425-40de-944b-e07fc1f90ae7}", "{7c9e6679-7425-40de-944b-e07fc1f90ae7}"],
   ["😀".repeat(256), "😀".repeat(256)],
 ])("%j is a value", (value, text) => expect(rules.clean(value)).toBe(text));
 
