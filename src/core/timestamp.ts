@@ -8,6 +8,8 @@ const SDK_SPELLING =
 const EPOCH_TEXT = /^-?\d{1,19}(?:\.\d+)?$/;
 const BARE_DATE_LENGTH = "19970101".length;
 const SMALLEST_EPOCH_MS = 1e11;
+const SMALLEST_EPOCH_MICROSECONDS = 1e14;
+const SMALLEST_EPOCH_NANOSECONDS = 1e17;
 const LAST_DATE_MS = 8.64e15;
 const FOUR_CENTURIES_MS = 146_097 * 86_400_000;
 
@@ -38,9 +40,15 @@ export function isoTimeOrNull(value: Json): Json {
   return typeof value === "number" && Math.abs(value) <= LAST_DATE_MS ? isoTime(Math.round(value)) : null;
 }
 
+/** The size of the number shows its unit. */
 function fromEpoch(value: number): number | undefined {
   if (!Number.isFinite(value)) return undefined;
-  return Math.round(value < SMALLEST_EPOCH_MS ? value * 1000 : value);
+  if (value < SMALLEST_EPOCH_MS) return Math.round(value * 1000);
+  if (value < SMALLEST_EPOCH_MICROSECONDS) return Math.round(value);
+  // A double holds nanoseconds only roughly, so a whole millisecond can come out just below itself.
+  const microseconds = value < SMALLEST_EPOCH_NANOSECONDS ? value : Math.round(value / 1000);
+  // The digits past the millisecond are dropped, as they are in ISO 8601.
+  return Math.floor(microseconds / 1000);
 }
 
 function fromCalendar(parts: RegExpExecArray): number | undefined {

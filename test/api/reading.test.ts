@@ -75,7 +75,7 @@ test("a bad request says what is wrong", async () => {
     ["/profiles/userid:42/events", 404, 'Did you mean "user_id"?'],
     ["/profiles/42", 404, "type:value"],
     ["/profiles/user_id:42?at=soon", 400, "at is not a time"],
-    ["/profiles/user_id:42?at=9999999999999999999", 400, "at is not a time"],
+    ["/profiles/user_id:42?at=99999999999999999999", 400, "at is not a time"],
     ["/profiles/%E0%A4%A", 400, "not a valid url"],
     ["/rejected?limit=1001", 400, "from 1 to 1000"],
     ["/rejected?limt=5", 400, 'Did you mean "limit"?'],

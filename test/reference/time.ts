@@ -24,8 +24,20 @@ function parseIso(text: string): number | undefined {
   return Number.isNaN(time) ? undefined : time;
 }
 
+function parseEpoch(value: number): number {
+  if (value < 1e11) return Math.round(value * 1000);
+  if (value < 1e14) return Math.round(value);
+  if (value < 1e17) return Math.floor(value / 1000);
+  return parseEpochNanoseconds(value);
+}
+
+/** A double is not exact to the nanosecond, so it is taken to the nearest microsecond. */
+function parseEpochNanoseconds(value: number): number {
+  return Number((BigInt(value) + 500n) / 1_000_000n);
+}
+
 function parseTime(value: Json): number | undefined {
-  if (typeof value === "number") return Math.round(value < 1e11 ? value * 1000 : value);
+  if (typeof value === "number") return parseEpoch(value);
   if (typeof value !== "string") return undefined;
   // Eight digits are a date, even a wrong one.
   return /^\d{9,}(\.\d+)?$/.test(value) ? parseTime(Number(value)) : parseIso(value);
