@@ -20,3 +20,16 @@ test("a large body loses only what is nested far past the limit", () => {
   expect(JSON.stringify(parsed)).toBe(`["${text}",${"[".repeat(39)}${"]".repeat(39)},{"a":[1]}]`);
   expect(() => parseSentJson("[".repeat(200_000))).toThrow(SyntaxError);
 });
+
+test("Python's NaN and Infinity are null, except in text", () => {
+  const text = String.raw`{"NaN":NaN,"b":[Infinity, -Infinity],"c":"\"NaN\\","d":NaN,"e":9007199254740993}`;
+  expect(parseSentJson(text)).toEqual({
+    NaN: null,
+    b: [null, null],
+    c: '"NaN\\',
+    d: null,
+    e: "9007199254740993",
+  });
+  for (const bad of ["{NaN:1}", "[1NaN]", "[NaNa]", `[NaN,"${'\\"'.repeat(500_000)}`])
+    expect(() => parseSentJson(bad)).toThrow(SyntaxError);
+});

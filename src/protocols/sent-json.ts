@@ -11,15 +11,31 @@ const MOST_BYTES_PER_SCALAR = 32;
 const SIXTEEN_DIGITS = new RegExp("\\d".repeat(16));
 const MAY_HOLD_LONG_INTEGER = /[:,[]\s*-?\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+/** The closing quotation mark is optional, so that a string which never ends is scanned only once. */
+const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"?|NaN|-?Infinity/gs;
 
 /** With no more lists and objects than this, even the deepest nesting parses in a few milliseconds. */
 const MAX_UNSCANNED_BRACKETS = 2 ** 16;
 /** Deep enough that whatever is cut there was too deep anyway, in any envelope. */
 const CUT_DEPTH = MAX_DEPTH + 8;
 
-/** `JSON.parse`, except that an integer too large for a double becomes text, digit for digit. */
+/**
+ * `JSON.parse`, with two exceptions. An integer too large for a double becomes text, digit for digit.
+ * `NaN` and `Infinity`, which Python writes though JSON has neither, become null.
+ */
 export function parseSentJson(sent: string): Json {
   const text = hasManyBrackets(sent) ? cutDeepParts(sent) : sent;
+  try {
+    return parseKeepingDigits(text);
+  } catch (error) {
+    if (!text.includes("NaN") && !text.includes("Infinity")) throw error;
+    return parseKeepingDigits(
+      text.replace(STRING_OR_NON_FINITE, (token) => (token.startsWith('"') ? token : "null")),
+    );
+  }
+}
+
+function parseKeepingDigits(text: string): Json {
   const parsed: Json = JSON.parse(text);
   if (!SIXTEEN_DIGITS.test(text) || !MAY_HOLD_LONG_INTEGER.test(text)) return parsed;
   const quoted = text.replace(STRING_OR_NUMBER, (token) =>
