@@ -3,7 +3,7 @@ import { LAST_POSITION } from "../core/order.ts";
 import { parseRecordJson, type RecordOrigin, unreadable } from "./record.ts";
 import { BadRequest, checkBatchSize } from "./request.ts";
 import { segmentRecord } from "./segment-record.ts";
-import { enrichedRecord } from "./snowplow-enriched.ts";
+import { warehouseRecord } from "./snowplow-enriched.ts";
 
 // How `import` sends a file's records: one on each line, after its position and its content's id.
 
@@ -67,7 +67,7 @@ function arrivalsIn(
   origin: RecordOrigin,
   sources: Map<string, string> | undefined,
 ): Arrival[] {
-  if (format === "snowplow") return [enrichedRecord(text, origin)];
+  if (format === "snowplow") return [warehouseRecord(text, origin)];
   try {
     return segmentRecord(parseRecordJson(text), origin, sources);
   } catch (error) {

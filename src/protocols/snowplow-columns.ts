@@ -55,18 +55,49 @@ export const EVENT_CODES = new Map(
   }),
 );
 
-/** A column's name does not show where the vendor ends. It has two words, unless it is one of these. */
+/**
+ * A column's name does not show where the vendor ends. A vendor is a domain name backwards, so it is taken
+ * to have two words, unless it is one of these.
+ */
 const LONG_VENDORS = [
   "com_snowplowanalytics_snowplow_(?:ecommerce|media(?!_player))",
   "com_snowplowanalytics_(?:snowplow|mobile)",
-  "com_google_analytics(?:_enhanced_ecommerce|_measurement_protocol)?",
-  "com_iab_snowplow",
+  "com_google_analytics(?:_enhanced_ecommerce|_ecommerce|_measurement_protocol)?",
+  "com_google_(?:ga4(?:_enhanced_measurement)?|tag_manager_server_side|privacysandbox)",
+  "com_(?:android_installreferrer_api|apple_swiftui|clearbit_enrichment|optimizely_optimizelyx)",
+  "com_(?:amazon_aws_(?:cloudfront|ec2|lambda)|urbanairship_connect)",
+  "(?:com_(?:iab|mparticle|optimizely|zendesk)|dev_amp)_snowplow",
+  "io_snowplow_(?:ecomm|foundation)",
+  // Domains such as acme.co.uk, acme.com.au and acme.github.io.
+  "(?:[a-z]{2}_(?:co|com|org|net|ac|edu|gov|ne|or)|io_github)_[^_]+",
 ];
-const SCHEMA_COLUMN = new RegExp(
-  `^(?:contexts|unstruct_event)_(?:${LONG_VENDORS.join("|")}|[^_]+_[^_]+|[^_]+)_(.+?)_\\d+(?:_\\d+_\\d+)?$`,
-);
+/** A vendor with dots in it is one that `withVendorMarked` has marked. */
+const VENDOR = `[^_.]+\\.[^_]+|${LONG_VENDORS.join("|")}|[^_]+_[^_]+|[^_]+`;
+const SCHEMA_COLUMN = new RegExp(`^(contexts|unstruct_event)_(${VENDOR})_(.+?)_\\d+(?:_\\d+_\\d+)?$`);
 
 /** `product` in `contexts_com_acme_product_1`, or `…_1_0_0`. Undefined for a column of no one schema. */
 export function schemaNameIn(column: string): string | undefined {
-  return SCHEMA_COLUMN.exec(column)?.[1];
+  return SCHEMA_COLUMN.exec(column)?.[3];
+}
+
+/**
+ * Puts the dots back in a column's vendor, if that is one of `vendors` and is longer than `schemaNameIn` would
+ * take it to be: `contexts_com.acme.shop_product_1`.
+ */
+export function withVendorMarked(column: string, vendors: Iterable<string>): string {
+  const [, kind, assumed = ""] = SCHEMA_COLUMN.exec(column) ?? [];
+  const [longest] = [...vendors]
+    .map(snakeCase)
+    .filter((vendor) => vendor.length > assumed.length && column.startsWith(`${kind}_${vendor}_`))
+    .filter((vendor) => /[a-z]/.test(column.slice(`${kind}_${vendor}_`.length)))
+    .sort((a, b) => b.length - a.length);
+  return longest ? column.replace(`${kind}_${longest}`, `${kind}_${longest.replaceAll("_", ".")}`) : column;
+}
+
+/** As loaders spell a schema's vendor or name in a column's name. */
+export function snakeCase(name: string): string {
+  return name
+    .replace(/([a-z\d])([A-Z])/g, "$1_$2")
+    .replace(/\W/g, "_")
+    .toLowerCase();
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { snowplowBatch } from "./snowplow.ts";
-import { ENRICHED_COLUMNS, schemaNameIn } from "./snowplow-columns.ts";
-import { enrichedRecord } from "./snowplow-enriched.ts";
+import { ENRICHED_COLUMNS, schemaNameIn, withVendorMarked } from "./snowplow-columns.ts";
+import { enrichedRecord, warehouseRecord } from "./snowplow-enriched.ts";
 
 const NOW = Date.parse("2026-03-01T12:00:00Z");
 const COLLECTED = Date.parse("2026-01-04T10:12:01Z");
@@ -102,6 +102,10 @@ test.each([
   ["contexts_com_snowplowanalytics_snowplow_mobile_context_1", "mobile_context"],
   ["contexts_com_snowplowanalytics_snowplow_ecommerce_checkout_step_1", "checkout_step"],
   ["contexts_com_snowplowanalytics_snowplow_media_player_2", "media_player"],
+  ["contexts_uk_co_acme_product_1", "product"],
+  ["contexts_au_com_acme_gift_card_1_0_2", "gift_card"],
+  ["contexts_de_acme_gift_card_1", "gift_card"],
+  ["contexts_com_google_tag_manager_server_side_user_data_1", "user_data"],
   ["contexts", undefined],
 ])("%s holds %s", (column, name) => {
   expect(schemaNameIn(column)).toBe(name);
@@ -120,4 +124,57 @@ test.each([
   [`{"event":"page_view","contexts_com_acme_a_1":${"[".repeat(99)}${"]".repeat(99)}}`, "nests deeper"],
 ])("bad record %# is refused", (text, reason) => {
   expect(() => read(text)).toThrow(reason);
+});
+
+test("a vendor that the table names elsewhere shows where a column's vendor ends", () => {
+  const vendors = ["com.acme", "com.acme.web-shop", "com.snowplowanalytics.snowplow"];
+  const columns = [
+    "com_acme_web_shop_product",
+    "com_acme_web_shop",
+    "com_snowplowanalytics_snowplow_ecommerce_cart",
+  ];
+  expect(columns.map((column) => schemaNameIn(withVendorMarked(`contexts_${column}_1`, vendors)))).toEqual([
+    ...["product", "web_shop", "cart"],
+  ]);
+});
+
+const fromWarehouse = (columns: object) =>
+  warehouseRecord(JSON.stringify({ event: "unstruct", ...columns }), {
+    now: NOW,
+    position: 0,
+    contentId: () => "content",
+  }).read().event;
+
+test("keys that a warehouse put in snake case are also as the tracker sent them", () => {
+  const event = fromWarehouse({
+    unstruct_event_com_acme_add_to_cart_1:
+      '{"unit_price":12,"gift_note":null,"item":{"size_eu":4},"sold_by":{"shop_id":1}}',
+    contexts_com_snowplowanalytics_snowplow_client_session_1: [
+      { user_id: "install", _schema_version: "1-0-2" },
+    ],
+    contexts_com_snowplowanalytics_snowplow_mobile_context_1: [{ apple_idfv: "phone", apple_idfa: "ad" }],
+    contexts_com_snowplowanalytics_snowplow_ecommerce_cart_1: [{ total_value: 3 }],
+    contexts_com_acme_shop_1: [{ shop_id: 1, openLate: true }],
+  });
+  expect(event.ids).toEqual({ anonymous_id: "install", device_id: "phone", advertising_id: "ad" });
+  expect(event.properties).toEqual({
+    ...{ unit_price: 12, unitPrice: 12, gift_note: null, item: { size_eu: 4, sizeEu: 4 } },
+    ...{ sold_by: { shop_id: 1 }, soldBy: { shopId: 1 } },
+  });
+  expect(event.context.entities.cart).toEqual([{ total_value: 3 }]);
+  expect(event.context.entities.shop).toEqual([{ shop_id: 1, openLate: true }]);
+
+  const deep = `${'{"a_b":'.repeat(20_000)}1${"}".repeat(20_000)}`;
+  expect(() => fromWarehouse({ unstruct_event_com_acme_a_1: deep })).toThrow("nests deeper");
+});
+
+test("an event's data is in its own column, though the others are not blank", () => {
+  const others = { unstruct_event_com_acme_a_1: "{}", unstruct_event_com_acme_b_1: { x: null, y: [] } };
+  for (const named of [{ event_name: "sale" }, {}]) {
+    expect(fromWarehouse({ ...others, ...named, unstruct_event_com_acme_sale_1: { x: 1 } })).toMatchObject({
+      event: "sale",
+      properties: { x: 1 },
+    });
+  }
+  expect(fromWarehouse({ ...others, event_name: "sale" }).properties).toEqual({});
 });

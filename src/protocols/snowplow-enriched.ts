@@ -3,7 +3,14 @@ import type { Arrival, Draft } from "../core/event.ts";
 import { field, isObject, type Json, type JsonObject } from "../core/json.ts";
 import { collectedAt, fromOrigin, parseRecordJson, type RecordOrigin } from "./record.ts";
 import { readPayload } from "./snowplow.ts";
-import { ENRICHED_COLUMNS, EVENT_CODES, PARAMETERS_BY_COLUMN, schemaNameIn } from "./snowplow-columns.ts";
+import {
+  ENRICHED_COLUMNS,
+  EVENT_CODES,
+  PARAMETERS_BY_COLUMN,
+  schemaNameIn,
+  snakeCase,
+} from "./snowplow-columns.ts";
+import { withTrackerKeys } from "./snowplow-keys.ts";
 
 /** The network id of an event that was sent with `SP-Anonymous`. */
 const WITHHELD_ID = "00000000-0000-0000-0000-000000000000";
@@ -11,6 +18,17 @@ const WITHHELD_ID = "00000000-0000-0000-0000-000000000000";
 /** An enriched event: a line of TSV, or the JSON that the analytics SDKs make of one. */
 export function enrichedRecord(text: string, origin: RecordOrigin): Arrival {
   return { raw: text, position: origin.position, read: () => readEnrichedRow(rowOf(text), origin) };
+}
+
+/** An enriched event from a file, which may have been through a warehouse. */
+export function warehouseRecord(text: string, origin: RecordOrigin): Arrival {
+  const read = (): Draft => {
+    const row = rowOf(text);
+    for (const column of [...columnsBeginning("contexts_", row), ...columnsBeginning("unstruct_event_", row)])
+      if (schemaNameIn(column)) row[column] = withTrackerKeys(column, jsonIn(row, column));
+    return readEnrichedRow(row, origin);
+  };
+  return { raw: text, position: origin.position, read };
 }
 
 /** An enriched event by lower-case column name. A column of JSON may be text. Throws `BadEvent`. */
@@ -81,7 +99,7 @@ function entitiesIn(row: JsonObject): Json[] {
 
 function selfDescribingEventIn(row: JsonObject): Json {
   if (row.unstruct_event) return jsonIn(row, "unstruct_event");
-  const [column] = columnsBeginning("unstruct_event_", row);
+  const column = dataColumnIn(row);
   const name = row.event_name || (column && schemaNameIn(column));
   if (typeof name !== "string") {
     throw new BadEvent("A self-describing event needs the column unstruct_event, or event_name.");
@@ -89,6 +107,23 @@ function selfDescribingEventIn(row: JsonObject): Json {
   // A table may have no column for an event's data, or wrap it in a list.
   const [data = {}] = column ? [jsonIn(row, column)].flat() : [];
   return { data: selfDescribing(name, data) };
+}
+
+/** Some exports fill the columns of other events with `{}`, or with an object of nulls. */
+function dataColumnIn(row: JsonObject): string | undefined {
+  const filled = columnsBeginning("unstruct_event_", row).filter((column) =>
+    [jsonIn(row, column)].flat().some((data) => isObject(data) && Object.values(data).some(isFilled)),
+  );
+  const ending = typeof row.event_name === "string" ? `_${snakeCase(row.event_name)}_` : "";
+  return (
+    filled.find((column) => column.includes(ending)) ??
+    filled[0] ??
+    columnsBeginning("unstruct_event_", row).find((column) => column.includes(ending))
+  );
+}
+
+function isFilled(value: Json): boolean {
+  return value !== null && !(Array.isArray(value) && value.length === 0);
 }
 
 function columnsBeginning(prefix: string, row: JsonObject): string[] {
