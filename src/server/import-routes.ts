@@ -16,6 +16,7 @@ export interface ImportStart {
   timezone: string;
   identifierTypes: { name: string; from: string }[];
   propertyNames: string[];
+  traitNames: string[];
 }
 
 export interface RowsAnswer extends ImportCounts {
@@ -35,9 +36,9 @@ export function importRoutes(
   const importer = new Importer(engine.context, engine.ingest);
 
   app.post("/imports", async (): Promise<ImportStart> => {
-    const { timezone, identity, propertyNames } = engine.config;
+    const { timezone, identity, propertyNames, traitNames } = engine.config;
     const identifierTypes = identity.types.map(({ name, from }) => ({ name, from }));
-    return { id: randomUUID(), timezone, identifierTypes, propertyNames };
+    return { id: randomUUID(), timezone, identifierTypes, propertyNames, traitNames };
   });
 
   app.post<{ Params: { id: string } }>("/imports/:id/rows", async (request): Promise<RowsAnswer> => {

@@ -13,7 +13,7 @@ import { at, ConfigProblem } from "./problem.ts";
 import { readSettings } from "./schema.ts";
 import type { StoreSettings } from "./store-settings.ts";
 
-const PROPERTY_READ = /\bproperties(?:\.(\w+)|\[["']([^"']+)["']\])/g;
+const KEY_READ = /\b(properties|traits)(?:\.(\w+)|\[["']([^"']+)["']\])/g;
 
 export interface Config {
   /** What it was compiled from, so that another thread can do the same. */
@@ -21,6 +21,8 @@ export interface Config {
   timezone: string;
   /** The properties that its expressions name, so that a CSV's header can be spelled to match. */
   propertyNames: string[];
+  /** Likewise, the traits. */
+  traitNames: string[];
   /** Source names by write key. Undefined accepts any key. */
   sources: Map<string, string> | undefined;
   /** They allow only reading. */
@@ -45,7 +47,8 @@ export function compileConfig(plain: unknown): Config {
   return {
     plain,
     timezone: settings.timezone,
-    propertyNames: [...new Set(propertiesNamedIn(plain))],
+    propertyNames: [...new Set(keysNamedIn(plain, "properties"))],
+    traitNames: [...new Set(keysNamedIn(plain, "traits"))],
     sources: settings.write_keys && sourcesByKey(settings.write_keys),
     readKeys: Object.values(settings.read_keys),
     retention: new Retention(settings.retention),
@@ -61,10 +64,13 @@ export function compileConfig(plain: unknown): Config {
   };
 }
 
-function propertiesNamedIn(setting: unknown): string[] {
-  if (typeof setting === "string")
-    return [...setting.matchAll(PROPERTY_READ)].map(([, plain, quoted]) => (plain ?? quoted) as string);
-  return typeof setting === "object" && setting ? Object.values(setting).flatMap(propertiesNamedIn) : [];
+function keysNamedIn(setting: unknown, section: "properties" | "traits"): string[] {
+  if (typeof setting === "object" && setting)
+    return Object.values(setting).flatMap((inner) => keysNamedIn(inner, section));
+  const reads = typeof setting === "string" ? [...setting.matchAll(KEY_READ)] : [];
+  return reads
+    .filter((read) => read[1] === section)
+    .map(([, , plain, quoted]) => (plain ?? quoted) as string);
 }
 
 function sourcesByKey(writeKeys: Record<string, string>): Map<string, string> {
