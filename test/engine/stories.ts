@@ -129,6 +129,8 @@ const ofEvent = oneOf(
   ...["first", "last", "distinct", "top", "list"].map((aggregate) => ({ aggregate, of: "properties.sku" })),
   ...["first", "max", "list"].map((aggregate) => ({ aggregate, of: "time" })),
   { aggregate: "distinct", of: "date" },
+  { aggregate: "sum", of: "properties.total + properties.order_id" },
+  { aggregate: "top", of: "properties.order_id + properties.total" },
   { aggregate: "list", of: "properties.sku", unique: true, limit: 3 },
   { aggregate: "list", of: "properties.sku", unique: true, limit: 2, order: "oldest" },
   { aggregate: "top", of: "event", limit: 2 },

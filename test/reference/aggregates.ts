@@ -1,4 +1,4 @@
-import { evaluate, holds, type Scope } from "./expressions.ts";
+import { evaluate, evaluateAsNumber, holds, type Scope } from "./expressions.ts";
 import { fromBillionths, toBillionths } from "./numbers.ts";
 import type { AttributeConfig, Event, EventFilter, Json } from "./types.ts";
 import { valueKey } from "./values.ts";
@@ -20,7 +20,8 @@ export function aggregate(attribute: AttributeConfig, candidates: Input[]): Json
   const { of, limit = 10 } = attribute;
   const inputs = candidates.filter(({ scope }) => of === undefined || evaluate(of, scope) !== null);
   const values = of === undefined ? [] : inputs.map(({ scope }) => evaluate(of, scope));
-  const numbers = values.flatMap((value) => toBillionths(value) ?? []).sort((a, b) => Number(a - b));
+  const amounts = of === undefined ? [] : inputs.map(({ scope }) => evaluateAsNumber(of, scope));
+  const numbers = amounts.flatMap((value) => toBillionths(value) ?? []).sort((a, b) => Number(a - b));
   const [least, greatest] = [numbers.at(0), numbers.at(-1)];
   const total = numbers.reduce((sum, number) => sum + number, 0n);
   const isTime = ["time", "receivedAt"].includes(String(of).trim());
@@ -77,7 +78,7 @@ function mostFrequent(values: Json[]): Json[] {
 
 function tally(inputs: Input[], { of = "", by = "" }: AttributeConfig) {
   const lines = inputs
-    .map(({ scope }) => ({ key: evaluate(by, scope), amount: toBillionths(evaluate(of, scope)) }))
+    .map(({ scope }) => ({ key: evaluate(by, scope), amount: toBillionths(evaluateAsNumber(of, scope)) }))
     .filter(({ key, amount }) => key !== null && amount !== undefined);
   const totalOf = (key: Json) =>
     lines

@@ -16,10 +16,19 @@ export function withName(scope: Scope, name: string, value: Json): Scope {
 const parsed = new Map<string, ASTNode>();
 
 export function evaluate(text: string, scope: Scope): Json {
+  return walk(treeOf(text), scope);
+}
+
+/** For the `of` of an aggregate that needs a number. */
+export function evaluateAsNumber(text: string, scope: Scope): Json {
+  return asNumber(treeOf(text), scope);
+}
+
+function treeOf(text: string): ASTNode {
   // YAML hands over `of: 1` as a number.
   const ast = parsed.get(text) ?? parse(String(text)).ast;
   parsed.set(text, ast);
-  return walk(ast, scope);
+  return ast;
 }
 
 export function holds(text: string, scope: Scope): boolean {
@@ -28,6 +37,10 @@ export function holds(text: string, scope: Scope): boolean {
 
 function walk(node: ASTNode, scope: Scope): Json {
   const value = (child: ASTNode) => walk(child, scope);
+  const compared = ([a, b]: ASTNode[]): [Json, Json] => [
+    beside(value(b), a, scope),
+    beside(value(a), b, scope),
+  ];
   switch (node.op) {
     case "value":
       return literal(node.args);
@@ -50,29 +63,34 @@ function walk(node: ASTNode, scope: Scope): Json {
     case "!_":
       return value(node.args) !== true;
     case "-_": {
-      const operand = value(node.args);
+      const operand = asNumber(node.args, scope);
       return isNumeric(operand) ? asJsonNumber(-Number(operand)) : null;
     }
     case "==":
-      return equal(value(node.args[0]), value(node.args[1]));
+      return equal(...compared(node.args));
     case "!=":
-      return !equal(value(node.args[0]), value(node.args[1]));
+      return !equal(...compared(node.args));
     case "<":
-      return order(value(node.args[0]), value(node.args[1])) < 0;
+      return order(...compared(node.args)) < 0;
     case "<=":
-      return order(value(node.args[0]), value(node.args[1])) <= 0;
+      return order(...compared(node.args)) <= 0;
     case ">":
-      return order(value(node.args[0]), value(node.args[1])) > 0;
+      return order(...compared(node.args)) > 0;
     case ">=":
-      return order(value(node.args[0]), value(node.args[1])) >= 0;
+      return order(...compared(node.args)) >= 0;
     case "in":
-      return isIn(value(node.args[0]), value(node.args[1]));
-    case "+":
+      return isIn(node.args[0], value(node.args[1]), scope);
+    case "+": {
+      const [a, b] = node.args.map(value);
+      if (typeof a === "string" && typeof b === "string") return a + b;
+      if (Array.isArray(a) && Array.isArray(b)) return [...a, ...b];
+      return arithmetic("+", node.args, scope);
+    }
     case "-":
     case "*":
     case "/":
     case "%":
-      return arithmetic(node.op, value(node.args[0]), value(node.args[1]));
+      return arithmetic(node.op, node.args, scope);
     case "call":
       return call(node.args[0], node.args[1], scope);
     case "rcall":
@@ -111,16 +129,41 @@ function equal(a: Json, b: Json): boolean {
   return a === b || order(a, b) === 0;
 }
 
-function isIn(wanted: Json, container: Json): boolean {
-  if (Array.isArray(container)) return container.some((item) => equal(wanted, item));
+function isIn(node: ASTNode, container: Json, scope: Scope): boolean {
+  if (Array.isArray(container)) return container.some((item) => equal(beside(item, node, scope), item));
+  const wanted = walk(node, scope);
   return isObject(container) && typeof wanted === "string" && Object.hasOwn(container, wanted);
 }
 
-function arithmetic(operator: Operator, a: Json, b: Json): Json {
-  if (isNumeric(a) && isNumeric(b)) return calculate(operator, a, b);
-  if (operator === "+" && typeof a === "string" && typeof b === "string") return a + b;
-  if (operator === "+" && Array.isArray(a) && Array.isArray(b)) return [...a, ...b];
-  return null;
+function arithmetic(operator: Operator, operands: ASTNode[], scope: Scope): Json {
+  const [a, b] = operands.map((operand) => asNumber(operand, scope));
+  return isNumeric(a) && isNumeric(b) ? calculate(operator, a, b) : null;
+}
+
+function beside(other: Json, node: ASTNode, scope: Scope): Json {
+  return typeof other === "number" ? asNumber(node, scope) : walk(node, scope);
+}
+
+/** The value where a number is needed. There, a sum of fields of unknown type is added even if they hold text. */
+function asNumber(node: ASTNode, scope: Scope): Json {
+  const chosen = branchTaken(node, scope);
+  return chosen.op === "+" && isOnlyFields(chosen, scope)
+    ? arithmetic("+", chosen.args, scope)
+    : walk(chosen, scope);
+}
+
+/** The event's own fields that are always text. The reference takes every attribute's type as unknown. */
+const TEXT_NAMES = ["id", "type", "event", "date", "source"];
+
+function isOnlyFields(node: ASTNode, scope: Scope): boolean {
+  const chosen = branchTaken(node, scope);
+  if (chosen.op === "+") return chosen.args.every((operand) => isOnlyFields(operand, scope));
+  return chosen.op === "." || chosen.op === "[]" || (chosen.op === "id" && !TEXT_NAMES.includes(chosen.args));
+}
+
+function branchTaken(node: ASTNode, scope: Scope): ASTNode {
+  if (node.op !== "?:") return node;
+  return branchTaken(node.args[walk(node.args[0], scope) === true ? 1 : 2], scope);
 }
 
 function call(name: string, args: ASTNode[], scope: Scope): Json {
@@ -141,6 +184,8 @@ function call(name: string, args: ASTNode[], scope: Scope): Json {
           .digest()
           .readUInt32BE() % 100
       );
+    case "string":
+      return typeof a === "object" ? null : String(a);
     case "lowerAscii":
       return typeof a === "string" ? a.replace(/[A-Z]/g, (letter) => letter.toLowerCase()) : null;
     case "contains":

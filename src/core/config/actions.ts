@@ -115,8 +115,8 @@ function occasionNames({ attributes }: Definitions, calendar: Calendar, withEven
   const ofEvent = eventNames(calendar);
   const named = new Map<string, Compiled<Occasion>>();
   for (const name of withEvent ? ofEvent.all : []) {
-    const { run, ...shape } = ofEvent.get(name) as Compiled<EventScope>;
-    named.set(name, { ...shape, run: ({ event }) => (event ? run({ event }) : null) });
+    const { run, type, texts } = ofEvent.get(name) as Compiled<EventScope>;
+    named.set(name, { type, texts, run: ({ event }) => (event ? run({ event }) : null) });
   }
   named.set("traits", { type: "map", run: ({ profile }) => profile.traits });
   for (const { name, shape } of attributes) {

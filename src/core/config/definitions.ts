@@ -191,7 +191,8 @@ class Terms {
       this.compile(source, compileExpression),
     );
     return {
-      ...value,
+      type: value.type,
+      texts: value.texts,
       meaning,
       names,
       run(scope) {

@@ -6,6 +6,7 @@ import { checkType } from "../expression/checks.ts";
 import { compileExpression } from "../expression/compile.ts";
 import { asOutput, type Compiled, type Names, type Shape, type ValueType } from "../expression/compiled.ts";
 import { type EventScope, eventNames } from "../expression/event-names.ts";
+import { usedAsNumber } from "../expression/sums.ts";
 import { type Json, valueKey } from "../json.ts";
 import { latestOf, type Measure, shortHash } from "../measure.ts";
 import { type NameBits, nameBits } from "../name-bits.ts";
@@ -46,7 +47,8 @@ export function compileMeasure(
       return compiled;
     });
 
-  const of = expression("of", inputNames, options.numbers ? ["number", "time", "text"] : ["any"]);
+  const written = expression("of", inputNames, options.numbers ? ["number", "time", "text"] : ["any"]);
+  const of = written && options.numbers ? usedAsNumber(written) : written;
   // One time stays a time for other expressions; inside a list it is text already.
   const by = expression("by", inputNames, ["any"]);
   const value = of && (options.gives === "list" && !by ? asOutput(of) : of).run;

@@ -9,7 +9,7 @@ import { asOutput } from "./compiled.ts";
 import { eventNames } from "./event-names.ts";
 
 const properties = JSON.parse(`{
-  "total": 2.55, "quantity": "6", "name": "Tea Pot", "nothing": null, "flag": true, "__proto__": {"x": 1},
+  "total": 2.55, "quantity": "6", "line": "2", "limit": 10, "name": "Tea Pot", "nothing": null, "flag": true, "__proto__": {"x": 1},
   "items": [{"price": 5}, {"price": "12.5"}, {}], "tags": ["a", 7]
 }`);
 const event = { type: "track", time: Date.parse("2026-12-30T20:00:00Z"), properties };
@@ -24,7 +24,22 @@ test.each([
   ["7 / 2", 3.5],
   ["1 / 0", null],
   ["properties.quantity == 6 && properties.quantity > 5.5", true],
-  ['properties.quantity + "1"', 7],
+  ['"+44" + "7700"', "+447700"],
+  ["string(1) + string(2)", "12"],
+  ['properties.quantity + "1"', "61"],
+  ["properties.quantity + 1", 7],
+  ["properties.quantity + properties.total", 8.55],
+  ["properties.quantity + properties.line", "62"],
+  ['properties.quantity + properties.line == "62"', true],
+  ["properties.quantity + properties.line == 8", true],
+  ["properties.quantity + properties.line < properties.limit", true],
+  ["properties.quantity + properties.line in [7, 8]", true],
+  ["properties.quantity + properties.line + properties.limit", 18],
+  ["(properties.quantity + properties.line + properties.line) * 2", 20],
+  ["-(properties.flag ? properties.quantity + properties.line : 0)", -8],
+  ['(properties.quantity + "." + properties.line) * 2', 12.4],
+  ["(string(properties.quantity) + properties.line) * 2", 124],
+  ["int(properties.quantity + properties.line)", 62],
   ['properties.name + "!"', "Tea Pot!"],
   ["properties.name + 1", null],
   ["properties.a.b.c", null],
@@ -49,6 +64,12 @@ test.each([
   ],
   ['{"at": time + duration("1h")}', { at: "2026-12-30T21:00:00.000Z" }],
   ['time - timestamp("2026-12-30")', 72_000_000],
+  ['["1h30m", "1.5h", "1.1h", "-.5m", "+1w1d"].map(t, duration(t))', [5.4e6, 5.4e6, 3.96e6, -3e4, 6.912e8]],
+  [
+    '["500ms", "1m1ms", "1500us", "2µs", "7ns", "0", "-0s"].map(t, duration(t))',
+    [500, 60_001, 1.5, 0.002, 7e-6, 0, 0],
+  ],
+  ['["", "-", "5", "h", "1h30", "1h 30m", "1h-30m", "1M"].filter(t, duration(t) != null)', []],
 ])("%s is %j", (text, expected) => expect(run(text)).toEqual(expected));
 
 test.each([
@@ -72,6 +93,26 @@ test.each([
 test("a pattern that would backtrack for ever does not", () => {
   const { run } = compileExpression('event.matches("^(a+)+$")', names);
   expect(run({ event: { event: `${"a".repeat(50_000)}!` } })).toBe(false);
+});
+
+test("any sum of texts and numbers gives what the reference gives", () => {
+  const leaf = fc.constantFrom(
+    ...["quantity", "line", "limit", "name", "missing"].map((name) => `properties.${name}`),
+    ...["8", '"8"', "string(properties.line)"],
+  );
+  const { sum } = fc.letrec((tie) => ({
+    sum: fc.oneof(
+      { maxDepth: 3 },
+      leaf,
+      { weight: 4, arbitrary: fc.tuple(tie("sum"), tie("sum")).map(([a, b]) => `(${a} + ${b})`) },
+      fc.tuple(fc.boolean(), tie("sum"), tie("sum")).map(([test, a, b]) => `(${test} ? ${a} : ${b})`),
+    ),
+  }));
+  const property = fc.property(sum, sum, (a, b) => {
+    const text = `[${a}, ${a} - ${b}, ${a} < ${b}, ${a} == ${b}, ${a} in [8, "66", ${b}]]`;
+    expect(run(text)).toEqual(evaluate(text, () => properties));
+  });
+  fc.assert(property, seeded(500));
 });
 
 test("any expression that loads gives what the reference gives", () => {

@@ -5,6 +5,7 @@ import { compileCall } from "./calls.ts";
 import { checkComparison, checkMembership, checkType, either } from "./checks.ts";
 import { asOutput, type Compiled, comparableTo, type Names, type ValueType } from "./compiled.ts";
 import { ARITHMETIC, COMPARISONS, index, isIn, isKey } from "./operators.ts";
+import { beside, compileSum, operandOf, usedAsNumber } from "./sums.ts";
 import { type Compiler, sourceOf } from "./syntax.ts";
 
 /** Compiles CEL syntax to closures. CEL's own evaluators fail on missing fields and mixed numbers. */
@@ -76,7 +77,12 @@ const compile: Compiler = <Scope>(node: ASTNode, names: Names<Scope>): Compiled<
       const [yes, no] = [operand(node.args[1]), operand(node.args[2])];
       const shape = either(yes, no);
       const [ifTrue, ifFalse] = shape.type === "time" ? [yes, no] : [asOutput(yes), asOutput(no)];
-      return { ...shape, run: (scope) => (test.run(scope) === true ? ifTrue : ifFalse).run(scope) };
+      const [operandIfTrue, operandIfFalse] = [operandOf(ifTrue), operandOf(ifFalse)];
+      return {
+        ...shape,
+        run: (scope) => (test.run(scope) === true ? ifTrue : ifFalse).run(scope),
+        operand: (scope) => (test.run(scope) === true ? operandIfTrue : operandIfFalse)(scope),
+      };
     }
     case "&&":
     case "||": {
@@ -90,7 +96,12 @@ const compile: Compiler = <Scope>(node: ASTNode, names: Names<Scope>): Compiled<
       return { type: "boolean", run: (scope) => run(scope) !== true };
     }
     case "-_":
-      return binary("number", ARITHMETIC["*"], literal(-1), operand(node.args, "number", "text"));
+      return binary(
+        "number",
+        ARITHMETIC["*"],
+        literal(-1),
+        usedAsNumber(operand(node.args, "number", "text")),
+      );
     case "in": {
       const [valueNode, list] = node.args;
       const value = asOutput(operand(valueNode));
@@ -100,7 +111,7 @@ const compile: Compiler = <Scope>(node: ASTNode, names: Names<Scope>): Compiled<
           list.args.map((item) => asOutput(operand(item))),
           sourceOf(node),
         );
-      return binary("boolean", isIn, value, operand(list, "list", "map"));
+      return membership(value, operand(list, "list", "map"));
     }
     case "==":
     case "!=":
@@ -111,7 +122,7 @@ const compile: Compiler = <Scope>(node: ASTNode, names: Names<Scope>): Compiled<
       const [left, right] = [operand(node.args[0]), operand(node.args[1])];
       const [a, b] = [comparableTo(right, left), comparableTo(left, right)];
       checkComparison(node.op, a, b, sourceOf(node));
-      return binary("boolean", COMPARISONS[node.op], a, b);
+      return comparison(COMPARISONS[node.op], a, b);
     }
     case "+":
     case "-":
@@ -119,7 +130,10 @@ const compile: Compiler = <Scope>(node: ASTNode, names: Names<Scope>): Compiled<
     case "/":
     case "%": {
       const [a, b] = [operand(node.args[0]), operand(node.args[1])];
-      return binary(arithmeticType(node.op, a.type, b.type), ARITHMETIC[node.op], a, b);
+      const type = arithmeticType(node.op, a.type, b.type);
+      return node.op === "+"
+        ? compileSum(type, a, b)
+        : binary(type, ARITHMETIC[node.op], usedAsNumber(a), usedAsNumber(b));
     }
     case "call":
       return compileCall(node.args[0], node.args[1], names, compile);
@@ -148,9 +162,40 @@ function binary<Scope>(
   return { type, run: (scope) => operate(a(scope), b(scope)) };
 }
 
+function comparison<Scope>(
+  compare: (a: Json, b: Json) => Json,
+  a: Compiled<Scope>,
+  b: Compiled<Scope>,
+): Compiled<Scope> {
+  if (!a.operand && !b.operand) return binary("boolean", compare, a, b);
+  const [leftIn, rightIn] = [operandOf(a), operandOf(b)];
+  return {
+    type: "boolean",
+    run(scope) {
+      const [left, right] = [leftIn(scope), rightIn(scope)];
+      return compare(beside(right.value, left), beside(left.value, right));
+    },
+  };
+}
+
+function membership<Scope>(value: Compiled<Scope>, container: Compiled<Scope>): Compiled<Scope> {
+  const { operand } = value;
+  if (!operand) return binary("boolean", isIn, value, container);
+  return {
+    type: "boolean",
+    run(scope) {
+      const [wanted, items] = [operand(scope), container.run(scope)];
+      return Array.isArray(items)
+        ? items.some((item) => COMPARISONS["=="](beside(item, wanted), item))
+        : isIn(wanted.value, items);
+    },
+  };
+}
+
 function arithmeticType(operator: string, a: ValueType, b: ValueType): ValueType {
   const shiftsTime =
     (a === "time") !== (b === "time") && (operator === "+" || (operator === "-" && a === "time"));
   if (shiftsTime) return "time";
-  return operator !== "+" || a === "number" || b === "number" ? "number" : "any";
+  if (operator !== "+" || a === "number" || b === "number") return "number";
+  return a === "text" && b === "text" ? "text" : "any";
 }

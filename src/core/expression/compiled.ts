@@ -14,6 +14,17 @@ export interface Shape {
 export interface Compiled<Scope> extends Shape {
   /** Never throws. */
   run(scope: Scope): Json;
+  /** Set if the result comes from `+`, whose meaning can depend on how the result is used. */
+  operand?: ((scope: Scope) => Operand) | undefined;
+}
+
+/** A value, with what `+` and the comparisons need to know about it. */
+export interface Operand {
+  value: Json;
+  /** What it is where a number is needed. If `value` is two fields joined, this is the two fields added. */
+  inArithmetic: Json;
+  /** The expression itself makes it text, as a literal or `string(x)` does, so `+` never adds it to another text. */
+  isText: boolean;
 }
 
 /** The top-level names that an expression may use. */

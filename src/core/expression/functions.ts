@@ -1,5 +1,5 @@
 import { asNumber } from "../decimal.ts";
-import { parseDuration } from "../duration.ts";
+import { parseCelDuration } from "../duration.ts";
 import { isObject, type Json } from "../json.ts";
 import { parseTimestamp } from "../timestamp.ts";
 import type { ValueType } from "./compiled.ts";
@@ -22,7 +22,7 @@ export const FUNCTIONS = new Map<string, PlainFunction>(
     upperAscii: ofText("text", (text) => text.replace(/[a-z]+/g, (run) => run.toUpperCase())),
     trim: ofText("text", (text) => text.trim()),
     split: { type: "list", takes: ["text", "text"], call: split },
-    duration: ofText("number", (text) => parseDuration(text) ?? null),
+    duration: ofText("number", (text) => parseCelDuration(text) ?? null),
     timestamp: { type: "time", takes: ["any"], call: (value) => parseTimestamp(value) ?? null },
     double: { type: "number", takes: ["any"], call: (value) => asNumber(value) ?? null },
     int: { type: "number", takes: ["any"], call: truncate },

@@ -15,10 +15,8 @@ export const COMPARISONS = {
   ">=": (a, b) => compare(a, b) >= 0,
 } satisfies Record<string, Operator>;
 
-const addNumbers = numeric((a, b) => roundAgainst(a + b, a, b));
-
 export const ARITHMETIC = {
-  "+": (a, b) => addNumbers(a, b) ?? concatenate(a, b),
+  "+": numeric((a, b) => roundAgainst(a + b, a, b)),
   "-": numeric((a, b) => roundAgainst(a - b, a, b)),
   "*": numeric((a, b) => round(a * b)),
   "/": numeric((a, b) => round(a / b)),
@@ -59,7 +57,8 @@ function compare(a: Json, b: Json): number {
   return (asNumber(a) ?? Number.NaN) - (asNumber(b) ?? Number.NaN);
 }
 
-function concatenate(a: Json, b: Json): Json {
+/** Null unless they are two texts or two lists. */
+export function concatenate(a: Json, b: Json): Json {
   if (typeof a === "string" && typeof b === "string") return paidFor(a + b);
   return Array.isArray(a) && Array.isArray(b) ? paidFor(a.concat(b)) : null;
 }
