@@ -21,9 +21,14 @@ export async function backup(file: string, remote: Remote): Promise<void> {
       createGzip({ level: 3 }),
       createWriteStream(draft, { mode: 0o600, flush: true }),
     );
-    const { rows } = await verify(draft);
+    const { rows, isBehind } = await verify(draft);
     renameSync(draft, file);
     console.log(`Wrote ${file}: ${count(rows)} rows.`);
+    if (isBehind)
+      console.error(
+        "The background has stopped, so the backup lacks any webhooks that it had yet to make for the latest events. " +
+          "Back up again once the backlog is falling.",
+      );
   } catch (error) {
     rmSync(draft, { force: true });
     throw new UserError(`The backup failed, and nothing was kept: ${messageOf(error)}`);
@@ -67,7 +72,7 @@ export async function restore(file: string, remote: Remote): Promise<void> {
 }
 
 /** Reads the whole file, so that nothing is loaded from one that is cut off or damaged. */
-async function verify(file: string): Promise<{ header: Header; rows: number }> {
+async function verify(file: string): Promise<Trailer & { header: Header }> {
   const ends: string[] = [];
   let rows = 0;
   try {
@@ -76,7 +81,8 @@ async function verify(file: string): Promise<{ header: Header; rows: number }> {
       else if (ends.push(line) > 2) break;
     }
     const [header, trailer] = ends.map((line) => JSON.parse(line)) as [Header?, Trailer?];
-    if (header?.backstitchBackup && trailer?.rows === rows && ends.length === 2) return { header, rows };
+    if (header?.backstitchBackup && trailer?.rows === rows && ends.length === 2)
+      return { header, ...trailer };
   } catch (error) {
     if ("syscall" in (error as object)) throw error;
   }

@@ -6,6 +6,7 @@ import { BACKED_UP } from "../engine/backup/format.ts";
 import type { Engine } from "../engine/engine.ts";
 import { Conflict } from "../engine/operator/corrections.ts";
 import { BadRequest, textOf } from "../protocols/request.ts";
+import { whenAbandoned } from "./abandonment.ts";
 import type { Admission } from "./admission.ts";
 import type { Report } from "./fault-log.ts";
 import { sendLines } from "./json-lines.ts";
@@ -29,7 +30,7 @@ interface ById {
 /** What `backup` and `restore` call, under `/api`. */
 export function backupRoutes(
   app: FastifyInstance,
-  { context, restorer }: Engine,
+  { context, log, restorer }: Engine,
   admission: Admission,
   report: Report,
 ): void {
@@ -37,7 +38,7 @@ export function backupRoutes(
   app.post("/backup", async (_, reply) => {
     if (await restorer.isUnfinished())
       throw new Conflict("A restore into this store is unfinished, so a backup would not be whole.");
-    return sendLines(reply, backUp(context), report);
+    return sendLines(reply, backUp(context, log, whenAbandoned(reply)), report);
   });
 
   app.post("/restores", ({ raw }) =>

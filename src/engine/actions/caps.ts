@@ -20,7 +20,12 @@ export class Caps {
   }
 
   /** Whether the action may fire. Asking again with the same id spends nothing more. */
-  spend(action: Action, person: NamedPerson, firingId: string, now: number): Promise<boolean> {
+  spend(
+    action: Action,
+    person: Pick<NamedPerson, "id" | "keys">,
+    firingId: string,
+    now: number,
+  ): Promise<boolean> {
     if (!action.cap) return Promise.resolve(true);
     const name = person.id + action.key;
     const attempt = (waitsMs: number[]): Promise<boolean> =>
@@ -40,7 +45,7 @@ export class Caps {
 
   async #spend(
     { cap, key }: Action,
-    { id, keys }: NamedPerson,
+    { id, keys }: Pick<NamedPerson, "id" | "keys">,
     firingId: string,
     now: number,
   ): Promise<boolean> {

@@ -3,11 +3,15 @@ import { isoTime } from "../../core/timestamp.ts";
 import type { Context } from "../context.ts";
 import { readLedgers } from "../members/journal.ts";
 import { type Page, type PageRequest, pageOf } from "../page.ts";
+import type { Erased } from "../removal/erased.ts";
 import { stampAt } from "../stamps.ts";
 import { Mark } from "../work/marks.ts";
-import type { WorkLog } from "../work/work-log.ts";
+import type { Touched, WorkLog } from "../work/work-log.ts";
 
 export const DELIVERY_ID = /^msg_[\da-f]{32}$/;
+
+/** Comes before the id in a request to retry, if the delivery has come with a backup. */
+export const RESTORED_PREFIX = "restored ";
 
 const FAILURES: Range = { table: "failures", partition: "all" };
 
@@ -27,7 +31,8 @@ export interface Delivery {
   error?: string | undefined;
 }
 
-export function deliveryRow(id: string, key: "state" | "body"): RowKey {
+/** `restored` holds the state that came with a backup, until the delivery's shard has adopted it. */
+export function deliveryRow(id: string, key: "state" | "body" | "restored"): RowKey {
   return { table: "deliveries", partition: id, key };
 }
 
@@ -39,6 +44,16 @@ export function openDeliveries(key: string): Range {
 /** Lists a delivery from its first failure until it succeeds. */
 export function failureRow(id: string, { createdAt }: Delivery): RowKey {
   return { ...FAILURES, key: stampAt(createdAt) + id };
+}
+
+export function adoptionRequest(id: string, { owner }: Delivery): Touched {
+  return [owner, 0, Mark.RETRY, RESTORED_PREFIX + id];
+}
+
+/** Whether it tells of someone who has been erased since it was made. */
+export function predatesErasure(erased: Erased, { owner, others = [], createdAt }: Delivery): boolean {
+  const keys = [owner, ...others.filter((key) => !erased.wasShared(key))];
+  return keys.some((key) => erased.drops(key, { datedAt: createdAt }));
 }
 
 export function describeFailure(id: string, delivery: Delivery): object {

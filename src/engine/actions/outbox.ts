@@ -1,11 +1,19 @@
-import { scanAll } from "../../core/store.ts";
+import { type RowKey, scanAll } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { Context } from "../context.ts";
 import type { Draft } from "../members/draft.ts";
 import type { Observation } from "../read/observation.ts";
 import { Mark } from "../work/marks.ts";
 import type { Courier, Outcome } from "./courier.ts";
-import { type Delivery, deliveryRow, describeFailure, failureRow, openDeliveries } from "./deliveries.ts";
+import {
+  type Delivery,
+  deliveryRow,
+  describeFailure,
+  failureRow,
+  openDeliveries,
+  predatesErasure,
+  RESTORED_PREFIX,
+} from "./deliveries.ts";
 import { type Fired, firingId } from "./judge.ts";
 
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
@@ -60,9 +68,7 @@ export class Outbox {
       const { profile } = observation;
       const value = JSON.stringify({ type: name, timestamp: isoTime(draft.now), data: { profile, payload } });
       if (Buffer.byteLength(value) <= MAX_BODY_BYTES) draft.prepare({ ...deliveryRow(id, "body"), value });
-      draft.ledger.deliveries.pending++;
-      for (const key of [owner, ...others]) draft.set({ ...openDeliveries(key), key: id }, "");
-      this.#send(draft, id, {
+      this.#open(draft, id, {
         action: name,
         profile: profile.id,
         owner,
@@ -94,13 +100,21 @@ export class Outbox {
         !waitMs,
       );
       this.#save(draft, id, failed);
-      draft.set(failureRow(id, failed), JSON.stringify(describeFailure(id, failed)));
+      this.#listFailure(draft, id, failed);
     });
   }
 
-  retry(draft: Draft, ids: string[]): Promise<void> {
-    return this.#forEach(draft, ids, (id, delivery) =>
-      this.#send(draft, id, this.#setGivenUp(draft, delivery, false)),
+  /** Each request is a delivery's id, which follows `RESTORED_PREFIX` if it has come with a backup. */
+  async retry(draft: Draft, requests: string[]): Promise<void> {
+    const isRestored = (request: string): boolean => request.startsWith(RESTORED_PREFIX);
+    await this.#adopt(
+      draft,
+      requests.filter(isRestored).map((request) => request.slice(RESTORED_PREFIX.length)),
+    );
+    await this.#forEach(
+      draft,
+      requests.filter((request) => !isRestored(request)),
+      (id, delivery) => this.#send(draft, id, this.#setGivenUp(draft, delivery, false)),
     );
   }
 
@@ -117,21 +131,41 @@ export class Outbox {
     const ids = (await scanAll(draft.store, openDeliveries(erasedKey))).map(({ key }) => key);
     await this.#forEach(draft, ids, (id, delivery) => {
       if (delivery.owner === erasedKey) return this.#close(draft, id, delivery);
-      if (!this.#predatesErasure(delivery)) return;
+      if (!predatesErasure(this.#context.erased, delivery)) return;
       // Its own shard closes it when asked to send it.
       draft.write({ ...deliveryRow(id, "body"), value: undefined });
       draft.requests.push([delivery.owner, 0, Mark.RETRY, id]);
     });
   }
 
-  #predatesErasure({ owner, others = [], createdAt }: Delivery): boolean {
-    const { erased } = this.#context;
-    const keys = [owner, ...others.filter((key) => !erased.wasShared(key))];
-    return keys.some((key) => erased.drops(key, { datedAt: createdAt }));
+  /** Takes on deliveries from a backup, and tries each now. A restore that is run again brings the same ones again. */
+  async #adopt(draft: Draft, ids: string[]): Promise<void> {
+    const rowsOf = (id: string): RowKey[] => [deliveryRow(id, "restored"), deliveryRow(id, "state")];
+    await draft.get(ids.flatMap(rowsOf));
+    for (const id of ids) {
+      const [restored, state] = await draft.get(rowsOf(id));
+      draft.write({ ...deliveryRow(id, "restored"), value: undefined });
+      if (state === "") draft.write({ ...deliveryRow(id, "body"), value: undefined });
+      if (restored === undefined || state !== undefined) continue;
+      const delivery: Delivery = { ...JSON.parse(restored), isGivenUp: false, due: draft.now };
+      if (delivery.attempts > 0) this.#listFailure(draft, id, delivery);
+      this.#open(draft, id, delivery);
+    }
+  }
+
+  #open(draft: Draft, id: string, delivery: Delivery): void {
+    draft.ledger.deliveries.pending++;
+    for (const key of [delivery.owner, ...(delivery.others ?? [])])
+      draft.set({ ...openDeliveries(key), key: id }, "");
+    this.#send(draft, id, delivery);
+  }
+
+  #listFailure(draft: Draft, id: string, delivery: Delivery): void {
+    draft.set(failureRow(id, delivery), JSON.stringify(describeFailure(id, delivery)));
   }
 
   #send(draft: Draft, id: string, delivery: Delivery): void {
-    if (this.#predatesErasure(delivery)) {
+    if (predatesErasure(this.#context.erased, delivery)) {
       this.#close(draft, id, delivery);
       return;
     }

@@ -1,13 +1,21 @@
 import { randomUUID } from "node:crypto";
-import { getOne } from "../../core/store.ts";
+import { getOne, type Store } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { Context } from "../context.ts";
 import { readFiled } from "../installation.ts";
 import { PURGED_ROW } from "../removal/erasure-job.ts";
+import type { Stamp } from "../stamps.ts";
+import type { WorkLog } from "../work/work-log.ts";
+import { catchUp } from "./catch-up.ts";
 import { BACKED_UP, BACKUP_FORMAT, type BackedUpRow, type Header, type Trailer } from "./format.ts";
+import { undeliveredRows } from "./undelivered.ts";
 
-/** The lines of a backup, some at a time. It holds every event that was acknowledged before it began. */
-export async function* backUp({ store, clock, fleet }: Context): AsyncGenerator<string> {
+/**
+ * The lines of a backup, some at a time. It holds every event that was acknowledged before it began.
+ * `signal` says that nobody is reading any more.
+ */
+export async function* backUp(context: Context, log: WorkLog, signal: AbortSignal): AsyncGenerator<string> {
+  const { store, clock, fleet, config } = context;
   fleet.checkReady();
   const purgedThrough = (await getOne(store, PURGED_ROW)) ?? "";
   yield lineOf({
@@ -16,23 +24,30 @@ export async function* backUp({ store, clock, fleet }: Context): AsyncGenerator<
     startedAt: isoTime(clock()),
     filed: await readFiled(store),
   });
-  let rows = 0;
+  const trailer: Trailer = { rows: 0 };
   for (const table of BACKED_UP) {
-    for await (const page of store.walk(table)) {
-      rows += page.length;
-      const lines = page.map(({ partition, key, value }) => {
-        const isPurged = table === "erasures" && key <= purgedThrough;
-        return lineOf([
-          table,
-          partition,
-          key,
-          isPurged ? JSON.stringify({ ...JSON.parse(value), isPurged }) : value,
-        ]);
-      });
-      yield lines.join("");
+    if (table === "deliveries" && config.actions.some(({ webhook }) => webhook))
+      if (!(await catchUp(context, log, signal))) trailer.isBehind = true;
+    const pages = table === "deliveries" ? undeliveredRows(context) : rowsOf(store, table, purgedThrough);
+    for await (const rows of pages) {
+      trailer.rows += rows.length;
+      if (rows.length > 0) yield rows.map(lineOf).join("");
     }
   }
-  yield lineOf({ rows });
+  yield lineOf(trailer);
+}
+
+async function* rowsOf(
+  store: Store,
+  table: BackedUpRow[0],
+  purgedThrough: Stamp,
+): AsyncGenerator<BackedUpRow[]> {
+  for await (const page of store.walk(table)) {
+    yield page.map(({ partition, key, value }) => {
+      const isPurged = table === "erasures" && key <= purgedThrough;
+      return [table, partition, key, isPurged ? JSON.stringify({ ...JSON.parse(value), isPurged }) : value];
+    });
+  }
 }
 
 /** JSON leaves U+2028 and U+2029 bare, and some readers of lines break at them. */

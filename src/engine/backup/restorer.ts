@@ -15,6 +15,7 @@ import { ERASURES } from "../removal/erased.ts";
 import { Mark } from "../work/marks.ts";
 import type { WorkLog } from "../work/work-log.ts";
 import { BACKUP_FORMAT, type BackedUpRow, type Header } from "./format.ts";
+import { dropErased, handToShards } from "./undelivered.ts";
 
 const RESTORING_ROW: RowKey = { table: "meta", partition: "installation", key: "restoring" };
 const PARALLEL_CHANGES = 16;
@@ -86,11 +87,14 @@ export class Restorer {
     );
     await store.write([
       ...links,
+      ...rowsOf("deliveries"),
       ...rowsOf("audit"),
       ...erasures,
       ...(store.sharing ? [] : [stamps.record()]),
     ]);
     for (const { value = "" } of erasures) erased.add(JSON.parse(value));
+    // This cannot wait for the end, since the background is about to scrub what those erasures have deleted.
+    if (erasures.some(({ value = "" }) => !JSON.parse(value).isPurged)) await dropErased(context);
     await mapAtMost(rowsOf("firings"), PARALLEL_CHANGES, async (row) => {
       if (row.key === "handled") await store.write([{ ...row, version: 1 }]);
       else if (row.key === "fired") await store.write([row]);
@@ -99,11 +103,12 @@ export class Restorer {
     return { events: filings.length, skipped: events.length - filings.length };
   }
 
-  /** Only now are profiles whole, and so worth a look. */
+  /** Only now are profiles whole, and so worth a look; and all erasures known, so that webhooks may be sent. */
   async finish(id: string): Promise<void> {
     const { context, log } = this.#parts;
     await this.#restoring(id);
     await lookAtEveryone(context, log, Mark.RESTORED);
+    await handToShards(context, log);
     await context.store.write([{ ...RESTORING_ROW, value: undefined }]);
   }
 

@@ -87,7 +87,8 @@ export async function publish(
     watched: outlook.watched,
     imported: countsAmong(imports, outlook.watched),
     importedAt,
-    turn: turn + Number(crossings.length > 0),
+    // A backup lacks this count. Starting from 0 again would give new webhooks the ids of earlier ones.
+    turn: marks & Mark.RESTORED ? Math.max(turn, draft.now) : turn + Number(crossings.length > 0),
     timer: keepTimer(draft, id, old?.timer, outlook.changesAt),
   };
   if (!old || !isSameStanding(old, standing)) {
