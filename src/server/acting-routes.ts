@@ -5,9 +5,10 @@ import { SPANS, type Span, sizeHistory } from "../engine/members/size-history.ts
 import { BadRequest } from "../protocols/request.ts";
 import { requireAudience } from "./api-routes.ts";
 import { NotFound } from "./failures.ts";
-import { encodeCursor, parameters, readLimit, readPage } from "./query.ts";
+import { takes } from "./inputs.ts";
+import { encodeCursor, PAGE_PARAMETERS, readLimit, readPage, type WithQuery } from "./query.ts";
 
-interface ByName {
+interface ByName extends WithQuery {
   Params: { name: string };
 }
 
@@ -16,31 +17,43 @@ export function actingRoutes(app: FastifyInstance, engine: Engine): void {
   const { lists, feed, firings, deliveries } = engine;
   app.get("/audiences", async () => ({ audiences: await lists.sizes() }));
 
-  app.get<ByName>("/audiences/:name/members", async ({ params: { name }, query }) => {
-    requireAudience(engine, name);
-    const { items, next } = await lists.members(name, readPage(query));
-    return { members: items, next: encodeCursor(next) };
-  });
+  app.get<ByName>(
+    "/audiences/:name/members",
+    takes({ query: PAGE_PARAMETERS }),
+    async ({ params: { name }, query }) => {
+      requireAudience(engine, name);
+      const { items, next } = await lists.members(name, readPage(query));
+      return { members: items, next: encodeCursor(next) };
+    },
+  );
 
-  app.get<ByName>("/audiences/:name/history", async ({ params: { name }, query }) => {
-    requireAudience(engine, name);
-    const { span = "24h" } = parameters(query, ["span"]);
-    if (!Object.hasOwn(SPANS, span))
-      throw new BadRequest(`span is ${Object.keys(SPANS).join(" or ")}, not ${quote(span)}.`);
-    return { sizes: await sizeHistory(engine.context, name, span as Span) };
-  });
+  app.get<ByName>(
+    "/audiences/:name/history",
+    takes({ query: ["span"] }),
+    async ({ params: { name }, query }) => {
+      requireAudience(engine, name);
+      const { span = "24h" } = query;
+      if (!Object.hasOwn(SPANS, span))
+        throw new BadRequest(`span is ${Object.keys(SPANS).join(" or ")}, not ${quote(span)}.`);
+      return { sizes: await sizeHistory(engine.context, name, span as Span) };
+    },
+  );
 
-  app.get<ByName>("/audiences/:name/changes", async ({ params: { name }, query }) => {
-    requireAudience(engine, name);
-    return { changes: await feed.latestOf(name, readLimit(parameters(query, ["limit"]).limit)) };
-  });
+  app.get<ByName>(
+    "/audiences/:name/changes",
+    takes({ query: ["limit"] }),
+    async ({ params: { name }, query }) => {
+      requireAudience(engine, name);
+      return { changes: await feed.latestOf(name, readLimit(query.limit)) };
+    },
+  );
 
-  app.get("/firings", async ({ query }) => {
+  app.get<WithQuery>("/firings", takes({ query: PAGE_PARAMETERS }), async ({ query }) => {
     const { items, next } = await firings.list(readPage(query));
     return { firings: items, next: encodeCursor(next) };
   });
 
-  app.get("/deliveries", async ({ query }) => {
+  app.get<WithQuery>("/deliveries", takes({ query: PAGE_PARAMETERS }), async ({ query }) => {
     const { items, next } = await deliveries.failures(readPage(query));
     return { deliveries: items, next: encodeCursor(next) };
   });

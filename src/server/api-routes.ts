@@ -4,29 +4,33 @@ import { UUID } from "../core/identity/identifier.ts";
 import { isoTime } from "../core/timestamp.ts";
 import type { Engine } from "../engine/engine.ts";
 import { NotFound } from "./failures.ts";
-import { encodeCursor, pageOfParameters, parameters, readAt, readPage, timeOfAt } from "./query.ts";
+import { takes } from "./inputs.ts";
+import { encodeCursor, PAGE_PARAMETERS, readAt, readPage, type WithQuery } from "./query.ts";
 
-export interface ByRef {
+export interface ByRef extends WithQuery {
   Params: { ref: string };
 }
 
 /** What the `api` role serves under `/api`. */
 export function apiRoutes(app: FastifyInstance, engine: Engine): void {
-  app.get<ByRef>("/profiles/:ref", async ({ params, query }) => {
+  app.get<ByRef>("/profiles/:ref", takes({ query: ["at"] }), async ({ params, query }) => {
     const at = readAt(query);
     return (await engine.profiles.read(params.ref, at)) ?? noProfile(engine, params.ref, at);
   });
 
-  app.get<ByRef>("/profiles/:ref/events", async ({ params, query }) => {
-    const given = parameters(query, ["limit", "cursor", "at"]);
-    const until = (timeOfAt(given.at) ?? Number.POSITIVE_INFINITY) + 1;
-    const { items, next } =
-      (await engine.profiles.events(params.ref, { ...pageOfParameters(given), until })) ??
-      noProfile(engine, params.ref);
-    return { events: items, next: encodeCursor(next) };
-  });
+  app.get<ByRef>(
+    "/profiles/:ref/events",
+    takes({ query: [...PAGE_PARAMETERS, "at"] }),
+    async ({ params, query }) => {
+      const until = (readAt(query) ?? Number.POSITIVE_INFINITY) + 1;
+      const { items, next } =
+        (await engine.profiles.events(params.ref, { ...readPage(query), until })) ??
+        noProfile(engine, params.ref);
+      return { events: items, next: encodeCursor(next) };
+    },
+  );
 
-  app.get("/rejected", async ({ query }) => {
+  app.get<WithQuery>("/rejected", takes({ query: PAGE_PARAMETERS }), async ({ query }) => {
     const { items, next } = await engine.rejected.list(readPage(query));
     return { rejected: items, next: encodeCursor(next) };
   });

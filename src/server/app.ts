@@ -17,6 +17,7 @@ import { exportRoutes } from "./export-routes.ts";
 import { NotFound, sendFailure } from "./failures.ts";
 import type { Report } from "./fault-log.ts";
 import { importRoutes } from "./import-routes.ts";
+import { refuseUnknownInputs } from "./inputs.ts";
 import { insightRoutes } from "./insight-routes.ts";
 import { measure } from "./metrics.ts";
 import { OPENAPI } from "./openapi/document.ts";
@@ -87,7 +88,13 @@ export function createApp(
   const metricsRoute = measure(app, fullStatus);
   const accessOf = accessBy(keyDigest, engine);
   if (roles.includes("api"))
-    app.register(async (spaces) => profileApiRoutes(spaces, engine, accessOf), { prefix: "/v1/spaces" });
+    app.register(
+      async (spaces) => {
+        refuseUnknownInputs(spaces, admission);
+        profileApiRoutes(spaces, engine, accessOf);
+      },
+      { prefix: "/v1/spaces" },
+    );
   const activity = new Activity(app, engine);
   const threads = new SortingThreads(report);
   app.addHook("onClose", async () => threads.stop());
@@ -104,14 +111,15 @@ export function createApp(
   app.register(
     async (api) => {
       requireKey(api, accessOf);
+      refuseUnknownInputs(api, admission);
       if (roles.includes("api")) {
         apiRoutes(api, engine);
         insightRoutes(api, engine, activity);
-        configRoutes(api, engine, { admission, accessOf, isDemo });
+        configRoutes(api, engine, { accessOf, isDemo });
         actingRoutes(api, engine);
         changesRoute(api, engine);
         decideRoute(api, engine, collector);
-        operatorRoutes(api, engine, admission);
+        operatorRoutes(api, engine);
         importRoutes(api, engine, admission, collector);
         exportRoutes(api, engine, report);
         backupRoutes(api, engine, admission, report);

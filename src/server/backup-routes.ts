@@ -9,6 +9,7 @@ import { BadRequest, textOf } from "../protocols/request.ts";
 import { whenAbandoned } from "./abandonment.ts";
 import type { Admission } from "./admission.ts";
 import type { Report } from "./fault-log.ts";
+import { takes } from "./inputs.ts";
 import { sendLines } from "./json-lines.ts";
 import { parseBody } from "./readings.ts";
 
@@ -41,10 +42,10 @@ export function backupRoutes(
     return sendLines(reply, backUp(context, log, whenAbandoned(reply)), report);
   });
 
-  app.post("/restores", ({ raw }) =>
+  app.post("/restores", takes({ body: "raw" }), ({ raw }) =>
     admission.withBody(raw, (body) => restorer.begin(read(header, textOf(body)))),
   );
-  app.post<ById>("/restores/:id/rows", ({ raw, params }) =>
+  app.post<ById>("/restores/:id/rows", takes({ body: "raw" }), ({ raw, params }) =>
     admission.withBody(raw, (body) => restorer.add(params.id, read(rows, textOf(body)))),
   );
   app.post<ById>("/restores/:id/finish", async ({ params }) => {

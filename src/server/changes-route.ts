@@ -4,7 +4,8 @@ import type { Engine } from "../engine/engine.ts";
 import type { Change, Feed, FeedCursor } from "../engine/members/feed.ts";
 import { pause } from "../engine/pause.ts";
 import { BadRequest } from "../protocols/request.ts";
-import { parameters, readLimit } from "./query.ts";
+import { takes } from "./inputs.ts";
+import { PAGE_PARAMETERS, readLimit, type WithQuery } from "./query.ts";
 
 const POLL_MS = 50;
 /** Proxies close a connection that is silent for long. */
@@ -17,8 +18,9 @@ export function changesRoute(app: FastifyInstance, { feed }: Engine): void {
     for (const stream of streams) stream.abort();
   });
 
-  app.get("/changes", { exposeHeadRoute: false }, async ({ query, headers }, reply) => {
-    const { limit: asked, cursor: given } = parameters(query, ["limit", "cursor"]);
+  const options = { ...takes({ query: PAGE_PARAMETERS }), exposeHeadRoute: false };
+  app.get<WithQuery>("/changes", options, async ({ query, headers }, reply) => {
+    const { limit: asked, cursor: given } = query;
     const limit = readLimit(asked);
     // A browser's EventSource reconnects to the same address, so the header is the newer of the two.
     const cursor = await readCursor(feed, String(headers["last-event-id"] ?? "") || given);
@@ -28,6 +30,7 @@ export function changesRoute(app: FastifyInstance, { feed }: Engine): void {
       return { changes, cursor: writeCursor(cursor) };
     }
 
+    if (asked !== undefined) throw new BadRequest("A stream of changes has no end, so it takes no limit.");
     // An expired cursor must be found out while there is still a status to send.
     await feed.read(structuredClone(cursor)).next();
     const stream = new AbortController();

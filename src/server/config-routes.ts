@@ -2,29 +2,23 @@ import type { FastifyInstance } from "fastify";
 import { definitionsText, parseDefinitions, VOCABULARY } from "../core/config/drafts.ts";
 import { YamlProblem } from "../core/config/yaml.ts";
 import { TooCostly } from "../core/expression/budget.ts";
-import { field } from "../core/json.ts";
+import { field, type Json } from "../core/json.ts";
 import type { Engine } from "../engine/engine.ts";
 import { preview } from "../engine/insight/preview.ts";
-import { BadRequest, textOf } from "../protocols/request.ts";
+import { BadRequest } from "../protocols/request.ts";
 import { whenAbandoned } from "./abandonment.ts";
-import type { Admission } from "./admission.ts";
 import { type AccessOf, keyOf } from "./authorization.ts";
-import { parseBody } from "./readings.ts";
+import { takes } from "./inputs.ts";
 
 const MAX_DRAFT_CHARACTERS = 64 * 2 ** 10;
 
 interface Parts {
-  admission: Admission;
   accessOf: AccessOf;
   isDemo: boolean;
 }
 
 /** What the server is set to do, with no secret in it; and trying something else. Under `/api`. */
-export function configRoutes(
-  app: FastifyInstance,
-  engine: Engine,
-  { admission, accessOf, isDemo }: Parts,
-): void {
+export function configRoutes(app: FastifyInstance, engine: Engine, { accessOf, isDemo }: Parts): void {
   app.get("/config", async (request) => {
     const { config } = engine;
     const { identity, definitions, actions, sources } = config;
@@ -48,9 +42,9 @@ export function configRoutes(
     };
   });
 
-  app.post("/preview", async ({ raw }, reply) => {
+  app.post("/preview", takes({ body: ["definitions", "profile"] }), async (request, reply) => {
     const abandoned = whenAbandoned(reply);
-    const body = await admission.withBody(raw, async (bytes) => parseBody(textOf(bytes)));
+    const body = (request.body ?? null) as Json;
     const [text, ref] = [field(body, "definitions"), field(body, "profile")];
     if (
       typeof text !== "string" ||

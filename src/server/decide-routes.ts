@@ -7,6 +7,7 @@ import type { Sorted } from "../engine/sorter.ts";
 import { withRightOfWay } from "../engine/turns.ts";
 import { segmentMessage, sourceNamedBy } from "../protocols/segment.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
+import { takes } from "./inputs.ts";
 import { parseBody, type Reading, withWriteKey } from "./readings.ts";
 import { keyOutsideBody } from "./write-keys.ts";
 
@@ -20,7 +21,9 @@ export function decideRoute(api: FastifyInstance, engine: Engine, collector: Col
       return [segmentMessage(body, { receivedAt, source })];
     },
   };
-  api.post("/decide", (request) => decide(engine, collector, request, reading, "api"));
+  api.post("/decide", takes({ body: "raw" }), (request) =>
+    decide(engine, collector, request, reading, "api"),
+  );
 }
 
 /** A browser can claim to be anyone, so it learns only which public actions fired. */

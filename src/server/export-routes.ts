@@ -9,7 +9,9 @@ import { mustWait, myTurn } from "../engine/turns.ts";
 import { segmentMessageOf } from "../protocols/segment-record.ts";
 import { requireAudience } from "./api-routes.ts";
 import type { Report } from "./fault-log.ts";
+import { takes } from "./inputs.ts";
 import { sendLines } from "./json-lines.ts";
+import { readAt, type WithQuery } from "./query.ts";
 
 /** What `export` calls, under `/api`. They are POSTs, so that a read-only key cannot carry off the whole store. */
 export function exportRoutes(app: FastifyInstance, engine: Engine, report: Report): void {
@@ -36,12 +38,19 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, report: Repor
     send(reply, allEvents(context()), ({ event, profileId }) => segmentMessageOf(event, profileId)),
   );
 
-  app.post("/export/profiles", (_, reply) => send(reply, allProfiles(context(), worker, undefined)));
+  const takesAt = takes({ query: ["at"] });
+  app.post<WithQuery>("/export/profiles", takesAt, ({ query }, reply) =>
+    send(reply, allProfiles(context(), worker, { at: readAt(query) })),
+  );
 
-  app.post<{ Params: { name: string } }>("/export/audiences/:name", ({ params: { name } }, reply) => {
-    requireAudience(engine, name);
-    return send(reply, allProfiles(context(), worker, name));
-  });
+  app.post<WithQuery & { Params: { name: string } }>(
+    "/export/audiences/:name",
+    takesAt,
+    ({ params: { name }, query }, reply) => {
+      requireAudience(engine, name);
+      return send(reply, allProfiles(context(), worker, { audience: name, at: readAt(query) }));
+    },
+  );
 }
 
 async function* linesOf<Item>(

@@ -8,6 +8,7 @@ import { piecesOf, RECORD_FORMATS } from "../protocols/file-rows.ts";
 import { BadRequest, checkBatchSize } from "../protocols/request.ts";
 import type { Admission } from "./admission.ts";
 import type { Collector } from "./collector.ts";
+import { takes } from "./inputs.ts";
 import { bulkReading } from "./readings.ts";
 
 /** An id for the import, and what a reader of CSV needs to know of the configuration. */
@@ -41,20 +42,24 @@ export function importRoutes(
     return { id: randomUUID(), timezone, identifierTypes, propertyNames, traitNames };
   });
 
-  app.post<{ Params: { id: string } }>("/imports/:id/rows", async (request): Promise<RowsAnswer> => {
-    const { data } = rowsQuery.safeParse(request.query);
-    if (!data)
-      throw new BadRequest(`Give a format (${RECORD_FORMATS.join(" or ")}) and a sequence (0, 1, 2…).`);
-    const reading = bulkReading(engine.config, { protocol: "file", format: data.format });
-    const turn = { importId: request.params.id, sequence: data.sequence };
-    const { rejected, ...counts } = await admission.withBody(request.raw, (body, hold) =>
-      importer.add(
-        turn,
-        sortedPieces(body, (bytes) => collector.sort(bytes, reading, hold)),
-      ),
-    );
-    return { ...counts, rejected: rejected.map(({ index, reason }) => ({ row: index, reason })) };
-  });
+  app.post<{ Params: { id: string } }>(
+    "/imports/:id/rows",
+    takes({ query: Object.keys(rowsQuery.shape), body: "raw" }),
+    async (request): Promise<RowsAnswer> => {
+      const { data } = rowsQuery.safeParse(request.query);
+      if (!data)
+        throw new BadRequest(`Give a format (${RECORD_FORMATS.join(" or ")}) and a sequence (0, 1, 2…).`);
+      const reading = bulkReading(engine.config, { protocol: "file", format: data.format });
+      const turn = { importId: request.params.id, sequence: data.sequence };
+      const { rejected, ...counts } = await admission.withBody(request.raw, (body, hold) =>
+        importer.add(
+          turn,
+          sortedPieces(body, (bytes) => collector.sort(bytes, reading, hold)),
+        ),
+      );
+      return { ...counts, rejected: rejected.map(({ index, reason }) => ({ row: index, reason })) };
+    },
+  );
 }
 
 /** Each is sorted while the one before it is stored. */

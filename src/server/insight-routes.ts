@@ -10,7 +10,8 @@ import { nameRowKey } from "../engine/links.ts";
 import { BadRequest } from "../protocols/request.ts";
 import { whenAbandoned } from "./abandonment.ts";
 import type { Activity } from "./activity.ts";
-import { parameters, readLimit } from "./query.ts";
+import { takes } from "./inputs.ts";
+import { PAGE_PARAMETERS, readLimit, type WithQuery } from "./query.ts";
 
 const MAX_KEYS = 100;
 
@@ -24,21 +25,21 @@ export function insightRoutes(app: FastifyInstance, engine: Engine, activity: Ac
     return { hasEvents: hasHadEvents, steps: activity.steps };
   });
 
-  app.get("/events", ({ query }) => {
-    const { limit, cursor = "", containing = "" } = parameters(query, ["limit", "cursor", "containing"]);
+  app.get<WithQuery>("/events", takes({ query: [...PAGE_PARAMETERS, "containing"] }), ({ query }) => {
+    const { limit, cursor = "", containing = "" } = query;
     if (!/^([\da-z]{11}|[\da-z]{19})?$/.test(cursor))
       throw new BadRequest("cursor is not one that this list has given.");
     return latestEvents(context, log, { limit: readLimit(limit), after: cursor, containing });
   });
 
-  app.get("/search", async ({ query }) => {
-    const { value = "" } = parameters(query, ["value"]);
+  app.get<WithQuery>("/search", takes({ query: ["value"] }), async ({ query }) => {
+    const { value = "" } = query;
     engine.checkReady();
     return { profiles: await search(context, profiles, value) };
   });
 
-  app.get("/identifiers", async ({ query }) => {
-    const keys = parameters(query, ["keys"]).keys?.toLowerCase().split(",").filter(Boolean) ?? [];
+  app.get<WithQuery>("/identifiers", takes({ query: ["keys"] }), async ({ query }) => {
+    const keys = query.keys?.toLowerCase().split(",").filter(Boolean) ?? [];
     if (keys.length > MAX_KEYS || !keys.every((key) => UUID.test(key)))
       throw new BadRequest(`keys is up to ${MAX_KEYS} profile ids or keys, with commas between.`);
     const names = await context.store.get(keys.map(nameRowKey));

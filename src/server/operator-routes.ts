@@ -1,22 +1,21 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { quote } from "../core/errors.ts";
-import { field } from "../core/json.ts";
+import { field, type Json } from "../core/json.ts";
 import type { Engine } from "../engine/engine.ts";
 import { explain } from "../engine/insight/explain.ts";
 import type { Correction } from "../engine/links.ts";
 import { listAudit } from "../engine/operator/audit.ts";
 import { Conflict, Missing, type Pair } from "../engine/operator/corrections.ts";
-import { BadRequest, textOf } from "../protocols/request.ts";
-import type { Admission } from "./admission.ts";
+import { BadRequest } from "../protocols/request.ts";
 import { type ByRef, noProfile } from "./api-routes.ts";
-import { encodeCursor, readAt, readPage } from "./query.ts";
-import { parseBody } from "./readings.ts";
+import { takes } from "./inputs.ts";
+import { encodeCursor, PAGE_PARAMETERS, readAt, readPage, type WithQuery } from "./query.ts";
 
 /** Explaining, correcting and erasing, under `/api`. */
-export function operatorRoutes(app: FastifyInstance, engine: Engine, admission: Admission): void {
+export function operatorRoutes(app: FastifyInstance, engine: Engine): void {
   const { context, profiles, corrections, eraser } = engine;
 
-  app.get<ByRef>("/profiles/:ref/explain", async ({ params: { ref }, query }) => {
+  app.get<ByRef>("/profiles/:ref/explain", takes({ query: ["at"] }), async ({ params: { ref }, query }) => {
     const at = readAt(query);
     return (await explain(context, profiles, ref, at)) ?? noProfile(engine, ref, at);
   });
@@ -26,11 +25,11 @@ export function operatorRoutes(app: FastifyInstance, engine: Engine, admission: 
     id: (await eraser.erase(profiles, ref)) ?? noProfile(engine, ref),
   }));
 
-  const withPair = (request: FastifyRequest, act: (pair: Pair) => Promise<unknown>): Promise<unknown> =>
-    admission.withBody(
-      request.raw,
-      async (body) => (await act(readPair(engine, textOf(body)))) ?? { success: true },
-    );
+  const takesPair = takes({ body: ["identifiers"] });
+  const withPair = async (
+    { body }: FastifyRequest,
+    act: (pair: Pair) => Promise<unknown>,
+  ): Promise<unknown> => (await act(readPair(engine, (body ?? null) as Json))) ?? { success: true };
   const foresee = async (correction: Correction, pair: Pair): Promise<object> => {
     try {
       const people = await corrections.foresee(correction, pair);
@@ -43,21 +42,25 @@ export function operatorRoutes(app: FastifyInstance, engine: Engine, admission: 
     }
   };
   for (const correction of ["merge", "unlink"] as const) {
-    app.post(`/${correction}s`, (request) => withPair(request, (pair) => corrections.make(correction, pair)));
-    app.post(`/${correction}s/preview`, (request) => withPair(request, (pair) => foresee(correction, pair)));
-    app.delete(`/${correction}s`, (request) =>
+    app.post(`/${correction}s`, takesPair, (request) =>
+      withPair(request, (pair) => corrections.make(correction, pair)),
+    );
+    app.post(`/${correction}s/preview`, takesPair, (request) =>
+      withPair(request, (pair) => foresee(correction, pair)),
+    );
+    app.delete(`/${correction}s`, takesPair, (request) =>
       withPair(request, (pair) => corrections.undo(correction, pair)),
     );
   }
 
-  app.get("/audit", async ({ query }) => {
+  app.get<WithQuery>("/audit", takes({ query: PAGE_PARAMETERS }), async ({ query }) => {
     const { items, next } = await listAudit(context, readPage(query));
     return { audit: items, next: encodeCursor(next) };
   });
 }
 
-function readPair({ config: { identity } }: Engine, body: string): Pair {
-  const texts = field(parseBody(body), "identifiers");
+function readPair({ config: { identity } }: Engine, body: Json): Pair {
+  const texts = field(body, "identifiers");
   if (!Array.isArray(texts) || texts.length !== 2)
     throw new BadRequest('The body needs two "identifiers", such as ["user_id:1", "user_id:2"].');
   const [a, b] = texts.map((text) => {

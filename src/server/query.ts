@@ -1,4 +1,4 @@
-import { quote, suggest } from "../core/errors.ts";
+import { quote } from "../core/errors.ts";
 import { isoTimeOrNull, parseTimestamp } from "../core/timestamp.ts";
 import type { PageRequest } from "../engine/page.ts";
 import { BadRequest } from "../protocols/request.ts";
@@ -9,11 +9,16 @@ export const MAX_PAGE_ITEMS = 1000;
 /** Marks a cursor as ours, so that a mangled one is refused and does not quietly give the wrong page. */
 const CURSOR_MARK = "before:";
 
-export function readAt(query: unknown): number | undefined {
-  return timeOfAt(parameters(query, ["at"]).at);
+/** A route's query, once `refuseUnknownInputs` has let it through. */
+export interface WithQuery {
+  Querystring: Query;
 }
 
-export function timeOfAt(at: string | undefined): number | undefined {
+type Query = Partial<Record<string, string>>;
+
+export const PAGE_PARAMETERS = ["limit", "cursor"];
+
+export function readAt({ at }: Query): number | undefined {
   if (at === undefined) return undefined;
   // The + of a zone arrives as a space unless it was encoded.
   const time = parseTimestamp(at.replace(/(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$/, "$1+$2"));
@@ -21,11 +26,7 @@ export function timeOfAt(at: string | undefined): number | undefined {
   throw new BadRequest(`at is not a time: ${quote(at)}. Write ISO 8601, such as 2026-01-31T09:00:00Z.`);
 }
 
-export function readPage(query: unknown): PageRequest {
-  return pageOfParameters(parameters(query, ["limit", "cursor"]));
-}
-
-export function pageOfParameters({ limit, cursor }: { limit?: string; cursor?: string }): PageRequest {
+export function readPage({ limit, cursor }: Query): PageRequest {
   return { limit: readLimit(limit), cursor: cursor ? decodeCursor(cursor) : undefined };
 }
 
@@ -42,16 +43,4 @@ function decodeCursor(cursor: string): string {
   const text = Buffer.from(cursor, "base64url").toString();
   if (text.startsWith(CURSOR_MARK)) return text.slice(CURSOR_MARK.length);
   throw new BadRequest('cursor is not the "next" of an earlier page.');
-}
-
-export function parameters<Name extends string>(
-  query: unknown,
-  names: Name[],
-): Partial<Record<Name, string>> {
-  for (const [name, value] of Object.entries(query as object)) {
-    if (!names.includes(name as Name))
-      throw new BadRequest(`Unknown parameter ${quote(name)}. ${suggest(name, names)}`);
-    if (typeof value !== "string") throw new BadRequest(`${name} is given more than once.`);
-  }
-  return query as Partial<Record<Name, string>>;
 }

@@ -55,7 +55,7 @@ test("traits, external ids and metadata", async () => {
   const all = { ...letters, b: "new", email, orders: 1, buyers: true, vip: false };
   expect({ ...first.traits, ...second.traits }).toEqual(all);
   const traits = async (query: string) => (await get(`user_id:ann/traits?${query}`)).traits;
-  expect(await traits("limit=200&unknown=1")).toEqual(all);
+  expect(await traits("limit=200")).toEqual(all);
   expect(await traits("class=audience")).toEqual({ buyers: true, vip: false });
   expect(await traits("class=computed_trait")).toEqual({ orders: 1 });
   expect(await traits("include=a,b,orders,absent&verbose=true")).toEqual({

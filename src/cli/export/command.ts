@@ -14,6 +14,7 @@ type Format = (typeof FORMATS)[number];
 
 interface ExportOptions extends Remote {
   audience?: string;
+  at?: string;
   format?: Format;
   out?: string;
 }
@@ -22,22 +23,26 @@ export function addExportCommand(program: Command): void {
   withRemoteOptions(program.command("export").description("write out a running server's events or profiles"))
     .addArgument(new Argument("<what>").choices(["events", "profiles"]))
     .option("--audience <name>", "only the profiles that are in this audience")
+    .option("--at <time>", "the profiles as of this ISO 8601 time")
     .addOption(new Option("--format <format>", "by default, as --out ends, or else jsonl").choices(FORMATS))
     .option("--out <file>", "write here, and not to standard output; gzipped if it ends in .gz")
     .action(runExport);
 }
 
 async function runExport(what: "events" | "profiles", options: ExportOptions): Promise<void> {
-  const { audience, out } = options;
+  const { audience, at, out } = options;
   const format = options.format ?? formatOf(out ?? "");
   if (audience !== undefined && what === "events")
     throw new UserError('An audience is made of profiles. Use --audience with "export profiles".');
+  if (at !== undefined && what === "events")
+    throw new UserError('--at gives profiles as they were at a time. Use it with "export profiles".');
   if (audience === "" || out === "") throw new UserError(`--${out === "" ? "out" : "audience"} is empty.`);
   if (format === "parquet" && out === undefined && process.stdout.isTTY)
     throw new UserError("Parquet is not text, so it is not written to a terminal. Give a file with --out.");
 
   const path = audience === undefined ? what : `audiences/${encodeURIComponent(audience)}`;
-  const download = await openDownload(options, `/api/export/${path}`);
+  const query = at === undefined ? "" : `?${new URLSearchParams({ at })}`;
+  const download = await openDownload(options, `/api/export/${path}${query}`);
   try {
     const columns = what === "events" ? EVENT_COLUMNS : profileColumns(download.header);
     await writeOut(await encode(format, columns, download.lines), out);

@@ -11,15 +11,21 @@ import { Owners } from "./owners.ts";
 const GROUP_KEYS = 128;
 const PARALLEL_KEYS = 16;
 
+export interface Selection {
+  audience?: string;
+  /** As for a read: this instant is now, and later events are left out. */
+  at?: number | undefined;
+}
+
 /** Every profile, or an audience's members, some at a time. */
 export async function* allProfiles(
   context: Context,
   nudges: Nudges,
-  audience: string | undefined,
+  { audience, at }: Selection,
 ): AsyncGenerator<Profile[]> {
   const profiles = new Profiles(paced(context), nudges);
   const profileOf = async (person: NamedPerson): Promise<Profile[]> => {
-    const found = await profiles.observe(person, {});
+    const found = await profiles.observe(person, { at });
     return found && (audience === undefined || found.audiences.includes(audience)) ? [found.profile] : [];
   };
   for await (const people of allPeople(context))

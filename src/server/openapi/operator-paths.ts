@@ -27,8 +27,8 @@ export const OPERATOR_PATHS: JsonObject = {
   ),
   "/api/audit": read("listAudit", "Merges, unlinks and erasures, newest first", "AuditPage", PAGING),
   "/api/export/events": download("exportEvents", "Every event, with its profile id"),
-  "/api/export/profiles": download("exportProfiles", "Every profile"),
-  "/api/export/audiences/{name}": download("exportAudience", "An audience's profiles", [inPath("name")]),
+  "/api/export/profiles": download("exportProfiles", "Every profile", [AT]),
+  "/api/export/audiences/{name}": download("exportAudience", "An audience's profiles", [inPath("name"), AT]),
   "/api/backup": download("backUp", "A backup, not compressed"),
   "/api/metrics": {
     get: {

@@ -91,7 +91,12 @@ export function change({ body, answer = "Success", failures = {}, ...rest }: Cha
     responses: {
       200: { description: "Done", content: json(answer) },
       ...KEY_FAILURE,
-      ...problems({ 403: "The key can only read", 503: "The store is unavailable", ...failures }),
+      ...problems({
+        400: "A bad parameter or body",
+        403: "The key can only read",
+        503: "The store is unavailable",
+        ...failures,
+      }),
     },
   };
 }

@@ -4,7 +4,7 @@ import type { PageRequest } from "../../engine/page.ts";
 import { BadRequest } from "../../protocols/request.ts";
 import { readPage } from "../query.ts";
 
-/** The query of a call to the Profile API. An empty parameter counts as absent, and an unknown one is ignored. */
+/** The query of a call to the Profile API. An empty parameter counts as absent. */
 export class Parameters {
   readonly #query: Record<string, string | string[] | undefined>;
 
@@ -50,8 +50,6 @@ export class Parameters {
   }
 
   #one(name: string): string | undefined {
-    const given = this.#query[name];
-    if (Array.isArray(given)) throw new BadRequest(`${name} is given more than once.`);
-    return given || undefined;
+    return (this.#query[name] as string | undefined) || undefined;
   }
 }

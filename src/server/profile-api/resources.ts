@@ -27,11 +27,17 @@ interface Trait {
   kind?: "audience" | "computed_trait";
 }
 
-export const RESOURCES: Record<string, (call: Call) => Promise<object>> = {
-  traits,
-  external_ids: externalIds,
-  events,
-  metadata,
+interface Resource {
+  query: string[];
+  read(call: Call): Promise<object>;
+}
+
+/** `external_ids` and `metadata` always answer in their verbose form. */
+export const RESOURCES: Record<string, Resource> = {
+  traits: { query: ["include", "class", "verbose", "limit", "next"], read: traits },
+  external_ids: { query: ["include", "verbose", "limit", "next"], read: externalIds },
+  events: { query: ["include", "exclude", "start", "end", "sort", "limit", "next"], read: events },
+  metadata: { query: ["verbose"], read: metadata },
 };
 
 async function traits({ engine, profile, parameters, url }: Call): Promise<object> {

@@ -5,6 +5,7 @@ import type { Engine } from "../../engine/engine.ts";
 import { noProfile } from "../api-routes.ts";
 import type { AccessOf } from "../authorization.ts";
 import { NotFound, Unauthorized } from "../failures.ts";
+import { takes } from "../inputs.ts";
 import { Parameters } from "./parameters.ts";
 import { RESOURCES } from "./resources.ts";
 
@@ -48,9 +49,10 @@ export function profileApiRoutes(app: FastifyInstance, engine: Engine, accessOf:
     );
   });
 
-  for (const [name, read] of Object.entries(RESOURCES)) {
+  for (const [name, { query: known, read }] of Object.entries(RESOURCES)) {
     app.get<{ Params: { space: string; ref: string } }>(
       `/:space/collections/users/profiles/:ref/${name}`,
+      takes({ query: known, repeatable: ["include", "exclude"] }),
       async ({ params, query }) => {
         const ref = params.ref.replace(/^[^:]+/, (type) => OUR_TYPES.get(type) ?? type);
         const profile = (await engine.profiles.read(ref)) ?? noProfile(engine, ref);
