@@ -103,7 +103,7 @@ test("rejected rows are named by line and cause, and cost no other row", async (
   const rows = [
     "customer,date,note,tel",
     'ann,2024-03-15,"two\nlines",0301',
-    "null,2024-03-15,,",
+    "guest,2024-03-15,,",
     "bob,\u001b[2Jsoon,,",
     "cy,2024-03-15,a,b,c",
     ...Array(9).fill(",2024-03-15,,"),

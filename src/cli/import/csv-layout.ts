@@ -2,6 +2,8 @@ import { quote, suggest, UserError } from "../../core/errors.ts";
 import { compareText } from "../../core/json.ts";
 import type { ImportStart } from "../../server/import-routes.ts";
 import { type Header, indexOfName, looseName } from "./table.ts";
+import { TimeColumns } from "./time-columns.ts";
+import type { Zone } from "./zone.ts";
 
 const PLAIN_PATH = /^(?:ids|traits|properties|context)(?:\.\w+)+$/;
 
@@ -10,31 +12,67 @@ export interface IdOption {
   column: string;
 }
 
-/** What each column of a CSV becomes. */
-export interface Layout {
-  time: number;
-  /** `path` is where in an event the configuration reads that type. */
-  ids: { index: number; type: string; name: string; path: string[] }[];
-  /** Sorted by `key`, so that the order and spelling of columns change no row's content. */
-  properties: { index: number; name: string; key: string }[];
+/** The options that say how to read columns. */
+export interface ColumnOptions {
+  id?: IdOption[];
+  time?: string[];
+  timezone?: Zone;
+  eventColumn?: string;
+  messageId?: string;
 }
 
-export function layoutOf({ names }: Header, time: string, ids: IdOption[], server: ImportStart): Layout {
-  const layout: Layout = { time: indexOfName(names, time), ids: [], properties: [] };
-  for (const { type, column } of ids.toSorted((a, b) => compareText(a.type, b.type))) {
-    layout.ids.push({ index: indexOfName(names, column), type, name: column, path: pathOf(type, server) });
-  }
-  const taken = new Set<string>();
+/** What each column of a CSV becomes. */
+export interface Layout {
+  time: TimeColumns;
+  /** Where the event's name is, if in a column. */
+  event: number | undefined;
+  messageId: number | undefined;
+  /** `path` is where in an event the configuration reads that type. */
+  ids: { index: number; type: string; name: string; path: string[] }[];
+  /** All but the ids and the time. Sorted by `key`, so that their order and spelling change no row's content. */
+  others: { index: number; name: string; key: string }[];
+}
+
+/** The names that a header must have. The time comes last. */
+export function columnsNamedBy({ id = [], eventColumn, messageId, time = [] }: ColumnOptions): string[] {
+  const columns = [...id.map(({ column }) => column), eventColumn, messageId, ...time];
+  return [...new Set(columns.filter((column) => column !== undefined))];
+}
+
+/** `section` is the part of the event that the other columns go in. */
+export function layoutOf(
+  { names }: Header,
+  { id = [], time = [], timezone, eventColumn, messageId }: ColumnOptions,
+  section: "properties" | "traits",
+  server: ImportStart,
+): Layout {
+  const layout: Layout = {
+    time: new TimeColumns(names, time, timezone !== undefined),
+    event: eventColumn === undefined ? undefined : indexOfName(names, eventColumn),
+    messageId: messageId === undefined ? undefined : indexOfName(names, messageId),
+    ids: id
+      .toSorted((a, b) => compareText(a.type, b.type))
+      .map(({ type, column }) => ({
+        index: indexOfName(names, column),
+        type,
+        name: column,
+        path: pathOf(type, server),
+      })),
+    others: [],
+  };
+  const spellings = section === "traits" ? server.traitNames : server.propertyNames;
+  // A column that shared its place with one of identifiers would be read as identifiers too.
+  const taken = new Set(layout.ids.flatMap(({ path }) => (path[0] === section ? path.slice(1, 2) : [])));
   for (const [index, written] of names.entries()) {
-    if (index === layout.time || layout.ids.some((id) => id.index === index)) continue;
-    const configured = server.propertyNames[indexOfName(server.propertyNames, written)];
+    if (layout.time.indexes.includes(index) || layout.ids.some((each) => each.index === index)) continue;
+    const configured = spellings[indexOfName(spellings, written)];
     const first = (configured && !names.includes(configured) ? configured : written) || `column_${index + 1}`;
     let name = first;
     for (let copy = 2; taken.has(name); copy++) name = `${first}_${copy}`;
     taken.add(name);
-    layout.properties.push({ index, name, key: looseName(name) });
+    layout.others.push({ index, name, key: looseName(name) });
   }
-  layout.properties.sort((a, b) => compareText(a.key, b.key));
+  layout.others.sort((a, b) => compareText(a.key, b.key));
   return layout;
 }
 

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import type { Input } from "./input.ts";
 import { openSource } from "./open-source.ts";
 
-const OPTIONS = { event: "Paid", id: [{ type: "user_id", column: "customer" }], time: "date" };
+const OPTIONS = { event: "Paid", id: [{ type: "user_id", column: "customer" }], time: ["date"] };
 const SERVER = {
   ...{ id: "import", timezone: "UTC", propertyNames: [] },
   identifierTypes: [{ name: "user_id", from: "ids.user_id" }],

@@ -2,26 +2,42 @@ import { quote } from "../../core/errors.ts";
 import { isObject, type Json, type JsonObject } from "../../core/json.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { Layout } from "./csv-layout.ts";
-import { isFooter } from "./footer.ts";
+import { isFooter, isFooterOfPeople } from "./footer.ts";
 import type { Input } from "./input.ts";
+import { Literals } from "./literals.ts";
 import { Numbers } from "./numbers.ts";
+import { contentOf, type WrittenRow } from "./row-content.ts";
 import type { BadRow, Row, Source } from "./source.ts";
-import { type Header, type TableRow, tableRows } from "./table.ts";
+import { type Header, indexOfName, type TableRow, tableRows } from "./table.ts";
 import type { Times } from "./times.ts";
-import { isErrorValue, isRounded } from "./written-cell.ts";
+import { isErrorValue, isPlaceholder, isRounded, plainText } from "./written-cell.ts";
 import { type DecimalMark, type Numeral, numeralOf, significantDigits } from "./written-number.ts";
 import { FIRST_TIME } from "./written-time.ts";
+import type { Zone } from "./zone.ts";
 
 /** As pandas writes the whole numbers of a column that has blanks. */
 const FLOAT_ID = /^\d+\.0$/;
+const NAMED_TYPES = ["page", "screen", "identify"];
 
 export interface CsvSettings {
   header: Header;
   layout: Layout;
   times: Times;
-  event: string;
+  /** The zone that the header names, unless the user named one. */
+  headerZone: Zone | undefined;
+  /** Undefined if a column has each row's. */
+  event: string | undefined;
   source: string;
   decimal: DecimalMark | undefined;
+}
+
+interface CsvRow extends WrittenRow {
+  /** The cells without their null markers and apostrophes. */
+  values: string[];
+  ids: (Layout["ids"][number] & { value: string })[];
+  event: string;
+  messageId: string;
+  writtenTime: string;
 }
 
 /** A CSV of the user's own. Each row is sent as a Segment message. */
@@ -30,6 +46,7 @@ export class CsvSource implements Source {
   readonly #input: Input;
   readonly #settings: CsvSettings;
   readonly #numbers = new Numbers();
+  readonly #literals = new Literals();
   /** Each warning about rows, with the first line that it concerns. */
   readonly #firstLines = new Map<string, number>();
 
@@ -52,82 +69,133 @@ export class CsvSource implements Source {
   }
 
   warnings(): string[] {
-    return [
+    const { header, event } = this.#settings;
+    const warnings = [
       ...[...this.#firstLines].map(([warning, line]) => `${warning} The first is on line ${line}.`),
-      ...this.#numbers.warnings(this.#settings.header.names),
+      ...this.#numbers.warnings(header.names),
+      ...this.#literals.warnings(header.names),
     ];
+    if (event && !NAMED_TYPES.includes(event) && indexOfName(header.names, event) >= 0)
+      warnings.push(
+        `Every event is named ${quote(event)}. To take the names from that column, use --event-column.`,
+      );
+    return warnings;
   }
 
   #possibleLikenesses({ line, cells }: TableRow): string[] {
     const { layout, times } = this.#settings;
-    const written = cells[layout.time];
-    const possibleTimes = written ? times.survey(written, line) : [undefined];
-    if (possibleTimes.length === 0) return [];
-    if (this.#faultIn(cells)) return [];
-    const numerals = this.#numeralsIn(cells);
-    for (const { index } of layout.properties)
-      if (cells[index]) this.#numbers.survey(index, cells[index], numerals[index], line);
-    return possibleTimes.map((time) => this.#contentOf(cells, time, numerals, significantDigits));
+    const row = this.#rowOf(cells);
+    const possibleTimes = row.writtenTime ? times.survey(row.writtenTime, line) : [undefined];
+    if (possibleTimes.length === 0 || this.#faultIn(row)) return [];
+    for (const { index } of layout.others) {
+      const text = row.values[index];
+      if (!text || index === layout.event) continue;
+      this.#numbers.survey(index, text, numeralIn(row, index), line);
+      this.#literals.survey(index, text, line);
+    }
+    return possibleTimes.map((time) => contentOf(row, layout, time, significantDigits));
   }
 
   #read({ line, cells }: TableRow): Row | BadRow {
-    const { layout, times, event, source, header } = this.#settings;
-    const reason = this.#faultIn(cells);
+    const { layout, times, headerZone } = this.#settings;
+    const row = this.#rowOf(cells);
+    const reason = this.#faultIn(row);
     if (reason) return { line, reason };
-    const written = cells[layout.time];
-    const time = written ? times.read(written) : undefined;
-    if (written && time === undefined)
-      return { line, reason: `The ${header.names[layout.time]} is not a time: ${quote(written)}.` };
-    for (const warning of this.#surprisesIn(cells, time))
+    const { writtenTime } = row;
+    // A row's id does not depend on the header's zone, so renaming the column adds no events.
+    const idTime = writtenTime ? times.read(writtenTime) : undefined;
+    if (writtenTime && idTime === undefined)
+      return { line, reason: `The ${layout.time.name} ${times.faultIn(writtenTime)}` };
+    const time = writtenTime && headerZone ? times.read(writtenTime, headerZone) : idTime;
+    for (const warning of this.#surprisesIn(row, time))
       if (!this.#firstLines.has(warning)) this.#firstLines.set(warning, line);
-
-    const numerals = this.#numeralsIn(cells);
-    const properties: JsonObject = Object.create(null);
-    for (const { index, name } of layout.properties) {
-      const value = cells[index] ? this.#numbers.valueIn(index, cells[index], numerals[index]) : undefined;
-      if (value !== undefined) properties[name] = value;
-    }
-    const type = event === "page" || event === "screen" ? event : "track";
-    const message: JsonObject = { type, event, source, properties };
-    if (time !== undefined) message.timestamp = isoTime(time);
-    for (const { path, value } of this.#idsIn(cells)) put(message, path, value);
     return {
-      ...{ line, events: 1, record: JSON.stringify(message) },
-      content: this.#contentOf(cells, time, numerals, (numeral, index) =>
-        this.#numbers.numberIn(index, numeral),
-      ),
-      likeness: this.#contentOf(cells, time, numerals, significantDigits),
+      ...{ line, events: 1, record: JSON.stringify(this.#messageOf(row, time)) },
+      content: contentOf(row, layout, idTime, (numeral, index) => this.#numbers.numberIn(index, numeral)),
+      likeness: contentOf(row, layout, idTime, significantDigits),
     };
   }
 
-  #faultIn(cells: string[]): string | undefined {
+  #rowOf(cells: string[]): CsvRow {
     const { layout } = this.#settings;
-    const ids = this.#idsIn(cells);
+    const values = cells.map(plainText);
+    const valueAt = (index: number | undefined): string => (index === undefined ? "" : (values[index] ?? ""));
+    const idAt = (index: number | undefined): string =>
+      isErrorValue(valueAt(index)) || isPlaceholder(valueAt(index)) ? "" : valueAt(index);
+    const numerals: (Numeral | undefined)[] = [];
+    for (const { index } of layout.others) numerals[index] = numeralOf(cells[index] ?? "");
+    const event = this.#settings.event ?? valueAt(layout.event);
+    return {
+      cells,
+      values,
+      numerals,
+      event,
+      isIdentify: event === "identify",
+      ids: layout.ids
+        .map(({ index, type, name, path }) => ({ index, type, name, path, value: idAt(index) }))
+        .filter(({ value }) => value !== ""),
+      messageId: idAt(layout.messageId),
+      writtenTime: layout.time.textIn(values),
+    };
+  }
+
+  #messageOf(row: CsvRow, time: number | undefined): JsonObject {
+    const { layout, source } = this.#settings;
+    const { event, isIdentify, ids, messageId } = row;
+    const fields: JsonObject = Object.create(null);
+    for (const { index, name } of layout.others) {
+      const value = index === layout.event ? undefined : this.#valueIn(row, index);
+      if (value !== undefined) fields[name] = value;
+    }
+    const type = NAMED_TYPES.includes(event) ? event : "track";
+    const message: JsonObject = { type, event, source, [isIdentify ? "traits" : "properties"]: fields };
+    if (messageId) message.messageId = messageId;
+    // A row with no time is sent with none, so that the server can tell it from one that is new.
+    if (time !== undefined) message.timestamp = isoTime(time);
+    for (const { path, value } of ids) put(message, path, value);
+    // An SDK's identify has the address as a trait, so that is where expressions look for it.
+    const email = isIdentify ? ids.find((id) => id.type === "email") : undefined;
+    if (email) fields.email ??= email.value;
+    return message;
+  }
+
+  #valueIn(row: CsvRow, index: number): Json | undefined {
+    const text = row.values[index];
+    if (!text) return undefined;
+    if (this.#literals.holdsAny(index)) return this.#literals.valueIn(index, text);
+    return this.#numbers.valueIn(index, text, numeralIn(row, index));
+  }
+
+  #faultIn({ cells, ids, event, isIdentify, messageId, writtenTime }: CsvRow): string | undefined {
+    const { layout, header } = this.#settings;
+    const describe = (index: number): string => (cells[index] ? quote(cells[index]) : "blank");
     if (ids.length === 0) {
-      const causes = layout.ids.map(
-        ({ index, name }) => `${name} is ${cells[index] ? quote(cells[index]) : "blank"}`,
-      );
+      const causes = layout.ids.map(({ index, name }) => `${name} is ${describe(index)}`);
       return `The row has no identifier: ${causes.join(", and ")}.`;
     }
-    const rounded = ids.find(({ value }) => isRounded(value));
+    const rounded = [...ids, { name: "message id", value: messageId }].find(({ value }) => isRounded(value));
     if (rounded)
       return `The ${rounded.name} ${quote(rounded.value)} has lost digits in a spreadsheet. Export it again, with that column as text.`;
+    const looksLikeFooter = isIdentify ? isFooterOfPeople : isFooter;
     if (
-      !cells[layout.time] &&
-      isFooter(
+      !writtenTime &&
+      looksLikeFooter(
         cells,
         ids.map(({ value }) => value),
       )
     )
       return "The row has no time, and looks like a total or a note.";
+    if (layout.event !== undefined && event === "")
+      return `The row has no event name: ${header.names[layout.event]} is ${describe(layout.event)}.`;
     return undefined;
   }
 
-  #surprisesIn(cells: string[], time: number | undefined): string[] {
+  #surprisesIn({ cells, ids }: CsvRow, time: number | undefined): string[] {
     const surprises: string[] = [];
-    if ((time ?? 0) < FIRST_TIME) surprises.push("Rows with no time, or one before 1971, are dated now.");
+    if (this.#settings.layout.time.indexes.length > 0 && (time ?? 0) < FIRST_TIME)
+      surprises.push("Rows with no time, or one before 1971, are dated now.");
     if ((time ?? 0) > Date.now()) surprises.push("Rows with a time in the future are dated now.");
-    if (this.#settings.layout.ids.some(({ index }) => FLOAT_ID.test(cells[index] ?? "")))
+    if (ids.some(({ value }) => FLOAT_ID.test(value)))
       surprises.push('Identifiers that end in ".0" are kept as written: 42.0 is not the customer 42.');
     if (cells.some((cell) => this.#holdsRow(cell)))
       surprises.push("Some quoted cells hold lines that look like rows: check for a stray quotation mark.");
@@ -138,39 +206,19 @@ export class CsvSource implements Source {
   #holdsRow(cell: string): boolean {
     if (!cell.includes("\n")) return false;
     const { header, layout, times } = this.#settings;
-    const [, ...lines] = cell.split("\n").map((line) => line.split(header.delimiter));
-    return lines.some(
-      (cells) => cells.length > 1 && times.read(cells[layout.time]?.trim() ?? "") !== undefined,
-    );
+    const [, ...lines] = cell
+      .split("\n")
+      .map((line) => line.split(header.delimiter).map((part) => part.trim()));
+    return lines.some((cells) => {
+      if (cells.length === 1) return false;
+      if (layout.time.indexes.length === 0) return cells.length === header.names.length;
+      return times.read(layout.time.textIn(cells)) !== undefined;
+    });
   }
+}
 
-  #idsIn(cells: string[]): { type: string; name: string; path: string[]; value: string }[] {
-    return this.#settings.layout.ids
-      .map(({ index, type, name, path }) => ({ type, name, path, value: cells[index] ?? "" }))
-      .filter(({ value }) => value !== "" && !isErrorValue(value));
-  }
-
-  #numeralsIn(cells: string[]): (Numeral | undefined)[] {
-    const numerals: (Numeral | undefined)[] = [];
-    for (const { index } of this.#settings.layout.properties) numerals[index] = numeralOf(cells[index] ?? "");
-    return numerals;
-  }
-
-  #contentOf(
-    cells: string[],
-    time: number | undefined,
-    numerals: (Numeral | undefined)[],
-    spell: (numeral: Numeral, index: number) => string | number,
-  ): string {
-    const { properties } = this.#settings.layout;
-    let content = `${time}`;
-    for (const { type, value } of this.#idsIn(cells)) content += `\0${type}\0${value}`;
-    for (const { index, key } of properties) {
-      const numeral = numerals[index];
-      if (cells[index]) content += `\0${key}\0${numeral ? spell(numeral, index) : cells[index]}`;
-    }
-    return content.normalize("NFKC");
-  }
+function numeralIn({ cells, values, numerals }: CsvRow, index: number): Numeral | undefined {
+  return values[index] === cells[index] ? numerals[index] : numeralOf(values[index] ?? "");
 }
 
 /** A second value at one path makes a list, as two columns can hold identifiers of one type. */

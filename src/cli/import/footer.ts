@@ -15,3 +15,10 @@ export function isFooter(cells: string[], ids: string[]): boolean {
     ids.some((id) => PHRASE.test(id))
   );
 }
+
+/** Likewise in a list of people, where no row needs a time, and a row may hold an identifier and nothing else. */
+export function isFooterOfPeople(cells: string[], ids: string[]): boolean {
+  const [first = "", ...rest] = cells.filter(Boolean);
+  const isSentence = rest.length === 0 && /\p{L} \p{L}+ \S/u.test(first);
+  return isSentence || ids.some((id) => LABEL.test(id) || PHRASE.test(id));
+}

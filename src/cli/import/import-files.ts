@@ -14,6 +14,7 @@ const RESUME = "Run the same command again to finish: it adds nothing twice.";
 const SIGNAL_EXIT_CODES = { SIGINT: 130, SIGTERM: 143 };
 
 export interface ImportOptions extends Remote, FormatOptions {
+  encoding: string;
   strict?: boolean;
 }
 
@@ -35,7 +36,7 @@ export async function importFiles(names: string[], options: ImportOptions): Prom
     });
   }
   const inputs: Input[] = [];
-  for (const name of names) inputs.push(await Input.open(name));
+  for (const name of names) inputs.push(await Input.open(name, options.encoding));
   const server = await callApi<ImportStart>(options, "/api/imports", { method: "POST" });
 
   const files = await survey(inputs, options, server).finally(Progress.clear);

@@ -18,19 +18,21 @@ export class Input {
   /** How far the latest reading has come, from 0 to 1. */
   shareRead = 0;
   readonly #path: string;
+  readonly #encoding: string;
 
-  private constructor(name: string, path: string) {
+  private constructor(name: string, path: string, encoding: string) {
     this.name = printable(name);
     this.#path = path;
+    this.#encoding = encoding;
   }
 
   /** `-` is standard input. */
-  static async open(name: string): Promise<Input> {
-    if (name === "-") return new Input("standard input", await spool(process.stdin));
+  static async open(name: string, encoding: string): Promise<Input> {
+    if (name === "-") return new Input("standard input", await spool(process.stdin), encoding);
     const stats = statSync(name, { throwIfNoEntry: false });
     if (!stats) throw new UserError(`There is no file ${printable(name)}.`);
     if (stats.isDirectory()) throw new UserError(`${printable(name)} is a folder. Name the files in it.`);
-    return new Input(name, stats.isFile() ? name : await spool(createReadStream(name)));
+    return new Input(name, stats.isFile() ? name : await spool(createReadStream(name)), encoding);
   }
 
   /** Without a byte-order mark. */
@@ -42,13 +44,13 @@ export class Input {
     const bytes: Readable =
       buffer.readUInt16BE() === GZIP_MAGIC ? stored.pipe(createGunzip({ chunkSize: CHUNK_BYTES })) : stored;
     stored.on("error", (error) => bytes.destroy(error));
-    const utf8 = new TextDecoder("utf-8", { fatal: true });
+    const decoder = new TextDecoder(this.#encoding, { fatal: true });
     try {
       for await (const chunk of bytes) {
         this.shareRead = stored.bytesRead / size;
-        yield utf8.decode(chunk, { stream: true });
+        yield decoder.decode(chunk, { stream: true });
       }
-      yield utf8.decode();
+      yield decoder.decode();
     } catch (error) {
       throw this.#explain(error as NodeJS.ErrnoException);
     } finally {
@@ -58,7 +60,9 @@ export class Input {
 
   #explain(error: NodeJS.ErrnoException): Error {
     if (error.code === "ERR_ENCODING_INVALID_ENCODED_DATA")
-      return new UserError(`${this.name} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).`);
+      return new UserError(
+        `${this.name} is not ${this.#encoding.toUpperCase()} text. Name its encoding, such as --encoding windows-1252 or --encoding utf-16le.`,
+      );
     if (error.code?.startsWith("Z_"))
       return new UserError(`${this.name} is a gzip file that is cut off or damaged: ${messageOf(error)}.`);
     return error;

@@ -21,6 +21,27 @@ export async function* linesOf(input: Pick<Input, "text">): AsyncGenerator<strin
   if (unended !== "") yield [unended];
 }
 
+/** A record's text, on one line, and the line of the file that it begins on. */
+export interface TextRecord {
+  line: number;
+  text: string;
+}
+
+/** The lines that are not blank. */
+export async function* recordLinesOf(input: Pick<Input, "text">): AsyncGenerator<TextRecord[]> {
+  let line = 0;
+  for await (const lines of linesOf(input)) {
+    const found: TextRecord[] = [];
+    for (const written of lines) {
+      line++;
+      // Files that were joined keep their byte-order marks.
+      const text = written.startsWith("\uFEFF") ? written.slice(1) : written;
+      if (text.trim() !== "") found.push({ line, text });
+    }
+    yield found;
+  }
+}
+
 /** The first lines, which show what kind of file it is. */
 export async function openingOf(input: Input): Promise<string[]> {
   let opening: string[] = [];

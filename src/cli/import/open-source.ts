@@ -1,13 +1,14 @@
-import { UserError } from "../../core/errors.ts";
+import { quote, UserError } from "../../core/errors.ts";
 import { ENRICHED_COLUMNS } from "../../protocols/snowplow-columns.ts";
 import type { ImportStart } from "../../server/import-routes.ts";
-import { type IdOption, layoutOf } from "./csv-layout.ts";
+import { type ColumnOptions, columnsNamedBy, layoutOf } from "./csv-layout.ts";
 import { CsvSource } from "./csv-source.ts";
 import type { Input } from "./input.ts";
-import { lineSource } from "./line-source.ts";
-import { openingOf } from "./lines.ts";
+import { isJsonDocument, jsonValuesOf } from "./json-values.ts";
+import { openingOf, recordLinesOf } from "./lines.ts";
+import { recordSource } from "./record-source.ts";
 import type { Source } from "./source.ts";
-import { findHeader, noHeader } from "./table.ts";
+import { findHeader, indexOfName, looseName, noHeader } from "./table.ts";
 import { Times } from "./times.ts";
 import { WAREHOUSE_COLUMNS, warehouseSource } from "./warehouse-source.ts";
 import type { DecimalMark } from "./written-number.ts";
@@ -17,12 +18,23 @@ export const FORMATS = ["segment", "snowplow", "csv"] as const;
 
 const JSON_OBJECT = /^\s*\{\s*"/;
 const DEFAULT_CSV_SOURCE = "import";
+/** The columns that hold events' names in most exports. Nobody gives an event such a name. */
+const NAME_COLUMN = /^(?:event(?:text|action)?|action|activity|kind|category)$|(?:type|name)$/;
+const CSV_OPTIONS = [
+  "event",
+  "eventColumn",
+  "traits",
+  "id",
+  "time",
+  "messageId",
+  "source",
+  "decimal",
+] as const;
 
-export interface FormatOptions {
+export interface FormatOptions extends ColumnOptions {
   format?: (typeof FORMATS)[number];
   event?: string;
-  id?: IdOption[];
-  time?: string;
+  traits?: boolean;
   source?: string;
   dateOrder?: DateOrder;
   decimal?: DecimalMark;
@@ -30,12 +42,21 @@ export interface FormatOptions {
 
 /** Throws `UserError` unless the options go together. */
 export function checkFormatOptions(options: FormatOptions): void {
-  const given = (["event", "id", "time", "source", "decimal"] as const).find((name) => name in options);
   if (formatOf(options) !== "csv") {
-    if (given) throw new UserError(`--${given} is only for --format csv.`);
-  } else if (!options.event?.trim() || !options.id || !options.time) {
+    const given = CSV_OPTIONS.find((name) => name in options);
+    const flag = given?.replace(/[A-Z]/, (capital) => `-${capital.toLowerCase()}`);
+    if (flag) throw new UserError(`--${flag} is only for --format csv.`);
+    return;
+  }
+  const { event, eventColumn, traits, id, time } = options;
+  if (eventColumn ? event || traits : traits && event && event !== "identify")
+    throw new UserError("Give only one of --event, --event-column and --traits.");
+  if (eventOf(options) === "identify") {
+    if (!id) throw new UserError('--traits needs --id, such as: --traits --id "email=Email Address"');
+  } else if (!(event ?? eventColumn)?.trim() || !id || !time) {
     throw new UserError(
-      'A CSV needs --event, --id and --time, such as: --event "Order Completed" --id user_id=customer --time date',
+      'A CSV needs --event, --id and --time, such as: --event "Order Completed" --id user_id=customer --time date\n' +
+        "If a column has the events' names, give --event-column in place of --event. For a list of people, give --traits and --id.",
     );
   }
 }
@@ -47,31 +68,44 @@ export async function openSource(input: Input, options: FormatOptions, server: I
   if (format === "csv") return openCsv(input, opening, options, server);
 
   const lines = opening.filter((line) => line.trim() !== "");
-  if (lines.length === 0 || lines.some((line) => JSON_OBJECT.test(line))) return lineSource(input, format);
-  if (format === "segment") {
-    throw new UserError(
-      `${input.name} is not JSON Lines, with one whole event on each line. For other files, give --format csv or --format snowplow.`,
-    );
-  }
-  const header = findHeader(opening, WAREHOUSE_COLUMNS);
-  if (header) return warehouseSource(input, header, new Times("UTC", options.dateOrder));
-  if (lines.some((line) => line.split("\t").length === ENRICHED_COLUMNS.length))
-    return lineSource(input, format);
+  const opensAsJson = isJsonDocument(lines) || JSON_OBJECT.test(lines[0] ?? "");
+  const header = format === "snowplow" && !opensAsJson ? findHeader(opening, WAREHOUSE_COLUMNS) : undefined;
+  if (header) return warehouseSource(input, header, new Times("UTC", options.dateOrder, options.timezone));
+  if (options.timezone)
+    throw new UserError(`--timezone is only for a CSV, and ${input.name} is not read as one.`);
+  if (isJsonDocument(lines)) return recordSource(() => jsonValuesOf(input), format);
+  const isJson = lines.some((line) => JSON_OBJECT.test(line));
+  const isTsv =
+    format === "snowplow" && lines.some((line) => line.split("\t").length === ENRICHED_COLUMNS.length);
+  if (lines.length === 0 || isJson || isTsv) return recordSource(() => recordLinesOf(input), format);
   throw new UserError(
-    `${input.name} is not Snowplow's: that is TSV of ${ENRICHED_COLUMNS.length} columns, JSON Lines, or a CSV whose header has ${WAREHOUSE_COLUMNS.join(" and ")}.`,
+    format === "segment"
+      ? `${input.name} is not JSON Lines, nor a JSON list of events. For other files, give --format csv or --format snowplow.`
+      : `${input.name} is not Snowplow's: that is TSV of ${ENRICHED_COLUMNS.length} columns, JSON, or a CSV whose header has ${WAREHOUSE_COLUMNS.join(" and ")}.`,
   );
 }
 
-function formatOf({ format, event, id, time }: FormatOptions): (typeof FORMATS)[number] {
-  return format ?? ((event ?? id ?? time) === undefined ? "segment" : "csv");
+function formatOf({ format, event, eventColumn, traits, id, time }: FormatOptions): (typeof FORMATS)[number] {
+  return format ?? ((event ?? eventColumn ?? traits ?? id ?? time) === undefined ? "segment" : "csv");
+}
+
+function eventOf({ event, traits }: FormatOptions): string | undefined {
+  return traits ? "identify" : event;
 }
 
 function openCsv(input: Input, opening: string[], options: FormatOptions, server: ImportStart): Source {
-  const { event = "", id = [], time = "", source = DEFAULT_CSV_SOURCE, dateOrder, decimal } = options;
-  const columns = [...id.map(({ column }) => column), time];
+  const { source = DEFAULT_CSV_SOURCE, timezone, dateOrder, decimal } = options;
+  const event = eventOf(options);
+  const columns = columnsNamedBy(options);
   const header = findHeader(opening, columns);
   if (!header) throw noHeader(input, opening, columns);
-  const layout = layoutOf(header, time, id, server);
-  const times = new Times(server.timezone, dateOrder);
-  return new CsvSource(input, { header, layout, times, event, source, decimal });
+  if (event && NAME_COLUMN.test(looseName(event)) && indexOfName(header.names, event) >= 0) {
+    throw new UserError(
+      `--event would name every event ${quote(event)}, which is a column of ${input.name}. To take the names from it, write --event-column ${quote(event)}.`,
+    );
+  }
+  const layout = layoutOf(header, options, event === "identify" ? "traits" : "properties", server);
+  const times = new Times(server.timezone, dateOrder, timezone);
+  const headerZone = timezone ? undefined : layout.time.headerZone;
+  return new CsvSource(input, { header, layout, times, headerZone, event, source, decimal });
 }

@@ -19,8 +19,8 @@ export interface Header {
   names: string[];
   /** The columns that it was found by. */
   sought: string[];
-  /** Where the last of them is, which holds times. */
-  timeIndex: number;
+  /** Where the last of them is. It holds times, or in a file that has none, identifiers. */
+  lastSoughtIndex: number;
 }
 
 /** A row's cells, and the text that they were read from. */
@@ -111,9 +111,12 @@ function neverClosed(input: Input, line: number): UserError {
   return new UserError(`${input.name}: a quotation mark at or after line ${line} is never closed.`);
 }
 
-function isHeader(cells: string[], { sought, timeIndex }: Header): boolean {
-  // Comparing names is slow, and most rows show at once that they have a time.
-  return !/^\d+(?:[-/.]\d|$)/.test(cells[timeIndex] ?? "") && countNamed(cells, sought) === sought.length;
+function isHeader(cells: string[], { names, sought, lastSoughtIndex }: Header): boolean {
+  const cell = cells[lastSoughtIndex] ?? "";
+  // Comparing names is slow, and most rows show at once that they have a time, a number or an email address.
+  if (/^\d+(?:[-/.:]\d|$)|\w@/.test(cell) || countNamed(cells, sought) < sought.length) return false;
+  // One name proves little, as "email" is a value in many columns.
+  return sought.length > 1 || indexOfName(names, cell) >= 0;
 }
 
 function checkSameColumns(input: Input, { line, cells }: TableRow, header: Header): void {
@@ -156,7 +159,13 @@ function possibleHeaders(opening: string[], sought: string[]): Header[] {
       if (!parsed || hasStrayQuote(parsed)) return [];
       const names = parsed.record.map((cell) => textOf(cell).replace(/\s*\n\s*/g, " "));
       return [
-        { line: index + 1, delimiter, names, sought, timeIndex: indexOfName(names, sought.at(-1) ?? "") },
+        {
+          line: index + 1,
+          delimiter,
+          names,
+          sought,
+          lastSoughtIndex: indexOfName(names, sought.at(-1) ?? ""),
+        },
       ];
     });
   });

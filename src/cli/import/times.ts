@@ -1,4 +1,3 @@
-import { IANAZone } from "luxon";
 import { quote, UserError } from "../../core/errors.ts";
 import { DAY_MS } from "../../core/retention.ts";
 import {
@@ -9,15 +8,17 @@ import {
   readingsOf,
   YEAR_LAST_ORDERS,
 } from "./written-time.ts";
+import { Zone } from "./zone.ts";
 
 /** `15-Mar-26` is how spreadsheets write the day first, so it raises no doubt. */
 const NAMED_MONTH = /^\D*\d+\W*[a-z]/i;
 
 /** The times of one file. Its dates show whether the day or the month comes first. Only the user can say that the year does. */
 export class Times {
-  readonly #zone: IANAZone;
-  /** Asking for an offset is slow. */
-  readonly #offsetsByDay = new Map<number, number>();
+  readonly #zone: Zone;
+  readonly #isZoneChosen: boolean;
+  /** Those that the times themselves name. */
+  readonly #zonesByName = new Map<string, Zone>();
   /** For each case, the first date that shows it, with its line. */
   readonly #examples = new Map<DateOrder | "either", string>();
   /** How many more dates are impossible, or in the future, with the year first than with it last. */
@@ -27,8 +28,10 @@ export class Times {
   readonly #tomorrow = Date.now() + DAY_MS;
   #order: DateOrder | undefined;
 
-  constructor(zone: string, order: DateOrder | undefined) {
-    this.#zone = IANAZone.create(zone);
+  /** `chosen` is a zone that the user gave for this file. It takes the place of the `usual` one. */
+  constructor(usual: string, order: DateOrder | undefined, chosen?: Zone) {
+    this.#zone = chosen ?? new Zone(usual);
+    this.#isZoneChosen = chosen !== undefined;
     this.#order = order;
   }
 
@@ -41,7 +44,7 @@ export class Times {
     if (!isPlain && shown) this.#note(shown, text, line);
     if (!NAMED_MONTH.test(text)) this.#weighYearFirst(readings, text, line);
     const moments = new Set(DATE_ORDERS.map((order) => readings[order]));
-    return [...moments].filter((moment) => moment !== undefined).map((moment) => this.#timeOf(moment));
+    return [...moments].flatMap((moment) => (moment && this.#timeOf(moment, this.#zone)) ?? []);
   }
 
   /** Throws `UserError` if a date can still be read in two ways. */
@@ -63,11 +66,22 @@ export class Times {
     );
   }
 
-  /** Undefined if it is no time. */
-  read(text: string): number | undefined {
+  /** Undefined if it is no time. `zone` is for a time that states none. */
+  read(text: string, zone: Zone = this.#zone): number | undefined {
+    const moment = this.#momentOf(text);
+    return moment && this.#timeOf(moment, zone);
+  }
+
+  /** Why `read` gave no time, as the end of a sentence. */
+  faultIn(text: string): string {
+    const zoneName = this.#momentOf(text)?.zoneName;
+    if (zoneName === undefined || zoneName.includes("/")) return `is not a time: ${quote(text)}.`;
+    return `has the zone ${quote(zoneName)}, which can mean several. Name the file's zone in full, such as --timezone America/Chicago.`;
+  }
+
+  #momentOf(text: string): Moment | undefined {
     const readings = readingsOf(text);
-    const moment = this.#order ? readings[this.#order] : (readings["day-first"] ?? readings["month-first"]);
-    return moment && this.#timeOf(moment);
+    return this.#order ? readings[this.#order] : (readings["day-first"] ?? readings["month-first"]);
   }
 
   #weighYearFirst(readings: Readings, text: string, line: number): void {
@@ -84,22 +98,20 @@ export class Times {
     if (!this.#examples.has(shown)) this.#examples.set(shown, `${quote(text)} on line ${line}`);
   }
 
-  /** A clock time that comes twice is the earlier; one that is skipped is read by the old offset. */
-  #timeOf({ time, hasZone }: Moment): number {
+  #timeOf({ time, hasZone, zoneName }: Moment, zone: Zone): number | undefined {
     if (hasZone) return time;
-    const day = Math.floor(time / DAY_MS);
-    const [before, after] = [this.#offsetOnDay(day - 1), this.#offsetOnDay(day + 2)];
-    if (before === after) return time - before;
-    return time - ([before, after].find((offset) => this.#offsetAt(time - offset) === offset) ?? before);
+    if (zoneName === undefined) return zone.instantOf(time);
+    if (zoneName.includes("/")) return this.#zoneNamed(zoneName)?.instantOf(time);
+    // Several zones share an abbreviation such as CST, so it is read only as a name of the file's own zone.
+    const offsets = this.#zone.abbreviationsAround(time);
+    const offset = offsets.get(zoneName);
+    if (offset !== undefined) return time - offset;
+    return this.#isZoneChosen && offsets.size === 0 ? this.#zone.instantOf(time) : undefined;
   }
 
-  #offsetOnDay(day: number): number {
-    const offset = this.#offsetsByDay.get(day) ?? this.#offsetAt(day * DAY_MS);
-    this.#offsetsByDay.set(day, offset);
-    return offset;
-  }
-
-  #offsetAt(time: number): number {
-    return Math.round(this.#zone.offset(time) * 60_000);
+  #zoneNamed(name: string): Zone | undefined {
+    const zone = this.#zonesByName.get(name) ?? Zone.named(name);
+    if (zone) this.#zonesByName.set(name, zone);
+    return zone;
   }
 }

@@ -1,15 +1,18 @@
 import { compareText } from "../../core/json.ts";
 import { isoTime } from "../../core/timestamp.ts";
+import { withVendorMarked } from "../../protocols/snowplow-columns.ts";
 import type { Input } from "./input.ts";
 import type { Row, Source } from "./source.ts";
 import { type Header, type TableRow, tableRows } from "./table.ts";
 import type { Times } from "./times.ts";
+import { plainText } from "./written-cell.ts";
 
 /** A header with these is a table of Snowplow's. */
 export const WAREHOUSE_COLUMNS = ["event", "collector_tstamp"];
 
+const MAX_VENDORS = 1000;
 const TIME_COLUMNS = ["collector_tstamp", "dvce_created_tstamp", "dvce_sent_tstamp", "true_tstamp"];
-/** As warehouses unload a null. */
+/** As warehouses unload a null. A row's id depends on this list, so other null markers are dropped later. */
 const BLANKS = new Set(["", "\\N", "\\\\N", "NULL"]);
 
 /** A CSV of Snowplow's events table. Each row is sent as an enriched event in JSON. */
@@ -25,9 +28,16 @@ export function warehouseSource(input: Input, header: Header, times: Times): Sou
       ),
     );
 
+  /** Those of the table's events, which show where the vendor ends in a column's name. */
+  const vendors = new Set<string>();
+  const sentNames = new Map<string, string>();
+
   const read = (row: TableRow): Row => {
-    const values = valuesIn(row);
-    const content = JSON.stringify(values);
+    const written = valuesIn(row);
+    const content = JSON.stringify(written);
+    const values: Record<string, string> = Object.create(null);
+    for (const [name, text] of Object.entries(written))
+      if (plainText(text) !== "") values[sentNames.get(name) ?? name] = plainText(text);
     for (const column of TIME_COLUMNS) {
       const time = times.read(values[column] ?? "");
       if (time !== undefined) values[column] = isoTime(time);
@@ -42,10 +52,12 @@ export function warehouseSource(input: Input, header: Header, times: Times): Sou
         for (const row of rows) {
           const values = "cells" in row ? valuesIn(row) : {};
           for (const column of TIME_COLUMNS) times.survey(values[column] ?? "", row.line);
+          if (values.event_vendor && vendors.size < MAX_VENDORS) vendors.add(values.event_vendor);
           onRow([JSON.stringify(values)]);
         }
       }
       times.settle(input.name);
+      for (const { name } of columns) sentNames.set(name, withVendorMarked(name, vendors));
     },
     async *rows() {
       for await (const rows of tableRows(input, header))

@@ -2,7 +2,16 @@
 const TEXT_FORMULA = /^="([^"]*)"$/;
 /** `#N/A`, `#REF!`, `#DIV/0!` and the like, in any language; `####` is a column too narrow. */
 const ERROR_VALUE = /^(?:#(?:N\/[ABD]|NV|Н\/Д|GETTING_DATA|[¡¿]?[\p{L}/]+0?[!?]|#+)|Err:\d{3})$/u;
-const PLACEHOLDER = /^(?:[-–—−?.]+|null|nil|none|nan|n[/.]?a\.?|<na>|\\N|undefined)$/i;
+/** How an export keeps a spreadsheet from reading a cell as a number or a formula. `'90s` and `'1'` are text. */
+const TEXT_APOSTROPHE = /^'(?=\s*[-=+@＝＋－＠]|\d{3}|[\d.,/-]+$)(?!.*'$)/s;
+/** What databases, dataframes and analytics tools write for no value. The case matters: Null and Nan are names. */
+const NULL_MARKERS = new Set([
+  ...["\\N", "\\\\N", "NULL", "null", "<null>", "<NULL>", "(null)", "(NULL)", "[NULL]", "[null]"],
+  ...["<NA>", "NaN", "nan", "NaT", "<nil>", "#N/A", "(not set)", "(blank)"],
+]);
+/** These can be real values too: NA is Namibia, and `(none)` is the medium of a direct visit. */
+const PLACEHOLDER =
+  /^(?:[-–—−?.]+|\(?(?:null|none)\)?|nil|nan|n[/.]?a\.?|<na>|\\N|undefined|-?inf(?:inity)?)$/i;
 const ROUNDED = /^\d(?:[.,]\d+)?e\+\d+$/i;
 
 /** What a cell says, without what a spreadsheet put around it. */
@@ -11,11 +20,17 @@ export function textOf(cell: string): string {
   return text.startsWith("=") ? text.replace(TEXT_FORMULA, "$1").trim() : text;
 }
 
+/** The value in a cell's text: without an apostrophe that only marks it as text, and empty for a null. */
+export function plainText(text: string): string {
+  if (text.startsWith("'")) return text.replace(TEXT_APOSTROPHE, "").trim();
+  return NULL_MARKERS.has(text) ? "" : text;
+}
+
 export function isErrorValue(text: string): boolean {
   return ERROR_VALUE.test(text);
 }
 
-/** Whether it stands for a blank, where a number is expected. */
+/** Whether it stands for a blank, where something other than free text is expected. */
 export function isPlaceholder(text: string): boolean {
   return PLACEHOLDER.test(text);
 }

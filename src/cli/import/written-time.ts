@@ -7,8 +7,10 @@ const MONTHS = "january february march april may june july august september octo
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +/i;
 const DATE =
   /^(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,年 ]+(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,月 ]+(\d{4}|\d{1,2})(?![\d:])[日.]?(?:T|,? +(?:at +)?|$)(.*)$/i;
-const CLOCK = /^(\d{1,2})(?:[:.](\d\d)(?:[:.](\d\d)([.,]\d+)?)?)? ?(?:([ap])\.?m\.?)? ?(.*)$/i;
+const CLOCK = /^(\d{1,2})(?:[:.](\d\d)(?:[:.](\d\d)([.,]\d+)?)?)? ?(?:([ap])\.?m\b\.?)? ?(.*)$/i;
 const OFFSET = /^(?:Z|UTC|GMT|(?:UTC|GMT)?([+-])(\d\d?)(?::?(\d\d))?)(?: \(.*\))?$/i;
+/** `PDT` or `America/Los_Angeles`. */
+const ZONE_NAME = /^(?:[A-Z]{3,5}|[A-Z][a-z]+(?:\/[\w+-]+)+|US\/\w+)$/;
 const ISO_WITH_ZONE = /[T ]\d.*(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$/i;
 const NUMBER = /^\d+(?:[.,]\d+)?$/;
 /** `yyyyMMddHHmm`, with or without seconds. */
@@ -16,12 +18,14 @@ const COMPACT = /^(?:19|20)\d{10}(?:\d\d)?$/;
 /** A spreadsheet counts days from here. */
 const DAY_ZERO = Date.UTC(1899, 11, 30);
 export const FIRST_TIME = Date.UTC(1971, 0);
-const LAST_SPREADSHEET_DAY = Date.UTC(2100, 0);
+const END_OF_CENTURY = Date.UTC(2100, 0);
 
 export interface Moment {
   /** Without a zone, what a clock in UTC would mean by it. */
   time: number;
   hasZone: boolean;
+  /** A zone that it gives by name. Its offset is still to be found, so `hasZone` is false. */
+  zoneName?: string | undefined;
 }
 
 /** One and the same `Moment`, unless the date leaves its order open. Undefined if it is no time. */
@@ -53,6 +57,11 @@ export function readingsOf(written: string): Readings {
   };
 }
 
+/** Whether it can follow a time: an offset, an abbreviation, or a name such as `Europe/Paris`. */
+export function isWrittenZone(text: string): boolean {
+  return OFFSET.test(text) || ZONE_NAME.test(text);
+}
+
 function either(moment: Moment | undefined): Readings {
   return { "day-first": moment, "month-first": moment, "year-first": moment };
 }
@@ -64,9 +73,11 @@ function fromNumber(text: string): Moment | undefined {
   if (/^\d{8}$/.test(text)) return local(parseTimestamp(text));
   const number = Number(text.replace(",", "."));
   const day = DAY_ZERO + Math.round((number * DAY_MS) / 1000) * 1000;
-  if (day >= FIRST_TIME && day < LAST_SPREADSHEET_DAY) return local(day);
+  if (day >= FIRST_TIME && day < END_OF_CENTURY) return local(day);
   const time = parseTimestamp(number) as number;
-  return time >= FIRST_TIME && time < 1e14 ? { time, hasZone: true } : undefined;
+  // In so fine a unit, a number far in the future is more likely an id.
+  const isLikely = time >= FIRST_TIME && (number < 1e14 || time < END_OF_CENTURY);
+  return isLikely ? { time, hasZone: true } : undefined;
 }
 
 function local(time: number | undefined): Moment | undefined {
@@ -77,14 +88,16 @@ function momentOf(year: string, month: string, day: string, clock: string): Mome
   const fullYear = year.length === 2 ? `${Number(year) > 70 ? 19 : 20}${year}` : year;
   const monthNumber = Number(month) || MONTHS.findIndex((name) => name.startsWith(month.toLowerCase())) + 1;
   const [, hour, minute, second, fraction = "", half, zone] = CLOCK.exec(clock || "0") ?? [];
-  const offset = zone ? OFFSET.exec(zone) : undefined;
-  if (hour === undefined || offset === null || (half && Number(hour) > 12)) return undefined;
+  const offset = zone ? OFFSET.exec(zone) : null;
+  const zoneName = zone && !offset ? zone : undefined;
+  if (hour === undefined || (half && Number(hour) > 12)) return undefined;
+  if (zoneName && !ZONE_NAME.test(zoneName)) return undefined;
   const hours = half ? (Number(hour) % 12) + (half.toLowerCase() === "p" ? 12 : 0) : hour;
   const time = parseTimestamp(
     `${fullYear}-${two(monthNumber)}-${two(day)}T${two(hours)}:${two(minute)}:${two(second)}${fraction}` +
       `${offset?.[1] ?? "+"}${two(offset?.[2])}:${two(offset?.[3])}`,
   );
-  return time === undefined ? undefined : { time, hasZone: offset !== undefined };
+  return time === undefined ? undefined : { time, hasZone: offset !== null, zoneName };
 }
 
 function two(digits: string | number = 0): string {

@@ -2,29 +2,19 @@ import { field, isObject, type Json, valueKey } from "../../core/json.ts";
 import { parseTimestamp } from "../../core/timestamp.ts";
 import type { RecordFormat } from "../../protocols/file-rows.ts";
 import { parseSentJson } from "../../protocols/sent-json.ts";
-import type { Input } from "./input.ts";
-import { linesOf } from "./lines.ts";
+import type { TextRecord } from "./lines.ts";
 import type { Row, Source } from "./source.ts";
 
 /** From its id on, this much tells nearly every record from the others. */
 const LIKENESS_CHARACTERS = 120;
 
-/** A file with a record on each line: Segment's JSON, or Snowplow's TSV or JSON. */
-export function lineSource(input: Input, format: RecordFormat): Source {
+/** A file of whole records: Segment's JSON, or Snowplow's TSV or JSON. Each call of `records` reads it again. */
+export function recordSource(records: () => AsyncIterable<TextRecord[]>, format: RecordFormat): Source {
   async function* rows(): AsyncGenerator<Row[]> {
-    let line = 0;
-    for await (const lines of linesOf(input)) {
-      const found: Row[] = [];
-      for (const text of lines) {
-        line++;
-        // Files that were joined keep their byte-order marks.
-        const record = text.startsWith("\uFEFF") ? text.slice(1) : text;
-        if (record.trim() === "") continue;
-        found.push(
-          format === "segment" ? segmentRow(line, record) : { line, record, content: record, events: 1 },
-        );
-      }
-      yield found;
+    for await (const found of records()) {
+      yield found.map(({ line, text }) =>
+        format === "segment" ? segmentRow(line, text) : { line, record: text, content: text, events: 1 },
+      );
     }
   }
   return {
