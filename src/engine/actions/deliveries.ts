@@ -81,6 +81,9 @@ export class Deliveries {
 
   /** Oldest first. */
   async failures({ limit, cursor }: PageRequest): Promise<Page<object>> {
+    const { pending, failed } = await this.counts();
+    // After an outage the list is empty, but a store would still step over every row that it has held.
+    if (pending + failed === 0) return { items: [], next: undefined };
     const rows = await scanOne(this.#context.store, { ...FAILURES, after: cursor, limit: limit + 1 });
     return pageOf(rows, limit, ({ value }) => JSON.parse(value));
   }

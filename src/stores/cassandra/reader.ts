@@ -1,9 +1,10 @@
 import { groupBy, groupsOf, mapAtMost } from "../../core/groups.ts";
-import { compareText } from "../../core/json.ts";
+import { compareText, laterText } from "../../core/json.ts";
 import type { PartitionRow, Range, Row, RowKey, Scan, Table } from "../../core/store.ts";
 import { countRead } from "../network.ts";
-import { HOME, isSplit, segmentsOf } from "./segments.ts";
+import { endOf, HOME, isSplit, segmentsOf } from "./segments.ts";
 import type { Session, Statement } from "./session.ts";
+import { keyAfter, mayBeTombstones, partitionPages, TOKEN, tablePages } from "./tombstones.ts";
 
 const PARALLEL_QUERIES = 64;
 const PARTITIONS_PER_QUERY = 24;
@@ -55,21 +56,31 @@ export class Reader {
   }
 
   async *walk(table: Table): AsyncGenerator<PartitionRow[]> {
-    const from = `FROM "${this.#session.keyspace}".${table}`;
+    const selecting = (columns: string): string =>
+      `SELECT ${TOKEN} AS position, ${columns} FROM "${this.#session.keyspace}".${table}`;
     if (!isSplit(table)) {
-      const query = `SELECT part AS partition, key, value ${from}`;
-      for await (const page of this.#session.pages({ query, params: [] }, pageRowsOf(table))) {
+      const head = selecting("part AS partition, key, value");
+      for await (const page of tablePages(this.#session, { head, tail: "", pageRows: pageRowsOf(table) })) {
         const rows = page.map(({ partition, key, value }) => ({ partition, key, value }));
         countRead(this.#session.usage, rows);
         if (rows.length > 0) yield rows;
       }
       return;
     }
-    const query = `SELECT DISTINCT part, segment ${from}`;
-    for await (const page of this.#session.pages({ query, params: [] }, PARALLEL_QUERIES)) {
-      const scans = page
-        .filter(({ segment }) => segment === HOME)
-        .map(({ part }): Scan => ({ table, partition: part, limit: PAGE_ROWS }));
+    const firstOfEach = {
+      head: selecting("part, segment, key"),
+      tail: " PER PARTITION LIMIT 1",
+      pageRows: PARALLEL_QUERIES,
+    };
+    let latest: string | undefined;
+    for await (const page of tablePages(this.#session, firstOfEach)) {
+      const scans: Scan[] = [];
+      for (const { part, segment } of page) {
+        // A partition that is read in pieces gives the first row of each.
+        if (segment !== HOME || part === latest) continue;
+        latest = part;
+        scans.push({ table, partition: part, limit: PAGE_ROWS });
+      }
       for (const [index, firstRows] of (await this.scan(scans)).entries()) {
         const scan = scans[index] as Scan;
         for (let rows = firstRows; rows.length > 0; ) {
@@ -121,11 +132,34 @@ export class Reader {
   async #scanSegments(scan: Scan, segments: string[]): Promise<Row[]> {
     const { query, params } = within(scan);
     const rest = { query: `${query} PER PARTITION LIMIT ?`, params: [...params, scan.limit] };
-    const rows = (await this.#select(scan.table, [scan.partition], segments, rest)).map(({ key, value }) => ({
-      key,
-      value,
-    }));
+    const found: Row[] = await this.#select(scan.table, [scan.partition], segments, rest).catch((error) => {
+      if (!mayBeTombstones(error)) throw error;
+      return this.#scanPastTombstones(scan, segments);
+    });
+    const rows = found.map(({ key, value }) => ({ key, value }));
     return segments.length > 1 ? firstRows(rows, scan.limit) : rows;
+  }
+
+  /** Up to the scan's limit of rows from each segment. */
+  async #scanPastTombstones(
+    { table, partition, after, before, limit }: Scan,
+    segments: string[],
+  ): Promise<Row[]> {
+    const head = `SELECT key, value FROM "${this.#session.keyspace}".${table}`;
+    const selection = { head, tail: "", pageRows: Math.min(limit, pageRowsOf(table)) };
+    const found: Row[] = [];
+    for (const segment of segments) {
+      // Keeping to the segment's own keys saves a failed read for each character of its name.
+      const ends = [before, endOf(segment)].filter((end) => end !== undefined).sort(compareText);
+      const keys = { from: laterText(after ? keyAfter(after) : "", segment), before: ends[0] };
+      const where = { query: "part = ? AND segment = ?", params: [partition, segment] };
+      const rows: Row[] = [];
+      for await (const page of partitionPages(this.#session, selection, where, keys))
+        if (rows.push(...page.map(({ key, value }) => ({ key, value }))) >= limit) break;
+      for (const row of rows.slice(0, limit)) found.push(row);
+    }
+    countRead(this.#session.usage, found);
+    return found;
   }
 
   async #select(

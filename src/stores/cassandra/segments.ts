@@ -35,6 +35,12 @@ export function segmentsOf({ table, key }: Pick<RowKey, "table" | "key">): strin
   return [...new Set(PREFIX_LENGTHS[table]?.map((length) => key.slice(0, length)) ?? [HOME])];
 }
 
+/** The first key after all those that begin with the segment's name, which is ASCII. */
+export function endOf(segment: string): string | undefined {
+  if (segment === HOME) return undefined;
+  return segment.slice(0, -1) + String.fromCharCode(segment.charCodeAt(segment.length - 1) + 1);
+}
+
 /** The segments that this server has lately listed, and how much it has put in each. */
 export class KnownSegments {
   #recent = new Map<string, number>();
