@@ -1,12 +1,15 @@
 import { Batcher } from "../core/batcher.ts";
-import { joined } from "../core/groups.ts";
-import { type Range, scanOne, scanPages } from "../core/store.ts";
+import { groupsOf, joined } from "../core/groups.ts";
+import { type Range, type Row, scanOne, scanPages } from "../core/store.ts";
 import type { Context } from "./context.ts";
 import type { Page, PageRequest } from "./page.ts";
-import { newestFirst } from "./stamps.ts";
+import { newestFirst, type Stamp, stampAt } from "./stamps.ts";
+import { mustWait, myTurn } from "./turns.ts";
 
 /** Old ones are deleted this many at a time, as one range. */
 const TRIMMED_TOGETHER = 1000;
+/** Few enough that reading them does not hold the thread for long. */
+const PAGE_ROWS = 128;
 
 /** A log of JSON values in which new ones push out the oldest, so that it cannot fill the disk. */
 export class LatestRows<Item> {
@@ -43,19 +46,55 @@ export class LatestRows<Item> {
   }
 
   async remove(isDoomed: (item: Item) => boolean): Promise<void> {
-    const { store } = this.#context;
-    for await (const rows of scanPages(store, this.#range, TRIMMED_TOGETHER)) {
-      const doomed = rows.filter(({ value }) => isDoomed(JSON.parse(value)));
-      if (doomed.length > 0)
-        await store.write(doomed.map(({ key }) => ({ ...this.#range, key, value: undefined })));
+    for await (const rows of scanPages(this.#context.store, this.#range, PAGE_ROWS))
+      await this.#removeFrom(rows, isDoomed);
+  }
+
+  /** As `remove`, but it reads only the rows with these keys. */
+  async removeAmong(keys: string[], isDoomed: (item: Item) => boolean): Promise<void> {
+    for (const group of groupsOf(keys, PAGE_ROWS)) {
+      const values = await this.#context.store.get(group.map((key) => ({ ...this.#range, key })));
+      const rows = group.map((key, index) => ({ key, value: values[index] }));
+      await this.#removeFrom(
+        rows.filter((row): row is Row => row.value !== undefined),
+        isDoomed,
+      );
     }
+  }
+
+  /** Visits the rows from a stamp on. Resolves to the stamp from which a later call must go on, so as to miss none. */
+  async visitSince(since: Stamp, visit: (row: Row) => void): Promise<Stamp> {
+    const { store, stamps, clock, fleet } = this.#context;
+    // Other servers' rows land late, and their clocks differ a little.
+    const next = store.sharing ? stampAt(clock() - 2 * fleet.settlingMs) : stamps.next();
+    // This waits for a commit of our own that has an earlier stamp.
+    await this.#commits.submit([]).catch(() => {});
+    const range = { ...this.#range, before: since ? newestFirst(since) : undefined };
+    for await (const rows of scanPages(store, range, PAGE_ROWS)) {
+      for (const row of rows) {
+        if (mustWait()) await myTurn();
+        visit(row);
+      }
+    }
+    return next;
   }
 
   idle(): Promise<void> {
     return this.#commits.idle();
   }
 
+  async #removeFrom(rows: Row[], isDoomed: (item: Item) => boolean): Promise<void> {
+    const doomed: string[] = [];
+    for (const { key, value } of rows) {
+      if (mustWait()) await myTurn();
+      if (isDoomed(JSON.parse(value))) doomed.push(key);
+    }
+    if (doomed.length > 0)
+      await this.#context.store.write(doomed.map((key) => ({ ...this.#range, key, value: undefined })));
+  }
+
   async #commit(values: string[]): Promise<void> {
+    if (values.length === 0) return;
     const { store, stamps, fleet } = this.#context;
     fleet.checkReady();
     this.#knownKeys ??= await this.#storedKeys();
