@@ -1,5 +1,6 @@
 import type { Config } from "../../core/config/config.ts";
 import type { Arrival } from "../../core/event.ts";
+import { isoTime } from "../../core/timestamp.ts";
 import { mustWait, myTurnAgain } from "../../engine/turns.ts";
 import { contentIdOf, parseRecordJson, readRecord } from "../../protocols/record.ts";
 import { segmentRecord } from "../../protocols/segment-record.ts";
@@ -10,7 +11,7 @@ import type { Fetched } from "./fetcher.ts";
 export async function arrivalsIn(records: Fetched[], config: Config, now: number): Promise<Arrival[]> {
   const formats = new Map(config.kafka?.consume?.map(({ topic, format }) => [topic, format]));
   const arrivals: Arrival[][] = [];
-  for (const { cursor, value } of records) {
+  for (const { cursor, value, timestamp } of records) {
     if (value === null) continue;
     if (mustWait()) await myTurnAgain();
     const origin = { now, position: 0, contentId: () => contentIdOf(value) };
@@ -18,7 +19,26 @@ export async function arrivalsIn(records: Fetched[], config: Config, now: number
       formats.get(cursor.topic) === "snowplow"
         ? [enrichedRecord(text, origin)]
         : segmentRecord(parseRecordJson(text), origin, config.sources);
-    arrivals.push(readRecord(value, read));
+    const inRecord = readRecord(value, read);
+    arrivals.push(
+      timestamp === undefined ? inRecord : inRecord.map((arrival) => datedBy(timestamp, arrival)),
+    );
   }
   return arrivals.flat();
+}
+
+/**
+ * An event with no timestamp takes the time at which it is read, so a replay would make it look newer than its
+ * sender's erasure. The record's timestamp is the same in every replay, so erasure goes by that.
+ */
+function datedBy(recordTime: number, arrival: Arrival): Arrival {
+  return {
+    ...arrival,
+    read() {
+      const draft = arrival.read();
+      if ((draft.statedTime ?? "") === "")
+        draft.statedTime = isoTime(Math.min(recordTime, draft.event.receivedAt));
+      return draft;
+    },
+  };
 }

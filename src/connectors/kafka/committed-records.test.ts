@@ -5,11 +5,13 @@ import { committedRecords } from "./committed-records.ts";
 /** A letter is a record, and a space is one that compaction removed. */
 function batch(firstOffset: number, letters: string, producerId = -1n, attributes = IS_TRANSACTIONAL) {
   const records = [...letters].flatMap((letter, offsetDelta) =>
-    letter === " " ? [] : [{ offsetDelta, value: Buffer.from(letter) }],
+    letter === " " ? [] : [{ offsetDelta, timestampDelta: BigInt(offsetDelta), value: Buffer.from(letter) }],
   );
   return {
     firstOffset: BigInt(firstOffset),
     lastOffsetDelta: letters.length - 1,
+    firstTimestamp: 1000n,
+    maxTimestamp: 5000n,
     producerId,
     attributes,
     records,
@@ -44,4 +46,11 @@ test("only the aborted transactions of a producer are left out", () => {
 
 test("an aborted transaction is left out though its start and its marker are in other fetches", () => {
   expect(read([batch(5, "xy", 1n)], [[1n, 2n]], 5n)).toEqual(["", 7n]);
+});
+
+test("a record has its producer's timestamp, or the broker's, or none", () => {
+  const undated = { ...batch(4, "e", -1n, 0), firstTimestamp: -1n };
+  const records = [batch(0, "ab", -1n, 0), batch(2, "cd", -1n, 0b1000), undated];
+  const entries = committedRecords({ records, abortedTransactions: [] }, 0n);
+  expect(entries.map(({ timestamp }) => timestamp)).toEqual([1000, 1001, 5000, 5000, undefined]);
 });

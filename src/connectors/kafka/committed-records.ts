@@ -5,7 +5,12 @@ export interface Entry {
   nextOffset: bigint;
   /** Null if there is nothing to store: a tombstone, a transaction's marker, an aborted batch or a gap. */
   value: Buffer | null;
+  /** The record's Kafka timestamp in milliseconds, if it has one. */
+  timestamp?: number | undefined;
 }
+
+/** This bit of a batch's attributes says that the broker's time, in `maxTimestamp`, stands for all of its records. */
+const HAS_LOG_APPEND_TIME = 0b1000;
 
 type Fetched = Pick<fetchV12.FetchResponsePartition, "records" | "abortedTransactions">;
 
@@ -23,10 +28,13 @@ export function committedRecords({ records = [], abortedTransactions }: Fetched,
     if (batch.attributes & IS_CONTROL) {
       aborting.delete(batch.producerId);
     } else if (!(batch.attributes & IS_TRANSACTIONAL && aborting.has(batch.producerId))) {
-      for (const { offsetDelta, value } of batch.records) {
+      for (const { offsetDelta, timestampDelta, value } of batch.records) {
         const nextOffset = batch.firstOffset + BigInt(offsetDelta + 1);
+        const stamp =
+          batch.attributes & HAS_LOG_APPEND_TIME ? batch.maxTimestamp : batch.firstTimestamp + timestampDelta;
+        const timestamp = stamp < 0n ? undefined : Number(stamp);
         // The broker sends whole batches, so the first may begin before the offset.
-        if (nextOffset > offset) entries.push({ nextOffset, value });
+        if (nextOffset > offset) entries.push({ nextOffset, value, timestamp });
       }
     }
     if (end > (entries.at(-1)?.nextOffset ?? offset)) entries.push({ nextOffset: end, value: null });

@@ -63,7 +63,7 @@ export class KafkaConsumer {
 
   /** One batch is fetched and parsed while the one before is stored, and the one before that committed. */
   async #consume(member: Member): Promise<void> {
-    const { config, clock } = this.#engine;
+    const { clock } = this.#engine;
     const { signal } = this.#stopping;
     let storing = Promise.resolve();
     let committing = Promise.resolve();
@@ -79,7 +79,7 @@ export class KafkaConsumer {
         this.fault = undefined;
         this.#retryMs = FIRST_RETRY_MS;
         for (const records of groupsWeighing(fetched, BATCH_BYTES, weightOf)) {
-          const arrivals = await arrivalsIn(records, config, clock());
+          const arrivals = await arrivalsIn(records, this.#engine.config, clock());
           await storing;
           if (signal.aborted) return;
           storing = storeAndCommit(records, arrivals);

@@ -160,5 +160,5 @@ function answersTo(
 
 function advance(cursor: Cursor, entries: Entry[]): Fetched[] {
   cursor.offset = entries.at(-1)?.nextOffset ?? cursor.offset;
-  return entries.map(({ nextOffset, value }) => ({ cursor, nextOffset, value }));
+  return entries.map(({ nextOffset, value, timestamp }) => ({ cursor, nextOffset, value, timestamp }));
 }
