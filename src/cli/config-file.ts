@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { type Config, compileConfig } from "../core/config/config.ts";
+import { isSnowplowClosed, WHY_SNOWPLOW_IS_CLOSED } from "../core/config/senders.ts";
 import { parseConfig } from "../core/config/yaml.ts";
 import { messageOf, UserError } from "../core/errors.ts";
 import { STARTER_CONFIG } from "./starter-config.ts";
@@ -26,13 +27,16 @@ export function init(file: string = DEFAULT_CONFIG_FILE): void {
 }
 
 export function check(file: string = DEFAULT_CONFIG_FILE): void {
-  const { identity, definitions, actions } = loadConfig(file).config;
+  const { config } = loadConfig(file);
+  const { identity, definitions, actions, warnings } = config;
   const listed = (items: { name: string }[]): string => items.map(({ name }) => name).join(", ") || "none";
   console.log(`${file} is valid.
   identity types: ${listed(identity.types)}
   attributes:     ${listed(definitions.attributes)}
   audiences:      ${listed(definitions.audiences)}
   actions:        ${listed(actions)}`);
+  if (isSnowplowClosed(config)) console.log(WHY_SNOWPLOW_IS_CLOSED);
+  for (const warning of warnings) console.error(`Warning: ${warning}`);
 }
 
 function readText(file: string): string {

@@ -40,6 +40,7 @@ export async function runServer(
   mkdirSync(data, { recursive: true, mode: 0o700 });
   const log = pino(process.stderr);
   const report = reportTo(log);
+  for (const warning of config.warnings) log.warn(warning);
   /** Run last to first. */
   const stops: (() => Promise<void>)[] = [];
   try {
@@ -66,6 +67,7 @@ export async function runServer(
     const reloadAndLog = async (): Promise<void> => {
       await reload(engine, load);
       log.info("The configuration was reloaded.");
+      for (const warning of engine.config.warnings) log.warn(warning);
     };
     const server = await startServer(engine, {
       host,

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { isSnowplowClosed, WHY_SNOWPLOW_IS_CLOSED } from "../core/config/senders.ts";
 import { UserError } from "../core/errors.ts";
 import { loadConfig } from "./config-file.ts";
 import { DEFAULT_DATA_FOLDER, keyFromEnvironment, secretKeyFile } from "./data-folder.ts";
@@ -23,6 +24,7 @@ export async function serve(options: Placement & { config?: string }): Promise<v
       const advice = `Point an SDK at that address, or try:
   curl${key} ${url}/v1/track -d '${event}'
   ${profileCommand("user_id:42", url, data)}`;
+      const closed = isSnowplowClosed(config) ? `${WHY_SNOWPLOW_IS_CLOSED}\n` : "";
       console.log(`listening on ${url}`);
       console.error(`
   configuration  ${file ?? `none; to write one, run: ${commandLine("init")}`}
@@ -30,7 +32,7 @@ export async function serve(options: Placement & { config?: string }): Promise<v
   secret key     ${placeOfKey(data)}
   console        ${!role || role.includes("api") ? `${url}/` : "on the servers with the api role"}
 
-${role ? `Running as ${role.join(" and ")}.` : advice}
+${closed}${role ? `Running as ${role.join(" and ")}.` : advice}
 `);
     },
   );

@@ -9,6 +9,9 @@ week_starts: monday
 # write_keys:
 #   web: \${WEB_WRITE_KEY}
 
+# Snowplow's trackers send no key. With write_keys, only the app ids listed here are accepted.
+# snowplow: { app_ids: [shop] }
+
 # Whole UTC days older than this count in no figure, and leave the store. By default events are kept for ever.
 # retention: 730d
 

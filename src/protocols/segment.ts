@@ -7,8 +7,16 @@ import { BadRequest, checkBatchSize } from "./request.ts";
 import { checkEventSize } from "./sent-json.ts";
 import { supply } from "./supplied-ids.ts";
 
-/** The libraries that stamp `sentAt` anew on each attempt. */
-const BROWSER_LIBRARIES: Json[] = ["analytics.js", "RudderLabs JavaScript SDK"];
+/** The browser and mobile SDKs that stamp `sentAt` anew on each attempt, by `context.library.name`. */
+const RESTAMPING_LIBRARIES: Json[] = [
+  "analytics.js",
+  "@segment/analytics-react-native",
+  "analytics-flutter",
+  "RudderLabs JavaScript SDK",
+  "com.rudderstack.android.sdk.core",
+  "com.rudderstack.sdk.kotlin.android",
+  "rudder-ios-library",
+];
 
 /** The source of every event when no write keys are configured. */
 export const DEFAULT_SOURCE = "default";
@@ -132,7 +140,7 @@ function timeOf(message: JsonObject, context: Json, envelope: Envelope): number 
   if (envelope.isRelayed) return eventTime(timestamp ?? original, envelope.receivedAt);
   return eventTime(timestamp ?? original, envelope.receivedAt, {
     sentAt: envelope.sentAt ?? parseTimestamp(message.sentAt),
-    restamped: BROWSER_LIBRARIES.includes(field(field(context, "library"), "name")),
+    restamped: RESTAMPING_LIBRARIES.includes(field(field(context, "library"), "name")),
   });
 }
 

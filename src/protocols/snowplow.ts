@@ -16,6 +16,8 @@ export interface SnowplowDelivery {
   anonymous: boolean;
   /** The collector's cookie, if the client sent it back. */
   returnedCookie: string | undefined;
+  /** If set, an event with any other app id is rejected. */
+  appIds?: Set<string> | undefined;
 }
 
 /** Property names by tracker parameter. */
@@ -52,6 +54,12 @@ const CONTEXT: Parameters = {
 };
 const NUMERIC = new Set(["se_va", "tr_tt", "tr_tx", "tr_sh", "ti_pr", "ti_qu", ...Object.keys(PING)]);
 
+/**
+ * How `tv` begins for the trackers that run on servers. Their platform, `p`, cannot be relied on: Python's tracker
+ * says `pc` by default, and a server that tracks for a website often says `web`.
+ */
+const SERVER_TRACKER = /^(py|node|java|golang|rb|php|cs|scala|rust|cpp|lua)-/;
+
 export function snowplowBatch(body: Json, delivery: SnowplowDelivery): Arrival[] {
   const payloads = field(body, "data");
   if (!Array.isArray(payloads)) throw new BadRequest('The body needs a "data" that is a list of events.');
@@ -72,7 +80,12 @@ export function snowplowPixel(
 
 export function readPayload(payload: Json, delivery: SnowplowDelivery): Draft {
   if (!isObject(payload)) throw new BadEvent(`An event is a JSON object, not ${quote(payload)}.`);
-  const { receivedAt } = delivery;
+  const { receivedAt, appIds } = delivery;
+  const source = typeof payload.aid === "string" ? payload.aid : "";
+  if (appIds && !appIds.has(source))
+    throw new BadEvent(
+      `The app id (aid) is ${quote(source)}, which is not one of the server's snowplow.app_ids.`,
+    );
   const entities = entitiesOf(payload);
   const { page, campaign } = pageOf(payload);
   const { type, event, properties } = contentOf(payload, page);
@@ -90,7 +103,7 @@ export function readPayload(payload: Json, delivery: SnowplowDelivery): Draft {
     event,
     time: payload.ttm ? eventTime(payload.ttm, receivedAt) : eventTime(payload.dtm, receivedAt, clock),
     receivedAt,
-    source: typeof payload.aid === "string" ? payload.aid : "",
+    source,
     ids: idsOf(payload, entities, delivery),
     properties,
     traits: {},
@@ -150,7 +163,9 @@ function idsOf(payload: JsonObject, entities: Map<string, Json[]>, delivery: Sno
 
 /** A server's cookie jar would tie all of its users together. */
 function takesCookie(payload: JsonObject, delivery: SnowplowDelivery): boolean {
-  return !delivery.anonymous && payload.p !== "srv";
+  const isFromServer =
+    payload.p === "srv" || (typeof payload.tv === "string" && SERVER_TRACKER.test(payload.tv));
+  return !delivery.anonymous && !isFromServer;
 }
 
 /** `context.page` and `context.campaign`, as Segment's browser SDK fills them. */

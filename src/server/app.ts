@@ -79,11 +79,12 @@ export function createApp(
   });
 
   const admission = new Admission();
+  let snowplowRefusals = 0;
   const about = { version: VERSION, startedAt: isoTime(engine.clock()), roles };
   const fullStatus = async (): Promise<object> => {
     engine.checkReady();
     const [connectors, own] = [await status(), await engine.status()];
-    return { ...about, ...own, overloads: admission.refused, ...connectors };
+    return { ...about, ...own, overloads: admission.refused, snowplowRefusals, ...connectors };
   };
   const metricsRoute = measure(app, fullStatus);
   const accessOf = accessBy(keyDigest, engine);
@@ -105,7 +106,10 @@ export function createApp(
       activity.watch(tracking);
       segmentRoutes(tracking, collector, engine);
       publicDecideRoute(tracking, engine, collector);
-      snowplowRoutes(tracking, collector, engine);
+      snowplowRoutes(tracking, collector, engine, (refusal) => {
+        snowplowRefusals++;
+        report(refusal);
+      });
     });
   }
   app.register(

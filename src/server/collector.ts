@@ -48,7 +48,7 @@ export class Collector {
       hold(sorted.filings.reduce((bytes, { encoded }) => bytes + encoded.length, overhead));
       return sorted;
     }
-    const text = textOf(body);
+    const text = reading.query ?? textOf(body);
     try {
       return ingest.sort(reading.arrivals(text, receivedAt), receivedAt, askedBy, hold);
     } catch (error) {

@@ -21,12 +21,13 @@ interface Parts {
 export function configRoutes(app: FastifyInstance, engine: Engine, { accessOf, isDemo }: Parts): void {
   app.get("/config", async (request) => {
     const { config } = engine;
-    const { identity, definitions, actions, sources } = config;
+    const { identity, definitions, actions, sources, appIds } = config;
     return {
       access: accessOf(keyOf(request)),
       isDemo,
       timezone: config.timezone,
       sources: sources ? [...sources.values()] : null,
+      snowplowAppIds: appIds ? [...appIds] : null,
       identity: {
         types: identity.types.map(({ name, kind, limit }) => ({ name, kind, limit })),
         ignore: identity.ignored,

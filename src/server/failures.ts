@@ -30,10 +30,13 @@ export function sendFailure(reply: FastifyReply, error: unknown, report: (error:
   const { status, detail } = describe(error);
   if (status >= 500) report(error);
   if (status === 429 || status === 503) reply.header("retry-after", RETRY_AFTER_SECONDS);
+  const title = STATUS_CODES[status] ?? "Error";
+  // The Python SDKs read these two. Without them, RudderStack's reports a KeyError in place of the cause.
+  const forSdks = { code: title.toLowerCase().replaceAll(" ", "_"), message: detail };
   reply
     .code(status)
     .type("application/problem+json")
-    .send({ type: "about:blank", title: STATUS_CODES[status], status, detail });
+    .send({ type: "about:blank", title, status, detail, ...forSdks });
 }
 
 function describe(error: unknown): { status: number; detail: string } {

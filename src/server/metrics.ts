@@ -19,6 +19,7 @@ interface Status {
   deliveries?: Counts;
   rollupSteps?: number;
   overloads?: number;
+  snowplowRefusals?: number;
   restoring?: boolean;
   cluster?: Counts;
   store?: Usage;
@@ -68,6 +69,11 @@ function readingsOf(status: Status | undefined): Reading[] {
     ["events_total", "Events that this server has taken in.", events, "outcome"],
     ["junk_identifiers_total", "Identifier values set aside as junk.", junk, "type"],
     ["overloads_total", "Requests refused with 429.", overloads],
+    [
+      "snowplow_refusals_total",
+      "Requests refused because Snowplow's paths are closed.",
+      status?.snowplowRefusals,
+    ],
     ["backlog", "Background work that is due and not done, on all servers.", backlog],
     ["backlog_seconds", "How long the oldest event or timer in it has waited.", status?.backlogSeconds],
     ["rollup_steps_total", "Steps that this server has taken in making rollups.", rollupSteps],

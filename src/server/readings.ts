@@ -15,6 +15,8 @@ export interface Reading {
   arrivals(body: string, receivedAt: number): Arrival[];
   /** Whether an unreadable body may be kept for inspection. A stranger's is not. */
   isTrusted(): boolean;
+  /** A pixel's query, which is read in place of the body. */
+  query?: string;
   /** Set if another thread can make the same reading from it. */
   bulk?: Bulk;
 }
@@ -33,7 +35,8 @@ export function bulkReading(config: Config, bulk: Bulk): Reading {
       return {
         bulk,
         isTrusted: () => true,
-        arrivals: (body, receivedAt) => snowplowBatch(parseBody(body), { ...bulk.delivery, receivedAt }),
+        arrivals: (body, receivedAt) =>
+          snowplowBatch(parseBody(body), { ...bulk.delivery, receivedAt, appIds: config.appIds }),
       };
     case "file":
       return {
@@ -49,12 +52,13 @@ export function withWriteKey(
   config: Config,
   key: string | undefined,
   read: (body: Json, delivery: SegmentDelivery) => Arrival[],
+  parse: (text: string) => Json = parseBody,
 ): Reading {
   let source = key === undefined && config.sources ? undefined : sourceOf(config, key);
   return {
     isTrusted: () => source !== undefined,
     arrivals(text, receivedAt) {
-      const body = parseBody(text);
+      const body = parse(text);
       source ??= sourceOf(config, field(body, "writeKey"));
       return read(body, { receivedAt, source });
     },

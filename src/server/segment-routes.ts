@@ -1,23 +1,33 @@
 import type { FastifyInstance } from "fastify";
-import { EVENT_TYPES } from "../core/event.ts";
+import { type Arrival, EVENT_TYPES } from "../core/event.ts";
+import type { Json } from "../core/json.ts";
+import { isoTime } from "../core/timestamp.ts";
 import type { Engine } from "../engine/engine.ts";
-import { segmentSingle } from "../protocols/segment.ts";
+import { type SegmentDelivery, segmentSingle } from "../protocols/segment.ts";
+import { pixelMessage } from "../protocols/segment-pixel.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
+import { PIXEL_ROUTE, queryTextOf, sendPixel } from "./pixel.ts";
 import { bulkReading, withWriteKey } from "./readings.ts";
 import { keyOutsideBody, sourceOf } from "./write-keys.ts";
 
-/** Segment's and RudderStack's tracking API, and what their browser SDKs fetch before they send. */
+/** Segment's and RudderStack's tracking API, and what their browser and mobile SDKs fetch before they send. */
 export function segmentRoutes(app: FastifyInstance, collector: Collector, engine: Engine): void {
   for (const type of EVENT_TYPES) {
+    const read = (message: Json, delivery: SegmentDelivery): Arrival[] => [
+      segmentSingle(message, type, delivery),
+    ];
     for (const path of [`/v1/${type}`, `/v1/${type.charAt(0)}`]) {
       app.post(path, async (request) => {
-        const reading = withWriteKey(engine.config, keyOutsideBody(request), (body, delivery) => [
-          segmentSingle(body, type, delivery),
-        ]);
+        const reading = withWriteKey(engine.config, keyOutsideBody(request), read);
         refuseIfSingleAndBad(await collector.collect(request, reading));
         return { success: true };
       });
     }
+    app.get(`/v1/pixel/${type}`, PIXEL_ROUTE, async (request, reply) => {
+      const reading = withWriteKey(engine.config, keyOutsideBody(request), read, pixelMessage);
+      refuseIfSingleAndBad(await collector.collect(request, { ...reading, query: queryTextOf(request) }));
+      return sendPixel(reply);
+    });
   }
   for (const path of ["/v1/batch", "/v1/b", "/v1/import", "/beacon/v1/batch"]) {
     app.post(path, async (request) => {
@@ -39,8 +49,12 @@ export function segmentRoutes(app: FastifyInstance, collector: Collector, engine
     };
   });
 
+  const updatedAt = isoTime(engine.clock());
   app.get("/sourceConfig", async (request) => {
-    const id = sourceOf(engine.config, keyOutsideBody(request));
-    return { source: { id, name: id, enabled: true, config: {}, destinations: [] } };
+    const writeKey = keyOutsideBody(request) ?? "";
+    const id = sourceOf(engine.config, writeKey);
+    // RudderStack's Kotlin SDK cannot read an answer that lacks any of these three.
+    const required = { writeKey, workspaceId: "backstitch", updatedAt };
+    return { source: { id, name: id, enabled: true, config: {}, destinations: [], ...required } };
   });
 }

@@ -1,20 +1,37 @@
 import { randomUUID } from "node:crypto";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { isSnowplowClosed, WHY_SNOWPLOW_IS_CLOSED } from "../core/config/senders.ts";
 import { UUID } from "../core/identity/identifier.ts";
 import type { Engine } from "../engine/engine.ts";
 import { BadRequest, TooLarge } from "../protocols/request.ts";
 import { type SnowplowDelivery, snowplowPixel } from "../protocols/snowplow.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
+import { Unauthorized } from "./failures.ts";
+import type { Report } from "./fault-log.ts";
+import { PIXEL_ROUTE, queryTextOf, sendPixel } from "./pixel.ts";
 import { bulkReading, type Reading } from "./readings.ts";
 
 const COOKIE_ATTRIBUTES = `Max-Age=${365 * 86_400}; Path=/; Secure; HttpOnly; SameSite=None`;
-const PIXEL = Buffer.from("R0lGODlhAQABAPAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==", "base64");
 const OWN_FOLDERS = ["api", "v1", "public"];
 
 type Read = (delivery: Omit<SnowplowDelivery, "receivedAt">, cookie: string | undefined) => Reading;
 
-export function snowplowRoutes(app: FastifyInstance, collector: Collector, engine: Engine): void {
+/** It has a class of its own, so that the log limits its repeats apart from those of other faults. */
+class SnowplowClosed extends Unauthorized {}
+
+/** `onRefusal` is told of each request that finds the paths closed. */
+export function snowplowRoutes(
+  app: FastifyInstance,
+  collector: Collector,
+  engine: Engine,
+  onRefusal: Report,
+): void {
   const collect = async (request: FastifyRequest, reply: FastifyReply, read: Read): Promise<void> => {
+    if (isSnowplowClosed(engine.config)) {
+      const refusal = new SnowplowClosed(`A Snowplow request was refused. ${WHY_SNOWPLOW_IS_CLOSED}`);
+      onRefusal(refusal);
+      throw refusal;
+    }
     const { headers } = request;
     const anonymous = headers["sp-anonymous"] !== undefined;
     const returnedCookie = cookieIn(headers.cookie);
@@ -40,14 +57,14 @@ export function snowplowRoutes(app: FastifyInstance, collector: Collector, engin
   });
 
   for (const path of ["/i", "/ice.png", "/com.snowplowanalytics.snowplow/tp2"]) {
-    app.get(path, { exposeHeadRoute: false }, async (request, reply) => {
-      const query = request.url.replace(/^[^?]*\??/, "");
+    app.get(path, PIXEL_ROUTE, async (request, reply) => {
+      const query = queryTextOf(request);
+      const { appIds } = engine.config;
       await collect(request, reply, (delivery, cookie) => ({
         isTrusted: () => true,
-        arrivals: (_, receivedAt) => [snowplowPixel(query, { ...delivery, receivedAt }, cookie)],
+        arrivals: (_, receivedAt) => [snowplowPixel(query, { ...delivery, receivedAt, appIds }, cookie)],
       }));
-      reply.type("image/gif");
-      return PIXEL;
+      return sendPixel(reply);
     });
   }
 }

@@ -49,6 +49,7 @@ test("a server counts its events and requests, and names nobody", async () => {
 test("a shared store and Kafka add theirs, and the manual lists every one", async () => {
   const text = await appWith(async () => ({
     ...{ backlog: 3, backlogSeconds: 9, events: {}, junk: {}, deliveries: {}, rollupSteps: 0, overloads: 0 },
+    snowplowRefusals: 0,
     cluster: { servers: 3, workers: 2, shardsHeld: 8 },
     store: { requests: 1, rowsRead: 2, bytesRead: 3, rowsWritten: 4, bytesWritten: 5 },
     kafka: { lag: 7, topics: { enriched: 7 } },

@@ -177,8 +177,8 @@ describe("write keys", () => {
     expect(await storedIds(server)).toEqual(["any", "keyless"]);
   });
 
-  test("Snowplow's paths need none, and the app id is the source", async () => {
-    const server = await startServer({ config: { write_keys } });
+  test("Snowplow's paths need none for a listed app id, which is the source", async () => {
+    const server = await startServer({ config: { write_keys, snowplow: { app_ids: ["shop", "mail"] } } });
     await server.post(TP2, { data: [pageView({ uid: "ann", aid: "shop" })] });
     await pixel(server, pageView({ uid: "ann", aid: "mail" }));
     expect((await server.events("user_id:ann")).map(({ source }) => source).sort()).toEqual(["mail", "shop"]);
@@ -210,12 +210,12 @@ describe("CORS", () => {
     });
 
   test("answers echo the origin and expose Retry-After, refusals too", async () => {
-    const server = await startServer({ config: { write_keys } });
+    const server = await startServer({ config: { write_keys, snowplow: { app_ids: ["shop"] } } });
     const headers = { origin: ORIGIN, ...basic("web-key:") };
     const responses = await Promise.all([
       server.post("/v1/t", track(), headers),
-      server.post(TP2, { data: [pageView({ uid: "ann" })] }, headers),
-      pixel(server, pageView(), headers),
+      server.post(TP2, { data: [pageView({ uid: "ann", aid: "shop" })] }, headers),
+      pixel(server, pageView({ aid: "shop" }), headers),
       fetch(`${server.url}/v1/projects/web-key/settings`, { headers }),
       fetch(`${server.url}/sourceConfig/?writeKey=web-key`, { headers }),
       server.post(TP2, "{", headers),

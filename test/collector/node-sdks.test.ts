@@ -13,6 +13,7 @@ import { startServer } from "../support/server.ts";
 
 const config = `
 write_keys: { billing: segment-key, warehouse: rudder-key }
+snowplow: { app_ids: [shop] }
 attributes:
   pages: { event: page, aggregate: list, of: properties.path }
   sources: { aggregate: list, of: source, unique: true, order: oldest }

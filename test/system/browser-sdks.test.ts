@@ -13,6 +13,7 @@ declare const analytics: Pick<Rudder, "page" | "identify" | "track" | "reset" | 
 
 const config = `
 write_keys: { web: web-key }
+snowplow: { app_ids: [shop] }
 attributes:
   pages: { event: page, aggregate: list, of: properties.path, order: oldest }
   skus: { event: add_to_cart, aggregate: list, of: properties.sku, order: oldest }

@@ -9,6 +9,7 @@ export interface Config {
   access: "all" | "read";
   isDemo: boolean;
   sources: string[] | null;
+  snowplowAppIds: string[] | null;
   identity: { types: { name: string; kind: Kind; limit: number }[]; ignore: string[] };
   audiences: { name: string; condition: string }[];
   actions: Action[];

@@ -16,6 +16,9 @@ import { at, ConfigProblem, type Path } from "./problem.ts";
 
 const TRIGGERS = ["event", "entered", "exited"] as const;
 
+/** The least that the Standard Webhooks specification allows. */
+const MIN_SECRET_BYTES = 24;
+
 export function compileAction(
   name: string,
   settings: ActionSettings,
@@ -59,6 +62,13 @@ export function compileAction(
       timeoutMs: webhook.timeout,
     },
   };
+}
+
+export function warningsAbout({ name, webhook }: Action): string[] {
+  if (!webhook || webhook.secret.length >= MIN_SECRET_BYTES) return [];
+  return [
+    `actions.${name}.webhook.secret is short, so it may be guessed. Standard Webhooks asks for at least ${MIN_SECRET_BYTES} bytes once decoded. Make one with: openssl rand -base64 32`,
+  ];
 }
 
 function compileTrigger(

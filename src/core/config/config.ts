@@ -5,17 +5,18 @@ import { compileCondition } from "../expression/compile.ts";
 import { eventNames } from "../expression/event-names.ts";
 import type { IdentityRules } from "../identity/rules.ts";
 import { Retention } from "../retention.ts";
-import { compileAction } from "./actions.ts";
+import { compileAction, warningsAbout } from "./actions.ts";
 import { compileDefinitions, type Definitions } from "./definitions.ts";
 import { compileIdentity } from "./identity.ts";
 import type { KafkaSettings } from "./kafka-settings.ts";
-import { at, ConfigProblem } from "./problem.ts";
+import { at } from "./problem.ts";
 import { readSettings } from "./schema.ts";
+import { compileSenders, type Senders } from "./senders.ts";
 import type { StoreSettings } from "./store-settings.ts";
 
 const KEY_READ = /\b(properties|traits)(?:\.(\w+)|\[["']([^"']+)["']\])/g;
 
-export interface Config {
+export interface Config extends Senders {
   /** What it was compiled from, so that another thread can do the same. */
   plain: unknown;
   timezone: string;
@@ -23,8 +24,6 @@ export interface Config {
   propertyNames: string[];
   /** Likewise, the traits. */
   traitNames: string[];
-  /** Source names by write key. Undefined accepts any key. */
-  sources: Map<string, string> | undefined;
   /** They allow only reading. */
   readKeys: string[];
   retention: Retention;
@@ -34,6 +33,8 @@ export interface Config {
   actions: Action[];
   store: StoreSettings;
   kafka: KafkaSettings | undefined;
+  /** What is allowed but unwise, in sentences for the operator. */
+  warnings: string[];
   excludes(event: Event): boolean;
 }
 
@@ -44,22 +45,24 @@ export function compileConfig(plain: unknown): Config {
   const exclude = at(["exclude"], () => compileCondition(settings.exclude ?? "false", eventNames(calendar)));
   const identity = compileIdentity(settings.identity, calendar);
   const definitions = compileDefinitions(settings, calendar);
+  const actions = Object.entries(settings.actions).map(([name, own]) =>
+    compileAction(name, own, definitions, calendar),
+  );
   return {
     plain,
     timezone: settings.timezone,
     propertyNames: [...new Set(keysNamedIn(plain, "properties"))],
     traitNames: [...new Set(keysNamedIn(plain, "traits"))],
-    sources: settings.write_keys && sourcesByKey(settings.write_keys),
+    ...compileSenders(settings),
     readKeys: Object.values(settings.read_keys),
     retention: new Retention(settings.retention),
     namespace: settings.identity.namespace,
     identity,
     definitions,
-    actions: Object.entries(settings.actions).map(([name, own]) =>
-      compileAction(name, own, definitions, calendar),
-    ),
+    actions,
     store: settings.store,
     kafka: settings.kafka,
+    warnings: actions.flatMap(warningsAbout),
     excludes: (event) => exclude({ event }),
   };
 }
@@ -71,17 +74,4 @@ function keysNamedIn(setting: unknown, section: "properties" | "traits"): string
   return reads
     .filter((read) => read[1] === section)
     .map(([, , plain, quoted]) => (plain ?? quoted) as string);
-}
-
-function sourcesByKey(writeKeys: Record<string, string>): Map<string, string> {
-  const sources = new Map<string, string>();
-  for (const [source, key] of Object.entries(writeKeys)) {
-    const twin = sources.get(key);
-    if (twin !== undefined)
-      throw new ConfigProblem(["write_keys", source], `it has the same key as ${twin}.`);
-    sources.set(key, source);
-  }
-  if (sources.size === 0)
-    throw new ConfigProblem(["write_keys"], "it lists no key. Remove it to accept any key.");
-  return sources;
 }

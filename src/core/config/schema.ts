@@ -67,6 +67,7 @@ const configSchema = options({
   timezone: timezone.default("UTC"),
   week_starts: choice("weekday", WEEKDAYS).default("monday"),
   write_keys: mapOf(text).optional(),
+  snowplow: options({ app_ids: listOf(text) }).optional(),
   read_keys: mapOf(text.regex(/^[ -~]{16,}$/, "a key is at least 16 characters of ASCII.")).default({}),
   retention: duration.pipe(z.number().min(DAY_MS, "it is at least 1d.")).optional(),
   exclude: text.optional(),

@@ -15,9 +15,15 @@ import {
   REF,
   read,
   segment,
+  segmentPixel,
   text,
 } from "./parts.ts";
 import { SCHEMAS } from "./schemas.ts";
+
+const SNOWPLOW_FAILURES = {
+  ...COLLECTOR_FAILURES,
+  ...problems({ 401: "The server has write_keys and no snowplow.app_ids" }),
+};
 
 export const OPENAPI: JsonObject = {
   openapi: "3.1.0",
@@ -33,13 +39,14 @@ export const OPENAPI: JsonObject = {
         segment(type, `Store one ${type} event`, "SegmentMessage", "Success"),
       ]),
     ),
+    ...Object.fromEntries(EVENT_TYPES.map((type) => [`/v1/pixel/${type}`, segmentPixel(type)])),
     "/v1/batch": segment("batch", "Store a batch of events", "SegmentBatch", "Receipt"),
     "/com.snowplowanalytics.snowplow/tp2": {
       post: {
         operationId: "snowplowPost",
         summary: "Store Snowplow events",
         requestBody: { required: true, content: json("SnowplowBatch") },
-        responses: { 200: { description: "Stored", content: { "text/plain": {} } }, ...COLLECTOR_FAILURES },
+        responses: { 200: { description: "Stored", content: { "text/plain": {} } }, ...SNOWPLOW_FAILURES },
       },
     },
     "/i": {
@@ -47,7 +54,7 @@ export const OPENAPI: JsonObject = {
         operationId: "snowplowPixel",
         summary: "Store one Snowplow event, given as tracker parameters",
         parameters: [{ name: "e", in: "query", required: true, schema: text }],
-        responses: { 200: { description: "Stored", content: { "image/gif": {} } }, ...COLLECTOR_FAILURES },
+        responses: { 200: { description: "Stored", content: { "image/gif": {} } }, ...SNOWPLOW_FAILURES },
       },
     },
     "/api/profiles/{ref}": {

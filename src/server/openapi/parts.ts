@@ -46,6 +46,21 @@ export function segment(operationId: string, summary: string, body: string, answ
   };
 }
 
+export function segmentPixel(type: string): JsonObject {
+  return {
+    get: {
+      operationId: `${type}Pixel`,
+      summary: `Store one ${type} event, given in data or as one parameter for each field`,
+      parameters: [{ name: "data", in: "query", description: "The event's JSON, in base64", schema: text }],
+      responses: {
+        200: { description: "Stored", content: { "image/gif": {} } },
+        ...COLLECTOR_FAILURES,
+        ...problems({ 401: "Unknown write key" }),
+      },
+    },
+  };
+}
+
 export function read(
   operationId: string,
   summary: string,

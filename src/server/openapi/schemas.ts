@@ -143,6 +143,7 @@ export const SCHEMAS: JsonObject = {
     isDemo: flag,
     timezone: text,
     sources: { ...list(text), type: ["array", "null"] },
+    snowplowAppIds: { ...list(text), type: ["array", "null"] },
     identity: object({ types: list(object({ name: text, kind: text, limit: count })), ignore: list(text) }),
     audiences: list(object({ name: text, condition: text })),
     actions: list(
@@ -180,6 +181,7 @@ export const SCHEMAS: JsonObject = {
       events: object({ stored: count, excluded: count, rejected: count }),
       junk: { type: "object", additionalProperties: count },
       overloads: count,
+      snowplowRefusals: count,
       rollupSteps: count,
       roles: list(text),
       deliveries: object({ pending: count, failed: count }),
@@ -198,7 +200,7 @@ export const SCHEMAS: JsonObject = {
     },
   ),
   Health: object({ status: text }),
-  Problem: object({ type: text, title: text, status: count, detail: text }),
+  Problem: object({ type: text, title: text, status: count, detail: text, code: text, message: text }),
 };
 
 export function schemaRef(name: string): JsonObject {

@@ -9,12 +9,12 @@ import { Code } from "../../parts/values.tsx";
 import { snippetsFor } from "./snippets.ts";
 
 export function FirstEvent({ status }: { status: Status | undefined }): ReactNode {
-  const { sources } = useConfig();
+  const { sources, snowplowAppIds } = useConfig();
   const [chosen, choose] = useParameter("sdk");
   const rejected = status?.events.rejected ?? 0;
   const isCollector = status?.roles.includes("collector") ?? true;
   const url = isCollector ? new URL(".", location.href).href.slice(0, -1) : "https://YOUR-COLLECTOR";
-  const snippets = snippetsFor(url, sources ? "WRITE_KEY" : "any");
+  const snippets = snippetsFor(url, sources ? "WRITE_KEY" : "any", snowplowAppIds?.[0] ?? "shop");
   const name = Object.hasOwn(snippets, chosen) ? chosen : "curl";
   return (
     <Card title="Send your first event" aside={<span className="badge live">Waiting for events</span>}>
@@ -24,6 +24,8 @@ export function FirstEvent({ status }: { status: Status | undefined }): ReactNod
           {sources
             ? `For WRITE_KEY, put the key of one of your sources: ${sources.join(", ")}.`
             : "Any write key is accepted."}
+          {snowplowAppIds?.length === 0 &&
+            " For Snowplow's trackers, first list their app ids in snowplow.app_ids."}
         </p>
         <Choice label="SDK" options={Object.keys(snippets)} value={name} onChange={choose} />
         <Code text={snippets[name] as string} label="Copy the snippet" />

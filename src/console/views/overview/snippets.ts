@@ -1,5 +1,5 @@
 /** How each SDK sends a first event to the server at `url`. */
-export function snippetsFor(url: string, writeKey: string): Record<string, string> {
+export function snippetsFor(url: string, writeKey: string, appId: string): Record<string, string> {
   const order = '"Order Completed", { total: 20 }';
   const message = '{ userId: "42", event: "Order Completed", properties: { total: 20 } }';
   return {
@@ -31,12 +31,12 @@ await analytics.flush();`,
 
     "Snowplow, browser": `import { newTracker, trackPageView } from "@snowplow/browser-tracker";
 
-newTracker("sp", "${url}", { appId: "shop" });
+newTracker("sp", "${url}", { appId: ${JSON.stringify(appId)} });
 trackPageView();`,
 
     "Snowplow, Node": `import { buildStructEvent, newTracker } from "@snowplow/node-tracker";
 
-const tracker = newTracker({ namespace: "sp", appId: "shop" }, { endpoint: "${url}", bufferSize: 1 });
+const tracker = newTracker({ namespace: "sp", appId: ${JSON.stringify(appId)} }, { endpoint: "${url}", bufferSize: 1 });
 tracker.setUserId("42");
 tracker.track(buildStructEvent({ category: "shop", action: "Order Completed", value: 20 }));`,
   };
