@@ -6,7 +6,7 @@ import type { Config } from "../core/config/config.ts";
 import { messageOf } from "../core/errors.ts";
 import type { JsonObject } from "../core/json.ts";
 import { recordKeyDigest } from "../engine/cluster/shared-key.ts";
-import { openEngine } from "../engine/engine.ts";
+import { type Engine, openEngine } from "../engine/engine.ts";
 import { DEFAULT_SOURCE, segmentBatch } from "../protocols/segment.ts";
 import { reportTo } from "../server/fault-log.ts";
 import { ROLES, type Role } from "../server/roles.ts";
@@ -15,6 +15,7 @@ import { connectKafka } from "./connect-kafka.ts";
 import { openStore } from "./open-store.ts";
 import { reload } from "./reload.ts";
 import { chooseKeyDigest } from "./secret-key.ts";
+import { SteadyClock } from "./steady-clock.ts";
 
 export interface Placement {
   data: string;
@@ -49,13 +50,18 @@ export async function runServer(
     const store = await openStore(config.store, data, (message) => log.warn(message));
     stops.push(() => store.close());
     const keyDigest = await chooseKeyDigest(store, data);
-    const engine = await openEngine(store, config, Date.now, {
+    const warn = (message: string): void => log.warn(message);
+    const clock = new SteadyClock(warn);
+    const engine = await openEngine(store, config, clock.now, {
+      uptime: () => performance.now(),
+      warn,
       keyDigest,
       works: roles.includes("worker"),
       sendWebhook,
       ...kafka.outlets,
     });
     stops.push(() => engine.stop());
+    clock.watch(() => isReady(engine));
     if (store.sharing) await recordKeyDigest(store, keyDigest);
     if (demoHistory) {
       const receivedAt = Date.now();
@@ -95,5 +101,15 @@ export async function runServer(
   } finally {
     // One that fails must not leave the others running, with their leases.
     for (const stop of stops.reverse()) await stop().catch(report);
+  }
+}
+
+/** On a shared store, a server is not ready while its clock differs from the store's. */
+function isReady(engine: Engine): boolean {
+  try {
+    engine.checkReady();
+    return true;
+  } catch {
+    return false;
   }
 }

@@ -18,8 +18,6 @@ export interface Store {
   walk(table: Table): AsyncIterable<PartitionRow[]>;
   /** Takes what has been deleted off the disk: in the partitions whose names begin so. Other stores do it in time. */
   scrub?(prefixes: [Table, string][]): Promise<void>;
-  /** Makes anew what it keeps only to find rows, which a version without that may have left behind. No write may be under way. */
-  reindex?(): Promise<void>;
   close(): Promise<void>;
 }
 

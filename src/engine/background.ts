@@ -3,6 +3,7 @@ import { recordDebuts } from "./actions/debuts.ts";
 import type { FiringLog } from "./actions/firing-log.ts";
 import { Judge } from "./actions/judge.ts";
 import { Trigger } from "./actions/trigger.ts";
+import { ClockJob } from "./clock/clock-job.ts";
 import type { Context } from "./context.ts";
 import type { Filer } from "./filer.ts";
 import { ChangeOutlet, type SendChanges } from "./members/change-outlet.ts";
@@ -29,6 +30,8 @@ export interface Outlets {
   sendEvents?: SendEvents | undefined;
   sendChanges?: SendChanges | undefined;
   sendWebhook?: SendWebhook | undefined;
+  /** Tells the operator of something unusual that is no failure. */
+  warn?: ((message: string) => void) | undefined;
 }
 
 interface Parts {
@@ -133,6 +136,7 @@ function crewFor(
 
   const jobs = new Set<Job>([new Sweep(context, nudges), nudges, rollups, members]);
   jobs
+    .add(new ClockJob(context, log, outlets.warn ?? (() => {})))
     .add(new ErasureJob(direct, log, eraser))
     .add(new TidyJob(context, log))
     .add(new SizeRecorder(context));

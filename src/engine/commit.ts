@@ -3,8 +3,9 @@ import type { Mutation } from "../core/store.ts";
 import type { FullSides } from "./cluster/full-sides.ts";
 import type { Context } from "./context.ts";
 import type { Filing } from "./filing.ts";
-import { linkRow, nameRow } from "./links.ts";
+import { type End, type Link, nameRow } from "./links.ts";
 import { OpenRow, queueRow, weightOf } from "./queue-rows.ts";
+import { rowsOfLink } from "./relink.ts";
 import type { Stamp } from "./stamps.ts";
 import { Mark, type Marks } from "./work/marks.ts";
 import type { Touched } from "./work/work-log.ts";
@@ -14,11 +15,13 @@ const MAX_ROW_EVENTS = 64;
 const MAX_ROW_CHARACTERS = 64 * 1024;
 
 /** An identifier in one commit, where it is hashed only once. */
-interface Met {
-  identifier: Identifier;
-  key: string;
+interface Met extends End {
   row: NewRow | undefined;
+  /** Whether this commit writes its name row. */
+  isNamed: boolean;
+  /** The anchor that it was last seen with, and the time of that event. */
   lastLinked: Met | undefined;
+  lastLinkedAt: number;
 }
 
 interface NewRow {
@@ -39,6 +42,8 @@ export class Commit {
   readonly #written: WrittenRows;
   readonly #sides: FullSides | undefined;
   readonly #met = new Map<Identifier, Met>();
+  /** Each with the earliest time that this commit has for it, by the keys of its ends. */
+  readonly #newLinks = new Map<string, Link>();
   readonly #keptFrom: number;
   #isExpired = false;
   #linksMade = 0;
@@ -54,6 +59,7 @@ export class Commit {
 
     const queueRows: NewRow[] = [];
     for (const filing of filings) this.#add(filing, queueRows);
+    for (const link of this.#newLinks.values()) this.#writeLink(link);
     for (const { anchorKey, stamp, content, marks } of queueRows) {
       const { table, partition, key } = queueRow(anchorKey, stamp);
       const weight = weightOf(content.events, content.characters);
@@ -77,6 +83,8 @@ export class Commit {
     this.#isExpired = filing.time < this.#keptFrom;
     const anchor = this.#meet(identifiers[0] as Identifier);
     let { row } = anchor;
+    // Only an anchor's name is remembered as written. Any other is deleted with its last link, so it is written with each.
+    if (!row && this.#isNew(anchor.key, anchor.key, 0)) this.#name(anchor);
     if (!row || row.content.events === MAX_ROW_EVENTS || row.content.characters > MAX_ROW_CHARACTERS) {
       const stamp = row ? this.#context.stamps.next() : this.stamp;
       row = { anchorKey: anchor.key, stamp, content: new OpenRow(), marks: 0 };
@@ -86,7 +94,7 @@ export class Commit {
     row.content.add(filing);
     row.marks |= filing.marks;
     for (let place = 1; place < identifiers.length; place++) {
-      this.#link(anchor, this.#meet(identifiers[place] as Identifier), row);
+      this.#link(anchor, this.#meet(identifiers[place] as Identifier), row, filing.time);
     }
     if (this.#linksMade > madeBefore) this.linking.push({ anchorKey: anchor.key, filing });
   }
@@ -94,33 +102,41 @@ export class Commit {
   #meet(identifier: Identifier): Met {
     let met = this.#met.get(identifier);
     if (!met) {
-      met = { identifier, key: this.#context.keyOf(identifier), row: undefined, lastLinked: undefined };
+      const key = this.#context.keyOf(identifier);
+      met = { identifier, key, row: undefined, isNamed: false, lastLinked: undefined, lastLinkedAt: 0 };
       this.#met.set(identifier, met);
-      if (this.#isNew(met.key, met.key)) this.rows.push(nameRow(met.key, identifier));
     }
     return met;
   }
 
-  #link(anchor: Met, other: Met, row: NewRow): void {
-    if (other.lastLinked === anchor) return;
+  #name(met: Met): void {
+    if (!met.isNamed) this.rows.push(nameRow(met));
+    met.isNamed = true;
+  }
+
+  #link(anchor: Met, other: Met, row: NewRow, time: number): void {
+    if (other.lastLinked === anchor && other.lastLinkedAt <= time) return;
     other.lastLinked = anchor;
-    if (!this.#isNew(anchor.key, other.key)) return;
-    this.#linkOneWay(anchor, other, row.stamp);
-    this.#linkOneWay(other, anchor, row.stamp);
+    other.lastLinkedAt = time;
+    if (!this.#isNew(anchor.key, other.key, time)) return;
+    this.#name(other);
     row.marks |= Mark.LOOK;
-    // The anchor's look passes this on, unless it finds the other end to be the same person's.
-    this.touched.push([anchor.key, 0, Mark.CLAIMS, other.key]);
+    const ends = anchor.key + other.key;
+    if (time < (this.#newLinks.get(ends)?.time ?? Number.POSITIVE_INFINITY))
+      this.#newLinks.set(ends, { anchor, other, time, madeIn: row.stamp });
   }
 
-  #linkOneWay({ key }: Met, { identifier }: Met, stamp: Stamp): void {
-    if (this.#sides?.hasRoom(key, identifier) ?? true) this.rows.push(linkRow(key, identifier, stamp));
+  #writeLink(link: Link): void {
+    this.rows.push(...rowsOfLink(link, this.#sides));
+    // The anchor's profile is worked out first. The other end needs that too only if it turns out to be someone else's.
+    this.touched.push([link.anchor.key, 0, Mark.CLAIMS, link.other.key]);
   }
 
-  #isNew(key: string, otherKey: string): boolean {
+  #isNew(key: string, otherKey: string, time: number): boolean {
     const { erased } = this.#context;
     // What a purge may take away cannot be remembered as written.
     if (!this.#isExpired && !erased.has(key) && !erased.has(otherKey)) {
-      if (!this.#written.add(key, otherKey)) return false;
+      if (!this.#written.add(key, otherKey, time)) return false;
       this.#noted.push([key, otherKey]);
     }
     this.#linksMade++;

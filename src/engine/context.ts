@@ -1,6 +1,7 @@
 import type { Config } from "../core/config/config.ts";
 import type { KeyOf } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
+import type { ClockHistory } from "./clock/clock-history.ts";
 import type { Fleet } from "./fleet.ts";
 import type { Erased } from "./removal/erased.ts";
 import type { RollupTuning } from "./rollup/roll-up.ts";
@@ -11,6 +12,7 @@ export interface Context {
   store: Store;
   config: Config;
   clock: Clock;
+  clockHistory: ClockHistory;
   stamps: Stamps;
   fleet: Fleet;
   erased: Erased;

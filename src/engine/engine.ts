@@ -6,6 +6,7 @@ import { FiringLog } from "./actions/firing-log.ts";
 import { Judge } from "./actions/judge.ts";
 import { Background, type Outlets } from "./background.ts";
 import { Restorer } from "./backup/restorer.ts";
+import { ClockHistory } from "./clock/clock-history.ts";
 import type { Cluster } from "./cluster/cluster.ts";
 import { FullSides } from "./cluster/full-sides.ts";
 import { joinCluster, settlingOf, standingOf } from "./cluster/join.ts";
@@ -13,10 +14,9 @@ import type { Context } from "./context.ts";
 import { Filer } from "./filer.ts";
 import { ALONE } from "./fleet.ts";
 import { Ingest } from "./ingest.ts";
-import { type Installation, openInstallation } from "./installation.ts";
+import { FORMAT, type Installation, openInstallation } from "./installation.ts";
 import { Feed } from "./members/feed.ts";
 import { Lists } from "./members/lists.ts";
-import { migrate } from "./migrations.ts";
 import { Conflict, Corrections } from "./operator/corrections.ts";
 import { Profiles } from "./read/profiles.ts";
 import { linkAddedTypes, refileIgnored } from "./refile.ts";
@@ -25,6 +25,7 @@ import { Erased } from "./removal/erased.ts";
 import { Eraser } from "./removal/eraser.ts";
 import { DEFAULT_TUNING, discardAllRollups, type RollupTuning } from "./rollup/roll-up.ts";
 import { type Clock, Stamps } from "./stamps.ts";
+import { migrate } from "./upgrade/migrate.ts";
 import { WorkLog } from "./work/work-log.ts";
 
 export interface EngineOptions extends Outlets {
@@ -33,6 +34,8 @@ export interface EngineOptions extends Outlets {
   /** Of the secret key, which all servers on a store must share. */
   keyDigest?: string;
   tuning?: RollupTuning;
+  /** Milliseconds from any start, by a clock that never jumps. By default the engine's clock is taken to be one. */
+  uptime?: Clock;
 }
 
 export interface Engine {
@@ -70,11 +73,12 @@ export async function openEngine(
   clock: Clock,
   options: EngineOptions = {},
 ): Promise<Engine> {
-  const { works = true, keyDigest, tuning = DEFAULT_TUNING } = options;
+  const { works = true, keyDigest, tuning = DEFAULT_TUNING, uptime = clock } = options;
   const installation = await openInstallation(store, config);
   const stamps = await Stamps.open(store, clock);
   const erased = new Erased(store, settlingOf(store, config));
   await erased.refresh();
+  const clockHistory = await ClockHistory.open(store, clock, uptime);
   const cluster = await joinCluster({
     store,
     config,
@@ -88,7 +92,17 @@ export async function openEngine(
 
   let keys = keysIn(installation.namespace);
   const keyOf: KeyOf = (identifier) => keys(identifier);
-  const context: Context = { store, config, clock, stamps, tuning, erased, keyOf, fleet: cluster ?? ALONE };
+  const context: Context = {
+    store,
+    config,
+    clock,
+    clockHistory,
+    stamps,
+    tuning,
+    erased,
+    keyOf,
+    fleet: cluster ?? ALONE,
+  };
   const tellCluster = (): void => cluster?.restate(standingOf({ ...context, installation, keyDigest }));
   const adoptNamespace = async (namespace: string): Promise<void> => {
     if (cluster && !(await cluster.isAlone()))
@@ -123,9 +137,17 @@ async function assemble(
 ): Promise<Engine> {
   const { store, clock, fleet } = context;
   const log = new WorkLog(context);
-  const filer = new Filer(context, log, store.sharing && (await FullSides.open(store)));
-  await migrate(context, log, installation.format);
+  const sides = store.sharing && (await FullSides.open(store));
+  const filer = new Filer(context, log, sides);
+  // This comes first, so that a refused type leaves a store that the earlier version can still open.
   if (installation.addedTypes.length > 0) await linkAddedTypes(context, installation.addedTypes);
+  if (installation.format < FORMAT) {
+    outlets.warn?.(
+      `Upgrading the store to format ${FORMAT}. The server listens once it has read every event.`,
+    );
+    await installation.beginMigration();
+    await migrate({ context, log, filer, sides });
+  }
   if (installation.ignoresMore) await refileIgnored(context, filer);
   if (installation.hasNewRetention) await discardAllRollups(store);
   await installation.record();
@@ -137,7 +159,7 @@ async function assemble(
   const profiles = new Profiles(context, worker);
   const deliveries = new Deliveries(context, log);
   const ingest = new Ingest(context, filer, rejected);
-  const restorer = new Restorer({ context, log, filer, adoptNamespace });
+  const restorer = new Restorer({ context, log, filer, sides, adoptNamespace });
 
   return {
     get config() {

@@ -3,8 +3,9 @@ import type { Config } from "../core/config/config.ts";
 import { UserError } from "../core/errors.ts";
 import { getOne, type RowKey, type Store } from "../core/store.ts";
 
-/** The layout of the rows that cannot be derived. `migrations.ts` brings earlier ones up to it. */
-export const FORMAT = 3;
+/** The layout of the rows that cannot be derived. `upgrade/` brings earlier ones up to it. */
+export const FORMAT = 4;
+const FIRST_RELEASED_FORMAT = 3;
 const DEFAULT_SHARDS = 16;
 const RECORD_ROW: RowKey = { table: "meta", partition: "installation", key: "record" };
 
@@ -22,6 +23,8 @@ export interface Filed {
 
 interface FilingRecord extends Filed {
   format: number;
+  /** The format that a migration has begun from, and not finished. */
+  migratingFrom?: number | undefined;
   retentionMs?: number | undefined;
   /** Of a shared store. */
   shards?: number | undefined;
@@ -37,6 +40,8 @@ export interface Installation {
   ignoresMore: boolean;
   /** Rollups still count what an earlier `retention` has taken away. */
   hasNewRetention: boolean;
+  /** From then on, an earlier version refuses the store, which it would misread. */
+  beginMigration(): Promise<void>;
   /** Records the configuration, once stored events have caught up with it. */
   record(): Promise<void>;
   /** For a store with no events. */
@@ -45,11 +50,16 @@ export interface Installation {
 
 /** Refuses a store that this version, or this configuration, would misread. */
 export async function openInstallation(store: Store, config: Config): Promise<Installation> {
-  const stored = await getOne(store, RECORD_ROW);
+  let stored = await getOne(store, RECORD_ROW);
   const before: FilingRecord | undefined = stored === undefined ? undefined : JSON.parse(stored);
   if (before && before.format > FORMAT) {
     throw new UserError(
       `The store has format ${before.format}, and this version of Backstitch reads format ${FORMAT}. Upgrade Backstitch.`,
+    );
+  }
+  if (before && before.format < FIRST_RELEASED_FORMAT) {
+    throw new UserError(
+      `The store has format ${before.format}, which no released version wrote. Use a new store.`,
     );
   }
   const shards = config.store.type === "embedded" ? undefined : config.store.shards;
@@ -72,7 +82,7 @@ export async function openInstallation(store: Store, config: Config): Promise<In
 
   const installation: Installation = {
     namespace: now.namespace,
-    format: before.format,
+    format: before.migratingFrom ?? before.format,
     shardCount: now.shards ?? 1,
     addedTypes: now.types
       .map(({ name }) => name)
@@ -84,6 +94,12 @@ export async function openInstallation(store: Store, config: Config): Promise<In
       if (!(await store.compareAndSet(RECORD_ROW, current, JSON.stringify({ ...now, namespace }))))
         throw crossed();
       installation.namespace = namespace;
+    },
+    async beginMigration() {
+      const begun = JSON.stringify({ ...before, format: FORMAT, migratingFrom: installation.format });
+      // If this fails, another server has begun or finished the same migration, which `record` allows for.
+      await store.compareAndSet(RECORD_ROW, stored, begun);
+      stored = begun;
     },
     async record() {
       if (value === stored || (await store.compareAndSet(RECORD_ROW, stored, value))) return;

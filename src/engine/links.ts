@@ -1,147 +1,106 @@
-import { mapAtMost } from "../core/groups.ts";
-import type { Identifier, KeyOf } from "../core/identity/identifier.ts";
-import { LinkGraph, type Neighbourhood } from "../core/identity/link-graph.ts";
-import type { IdentifierType, IdentityRules } from "../core/identity/rules.ts";
-import { Stitcher } from "../core/identity/stitcher.ts";
-import {
-  getOne,
-  type Mutation,
-  type Range,
-  type RowKey,
-  type Scan,
-  type Store,
-  scanAll,
-  scanOne,
-} from "../core/store.ts";
+import { type Identifier, typeNameOf, valueOfIdentifier } from "../core/identity/identifier.ts";
+import { orderAt, timeOf } from "../core/order.ts";
+import type { Mutation, Range, Row, RowKey } from "../core/store.ts";
 import type { Stamp } from "./stamps.ts";
 
-/**
- * An identifier's partition of `links` holds this row, with its `type:value`; then an operator's corrections,
- * each a sign and the other identifier; then a row for each neighbour.
- */
+// The rows of the `links` table. Each identifier has a partition, named by its key, that holds:
+//
+//   #                      its own `type:value`
+//   +type:value            an operator's merge with another identifier; `-` is an unlink
+//   type:value             an incoming link, made by an event that is anchored on the other identifier
+//   type@TIMEvalue         an outgoing link, made by an event of that time that is anchored on this identifier
+//
+// Outgoing links sort by time, so the earliest can be read without the rest. A writer reads nothing, so it may add a
+// later row for a link that has one already. The earliest row counts, and the background deletes the others.
+
 export const NAME_KEY = "#";
-export const SIGNS = { merge: "+", unlink: "-" } as const;
+const SIGNS = { merge: "+", unlink: "-" } as const;
 export type Correction = keyof typeof SIGNS;
 
-const FIRST_PAGE_ROWS = 64;
-const PARALLEL_SCANS = 32;
+const TIME_DIGITS = orderAt(0).length;
+
+export type Direction = "incoming" | "outgoing";
+
+/** Any row but the name's. */
+export interface LinkRow {
+  key: string;
+  kind: Direction | Correction;
+  other: Identifier;
+  /** The commit that last wrote the row. For a link, it is also the key of the event's row in the anchor's queue. */
+  madeIn: Stamp;
+  /** The time of the event that wrote the row, where the row has one. */
+  time: number | undefined;
+}
+
+/** An identifier with its key. */
+export interface End {
+  identifier: Identifier;
+  key: string;
+}
+
+/** What one event says: at this time, its anchor was seen with another identifier. */
+export interface Link {
+  anchor: End;
+  other: End;
+  time: number;
+  madeIn: Stamp;
+}
 
 export function nameRowKey(key: string): RowKey {
   return { table: "links", partition: key, key: NAME_KEY };
 }
 
-export function nameRow(key: string, identifier: Identifier): Mutation {
+export function nameRow({ key, identifier }: End): Mutation {
   return { table: "links", partition: key, key: NAME_KEY, value: identifier };
 }
 
-/** `madeIn` is the stamp of a commit with an event that made it. */
-export function linkRow(key: string, neighbour: Identifier, madeIn: Stamp): Mutation {
-  return { table: "links", partition: key, key: neighbour, value: madeIn };
+export function outgoingRow({ anchor, other: { identifier }, time, madeIn }: Link): Mutation {
+  const key = `${typeNameOf(identifier)}@${orderAt(time)}${valueOfIdentifier(identifier)}`;
+  return { table: "links", partition: anchor.key, key, value: madeIn };
+}
+
+export function incomingRowKey(key: string, anchor: Identifier): RowKey {
+  return { table: "links", partition: key, key: anchor };
+}
+
+export function incomingRow({ anchor, other, time, madeIn }: Link): Mutation {
+  return { table: "links", partition: other.key, key: anchor.identifier, value: `${madeIn} ${time}` };
 }
 
 export function correctionRow(key: string, correction: Correction, other: Identifier): RowKey {
   return { table: "links", partition: key, key: SIGNS[correction] + other };
 }
 
-/** What a row's key, other than the name's, says. */
-export function readLinkKey(rowKey: string): { sign: string; other: Identifier } {
-  const sign = rowKey.charAt(0);
-  return sign === SIGNS.merge || sign === SIGNS.unlink
-    ? { sign, other: rowKey.slice(1) }
-    : { sign: "", other: rowKey };
+export function readLinkRow({ key, value }: Row): LinkRow {
+  if (key[0] === SIGNS.merge || key[0] === SIGNS.unlink) {
+    const kind = key[0] === SIGNS.merge ? "merge" : "unlink";
+    return { key, kind, other: key.slice(1), madeIn: value, time: undefined };
+  }
+  const typeEnd = key.search(/[:@]/);
+  if (key[typeEnd] === "@") {
+    const rest = key.slice(typeEnd + 1);
+    const other = `${key.slice(0, typeEnd)}:${rest.slice(TIME_DIGITS)}`;
+    return { key, kind: "outgoing", other, madeIn: value, time: timeOf(rest) };
+  }
+  const [madeIn = "", time] = value.split(" ");
+  return { key, kind: "incoming", other: key, madeIn, time: time === undefined ? undefined : Number(time) };
 }
 
-export function neighboursOfType(key: string, type: string): Range {
-  return { table: "links", partition: key, after: `${type}:`, before: `${type};` };
+export function isLink({ kind }: LinkRow): boolean {
+  return kind === "incoming" || kind === "outgoing";
 }
 
-export interface Surroundings extends Neighbourhood {
-  /** The key's own identifier, even if it is now ignored. Undefined if no event has carried it. */
-  name: Identifier | undefined;
+/** Every row but the name's. */
+export function linksAt(key: string): Range {
+  return { table: "links", partition: key, after: NAME_KEY };
 }
 
-/** Reads as much of the link graph as a question about identity needs. */
-export class Links {
-  readonly #store: Store;
-  readonly #rules: IdentityRules;
-  readonly #keyOf: KeyOf;
-  readonly #remembered: Map<string, Promise<Surroundings>> | undefined;
+/** A type's name begins with a letter, which sorts after both signs. */
+export function correctionsAt(key: string): Range {
+  return { ...linksAt(key), before: "a" };
+}
 
-  constructor(store: Store, rules: IdentityRules, keyOf: KeyOf, { remembers = false } = {}) {
-    this.#remembered = remembers ? new Map() : undefined;
-    this.#store = store;
-    this.#rules = rules;
-    this.#keyOf = keyOf;
-  }
-
-  /** Even if it is now ignored. */
-  nameOf(key: string): Promise<Identifier | undefined> {
-    return getOne(this.#store, nameRowKey(key));
-  }
-
-  /** Takes one trip to the store for each level of links. `about` is the first, if that has been read. */
-  async ask<Answer>(
-    question: (stitcher: Stitcher, graph: LinkGraph) => Answer,
-    { about, keyOf = this.#keyOf }: { about?: [Identifier, Neighbourhood]; keyOf?: KeyOf } = {},
-  ): Promise<Answer> {
-    const graph = new LinkGraph(this.#rules);
-    const readWanted = (): Promise<unknown> =>
-      mapAtMost([...graph.wanted], PARALLEL_SCANS, async (identifier) =>
-        graph.add(identifier, await this.around(keyOf(identifier))),
-      );
-    if (about) {
-      graph.add(...about);
-      graph.neighbours(about[0]);
-    }
-    for (;;) {
-      if (graph.wanted.size > 0) await readWanted();
-      const answer = question(new Stitcher(graph), graph);
-      if (graph.wanted.size === 0) return answer;
-    }
-  }
-
-  around(key: string): Promise<Surroundings> {
-    const around = this.#remembered?.get(key) ?? this.#read(key);
-    this.#remembered?.set(key, around);
-    return around;
-  }
-
-  async #read(partition: string): Promise<Surroundings> {
-    const all: Scan = { table: "links", partition, limit: FIRST_PAGE_ROWS };
-    const [first = []] = await this.#store.scan([all]);
-    const isWhole = first.length < FIRST_PAGE_ROWS;
-    const name = first[0]?.key === NAME_KEY ? first[0].value : undefined;
-    const around: Surroundings = { name, linked: [], merged: [], unlinked: [] };
-    // A type's name begins with a letter, which sorts after both signs.
-    for (const { key } of isWhole ? first : await scanAll(this.#store, { ...all, before: "a" })) {
-      const { sign, other } = readLinkKey(key);
-      if (key !== NAME_KEY && this.#rules.counts(other))
-        around[sign === "" ? "linked" : sign === SIGNS.merge ? "merged" : "unlinked"].push(other);
-    }
-    if (isWhole) return around;
-    const byType = this.#rules.types.map((type) =>
-      this.#linkedOfType(partition, type, around.unlinked.length),
-    );
-    return { ...around, linked: (await Promise.all(byType)).flat() };
-  }
-
-  /** Stops once past the limit, so a crowd of millions costs no more than one of eleven. */
-  async #linkedOfType(
-    partition: string,
-    { name, limit }: IdentifierType,
-    unlinked: number,
-  ): Promise<Identifier[]> {
-    // One more still, for an unlink that is only supposed.
-    const enough = limit + unlinked + 2;
-    const range = neighboursOfType(partition, name);
-    let found: Identifier[] = [];
-    for (let { after } = range; after !== undefined && found.length < enough; ) {
-      const keys: string[] = (await scanOne(this.#store, { ...range, after, limit: enough })).map(
-        ({ key }) => key,
-      );
-      found = found.concat(keys.filter((key) => this.#rules.counts(key)));
-      after = keys[enough - 1];
-    }
-    return found;
-  }
+export function linksOfType(key: string, type: string, direction: Direction): Range {
+  const [mark, nextMark] = direction === "incoming" ? [":", ";"] : ["@", "A"];
+  return { table: "links", partition: key, after: type + mark, before: type + nextMark };
 }

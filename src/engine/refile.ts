@@ -1,96 +1,87 @@
-import { BadEvent, UserError } from "../core/errors.ts";
+import { UserError } from "../core/errors.ts";
 import type { Event } from "../core/event.ts";
 import { type Identifier, typeNameOf } from "../core/identity/identifier.ts";
-import type { Mutation, PartitionRow } from "../core/store.ts";
-import { identify } from "./admit.ts";
+import type { PartitionRow } from "../core/store.ts";
 import type { Context } from "./context.ts";
 import type { Filer } from "./filer.ts";
-import { type Filing, filingsInTurn } from "./filing.ts";
-import { linkRow, NAME_KEY, nameRow } from "./links.ts";
-import { Queue } from "./queue.ts";
-import { decodeRow, queuePages, queueRow } from "./queue-rows.ts";
-import { seenRow } from "./rollup/repeats.ts";
+import { filingsInTurn } from "./filing.ts";
+import { type Link, NAME_KEY } from "./links.ts";
+import { decodeRow, queuePages } from "./queue-rows.ts";
+import { identifiersOf, linksIn, rowsOfLinks } from "./relink.ts";
+import { purgeEvents } from "./removal/purge.ts";
 import { discardRollup } from "./rollup/roll-up.ts";
+import type { Marks } from "./work/marks.ts";
 
-// Both of these run before the server listens, and can run again after a crash.
+// These bring stored events into line with changed identity rules. They run before the server listens, and can run
+// again after a crash.
 
 /** Gives stored events their links to identifiers of new types. Refuses if any would need another anchor. */
 export async function linkAddedTypes(context: Context, addedTypes: string[]): Promise<void> {
   const { store } = context;
+  const isAdded = (identifier: Identifier): boolean => addedTypes.includes(typeNameOf(identifier));
+  const addedLinks = (rows: PartitionRow[]): Link[] =>
+    linksIn(context, rows).links.filter(({ other }) => isAdded(other.identifier));
   let hasLinks = false;
   // Nothing is written until all is known to fit, since the old configuration could not read the new links.
   for await (const rows of store.walk("events")) {
-    hasLinks = rows.flatMap((row) => addedLinks(context, addedTypes, row)).length > 0 || hasLinks;
-  }
-  if (!hasLinks) return;
-  for await (const rows of store.walk("events")) {
-    await store.write(rows.flatMap((row) => addedLinks(context, addedTypes, row)));
-  }
-}
-
-function addedLinks(context: Context, addedTypes: string[], row: PartitionRow): Mutation[] {
-  const isAdded = (identifier: Identifier): boolean => addedTypes.includes(typeNameOf(identifier));
-  return decodeRow(row.value).flatMap(({ event }) => {
-    const [anchor, ...others] = identifiersOf(context, event);
-    if (anchor === undefined) return [];
-    if (isAdded(anchor) && context.keyOf(anchor) !== row.partition) {
+    const anchor = rows.flatMap((row) => rightAnchorsOfMisplaced(context, row)).find(isAdded);
+    if (anchor !== undefined) {
       throw new UserError(
         `The store holds events whose strongest identifier would be of the new identity type ${typeNameOf(anchor)}, ` +
           "so they are filed in the wrong place for it. Remove that type, or use a new store.",
       );
     }
-    const anchorKey = context.keyOf(anchor);
-    return others.filter(isAdded).flatMap((other) => {
-      const otherKey = context.keyOf(other);
-      return [
-        nameRow(otherKey, other),
-        linkRow(anchorKey, other, row.key),
-        linkRow(otherKey, anchor, row.key),
-      ];
-    });
-  });
+    hasLinks ||= addedLinks(rows).length > 0;
+  }
+  if (!hasLinks) return;
+  for await (const rows of store.walk("events")) await store.write(rowsOfLinks(addedLinks(rows)));
 }
 
 /** Moves the events anchored on a value that is now ignored to their next strongest identifier. */
 export async function refileIgnored(context: Context, filer: Filer): Promise<void> {
   for await (const rows of context.store.walk("links")) {
-    for (const { key, value } of rows) {
-      if (key === NAME_KEY && !context.config.identity.counts(value)) await emptyQueue(context, filer, value);
+    for (const { partition, key, value } of rows) {
+      if (key === NAME_KEY && !context.config.identity.counts(value))
+        await moveMisplaced(context, filer, partition);
     }
   }
 }
 
-async function emptyQueue(context: Context, filer: Filer, anchor: Identifier): Promise<void> {
-  const { store, keyOf, stamps } = context;
-  const anchorKey = keyOf(anchor);
-  const queue = new Queue(store, anchorKey);
+/** For each event in a row that today's rules anchor elsewhere, that anchor. */
+export function rightAnchorsOfMisplaced(context: Context, { partition, value }: PartitionRow): Identifier[] {
+  return decodeRow(value).flatMap(
+    ({ event }) => identifiersIfMisplaced(context, partition, event)?.[0] ?? [],
+  );
+}
+
+/** Moves those of a queue's events that belong to another anchor. `marks` replaces what the work log says of them. */
+export async function moveMisplaced(
+  context: Context,
+  filer: Filer,
+  anchorKey: string,
+  marks?: Marks,
+): Promise<void> {
+  const { store, clock } = context;
   const filingOf = filingsInTurn();
   await discardRollup(store, anchorKey);
-  for await (const rows of queuePages(store, anchorKey, "", stamps.next())) {
-    const filings = rows.flatMap(({ value }) =>
-      decodeRow(value).map(({ event, position }): Filing => {
-        const identifiers = identifiersOf(context, event);
-        // An event with no other identifier stays, in no profile, so that a mistaken `ignore` loses nothing.
-        return filingOf(
-          { ...event, importedAt: context.clock() },
-          identifiers.length > 0 ? identifiers : [anchor],
-          position,
-        );
-      }),
-    );
-    const seen = rows.flatMap((row) => queue.entriesIn(row)).map((entry) => seenRow(anchorKey, entry));
-    await filer.file(filings);
-    for (const keys of [seen, rows.map(({ key }) => queueRow(anchorKey, key))]) {
-      await store.write(keys.map((key) => ({ ...key, value: undefined })));
-    }
+  for await (const rows of queuePages(store, anchorKey, "")) {
+    const filings = rows
+      .flatMap(({ value }) => decodeRow(value))
+      .flatMap(({ event, position }) => {
+        const identifiers = identifiersIfMisplaced(context, anchorKey, event);
+        return identifiers ? [filingOf({ ...event, importedAt: clock() }, identifiers, position)] : [];
+      });
+    await filer.file(filings.map((filing) => ({ ...filing, marks: marks ?? filing.marks })));
   }
+  await purgeEvents(context, anchorKey, ({ event }) =>
+    identifiersIfMisplaced(context, anchorKey, event) ? "gone" : "kept",
+  );
 }
 
-function identifiersOf({ config }: Context, event: Event): Identifier[] {
-  try {
-    return identify(event, config.identity);
-  } catch (error) {
-    if (!(error instanceof BadEvent)) throw error;
-    throw new UserError(`The new identity types do not fit the stored event ${event.id}. ${error.message}`);
-  }
+/** An event with no identifier left stays where it is, in no profile, so that a mistaken `ignore` loses nothing. */
+function identifiersIfMisplaced(context: Context, anchorKey: string, event: Event): Identifier[] | undefined {
+  const identifiers = identifiersOf(context, event);
+  return identifiers[0] !== undefined && context.keyOf(identifiers[0]) !== anchorKey
+    ? identifiers
+    : undefined;
 }

@@ -64,6 +64,8 @@ export class Sorter {
       sorted.asked = admitted;
     }
     const filing = this.#filingOf(event, identifiers, position ?? index, draft.statedTime);
+    // A file's row that is dated only by its import may be any age, so it must not bring back someone who was erased.
+    if (draft.isHistory && filing.datedAt >= this.#receivedAt) filing.datedAt = 0;
     sorted.filings.push(filing);
     if (draft.isHistory) sorted.candidates.push({ id: event.id, event: event.event, filing });
     return filing;

@@ -4,11 +4,13 @@ const SLOTS = 2 ** 21;
 const WORDS = 4;
 
 /**
- * Remembers recently written link rows, so that most events write none. It is one flat array, which
- * the garbage collector never has to walk. A row that was pushed out is only written again.
+ * Remembers recently written links, each with the earliest time that it was written for, so that most events write
+ * none. It is two flat arrays, which the garbage collector never has to walk. A link that was pushed out is only
+ * written again.
  */
 export class WrittenRows {
   readonly #slots = new Int32Array(SLOTS * WORDS);
+  readonly #times = new Float64Array(SLOTS);
   #keptFrom = 0;
 
   /** When a day expires, the links of its last visitors go. */
@@ -17,21 +19,23 @@ export class WrittenRows {
     this.#keptFrom = keptFrom;
   }
 
-  /** Notes the row that two identifiers' keys name. False if it was known. */
-  add(key: string, otherKey: string): boolean {
+  /** Notes the link between two keys. Returns false if it was known already, with this time or an earlier one. */
+  add(key: string, otherKey: string, time: number): boolean {
     const words = [firstWordOf(key), lastWordOf(key), firstWordOf(otherKey), lastWordOf(otherKey)];
-    const start = startOf(key, otherKey);
-    if (words.every((word, index) => this.#slots[start + index] === word)) return false;
-    this.#slots.set(words, start);
+    const slot = slotOf(key, otherKey);
+    const isKnown = words.every((word, index) => this.#slots[slot * WORDS + index] === word);
+    if (isKnown && (this.#times[slot] as number) <= time) return false;
+    this.#slots.set(words, slot * WORDS);
+    this.#times[slot] = time;
     return true;
   }
 
   forget(key: string, otherKey: string): void {
-    const start = startOf(key, otherKey);
+    const start = slotOf(key, otherKey) * WORDS;
     this.#slots.fill(0, start, start + WORDS);
   }
 }
 
-function startOf(key: string, otherKey: string): number {
-  return ((firstWordOf(key) ^ lastWordOf(otherKey)) & (SLOTS - 1)) * WORDS;
+function slotOf(key: string, otherKey: string): number {
+  return (firstWordOf(key) ^ lastWordOf(otherKey)) & (SLOTS - 1);
 }

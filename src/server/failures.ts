@@ -4,6 +4,7 @@ import { UserError } from "../core/errors.ts";
 import { StoreUnavailable } from "../core/store.ts";
 import { CursorExpired } from "../engine/members/feed.ts";
 import { Conflict, Missing } from "../engine/operator/corrections.ts";
+import { AmbiguousErasure } from "../engine/removal/eraser.ts";
 import { BadRequest, TooLarge } from "../protocols/request.ts";
 
 const RETRY_AFTER_SECONDS = 1;
@@ -36,7 +37,11 @@ export function sendFailure(reply: FastifyReply, error: unknown, report: (error:
   reply
     .code(status)
     .type("application/problem+json")
-    .send({ type: "about:blank", title, status, detail, ...forSdks });
+    .send({ type: "about:blank", title, status, detail, ...forSdks, ...extensionsOf(error) });
+}
+
+function extensionsOf(error: unknown): object {
+  return error instanceof AmbiguousErasure ? { profiles: error.profiles } : {};
 }
 
 function describe(error: unknown): { status: number; detail: string } {

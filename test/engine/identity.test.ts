@@ -32,6 +32,7 @@ describe("link graphs", () => {
   const eventWith = (identifiers: number[][], index: number) => ({
     type: "page",
     messageId: `m${index}`,
+    timestamp: Date.parse("2026-03-01") + ((index * 7) % 11),
     context: Object.fromEntries(
       NAMES.map((name, type) => [
         name,

@@ -2,8 +2,7 @@ import { describe, expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { openEngine } from "../../src/engine/engine.ts";
 import { Reference } from "../reference/reference.ts";
-import { Harness, rowsOf, withNamespace } from "../support/harness.ts";
-import { changesOf } from "../support/memberships.ts";
+import { Harness, withNamespace } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 
 const typed = (...types: (string | object)[]) => ({
@@ -51,56 +50,13 @@ describe("a store with events refuses", () => {
     expect((await harness.profile("user_id:A"))?.identifiers).toHaveLength(1);
   });
 
-  test("a later format", async () => {
+  test.each([2, 99])("the format %i", async (format) => {
     const harness = await storeWith({}, login);
     const row = { table: "meta", partition: "installation", key: "record" } as const;
     const [record] = await harness.store.get([row]);
-    await harness.store.compareAndSet(
-      row,
-      record,
-      JSON.stringify({ ...JSON.parse(String(record)), format: 99 }),
-    );
-    await expect(harness.restart({})).rejects.toThrow("The store has format 99");
+    await harness.store.compareAndSet(row, record, JSON.stringify({ ...JSON.parse(String(record)), format }));
+    await expect(harness.restart({})).rejects.toThrow(`The store has format ${format}`);
   });
-});
-
-test("a store of format 1 gets its member lists, as by a changed definition", async () => {
-  const config = { audiences: { members: "traits.member" } };
-  const store = new MemoryStore();
-  const harness = await Harness.start(config, store);
-  await harness.send([{ type: "identify", userId: "A", anonymousId: "c", traits: { member: true } }]);
-  // Its worker left nothing behind that names a profile.
-  await store.deleteRange({ table: "work", partition: "0" });
-  const row = { table: "meta", partition: "installation", key: "record" } as const;
-  const [record] = await store.get([row]);
-  await store.compareAndSet(row, record, JSON.stringify({ ...JSON.parse(String(record)), format: 1 }));
-
-  await harness.restart(config);
-  await harness.settle();
-  const profile = (await harness.profile("user_id:A"))?.id;
-  expect(await changesOf(harness.engine)).toMatchObject([{ type: "entered", profile, cause: "definition" }]);
-  expect(await store.get([row])).toEqual([record]);
-});
-
-test("an event that format 2 had yet to act on still fires its action", async () => {
-  const config = {
-    actions: { tell: { on: { event: "page" }, webhook: { url: "http://127.0.0.1:9/", secret: "c2VjcmV0" } } },
-  };
-  const store = new MemoryStore();
-  const harness = await Harness.start(config, store);
-  await harness.send([{ type: "page", userId: "A" }]);
-  const [entry] = await rowsOf(store, "work");
-  const [[key]] = JSON.parse(entry.value);
-  await store.write([{ ...entry, table: "work", value: JSON.stringify([[key, 1, 2 ** 9]]) }]);
-  const row = { table: "meta", partition: "installation", key: "record" } as const;
-  const [record] = await store.get([row]);
-  await store.compareAndSet(row, record, JSON.stringify({ ...JSON.parse(String(record)), format: 2 }));
-  await store.deleteRange({ table: "meta", partition: "debuts" });
-
-  harness.now += 60_000;
-  await harness.restart(config);
-  await harness.settle();
-  expect((await harness.engine.deliveries.counts()).pending).toBe(1);
 });
 
 test("a store with no events takes any types", async () => {

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Conflict, Missing } from "../../src/engine/operator/corrections.ts";
+import { AmbiguousErasure } from "../../src/engine/removal/eraser.ts";
 import { Reference } from "../reference/reference.ts";
 import { Harness, withNamespace } from "../support/harness.ts";
 import { expectTrueLists } from "../support/memberships.ts";
@@ -67,7 +68,8 @@ test("merges, unlinks, their undoing and erasures give the reference's profiles 
           step.messages.map((each, index) => ({
             ...each,
             messageId: `m${number}-${index}`,
-            timestamp: harness.now,
+            // Some are dated back, so that links are not made in the order of their times.
+            timestamp: harness.now - ((number * 7 + index * 3) % 4) * 15,
           })),
         );
         await send(batches.at(-1));
@@ -91,10 +93,19 @@ test("merges, unlinks, their undoing and erasures give the reference's profiles 
         done.add("undo");
       }
       if (step.kind === "erase") {
-        const id = await harness.engine.eraser.erase(harness.engine.profiles, step.ref);
-        expect(id).toBe(reference.profile(step.ref, harness.now)?.id);
-        reference.erase(step.ref, harness.now + 1);
-        if (id) done.add("erase");
+        const id = await harness.engine.eraser
+          .erase(harness.engine.profiles, step.ref)
+          .catch((error) => error);
+        const profile = reference.profile(step.ref, harness.now);
+        if (id instanceof AmbiguousErasure) {
+          // An account is always one person's, and so is a device that has events of its own.
+          expect(step.ref).toMatch(profile ? /^email:/ : /^(?!user_id:)/);
+          expect(id.profiles).toEqual(id.profiles.map((each) => reference.profile(each.id, harness.now)));
+        } else {
+          expect(id).toBe(profile?.id);
+          reference.erase(step.ref, harness.now + 1);
+          if (id) done.add("erase");
+        }
       }
       if (["merge", "unlink", "undo", "erase"].includes(step.kind)) await expectReads();
       if (step.kind === "work") await harness.engine.worker.step();

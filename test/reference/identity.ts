@@ -1,6 +1,8 @@
 import type { IdentifiedEvent } from "./events.ts";
 import { type IdentifierType, identifierNamed } from "./identifiers.ts";
+import { compareText } from "./values.ts";
 
+const KINDS = ["account", "contact", "device"];
 const MAX_CLUSTER_SIZE = 100;
 const MAX_LINKED_PROFILES = 10;
 
@@ -25,13 +27,13 @@ export function resolveIdentity(
   corrections: Corrections,
 ): Owners {
   const links = linksOf(copies);
-  for (const [a, b] of corrections.unlink) cut(links, a, b);
-  ignoreCrowds(links, types);
+  for (const [a, b] of [...corrections.unlink, ...ignoredByLimits(copies, types, corrections)])
+    cut(links, a, b);
   const merges: Links = new Map();
   for (const [a, b] of corrections.merge) for (const each of [links, merges]) join(each, a, b);
   for (const [a, b] of corrections.unlink) for (const each of [links, merges]) cut(each, a, b);
   const owners: Owners = new Map();
-  for (const kind of ["account", "contact", "device"]) {
+  for (const kind of KINDS) {
     const typeNames = types.filter((type) => type.kind === kind).map((type) => type.name);
     const names = [...links.keys()].filter((name) => typeNames.includes(identifierNamed(name).type));
     const earlier = new Map(owners);
@@ -57,16 +59,39 @@ function linksOf(copies: IdentifiedEvent[]): Links {
   return links;
 }
 
-function ignoreCrowds(links: Links, types: IdentifierType[]): void {
-  const ignored: [string, string][] = [];
+/** All are found before any is ignored. */
+function linksPastLimits(links: Links, copies: IdentifiedEvent[], types: IdentifierType[]): string[][] {
+  const strengthOf = (typeName: string) => -KINDS.indexOf(types.find(({ name }) => name === typeName).kind);
+  const timeOf = (anchor: string, other: string) =>
+    Math.min(
+      ...copies
+        .filter((copy) => copy.anchor === anchor && copy.others.includes(other))
+        .map(({ time }) => time),
+    );
+  const ignored: string[][] = [];
   for (const [name, linked] of links) {
     for (const type of types) {
-      const crowd = [...linked].filter((other) => identifierNamed(other).type === type.name);
-      if (crowd.length > type.limit) for (const other of crowd) ignored.push([name, other]);
+      const others = [...linked].filter((other) => identifierNamed(other).type === type.name);
+      if (others.length <= type.limit) continue;
+      const isWeaker = strengthOf(type.name) < strengthOf(identifierNamed(name).type);
+      const inOrder = others
+        .map((other) => ({ other, time: timeOf(name, other) }))
+        .sort((a, b) => a.time - b.time || compareText(a.other, b.other));
+      for (const { other } of inOrder.slice(isWeaker ? type.limit : 0)) ignored.push([name, other]);
     }
   }
-  // Only now, because crowds are judged before any link is ignored.
-  for (const [a, b] of ignored) cut(links, a, b);
+  return ignored;
+}
+
+/** The links that limits set aside, each as the identifier with too many and its neighbour. */
+export function ignoredByLimits(
+  copies: IdentifiedEvent[],
+  types: IdentifierType[],
+  corrections: Corrections,
+): string[][] {
+  const links = linksOf(copies);
+  for (const [a, b] of corrections.unlink) cut(links, a, b);
+  return linksPastLimits(links, copies, types);
 }
 
 function join(links: Links, a: string, b: string): void {

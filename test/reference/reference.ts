@@ -1,7 +1,7 @@
 import { figuresOf, traitsOf } from "./attributes.ts";
 import { identify, type Received, readBatch, withoutRepeats } from "./events.ts";
 import { cleanValues, identifierNamed, keyOf, nameOf, typesOf } from "./identifiers.ts";
-import { type Corrections, type Person, resolveIdentity } from "./identity.ts";
+import { type Corrections, ignoredByLimits, type Person, resolveIdentity } from "./identity.ts";
 import type { Config, Event, Identifier, Profile } from "./types.ts";
 import { compareText } from "./values.ts";
 import { durationMs } from "./windows.ts";
@@ -53,7 +53,9 @@ export class Reference {
   }
 
   erase(ref: string, at: number): void {
-    const { own = [], shared = [] } = this.find([ref])[0]?.person ?? {};
+    const person = this.find([ref])[0]?.person;
+    if (!person) return;
+    const { own, shared } = this.scopeOfErasure(person);
     for (const name of [...own, ...shared]) this.erasedAt.set(name, at);
     this.received = this.received.filter(
       (each) => ![...own, ...shared].includes(identify(each, this.config)?.anchor),
@@ -63,6 +65,30 @@ export class Reference {
       this.corrections[kind] = this.corrections[kind].filter(
         (pair) => !pair.some((name) => own.includes(name)),
       );
+  }
+
+  /** `own` go with their links. `shared` lose only their events. */
+  private scopeOfErasure(person: Person): Person {
+    const copies = this.copies();
+    const types = typesOf(this.config);
+    const owners = resolveIdentity(copies, types, this.corrections);
+    const kindOf = (name: string) => types.find((type) => type.name === identifierNamed(name).type).kind;
+    const names = (anchor: string, other: string) =>
+      copies.some((copy) => copy.anchor === anchor && copy.others.includes(other));
+    const ignored = ignoredByLimits(copies, types, this.corrections);
+    const crowds = ignored
+      .filter(([hub, other]) => person.own.includes(hub) && names(other, hub))
+      .map(([hub]) => hub);
+    const pastLimits = [...ignored, ...ignored.map((pair) => pair.toReversed())]
+      .filter(
+        ([anchor, other]) =>
+          person.own.includes(anchor) && !person.own.includes(other) && names(anchor, other),
+      )
+      .filter(([anchor, other]) => kindOf(other) === "device" || kindOf(other) !== kindOf(anchor))
+      .map(([, other]) => other)
+      .filter((name) => owners.get(name).own.every((each) => each === name || kindOf(each) === "device"));
+    const shared = [...person.shared, ...crowds, ...pastLimits];
+    return { own: person.own.filter((name) => !shared.includes(name)), shared };
   }
 
   /** Whether a merge would leave both in one profile. */

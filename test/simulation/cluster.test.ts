@@ -196,22 +196,29 @@ inWorld("finished work is dropped", async (world) => {
   expect(await rowsOf(world.rows, "work")).toEqual([]);
 });
 
-inWorld("the links of an endless crowd stop growing, and it stays a crowd", async (world) => {
-  const server = await world.start({}, { works: false });
-  const total = 36_000;
-  for (let first = 0; first < total; first += 1000) {
-    const batch = Array.from({ length: 1000 }, (_, index) => ({
-      type: "page",
-      userId: "bot",
-      anonymousId: `c${first + index}`,
-    }));
-    await sending(batch)(server);
-  }
-  const links = await rowsOf(world.rows, "links");
-  expect(links.filter(({ key }) => key === "user_id:bot")).toHaveLength(total);
-  expect(links.filter(({ key }) => key.startsWith("anonymous_id:")).length).toBeLessThan(30_000);
-  expect(await server.engine.profiles.read(`anonymous_id:c${total - 1}`)).toBeUndefined();
-});
+inWorld(
+  "the links of an account with endless cookies stop growing, and it still keeps the earliest",
+  async (world) => {
+    const server = await world.start({}, { works: false });
+    const total = 36_000;
+    for (let first = 0; first < total; first += 1000) {
+      const batch = Array.from({ length: 1000 }, (_, index) => ({
+        type: "page",
+        userId: "bot",
+        anonymousId: `c${first + index}`,
+        timestamp: 1.1e12 + first + index,
+      }));
+      await sending(batch)(server);
+    }
+    const links = await rowsOf(world.rows, "links");
+    expect(links.filter(({ key }) => key === "user_id:bot")).toHaveLength(total);
+    expect(links.filter(({ key }) => key.startsWith("anonymous_id@")).length).toBeLessThan(30_000);
+    expect(await server.engine.profiles.read(`anonymous_id:c${total - 1}`)).toBeUndefined();
+
+    await sending([{ type: "page", userId: "bot", anonymousId: "oldest", timestamp: 1e12 }])(server);
+    expect((await server.engine.profiles.read("anonymous_id:oldest"))?.identifiers).toHaveLength(501);
+  },
+);
 
 inWorld(
   "a rollup that took in another copy than seen names is read around, and made again",

@@ -77,7 +77,7 @@ export interface Link {
   by: "event" | "merge";
   event: Pick<Event, "id" | "event" | "time"> | null;
   /** Of one that is ignored. */
-  rule?: "crowd" | "tangle" | "unlink";
+  rule?: "limit" | "crowd" | "tangle" | "unlink";
   reason?: string;
 }
 

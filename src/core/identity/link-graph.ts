@@ -1,9 +1,12 @@
-import type { Identifier } from "./identifier.ts";
+import { type Identifier, KINDS } from "./identifier.ts";
 import type { IdentifierType, IdentityRules } from "./rules.ts";
 
 /** What is stored at one identifier. */
 export interface Neighbourhood {
-  /** By events. Complete for each type or, not counting `unlinked`, more than the type's limit. */
+  /**
+   * By events. For each type it has all of them or, not counting `unlinked`, more than the type's limit.
+   * Those of a weaker kind are the earliest, in order.
+   */
   linked: Identifier[];
   /** By an operator. */
   merged: Identifier[];
@@ -22,6 +25,8 @@ export class LinkGraph {
   readonly #read = new Set<Identifier>();
   /** For each identifier, its neighbours by type. */
   readonly #links = new Map<Identifier, Map<IdentifierType, Set<Identifier>>>();
+  /** The neighbours that stand, for each group in `#links` that is past its limit. Any change to the graph clears it. */
+  readonly #earliest = new Map<Set<Identifier>, Set<Identifier>>();
   readonly #merged: Pairs = new Map();
   readonly #unlinked: Pairs = new Map();
 
@@ -35,7 +40,11 @@ export class LinkGraph {
     this.wanted.delete(identifier);
     for (const other of merged) this.merge(identifier, other);
     for (const other of unlinked) this.unlink(identifier, other);
-    for (const other of linked) {
+    // Its own rows have the links in order. One that only the other end knows of is newer than this read, so it goes last.
+    const knownElsewhere = [...(this.#links.get(identifier)?.values() ?? [])].flatMap((group) => [...group]);
+    this.#links.delete(identifier);
+    this.#earliest.clear();
+    for (const other of [...linked, ...knownElsewhere]) {
       if (this.#unlinked.get(identifier)?.has(other)) continue;
       this.#linkedOfType(identifier, other).add(other);
       this.#linkedOfType(other, identifier).add(identifier);
@@ -48,18 +57,19 @@ export class LinkGraph {
 
   unlink(a: Identifier, b: Identifier): void {
     pair(this.#unlinked, a, b);
+    this.#earliest.clear();
     this.#linkedOfType(a, b).delete(b);
     this.#linkedOfType(b, a).delete(a);
   }
 
-  /** The neighbours whose links no crowd, at either end, sets aside. */
+  /** The neighbours whose links no limit, at either end, sets aside. */
   neighbours(identifier: Identifier): Identifier[] {
     if (!this.#require(identifier)) return [];
     const standing: Identifier[] = [];
     for (const group of this.#links.get(identifier)?.values() ?? []) {
       for (const neighbour of group) {
-        if (this.isCrowdFor(identifier, neighbour)) break;
-        if (this.#require(neighbour) && !this.isCrowdFor(neighbour, identifier)) standing.push(neighbour);
+        if (this.limitOn(identifier, neighbour)) break;
+        if (this.#require(neighbour) && !this.limitOn(neighbour, identifier)) standing.push(neighbour);
       }
     }
     return this.#merged.has(identifier)
@@ -73,10 +83,17 @@ export class LinkGraph {
     );
   }
 
-  /** Whether it has too many neighbours of this one's type. */
-  isCrowdFor(identifier: Identifier, neighbour: Identifier): boolean {
+  /**
+   * Why an identifier ignores its link to a neighbour, if it has too many of that neighbour's type. Of a weaker kind,
+   * only the links past the `limit` are ignored. Otherwise it is a `crowd`, and all are.
+   */
+  limitOn(identifier: Identifier, neighbour: Identifier): "limit" | "crowd" | undefined {
     const type = this.rules.typeOf(neighbour);
-    return (this.#links.get(identifier)?.get(type)?.size ?? 0) > type.limit;
+    const group = this.#links.get(identifier)?.get(type);
+    if (!group || group.size <= type.limit) return undefined;
+    if (KINDS.indexOf(type.kind) <= KINDS.indexOf(this.rules.typeOf(identifier).kind)) return "crowd";
+    if (!this.#earliest.has(group)) this.#earliest.set(group, new Set([...group].slice(0, type.limit)));
+    return this.#earliest.get(group)?.has(neighbour) ? undefined : "limit";
   }
 
   #require(identifier: Identifier): boolean {

@@ -21,7 +21,7 @@ type OnJunk = (type: string) => void;
 export interface IdentifierType {
   name: string;
   kind: Kind;
-  /** An identifier linked to more than this many of the type is a crowd. */
+  /** How many of the type one identifier may be linked to. */
   limit: number;
   /** The source of `read`, which the store records. */
   from: string;

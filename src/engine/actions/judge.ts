@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { Action, Occasion } from "../../core/action.ts";
 import type { Event } from "../../core/event.ts";
 import type { Json } from "../../core/json.ts";
-import { getOne } from "../../core/store.ts";
+import { getOne, type Mutation } from "../../core/store.ts";
 import type { Admitted } from "../admit.ts";
 import type { Context } from "../context.ts";
 import { type Entry, fingerprintOf, Queue } from "../queue.ts";
@@ -13,14 +13,17 @@ import { seenRow } from "../rollup/repeats.ts";
 import { Caps } from "./caps.ts";
 import { Debuts } from "./debuts.ts";
 import type { FiringLog } from "./firing-log.ts";
-import { occasionOf, verdictRow } from "./verdicts.ts";
+import {
+  anchorKeyOf,
+  decodeVerdict,
+  type Fired,
+  mentionRows,
+  occasionOf,
+  verdictOf,
+  verdictRow,
+} from "./verdicts.ts";
 
 const MAX_PAYLOAD_CHARACTERS = 256 * 2 ** 10;
-
-export interface Fired {
-  name: string;
-  payload: Json;
-}
 
 export interface Decision {
   profile: Profile | null;
@@ -75,7 +78,7 @@ export class Judge {
     const recorded = isRepeat
       ? await getOne(store, verdictRow(occasion, askedBy ? "asked" : "fired"))
       : undefined;
-    return { profile, actions: JSON.parse(recorded ?? "[]") };
+    return { profile, actions: recorded === undefined ? [] : decodeVerdict(recorded).fired };
   }
 
   async hear(anchorKey: string, fingerprints: string[]): Promise<Hearing | undefined> {
@@ -128,9 +131,11 @@ export class Judge {
     const row = verdictRow(occasion, "asked");
     for (;;) {
       const recorded = await getOne(store, row);
-      if (recorded !== undefined) return JSON.parse(recorded);
+      if (recorded !== undefined) return decodeVerdict(recorded).fired;
       const fired = await this.fire(actions, occasion, observation, event);
-      if (await store.compareAndSet(row, undefined, JSON.stringify(fired))) return fired;
+      const verdict = verdictOf(fired, observation);
+      await this.#mention(mentionRows(anchorKeyOf(occasion), verdict.keys));
+      if (await store.compareAndSet(row, undefined, JSON.stringify(verdict))) return fired;
     }
   }
 
@@ -149,6 +154,14 @@ export class Judge {
       return [{ name: action.name, payload: bounded(action.payload(scope)) }];
     });
     return (await Promise.all(fired)).flat();
+  }
+
+  /** A person's earlier decisions have written most of these rows, and reading them is quicker than a sync. */
+  async #mention(rows: Mutation[]): Promise<void> {
+    const { store } = this.#context;
+    const stored = rows.length > 0 ? await store.get(rows) : [];
+    const missing = rows.filter((_, index) => stored[index] === undefined);
+    if (missing.length > 0) await store.write(missing);
   }
 }
 

@@ -1,10 +1,12 @@
 import { type RowKey, scanAll } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
+import { TRIAL_MS } from "../clock/clock-history.ts";
 import type { Context } from "../context.ts";
 import type { Draft } from "../members/draft.ts";
 import type { Observation } from "../read/observation.ts";
 import { Mark } from "../work/marks.ts";
 import type { Courier, Outcome } from "./courier.ts";
+
 import {
   type Delivery,
   deliveryRow,
@@ -14,7 +16,8 @@ import {
   predatesErasure,
   RESTORED_PREFIX,
 } from "./deliveries.ts";
-import { type Fired, firingId } from "./judge.ts";
+import { firingId } from "./judge.ts";
+import type { Fired } from "./verdicts.ts";
 
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
 /** The waits between attempts: about two days in all. */
@@ -121,8 +124,11 @@ export class Outbox {
   ring(draft: Draft, ids: string[]): Promise<void> {
     return this.#forEach(draft, ids, (id, delivery) => {
       if (delivery.due > draft.now) return;
-      if (delivery.isGivenUp) this.#close(draft, id, delivery);
-      else this.#send(draft, id, delivery);
+      if (!delivery.isGivenUp) return this.#send(draft, id, delivery);
+      // It is deleted for its age, so a clock that may be wrong is not enough.
+      const unconfirmedMs = delivery.due - this.#context.clockHistory.confirmedNow();
+      if (unconfirmedMs > 0) draft.setTimer(draft.now + Math.min(unconfirmedMs, TRIAL_MS), id);
+      else this.#close(draft, id, delivery);
     });
   }
 

@@ -9,7 +9,7 @@ import type { Observation } from "../read/observation.ts";
 import { timeOfStamp } from "../stamps.ts";
 import type { Judge } from "./judge.ts";
 import type { Outbox } from "./outbox.ts";
-import { occasionOf, verdictRow } from "./verdicts.ts";
+import { mentionRows, occasionOf, verdictOf, verdictRow } from "./verdicts.ts";
 
 const PARALLEL_ANCHORS = 8;
 /** A first copy that is this new may never have been acknowledged, or handled. An older one has had its turn. */
@@ -107,8 +107,11 @@ export class Trigger {
       ? await this.#judge.answer(actions, occasion, observation, event)
       : await this.#judge.fire(actions, occasion, observation, event);
     draft.set(verdictRow(occasion, "handled"), "");
-    if (!event.askedBy && fired.length > 0)
-      draft.prepare({ ...verdictRow(occasion, "fired"), value: JSON.stringify(fired) });
+    if (!event.askedBy && fired.length > 0) {
+      const verdict = verdictOf(fired, observation);
+      for (const row of mentionRows(anchorKey, verdict.keys)) draft.prepare(row);
+      draft.prepare({ ...verdictRow(occasion, "fired"), value: JSON.stringify(verdict) });
+    }
     await outbox.post(draft, anchorKey, occasion, observation, fired);
   }
 }

@@ -2,16 +2,20 @@ import { BadEvent } from "../../core/errors.ts";
 import { groupBy, mapAtMost } from "../../core/groups.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import { getOne, type Mutation, type RowKey, scanOne } from "../../core/store.ts";
+import { isMention } from "../actions/verdicts.ts";
 import { identify } from "../admit.ts";
+import type { FullSides } from "../cluster/full-sides.ts";
 import type { Context } from "../context.ts";
 import type { Filer } from "../filer.ts";
 import { type Filing, filingsInTurn } from "../filing.ts";
 import { hasEvents, readFiled } from "../installation.ts";
-import { nameRowKey, readLinkKey } from "../links.ts";
-import { lookAtEveryone } from "../migrations.ts";
+import { isLink, NAME_KEY, nameRowKey, readLinkRow } from "../links.ts";
 import { Conflict } from "../operator/corrections.ts";
 import { decodeRow, type StoredEvent } from "../queue-rows.ts";
 import { ERASURES } from "../removal/erased.ts";
+import { dateLinks } from "../upgrade/date-links.ts";
+import { listOldVerdicts } from "../upgrade/list-old-verdicts.ts";
+import { lookAtEveryone } from "../work/look-at-everyone.ts";
 import { Mark } from "../work/marks.ts";
 import type { WorkLog } from "../work/work-log.ts";
 import { BACKUP_FORMAT, type BackedUpRow, type Header } from "./format.ts";
@@ -24,6 +28,8 @@ interface Restoring {
   id: string;
   /** The identity types differ, so links are made again from the events. */
   isRefiling: boolean;
+  /** The backup's. A restore that an earlier version began does not say. */
+  format?: number;
 }
 
 export interface Restored {
@@ -36,6 +42,7 @@ export interface RestorerParts {
   context: Context;
   log: WorkLog;
   filer: Filer;
+  sides: FullSides | undefined;
   /** Throws unless this server can take the namespace for its own. */
   adoptNamespace(namespace: string): Promise<void>;
 }
@@ -65,7 +72,7 @@ export class Restorer {
     await this.#parts.adoptNamespace(filed.namespace);
     const { types, ignored } = await readFiled(store);
     const isRefiling = JSON.stringify([types, ignored]) !== JSON.stringify([filed.types, filed.ignored]);
-    const restoring: Restoring = { id, isRefiling };
+    const restoring: Restoring = { id, isRefiling, format: backstitchBackup };
     await store.write([{ ...RESTORING_ROW, value: JSON.stringify(restoring) }]);
     return { isRefiling };
   }
@@ -97,7 +104,7 @@ export class Restorer {
     if (erasures.some(({ value = "" }) => !JSON.parse(value).isPurged)) await dropErased(context);
     await mapAtMost(rowsOf("firings"), PARALLEL_CHANGES, async (row) => {
       if (row.key === "handled") await store.write([{ ...row, version: 1 }]);
-      else if (row.key === "fired") await store.write([row]);
+      else if (row.key === "fired" || isMention(row)) await store.write([row]);
       else await store.compareAndSet(row, undefined, row.value);
     });
     return { events: filings.length, skipped: events.length - filings.length };
@@ -105,8 +112,12 @@ export class Restorer {
 
   /** Only now are profiles whole, and so worth a look; and all erasures known, so that webhooks may be sent. */
   async finish(id: string): Promise<void> {
-    const { context, log } = this.#parts;
-    await this.#restoring(id);
+    const { context, log, sides } = this.#parts;
+    const { format = 2 } = await this.#restoring(id);
+    if (format === 2) {
+      await dateLinks(context, sides);
+      await listOldVerdicts(context);
+    }
     await lookAtEveryone(context, log, Mark.RESTORED);
     await handToShards(context, log);
     await context.store.write([{ ...RESTORING_ROW, value: undefined }]);
@@ -145,10 +156,10 @@ export class Restorer {
   }
 
   /** Events make their links again. A correction stays if both ends have events: half of one could never be erased. */
-  async #correctionsAmong<Row extends RowKey>(rows: Row[]): Promise<Row[]> {
+  async #correctionsAmong<Row extends RowKey & { value: string }>(rows: Row[]): Promise<Row[]> {
     const { store, keyOf } = this.#parts.context;
-    const corrections = rows.filter(({ key }) => readLinkKey(key).sign !== "");
-    const ends = corrections.flatMap(({ partition, key }) => [partition, keyOf(readLinkKey(key).other)]);
+    const corrections = rows.filter((row) => row.key !== NAME_KEY && !isLink(readLinkRow(row)));
+    const ends = corrections.flatMap((row) => [row.partition, keyOf(readLinkRow(row).other)]);
     const names = await store.get(ends.map(nameRowKey));
     return corrections.filter((_, index) => names[2 * index] && names[2 * index + 1]);
   }

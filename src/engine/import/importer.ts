@@ -1,8 +1,8 @@
 import type { Identifier } from "../../core/identity/identifier.ts";
-import type { RowKey } from "../../core/store.ts";
 import type { Context } from "../context.ts";
 import type { Filing } from "../filing.ts";
 import type { Ingest, Receipt } from "../ingest.ts";
+import { incomingRowKey, readLinkRow } from "../links.ts";
 import type { Candidate, Sorted } from "../sorter.ts";
 import { RepeatFinder } from "./repeat-finder.ts";
 
@@ -65,18 +65,17 @@ export class Importer {
     return !erased.isEmpty && erased.drops(keyOf(filing.identifiers[0] as Identifier), filing);
   }
 
-  /** The links of every copy count. */
+  /** The links of every copy count, and so do their times. */
   async #withNewLinks(repeats: Candidate[]): Promise<Set<Candidate>> {
     const { store, keyOf } = this.#context;
     const links = repeats.flatMap((repeat) => {
       const [anchor, ...others] = repeat.filing.identifiers as [Identifier, ...Identifier[]];
-      return others.map((key) => ({
-        repeat,
-        row: { table: "links", partition: keyOf(anchor), key } as RowKey,
-      }));
+      return others.map((other) => ({ repeat, row: incomingRowKey(keyOf(other), anchor) }));
     });
-    const stamps = await store.get(links.map(({ row }) => row));
-    return new Set(links.filter((_, index) => stamps[index] === undefined).map(({ repeat }) => repeat));
+    const values = await store.get(links.map(({ row }) => row));
+    const isKnown = ({ repeat, row }: (typeof links)[number], value: string | undefined): boolean =>
+      value !== undefined && (readLinkRow({ key: row.key, value }).time ?? 0) <= repeat.filing.time;
+    return new Set(links.filter((link, index) => !isKnown(link, values[index])).map(({ repeat }) => repeat));
   }
 
   #take(importId: string): Waiting | undefined {

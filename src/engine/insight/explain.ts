@@ -1,23 +1,23 @@
 import type { AudienceVerdict } from "../../core/config/definitions.ts";
+import type { Event } from "../../core/event.ts";
 import { groupBy, mapAtMost } from "../../core/groups.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { LinkGraph, Neighbourhood } from "../../core/identity/link-graph.ts";
 import type { Stitcher } from "../../core/identity/stitcher.ts";
-import { getOne, scanOne } from "../../core/store.ts";
-import { isoTime } from "../../core/timestamp.ts";
+import { getOne } from "../../core/store.ts";
 import { identify } from "../admit.ts";
 import type { Context } from "../context.ts";
-import { Links } from "../links.ts";
+import { Links } from "../link-reader.ts";
 import { decodeRow, queueRow } from "../queue-rows.ts";
 import { People } from "../read/people.ts";
 import type { Profiles } from "../read/profiles.ts";
+import { shown } from "../read/timeline.ts";
 
-/** Of one identifier's links that a crowd at it sets aside, only this many are listed. */
-const CROWD_EXAMPLES = 10;
-const SEARCHED_ROWS = 256;
+/** Of one identifier's links that its own limit for a type sets aside, at most this many are listed. */
+const IGNORED_EXAMPLES = 10;
 const PARALLEL_READS = 16;
 
-type Rule = "crowd" | "tangle" | "unlink";
+type Rule = "limit" | "crowd" | "tangle" | "unlink";
 
 interface Link {
   /** The stronger first. */
@@ -26,7 +26,7 @@ interface Link {
 }
 
 interface Evidence {
-  /** Null for a merge, or if the event has expired. */
+  /** The earliest that made the link. Null for a merge, or if that event is gone. */
   event: { id: string; type: string; event: string; time: string } | null;
 }
 
@@ -63,14 +63,14 @@ export async function explain(
   const distinct = [
     ...groupBy(judged, ({ identifiers: ends, by }) => JSON.stringify([ends, by])).values(),
   ].map(([first]) => first as Judged);
-  const shown = await mapAtMost(distinct, PARALLEL_READS, async (link) => ({
+  const explained = await mapAtMost(distinct, PARALLEL_READS, async (link) => ({
     ...link,
-    event: await eventBehind(context, link),
+    event: await eventBehind(context, profiles, links, link),
   }));
   return {
     id: person.id,
-    links: shown.filter(({ rule }) => rule === undefined),
-    ignored: shown.filter((link): link is Explanation["ignored"][number] => link.rule !== undefined),
+    links: explained.filter(({ rule }) => rule === undefined),
+    ignored: explained.filter((link): link is Explanation["ignored"][number] => link.rule !== undefined),
     audiences: config.definitions.explain(observation.subject),
   };
 }
@@ -93,11 +93,10 @@ function judgeLinks(
       [other, identifier],
     ] as const) {
       const { name, limit } = rules.typeOf(spoke);
-      if (graph.isCrowdFor(hub, spoke))
-        return {
-          rule: "crowd",
-          reason: `${hub} is linked to more than ${limit} identifiers of the type ${name}.`,
-        };
+      const rule = graph.limitOn(hub, spoke);
+      const reason = `${hub} is linked to more than ${limit} identifiers of the type ${name}`;
+      if (rule)
+        return { rule, reason: rule === "crowd" ? `${reason}.` : `${reason}, and keeps the earliest.` };
     }
     return rules.typeOf(identifier).kind === rules.typeOf(other).kind && stitcher.isTangled(identifier)
       ? {
@@ -108,9 +107,14 @@ function judgeLinks(
   };
   // This has the graph read each neighbour, which is where a crowd at the other end shows.
   graph.neighbours(identifier);
-  const linked = [...groupBy(around.linked, (other) => rules.typeOf(other)).values()].flatMap((group) =>
-    graph.isCrowdFor(identifier, group[0] as Identifier) ? group.slice(0, CROWD_EXAMPLES) : group,
-  );
+  const linked = [...groupBy(around.linked, (other) => rules.typeOf(other)).values()].flatMap((group) => {
+    const isIgnored = (other: Identifier): boolean =>
+      !around.unlinked.includes(other) && graph.limitOn(identifier, other) !== undefined;
+    return [
+      ...group.filter((other) => !isIgnored(other)),
+      ...group.filter(isIgnored).slice(0, IGNORED_EXAMPLES),
+    ];
+  });
   const judge = (other: Identifier, by: Link["by"]): Judged => ({
     identifiers: [identifier, other].sort(rules.compare) as Link["identifiers"],
     by,
@@ -122,28 +126,21 @@ function judgeLinks(
   ];
 }
 
-/** The link names a row that made it. That may have been moved or have expired, so the oldest are tried next. */
 async function eventBehind(
   { store, config, keyOf, clock }: Context,
+  profiles: Profiles,
+  links: Links,
   { identifiers: [anchor, other], by }: Link,
 ): Promise<Evidence["event"]> {
-  if (by === "merge") return null;
-  const partition = keyOf(anchor);
-  const keptFrom = config.retention.keptFrom(clock());
-  const eventIn = (rows: string[]): Evidence["event"] => {
-    for (const { event: stored } of rows.flatMap(decodeRow)) {
-      const { id, type, event, time } = stored;
-      if (time >= keptFrom && identify(stored, config.identity).includes(other))
-        return { id, type, event, time: isoTime(time) };
-    }
-    return null;
-  };
-  const stamp = await getOne(store, { table: "links", partition, key: other });
-  const named = stamp && (await getOne(store, queueRow(partition, stamp)));
-  return (
-    eventIn(named ? [named] : []) ??
-    eventIn(
-      (await scanOne(store, { table: "events", partition, limit: SEARCHED_ROWS })).map(({ value }) => value),
-    )
-  );
+  const anchorKey = keyOf(anchor);
+  const link = by === "event" ? await links.earliestRow(anchorKey, other) : undefined;
+  if (link?.time === undefined || link.time < config.retention.keptFrom(clock())) return null;
+  const madeIt = (event: Event): boolean =>
+    event.time === link.time && identify(event, config.identity).includes(other);
+  const named = decodeRow((await getOne(store, queueRow(anchorKey, link.madeIn))) ?? "[]");
+  const stored = named.find(({ event }) => madeIt(event))?.event;
+  // A restore gives events new rows, so the one that the link names may not be there.
+  const search = { limit: 1, isOldestFirst: true, from: link.time, until: link.time + 1, wanted: madeIt };
+  const found = stored ? shown(stored) : (await profiles.eventsAt(anchorKey, search))?.items[0];
+  return found ? { id: found.id, type: found.type, event: found.event, time: found.time } : null;
 }

@@ -1,7 +1,8 @@
 import { groupsOf } from "../../core/groups.ts";
 import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
 import type { Context } from "../context.ts";
-import { Links, NAME_KEY, readLinkKey, SIGNS } from "../links.ts";
+import { Links } from "../link-reader.ts";
+import { isLink, NAME_KEY, readLinkRow } from "../links.ts";
 import { pacedStore } from "../paced-store.ts";
 
 const MAX_EXAMPLES = 100;
@@ -14,6 +15,7 @@ interface Tally<Example> {
 
 export interface IdentityHealth {
   identifiers: number;
+  /** Identifiers past a type's limit. Where the type is of a weaker kind, the earliest links still stand. */
   crowds: Tally<{ identifier: Identifier; type: string; links: number }>;
   /** Counts the identifiers that are in a tangle. */
   tangled: Tally<Identifier>;
@@ -62,18 +64,21 @@ function note<Example>(tally: Tally<Example>, example: Example): void {
 async function* linkedIdentifiers({ store, config }: Context): AsyncGenerator<Linked[]> {
   const counts = ({ identifier }: Linked): boolean => config.identity.counts(identifier);
   let found: Linked[] = [];
-  // An identifier's corrections come before its links.
-  const unlinked = new Set<Identifier>();
+  // These are not counted, or not again. An identifier's corrections come before its links.
+  const passedOver = new Set<Identifier>();
   for await (const rows of store.walk("links")) {
-    for (const { key, value } of rows) {
-      const linksByType = found.at(-1)?.linksByType;
-      const { sign, other } = readLinkKey(key);
-      if (key === NAME_KEY) {
-        found.push({ identifier: value, linksByType: new Map() });
-        unlinked.clear();
-      } else if (sign === SIGNS.unlink) unlinked.add(other);
-      else if (sign === "" && !unlinked.has(key) && config.identity.counts(key))
-        linksByType?.set(typeNameOf(key), (linksByType.get(typeNameOf(key)) ?? 0) + 1);
+    for (const row of rows) {
+      if (row.key === NAME_KEY) {
+        found.push({ identifier: row.value, linksByType: new Map() });
+        passedOver.clear();
+        continue;
+      }
+      const link = readLinkRow(row);
+      if (link.kind === "merge" || passedOver.has(link.other)) continue;
+      passedOver.add(link.other);
+      const [linksByType, type] = [found.at(-1)?.linksByType, typeNameOf(link.other)];
+      if (isLink(link) && config.identity.counts(link.other))
+        linksByType?.set(type, (linksByType.get(type) ?? 0) + 1);
     }
     // The last one's links may go on in the next page.
     yield found.slice(0, -1).filter(counts);

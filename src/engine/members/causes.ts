@@ -36,7 +36,7 @@ export async function causesOf(
   const isTime = old?.timer !== undefined && old.timer <= draft.now && !(marks & old.watched);
 
   return (audience) => {
-    if (isRedefined(audience) || (!old && marks & Mark.UNTRACKED)) return "definition";
+    if (isRedefined(audience) || (!old && marks & Mark.UPGRADED)) return "definition";
     if (marks & Mark.RESTORED || (isRegrouped ? isRegroupedByImport : readsImports(audience)))
       return "import";
     if (isRegrouped) return "identity";

@@ -24,6 +24,11 @@ export interface Change {
   cause: Cause;
 }
 
+export interface PastChange extends Change {
+  /** The profile has been erased since. Its id may be in use again, by someone whom this change is not about. */
+  erased: boolean;
+}
+
 export interface FeedPage {
   shard: number;
   number: number;
@@ -91,25 +96,34 @@ export class Feed {
   }
 
   /** An audience's entries and exits among the latest changes, newest first. */
-  async latestOf(audience: string, limit: number): Promise<Change[]> {
+  async latestOf(audience: string, limit: number): Promise<PastChange[]> {
+    const { erased } = this.#context;
+    const store = pacedStore(this.#context.store);
     const ledgers = await readLedgers(this.#context);
     const shares = ledgers.map(async ({ feedPages: count }, shard) => {
       const found: Change[] = [];
+      const erasures = new Set<string>();
+      const noteErasures = (changes: Change[]): void => {
+        for (const { type, profile, time } of changes) if (type === "erased") erasures.add(profile + time);
+      };
       const first = Math.max(count - Math.ceil(SEARCHED_PAGES / ledgers.length), 0);
-      for (let before = count; before > first && found.length < limit; before -= PAGES_PER_SCAN) {
-        const pages = await feedPages(
-          pacedStore(this.#context.store),
-          shard,
-          Math.max(before - PAGES_PER_SCAN, first),
-          before,
-        );
-        found.push(
-          ...pages
-            .flatMap(({ changes }) => changes.filter((change) => change.audience === audience))
-            .reverse(),
-        );
+      let before = count;
+      while (before > first && found.length < limit) {
+        const from = Math.max(before - PAGES_PER_SCAN, first);
+        const changes = (await feedPages(store, shard, from, before)).flatMap((page) => page.changes);
+        found.push(...changes.filter((change) => change.audience === audience).reverse());
+        noteErasures(changes);
+        before = from;
       }
-      return found;
+      // An erasure's own exits follow its `erased` change, which may be at the end of the page before.
+      if (!erased.isEmpty && before > 0)
+        noteErasures((await feedPages(store, shard, before - 1, before))[0]?.changes ?? []);
+      return found.map((change) => ({
+        ...change,
+        erased:
+          Date.parse(change.time) < erased.timeOf(change.profile) ||
+          (change.type === "exited" && erasures.has(change.profile + change.time)),
+      }));
     });
     return (await Promise.all(shares))
       .flat()

@@ -1,16 +1,23 @@
 import { shortHash } from "../../core/measure.ts";
 import { getOne, type RowKey, type Store } from "../../core/store.ts";
 import type { Context } from "../context.ts";
+import { upgradedAt } from "../upgrade/upgraded-at.ts";
+
+/** Raise it when a release gives unchanged definitions a new meaning. */
+const RULES = "2";
 
 type Meanings = Map<string, string>;
 
 /** Each published profile names the definitions that it was judged by, so a change is known for what it is. */
 export class Generations {
   readonly current: string;
+  /** When today's rules came into force on this store. */
+  readonly upgradedAt: number;
   readonly #store: Store;
   readonly #known = new Map<string, Meanings>();
 
-  private constructor(store: Store, meanings: [string, string][]) {
+  private constructor(store: Store, meanings: [string, string][], upgradedAt: number) {
+    this.upgradedAt = upgradedAt;
     this.#store = store;
     this.current = shortHash(meanings);
     this.#known.set(this.current, new Map(meanings));
@@ -22,13 +29,14 @@ export class Generations {
       types.map(({ name, kind, limit }) => [name, kind, limit]),
       ignored.toSorted(),
       config.retention.lengthMs,
+      RULES,
     ]);
     const meanings = config.definitions.audiences.map(({ name, meaning }): [string, string] => [
       `:${name}`,
       meaning + identity,
     ]);
-    meanings.sort().push(["identity", identity]);
-    const generations = new Generations(store, meanings);
+    meanings.sort().push(["identity", identity], ["rules", RULES]);
+    const generations = new Generations(store, meanings, await upgradedAt(store));
     const row = rowOf(generations.current);
     if ((await getOne(store, row)) === undefined)
       await store.write([{ ...row, value: JSON.stringify(meanings) }]);
@@ -44,6 +52,11 @@ export class Generations {
       const key = audience === null ? "identity" : `:${audience}`;
       return earlier.some((meanings) => meanings.get(key) !== current?.get(key));
     };
+  }
+
+  /** Whether an earlier release made it, under other rules. */
+  async predatesUpgrade(generation: string): Promise<boolean> {
+    return (await this.#meaningsOf(generation)).get("rules") !== RULES;
   }
 
   async #meaningsOf(generation: string): Promise<Meanings> {

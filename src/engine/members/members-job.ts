@@ -3,6 +3,7 @@ import { Follower, type ShardEntry } from "../work/follower.ts";
 import type { Job, OnError } from "../work/worker.ts";
 import { readLedgers } from "./journal.ts";
 import { Overtaken, Shard, type ShardParts } from "./shard.ts";
+import { dropSpareLinks } from "./spare-links.ts";
 import { StaleFinder } from "./stale-finder.ts";
 
 const SAVE_INTERVAL_MS = 1000;
@@ -69,11 +70,13 @@ export class MembersJob implements Job {
     const numbers = [...this.#shards.keys()];
     const isLoaded = await this.#onEach(numbers, (shard) => shard.load().then(() => true), onError);
     const people = new People(this.#parts.context, { remembers: true });
-    return this.#onEach(
+    const more = await this.#onEach(
       numbers.filter((_, index) => isLoaded[index]),
       (shard) => shard.step(people),
       onError,
     );
+    await dropSpareLinks(this.#parts.context, people.links).catch(onError);
+    return more;
   }
 
   async #save(onError: OnError): Promise<void> {

@@ -5,13 +5,14 @@ import { DAY_MS } from "../../core/retention.ts";
 import { NEVER } from "../../core/window.ts";
 import type { Outbox } from "../actions/outbox.ts";
 import type { Trigger } from "../actions/trigger.ts";
+import { TRIAL_MS } from "../clock/clock-history.ts";
 import type { Context } from "../context.ts";
 import { shardOf } from "../fleet.ts";
 import type { Observation } from "../read/observation.ts";
 import type { NamedPerson, People } from "../read/people.ts";
 import type { Profiles } from "../read/profiles.ts";
+import { relink } from "../relink.ts";
 import { dropExpired, removeExpired } from "../removal/expiry.ts";
-import { relink } from "../removal/purge.ts";
 import { Mark, type Marks } from "../work/marks.ts";
 import type { WorkLog } from "../work/work-log.ts";
 import { Agenda, type Request } from "./agenda.ts";
@@ -20,10 +21,11 @@ import { awaitingErasure, publishErasure } from "./erasing.ts";
 import type { Generations } from "./generations.ts";
 import { blankVerdict, type Finding, type Publisher, publish, publishPointer, without } from "./publish.ts";
 import { type Published, readPublished, writePublished } from "./published.ts";
+import { FOLLOW_UP } from "./timers.ts";
 
 const PARALLEL_VISITS = 16;
 /** What a request passes on to those that follow from it. */
-const INHERITED = Mark.IMPORTED | Mark.UNTRACKED | Mark.RESTORED;
+const INHERITED = Mark.IMPORTED | Mark.UPGRADED | Mark.RESTORED;
 
 export interface RoundParts {
   context: Context;
@@ -65,7 +67,9 @@ export class Round {
     }
   }
 
-  async #visit(key: string, { marks, senders = [] }: Request, row: Published | undefined): Promise<void> {
+  async #visit(key: string, request: Request, row: Published | undefined): Promise<void> {
+    const { senders = [] } = request;
+    const marks = await this.#withUpgrade(request.marks, row);
     if (this.#draft.isFull) {
       this.#draft.requests.push([key, 0, marks]);
       for (const [sender, claim] of senders) this.#draft.requests.push([key, 0, claim, sender]);
@@ -163,12 +167,7 @@ export class Round {
       others: person.keys.filter((key) => key !== id).sort(),
       shared: person.shared.map(context.keyOf).sort(),
       tangled: person.tangled.map(context.keyOf).sort(),
-      exists: observation !== undefined,
-      audiences: observation?.audiences ?? [],
-      outlook: observation?.outlook ?? { watched: ALL_NAMES, changesAt: NEVER },
-      imports: observation?.imports ?? [],
-      eventCount: observation?.eventCount ?? 0,
-      firstSeen: observation?.firstSeen,
+      ...figuresOf(observation),
       purgedBefore: config.retention.lengthMs && (await this.#expire(person, observation, marks, row)),
     };
     const inherited = marks & INHERITED;
@@ -176,7 +175,8 @@ export class Round {
     const unheard = context.fleet.shardCount > 1 ? await this.#unheardKeys(row, finding) : [];
     for (const key of unheard) this.#ask(key, look | Mark.CLAIMS, id);
     if (unheard.length > 0) return;
-    for (const crossing of await publish(this.#publisher, row, finding, marks))
+    const latestRow = marks & Mark.UPGRADED ? await this.#publishUpgrade(person, finding, marks, row) : row;
+    for (const crossing of await publish(this.#publisher, latestRow, finding, marks))
       if (observation) await trigger.onCrossing(this.#draft, this.#outbox, crossing, observation);
 
     const { others = [], shared = [], tangled = [] } = row?.standing ?? {};
@@ -186,6 +186,37 @@ export class Round {
     if (row?.of && row.of !== id) this.#ask(row.of, inherited | Mark.DENIES, id);
     const retangled = eitherOnly(tangled, finding.tangled);
     if (retangled.length > 0) await this.#askAround(id, retangled, look);
+  }
+
+  /** A profile is due for its upgrade exactly while its row is from before it, whoever asks. */
+  async #withUpgrade(marks: Marks, row: Published | undefined): Promise<Marks> {
+    const { generations } = this.#parts;
+    if (!row?.standing) return marks;
+    const { generation } = row.standing;
+    const isDue = generation !== generations.current && (await generations.predatesUpgrade(generation));
+    return isDue ? marks | Mark.UPGRADED : marks & ~Mark.UPGRADED;
+  }
+
+  /**
+   * Publishes what today's rules make of the profile as it stood before the upgrade, and fires nothing for that.
+   * A timer or an event that has come since then still fires, when the profile is published again as it is now.
+   */
+  async #publishUpgrade(
+    person: NamedPerson,
+    finding: Finding,
+    marks: Marks,
+    row: Published | undefined,
+  ): Promise<Published | undefined> {
+    const { profiles, generations } = this.#parts;
+    const { now } = this.#draft;
+    const at = Math.min(now, generations.upgradedAt, (row?.standing?.timer ?? NEVER) - 1);
+    await publish(
+      this.#publisher,
+      row,
+      { ...finding, ...figuresOf(await profiles.observe(person, { now, at })) },
+      marks,
+    );
+    return (await readPublished(this.#draft, [person.id]))[0];
   }
 
   /**
@@ -210,13 +241,21 @@ export class Round {
     marks: Marks,
     row: Published | undefined,
   ): Promise<number | undefined> {
-    const { context, log } = this.#parts;
-    const keptFrom = context.config.retention.keptFrom(this.#draft.now);
+    const { context, log, profiles } = this.#parts;
+    const { retention } = context.config;
+    if (observation && !observation.hasExpired) return undefined;
+    const { now } = this.#draft;
+    const confirmed = Math.min(context.clockHistory.confirmedNow(), now);
+    const keptFrom = retention.keptFrom(confirmed);
+    // What has expired only by a clock that may be wrong is kept for now.
+    const isInDoubt = keptFrom < retention.keptFrom(now);
+    if (isInDoubt) this.#draft.setTimer(now + Math.min(now - confirmed, TRIAL_MS), FOLLOW_UP + person.id);
+    const hasEventsLeft = observation || (isInDoubt && (await profiles.observe(person, { now: confirmed })));
     const lookAt = (keys: string[]): Promise<void> =>
       log.post(keys.map((key) => [key, 0, Mark.LOOK | (marks & INHERITED)]));
-    if (!observation && keptFrom > 0 && (await removeExpired(context, person, keptFrom, lookAt)))
+    if (!hasEventsLeft && keptFrom > 0 && (await removeExpired(context, person, keptFrom, lookAt)))
       await lookAt(person.keys);
-    if (!observation?.hasExpired) return undefined;
+    if (!observation) return undefined;
     const isDue = row?.standing?.purgedBefore !== keptFrom || marks & (Mark.IMPORTED | Mark.LOOK);
     if (isDue) await dropExpired(context, person, keptFrom, latestArrival(observation.imports));
     return keptFrom;
@@ -251,6 +290,19 @@ export class Round {
     if (shardOf(this.#parts.context.fleet, key) === this.#shard) this.#next.add(key, marks, sender);
     else this.#draft.requests.push(sender === undefined ? [key, 0, marks] : [key, 0, marks, sender]);
   }
+}
+
+function figuresOf(
+  observation: Observation | undefined,
+): Omit<Finding, "id" | "others" | "shared" | "tangled"> {
+  return {
+    exists: observation !== undefined,
+    audiences: observation?.audiences ?? [],
+    outlook: observation?.outlook ?? { watched: ALL_NAMES, changesAt: NEVER },
+    imports: observation?.imports ?? [],
+    eventCount: observation?.eventCount ?? 0,
+    firstSeen: observation?.firstSeen,
+  };
 }
 
 function eitherOnly(a: string[], b: string[]): string[] {

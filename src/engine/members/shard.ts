@@ -11,7 +11,7 @@ import { Draft } from "./draft.ts";
 import { Inbox } from "./inbox.ts";
 import { Journal } from "./journal.ts";
 import { Round, type RoundParts } from "./round.ts";
-import { ringTimers } from "./timers.ts";
+import { FOLLOW_UP, ringTimers } from "./timers.ts";
 
 const DOUBTS_PER_STEP = 512;
 const SWEPT_PER_STEP = 128;
@@ -19,8 +19,6 @@ const ROWS_PER_STEP = 64;
 const DELIVERIES_PER_STEP = 512;
 /** A failed commit's rows may still land: soon, or when Cassandra hands on its hints, which it keeps for three hours. */
 const FOLLOW_UPS_MS = [60_000, 4 * 3_600_000];
-/** Begins the name on a timer that asks for a look, whatever the key's row says. */
-const FOLLOW_UP = "?";
 
 export interface ShardParts extends RoundParts {
   courier: Courier;
@@ -74,6 +72,7 @@ export class Shard {
   async step(people: People): Promise<boolean> {
     const { context, generations, trigger } = this.#parts;
     const [inbox, outbox] = [this.inbox, this.#outbox];
+    context.fleet.checkReady();
     const draft = new Draft(context.store, this.#number, this.#journal.ledger, context.clock());
     const agenda = inbox.nextKeys();
     const keys = [...agenda.keys()];

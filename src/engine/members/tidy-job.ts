@@ -26,7 +26,7 @@ export class TidyJob implements Job {
   }
 
   async step(): Promise<boolean> {
-    const { store, clock, fleet, config } = this.#context;
+    const { store, clock, fleet, config, clockHistory } = this.#context;
     await this.#log.trim();
     const now = clock();
     const shard = fleet
@@ -39,7 +39,7 @@ export class TidyJob implements Job {
     await this.#trimmer.trim(timersOf(shard), before);
 
     const sent = config.kafka?.publish?.changes ? ((await sentPages(store)).get(shard) ?? 0) : pages;
-    const firstKept = await this.#firstPageSince(shard, now - FEED_LIFE_MS, sent);
+    const firstKept = await this.#firstPageSince(shard, clockHistory.confirmedNow() - FEED_LIFE_MS, sent);
     if (firstKept > 0) await this.#trimmer.trim(feedOf(shard), feedRow(shard, firstKept).key);
     this.#tidiedAt.set(shard, now);
     return true;

@@ -7,6 +7,9 @@ const TIME_DIGITS = stampAt(0).length;
 /** A stamp has no digits for a later time. A timer for one rings then, and is set again. */
 const LAST_TIME = timeOfStamp("z".repeat(TIME_DIGITS)) - 1000;
 
+/** Begins the name on a timer that asks for a look, whatever the key's row says. */
+export const FOLLOW_UP = "?";
+
 export function timersOf(shard: number): Range {
   return { table: "timers", partition: String(shard) };
 }

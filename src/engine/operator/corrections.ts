@@ -1,7 +1,8 @@
 import { quote, UserError } from "../../core/errors.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Context } from "../context.ts";
-import { type Correction, correctionRow, Links } from "../links.ts";
+import { Links } from "../link-reader.ts";
+import { type Correction, correctionRow } from "../links.ts";
 import { type NamedPerson, People } from "../read/people.ts";
 import { Mark } from "../work/marks.ts";
 import { type Touched, tooSlow, type WorkLog } from "../work/work-log.ts";

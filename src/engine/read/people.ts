@@ -2,7 +2,7 @@ import { type Identifier, type KeyOf, typeNameOf, UUID } from "../../core/identi
 import type { LinkGraph } from "../../core/identity/link-graph.ts";
 import type { Person } from "../../core/identity/stitcher.ts";
 import type { Context } from "../context.ts";
-import { Links } from "../links.ts";
+import { Links } from "../link-reader.ts";
 
 export interface NamedPerson extends Person {
   /** The profile's id. */
@@ -23,13 +23,13 @@ interface Finding {
 /** Finds whose an identifier is. */
 export class People {
   readonly #context: Context;
-  readonly #links: Links;
+  readonly links: Links;
   readonly #byKey: Map<string, NamedPerson> | undefined;
 
   /** One that `remembers` reads each link once, and so must not outlive the questions that were asked before it. */
   constructor(context: Context, { remembers = false } = {}) {
     this.#context = context;
-    this.#links = new Links(context.store, context.config.identity, context.keyOf, { remembers });
+    this.links = new Links(context.store, context.config.identity, context.keyOf, { remembers });
     this.#byKey = remembers ? new Map() : undefined;
   }
 
@@ -48,12 +48,12 @@ export class People {
       return found;
     };
     const key = typed ? keyOf(typed) : ref.toLowerCase();
-    const around = await this.#links.around(key);
+    const around = await this.links.around(key);
     const identifier = typed ?? around.name;
     if (identifier === undefined || !config.identity.counts(identifier)) return undefined;
     visited.set(identifier, key);
 
-    const { own, shared, tangled } = await this.#links.ask(
+    const { own, shared, tangled } = await this.links.ask(
       (stitcher, graph) => {
         suppose?.(graph);
         const { own, shared } = stitcher.personOf(identifier);
@@ -74,12 +74,12 @@ export class People {
 
   /** The keys that this one is linked to, up to each type's limit and one more. */
   async neighboursOf(key: string): Promise<string[]> {
-    const { linked, merged } = await this.#links.around(key);
+    const { linked, merged } = await this.links.around(key);
     return [...linked, ...merged].map(this.#context.keyOf);
   }
 
   /** Whether an event has carried the key's identifier, even if that is now ignored. */
   async isKnown(key: string): Promise<boolean> {
-    return (await this.#links.nameOf(key)) !== undefined;
+    return (await this.links.nameOf(key)) !== undefined;
   }
 }

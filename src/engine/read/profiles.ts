@@ -59,11 +59,12 @@ export class Profiles {
 
   async events(ref: string, page: TimelineRequest): Promise<Page<ShownEvent> | undefined> {
     const { person, early } = await this.#find(ref);
-    const { config, clock } = this.#context;
-    return (
-      person &&
-      this.#gather(person, early, () => new TimelineReader(page, config.retention.keptFrom(clock())))
-    );
+    return person && this.#timeline(person.keys, early, page);
+  }
+
+  /** Only the events that are anchored on one key. */
+  eventsAt(anchorKey: string, page: TimelineRequest): Promise<Page<ShownEvent> | undefined> {
+    return this.#timeline([anchorKey], undefined, page);
   }
 
   /** Undefined if the person has no events. */
@@ -74,8 +75,21 @@ export class Profiles {
     const { config } = this.#context;
     const keptFrom = config.retention.keptFrom(now);
     const reading = { profileId: person.id, now: at ?? now, isPast: at !== undefined, onEntry, keptFrom };
-    const findings = await this.#gather(person, early, () => new FigureReader(config.definitions, reading));
+    const findings = await this.#gather(
+      person.keys,
+      early,
+      () => new FigureReader(config.definitions, reading),
+    );
     return findings && new Observation(config, person, findings);
+  }
+
+  #timeline(
+    keys: string[],
+    early: EarlyHeads | undefined,
+    page: TimelineRequest,
+  ): Promise<Page<ShownEvent> | undefined> {
+    const { config, clock } = this.#context;
+    return this.#gather(keys, early, () => new TimelineReader(page, config.retention.keptFrom(clock())));
   }
 
   async #find(ref: string): Promise<{ person: NamedPerson | undefined; early: EarlyHeads }> {
@@ -93,7 +107,7 @@ export class Profiles {
   }
 
   async #gather<Result>(
-    person: NamedPerson,
+    keys: string[],
     early: EarlyHeads | undefined,
     newReader: () => Reader<Result>,
   ): Promise<Result> {
@@ -102,7 +116,7 @@ export class Profiles {
     for (let attempt = 1; ; attempt++) {
       const reader = newReader();
       try {
-        await mapAtMost(person.keys, PARALLEL_ANCHORS, async (anchorKey) => {
+        await mapAtMost(keys, PARALLEL_ANCHORS, async (anchorKey) => {
           const rollup =
             attempt > ATTEMPTS_WITH_ROLLUPS
               ? Rollup.empty(store, anchorKey)

@@ -1,24 +1,45 @@
-import { mapAtMost } from "../../core/groups.ts";
-import { type Identifier, valueOfIdentifier } from "../../core/identity/identifier.ts";
+import { quote } from "../../core/errors.ts";
+import { groupsOf, mapAtMost } from "../../core/groups.ts";
+import { type Identifier, UUID, valueOfIdentifier } from "../../core/identity/identifier.ts";
+import type { Mutation } from "../../core/store.ts";
 import type { FiringLog } from "../actions/firing-log.ts";
-import { identify } from "../admit.ts";
 import type { Context } from "../context.ts";
 import type { Filer } from "../filer.ts";
-import { Links } from "../links.ts";
+import { type LinkRow, nameRowKey } from "../links.ts";
 import { auditRow } from "../operator/audit.ts";
+import { Conflict } from "../operator/corrections.ts";
 import { pause } from "../pause.ts";
-import { People } from "../read/people.ts";
+import type { Profile } from "../read/observation.ts";
+import { type NamedPerson, People } from "../read/people.ts";
 import type { Profiles } from "../read/profiles.ts";
 import type { RejectedLog } from "../rejected.ts";
+import { relink } from "../relink.ts";
 import { discardRollup } from "../rollup/roll-up.ts";
 import { type Stamp, timeOfStamp } from "../stamps.ts";
 import { Mark } from "../work/marks.ts";
 import { type Touched, tooSlow, type WorkLog } from "../work/work-log.ts";
 import { ERASURES, type Erasure, UNSCRUBBED } from "./erased.ts";
-import { forgetFirings, purgeEvents, purgeLinks, purgeName, relink } from "./purge.ts";
+import { forgetFirings, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
+import { pastLimits, strongerNeighbours, usedByOthers } from "./scope.ts";
+import { forgetPayloads } from "./verdict-payloads.ts";
 
 const PARALLEL_KEYS = 8;
 const MAX_CLOCK_WAIT_MS = 5000;
+/** A person can have any number of identifiers past a limit, so those are recorded in rows of their own. */
+const KEYS_PER_ROW = 1000;
+
+/** The identifier that was to be erased is not one person's. */
+export class AmbiguousErasure extends Conflict {
+  readonly profiles: Profile[];
+
+  constructor(ref: string, profiles: Profile[]) {
+    const ids = profiles.map(({ id }) => id).join(", ");
+    super(
+      `${quote(ref)} does not name one person, so nobody was erased. Erase by id any of the profiles that use it: ${ids}.`,
+    );
+    this.profiles = profiles;
+  }
+}
 
 export interface EraserParts {
   context: Context;
@@ -36,80 +57,130 @@ export class Eraser {
     this.#parts = parts;
   }
 
-  /** Resolves to the profile's id, or to undefined if there is no such profile. */
+  /** Resolves to the profile's id, or to undefined if there is no such profile. Throws `AmbiguousErasure`. */
   async erase(profiles: Profiles, ref: string): Promise<string | undefined> {
     const { context, log, filer } = this.#parts;
-    const { keyOf, clock, stamps, fleet, erased } = context;
+    const { store, keyOf, clock, fleet, erased } = context;
     fleet.checkReady();
     const person = await new People(context).find(ref);
-    if (!person || !(await profiles.observe(person, {}))) return undefined;
-    const shared = person.shared.map(keyOf).filter((key) => !person.keys.includes(key));
-    // Another server's clock may have dated an event later than now.
-    const all = await profiles.observe({ ...person, keys: [...person.keys, ...shared] }, {});
-    const at = Math.max(clock(), Date.parse(all?.profile.lastSeen ?? "") || 0) + 1;
+    if (!person) return undefined;
+    const common = await usedByOthers(context, person);
+    if (!(await this.#isOnePerson(profiles, ref, person, common))) return undefined;
+    const own = person.own.filter((identifier) => !common.includes(identifier)).map(keyOf);
+    const shared = [...new Set([...common, ...person.shared])].map(keyOf);
+    const beyond = (await pastLimits(context, person)).map(keyOf);
 
-    const erasure: Erasure = { at, id: person.id, own: person.keys, shared };
-    const audit = auditRow(context, "erase", [person.id]);
-    const stamp = stamps.next();
-    const rows = [audit, { ...ERASURES, key: stamp, value: JSON.stringify(erasure) }];
-    if (!(await log.commit({ stamp, rows, touched: [], linking: [] }))) throw tooSlow();
-    erased.add(erasure);
+    const at = await this.#timeOfErasure(profiles, { ...person, keys: [...own, ...shared] });
+    const record = { at, serial: erased.nextSerial([...own, ...shared, ...beyond], at), id: person.id };
+    // The profile's own row goes last, so a request that fails before it can be sent again and finds the same person.
+    const erasures: Recorded[] = [];
+    for (const keys of groupsOf(beyond, KEYS_PER_ROW))
+      erasures.push(await this.#record({ ...record, own: [], shared: keys }, []));
+    erasures.push(await this.#record({ ...record, own, shared }, [auditRow(context, "erase", [person.id])]));
     await Promise.all([fleet.untilAllHaveLooked(), filer.flush()]);
-    const lookedAt = await this.purge(erasure, { isLast: false });
-    await log.post(lookedAt);
+    for (const erasure of erasures) {
+      const requests = await this.purge(erasure, { isLast: false });
+      await Promise.all([log.post(requests), store.write([rowOf({ ...erasure, deletedAt: clock() })])]);
+    }
     if (at > clock() + 1) await pause(Math.min(at - clock(), MAX_CLOCK_WAIT_MS));
     return person.id;
   }
 
-  /** Resolves to the requests that tell the shards. Events dated from the erasure on are left alone. */
-  async purge({ at, id, own, shared }: Erasure, { isLast }: { isLast: boolean }): Promise<Touched[]> {
+  /** Resolves to the requests that tell the shards. What has come since the erasure is left alone. */
+  async purge(erasure: Erasure, { isLast }: { isLast: boolean }): Promise<Touched[]> {
     const { context, log, rejected, firings } = this.#parts;
-    const { store, config, keyOf } = context;
+    const { store } = context;
+    const { at, id, own, shared, madeIn = "", deletedAt = Number.POSITIVE_INFINITY } = erasure;
     const keys = [...own, ...shared];
-    const links = new Links(store, config.identity, keyOf);
-    const names = (await mapAtMost(own, PARALLEL_KEYS, (key) => links.nameOf(key))).flatMap(
-      (name) => name ?? [],
-    );
-    const sharedNames = (await mapAtMost(shared, PARALLEL_KEYS, (key) => links.nameOf(key))).flatMap(
-      (name) => name ?? [],
-    );
-    await rejected.forget([...names, ...sharedNames].map(valueOfIdentifier), at);
-    await firings.forget(keys, at);
+    const [names, sharedNames] = [await this.#namesOf(own), await this.#namesOf(shared)];
+    // Stamps never go back, so this also covers what was recorded while the clock was ahead.
+    const before = isLast ? at : Math.max(at, timeOfStamp(madeIn) + 1);
+    await rejected.forget([...names, ...sharedNames].map(valueOfIdentifier), before);
+    await firings.forget(keys, before);
 
     // Events go before links, or whoever shared a device would be seen to gain them.
-    const replayed = new Set<Identifier>();
     await mapAtMost(keys, PARALLEL_KEYS, async (key) => {
-      await purgeEvents(context, key, ({ event, stamp }) => {
-        // A server that had not heard yet took it in, and made its links again.
-        if (event.time < at && timeOfStamp(stamp) >= at)
-          for (const each of identify(event, config.identity)) replayed.add(each);
-        return event.time < at ? "gone" : "kept";
-      });
-      await discardRollup(store, key, { leavesBlank: !isLast });
-      await forgetFirings(context, key, at);
-    });
-
-    const neighbours = new Set<string>();
-    const warn = async (others: string[]): Promise<void> => {
-      for (const key of others) neighbours.add(key);
-      if (store.scrub) await store.write(others.map((key) => ({ ...UNSCRUBBED, key, value: "" })));
-      await log.post(others.filter((key) => !keys.includes(key)).map((key) => [key, 0, Mark.LOOK]));
-    };
-    for (const name of [...names, ...sharedNames]) {
-      // A shared identifier keeps the links that other people's events have made.
-      const isTheirs = (other: Identifier, sign: string): boolean =>
-        names.includes(name) || (sign === "" && config.identity.compare(name, other) < 0);
-      const isOld = (other: Identifier, madeIn: Stamp): boolean =>
-        timeOfStamp(madeIn) < at || replayed.has(other);
-      await purgeLinks(
-        context,
-        name,
-        (other, madeIn, sign) => isTheirs(other, sign) && isOld(other, madeIn),
-        warn,
+      await purgeEvents(context, key, ({ event, stamp }) =>
+        event.time < at || stamp < madeIn ? "gone" : "kept",
       );
-    }
-    await mapAtMost([...new Set([...keys, ...neighbours])], PARALLEL_KEYS, (key) => purgeName(context, key));
+      await discardRollup(store, key, { leavesBlank: !isLast });
+      await forgetFirings(context, key, before);
+    });
+    await forgetPayloads(context, { keys, through: deletedAt, isLast });
+
+    const touched = new Set(keys);
+    const warn = async (others: string[]): Promise<void> => {
+      if (store.scrub) await store.write(others.map((key) => ({ ...UNSCRUBBED, key, value: "" })));
+      await log.post(others.filter((key) => !touched.has(key)).map((key) => [key, 0, Mark.LOOK]));
+      for (const key of others) touched.add(key);
+    };
+    const isOld = (link: LinkRow): boolean => link.madeIn < madeIn || timeOfStamp(link.madeIn) < at;
+    // It goes with its event, even one that came again to a server that had not yet heard of the erasure.
+    const isOfErasedEvent = (link: LinkRow): boolean =>
+      link.kind === "outgoing" && (isOld(link) || (link.time as number) < at);
+    for (const name of names)
+      await purgeLinks(context, name, (link) => isOld(link) || isOfErasedEvent(link), warn);
+    for (const name of sharedNames) await purgeLinks(context, name, isOfErasedEvent, warn);
+    await mapAtMost([...touched], PARALLEL_KEYS, (key) => purgeName(context, key));
+    // The purge may have crossed with a new event, and taken its links.
     await mapAtMost(keys, PARALLEL_KEYS, (key) => relink(context, key));
     return keys.map((key) => [key, 0, Mark.LOOK | Mark.ERASED | (key === id ? Mark.CLAIMS : 0)]);
   }
+
+  /** Resolves to false if there is nobody, and throws if `ref` could mean several people. */
+  async #isOnePerson(
+    profiles: Profiles,
+    ref: string,
+    person: NamedPerson,
+    common: Identifier[],
+  ): Promise<boolean> {
+    const { context } = this.#parts;
+    const { identity } = context.config;
+    const isKey = UUID.test(ref);
+    const named = (
+      isKey ? person.own[person.keys.indexOf(ref.toLowerCase())] : identity.parse(ref)
+    ) as Identifier;
+    const itself = (await profiles.observe(person, {}))?.profile;
+    // Whoever asks by an address means its owners, even if the address also has a few events of its own.
+    const isCommonContact = !isKey && common.includes(named) && identity.typeOf(named).kind === "contact";
+    if (itself && !isCommonContact) return true;
+    const users = await mapAtMost(await strongerNeighbours(context, named), PARALLEL_KEYS, (each) =>
+      profiles.read(each),
+    );
+    const byId = new Map(
+      [...users, itself].flatMap((profile) => (profile ? [[profile.id, profile] as const] : [])),
+    );
+    if ([...byId.keys()].some((id) => id !== person.id)) throw new AmbiguousErasure(ref, [...byId.values()]);
+    return itself !== undefined;
+  }
+
+  /** It is after the person's last event, which another server's clock may have dated a little later than now. */
+  async #timeOfErasure(profiles: Profiles, person: NamedPerson): Promise<number> {
+    const { clock, fleet } = this.#parts.context;
+    const lastSeen = Date.parse((await profiles.observe(person, {}))?.profile.lastSeen ?? "") || 0;
+    fleet.checkReady();
+    const now = clock();
+    const isPlausible = lastSeen <= now + Math.max(MAX_CLOCK_WAIT_MS, fleet.settlingMs);
+    return Math.max(now, isPlausible ? lastSeen : 0) + 1;
+  }
+
+  async #record(draft: Erasure, otherRows: Mutation[]): Promise<Recorded> {
+    const { context, log } = this.#parts;
+    const erasure = { ...draft, madeIn: context.stamps.next() };
+    const rows = [...otherRows, rowOf(erasure)];
+    if (!(await log.commit({ stamp: erasure.madeIn, rows, touched: [], linking: [] }))) throw tooSlow();
+    context.erased.add(erasure);
+    return erasure;
+  }
+
+  async #namesOf(keys: string[]): Promise<Identifier[]> {
+    const names = await this.#parts.context.store.get(keys.map(nameRowKey));
+    return names.filter((name) => name !== undefined);
+  }
+}
+
+type Recorded = Erasure & { madeIn: Stamp };
+
+function rowOf(erasure: Recorded): Mutation {
+  return { ...ERASURES, key: erasure.madeIn, value: JSON.stringify(erasure) };
 }

@@ -5,12 +5,14 @@ import { TRAITS } from "../../core/measure.ts";
 import { type Order, orderAt } from "../../core/order.ts";
 import { DAY_MS } from "../../core/retention.ts";
 import { NEVER } from "../../core/window.ts";
+import { mentionsOf } from "../actions/verdicts.ts";
 import type { Context } from "../context.ts";
 import type { NamedPerson } from "../read/people.ts";
+import { relink } from "../relink.ts";
 import { discardRollup } from "../rollup/roll-up.ts";
 import { Rollup } from "../rollup/rollup.ts";
 import { type Stamp, stampAt } from "../stamps.ts";
-import { type Fate, forgetFirings, purgeEvents, purgeLinks, purgeName, relink } from "./purge.ts";
+import { type Fate, forgetFirings, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 
 /** For the clock of the server that stamped an import. */
 const MARGIN_MS = 600_000;
@@ -23,7 +25,9 @@ export async function dropExpired(
   importedAt: number,
 ): Promise<void> {
   // Any other event arrived within a day of its time.
-  const before = stampAt(Math.max(keptFrom + DAY_MS, importedAt) + MARGIN_MS);
+  const before = stampAt(
+    Math.max(keptFrom + DAY_MS, importedAt, context.clockHistory.wasAheadUntil) + MARGIN_MS,
+  );
   for (const key of keys) {
     const traits = new Accumulator(TRAITS.aggregate);
     const expired = new Map<string, Order>();
@@ -71,7 +75,7 @@ export async function removeExpired(
   keptFrom: number,
   warn: (keys: string[]) => Promise<void>,
 ): Promise<boolean> {
-  const { store, config, clock } = context;
+  const { store, clock } = context;
   let latest: Stamp = "";
   for (const key of person.keys) {
     await purgeEvents(context, key, ({ event, stamp }) => {
@@ -90,16 +94,12 @@ export async function removeExpired(
   // Any later link comes with an event that is on its way.
   const through = laterText(latest, stampAt(clock() - MARGIN_MS));
   for (const name of person.own) {
-    await purgeLinks(
-      context,
-      name,
-      (other, madeIn, sign) => madeIn <= through && (sign !== "" || config.identity.compare(name, other) < 0),
-      note,
-    );
+    await purgeLinks(context, name, ({ kind, madeIn }) => madeIn <= through && kind !== "incoming", note);
   }
   for (const key of person.keys) {
     await discardRollup(store, key);
     await forgetFirings(context, key, clock());
+    await store.deleteRange(mentionsOf(key));
   }
   for (const key of new Set([...person.keys, ...neighbours])) await purgeName(context, key);
   for (const key of person.keys) await relink(context, key);

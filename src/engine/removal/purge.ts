@@ -1,12 +1,19 @@
 import { mapAtMost } from "../../core/groups.ts";
-import type { Identifier } from "../../core/identity/identifier.ts";
+import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
 import { type Mutation, type Range, type RowKey, scanOne, scanPages } from "../../core/store.ts";
 import { occasionOf, verdictRow } from "../actions/verdicts.ts";
-import { identify } from "../admit.ts";
 import type { Context } from "../context.ts";
-import { linkRow, NAME_KEY, nameRow, nameRowKey, readLinkKey } from "../links.ts";
+import {
+  correctionRow,
+  incomingRowKey,
+  type LinkRow,
+  linksAt,
+  linksOfType,
+  nameRowKey,
+  readLinkRow,
+} from "../links.ts";
 import { type Entry, Queue } from "../queue.ts";
-import { decodeRow, queuePages, queueRow, rowWithout } from "../queue-rows.ts";
+import { queuePages, queueRow, rowWithout } from "../queue-rows.ts";
 import { seenRow } from "../rollup/repeats.ts";
 import type { Stamp } from "../stamps.ts";
 
@@ -84,56 +91,55 @@ export async function forgetFirings({ store }: Context, key: string, before: num
 
 /** Takes some of an identifier's links and corrections away, at both ends. */
 export async function purgeLinks(
-  { store, keyOf }: Context,
+  context: Context,
   identifier: Identifier,
-  isDoomed: (other: Identifier, madeIn: Stamp, sign: string) => boolean,
+  isDoomed: (link: LinkRow) => boolean,
   /** Is told of the other ends first, as nothing names them afterwards. */
   warn: (keys: string[]) => Promise<void>,
 ): Promise<void> {
-  const range: Range = { table: "links", partition: keyOf(identifier), after: NAME_KEY };
+  const { store, keyOf } = context;
+  const range = linksAt(keyOf(identifier));
   for await (const rows of scanPages(store, range, PAGE_ROWS)) {
-    const doomed = rows
-      .map(({ key, value }) => ({ key, madeIn: value, ...readLinkKey(key) }))
-      .filter(({ other, madeIn, sign }) => isDoomed(other, madeIn, sign));
+    const doomed = rows.map(readLinkRow).filter(isDoomed);
     if (doomed.length === 0) continue;
-    await store.write(
-      doomed.map(({ other, sign }) =>
-        removal({ table: "links", partition: keyOf(other), key: sign + identifier }),
-      ),
+    const otherEnds = await mapAtMost(doomed, PARALLEL_CHANGES, (link) =>
+      rowsAtOtherEnd(context, identifier, link),
     );
-    await warn(doomed.map(({ other }) => keyOf(other)));
+    await store.write(otherEnds.flat().map(removal));
+    await warn([...new Set(doomed.map(({ other }) => keyOf(other)))]);
     await store.write(doomed.map(({ key }) => removal({ table: "links", partition: range.partition, key })));
   }
+}
+
+async function rowsAtOtherEnd(
+  { store, keyOf }: Context,
+  identifier: Identifier,
+  link: LinkRow,
+): Promise<RowKey[]> {
+  const partition = keyOf(link.other);
+  if (link.kind === "outgoing") return [incomingRowKey(partition, identifier)];
+  if (link.kind !== "incoming") return [correctionRow(partition, link.kind, identifier)];
+  // Outgoing rows are keyed by time, and there may be several, so they have to be searched for.
+  const found: RowKey[] = [];
+  for await (const rows of scanPages(
+    store,
+    linksOfType(partition, typeNameOf(identifier), "outgoing"),
+    PAGE_ROWS,
+  )) {
+    for (const { key, other } of rows.map(readLinkRow))
+      if (other === identifier) found.push({ table: "links", partition, key });
+  }
+  return found;
 }
 
 /** Forgets an identifier that has no link and no event left. */
 export async function purgeName(context: Context, key: string): Promise<void> {
   const { store } = context;
   const rest = await store.scan([
-    { table: "links", partition: key, after: NAME_KEY, limit: 1 },
+    { ...linksAt(key), limit: 1 },
     { table: "events", partition: key, limit: 1 },
   ]);
   if (rest.flat().length === 0) await store.write([removal(nameRowKey(key))]);
-}
-
-/** Writes the name and links of a queue's events again, in case a purge has crossed with their arrival. */
-export async function relink({ store, config, keyOf }: Context, anchorKey: string): Promise<void> {
-  for await (const rows of queuePages(store, anchorKey, "")) {
-    const links = new Map<string, Mutation>();
-    for (const { key: stamp, value } of rows) {
-      for (const { event } of decodeRow(value)) {
-        const [anchor, ...others] = identify(event, config.identity);
-        if (anchor === undefined || keyOf(anchor) !== anchorKey) continue;
-        const made = others.flatMap((other) => [
-          nameRow(keyOf(other), other),
-          linkRow(anchorKey, other, stamp),
-          linkRow(keyOf(other), anchor, stamp),
-        ]);
-        for (const row of [nameRow(anchorKey, anchor), ...made]) links.set(row.partition + row.key, row);
-      }
-    }
-    if (links.size > 0) await store.write([...links.values()]);
-  }
 }
 
 function removal(row: RowKey): Mutation {

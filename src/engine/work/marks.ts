@@ -9,8 +9,8 @@ export const Mark = {
   /** Its profile must be worked out again, whichever events it was given: its links may have changed. */
   LOOK: flag(0),
   IMPORTED: flag(1),
-  /** It has history from before memberships were tracked. */
-  UNTRACKED: flag(2),
+  /** A migration has changed what its stored events mean. */
+  UPGRADED: flag(2),
   TIMER: flag(3),
   /** The sender takes this key and its own to be one profile's. */
   CLAIMS: flag(4),

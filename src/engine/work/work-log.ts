@@ -213,10 +213,12 @@ export function decodeEntry({ key, value }: Row): WorkEntry {
   return { stamp: key, ...(Array.isArray(content) ? { touched: content } : content) };
 }
 
-/** The rows that it added to queues, but for those from a backup. */
+/** The rows that it added to queues, but for those that a restore or a migration put there. */
 export function rowsAddedBy(entry: WorkEntry): { row: RowKey; weight: number }[] {
   return entry.touched.flatMap(([anchorKey, weight, marks, stamp = entry.stamp]) =>
-    weight > 0 && !(marks & Mark.RESTORED) ? [{ row: queueRow(anchorKey, stamp), weight }] : [],
+    weight > 0 && !(marks & (Mark.RESTORED | Mark.UPGRADED))
+      ? [{ row: queueRow(anchorKey, stamp), weight }]
+      : [],
   );
 }
 

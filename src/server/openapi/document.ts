@@ -63,7 +63,10 @@ export const OPENAPI: JsonObject = {
         operationId: "eraseProfile",
         summary: "Erase a profile",
         parameters: [REF],
-        failures: { 404: "No such profile" },
+        failures: {
+          404: "No such profile",
+          409: "Several people use the identifier. `profiles` lists them.",
+        },
       }),
     },
     "/api/profiles/{ref}/events": read("listEvents", "A profile's events, newest first", "EventPage", [

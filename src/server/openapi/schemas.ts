@@ -18,6 +18,15 @@ const amountOrNull = { type: ["number", "null"] };
 const share = object({ counted: count, withAccount: count });
 const profiles = list(schemaRef("Profile"));
 
+const change = {
+  id: text,
+  type: { enum: ["entered", "exited", "merged", "split", "erased"] },
+  profile: text,
+  audience: textOrNull,
+  time,
+  cause: { enum: ["definition", "import", "identity", "event", "time"] },
+};
+
 export const SCHEMAS: JsonObject = {
   SegmentMessage: object(
     {},
@@ -69,19 +78,7 @@ export const SCHEMAS: JsonObject = {
   PublicDecision: object({ actions: list(schemaRef("Fired")) }),
   Audiences: object({ audiences: list(object({ name: text, size: count })) }),
   MemberPage: object({ members: list(object({ id: text, since: time })), next }),
-  Change: object(
-    {
-      ...{
-        id: text,
-        type: { enum: ["entered", "exited", "merged", "split", "erased"] },
-        profile: text,
-        audience: textOrNull,
-        time,
-      },
-      cause: { enum: ["definition", "import", "identity", "event", "time"] },
-    },
-    { into: text },
-  ),
+  Change: object(change, { into: text }),
   ChangePage: object({ changes: list(schemaRef("Change")), cursor: text }),
   Delivery: object({
     ...{ id: text, action: text, profile: text, state: { enum: ["retrying", "failed"] }, attempts: count },
@@ -92,7 +89,7 @@ export const SCHEMAS: JsonObject = {
   Explanation: object({
     id: text,
     links: list(object(link)),
-    ignored: list(object({ ...link, rule: { enum: ["crowd", "tangle", "unlink"] }, reason: text })),
+    ignored: list(object({ ...link, rule: { enum: ["limit", "crowd", "tangle", "unlink"] }, reason: text })),
     audiences: list(
       object({
         name: text,
@@ -120,7 +117,7 @@ export const SCHEMAS: JsonObject = {
     cursor: text,
     isSample: flag,
   }),
-  LatestChanges: object({ changes: list(schemaRef("Change")) }),
+  LatestChanges: object({ changes: list(object({ ...change, erased: { type: "boolean" } })) }),
   SizeHistory: object({ sizes: list(object({ time, size: count })) }),
   FiringPage: object({
     firings: list(

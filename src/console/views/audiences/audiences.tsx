@@ -112,9 +112,12 @@ function Members({ path }: { path: string }): ReactNode {
 }
 
 function LatestChanges({ path }: { path: string }): ReactNode {
-  const latest = useApi<{ changes: Omit<Change, "cursor">[] }>(`${path}/changes?limit=${PAGE_ROWS}`, {
-    everyMs: SLOW_MS,
-  });
+  const latest = useApi<{ changes: (Omit<Change, "cursor"> & { erased: boolean })[] }>(
+    `${path}/changes?limit=${PAGE_ROWS}`,
+    {
+      everyMs: SLOW_MS,
+    },
+  );
   const identifiers = useIdentifiers(latest.data?.changes.map(({ profile }) => profile) ?? []);
   return (
     <Card title="Recent entries and exits">
@@ -124,10 +127,10 @@ function LatestChanges({ path }: { path: string }): ReactNode {
             <Empty title="None among the feed's latest changes" />
           ) : (
             <Table label="Recent entries and exits" columns={["Profile", "Change", "Cause", "When"]}>
-              {changes.map(({ id, type, profile, cause, time }) => (
+              {changes.map(({ id, type, profile, cause, time, erased }) => (
                 <tr key={id}>
                   <td>
-                    <ProfileLink id={profile} identifier={identifiers[profile]} />
+                    <ProfileLink id={profile} identifier={erased ? null : identifiers[profile]} />
                   </td>
                   <td>
                     <span className={type === "entered" ? "badge good" : "badge"}>{type}</span>
