@@ -17,6 +17,8 @@ import type { Zone } from "./zone.ts";
 
 /** As pandas writes the whole numbers of a column that has blanks. */
 const FLOAT_ID = /^\d+\.0$/;
+/** It looks like a space, but a name with one would match no definition. */
+const NO_BREAK_SPACE = /[\u00a0\u202f]/g;
 const NAMED_TYPES = ["page", "screen", "identify"];
 
 export interface CsvSettings {
@@ -124,7 +126,7 @@ export class CsvSource implements Source {
       isErrorValue(valueAt(index)) || isPlaceholder(valueAt(index)) ? "" : valueAt(index);
     const numerals: (Numeral | undefined)[] = [];
     for (const { index } of layout.others) numerals[index] = numeralOf(cells[index] ?? "");
-    const event = this.#settings.event ?? valueAt(layout.event);
+    const event = this.#settings.event ?? valueAt(layout.event).replace(NO_BREAK_SPACE, " ");
     return {
       cells,
       values,

@@ -197,14 +197,14 @@ describe("times", () => {
 
 describe("events and traits", () => {
   test("a column gives each row's name and type", async () => {
-    const rows = ["Paid", "page", "identify", "\\N"].map((name) => `a,2024-03-15,${name},pro`);
+    const rows = ["Order\u00a0Paid", "page", "identify", "\\N"].map((name) => `a,2024-03-15,${name},pro`);
     const { messages, rejected } = await read(
       { id: [CUSTOMER], time: ["date"], eventColumn: "Event Type" },
       "customer,date,event_type,plan",
       ...rows,
     );
     expect(messages.map(({ type, event, properties, traits }) => [type, event, properties, traits])).toEqual([
-      ["track", "Paid", { plan: "pro" }, undefined],
+      ["track", "Order Paid", { plan: "pro" }, undefined],
       ["page", "page", { plan: "pro" }, undefined],
       ["identify", "identify", undefined, { plan: "pro" }],
     ]);
@@ -232,6 +232,8 @@ describe("events and traits", () => {
           "b@example.com",
           "email,first name,contact by",
           "Total,2",
+          "***",
+          "For internal use only",
         ],
       );
       const identify = (email: string, traits = {}) => ({
@@ -242,7 +244,10 @@ describe("events and traits", () => {
         identify("a@example.com", { first_name: "Ann", "Contact by": "email" }),
         identify("b@example.com"),
       ]);
-      expect(result).toMatchObject({ warnings: "", rejected: [expect.stringMatching(/a total or a note/)] });
+      expect(result).toMatchObject({
+        warnings: "",
+        rejected: Array(3).fill(expect.stringMatching(/a total or a note/)),
+      });
     },
   );
 

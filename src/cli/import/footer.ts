@@ -6,6 +6,8 @@ const PHRASE = new RegExp(
   `(?:^|[\\s(])(?:${TOTAL}|${SUMMARY})(?:$|[\\s:()])|^\\(?\\d[\\d.,]* \\p{L}{3}|:(?: |$)`,
   "iu",
 );
+/** Three words or more, or only punctuation. */
+const NO_IDENTIFIER = /\p{L} \p{L}+ \S|^[^\p{L}\p{N}]+$|^```/u;
 
 /** Whether a row that has no time is a total or a note, and not a customer who bought everything today. */
 export function isFooter(cells: string[], ids: string[]): boolean {
@@ -19,6 +21,7 @@ export function isFooter(cells: string[], ids: string[]): boolean {
 /** Likewise in a list of people, where no row needs a time, and a row may hold an identifier and nothing else. */
 export function isFooterOfPeople(cells: string[], ids: string[]): boolean {
   const [first = "", ...rest] = cells.filter(Boolean);
-  const isSentence = rest.length === 0 && /\p{L} \p{L}+ \S/u.test(first);
-  return isSentence || ids.some((id) => LABEL.test(id) || PHRASE.test(id));
+  return (
+    (rest.length === 0 && NO_IDENTIFIER.test(first)) || ids.some((id) => LABEL.test(id) || PHRASE.test(id))
+  );
 }
