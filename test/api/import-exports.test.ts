@@ -89,10 +89,11 @@ test("the shared cases give the results in their README", async (context) => {
     ["contacts.csv", "--traits", "--id", "email=Email Address"],
     ["json-array.json"],
   ];
-  for (const [name, ...options] of loads) {
-    const { stdout, stderr } = await server.run(join(cases, name), ...options);
-    expect(stdout + stderr, name).toMatch(/^\d stored, \d repeated, 0 rejected.\n$/);
-  }
+  const outcomes = await Promise.all(
+    loads.map(([name, ...options]) => server.run(join(cases, name), ...options)),
+  );
+  for (const [index, { stdout, stderr }] of outcomes.entries())
+    expect(stdout + stderr, loads[index][0]).toMatch(/^\d stored, \d repeated, 0 rejected.\n$/);
   const answer = await server.post("/v1/batch", readFileSync(join(cases, "python-nan.json")));
   expect(await answer.json()).toMatchObject({ accepted: 3 });
 
