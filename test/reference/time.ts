@@ -3,7 +3,15 @@ import { field } from "./values.ts";
 
 const START_OF_1971 = Date.UTC(1971, 0, 1);
 const MAX_SKEW_MS = 60_000;
-const RESTAMPING_LIBRARIES: Json[] = ["analytics.js", "RudderLabs JavaScript SDK"];
+const RESTAMPING_LIBRARIES: Json[] = [
+  "analytics.js",
+  "@segment/analytics-react-native",
+  "analytics-flutter",
+  "RudderLabs JavaScript SDK",
+  "com.rudderstack.android.sdk.core",
+  "com.rudderstack.sdk.kotlin.android",
+  "rudder-ios-library",
+];
 
 const DATE = /(\d{4})-?(\d\d)-?(\d\d)/.source;
 const CLOCK = /(\d\d)(?::?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)?)?/.source;
