@@ -34,10 +34,7 @@ export class CassandraStore implements Store {
     this.sharing = {
       usage: session.usage,
       place: consistency === "local_quorum" ? datacenter : "",
-      async now() {
-        const query = "SELECT toTimestamp(now()) AS time FROM system.local WHERE key = 'local'";
-        return (await session.execute({ query, params: [] })).first().time.getTime();
-      },
+      now: () => session.time(),
     };
   }
 

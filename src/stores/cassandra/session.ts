@@ -2,7 +2,9 @@ import type { ConnectionOptions } from "node:tls";
 import cassandra from "cassandra-driver";
 import type { CassandraSettings } from "../../core/config/store-settings.ts";
 import { messageOf, UserError } from "../../core/errors.ts";
+import { compareText } from "../../core/json.ts";
 import { noUsage, StoreUnavailable } from "../../core/store.ts";
+import { WriteClock } from "./write-clock.ts";
 
 const { consistencies } = cassandra.types;
 
@@ -12,6 +14,7 @@ const LEVELS = {
   all: { consistency: consistencies.all, serialConsistency: consistencies.serial },
 };
 const RECONNECT_MS = 1000;
+const TIME_QUERY = "SELECT toTimestamp(now()) AS time FROM system.local WHERE key = 'local'";
 
 export interface Statement {
   query: string;
@@ -25,11 +28,15 @@ export class Session {
   readonly keyspace: string;
   /** A read at this level first finishes any compare-and-set that was cut off. */
   readonly serial: number;
+  readonly #datacenter: string;
+  readonly #clock: WriteClock;
 
   private constructor(settings: CassandraSettings, tls: ConnectionOptions | undefined) {
     const { contact_points, datacenter, username, password, consistency, timeout } = settings;
     this.keyspace = settings.keyspace;
     this.serial = LEVELS[consistency].serialConsistency;
+    this.#datacenter = datacenter;
+    this.#clock = new WriteClock(() => this.#timeOfFirstNode(), settings.settling_time);
     this.client = new cassandra.Client({
       contactPoints: contact_points,
       localDataCenter: datacenter,
@@ -52,6 +59,7 @@ export class Session {
     const session = new Session(settings, tls);
     try {
       await session.client.connect();
+      await session.#clock.start();
     } catch (error) {
       await session.client.shutdown();
       throw new UserError(
@@ -69,11 +77,21 @@ export class Session {
     return this.client.execute(query, params, options).catch(unavailable);
   }
 
-  /** Not atomic across partitions: each statement may fail by itself. */
-  async batch(statements: Statement[]): Promise<void> {
-    if (statements.length === 1) return void (await this.execute(statements[0] as Statement));
-    this.usage.requests++;
-    await this.client.batch(statements, { logged: false }).catch(unavailable);
+  /**
+   * Every change but a compare-and-set goes through here, so that it stands over those acknowledged before it.
+   * It is not atomic across partitions: each statement may fail by itself.
+   */
+  change(statements: Statement[]): Promise<void> {
+    return this.#clock.stamp((timestamp) => {
+      if (statements.length === 1) return this.execute(statements[0] as Statement, { timestamp });
+      this.usage.requests++;
+      return this.client.batch(statements, { logged: false, timestamp }).catch(unavailable);
+    });
+  }
+
+  /** By the clock of the given node, or else of whichever answers. */
+  async time(host?: cassandra.Host): Promise<number> {
+    return (await this.execute({ query: TIME_QUERY, params: [] }, { host })).first().time.getTime();
   }
 
   async *pages(statement: Statement, fetchSize: number): AsyncGenerator<cassandra.types.Row[]> {
@@ -93,6 +111,14 @@ export class Session {
       .map(({ address }) => address)
       .sort()
       .join();
+  }
+
+  /** The driver connects only to the nodes of its own datacenter. Every server there picks the same one. */
+  #timeOfFirstNode(): Promise<number> {
+    const live = this.client.hosts
+      .values()
+      .filter((host) => host.isUp() && host.datacenter === this.#datacenter);
+    return this.time(live.sort((a, b) => compareText(a.hostId.toString(), b.hostId.toString()))[0]);
   }
 }
 

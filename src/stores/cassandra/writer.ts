@@ -59,7 +59,7 @@ export class Writer {
       placed.map(({ row }) => row),
     );
     await mapAtMost(this.#inBatches(placed), PARALLEL_BATCHES, (batch) =>
-      this.#session.batch(batch.map((each) => this.#statementFor(each))),
+      this.#session.change(batch.map((each) => this.#statementFor(each))),
     );
     for (const { row, segment } of inSegments) this.#known.note(row, segment);
   }
@@ -87,10 +87,12 @@ export class Writer {
 
   async #deleteIn(range: Range, segment: string): Promise<void> {
     const { query, params } = within(range);
-    await this.#session.execute({
-      query: `DELETE FROM "${this.#session.keyspace}".${range.table} WHERE part = ? AND segment = ?${query}`,
-      params: [range.partition, segment, ...params],
-    });
+    await this.#session.change([
+      {
+        query: `DELETE FROM "${this.#session.keyspace}".${range.table} WHERE part = ? AND segment = ?${query}`,
+        params: [range.partition, segment, ...params],
+      },
+    ]);
   }
 
   /** A request costs more than a row, so small rows that go to the same nodes travel together. */
