@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import type { protos } from "@google-cloud/bigtable";
+import type { BigtableClient } from "@google-cloud/bigtable/build/src/v2/index.js";
 import { type CallOptions, Status } from "google-gax";
 import type { BigtableSettings } from "../../core/config/store-settings.ts";
 import { messageOf } from "../../core/errors.ts";
@@ -23,7 +24,8 @@ import { type Bounds, boundsOf, flatKey, rowAt, tableBounds } from "../flat-keys
 import { bytesOf, countWritten, digestOf } from "../network.ts";
 import { type Change, changesFor, isMarker, reaping, setCell } from "./changes.ts";
 import { type Cell, type Chunk, cellsIn, VALUE } from "./chunks.ts";
-import { dataClient, tableName } from "./clients.ts";
+import { ClientPool } from "./client-pool.ts";
+import { tableName } from "./clients.ts";
 import { EXPIRING, LASTING } from "./schema.ts";
 import { setUp } from "./set-up.ts";
 
@@ -44,12 +46,12 @@ const DIGEST = Buffer.from("d");
 export class BigtableStore implements Store {
   readonly sharing: Sharing;
   readonly #usage = noUsage();
-  readonly #client: ReturnType<typeof dataClient>;
+  readonly #clients: ClientPool;
   readonly #target: { tableName: string; appProfileId: string };
   readonly #timeoutMs: number;
 
   private constructor(settings: BigtableSettings, place: string) {
-    this.#client = dataClient(settings);
+    this.#clients = new ClientPool(settings);
     this.#target = { tableName: tableName(settings), appProfileId: settings.app_profile };
     this.#timeoutMs = settings.timeout;
     this.sharing = { place, usage: this.#usage, now: () => this.#now() };
@@ -116,7 +118,7 @@ export class BigtableStore implements Store {
     countWritten(this.#usage, [{ ...key, value }]);
     // Never retried: a second try would find its own value, and report a loss.
     const [{ predicateMatched }] = await this.#call(
-      (options) => this.#client.checkAndMutateRow(request, options),
+      (client, options) => client.checkAndMutateRow(request, options),
       [],
     );
     return Boolean(predicateMatched) === (expected !== undefined);
@@ -132,17 +134,17 @@ export class BigtableStore implements Store {
   }
 
   close(): Promise<void> {
-    return this.#client.close();
+    return this.#clients.close();
   }
 
   /** Entries fail singly, so each try sends only those that have not been confirmed. */
   #mutate(all: { rowKey: Buffer; mutations: Change[] }[]): Promise<void> {
     let entries = all;
-    return this.#call(async (options) => {
+    return this.#call(async (client, options) => {
       const confirmed = new Set<number>();
       let fault: object = { code: Status.UNAVAILABLE, message: "some rows got no answer" };
       try {
-        for await (const response of this.#client.mutateRows({ ...this.#target, entries }, options)) {
+        for await (const response of client.mutateRows({ ...this.#target, entries }, options)) {
           for (const { index, status } of response.entries) {
             if (status?.code) fault = status;
             else confirmed.add(Number(index));
@@ -184,9 +186,9 @@ export class BigtableStore implements Store {
       rowsLimit,
       filter: { chain: { filters: [current, { cellsPerColumnLimitFilter: 1 }] } },
     };
-    const cells = await this.#call(async (options) => {
+    const cells = await this.#call(async (client, options) => {
       const chunks: Chunk[][] = [];
-      for await (const response of this.#client.readRows(request, options)) chunks.push(response.chunks);
+      for await (const response of client.readRows(request, options)) chunks.push(response.chunks);
       return cellsIn(chunks.flat());
     });
     this.#usage.rowsRead += cells.length;
@@ -205,24 +207,21 @@ export class BigtableStore implements Store {
   /** Bigtable dates the cell that an append makes. The row is in no table of ours, and expires. */
   async #now(): Promise<number> {
     const rules = [{ familyName: EXPIRING, columnQualifier: VALUE, appendValue: VALUE }];
-    const [{ row }] = await this.#call((options) =>
-      this.#client.readModifyWriteRow(
-        { ...this.#target, rowKey: Buffer.from(`~${randomUUID()}`), rules },
-        options,
-      ),
+    const [{ row }] = await this.#call((client, options) =>
+      client.readModifyWriteRow({ ...this.#target, rowKey: Buffer.from(`~${randomUUID()}`), rules }, options),
     );
     return Number(row?.families?.[0]?.columns?.[0]?.cells?.[0]?.timestampMicros) / 1000;
   }
 
   async #call<Result>(
-    request: (options: CallOptions) => Promise<Result>,
+    request: (client: BigtableClient, options: CallOptions) => Promise<Result>,
     waitsMs = RETRY_WAITS_MS,
   ): Promise<Result> {
     try {
       this.#usage.requests++;
       // The client's own retries would take seconds.
       const noRetries = { retry: null, retryRequestOptions: { retries: 0, noResponseRetries: 0 } };
-      return await request({ timeout: this.#timeoutMs, ...noRetries });
+      return await this.#clients.use((client) => request(client, { timeout: this.#timeoutMs, ...noRetries }));
     } catch (cause) {
       const [waitMs, ...laterWaitsMs] = waitsMs;
       if (waitMs === undefined || !PASSING_FAULTS.includes((cause as { code: Status }).code)) {

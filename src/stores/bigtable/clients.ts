@@ -8,9 +8,12 @@ import { type ClientOptions, grpc } from "google-gax";
 import type { BigtableSettings } from "../../core/config/store-settings.ts";
 
 const RECONNECT_MS = 2000;
+/** Without pings, a connection that was dropped silently is never replaced. These are the times of Google's own client. */
+const KEEPALIVE = { "grpc.keepalive_time_ms": 30_000, "grpc.keepalive_timeout_ms": 10_000 };
 
 export function dataClient(settings: BigtableSettings): BigtableClient {
-  return new BigtableClient(optionsFor(settings));
+  // Clients with the same options would otherwise share one connection.
+  return new BigtableClient({ ...optionsFor(settings), "grpc.use_local_subchannel_pool": 1 });
 }
 
 export function tableAdmin(settings: BigtableSettings): BigtableTableAdminClient {
@@ -30,7 +33,7 @@ export function tableName(settings: BigtableSettings): string {
 }
 
 function optionsFor({ project, credentials, emulator }: BigtableSettings): ClientOptions {
-  const common = { projectId: project, "grpc.max_reconnect_backoff_ms": RECONNECT_MS };
+  const common = { projectId: project, "grpc.max_reconnect_backoff_ms": RECONNECT_MS, ...KEEPALIVE };
   if (emulator === undefined) return { ...common, keyFilename: credentials };
   const [servicePath, port] = emulator.split(":");
   return {
