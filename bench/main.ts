@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 import { measureActing } from "./acting.ts";
 import { measureBatches, measureLarge, measureSingles, measureVariants } from "./contests.ts";
 import { measureCosts } from "./costs.ts";
+import { measureErasure } from "./erasure.ts";
 import { measureGrowth } from "./growth.ts";
 import { measureHistory } from "./history.ts";
 import { STORES, type StoreType } from "./installation.ts";
@@ -40,6 +41,7 @@ const LONG: typeof USUAL = {
   acting: () => measureActing(store, eventsOr(3_000_000)),
   history: () => measureHistory(store, eventsOr(10_000_000)),
   growth: () => measureGrowth(store, eventsOr(30_000_000)),
+  ...(store === "embedded" && { erasure: () => measureErasure(eventsOr(800_000)) }),
 };
 const parts = { ...USUAL, ...LONG };
 const chosen = values.only ?? Object.keys(USUAL);

@@ -4,7 +4,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { Connection, getRequest, SECRET_KEY } from "./connection.ts";
-import { cpuSecondsOf, MemoryWatch } from "./usage.ts";
+import { bytesWrittenBy, cpuSecondsOf, MemoryWatch } from "./usage.ts";
 
 export interface Particulars {
   config?: object;
@@ -73,11 +73,15 @@ export class Subject {
     return cpuSecondsOf(this.#child.pid) + cpuSecondsOf(this.#helperPid);
   }
 
-  diskBytes(): number {
+  bytesWritten(): number {
+    return bytesWrittenBy(this.#child.pid);
+  }
+
+  /** By default PostgreSQL's log is left out. It is recycled, so it is no cost of an event. */
+  diskBytes(counts = (file: string): boolean => !file.includes("pg_wal")): number {
     const files = readdirSync(this.#folder, { recursive: true, encoding: "utf8" });
     const sizeOf = (file: string): number =>
       statSync(join(this.#folder, file), { throwIfNoEntry: false })?.size ?? 0;
-    // PostgreSQL's log is recycled, so it is no cost of an event.
-    return files.filter((file) => !file.includes("pg_wal")).reduce((total, file) => total + sizeOf(file), 0);
+    return files.filter(counts).reduce((total, file) => total + sizeOf(file), 0);
   }
 }

@@ -29,6 +29,11 @@ export function cpuSecondsOf(pid: number | string | undefined): number {
   return seconds.reduce((total, each) => total + each, 0);
 }
 
+/** What it has sent to the disk. Each sync of a small write counts as a whole page. */
+export function bytesWrittenBy(pid: number | undefined): number {
+  return Number(/^write_bytes: (\d+)/m.exec(procFile(pid, "io"))?.[1]);
+}
+
 function procFile(pid: number | string | undefined, name: string): string {
   try {
     return readFileSync(`/proc/${pid}/${name}`, "utf8");

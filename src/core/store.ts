@@ -16,8 +16,11 @@ export interface Store {
   compareAndSet(key: RowKey, expected: string | undefined, value: string | undefined): Promise<boolean>;
   /** Every row of a table, in pages. A partition's rows come together and in order, except in `seen`. */
   walk(table: Table): AsyncIterable<PartitionRow[]>;
-  /** Takes what has been deleted off the disk: in the partitions whose names begin so. Other stores do it in time. */
-  scrub?(prefixes: [Table, string][]): Promise<void>;
+  /**
+   * Takes all that has been deleted or overwritten off the disk, by rewriting the whole store. Resolves to the
+   * store's size in bytes. Other stores do this on their own schedule.
+   */
+  scrub?(): Promise<number>;
   close(): Promise<void>;
 }
 

@@ -31,7 +31,7 @@ export function flatKey({ table, partition, key }: RowKey): string {
   return `${TABLE_LETTERS[table]}${partition}\0${key}`;
 }
 
-/** Where the embedded store lists a partition. No bound that `prefixBounds` gives is such a key. */
+/** Where the embedded store lists a partition. */
 export function listingKey({ table, partition }: Range): string {
   return `${TABLE_LETTERS[table].toUpperCase()}${partition}\0`;
 }
@@ -47,16 +47,6 @@ export function boundsOf({ table, partition, after, before }: Range): Bounds {
     gte: after === undefined ? `${name}\0` : `${name}\0${after}\0`,
     lt: before === undefined ? `${name}\x01` : `${name}\0${before}`,
   };
-}
-
-/** All partitions whose names begin so. */
-export function prefixBounds(table: Table, prefix: string): Bounds {
-  return { gte: TABLE_LETTERS[table] + prefix, lt: `${TABLE_LETTERS[table]}${prefix}\x7f` };
-}
-
-export function listingBounds(table: Table, prefix: string): Bounds {
-  const start = TABLE_LETTERS[table].toUpperCase() + prefix;
-  return { gte: start, lt: `${start}\x7f` };
 }
 
 /** The rest of a table, after one of its flat keys. */

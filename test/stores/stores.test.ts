@@ -1,4 +1,3 @@
-import { ClassicLevel } from "classic-level";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { EmbeddedStore } from "../../src/stores/embedded/embedded.ts";
@@ -87,19 +86,6 @@ describe.runIf(IS_EMBEDDED)("the embedded store", () => {
       await fc.assert(property, seeded(60));
     },
   );
-
-  test("makes its listings anew from the rows", async () => {
-    const folder = tempFolder();
-    const db = new ClassicLevel(folder);
-    await db.batch(["ep\0a", "ep\0b", "lp\0#"].map((key) => ({ type: "put", key, value: "v" })));
-    await db.put("Lp\0", '[false,["erased since","v"]]');
-    await db.close();
-    const scans = (["events", "links"] as const).map((table) => ({ table, partition: "p", limit: 9 }));
-    const store = await embeddedStore(folder);
-    await store.reindex();
-    const found = await store.scan(scans);
-    expect(found.map((rows) => rows.map(({ key }) => key))).toEqual([["a", "b"], ["#"]]);
-  });
 
   test("finishes the writes under way when it is closed", async () => {
     const folder = tempFolder();

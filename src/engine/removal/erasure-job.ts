@@ -1,11 +1,12 @@
-import { getOne, type Row, type RowKey, scanAll, scanOne, type Table } from "../../core/store.ts";
+import { getOne, type Row, type RowKey, scanOne } from "../../core/store.ts";
 import type { Context } from "../context.ts";
 import { announcedRow } from "../members/published.ts";
 import { type Stamp, stampAt } from "../stamps.ts";
 import type { WorkLog } from "../work/work-log.ts";
 import type { Job } from "../work/worker.ts";
-import { ERASURES, type Erasure, UNSCRUBBED } from "./erased.ts";
+import { ERASURES, type Erasure } from "./erased.ts";
 import type { Eraser } from "./eraser.ts";
+import { Scrubber } from "./scrubber.ts";
 
 /** The stamp of the last erasure that is wholly done. */
 export const PURGED_ROW: RowKey = { table: "meta", partition: "installation", key: "purged" };
@@ -14,33 +15,49 @@ const ERASURES_PER_STEP = 100;
 /** For the work that was under way at the first purge. */
 const MIN_DELAY_MS = 1000;
 
-/** Purges again once everything has landed, and then has the store overwrite the bytes. The first shard's holder does it. */
+/** Purges again once everything has landed, and then has the store free the bytes. The first shard's holder does it. */
 export class ErasureJob implements Job {
   readonly idleMs = 250;
   readonly #context: Context;
   readonly #log: WorkLog;
   readonly #eraser: Eraser;
+  readonly #scrubber: Scrubber | undefined;
   /** Those that this job has purged, and that wait for their shards. */
   readonly #purged = new Set<Stamp>();
+  /** The last erasure that needs nothing more than a scrub, while any waits for one. */
+  #unscrubbedThrough: Stamp | undefined;
 
   constructor(context: Context, log: WorkLog, eraser: Eraser) {
+    const { store } = context;
     this.#context = context;
     this.#log = log;
     this.#eraser = eraser;
+    this.#scrubber = store.scrub && new Scrubber(store.scrub.bind(store));
   }
 
   async backlog(): Promise<number> {
-    return (await this.#unfinished()).length;
+    return (await this.#erasuresAfter(await getOne(this.#context.store, PURGED_ROW))).length;
   }
 
   async step(): Promise<boolean> {
     const { store, fleet, clock, erased } = this.#context;
     if (erased.isEmpty || !fleet.heldShards().includes(0)) return false;
     fleet.checkReady();
-    const rows = await this.#unfinished(stampAt(clock() - Math.max(2 * fleet.settlingMs, MIN_DELAY_MS)));
-    const last = rows.at(-1);
-    if (!last) return false;
+    const scrubber = this.#scrubber;
+    if (scrubber?.isRunning) return this.#scrub(scrubber);
 
+    const rows = await this.#erasuresAfter(this.#unscrubbedThrough ?? (await getOne(store, PURGED_ROW)));
+    const dueBefore = stampAt(clock() - Math.max(2 * fleet.settlingMs, MIN_DELAY_MS));
+    const due = rows.filter(({ key }) => key < dueBefore);
+    const hasAdvanced = due.length > 0 && (await this.#purgeAgain(due));
+    const areMoreComing = rows.length === ERASURES_PER_STEP || rows.length > (hasAdvanced ? due.length : 0);
+    if (this.#unscrubbedThrough !== undefined && scrubber?.isDue(areMoreComing)) return this.#scrub(scrubber);
+    return hasAdvanced;
+  }
+
+  /** Resolves to false if a shard has yet to announce one of the erasures. */
+  async #purgeAgain(rows: Row[]): Promise<boolean> {
+    const { store, erased } = this.#context;
     const erasures = rows
       .map(({ key, value }) => ({ stamp: key, ...(JSON.parse(value) as Erasure) }))
       .filter(({ isPurged }) => !isPurged);
@@ -54,34 +71,23 @@ export class ErasureJob implements Job {
     if (keys.some((key, index) => Number(announced[index] ?? 0) < (erased.toAnnounce(key) ?? 0)))
       return false;
 
-    if (erasures.length > 0) await this.#scrub(keys);
-    await store.write([{ ...PURGED_ROW, value: last.key }]);
+    const last = (rows.at(-1) as Row).key;
+    const needsScrub = erasures.length > 0 || this.#unscrubbedThrough !== undefined;
+    if (this.#scrubber && needsScrub) this.#unscrubbedThrough = last;
+    else await store.write([{ ...PURGED_ROW, value: last }]);
     this.#purged.clear();
     return true;
   }
 
-  async #scrub(keys: string[]): Promise<void> {
-    const { store } = this.#context;
-    if (!store.scrub) return;
-    const neighbours = (await scanAll(store, UNSCRUBBED)).map(({ key }) => key);
-    const within = (table: Table, prefixes: string[]): [Table, string][] =>
-      [...new Set(prefixes)].map((prefix) => [table, prefix]);
-    await store.scrub([
-      ...(["events", "rollups", "nodes", "firings"] as const).flatMap((table) => within(table, keys)),
-      ...within("links", [...keys, ...neighbours]),
-      // Their rows are not filed by key.
-      ...(["deliveries", "rejected"] as const).flatMap((table) => within(table, [""])),
-    ]);
-    await store.write(neighbours.map((key) => ({ ...UNSCRUBBED, key, value: undefined })));
+  async #scrub(scrubber: Scrubber): Promise<boolean> {
+    if (await scrubber.advance()) {
+      await this.#context.store.write([{ ...PURGED_ROW, value: this.#unscrubbedThrough }]);
+      this.#unscrubbedThrough = undefined;
+    }
+    return true;
   }
 
-  async #unfinished(before?: Stamp): Promise<Row[]> {
-    const { store } = this.#context;
-    return scanOne(store, {
-      ...ERASURES,
-      after: await getOne(store, PURGED_ROW),
-      before,
-      limit: ERASURES_PER_STEP,
-    });
+  #erasuresAfter(after: Stamp | undefined): Promise<Row[]> {
+    return scanOne(this.#context.store, { ...ERASURES, after, limit: ERASURES_PER_STEP });
   }
 }

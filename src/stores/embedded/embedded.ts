@@ -1,7 +1,6 @@
 import { readdir, rm, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout } from "node:timers/promises";
-import { ClassicLevel } from "classic-level";
+import { type ChainedBatch, ClassicLevel } from "classic-level";
 import { Batcher } from "../../core/batcher.ts";
 import { messageOf, UserError } from "../../core/errors.ts";
 import {
@@ -15,19 +14,13 @@ import {
   StoreUnavailable,
   type Table,
 } from "../../core/store.ts";
-import {
-  type Bounds,
-  boundsOf,
-  flatKey,
-  listingBounds,
-  prefixBounds,
-  rowAt,
-  tableBounds,
-} from "../flat-keys.ts";
+import { boundsOf, flatKey, rowAt, tableBounds } from "../flat-keys.ts";
 import { listThreads, lowerCompactionPriority } from "./compaction-thread.ts";
 import { FileKeeper } from "./file-keeper.ts";
 import { LISTED_TABLES, scanListed, updateListings } from "./listings.ts";
 import { Reclaimer } from "./reclaimer.ts";
+import { rewriteFiles, UNUSED_KEY } from "./rewrite.ts";
+import { parseTableFiles, type Span, type TableFile } from "./table-files.ts";
 
 const WRITE_BUFFER_BYTES = 64 * 2 ** 20;
 const WALK_PAGE_ROWS = 1000;
@@ -37,6 +30,7 @@ const MAX_INLINE_GETS = 128;
 const REOPEN_INTERVAL_MS = 500;
 /** Opening turns the logs into tables, and a store that fails to open cannot even be read. */
 const ROOM_TO_REOPEN_BYTES = 8 * 2 ** 20;
+const AS_BYTES = { keyEncoding: "buffer" };
 
 interface Change {
   mutations: Mutation[];
@@ -44,6 +38,8 @@ interface Change {
   condition?: (current: (key: RowKey) => string | undefined) => boolean;
   /** Has the database closed and opened first. */
   reopens?: boolean;
+  /** Keys of LevelDB to write again as they stand. */
+  touches?: Buffer[];
 }
 
 /** LevelDB in one folder. All writes go through one queue, and those that wait together share a sync. */
@@ -52,15 +48,18 @@ export class EmbeddedStore implements Store {
   readonly #files: FileKeeper;
   readonly #commits = new Batcher<Change>((changes) => this.#commit(changes));
   readonly #reclaimer = new Reclaimer({
-    flush: () => this.#flush(),
-    bytesIn: ({ gte, lt }) => this.#read(() => this.#db.approximateSize(gte, lt)),
-    compact: (range) => this.#rewrite([range]),
+    eventBytes: () => {
+      const { gte, lt } = tableBounds("events");
+      return this.#read(() => this.#db.approximateSize(gte, lt));
+    },
+    rewrite: () => this.#rewrite(),
   });
   /** Set by a failed write. LevelDB's log may then end in half a record, which would hide all later ones. */
   #fault: { cause: unknown; retryAt: number } | undefined;
+  #faultCount = 0;
   #reopening: Promise<void> | undefined;
   #isClosed = false;
-  #reads = 0;
+  readonly #reads = new Set<Promise<unknown>>();
 
   private constructor(db: ClassicLevel) {
     this.#db = db;
@@ -152,30 +151,9 @@ export class EmbeddedStore implements Store {
     }
   }
 
-  async scrub(prefixes: [Table, string][]): Promise<void> {
-    const ranges = prefixes.flatMap(([table, prefix]) => [
-      prefixBounds(table, prefix),
-      ...(table === "links" ? [listingBounds(table, prefix)] : []),
-    ]);
-    await this.#rewrite(ranges);
-    // The manifest and the log of compactions quote keys. Opening writes both anew.
-    await this.#commits.submit({ mutations: [], reopens: true });
-    await rm(join(this.#db.location, "LOG.old"), { force: true });
-  }
-
-  async reindex(): Promise<void> {
-    for (const table of LISTED_TABLES) {
-      await this.#db.clear(listingBounds(table, ""));
-      for await (const rows of this.walk(table)) {
-        const batch = this.#db.batch();
-        await updateListings(
-          this.#db,
-          rows.map((row) => ({ table, ...row })),
-          batch,
-        );
-        await batch.write({ sync: true });
-      }
-    }
+  async scrub(): Promise<number> {
+    await this.#reclaimer.reclaim();
+    return (await this.#tableFiles()).reduce((total, { bytes }) => total + bytes, 0);
   }
 
   async close(): Promise<void> {
@@ -186,19 +164,30 @@ export class EmbeddedStore implements Store {
     await this.#files.close();
   }
 
-  /** Compaction rewrites a file only when a newer one overlaps it. So flush, and then touch each range's ends. */
-  async #rewrite(ranges: Bounds[]): Promise<void> {
-    await this.#flush();
-    await this.#read(() =>
-      this.#db.batch(
-        ranges.flatMap(({ gte, lt }) => [gte, lt].map((key) => ({ type: "del" as const, key }))),
-      ),
-    );
-    for (const { gte, lt } of ranges) await this.#read(() => this.#db.compactRange(gte, lt));
+  async #rewrite(): Promise<void> {
+    // A compaction keeps the rows that a read under way can still see.
+    await Promise.allSettled(this.#reads);
+    await rewriteFiles({
+      files: () => this.#tableFiles(),
+      touch: (touches) => this.#commits.submit({ mutations: [], touches }),
+      compact: (span) => this.#compact(span),
+    });
+    // The manifest and the log of compactions quote keys. Opening writes both anew.
+    await this.#commits.submit({ mutations: [], reopens: true });
+    await rm(join(this.#db.location, "LOG.old"), { force: true });
   }
 
-  #flush(): Promise<void> {
-    return this.#read(() => this.#db.compactRange("", ""));
+  /** LevelDB does not report that a compaction has failed. It refuses every write from then on, so this tries one. */
+  async #compact({ first, last }: Span): Promise<void> {
+    const faultsBefore = this.#faultCount;
+    await this.#read(() => this.#db.compactRange(first, last, AS_BYTES));
+    await this.#commits.submit({ mutations: [], touches: [UNUSED_KEY] });
+    // Another write may have met the failure first, and had the database reopened.
+    if (this.#faultCount > faultsBefore) throw cannotWrite("a write failed during a compaction");
+  }
+
+  #tableFiles(): Promise<TableFile[]> {
+    return this.#readNow(() => parseTableFiles(this.#db.getProperty("leveldb.sstables")));
   }
 
   async #scan(scan: Scan): Promise<Row[]> {
@@ -212,9 +201,7 @@ export class EmbeddedStore implements Store {
     const encoded = flatKey(key);
     // For text keys getSync reuses a buffer, and can cut a key short inside a multi-byte character.
     const isAscii = Buffer.byteLength(encoded) === encoded.length;
-    return isAscii
-      ? this.#db.getSync(encoded)
-      : this.#db.getSync(Buffer.from(encoded), { keyEncoding: "buffer" });
+    return isAscii ? this.#db.getSync(encoded) : this.#db.getSync(Buffer.from(encoded), AS_BYTES);
   };
 
   async #readNow<Result>(read: () => Result): Promise<Result> {
@@ -231,8 +218,9 @@ export class EmbeddedStore implements Store {
       if (this.#reopening) await this.#reopening;
       // A reopening has failed, and on a quiet server no write would try it again.
       if (this.#fault && this.#db.status === "closed") await this.write([]);
-      this.#reads++;
-      return await read().finally(() => this.#reads--);
+      const reading = read();
+      this.#reads.add(reading);
+      return await reading.finally(() => this.#reads.delete(reading));
     } catch (cause) {
       throw cannotRead(cause);
     }
@@ -244,6 +232,8 @@ export class EmbeddedStore implements Store {
     try {
       if (this.#fault || changes.some(({ reopens }) => reopens)) await this.#reopen();
       const batch = this.#db.batch();
+      // These come first, so that a change to the same key in this batch stands.
+      for (const { touches } of changes) if (touches) await this.#touch(touches, batch);
       const justSet = new Map<string, string | undefined>();
       const current = (key: RowKey): string | undefined =>
         justSet.has(flatKey(key)) ? justSet.get(flatKey(key)) : this.#getNow(key);
@@ -262,8 +252,18 @@ export class EmbeddedStore implements Store {
       if (listed.length > 0) await updateListings(this.#db, listed, batch);
       await batch.write({ sync: true });
     } catch (cause) {
+      this.#faultCount++;
       this.#fault = { cause, retryAt: performance.now() + REOPEN_INTERVAL_MS };
       throw cannotWrite(cause);
+    }
+  }
+
+  async #touch(keys: Buffer[], batch: ChainedBatch<ClassicLevel, string, string>): Promise<void> {
+    const values = await this.#db.getMany<Buffer, string>(keys, { ...AS_BYTES, fillCache: false });
+    for (const [index, key] of keys.entries()) {
+      const value = values[index];
+      if (value === undefined) batch.del(key, AS_BYTES);
+      else batch.put(key, value, AS_BYTES);
     }
   }
 
@@ -281,7 +281,7 @@ export class EmbeddedStore implements Store {
   }
 
   async #untilUnread(): Promise<void> {
-    while (this.#reads > 0) await setTimeout(1);
+    while (this.#reads.size > 0) await Promise.allSettled(this.#reads);
   }
 
   async #logBytes(): Promise<number> {
