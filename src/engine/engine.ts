@@ -83,6 +83,7 @@ export async function openEngine(
     store,
     config,
     clock,
+    uptime: options.uptime,
     installation,
     erased,
     name: stamps.writer,

@@ -41,6 +41,23 @@ inWorld("workers share the shards, and take over those of a dead one", async (wo
 });
 
 inWorld(
+  "lease_time says how soon a dead worker's shards are taken over, and all must agree on it",
+  async (world) => {
+    const lease = (lease_time: string) => ({ store: { lease_time } });
+    const [, victim] = [await world.start(lease("1m")), await world.start(lease("1m"))];
+    await pause(15_000);
+    const before = await shardsHeld(world);
+    // Both have been silent for longer than the newcomer's own lease time.
+    await expect(world.start(lease("2s"))).rejects.toThrow("they differ in store.lease_time.");
+    victim.crash();
+    await pause(50_000);
+    expect([before.toSorted(), await shardsHeld(world)]).toEqual([[1, 2], [before[0]]]);
+    await pause(20_000);
+    expect(await shardsHeld(world)).toEqual([3]);
+  },
+);
+
+inWorld(
   "a server whose clock has drifted refuses and gives up its shards, until it is set right",
   async (world) => {
     const [drifter] = [await world.start({}), await world.start({})];

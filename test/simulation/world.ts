@@ -59,7 +59,7 @@ export class World {
   async start(settings: object, options = {}): Promise<Server> {
     const connection = new Connection(this.rows, this.weather);
     const server = { settings, skewMs: this.weather.below(601) - 300 } as Server;
-    const config = compileConfig({ ...withNamespace(settings), store: STORE });
+    const config = compileConfig({ ...withNamespace(settings), store: { ...STORE, ...settings.store } });
     const clock = () => Date.now() + server.skewMs;
     const engine = await openEngine(connection, config, clock, {
       tuning: TINY_TUNING,

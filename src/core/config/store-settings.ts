@@ -5,11 +5,14 @@ import { addresses, choice, duration, expected, limit, mapOf, options, text, tls
 const MAX_SHARDS = 1024;
 const WEAK_CONSISTENCIES = ["any", "one", "local_one", "two", "three"];
 
+const clusterTime = duration
+  .pipe(z.number().min(2000, "it is at least 2s.").max(600_000, "it is at most 10m."))
+  .prefault("10s");
+
 /** What every store that servers can share takes. */
 const shared = {
-  settling_time: duration
-    .pipe(z.number().min(2000, "it is at least 2s.").max(600_000, "it is at most 10m."))
-    .prefault("10s"),
+  settling_time: clusterTime,
+  lease_time: clusterTime,
   shards: limit.pipe(z.number().max(MAX_SHARDS, `it is at most ${MAX_SHARDS}.`)).optional(),
   timeout: duration.prefault("5s"),
 };

@@ -4,12 +4,10 @@ import type { Fleet, MeasuresInUse } from "../fleet.ts";
 import { pause } from "../pause.ts";
 import { type Clock, type Stamp, stampAt } from "../stamps.ts";
 import { Leases } from "./leases.ts";
-import { DEAD_AFTER_MS, type Member, Roster, type Terms } from "./roster.ts";
+import { type Member, Roster, type Terms } from "./roster.ts";
 import { StoreClock } from "./store-clock.ts";
 
-const BEAT_MS = 1000;
-/** Well before the others give it up, a server that cannot reach the store stops trying to serve. */
-const CUT_OFF_AFTER_MS = DEAD_AFTER_MS / 2;
+const BEATS_PER_LEASE = 10;
 /** Two clocks then differ by two fifths of the settling time at most, and a write takes at most half. */
 const CLOCK_SHARE = 1 / 5;
 
@@ -22,19 +20,24 @@ export interface Joining extends Standing {
   store: Store;
   sharing: Sharing;
   clock: Clock;
+  uptime?: Clock | undefined;
   name: string;
   shardCount: number;
   settlingMs: number;
+  leaseMs: number;
   works: boolean;
   /** Reads the latest erasures. A server that cannot do so stops serving. */
   look(): Promise<void>;
 }
 
-/** This server among others, with no leader. It beats once a second: clock, roster, leases. */
+/** This server among others, with no leader. At each heartbeat it checks its clock, signs the roster and rebalances the leases. */
 export class Cluster implements Fleet {
   readonly shardCount: number;
   readonly settlingMs: number;
   readonly #self: Joining;
+  readonly #beatMs: number;
+  /** Well before the others give it up, a server that cannot reach the store stops trying to serve. */
+  readonly #cutOffMs: number;
   readonly #storeClock: StoreClock;
   readonly #roster: Roster;
   readonly #leases: Leases;
@@ -43,13 +46,15 @@ export class Cluster implements Fleet {
   #rebalancing: Promise<void> | undefined;
   #signedAt = 0;
   #lastFailure = "it does not answer";
-  #others: { members: Member[]; readAt: number } = { members: [], readAt: 0 };
+  #others: { members: Member[]; readAt: number } = { members: [], readAt: Number.NEGATIVE_INFINITY };
 
   private constructor(self: Joining) {
     this.#self = self;
     this.shardCount = self.shardCount;
     this.settlingMs = self.settlingMs;
-    this.#storeClock = new StoreClock(self.sharing, self.settlingMs * CLOCK_SHARE);
+    this.#beatMs = self.leaseMs / BEATS_PER_LEASE;
+    this.#cutOffMs = self.leaseMs / 2;
+    this.#storeClock = new StoreClock(self.sharing, self.settlingMs * CLOCK_SHARE, self.uptime);
     this.#roster = new Roster(self.store, this.#storeClock, self.name);
     this.#leases = new Leases(self.store, self.name, self.shardCount);
   }
@@ -80,8 +85,8 @@ export class Cluster implements Fleet {
   async untilAllHaveLooked(): Promise<void> {
     const askedAt = this.#storeClock.now();
     const isBehind = ({ lookedAt }: Member): boolean => lookedAt <= askedAt;
-    const mayServe = (): boolean => this.#storeClock.now() - askedAt < CUT_OFF_AFTER_MS;
-    while (mayServe() && (await this.#readOthers()).some(isBehind)) await pause(BEAT_MS / 5);
+    const mayServe = (): boolean => this.#storeClock.now() - askedAt < this.#cutOffMs;
+    while (mayServe() && (await this.#readOthers()).some(isBehind)) await pause(this.#beatMs / 5);
   }
 
   heldShards(): number[] {
@@ -95,7 +100,7 @@ export class Cluster implements Fleet {
 
   checkReady(): void {
     const fault =
-      performance.now() - this.#signedAt > CUT_OFF_AFTER_MS
+      performance.now() - this.#signedAt > this.#cutOffMs
         ? `This server has lost touch with the store: ${this.#lastFailure}`
         : this.#storeClock.faultOf(this.#self.clock);
     if (fault) throw new StoreUnavailable(fault);
@@ -140,7 +145,7 @@ export class Cluster implements Fleet {
     for (let left = first; left.length > 0; left = await members()) {
       const running = left.find(({ heardAt }) => !first.some((member) => member.heardAt === heardAt));
       if (running) return running;
-      await pause(BEAT_MS / 2);
+      await pause(this.#beatMs / 2);
     }
     return undefined;
   }
@@ -163,11 +168,11 @@ export class Cluster implements Fleet {
   async #keepBeating(): Promise<void> {
     const { signal } = this.#leaving;
     this.#rebalance();
-    for (await pause(BEAT_MS, signal); !signal.aborted; await pause(BEAT_MS, signal)) {
+    for (await pause(this.#beatMs, signal); !signal.aborted; await pause(this.#beatMs, signal)) {
       try {
         await this.#storeClock.read();
         // Given up for dead, it may have been replaced by servers with other terms.
-        if (performance.now() - this.#signedAt > DEAD_AFTER_MS) await this.#enter();
+        if (performance.now() - this.#signedAt > this.#self.leaseMs) await this.#enter();
         else this.#signedAt = await this.#sign();
         this.#lastFailure = "it does not answer";
         this.#rebalance();
@@ -192,11 +197,11 @@ export class Cluster implements Fleet {
   }
 
   async #sign(): Promise<number> {
-    const { terms, measures } = this.#self;
+    const { terms, measures, leaseMs } = this.#self;
     const signedAt = performance.now();
     const lookedAt = this.#storeClock.now();
     await this.#self.look();
-    await this.#roster.sign({ terms, measures, lookedAt, works: this.#canWork() });
+    await this.#roster.sign({ terms, measures, leaseMs, lookedAt, works: this.#canWork() });
     return signedAt;
   }
 
@@ -205,7 +210,9 @@ export class Cluster implements Fleet {
   }
 
   async #recentOthers(): Promise<Member[]> {
-    return performance.now() - this.#others.readAt > 2 * BEAT_MS ? this.#readOthers() : this.#others.members;
+    return performance.now() - this.#others.readAt > 2 * this.#beatMs
+      ? this.#readOthers()
+      : this.#others.members;
   }
 
   async #readOthers(): Promise<Member[]> {

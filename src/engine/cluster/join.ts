@@ -16,6 +16,7 @@ interface Party {
 
 interface Newcomer extends Party {
   clock: Clock;
+  uptime: Clock | undefined;
   erased: Erased;
   name: string;
   works: boolean;
@@ -23,6 +24,10 @@ interface Newcomer extends Party {
 
 export function settlingOf(store: Store, config: Config): number {
   return store.sharing ? (config.store as SharedSettings).settling_time : 0;
+}
+
+function leaseOf(config: Config): number {
+  return (config.store as SharedSettings).lease_time;
 }
 
 /** Joins the other servers, on the terms that the configuration sets. Undefined if the store is not shared. */
@@ -36,6 +41,7 @@ export async function joinCluster(newcomer: Newcomer): Promise<Cluster | undefin
       ...standingOf(newcomer),
       sharing,
       settlingMs: settlingOf(store, config),
+      leaseMs: leaseOf(config),
       shardCount: installation.shardCount,
       look: () => erased.refresh(),
     })
@@ -50,6 +56,7 @@ export function standingOf({ store, config, installation, keyDigest }: Party): S
     "identity.namespace": installation.namespace,
     retention: config.retention.lengthMs,
     "store.settling_time": settlingOf(store, config),
+    "store.lease_time": leaseOf(config),
     "store.shards": installation.shardCount,
     "the datacenter or cluster that they read from": store.sharing?.place,
     "the secret key": keyDigest,

@@ -3,9 +3,10 @@ import type { StoreClock } from "./store-clock.ts";
 
 const SERVERS: Range = { table: "meta", partition: "servers" };
 
-/** A server that has been silent for this long is taken for dead, and its leases are free. */
-export const DEAD_AFTER_MS = 10_000;
-const ROW_SECONDS = 60;
+/** The store forgets a dead server's row after this many lease times. */
+const ROW_LIFE_LEASES = 6;
+/** The lease time of a server whose version does not write one in its row. */
+const UNSTATED_LEASE_MS = 10_000;
 
 /** What all servers on a store must have in common, by its name in the message that says so. */
 export type Terms = Record<string, string>;
@@ -14,6 +15,8 @@ export interface Member {
   name: string;
   /** By the store's clock. */
   heardAt: number;
+  /** After this long a silence it is taken for dead, and its leases are free. */
+  leaseMs: number;
   /** When it last began to look for erasures. */
   lookedAt: number;
   works: boolean;
@@ -35,17 +38,19 @@ export class Roster {
 
   sign(entry: Omit<Member, "name" | "heardAt">): Promise<void> {
     const value = JSON.stringify({ ...entry, heardAt: this.#clock.now() });
-    return this.#store.write([{ ...SERVERS, key: this.#name, value, ttlSeconds: ROW_SECONDS }]);
+    const ttlSeconds = Math.ceil((ROW_LIFE_LEASES * entry.leaseMs) / 1000);
+    return this.#store.write([{ ...SERVERS, key: this.#name, value, ttlSeconds }]);
   }
 
   leave(): Promise<void> {
     return this.#store.write([{ ...SERVERS, key: this.#name, value: undefined }]);
   }
 
+  /** Each is judged by its own lease time, so a newcomer with a shorter one does not overlook it. */
   async others(): Promise<Member[]> {
-    const heardSince = this.#clock.now() - DEAD_AFTER_MS;
+    const now = this.#clock.now();
     return (await scanAll(this.#store, SERVERS))
-      .map(({ key, value }): Member => ({ name: key, ...JSON.parse(value) }))
-      .filter(({ name, heardAt }) => name !== this.#name && heardAt > heardSince);
+      .map(({ key, value }): Member => ({ name: key, leaseMs: UNSTATED_LEASE_MS, ...JSON.parse(value) }))
+      .filter(({ name, heardAt, leaseMs }) => name !== this.#name && heardAt + leaseMs > now);
   }
 }

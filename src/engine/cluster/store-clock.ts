@@ -15,17 +15,19 @@ interface Reading {
 export class StoreClock {
   readonly #sharing: Sharing;
   readonly #toleranceMs: number;
+  readonly #uptime: Clock;
   #reading: Reading = { offsetMs: 0, errorMs: Number.POSITIVE_INFINITY, takenAt: 0 };
 
-  constructor(sharing: Sharing, toleranceMs: number) {
+  constructor(sharing: Sharing, toleranceMs: number, uptime: Clock = () => performance.now()) {
     this.#sharing = sharing;
     this.#toleranceMs = toleranceMs;
+    this.#uptime = uptime;
   }
 
   async read(): Promise<void> {
-    const askedAt = performance.now();
+    const askedAt = this.#uptime();
     const time = await this.#sharing.now();
-    const errorMs = (performance.now() - askedAt) / 2;
+    const errorMs = (this.#uptime() - askedAt) / 2;
     const isGood = errorMs <= Math.max(this.#reading.errorMs, this.#toleranceMs / 4);
     if (isGood || askedAt - this.#reading.takenAt > READING_LIFE_MS) {
       this.#reading = { offsetMs: time - askedAt - errorMs, errorMs, takenAt: askedAt };
@@ -33,7 +35,7 @@ export class StoreClock {
   }
 
   now(): number {
-    return Math.round(performance.now() + this.#reading.offsetMs);
+    return Math.round(this.#uptime() + this.#reading.offsetMs);
   }
 
   /** Why a clock cannot be trusted to stamp rows, if it cannot. */

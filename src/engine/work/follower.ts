@@ -5,7 +5,7 @@ import { type Stamp, stampAt } from "../stamps.ts";
 import { decodeEntry, type WorkEntry, type WorkLog, workOf } from "./work-log.ts";
 
 const PAGE_ROWS = 64;
-const SETTLED_READS_PER_SETTLING = 20;
+export const SETTLED_READS_PER_SETTLING = 20;
 /** An entry that is this much later than its stamp waits for the settled pass. */
 const EAGER_OVERLAP_MS = 1000;
 
