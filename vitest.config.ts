@@ -21,6 +21,15 @@ export default defineConfig({
       },
       // Needs Linux, Chromium, strace and the right to mount a small disk. A missing one fails.
       { test: { name: "system", include: ["test/system/**/*.test.ts"], ...timeouts } },
+      // The engine among other servers, with leases and a settling time, on a store that needs only Node.
+      {
+        test: {
+          name: "shared-memory",
+          include: ["test/engine/**/*.test.ts"],
+          env: { TEST_STORE: "shared-memory" },
+          ...timeouts,
+        },
+      },
       // These need `npm run engines`.
       ...["cassandra", "bigtable"].map((name) => ({
         test: { name, include: BEHAVIOUR, env: { TEST_STORE: name }, ...timeouts, testTimeout: 600_000 },

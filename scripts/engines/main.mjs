@@ -7,8 +7,8 @@ import { startCassandra } from "./cassandra.mjs";
 import { startKafka } from "./kafka.mjs";
 import { HOME, isListening, runningIn } from "./processes.mjs";
 
-/** The tests make hundreds of keyspaces, and none has to outlive the node. */
-const QUICK_SCHEMA = ["-Dcassandra.test.flush_local_schema_changes=false"];
+/** Tests make and empty many keyspaces, and none has to outlive the node, so it need not flush its system tables. */
+const QUICK_SCHEMA = ["-Dcassandra.test.flush_local_schema_changes=false", "-Dcassandra.unsafesystem=true"];
 
 const ENGINES = {
   cassandra: { port: 9042, start: (folder) => startCassandra(folder, { flags: QUICK_SCHEMA }) },

@@ -5,7 +5,7 @@ import { stampAt } from "../../src/engine/stamps.ts";
 import { startNode } from "../support/cassandra-nodes.ts";
 import { rowsOf } from "../support/harness.ts";
 import { tempFolder } from "../support/server.ts";
-import { cql, newSharedStore, openSharedStore } from "../support/test-store.ts";
+import { cql, newSharedStore, openSharedStore, unmadeSharedStore } from "../support/test-store.ts";
 
 test.each([
   ["ALTER KEYSPACE $ WITH durable_writes = false", {}, "skips the commit log"],
@@ -14,7 +14,7 @@ test.each([
   ["DROP KEYSPACE $", { replication: 3 }, "Replication 3 needs as many nodes, and the datacenter has 1"],
   ["DROP KEYSPACE $", { datacenter: "elsewhere" }, "datacenter1"],
 ])("after %s, %j is refused", async (change, more, message) => {
-  const settings = newSharedStore("cassandra");
+  const settings = unmadeSharedStore("cassandra");
   await openSharedStore(settings);
   await cql(change.replace("$", settings.keyspace));
   await expect(openSharedStore({ ...settings, ...more })).rejects.toThrow(message);

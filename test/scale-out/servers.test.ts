@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ask, erase, membersOf } from "../support/operator.ts";
 import { runCli, SECRET_KEY, startServer, tempFolder } from "../support/server.ts";
-import { cql, newSharedStore } from "../support/test-store.ts";
+import { cql, newSharedStore, unmadeSharedStore } from "../support/test-store.ts";
 
 const pages = (count: number) => Array.from({ length: count }, () => ({ type: "page", userId: "A" }));
 
 describe.each(["cassandra", "bigtable"])("on %s", (type) => {
   test("each role does its own part, and a new worker takes over from a killed one", async () => {
-    const config = { store: newSharedStore(type) };
+    const config = { store: newSharedStore(type, { shards: undefined }) };
     const as = (role: string) => startServer({ config, command: ["serve", "--role", role] });
     const [collector, api, worker] = await Promise.all(["collector", "api", "worker"].map(as));
     await expect
@@ -57,7 +57,7 @@ describe.each(["cassandra", "bigtable"])("on %s", (type) => {
   });
 
   test("servers that start together agree on one namespace and one new secret key", async () => {
-    const config = { store: newSharedStore(type) };
+    const config = { store: unmadeSharedStore(type) };
     const servers = await Promise.all(
       [0, 1, 2].map(() => startServer({ config, env: { BACKSTITCH_SECRET_KEY: undefined } })),
     );
@@ -107,7 +107,7 @@ test("a server whose clock is off answers 503, and logs why", async () => {
 });
 
 test("a server runs on the schema that it prints", async () => {
-  const config = { store: newSharedStore("cassandra", { replication: 1 }) };
+  const config = { store: unmadeSharedStore("cassandra", { replication: 1 }) };
   const cwd = tempFolder();
   writeFileSync(join(cwd, "backstitch.yaml"), JSON.stringify(config));
   const { stdout } = await runCli(["schema"], { cwd });

@@ -1,13 +1,14 @@
 import { onTestFinished } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import type { Store, Table } from "../../src/core/store.ts";
-import { type Engine, openEngine } from "../../src/engine/engine.ts";
+import type { Engine } from "../../src/engine/engine.ts";
 import type { RollupTuning } from "../../src/engine/rollup/roll-up.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
 import { EmbeddedStore } from "../../src/stores/embedded/embedded.ts";
 import { MemoryStore } from "./memory-store.ts";
 import { tempFolder } from "./server.ts";
-import { IS_EMBEDDED, openSharedStore } from "./test-store.ts";
+import { openTestEngine, passSettlingTime } from "./test-engine.ts";
+import { IS_EMBEDDED, openSharedStore, sharedMemoryStore, TEST_STORE } from "./test-store.ts";
 
 export const NAMESPACE = "3b1f8c1e-6a57-4d0b-9a43-0c6f3f5d2e71";
 
@@ -24,9 +25,10 @@ export async function embeddedStore(folder = tempFolder()) {
   return store;
 }
 
-/** An empty store of the type under test, for one engine whose clock is not the store's. */
+/** An empty store of the type under test. */
 export async function realStore(): Promise<Store> {
-  return IS_EMBEDDED ? embeddedStore() : Object.assign(await openSharedStore(), { sharing: undefined });
+  if (TEST_STORE === "shared-memory") return sharedMemoryStore();
+  return IS_EMBEDDED ? embeddedStore() : openSharedStore();
 }
 
 export async function rowsOf(store: Store, table: Table) {
@@ -53,7 +55,7 @@ export class Harness {
 
   /** As after a crash: the old engine gets no chance to tidy up. */
   async restart(config: object) {
-    this.engine = await openEngine(this.store, compileConfig(withNamespace(config)), () => this.now, {
+    this.engine = await openTestEngine(this.store, compileConfig(withNamespace(config)), this, {
       tuning: this.tuning,
     });
   }
@@ -77,7 +79,12 @@ export class Harness {
     return events;
   }
 
+  /** Until there is no backlog. On a shared store that takes the settling time, which passes on the clock. */
   async settle() {
-    while ((await this.engine.worker.backlog()) > 0) await this.engine.worker.step();
+    const { worker } = this.engine;
+    while ((await worker.backlog()) > 0) {
+      await worker.step();
+      await passSettlingTime(this.engine, this);
+    }
   }
 }

@@ -12,7 +12,13 @@ import {
 /** What happens to one write: it lands, or fails having landed not at all, in part or whole. */
 export type Fate = "lands" | "lost" | "torn" | "unacknowledged";
 
-const byBytes = (a: string, b: string) => Buffer.compare(Buffer.from(a), Buffer.from(b));
+const SURROGATE = /[\ud800-\udfff]/;
+
+/** JavaScript orders text as its UTF-8 bytes are ordered, and far sooner, unless it holds surrogates. */
+function byBytes(a: string, b: string) {
+  if (SURROGATE.test(a) || SURROGATE.test(b)) return Buffer.compare(Buffer.from(a), Buffer.from(b));
+  return a < b ? -1 : Number(a > b);
+}
 
 /** The plainest `Store`, with hooks to delay and fail its work. */
 export class MemoryStore implements Store {

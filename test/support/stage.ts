@@ -2,10 +2,11 @@ import { setImmediate } from "node:timers/promises";
 import type { Config } from "../../src/core/config/config.ts";
 import type { Store } from "../../src/core/store.ts";
 import type { Failure } from "../../src/engine/actions/courier.ts";
-import { type Engine, openEngine } from "../../src/engine/engine.ts";
+import type { Engine } from "../../src/engine/engine.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
 import { realStore, TINY_TUNING } from "./harness.ts";
 import { MemoryStore } from "./memory-store.ts";
+import { openTestEngine, passSettlingTime } from "./test-engine.ts";
 import { IS_EMBEDDED } from "./test-store.ts";
 
 export const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
@@ -31,7 +32,7 @@ export class Stage {
 
   /** As after a crash. */
   async restart(config = this.engine.config) {
-    this.engine = await openEngine(this.store, config, () => this.now, {
+    this.engine = await openTestEngine(this.store, config, this, {
       tuning: TINY_TUNING,
       sendWebhook: async (_, id, body) => {
         const { type, timestamp, data } = JSON.parse(body);
@@ -69,11 +70,15 @@ export class Stage {
     return this.#attempts.splice(0);
   }
 
-  /** Until nothing is due, and every delivery has succeeded, failed for good, or waits for a later time. */
+  /**
+   * Until nothing is due, and every delivery has succeeded, failed for good, or waits for a later time.
+   * On a shared store the settling time passes on the clock meanwhile.
+   */
   async settle() {
     const { worker, deliveries } = this.engine;
     for (;;) {
       await worker.step();
+      await passSettlingTime(this.engine, this);
       if ((await worker.backlog()) > 0) continue;
       const { items } = await deliveries.failures({ limit: 1000 });
       const waiting = items.filter(({ nextAttemptAt }) => Date.parse(nextAttemptAt) > this.now);

@@ -1,0 +1,56 @@
+import { setTimeout } from "node:timers/promises";
+import { onTestFinished } from "vitest";
+import { type Config, compileConfig } from "../../src/core/config/config.ts";
+import type { Store } from "../../src/core/store.ts";
+import type { Cluster } from "../../src/engine/cluster/cluster.ts";
+import { type Engine, type EngineOptions, openEngine } from "../../src/engine/engine.ts";
+import { timeOfStamp } from "../../src/engine/stamps.ts";
+import { SETTLED_READS_PER_SETTLING } from "../../src/engine/work/follower.ts";
+import { settingsOf } from "./test-store.ts";
+
+/** The clock that a test sets. */
+interface TestClock {
+  now: number;
+}
+
+/** The membership of the engine that was last opened on each shared store. */
+const clusters = new WeakMap<Store, Cluster>();
+
+/**
+ * An engine on the test's clock. On a shared store it joins a real cluster, and the test's clock stands in for
+ * the store's too. The engine before it gives up its leases, and tidies up nothing else.
+ */
+export async function openTestEngine(store: Store, config: Config, time: TestClock, options: EngineOptions) {
+  const clock = () => time.now;
+  if (!store.sharing) return openEngine(store, config, clock, options);
+
+  await clusters.get(store)?.leave();
+  store.sharing.now = async () => time.now;
+  // A test may keep the thread busy for longer than a short lease allows.
+  const settings = compileConfig({ store: { ...settingsOf(store), lease_time: "1m" } }).store;
+  const engine = await openEngine(store, { ...config, store: settings }, clock, {
+    ...options,
+    uptime: clock,
+  });
+  const { reconfigure } = engine;
+  engine.reconfigure = (next) => reconfigure({ ...next, store: settings });
+  const cluster = engine.context.fleet as Cluster;
+  clusters.set(store, cluster);
+  onTestFinished(() => cluster.leave());
+  while (cluster.heldShards().length < cluster.shardCount) await setTimeout(2);
+  return engine;
+}
+
+/** On a shared store, moves the test's clock on until all that is in the work log has settled, and no further. */
+export async function passSettlingTime({ context, log }: Engine, time: TestClock) {
+  if (!context.store.sharing) return;
+  await log.idle();
+  const settledAt = (await log.unfinished()).map(
+    (stamp) => timeOfStamp(stamp) + context.fleet.settlingMs + 1,
+  );
+  const target = Math.max(time.now, ...settledAt);
+  if (target === time.now) return;
+  time.now = target;
+  // The members job looks for settled entries only this often, in real time. Stepping it sooner wastes work.
+  await setTimeout(context.fleet.settlingMs / SETTLED_READS_PER_SETTLING);
+}
