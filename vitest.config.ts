@@ -1,47 +1,60 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { IS_FULL } from "./test/support/scale.ts";
 
-const timeouts = { testTimeout: 120_000, hookTimeout: 60_000 };
+// docs/testing.md says what each project is for, and which command runs it.
 
 /** What a user can observe, and the contract that it rests on. It must hold on every store. */
 const BEHAVIOUR = ["api", "collector", "durability", "engine", "stores"].map(
   (name) => `test/${name}/**/*.test.ts`,
 );
 
+/** The part of it that depends most on how a store orders, deletes and compares rows. */
+const STORE_DEPENDENT = [
+  "test/{stores,durability}/**/*.test.ts",
+  "test/engine/{operator,reference}.test.ts",
+  "test/api/{backup,changes,corrections,decide,erasure}.test.ts",
+];
+
+const NODE_FAILURE = "test/scale-out/node-failure.test.ts";
+
+const MINUTE = 60_000;
+
+function project(name: string, include: string[], more = {}) {
+  const patience = {
+    testTimeout: 10 * MINUTE,
+    hookTimeout: MINUTE,
+    expect: { poll: { timeout: MINUTE / 2 } },
+  };
+  // Files share a worker's modules, since loading them again would take longer than most files' tests.
+  return { test: { name, include, isolate: false, ...patience, ...more } };
+}
+
+const quickCli = { globalSetup: "test/support/quick-cli.ts" };
+
 export default defineConfig({
   test: {
+    // Tests wait for servers and disks, so one worker for each core would leave some idle.
+    maxWorkers: availableParallelism() + 1,
     projects: [
-      // Needs only Node.
-      {
-        test: {
-          name: "default",
-          include: ["src/**/*.test.ts", "test/**/*.test.ts"],
-          exclude: ["test/system/**", "test/scale-out/**"],
-          ...timeouts,
-        },
-      },
+      // These need only Node.
+      project("default", ["src/**/*.test.ts", "test/**/*.test.ts"], {
+        exclude: ["test/{scale-out,simulation,system}/**"],
+        testTimeout: (IS_FULL ? 10 : 2) * MINUTE,
+        ...quickCli,
+      }),
+      // It replaces the clocks and timers for good, so its files share nothing.
+      project("simulation", ["test/simulation/**/*.test.ts"], { isolate: true }),
+      project("shared-memory", ["test/engine/**/*.test.ts"], { env: { TEST_STORE: "shared-memory" } }),
       // Needs Linux, Chromium, strace and the right to mount a small disk. A missing one fails.
-      { test: { name: "system", include: ["test/system/**/*.test.ts"], ...timeouts } },
-      // The engine among other servers, with leases and a settling time, on a store that needs only Node.
-      {
-        test: {
-          name: "shared-memory",
-          include: ["test/engine/**/*.test.ts"],
-          env: { TEST_STORE: "shared-memory" },
-          ...timeouts,
-        },
-      },
+      project("system", ["test/system/**/*.test.ts"], { isolate: true, testTimeout: 2 * MINUTE }),
       // These need `npm run engines`.
-      ...["cassandra", "bigtable"].map((name) => ({
-        test: { name, include: BEHAVIOUR, env: { TEST_STORE: name }, ...timeouts, testTimeout: 600_000 },
-      })),
-      {
-        test: {
-          name: "scale-out",
-          include: ["test/scale-out/**/*.test.ts"],
-          ...timeouts,
-          testTimeout: 600_000,
-        },
-      },
+      ...["cassandra", "bigtable"].map((name) =>
+        project(name, IS_FULL ? BEHAVIOUR : STORE_DEPENDENT, { env: { TEST_STORE: name }, ...quickCli }),
+      ),
+      project("scale-out", ["test/scale-out/**/*.test.ts"], { exclude: [NODE_FAILURE], ...quickCli }),
+      // It starts three Cassandra nodes of its own.
+      project("node-failure", [NODE_FAILURE]),
     ],
   },
 });

@@ -6,6 +6,7 @@ import { gunzipSync } from "node:zlib";
 import { parse } from "csv-parse/sync";
 import { describe, expect, type TestContext, test } from "vitest";
 import { readEnrichedRow } from "../../src/protocols/snowplow-enriched.ts";
+import { IS_FULL } from "../support/scale.ts";
 import { runCli, SECRET_KEY, startServer } from "../support/server.ts";
 import { sharedFile } from "../support/shared-data.ts";
 
@@ -77,7 +78,8 @@ function exactTotal(amounts: number[]) {
 const eventTotal = (profiles) => exactTotal(profiles.map(({ eventCount }) => eventCount));
 const total = (profiles, name: string) => exactTotal(profiles.map(({ attributes }) => attributes[name]));
 
-describe("purchases", () => {
+// These read tens of thousands of profiles, so only the full matrix runs them.
+describe.runIf(IS_FULL)("purchases", () => {
   const config = (amount: string) => ({
     attributes: {
       count: { event: "Purchase", aggregate: "count" },

@@ -1,11 +1,13 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { expect, test } from "vitest";
+import { IS_FULL } from "../support/scale.ts";
 import { runCli, startServer, tempFolder } from "../support/server.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
 
 type Server = Awaited<ReturnType<typeof startServer>>;
 
+const KILLS = IS_FULL ? 20 : 5;
 const SENDERS = 12;
 const MAX_BATCHES = 10_000;
 /** Gives each busy person a tail of over 64 events. */
@@ -101,10 +103,10 @@ async function untilRollingUp(server: Server, load: Load) {
     .toBeGreaterThan(0);
 }
 
-test("after 20 kills under load, every acknowledged event is there once, with its links", async () => {
+test(`after ${KILLS} kills under load, every acknowledged event is there once, with its links`, async () => {
   const cwd = tempFolder();
   const load = new Load();
-  for (let round = 0; round < 20; round++) {
+  for (let round = 0; round < KILLS; round++) {
     const server = await startServer({ cwd, config });
     if (round % 5 === 4) await untilRollingUp(server, load);
     await load.run(server, 20 + ((round * 37) % 80), async () => {

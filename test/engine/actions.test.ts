@@ -212,9 +212,10 @@ test("an erasure leaves the waiting webhook of someone who only shared a device"
   await stage.send(order({ userId: "bob", anonymousId: "laptop" }));
   await stage.send(login("ann", "laptop"));
   await stage.engine.eraser.erase(stage.engine.profiles, "user_id:ann");
+  expect(new Set(sent(stage))).toEqual(new Set(["hello bob"]));
   stage.failure = undefined;
   await stage.wait(MINUTE);
-  expect(sent(stage)).toEqual(["hello bob", "hello bob"]);
+  expect(sent(stage)).toEqual(["hello bob"]);
 });
 
 test.each([
@@ -250,13 +251,15 @@ test("a member leaves at the instant that the last event slides out, and can ent
   const stage = await Stage.start(shop());
   await stage.send(order("ann"));
   await stage.wait(DAY);
-  await stage.send(order("ann"));
+  await stage.receive([order("ann")]);
+  const slidesOutAt = stage.now + 30 * DAY;
+  await stage.settle();
   const [first] = stage.webhooks();
-  await stage.wait(30 * DAY - 1);
+  await stage.wait(slidesOutAt - 1 - stage.now);
   expect(sent(stage)).toEqual([]);
   await stage.wait(1);
-  expect(stage.webhooks()).toMatchObject([{ type: "goodbye", timestamp: iso(stage.now) }]);
-  expect((await changesOf(stage.engine)).at(-1)).toMatchObject({ cause: "time", time: iso(stage.now) });
+  expect(stage.webhooks()).toMatchObject([{ type: "goodbye", timestamp: iso(slidesOutAt) }]);
+  expect((await changesOf(stage.engine)).at(-1)).toMatchObject({ cause: "time", time: iso(slidesOutAt) });
 
   await stage.send(order("ann"));
   expect(stage.webhooks()).toMatchObject([{ type: "hello", id: expect.not.stringContaining(first.id) }]);

@@ -5,7 +5,7 @@ import { Reference } from "../reference/reference.ts";
 import { READ_AT, workedCases } from "../reference/worked-cases.ts";
 import { Harness, withNamespace } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
-import { seeded } from "../support/seeded.ts";
+import { engineRuns, seeded } from "../support/seeded.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
 
 const upTo = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
@@ -77,7 +77,7 @@ describe("link graphs", () => {
       met.crowds += crowds.count;
       met.tangled += tangled.count;
     });
-    await fc.assert(property, seeded(IS_EMBEDDED ? 80 : 3));
+    await fc.assert(property, seeded(engineRuns(80, 3)));
     if (IS_EMBEDDED) expect(Math.min(met.crowds, met.tangled)).toBeGreaterThan(0);
   });
 

@@ -102,7 +102,7 @@ describe("as if the history had arrived under it", () => {
   ])("a store takes %s", async (_, config) => {
     const harness = await storeWith(FILED, ...batch);
     const reference = new Reference(withNamespace(config));
-    reference.receive({ batch }, harness.now);
+    reference.receive({ batch }, Harness.START);
     const read = () => Promise.all(refs.map((ref) => harness.profile(ref)));
     const before = await read();
     await harness.restart(config);

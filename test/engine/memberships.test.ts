@@ -5,7 +5,7 @@ import { Reference } from "../reference/reference.ts";
 import { Harness, withNamespace } from "../support/harness.ts";
 import { changesOf, expectTrueLists } from "../support/memberships.ts";
 import { MemoryStore } from "../support/memory-store.ts";
-import { seeded } from "../support/seeded.ts";
+import { engineRuns, seeded } from "../support/seeded.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
 import { config, linking, message, START, tangledConfig } from "./stories.ts";
 
@@ -68,7 +68,7 @@ async function kindsOfChange(story, runs: number) {
   const property = fc.asyncProperty(story, async (told) => {
     for (const seen of await play(told)) kinds.add(seen);
   });
-  await fc.assert(property, seeded(IS_EMBEDDED ? runs : 4));
+  await fc.assert(property, seeded(engineRuns(runs, 4)));
   return [...kinds];
 }
 

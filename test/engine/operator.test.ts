@@ -5,7 +5,7 @@ import { AmbiguousErasure } from "../../src/engine/removal/eraser.ts";
 import { Reference } from "../reference/reference.ts";
 import { Harness, withNamespace } from "../support/harness.ts";
 import { expectTrueLists } from "../support/memberships.ts";
-import { seeded } from "../support/seeded.ts";
+import { engineRuns, seeded } from "../support/seeded.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
 import { linking, tangledConfig } from "./stories.ts";
 
@@ -114,7 +114,7 @@ test("merges, unlinks, their undoing and erasures give the reference's profiles 
     }
     await check();
   });
-  await fc.assert(property, seeded(IS_EMBEDDED ? 40 : 3));
+  await fc.assert(property, seeded(engineRuns(40, 3)));
   expect([...done]).toEqual(
     expect.arrayContaining(IS_EMBEDDED ? ["merge", "refused", "unlink", "undo", "erase"] : ["unlink"]),
   );

@@ -4,7 +4,7 @@ import { type Store, StoreUnavailable } from "../../src/core/store.ts";
 import { Reference } from "../reference/reference.ts";
 import { Harness, realStore, rowsOf, withNamespace } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
-import { seeded } from "../support/seeded.ts";
+import { engineRuns, seeded } from "../support/seeded.ts";
 import { IS_EMBEDDED, TEST_STORE } from "../support/test-store.ts";
 import { config, message, pastInstant, pause, REFS, START } from "./stories.ts";
 
@@ -83,8 +83,8 @@ async function play(store: Store, [firstConfig, steps]) {
 }
 
 test.each([
-  ...(IS_EMBEDDED ? [["in-memory", 80, async () => new MemoryStore()]] : []),
-  [TEST_STORE, IS_EMBEDDED ? 15 : 5, realStore],
+  ...(IS_EMBEDDED ? [["in-memory", engineRuns(80), async () => new MemoryStore()]] : []),
+  [TEST_STORE, engineRuns(15, 5), realStore],
 ])(
   "on the %s store, the engine agrees with the reference whatever happens in between",
   async (_, runs, open) => {
@@ -149,7 +149,7 @@ test.runIf(IS_EMBEDDED)(
         await expectAgreement(harness, referenceAfter(settings, events));
       },
     );
-    await fc.assert(property, seeded(40));
+    await fc.assert(property, seeded(engineRuns(40)));
   },
 );
 
@@ -182,6 +182,6 @@ test.runIf(IS_EMBEDDED)(
       };
       await Promise.all([working(), reading()]);
     });
-    await fc.assert(property, seeded(20));
+    await fc.assert(property, seeded(engineRuns(20)));
   },
 );

@@ -9,7 +9,7 @@ import { decodeRow } from "../../src/engine/queue-rows.ts";
 import { Reference } from "../reference/reference.ts";
 import { embeddedStore, Harness, rowsOf, withNamespace } from "../support/harness.ts";
 import { changesOf, expectTrueLists } from "../support/memberships.ts";
-import { seeded } from "../support/seeded.ts";
+import { engineRuns, seeded } from "../support/seeded.ts";
 import { tempFolder } from "../support/server.ts";
 import { Stage } from "../support/stage.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
@@ -80,7 +80,7 @@ test("expired days count in no figure, before or after they leave the store", as
       purged += sent - stored.length;
     },
   );
-  await fc.assert(property, seeded(IS_EMBEDDED ? 25 : 3));
+  await fc.assert(property, seeded(engineRuns(25, 3)));
   expect(purged).toBeGreaterThan(20);
 });
 

@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
+import { withNamespace } from "../support/harness.ts";
 import { call } from "../support/http.ts";
+import { IS_FULL } from "../support/scale.ts";
 import { startServer } from "../support/server.ts";
 import { newSharedStore } from "../support/test-store.ts";
 
-const PEOPLE = 80;
+const PEOPLE = IS_FULL ? 80 : 32;
 const ROUNDS_EACH = 125;
 const AT_ONCE = 16;
 const ROUNDS_PER_MERGE = 50;
@@ -14,9 +16,10 @@ const attributes = {
 };
 
 test.each(["cassandra", "bigtable"])(
-  "on %s, 10,000 writes to one of three servers are each in the next read from another",
+  `on %s, ${PEOPLE * ROUNDS_EACH} writes to one of three servers are each in the next read from another`,
   async (type) => {
-    const config = { store: newSharedStore(type), attributes };
+    // With a fixed namespace, the same people fall to each server in every run.
+    const config = withNamespace({ store: newSharedStore(type), attributes });
     const servers = await Promise.all([0, 1, 2].map(() => startServer({ config })));
     let reads = 0;
 
@@ -65,7 +68,7 @@ test.each(["cassandra", "bigtable"])(
       }),
     );
 
-    expect(reads).toBe(10_000);
-    expect(Math.min(...(await rollupSteps()))).toBeGreaterThan(5);
+    expect(reads).toBe(PEOPLE * ROUNDS_EACH);
+    expect(Math.min(...(await rollupSteps()))).toBeGreaterThan(IS_FULL ? 5 : 0);
   },
 );

@@ -8,7 +8,7 @@ import { config, message, REFS, START } from "../engine/stories.ts";
 import { Reference } from "../reference/reference.ts";
 import { rowsOf, withNamespace } from "../support/harness.ts";
 import { expectTrueLists } from "../support/memberships.ts";
-import { seeded } from "../support/seeded.ts";
+import { engineRuns, seeded } from "../support/seeded.ts";
 import { SETTLING_MS } from "./network.ts";
 import { inVirtualTime, keepVirtualTime, sending, World } from "./world.ts";
 
@@ -132,7 +132,8 @@ async function simulate(runs: number) {
 }
 
 test("servers that crash, drift and lose writes agree with the reference", { timeout: 0 }, async () => {
-  expect(await simulate(10)).toBeGreaterThan(10);
+  const runs = engineRuns(10);
+  expect(await simulate(runs)).toBeGreaterThan(runs);
 });
 
 const disagreement = { cause: { name: "AssertionError" } };

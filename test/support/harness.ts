@@ -39,7 +39,8 @@ export async function rowsOf(store: Store, table: Table) {
 
 /** An engine with a clock that the test sets, and a worker that runs only when told to. */
 export class Harness {
-  now = Date.parse("2026-03-11T12:00:00Z");
+  static readonly START = Date.parse("2026-03-11T12:00:00Z");
+  now = Harness.START;
   engine!: Engine;
 
   private constructor(

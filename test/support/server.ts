@@ -4,12 +4,21 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "no
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { expect, onTestFinished } from "vitest";
+import { expect, inject, onTestFinished } from "vitest";
 import { parse } from "yaml";
 import { IS_EMBEDDED, newSharedStore } from "./test-store.ts";
 
-export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const BUILT_CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+/** The built command line, or in the projects that ask for one, a copy of it that starts sooner. */
+export const CLI = inject("quickCli") ?? BUILT_CLI;
 export const SECRET_KEY = "test-secret-key";
+
+const OWN_ENVIRONMENT = {
+  BACKSTITCH_URL: undefined,
+  BACKSTITCH_SECRET_KEY: SECRET_KEY,
+  // Node would read the machine's extra certificates at each start, and no test needs them.
+  NODE_EXTRA_CA_CERTS: undefined,
+};
 
 /** A folder that is removed when the test ends. */
 export function tempFolder() {
@@ -30,7 +39,7 @@ export function spawnCli(args: string[], { cwd, env = {}, wrapper = [] }: CliOpt
   const [program, ...words] = [...wrapper, process.execPath, CLI, ...args];
   const child = spawn(program, words, {
     cwd,
-    env: { ...process.env, BACKSTITCH_URL: undefined, BACKSTITCH_SECRET_KEY: SECRET_KEY, ...env },
+    env: { ...process.env, ...OWN_ENVIRONMENT, ...env },
   });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"] as const) {

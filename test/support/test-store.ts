@@ -13,7 +13,7 @@ export const TEST_STORE = process.env.TEST_STORE ?? "embedded";
 export const IS_EMBEDDED = TEST_STORE === "embedded";
 
 /** Short times that a loaded test machine still keeps to, and few shards for an idle worker to poll. */
-const QUICK = { settling_time: "3s", lease_time: "6s", shards: 3, timeout: "20s" };
+const QUICK = { settling_time: "3s", lease_time: "8s", shards: 3, timeout: "20s" };
 
 const newName = () => `test_${randomBytes(6).toString("hex")}`;
 

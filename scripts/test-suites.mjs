@@ -1,0 +1,53 @@
+// Runs suites of tests one after another on the present build. It carries on past a failure, and fails at the end.
+import { spawnSync } from "node:child_process";
+import { randomInt } from "node:crypto";
+import { availableParallelism } from "node:os";
+import { parseArgs } from "node:util";
+
+const CORES = availableParallelism();
+
+/** Each suite's Vitest projects, and as many workers as keep the cores busy without starving a server. */
+const SUITES = {
+  node: { projects: ["default", "simulation"], workers: CORES + 1 },
+  "shared-memory": { projects: ["shared-memory"], workers: 2 * CORES },
+  system: { projects: ["system"], workers: CORES },
+  // These mostly wait for writes to settle.
+  stores: { projects: ["cassandra", "bigtable"], workers: 2 * CORES },
+  "scale-out": { projects: ["scale-out"], workers: CORES },
+  "node-failure": { projects: ["node-failure"], workers: 1 },
+};
+
+const { values, positionals } = parseArgs({ options: { full: { type: "boolean" } }, allowPositionals: true });
+const unknown = positionals.find((name) => !Object.hasOwn(SUITES, name));
+if (unknown) {
+  console.error(`There is no suite "${unknown}". The suites are ${Object.keys(SUITES).join(", ")}.`);
+  process.exit(1);
+}
+
+const seed = process.env.SEED ?? String(values.full ? randomInt(1, 2 ** 31) : 1);
+const env = { ...process.env, SEED: seed, ...(values.full && { FULL: "1" }) };
+console.log(`SEED=${seed}`);
+
+const results = [];
+for (const name of positionals.length > 0 ? positionals : Object.keys(SUITES)) {
+  const { projects, workers } = SUITES[name];
+  const args = [...projects.map((project) => `--project=${project}`), `--maxWorkers=${workers}`];
+  const startedAt = performance.now();
+  const { status, signal } = spawnSync(process.execPath, ["node_modules/vitest/vitest.mjs", "run", ...args], {
+    env,
+    stdio: "inherit",
+  });
+  if (signal) process.kill(process.pid, signal);
+  results.push({
+    name,
+    hasPassed: status === 0,
+    seconds: Math.round((performance.now() - startedAt) / 1000),
+  });
+}
+
+for (const { name, hasPassed, seconds } of results)
+  console.log(`${name.padEnd(14)} ${hasPassed ? "passed" : "FAILED"} in ${seconds} s`);
+const failed = results.filter(({ hasPassed }) => !hasPassed).map(({ name }) => name);
+if (values.full)
+  console.log(`To repeat: SEED=${seed} npm run test:full -- ${failed.join(" ")}`.replace(/ -- $/, ""));
+process.exitCode = failed.length > 0 ? 1 : 0;
