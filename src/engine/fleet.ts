@@ -16,6 +16,8 @@ export interface Fleet {
   untilAllHaveLooked(): Promise<void>;
   /** The hashes of the measures that the other servers read. */
   measuresOfOthers(): Promise<MeasuresInUse>;
+  /** The keys of the actions that the other servers have. */
+  actionsOfOthers(): Promise<string[]>;
 }
 
 export interface MeasuresInUse {
@@ -32,6 +34,7 @@ export const ALONE: Fleet = {
   checkReady() {},
   async untilAllHaveLooked() {},
   measuresOfOthers: async () => ({ hashes: [], workersAgree: true }),
+  actionsOfOthers: async () => [],
 };
 
 export function shardOf({ shardCount }: Fleet, key: string): number {

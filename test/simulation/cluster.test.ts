@@ -122,6 +122,18 @@ const carts = {
   },
 };
 
+inWorld("an action's debut is kept while any server has the action, and no longer", async (world) => {
+  const withGift = { actions: { gift: { on: { event: "Order" } } } };
+  const debuts = async () =>
+    (await rowsOf(world.rows, "meta")).filter(({ partition }) => partition === "debuts");
+  const old = await world.start(withGift);
+  await world.start({});
+  expect(await debuts()).toHaveLength(1);
+  await old.engine.stop();
+  await world.start({});
+  expect(await debuts()).toEqual([]);
+});
+
 inWorld("someone who enters an audience and logs in a moment later is told of once", async (world) => {
   for (let count = 0; count < 3; count++) await world.start(carts);
   await world.settle();

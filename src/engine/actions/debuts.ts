@@ -6,15 +6,19 @@ import { type Stamp, timeOfStamp } from "../stamps.ts";
 /** When each action first waited for events, by its key. */
 const DEBUTS: Range = { table: "meta", partition: "debuts" };
 
-export async function recordDebuts({ store, config, clock }: Context, time: number = clock()): Promise<void> {
+export async function recordDebuts(
+  { store, config, clock, fleet }: Context,
+  time: number = clock(),
+): Promise<void> {
   const keys = config.actions.filter(({ on }) => on.type === "event").map(({ key }) => key);
   const recorded = await scanAll(store, DEBUTS);
   for (const key of keys)
     if (!recorded.some((row) => row.key === key))
       await store.compareAndSet({ ...DEBUTS, key }, undefined, String(time));
   // Other servers may still have an action that this one lacks.
-  for (const { key, value } of store.sharing ? [] : recorded)
-    if (!keys.includes(key)) await store.compareAndSet({ ...DEBUTS, key }, value, undefined);
+  const inUse = [...keys, ...(await fleet.actionsOfOthers())];
+  for (const { key, value } of recorded)
+    if (!inUse.includes(key)) await store.compareAndSet({ ...DEBUTS, key }, value, undefined);
 }
 
 /** Keeps an action from firing for events that were stored before it was added: in the backlog, or repeated. */

@@ -14,6 +14,7 @@ const CLOCK_SHARE = 1 / 5;
 export interface Standing {
   terms: Terms;
   measures: string[];
+  actions: string[];
 }
 
 export interface Joining extends Standing {
@@ -115,6 +116,10 @@ export class Cluster implements Fleet {
     };
   }
 
+  async actionsOfOthers(): Promise<string[]> {
+    return (await this.#readOthers()).flatMap(({ actions }) => actions);
+  }
+
   async isAlone(): Promise<boolean> {
     return (await this.#runningAmong(() => this.#readOthers())) === undefined;
   }
@@ -197,11 +202,11 @@ export class Cluster implements Fleet {
   }
 
   async #sign(): Promise<number> {
-    const { terms, measures, leaseMs } = this.#self;
+    const { terms, measures, actions, leaseMs } = this.#self;
     const signedAt = performance.now();
     const lookedAt = this.#storeClock.now();
     await this.#self.look();
-    await this.#roster.sign({ terms, measures, leaseMs, lookedAt, works: this.#canWork() });
+    await this.#roster.sign({ terms, measures, actions, leaseMs, lookedAt, works: this.#canWork() });
     return signedAt;
   }
 

@@ -64,5 +64,6 @@ export function standingOf({ store, config, installation, keyDigest }: Party): S
   return {
     terms: Object.fromEntries(Object.entries(terms).map(([name, value]) => [name, shortHash([value])])),
     measures: config.definitions.measures.map((measure) => measure.hash).sort(),
+    actions: config.actions.map(({ key }) => key),
   };
 }

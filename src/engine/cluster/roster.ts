@@ -22,6 +22,7 @@ export interface Member {
   works: boolean;
   terms: Terms;
   measures: string[];
+  actions: string[];
 }
 
 /** One row for each running server, which it keeps fresh. */
