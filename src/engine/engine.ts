@@ -78,7 +78,7 @@ export async function openEngine(
   const stamps = await Stamps.open(store, clock);
   const erased = new Erased(store, settlingOf(store, config));
   await erased.refresh();
-  const clockHistory = await ClockHistory.open(store, clock, uptime);
+  const clockHistory = await ClockHistory.open(store, { clock, uptime, lastStampTime: stamps.latestTime });
   const cluster = await joinCluster({
     store,
     config,
@@ -138,7 +138,7 @@ async function assemble(
 ): Promise<Engine> {
   const { store, clock, fleet } = context;
   const log = new WorkLog(context);
-  const sides = store.sharing && (await FullSides.open(store));
+  const sides = store.sharing && new FullSides(context);
   const filer = new Filer(context, log, sides);
   // This comes first, so that a refused type leaves a store that the earlier version can still open.
   if (installation.addedTypes.length > 0) await linkAddedTypes(context, installation.addedTypes);

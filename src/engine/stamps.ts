@@ -43,6 +43,10 @@ export class Stamps {
       : new Stamps(clock, Number((await getOne(store, LATEST_ROW)) ?? 0), "");
   }
 
+  get latestTime(): number {
+    return Math.floor(this.#latest / 1000);
+  }
+
   next(): Stamp {
     this.#latest = Math.max(this.#latest + 1, this.#clock() * 1000);
     return sortableNumber(this.#latest, STAMP_DIGITS) + this.writer;

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { openEngine } from "../../src/engine/engine.ts";
+import { readFiled } from "../../src/engine/installation.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
 import { rowsOf } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";
@@ -10,11 +11,15 @@ import { DAY, HOUR, MINUTE } from "../support/stage.ts";
 
 // These jumps reach the engine: they last longer than the server ignores one, or it starts during one.
 
+const webhook = { url: "http://127.0.0.1/", secret: "c2VjcmV0" };
 const config = compileConfig({
   retention: "30d",
   attributes: { orders: { event: "Order", aggregate: "count", window: "30m" } },
   audiences: { recent: "orders > 0" },
-  actions: { tell: { on: { event: "Paid" }, webhook: { url: "http://127.0.0.1/", secret: "c2VjcmV0" } } },
+  actions: {
+    daily: { on: { event: "Visited" }, cap: { count: 1, window: "1d" }, webhook },
+    tell: { on: { event: "Paid" }, webhook },
+  },
 });
 
 async function start() {
@@ -43,9 +48,9 @@ async function start() {
         await shop.engine.worker.step();
       }
     },
-    send(userId: string, event = "Order") {
+    send(who: string | object, event = "Order") {
       const receivedAt = shop.now();
-      const arrivals = segmentBatch({ batch: [track(userId, event)] }, { receivedAt, source: "default" });
+      const arrivals = segmentBatch({ batch: [track(who, event)] }, { receivedAt, source: "default" });
       return shop.engine.ingest.receive(arrivals, receivedAt).then(() => shop.run());
     },
     erase: (userId: string) => shop.engine.eraser.erase(shop.engine.profiles, `user_id:${userId}`),
@@ -116,4 +121,56 @@ test("erasures and webhooks from during and after an hour's jump finish, and lat
   await shop.erase("ann");
   await shop.run(2000);
   expect(await shop.engine.lists.sizes()).toEqual([{ name: "recent", size: 1 }]);
+});
+
+test("a clock that is slow for a while undoes no erasure", async () => {
+  const shop = await start();
+  const orders = ["ann", "bob"].map((userId) => ({ userId, timestamp: shop.now() }));
+  for (const order of orders) await shop.send(order);
+  await shop.erase("ann");
+  await shop.run(2 * MINUTE);
+  for (const jump of [-20 * DAY, 0]) {
+    shop.jump = jump;
+    await shop.restart();
+    if (jump < 0) await shop.erase("bob");
+    await shop.run(2 * MINUTE);
+  }
+  for (const order of orders) await shop.send(order);
+  expect([await shop.eventCount("ann"), await shop.eventCount("bob")]).toEqual([undefined, undefined]);
+});
+
+test("a cap that was spent during a jump lasts only its window", async () => {
+  const shop = await start();
+  shop.jump = 365 * DAY;
+  await shop.send("ann", "Visited");
+  shop.jump = 0;
+  await shop.run();
+  await shop.send("ann", "Visited");
+  expect(shop.delivered).toBe(1);
+  await shop.run(25 * HOUR);
+  await shop.send("ann", "Visited");
+  expect(shop.delivered).toBe(2);
+});
+
+test("an erasure takes links and merges that a backup brought with stamps from the future", async () => {
+  const source = await start();
+  source.jump = 365 * DAY;
+  await source.send("ann-work");
+  source.jump = 0;
+  await source.send({ userId: "ann", anonymousId: "phone" });
+  await source.engine.corrections.make("merge", ["user_id:ann", "user_id:ann-work"]);
+  const target = await start();
+  await target.run(MINUTE);
+  const { restorer } = target.engine;
+  await restorer.begin({ backstitchBackup: 3, id: "b", filed: await readFiled(source.store) });
+  for (const table of ["events", "links"]) {
+    const rows = await rowsOf(source.store, table);
+    await restorer.add(
+      "b",
+      rows.map(({ partition, key, value }) => [table, partition, key, value]),
+    );
+  }
+  await restorer.finish("b");
+  await target.erase("ann");
+  expect(await rowsOf(target.store, "links")).toEqual([]);
 });

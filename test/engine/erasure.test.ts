@@ -55,7 +55,7 @@ test("an identifier that an erased person was unlinked from starts a whole profi
   expect(await stage.read(profile.id)).toEqual(profile);
   expect(await search(context, profiles, "d")).toEqual([profile]);
   const exported = [];
-  for await (const some of allProfiles(context, worker, undefined)) exported.push(...some);
+  for await (const some of allProfiles(context, worker, {})) exported.push(...some);
   expect(exported).toEqual([profile]);
 });
 

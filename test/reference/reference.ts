@@ -86,7 +86,9 @@ export class Reference {
       )
       .filter(([anchor, other]) => kindOf(other) === "device" || kindOf(other) !== kindOf(anchor))
       .map(([, other]) => other)
-      .filter((name) => owners.get(name).own.every((each) => each === name || kindOf(each) === "device"));
+      .filter((name, _, all) =>
+        owners.get(name).own.every((each) => all.includes(each) || kindOf(each) === "device"),
+      );
     const shared = [...person.shared, ...crowds, ...pastLimits];
     return { own: person.own.filter((name) => !shared.includes(name)), shared };
   }

@@ -246,6 +246,11 @@ inWorld(
 
     await sending([{ type: "page", userId: "bot", anonymousId: "oldest", timestamp: 1e12 }])(server);
     expect((await server.engine.profiles.read("anonymous_id:oldest"))?.identifiers).toHaveLength(501);
+
+    await server.engine.eraser.erase(server.engine.profiles, "user_id:bot");
+    expect(await rowsOf(world.rows, "links")).toEqual([]);
+    await sending([{ type: "page", userId: "bot", anonymousId: "fresh" }])(server);
+    expect((await server.engine.profiles.read("user_id:bot"))?.identifiers).toHaveLength(2);
   },
 );
 

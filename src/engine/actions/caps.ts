@@ -1,5 +1,6 @@
 import type { Action } from "../../core/action.ts";
-import { type RowKey, type Store, StoreUnavailable } from "../../core/store.ts";
+import { UUID } from "../../core/identity/identifier.ts";
+import { getOne, type RowKey, type Store, StoreUnavailable, scanAll } from "../../core/store.ts";
 import { pause } from "../pause.ts";
 import type { NamedPerson } from "../read/people.ts";
 
@@ -41,6 +42,34 @@ export class Caps {
       .then(() => this.#turns.get(name) === turn && this.#turns.delete(name));
     this.#turns.set(name, turn);
     return spent;
+  }
+
+  /** Makes the firings that are recorded for one key count for another too. */
+  async copy(fromKey: string, toKey: string): Promise<void> {
+    for (const { key, value } of await scanAll(this.#store, { table: "firings", partition: fromKey })) {
+      await this.#change({ table: "firings", partition: toKey, key }, (own) => [
+        ...new Map([...decode(value), ...own]),
+      ]);
+    }
+  }
+
+  /** Brings every firing that is dated in the future back to now. */
+  async backdate(now: number): Promise<void> {
+    for await (const rows of this.#store.walk("firings")) {
+      for (const { partition, key, value } of rows) {
+        if (!UUID.test(partition) || decode(value).every(([, time]) => time <= now)) continue;
+        await this.#change({ table: "firings", partition, key }, (own) =>
+          own.map(([id, time]) => [id, Math.min(time, now)]),
+        );
+      }
+    }
+  }
+
+  async #change(row: RowKey, change: (firings: Firing[]) => Firing[]): Promise<void> {
+    for (;;) {
+      const stored = await getOne(this.#store, row);
+      if (await this.#store.compareAndSet(row, stored, JSON.stringify(change(decode(stored))))) return;
+    }
   }
 
   async #spend(

@@ -15,7 +15,7 @@ export interface Verdict {
   fired: Fired[];
   /** When the profile was read. */
   at: number;
-  /** The keys of the profile that the payloads tell of. Undefined in a verdict of store format 3, which kept none. */
+  /** The keys whose events the payloads come from. Undefined in a verdict of store format 3, which kept none. */
   keys: string[] | undefined;
 }
 
@@ -38,8 +38,8 @@ export function isVerdict({ partition, key }: Omit<RowKey, "table">): boolean {
   return partition.includes("/") && (key === "asked" || key === "fired");
 }
 
-export function verdictOf(fired: Fired[], { person, now }: Observation): Verdict {
-  return { fired, at: now, keys: hasPayload(fired) ? person.keys : [] };
+export function verdictOf(fired: Fired[], { anchorKeys, now }: Observation): Verdict {
+  return { fired, at: now, keys: hasPayload(fired) ? anchorKeys : [] };
 }
 
 export function decodeVerdict(value: string): Verdict {

@@ -12,13 +12,16 @@ import { hasEvents, readFiled } from "../installation.ts";
 import { isLink, NAME_KEY, nameRowKey, readLinkRow } from "../links.ts";
 import { Conflict } from "../operator/corrections.ts";
 import { decodeRow, type StoredEvent } from "../queue-rows.ts";
-import { ERASURES } from "../removal/erased.ts";
-import { dateLinks } from "../upgrade/date-links.ts";
-import { listOldVerdicts } from "../upgrade/list-old-verdicts.ts";
+import { rightAnchorsOfMisplaced } from "../refile.ts";
+import { ERASURES, type Erasure } from "../removal/erased.ts";
+import type { Stamp } from "../stamps.ts";
+import { upgradeRows } from "../upgrade/migrate.ts";
+import { moveRow } from "../upgrade/moved-anchors.ts";
 import { lookAtEveryone } from "../work/look-at-everyone.ts";
 import { Mark } from "../work/marks.ts";
 import type { WorkLog } from "../work/work-log.ts";
 import { BACKUP_FORMAT, type BackedUpRow, type Header } from "./format.ts";
+import { dropOrphanedVerdicts } from "./orphaned-verdicts.ts";
 import { dropErased, handToShards } from "./undelivered.ts";
 
 const RESTORING_ROW: RowKey = { table: "meta", partition: "installation", key: "restoring" };
@@ -79,8 +82,8 @@ export class Restorer {
 
   async add(id: string, rows: BackedUpRow[]): Promise<Restored> {
     const { context, filer } = this.#parts;
-    const { store, stamps, erased } = context;
-    const { isRefiling } = await this.#restoring(id);
+    const { store, stamps, erased, keyOf } = context;
+    const { format = 2, isRefiling } = await this.#restoring(id);
     const byTable = groupBy(rows, ([table]) => table);
     const rowsOf = (table: BackedUpRow[0]): (RowKey & { value: string })[] =>
       (byTable.get(table) ?? []).map(([, partition, key, value]) => ({ table, partition, key, value }));
@@ -89,11 +92,18 @@ export class Restorer {
     const filings = events.flatMap((event) => this.#filingOf(event, isRefiling) ?? []);
     await filer.file(filings);
     const links = isRefiling ? await this.#correctionsAmong(rowsOf("links")) : rowsOf("links");
-    const erasures = rowsOf("erasures").map(
-      ({ value }): Mutation => ({ ...ERASURES, key: stamps.next(), value }),
+    const moves = (format === 2 && !isRefiling ? rowsOf("events") : []).flatMap((row) =>
+      rightAnchorsOfMisplaced(context, row).map((anchor) => moveRow(row.partition, keyOf(anchor))),
     );
+    // The old store's stamps may be ahead of the clock, and an erasure compares them with this store's.
+    const now = stamps.next();
+    const erasures = rowsOf("erasures").map(({ value }): Mutation => {
+      const { madeIn, ...erasure }: Erasure = JSON.parse(value);
+      return { ...ERASURES, key: stamps.next(), value: JSON.stringify(erasure) };
+    });
     await store.write([
-      ...links,
+      ...links.map((row) => stampedBy(row, now)),
+      ...moves,
       ...rowsOf("deliveries"),
       ...rowsOf("audit"),
       ...erasures,
@@ -113,11 +123,9 @@ export class Restorer {
   /** Only now are profiles whole, and so worth a look; and all erasures known, so that webhooks may be sent. */
   async finish(id: string): Promise<void> {
     const { context, log, sides } = this.#parts;
-    const { format = 2 } = await this.#restoring(id);
-    if (format === 2) {
-      await dateLinks(context, sides);
-      await listOldVerdicts(context);
-    }
+    const { format = 2, isRefiling } = await this.#restoring(id);
+    if (format === 2 || isRefiling) await dropOrphanedVerdicts(context);
+    if (format === 2) await upgradeRows(context, sides);
     await lookAtEveryone(context, log, Mark.RESTORED);
     await handToShards(context, log);
     await context.store.write([{ ...RESTORING_ROW, value: undefined }]);
@@ -163,4 +171,11 @@ export class Restorer {
     const names = await store.get(ends.map(nameRowKey));
     return corrections.filter((_, index) => names[2 * index] && names[2 * index + 1]);
   }
+}
+
+/** The value of a link's or a correction's row begins with a stamp. */
+function stampedBy<Row extends RowKey & { value: string }>(row: Row, latest: Stamp): Row {
+  return row.key !== NAME_KEY && row.value > latest
+    ? { ...row, value: row.value.replace(/^\S+/, latest) }
+    : row;
 }

@@ -16,10 +16,20 @@ interface History {
   /** The latest reading of the clock. */
   latest: number;
   confirmed: number;
+  /** The latest time that has ever been confirmed. A clock that says less is slow. */
+  surelyPassed: number;
   /** The reading that will be confirmed next, carried forward by the running time since, and that running time. */
   trial?: { time: number; ranMs: number } | undefined;
   /** The latest reading that the clock has ever gone back from. */
   wasAheadUntil: number;
+}
+
+interface Clocks {
+  clock: Clock;
+  /** It counts milliseconds from any start, and never jumps. */
+  uptime: Clock;
+  /** For a store from before the history was kept, this is the latest reading. */
+  lastStampTime: number;
 }
 
 /**
@@ -42,10 +52,15 @@ export class ClockHistory {
     this.#countedAt = uptime();
   }
 
-  /** `uptime` counts milliseconds from any start, and never jumps. */
-  static async open(store: Store, clock: Clock, uptime: Clock): Promise<ClockHistory> {
+  static async open(store: Store, { clock, uptime, lastStampTime }: Clocks): Promise<ClockHistory> {
     const stored = await getOne(store, HISTORY_ROW);
-    const fresh: History = { latest: clock(), confirmed: clock(), wasAheadUntil: 0 };
+    const now = clock();
+    const fresh: History = {
+      latest: Math.max(now, lastStampTime),
+      confirmed: now,
+      surelyPassed: now,
+      wasAheadUntil: 0,
+    };
     return new ClockHistory(store, clock, uptime, stored === undefined ? fresh : JSON.parse(stored));
   }
 
@@ -65,7 +80,17 @@ export class ClockHistory {
       Object.assign(history, { confirmed: history.trial.time, trial: undefined });
     if (now <= history.confirmed + BELIEVED_GAP_MS)
       Object.assign(history, { confirmed: now, trial: undefined });
+    history.surelyPassed = Math.max(history.surelyPassed, history.confirmed);
     return Math.floor(history.confirmed);
+  }
+
+  get surelyPassed(): number {
+    return this.#history.surelyPassed;
+  }
+
+  /** Whether the clock is behind a time that had been confirmed, so that it is the new reading that is wrong. */
+  get isSlow(): boolean {
+    return this.#clock() < this.#history.surelyPassed - HARMLESS_STEP_BACK_MS;
   }
 
   /** Whether the clock has gone back, and what was done by its earlier readings has yet to be put right. */

@@ -1,4 +1,5 @@
 import { scanPages } from "../../core/store.ts";
+import { Caps } from "../actions/caps.ts";
 import type { Delivery } from "../actions/deliveries.ts";
 import type { Context } from "../context.ts";
 import { ERASURES, type Erasure } from "../removal/erased.ts";
@@ -30,12 +31,16 @@ export class ClockJob implements Job {
   }
 
   async step(): Promise<boolean> {
-    const { fleet, clockHistory } = this.#context;
+    const { store, clock, fleet, clockHistory } = this.#context;
     if (!fleet.heldShards().includes(0)) return false;
     fleet.checkReady();
     if (this.#mustPutRight) {
       this.#warn("The clock has gone back, so every profile's audiences are being worked out again.");
-      await this.#backdateErasures();
+      // These cannot be undone, so they are done only for a clock that has come back from a leap, not for a slow one.
+      if (!clockHistory.isSlow) {
+        await this.#backdateErasures();
+        await new Caps(store).backdate(clock());
+      }
       await this.#hastenDeliveries();
       await lookAtEveryone(this.#context, this.#log, 0);
       await clockHistory.notePutRight();

@@ -1,14 +1,22 @@
 import { MAX_LIMIT } from "../../core/config/fields.ts";
 import { typeNameOf } from "../../core/identity/identifier.ts";
-import { type Range, type Store, scanAll, scanOne } from "../../core/store.ts";
+import { scanOne } from "../../core/store.ts";
+import type { Context } from "../context.ts";
 import { type Direction, type Link, linksOfType, readLinkRow } from "../links.ts";
-
-/** A row for each full side. For outgoing links, it holds the latest time at which a link can still matter. */
-const FULL: Range = { table: "meta", partition: "full" };
 
 /** This is far enough past the highest limit that no configuration needs more. */
 const FULL_LINKS = 2 * MAX_LIMIT;
 const ROWS_PER_CHECK = 2048;
+/** Retention may have emptied a side that was found full this long ago. */
+const TRUSTED_MS = 3_600_000;
+/** An erasure may still be emptying a side this long after its time. */
+const PURGE_MS = 600_000;
+
+interface Full {
+  foundAt: number;
+  /** For outgoing links, the latest time at which one can still matter. */
+  latest: number;
+}
 
 /**
  * Bounds a partition of `links`. A side is an identifier's links of one type, in one direction. Once a side is full,
@@ -16,56 +24,42 @@ const ROWS_PER_CHECK = 2048;
  * nothing: now and then one reads the side that it is adding to.
  */
 export class FullSides {
-  readonly #store: Store;
-  readonly #full: Map<string, string>;
+  readonly #context: Pick<Context, "store" | "clock" | "erased">;
+  readonly #full = new Map<string, Full>();
   #isChecking = false;
 
-  private constructor(store: Store, full: Map<string, string>) {
-    this.#store = store;
-    this.#full = full;
-  }
-
-  static async open(store: Store): Promise<FullSides> {
-    return new FullSides(store, new Map((await scanAll(store, FULL)).map(({ key, value }) => [key, value])));
+  constructor(context: Pick<Context, "store" | "clock" | "erased">) {
+    this.#context = context;
   }
 
   hasRoom({ anchor, other, time }: Link, direction: Direction): boolean {
+    const { clock, erased } = this.#context;
     const [{ key }, { identifier }] = direction === "outgoing" ? [anchor, other] : [other, anchor];
     const type = typeNameOf(identifier);
-    const latest = this.#full.get(sideName(key, type, direction));
-    if (latest !== undefined) return direction === "outgoing" && time <= Number(latest);
+    const side = `${key} ${type} ${direction}`;
+    const full = this.#full.get(side);
+    if (full && full.foundAt > Math.max(clock() - TRUSTED_MS, erased.timeOf(key) + PURGE_MS))
+      return direction === "outgoing" && time <= full.latest;
     // A check that fails is only a sample lost.
-    if (Math.random() * ROWS_PER_CHECK < 1) this.#check(key, type, direction).catch(() => {});
+    if (this.#full.delete(side) || Math.random() * ROWS_PER_CHECK < 1)
+      this.#check(side, key, type, direction).catch(() => {});
     return true;
   }
 
-  async #check(key: string, type: string, direction: Direction): Promise<void> {
+  async #check(side: string, key: string, type: string, direction: Direction): Promise<void> {
     if (this.#isChecking) return;
     this.#isChecking = true;
     try {
-      const rows = await scanOne(this.#store, {
+      const foundAt = this.#context.clock();
+      const rows = await scanOne(this.#context.store, {
         ...linksOfType(key, type, direction),
         limit: 2 * FULL_LINKS,
       });
       const others = new Set<string>();
-      const last = rows.find((row) => others.add(readLinkRow(row).other).size === FULL_LINKS);
-      if (!last) return;
-      const side = sideName(key, type, direction);
-      const value = direction === "outgoing" ? String(readLinkRow(last).time) : "";
-      await this.#store.write([{ ...FULL, key: side, value }]);
-      this.#full.set(side, value);
+      const last = rows.map(readLinkRow).find(({ other }) => others.add(other).size === FULL_LINKS);
+      if (last) this.#full.set(side, { foundAt, latest: last.time ?? 0 });
     } finally {
       this.#isChecking = false;
     }
   }
-}
-
-/** Whether some of the links that a key's events have made are stored only at their other end. */
-export async function hasFullOutgoingSide(store: Store, key: string): Promise<boolean> {
-  const sides = await scanAll(store, { ...FULL, after: `${key} `, before: `${key}!` });
-  return sides.some(({ value }) => value !== "");
-}
-
-function sideName(key: string, type: string, direction: Direction): string {
-  return direction === "outgoing" ? `${key} ${type}@` : `${key} ${type}`;
 }

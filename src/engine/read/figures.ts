@@ -11,6 +11,8 @@ const MAX_HELD_WEIGHT = 256;
 
 export interface Findings {
   subject: Subject;
+  /** The keys that have events. Every figure comes from those. */
+  anchorKeys: string[];
   eventCount: number;
   firstSeen: number;
   lastSeen: number;
@@ -40,6 +42,7 @@ export class FigureReader {
   readonly #held: Entry[] = [];
   #heldWeight = 0;
   #folds: Fold[] | undefined;
+  readonly #anchorKeys: string[] = [];
   #eventCount = 0;
   #firstSeen = Number.POSITIVE_INFINITY;
   #lastSeen = 0;
@@ -75,6 +78,7 @@ export class FigureReader {
         else this.#held.push(entry);
       }
     }
+    if (rolledUp || tailSize > 0) this.#anchorKeys.push(rollup.anchorKey);
     if (rolledUp) await rolledUp;
     return isPast ? 0 : tailSize;
   }
@@ -86,6 +90,7 @@ export class FigureReader {
     if (this.#folds) await this.#finish(this.#folds);
     return {
       subject: { profileId, now, resultOf: this.#resultOf },
+      anchorKeys: this.#anchorKeys,
       eventCount: this.#eventCount,
       firstSeen: this.#firstSeen,
       lastSeen: this.#lastSeen,

@@ -43,6 +43,10 @@ export class Observation {
     this.hasExpired = hasExpired;
   }
 
+  get anchorKeys(): string[] {
+    return this.#findings.anchorKeys;
+  }
+
   get eventCount(): number {
     return this.#findings.eventCount;
   }

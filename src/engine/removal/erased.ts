@@ -2,8 +2,6 @@ import { type Range, type Store, scanPages } from "../../core/store.ts";
 import { type Stamp, stampAt, timeOfStamp } from "../stamps.ts";
 
 export const ERASURES: Range = { table: "erasures", partition: "all" };
-/** Keys that have lost a link to an erased identifier, whose value the disk may still hold. */
-export const UNSCRUBBED: Range = { table: "meta", partition: "unscrubbed" };
 
 const PAGE_ROWS = 1000;
 

@@ -18,7 +18,7 @@ import { discardRollup } from "../rollup/roll-up.ts";
 import { type Stamp, timeOfStamp } from "../stamps.ts";
 import { Mark } from "../work/marks.ts";
 import { type Touched, tooSlow, type WorkLog } from "../work/work-log.ts";
-import { ERASURES, type Erasure, UNSCRUBBED } from "./erased.ts";
+import { ERASURES, type Erasure } from "./erased.ts";
 import { forgetFirings, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 import { pastLimits, strongerNeighbours, usedByOthers } from "./scope.ts";
 import { forgetPayloads } from "./verdict-payloads.ts";
@@ -110,7 +110,6 @@ export class Eraser {
 
     const touched = new Set(keys);
     const warn = async (others: string[]): Promise<void> => {
-      if (store.scrub) await store.write(others.map((key) => ({ ...UNSCRUBBED, key, value: "" })));
       await log.post(others.filter((key) => !touched.has(key)).map((key) => [key, 0, Mark.LOOK]));
       for (const key of others) touched.add(key);
     };
@@ -156,11 +155,12 @@ export class Eraser {
 
   /** It is after the person's last event, which another server's clock may have dated a little later than now. */
   async #timeOfErasure(profiles: Profiles, person: NamedPerson): Promise<number> {
-    const { clock, fleet } = this.#parts.context;
+    const { clock, clockHistory, fleet } = this.#parts.context;
     const lastSeen = Date.parse((await profiles.observe(person, {}))?.profile.lastSeen ?? "") || 0;
     fleet.checkReady();
     const now = clock();
-    const isPlausible = lastSeen <= now + Math.max(MAX_CLOCK_WAIT_MS, fleet.settlingMs);
+    const isPlausible =
+      lastSeen <= Math.max(now, clockHistory.surelyPassed) + Math.max(MAX_CLOCK_WAIT_MS, fleet.settlingMs);
     return Math.max(now, isPlausible ? lastSeen : 0) + 1;
   }
 

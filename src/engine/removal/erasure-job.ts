@@ -40,19 +40,26 @@ export class ErasureJob implements Job {
   }
 
   async step(): Promise<boolean> {
-    const { store, fleet, clock, erased } = this.#context;
+    const { store, fleet, erased } = this.#context;
     if (erased.isEmpty || !fleet.heldShards().includes(0)) return false;
     fleet.checkReady();
     const scrubber = this.#scrubber;
     if (scrubber?.isRunning) return this.#scrub(scrubber);
 
     const rows = await this.#erasuresAfter(this.#unscrubbedThrough ?? (await getOne(store, PURGED_ROW)));
-    const dueBefore = stampAt(clock() - Math.max(2 * fleet.settlingMs, MIN_DELAY_MS));
-    const due = rows.filter(({ key }) => key < dueBefore);
+    const firstWaiting = rows.findIndex((row) => !this.#isDue(row));
+    const due = firstWaiting < 0 ? rows : rows.slice(0, firstWaiting);
     const hasAdvanced = due.length > 0 && (await this.#purgeAgain(due));
     const areMoreComing = rows.length === ERASURES_PER_STEP || rows.length > (hasAdvanced ? due.length : 0);
     if (this.#unscrubbedThrough !== undefined && scrubber?.isDue(areMoreComing)) return this.#scrub(scrubber);
     return hasAdvanced;
+  }
+
+  #isDue({ key, value }: Row): boolean {
+    const { store, fleet, clock } = this.#context;
+    if (store.sharing) return key < stampAt(clock() - Math.max(2 * fleet.settlingMs, MIN_DELAY_MS));
+    // A single server's stamps stay ahead of a clock that has gone back, so they say nothing of an erasure's age.
+    return Math.abs(clock() - (JSON.parse(value) as Erasure).at) > MIN_DELAY_MS;
   }
 
   /** Resolves to false if a shard has yet to announce one of the erasures. */

@@ -64,7 +64,7 @@ export async function purgeEvents(
   }
 }
 
-async function forgetVerdicts({ store }: Context, occasions: string[]): Promise<void> {
+export async function forgetVerdicts({ store }: Context, occasions: string[]): Promise<void> {
   const rows = occasions.flatMap((occasion) =>
     (["asked", "fired", "handled"] as const).map((key) => verdictRow(occasion, key)),
   );

@@ -1,7 +1,7 @@
+import { MAX_LIMIT } from "../../core/config/fields.ts";
 import { groupsOf, mapAtMost } from "../../core/groups.ts";
 import { type Identifier, KINDS } from "../../core/identity/identifier.ts";
 import { scanPages } from "../../core/store.ts";
-import { hasFullOutgoingSide } from "../cluster/full-sides.ts";
 import type { Context } from "../context.ts";
 import { Links } from "../link-reader.ts";
 import { linksAt, readLinkRow } from "../links.ts";
@@ -45,13 +45,17 @@ export async function pastLimits(context: Context, person: NamedPerson): Promise
   const ignored = await mapAtMost(person.own, PARALLEL_READS, (anchor) =>
     ignoredByLimit(context, anchor, listed),
   );
+  const candidates = new Set(ignored.flat());
+  const isNobodyElse = (each: Identifier): boolean =>
+    candidates.has(each) || identity.typeOf(each).kind === "device";
   const found: Identifier[] = [];
-  for (const group of groupsOf([...new Set(ignored.flat())], PAGE_ROWS)) {
+  for (const group of groupsOf([...candidates], PAGE_ROWS)) {
     const people = new People(context, { remembers: true });
     await mapAtMost(group, PARALLEL_READS, async (identifier) => {
-      const { own = [] } = (await people.find(identifier)) ?? {};
-      if (own.every((each) => each === identifier || identity.typeOf(each).kind === "device"))
-        found.push(identifier);
+      const { linked, merged } = await people.links.around(context.keyOf(identifier));
+      // Most are linked to this person alone, and need no stitching.
+      const isAlone = merged.length === 0 && linked.every((other) => listed.has(other));
+      if (isAlone || (await people.find(identifier))?.own.every(isNobodyElse)) found.push(identifier);
     });
   }
   return found;
@@ -64,24 +68,39 @@ async function ignoredByLimit(
 ): Promise<Identifier[]> {
   const { store, config, keyOf } = context;
   const key = keyOf(anchor);
-  // The links that a full side left out are written now, since the purge finds their other ends by them.
-  if (store.sharing && (await hasFullOutgoingSide(store, key))) await relink(context, key);
-  const named = new Set<Identifier>();
-  const unlinked = new Set<Identifier>();
-  for await (const rows of scanPages(store, linksAt(key), PAGE_ROWS)) {
-    for (const { kind, other } of rows.map(readLinkRow)) {
-      if (kind === "unlink") unlinked.add(other);
-      if (kind !== "outgoing" || listed.has(other) || !config.identity.counts(other)) continue;
-      // Another account that this one's events name is someone in its own right, and so is a contact's contact.
-      if (config.identity.typeOf(other).kind === "device" || isWeaker(context, other, anchor))
-        named.add(other);
-    }
+  let { named, unlinked } = await namedBy(context, key);
+  // A shared store may have left out links of a full side. They are written now, as the purge goes by them.
+  if (store.sharing && named.size > MAX_LIMIT) {
+    await relink(context, key);
+    ({ named, unlinked } = await namedBy(context, key));
   }
-  if (named.size === 0) return [];
+  const candidates = [...named].filter(
+    (other) =>
+      !listed.has(other) &&
+      !unlinked.has(other) &&
+      config.identity.counts(other) &&
+      // Another account that this one's events name is someone in its own right, and so is a contact's contact.
+      (config.identity.typeOf(other).kind === "device" || isWeaker(context, other, anchor)),
+  );
+  if (candidates.length === 0) return [];
   const standing = new Set(
     await new Links(store, config.identity, keyOf).ask((_, graph) => graph.neighbours(anchor)),
   );
-  return [...named].filter((other) => !standing.has(other) && !unlinked.has(other));
+  return candidates.filter((other) => !standing.has(other));
+}
+
+async function namedBy(
+  { store }: Context,
+  anchorKey: string,
+): Promise<Record<"named" | "unlinked", Set<Identifier>>> {
+  const [named, unlinked] = [new Set<Identifier>(), new Set<Identifier>()];
+  for await (const rows of scanPages(store, linksAt(anchorKey), PAGE_ROWS)) {
+    for (const { kind, other } of rows.map(readLinkRow)) {
+      if (kind === "outgoing") named.add(other);
+      if (kind === "unlink") unlinked.add(other);
+    }
+  }
+  return { named, unlinked };
 }
 
 function isWeaker({ config: { identity } }: Context, identifier: Identifier, than: Identifier): boolean {

@@ -1,12 +1,21 @@
 import { asNumber } from "../../core/decimal.ts";
 import { groupsOf, mapAtMost } from "../../core/groups.ts";
-import { type Identifier, valueOfIdentifier } from "../../core/identity/identifier.ts";
+import { type Identifier, typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
 import type { Mutation, PartitionRow, RowKey, Store } from "../../core/store.ts";
 import type { FullSides } from "../cluster/full-sides.ts";
 import type { Context } from "../context.ts";
-import { incomingRowKey, NAME_KEY, nameRow, outgoingRow, readLinkRow } from "../links.ts";
+import {
+  correctionRow,
+  type End,
+  incomingRowKey,
+  NAME_KEY,
+  nameRow,
+  outgoingRow,
+  readLinkRow,
+} from "../links.ts";
 import { linksIn, rowsOfLinks } from "../relink.ts";
 import { purgeName } from "../removal/purge.ts";
+import type { Stamp } from "../stamps.ts";
 
 const ROWS_PER_WRITE = 2000;
 const PARALLEL_KEYS = 16;
@@ -53,6 +62,7 @@ function changesTo(context: Context, [nameRow, ...rest]: PartitionRow[]): Change
   const anchor = { identifier: nameRow.value, key: nameRow.partition };
   const links = rest.map(readLinkRow);
   const dated = new Set(links.filter(({ kind }) => kind === "outgoing").map(({ other }) => other));
+  const unlinked = new Set(links.filter(({ kind }) => kind === "unlink").map(({ other }) => other));
   for (const { kind, other: identifier, madeIn } of links) {
     // An event is anchored on its strongest identifier, so a row that names a weaker one is at the anchor's end.
     if (kind !== "incoming" || context.config.identity.compare(anchor.identifier, identifier) > 0) continue;
@@ -62,12 +72,31 @@ function changesTo(context: Context, [nameRow, ...rest]: PartitionRow[]): Change
     if ([anchor.identifier, identifier].some((end) => mayBeSum(context, end))) {
       changes.first.push(removal(incomingRowKey(other.key, anchor.identifier)));
       changes.loosened.push(anchor.key, other.key);
+      if (unlinked.has(identifier))
+        changes.first.push(...unlinksCarriedOver(context, anchor, identifier, dated, madeIn));
     } else {
       // A link that has no event left counts as the earliest.
       changes.first.push(outgoingRow({ anchor, other, time: 0, madeIn }));
     }
   }
   return changes;
+}
+
+/** An unlink from a sum goes to the value that has taken its place, if the anchor has just one of that type. */
+function unlinksCarriedOver(
+  { keyOf }: Context,
+  anchor: End,
+  sum: Identifier,
+  dated: Set<Identifier>,
+  madeIn: Stamp,
+): Mutation[] {
+  const [heir, ...rivals] = [...dated].filter((each) => typeNameOf(each) === typeNameOf(sum));
+  if (heir === undefined || rivals.length > 0) return [];
+  const rows = [
+    correctionRow(anchor.key, "unlink", heir),
+    correctionRow(keyOf(heir), "unlink", anchor.identifier),
+  ];
+  return rows.map((row) => ({ ...row, value: madeIn }));
 }
 
 /**

@@ -3,6 +3,7 @@ import { anchorKeyOf, decodeVerdict, hasPayload, isVerdict, mentionRows } from "
 import type { Context } from "../context.ts";
 import { correctedPairs } from "../operator/audit.ts";
 import { People } from "../read/people.ts";
+import { forgetPayloads } from "../removal/verdict-payloads.ts";
 
 const PARALLEL_ANCHORS = 16;
 
@@ -12,7 +13,7 @@ const PARALLEL_ANCHORS = 16;
  * correction, even an undone one, away from that.
  */
 export async function listOldVerdicts(context: Context): Promise<void> {
-  const { store } = context;
+  const { store, erased } = context;
   const pairs = (await correctedPairs(context)).flatMap(
     ([a, b]) =>
       [
@@ -22,6 +23,7 @@ export async function listOldVerdicts(context: Context): Promise<void> {
   );
   const partners = groupBy(pairs, ([key]) => key);
   const listed = new Set<string>();
+  const erasedKeys = new Set<string>();
   for await (const rows of store.walk("firings")) {
     const anchorKeys = new Set(
       rows
@@ -31,7 +33,7 @@ export async function listOldVerdicts(context: Context): Promise<void> {
     );
     const people = new People(context, { remembers: true });
     const profileOf = async (key: string): Promise<string[]> => (await people.find(key))?.keys ?? [key];
-    const mentions = await mapAtMost([...anchorKeys], PARALLEL_ANCHORS, async (anchorKey) => {
+    await mapAtMost([...anchorKeys], PARALLEL_ANCHORS, async (anchorKey) => {
       listed.add(anchorKey);
       const keys = new Set<string>();
       for (const key of await profileOf(anchorKey)) {
@@ -43,10 +45,14 @@ export async function listOldVerdicts(context: Context): Promise<void> {
         for (const other of near)
           if (!keys.has(other)) for (const each of await profileOf(other)) keys.add(each);
       }
-      return mentionRows(anchorKey, [...keys]);
+      for (const key of keys) if (erased.has(key)) erasedKeys.add(key);
+      await store.write(mentionRows(anchorKey, [...keys]));
     });
-    if (anchorKeys.size > 0) await store.write(mentions.flat());
   }
+  // That format's erasures missed these payloads.
+  if (erasedKeys.size === 0) return;
+  await forgetPayloads(context, { keys: [...erasedKeys], through: 0, isLast: true });
+  await store.scrub?.();
 }
 
 function isOldWithPayload(value: string): boolean {

@@ -8,7 +8,10 @@ import { Mark } from "../work/marks.ts";
 import type { WorkLog } from "../work/work-log.ts";
 import { dateLinks } from "./date-links.ts";
 import { listOldVerdicts } from "./list-old-verdicts.ts";
+import { carryCapsOver, moveRow } from "./moved-anchors.ts";
 import { UPGRADED_ROW } from "./upgraded-at.ts";
+
+const DISUSED_META = ["full", "unscrubbed"];
 
 interface Parts {
   context: Context;
@@ -23,16 +26,26 @@ interface Parts {
  * again after a crash.
  */
 export async function migrate({ context, log, filer, sides }: Parts): Promise<void> {
-  const { store, clock } = context;
+  const { store, clock, keyOf } = context;
   await store.compareAndSet(UPGRADED_ROW, undefined, String(clock()));
+  for (const partition of DISUSED_META) await store.deleteRange({ table: "meta", partition });
   await discardAllRollups(store);
   const misplaced = new Set<string>();
   for await (const rows of store.walk("events")) {
-    for (const row of rows)
-      if (rightAnchorsOfMisplaced(context, row).length > 0) misplaced.add(row.partition);
+    const moves = rows.flatMap((row) =>
+      rightAnchorsOfMisplaced(context, row).map((anchor) => [row.partition, keyOf(anchor)] as const),
+    );
+    for (const [fromKey] of moves) misplaced.add(fromKey);
+    if (moves.length > 0) await store.write(moves.map((move) => moveRow(...move)));
   }
   for (const anchorKey of misplaced) await moveMisplaced(context, filer, anchorKey, Mark.UPGRADED);
+  await upgradeRows(context, sides);
+  await lookAtEveryone(context, log, Mark.UPGRADED);
+}
+
+/** The rest of a migration, once every event is with its right anchor. A restore of an old backup ends with it too. */
+export async function upgradeRows(context: Context, sides: FullSides | undefined): Promise<void> {
+  await carryCapsOver(context);
   await dateLinks(context, sides);
   await listOldVerdicts(context);
-  await lookAtEveryone(context, log, Mark.UPGRADED);
 }
