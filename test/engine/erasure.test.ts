@@ -6,7 +6,7 @@ import { search } from "../../src/engine/insight/search.ts";
 import { listAudit } from "../../src/engine/operator/audit.ts";
 import { rowsOf } from "../support/harness.ts";
 import { identify, login, page, track } from "../support/messages.ts";
-import { Stage } from "../support/stage.ts";
+import { HOUR, Stage } from "../support/stage.ts";
 
 const EMAIL = "ann.private@example.com";
 const webhook = { url: "http://127.0.0.1/", secret: "c2VjcmV0" };
@@ -75,7 +75,7 @@ describe.each([
     { anonymousId: "d" },
     (stage) =>
       stage.send(
-        page({ userId: "ann", anonymousId: "older", timestamp: stage.now - 1000 }),
+        page({ userId: "ann", anonymousId: "older", timestamp: stage.now - HOUR }),
         login("cy", "d"),
       ),
   ],

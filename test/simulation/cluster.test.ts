@@ -3,6 +3,7 @@ import { TABLES } from "../../src/core/store.ts";
 import { pause } from "../../src/engine/pause.ts";
 import { rowsOf } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";
+import { IS_FULL } from "../support/scale.ts";
 import { SETTLING_MS } from "./network.ts";
 import { inVirtualTime, keepVirtualTime, sending, World } from "./world.ts";
 
@@ -247,6 +248,8 @@ inWorld(
     await sending([{ type: "page", userId: "bot", anonymousId: "oldest", timestamp: 1e12 }])(server);
     expect((await server.engine.profiles.read("anonymous_id:oldest"))?.identifiers).toHaveLength(501);
 
+    // Erasing so many identifiers takes several seconds.
+    if (!IS_FULL) return;
     await server.engine.eraser.erase(server.engine.profiles, "user_id:bot");
     expect(await rowsOf(world.rows, "links")).toEqual([]);
     await sending([{ type: "page", userId: "bot", anonymousId: "fresh" }])(server);
