@@ -10,6 +10,8 @@ import { Traffic, type Visitor } from "./traffic.ts";
 
 const DAYS = 60;
 const EVENTS_PER_SECOND = 200;
+/** Events are sent in this share of each second. Without a gap, their own work would keep `backlog` above 0. */
+const SENDING_SHARE = 0.6;
 const ERASED_TOGETHER = 100;
 const STREAM_ERASURES = 30;
 /** Long enough that each erasure of the stream is due before the next is asked for. */
@@ -34,7 +36,7 @@ async function fillAndErase(installation: Installation, events: number): Promise
   const traffic = Traffic.ofEvents(events);
   const filled = await installation.startServer();
   await ingest(filled, { events, requests: inBatches(traffic.events(events, DAYS)) });
-  // A start compresses the store's log into a table. The log would make the store seem larger than it is.
+  // A start compresses the log into a table, so that the fill's last writes do not count as the erasures'.
   await filled.stop();
   const server = await installation.startServer();
   const visitors = traffic.visitors.slice(FIRST_ERASED).filter((visitor) => visitor.events > 0);
@@ -42,19 +44,20 @@ async function fillAndErase(installation: Installation, events: number): Promise
 
   await underLoad(server, traffic, () => untilCompacted(server));
   const quiet = await underLoad(server, traffic, () => setTimeout(QUIET_MS));
-  const size = server.diskBytes();
-  console.log(`  ${whole(events)} events, ${megabytes(size)} on disk`);
-  console.log(`    no erasures: ${rateOf(quiet)}; events answered in ${spread(quiet.acknowledgements)}`);
 
   let doneSeconds = 0;
   const together = await underLoad(server, traffic, async () => {
     const start = performance.now();
-    for (const visitor of visitors.splice(0, ERASED_TOGETHER)) await erase(visitor);
+    await Promise.all(visitors.splice(0, ERASED_TOGETHER).map(erase));
     await server.untilIdle();
     doneSeconds = (performance.now() - start) / 1000;
     // The compactions that LevelDB starts by itself afterwards are a cost of the erasures too.
     await untilCompacted(server);
   });
+  // Only now is the store sure to hold no half-finished compaction, which would make it seem larger.
+  const size = server.diskBytes();
+  console.log(`  ${whole(events)} events, ${megabytes(size)} on disk`);
+  console.log(`    no erasures: ${rateOf(quiet)}; events answered in ${spread(quiet.acknowledgements)}`);
   const bytes = together.bytes - (quiet.bytes / quiet.seconds) * together.seconds;
   const written = `${megabytes(bytes)} written beyond the events' own, ${(bytes / size).toFixed(1)} times the store`;
   console.log(
@@ -79,7 +82,9 @@ async function underLoad(server: Subject, traffic: Traffic, work: () => Promise<
   const load = async (): Promise<void> => {
     while (isWorking) {
       const requests = singleRequests(traffic.events(EVENTS_PER_SECOND, 0));
-      acknowledgements.push(...(await paced(server.port, requests, EVENTS_PER_SECOND)));
+      const sent = paced(server.port, requests, EVENTS_PER_SECOND / SENDING_SHARE);
+      const [latencies] = await Promise.all([sent, setTimeout(1000)]);
+      acknowledgements.push(...latencies);
     }
   };
   const timed = async (): Promise<Cost> => {

@@ -41,7 +41,7 @@ const LONG: typeof USUAL = {
   acting: () => measureActing(store, eventsOr(3_000_000)),
   history: () => measureHistory(store, eventsOr(10_000_000)),
   growth: () => measureGrowth(store, eventsOr(30_000_000)),
-  ...(store === "embedded" && { erasure: () => measureErasure(eventsOr(800_000)) }),
+  ...(store === "embedded" && { erasure: () => measureErasure(eventsOr(1_000_000)) }),
 };
 const parts = { ...USUAL, ...LONG };
 const chosen = values.only ?? Object.keys(USUAL);
