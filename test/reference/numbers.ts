@@ -79,7 +79,10 @@ function calculateExactly(operator: Operator, a: Fraction, b: Fraction): Fractio
 
 export function calculate(operator: Operator, a: number | string, b: number | string): number | null {
   const exact = calculateExactly(operator, toFraction(a), toFraction(b));
-  return exact ? asJsonNumber(nearestDouble(toFifteenDigits(exact))) : null;
+  if (!exact) return null;
+  // A whole number that a double can hold is not rounded, even if it has 16 digits.
+  const isExact = exact.top % exact.bottom === 0n && Number.isSafeInteger(nearestDouble(exact));
+  return asJsonNumber(nearestDouble(isExact ? exact : toFifteenDigits(exact)));
 }
 
 /** JSON has no infinity and no negative zero. */
