@@ -27,7 +27,8 @@ function project(name: string, include: string[], more = {}) {
     expect: { poll: { timeout: MINUTE / 2 } },
   };
   // Files share a worker's modules, since loading them again would take longer than most files' tests.
-  return { test: { name, include, isolate: false, ...patience, ...more } };
+  const shared = { isolate: false, setupFiles: "test/support/after-each-file.ts" };
+  return { test: { name, include, ...shared, ...patience, ...more } };
 }
 
 const quickCli = { globalSetup: "test/support/quick-cli.ts" };
@@ -44,7 +45,7 @@ export default defineConfig({
         ...quickCli,
       }),
       // It replaces the clocks and timers for good, so its files share nothing.
-      project("simulation", ["test/simulation/**/*.test.ts"], { isolate: true }),
+      project("simulation", ["test/simulation/**/*.test.ts"], { isolate: true, setupFiles: [] }),
       project("shared-memory", ["test/engine/**/*.test.ts"], { env: { TEST_STORE: "shared-memory" } }),
       // Needs Linux, Chromium, strace and the right to mount a small disk. A missing one fails.
       project("system", ["test/system/**/*.test.ts"], { isolate: true, testTimeout: 2 * MINUTE }),

@@ -5,6 +5,7 @@ import { DuckDBInstance } from "@duckdb/node-api";
 import { parse } from "csv-parse/sync";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { readEnrichedRow, trackerPayloadOf } from "../../src/protocols/snowplow-enriched.ts";
+import { IS_FULL } from "../support/scale.ts";
 import { runCli, startServer } from "../support/server.ts";
 import { sharedFile } from "../support/shared-data.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
@@ -105,29 +106,32 @@ const DATA_SETS: { file: string; twins: Twins; known: object }[] = [
 ];
 
 describe.runIf(IS_EMBEDDED)("DuckDB, over the exported Parquet, agrees for every profile", () => {
-  test.for(DATA_SETS)("$file", async ({ file, twins, known }, context) => {
-    const path = sharedFile(context, `data/${file}`);
-    const all = Object.entries({ ...ACTIVITY, ...twins });
-    const attributes = Object.fromEntries(all.map(([name, [settings]]) => [name, settings]));
-    const server = await startServer({ config: { attributes } });
-    await load(server, path);
-    const [events, profiles] = await Promise.all(
-      ["events", "profiles"].map(async (what) => {
-        const out = join(server.cwd, `${what}.parquet`);
-        const { code, stderr } = await runCli(["export", what, "--out", out, "--url", server.url], {
-          cwd: server.cwd,
-        });
-        expect(code, stderr).toBe(0);
-        return `'${out}'`;
-      }),
-    );
+  // The purchase histories are large, so only the full matrix loads them.
+  test.for(DATA_SETS.filter(({ known }) => IS_FULL || known.events < 10_000))(
+    "$file",
+    async ({ file, twins, known }, context) => {
+      const path = sharedFile(context, `data/${file}`);
+      const all = Object.entries({ ...ACTIVITY, ...twins });
+      const attributes = Object.fromEntries(all.map(([name, [settings]]) => [name, settings]));
+      const server = await startServer({ config: { attributes } });
+      await load(server, path);
+      const [events, profiles] = await Promise.all(
+        ["events", "profiles"].map(async (what) => {
+          const out = join(server.cwd, `${what}.parquet`);
+          const { code, stderr } = await runCli(["export", what, "--out", out, "--url", server.url], {
+            cwd: server.cwd,
+          });
+          expect(code, stderr).toBe(0);
+          return `'${out}'`;
+        }),
+      );
 
-    const offline = { autoinstall_known_extensions: "false", autoload_known_extensions: "false" };
-    const database = await DuckDBInstance.create(":memory:", offline);
-    onTestFinished(() => database.closeSync());
-    const connection = await database.connect();
-    const query = async (sql: string) => (await connection.runAndReadAll(sql)).getRowObjectsJS();
-    const differences = await query(`
+      const offline = { autoinstall_known_extensions: "false", autoload_known_extensions: "false" };
+      const database = await DuckDBInstance.create(":memory:", offline);
+      onTestFinished(() => database.closeSync());
+      const connection = await database.connect();
+      const query = async (sql: string) => (await connection.runAndReadAll(sql)).getRowObjectsJS();
+      const differences = await query(`
       WITH timed AS (
         SELECT *, epoch_ms(timestamp) - lag(epoch_ms(timestamp)) OVER (PARTITION BY profileId ORDER BY timestamp) AS gap
         FROM ${events}
@@ -137,12 +141,13 @@ describe.runIf(IS_EMBEDDED)("DuckDB, over the exported Parquet, agrees for every
       SELECT * FROM ${profiles} ours FULL JOIN theirs USING (id)
       WHERE ${all.map(([name]) => `ours.${name} IS DISTINCT FROM theirs.${name}`).join(" OR ")}
       LIMIT 5`);
-    expect(differences).toEqual([]);
-    expect(
-      await query(`
+      expect(differences).toEqual([]);
+      expect(
+        await query(`
         SELECT count(*)::INTEGER AS profiles, sum(eventCount)::INTEGER AS events,
           sum(sessions)::INTEGER AS sessions, round(sum(total), 2)::DOUBLE AS total
         FROM ${profiles}`),
-    ).toMatchObject([known]);
-  });
+      ).toMatchObject([known]);
+    },
+  );
 });

@@ -19,6 +19,8 @@ const CONFIG = compileConfig({
 const DOWN = { error: "The endpoint answered 503." };
 const joined = (userId: string) => track(userId, "Joined");
 const sent = (stage: Stage) => stage.webhooks().toSorted((a, b) => a.id.localeCompare(b.id));
+/** Each delivery once. On a shared store, settling takes long enough for one that fails to be tried again. */
+const tried = (stage: Stage) => [...new Map(sent(stage).map((each) => [each.id, each])).values()];
 
 /** `after` runs once the backup has given rows of that table. The background runs only while the backup waits. */
 async function backUpFrom(stage: Stage, after: Record<string, () => Promise<unknown>> = {}) {
@@ -69,7 +71,7 @@ test("a restore sends what was waiting or given up, once, even if it is cut off 
   await source.send(joined("given-up"));
   source.failure = DOWN;
   await source.send(joined("waiting"), track("waiting", "Paid", { amount: 1 }));
-  const undelivered = sent(source);
+  const undelivered = tried(source);
   expect(undelivered).toHaveLength(3);
   const backup = await backUpFrom(source);
   expect(backup.trailer).toEqual({ rows: backup.rows.length });
@@ -103,6 +105,7 @@ test("a restored delivery that fails is listed and retried, and an erasure cance
   source.failure = DOWN;
   await source.send(joined("ann"), joined("bob"));
   const backup = await backUpFrom(source);
+  const attemptsAtSource = sent(source);
   const target = await Stage.start(CONFIG);
   target.now = source.now + 1;
   target.failure = DOWN;
@@ -110,13 +113,20 @@ test("a restored delivery that fails is listed and retried, and an erasure cance
   await target.engine.restorer.finish(backup.header.id);
   await target.settle();
   const { deliveries, eraser, profiles } = target.engine;
-  expect((await deliveries.failures({ limit: 10 })).items).toMatchObject([{ attempts: 2 }, { attempts: 2 }]);
+  const attemptsAtTarget = sent(target);
+  expect(new Set(attemptsAtTarget.map(({ user }) => user))).toEqual(new Set(["ann", "bob"]));
+  const { items } = await deliveries.failures({ limit: 10 });
+  expect(items).toHaveLength(2);
+  for (const { id, attempts } of items)
+    expect([...attemptsAtSource, ...attemptsAtTarget].filter((each) => each.id === id)).toHaveLength(
+      attempts,
+    );
 
   await eraser.erase(profiles, "user_id:ann");
   target.failure = undefined;
   target.webhooks();
-  await target.wait(10_000);
-  expect(sent(target)).toEqual(sent(source).filter(({ user }) => user === "bob"));
+  await target.wait(60_000);
+  expect(sent(target)).toEqual([attemptsAtSource.find(({ user }) => user === "bob")]);
 });
 
 test("a cap and its delivery are both restored, however the firing crosses the backup", async () => {
@@ -126,7 +136,7 @@ test("a cap and its delivery are both restored, however the firing crosses the b
   expect(await source.decide(joined("early"))).toMatchObject([{ name: "welcome" }]);
   await source.receive([track("late", "Seen")]);
   const backup = await backUpFrom(source, { firings: () => source.receive([joined("late")]) });
-  const undelivered = sent(source);
+  const undelivered = tried(source);
   expect(undelivered.map(({ user }) => user).sort()).toEqual(["early", "late"]);
 
   const target = await restored(source, backup);

@@ -5,6 +5,7 @@ import { Reference } from "../reference/reference.ts";
 import { READ_AT, workedCases } from "../reference/worked-cases.ts";
 import { Harness, withNamespace } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
+import { IS_FULL } from "../support/scale.ts";
 import { engineRuns, seeded } from "../support/seeded.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
 
@@ -13,7 +14,10 @@ const upTo = (count: number) => Array.from({ length: count }, (_, index) => inde
 describe("worked cases", () => {
   test.each(workedCases)("$name", async ({ config, requests, check }) => {
     const twice = [...requests, ...requests];
-    const orders = fc.sample(fc.shuffledSubarray(twice, { minLength: twice.length }), seeded(4));
+    const orders = fc.sample(
+      fc.shuffledSubarray(twice, { minLength: twice.length }),
+      seeded(IS_FULL ? 4 : 1),
+    );
     for (const order of [requests, requests.toReversed(), ...orders]) {
       const harness = await Harness.start(config);
       harness.now = READ_AT;
@@ -78,7 +82,8 @@ describe("link graphs", () => {
       met.tangled += tangled.count;
     });
     await fc.assert(property, seeded(engineRuns(80, 3)));
-    if (IS_EMBEDDED) expect(Math.min(met.crowds, met.tangled)).toBeGreaterThan(0);
+    // Tangles are rare, and only the full number of runs is sure to meet one.
+    if (IS_EMBEDDED && IS_FULL) expect(Math.min(met.crowds, met.tangled)).toBeGreaterThan(0);
   });
 
   const plain = typesOf(["account", "contact", "device", "device", "device"], [10, 10, 500, 50, 50]);

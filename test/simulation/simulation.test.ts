@@ -8,6 +8,7 @@ import { config, message, REFS, START } from "../engine/stories.ts";
 import { Reference } from "../reference/reference.ts";
 import { rowsOf, withNamespace } from "../support/harness.ts";
 import { expectTrueLists } from "../support/memberships.ts";
+import { IS_FULL } from "../support/scale.ts";
 import { engineRuns, seeded } from "../support/seeded.ts";
 import { SETTLING_MS } from "./network.ts";
 import { inVirtualTime, keepVirtualTime, sending, World } from "./world.ts";
@@ -136,14 +137,15 @@ test("servers that crash, drift and lose writes agree with the reference", { tim
   expect(await simulate(runs)).toBeGreaterThan(runs);
 });
 
+// These test the simulation itself, and may take many runs to do so.
 const disagreement = { cause: { name: "AssertionError" } };
 
-test("it catches a watermark that does not wait for writes to settle", async () => {
+test.runIf(IS_FULL)("it catches a watermark that does not wait for writes to settle", async () => {
   vi.spyOn(Cluster.prototype, "settledBefore").mockImplementation(() => stampAt(Date.now()));
   await expect(simulate(30)).rejects.toMatchObject(disagreement);
 });
 
-test("it catches a half-written commit that nobody finishes", async () => {
+test.runIf(IS_FULL)("it catches a half-written commit that nobody finishes", async () => {
   vi.spyOn(WorkLog.prototype, "announcements").mockImplementation(() => []);
   await expect(simulate(30)).rejects.toMatchObject(disagreement);
 });

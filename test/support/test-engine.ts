@@ -41,16 +41,16 @@ export async function openTestEngine(store: Store, config: Config, time: TestClo
   return engine;
 }
 
-/** On a shared store, moves the test's clock on until all that is in the work log has settled, and no further. */
-export async function passSettlingTime({ context, log }: Engine, time: TestClock) {
-  if (!context.store.sharing) return;
+/** On a shared store, moves the test's clock on as far as the backlog needs in order to settle. */
+export async function passSettlingTime({ context, log, worker }: Engine, time: TestClock) {
+  const { store, fleet } = context;
+  if (!store.sharing) return;
   await log.idle();
-  const settledAt = (await log.unfinished()).map(
-    (stamp) => timeOfStamp(stamp) + context.fleet.settlingMs + 1,
-  );
-  const target = Math.max(time.now, ...settledAt);
-  if (target === time.now) return;
-  time.now = target;
+  const entries = await log.unfinished();
+  const before = time.now;
+  time.now = Math.max(time.now, ...entries.map((stamp) => timeOfStamp(stamp) + fleet.settlingMs + 1));
+  // An erasure waits for longer than its entries in the work log do.
+  if (entries.length === 0 && (await worker.backlog()) > 0) time.now += fleet.settlingMs;
   // The members job looks for settled entries only this often, in real time. Stepping it sooner wastes work.
-  await setTimeout(context.fleet.settlingMs / SETTLED_READS_PER_SETTLING);
+  if (time.now > before) await setTimeout(fleet.settlingMs / SETTLED_READS_PER_SETTLING);
 }
