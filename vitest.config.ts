@@ -12,7 +12,7 @@ const BEHAVIOUR = ["api", "collector", "durability", "engine", "stores"].map(
 /** The part of it that depends most on how a store orders, deletes and compares rows. */
 const STORE_DEPENDENT = [
   "test/{stores,durability}/**/*.test.ts",
-  "test/engine/{operator,reference}.test.ts",
+  "test/engine/operator.test.ts",
   "test/api/{backup,changes,corrections,decide,erasure}.test.ts",
 ];
 
@@ -28,7 +28,9 @@ function project(name: string, include: string[], more = {}) {
   };
   // Files share a worker's modules, since loading them again would take longer than most files' tests.
   const shared = { isolate: false, setupFiles: "test/support/after-each-file.ts" };
-  return { test: { name, include, ...shared, ...patience, ...more } };
+  // Property tests make much short-lived garbage, which a larger young generation collects for less.
+  const execArgv = ["--max-semi-space-size=64"];
+  return { test: { name, include, execArgv, ...shared, ...patience, ...more } };
 }
 
 const quickCli = { globalSetup: "test/support/quick-cli.ts" };

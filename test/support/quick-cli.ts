@@ -12,8 +12,11 @@ import type { TestProject } from "vitest/node";
 /** These find files of their own at run time. */
 const UNBUNDLED = /^(classic-level|cassandra-driver|google-gax|@google-cloud\/|@platformatic\/kafka)/;
 
+/** The command line, and the thread that it starts for large bodies. */
+const PROGRAMS = { main: "dist/cli/main.js", "sorting-thread": "dist/server/threads/sorting-thread.js" };
+
 /** V8 caches the code of a script, which can have no `import` statement and no `import.meta`. */
-const asScript: Plugin = {
+const asScript = (folder: string): Plugin => ({
   name: "as-script",
   setup(bundler) {
     bundler.onResolve({ filter: /^[^./]/ }, ({ path, kind }) => {
@@ -23,19 +26,21 @@ const asScript: Plugin = {
     bundler.onLoad({ filter: /./, namespace: "required" }, ({ path }) => ({
       contents: `module.exports = require(${JSON.stringify(path)});`,
     }));
-    bundler.onLoad({ filter: /\.m?js$/ }, ({ path }) => ({
-      contents: readFileSync(path, "utf8")
-        .replace(/^#!.*/, "")
-        .replaceAll("import.meta.url", JSON.stringify(pathToFileURL(path))),
-    }));
+    bundler.onLoad({ filter: /\.m?js$/ }, ({ path }) => {
+      // This module finds the thread's program beside itself.
+      const place = path.endsWith("sorting-threads.js") ? join(folder, "main.js") : path;
+      const source = readFileSync(path, "utf8").replace(/^#!.*/, "");
+      return { contents: source.replaceAll("import.meta.url", JSON.stringify(pathToFileURL(place))) };
+    });
   },
-};
+});
 
+/** Runs the bundle of its own name. With FILL_CACHE set, it leaves the code that the run has compiled. */
 const LAUNCHER = `const { existsSync, readFileSync, writeFileSync } = require("node:fs");
-const [filename, cache] = [__dirname + "/bundle.js", __dirname + "/bundle.cache"];
+const [filename, cache] = [".bundle.js", ".cache"].map((ending) => __filename.replace(/\\.js$/, ending));
 const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
 const script = new (require("node:vm").Script)(readFileSync(filename, "utf8"), { filename, cachedData });
-if (!cachedData) process.on("exit", () => writeFileSync(cache, script.createCachedData()));
+if (process.env.FILL_CACHE) process.on("exit", () => writeFileSync(cache, script.createCachedData()));
 script.runInThisContext()(require);
 `;
 
@@ -45,16 +50,17 @@ export default async function setUp(project: TestProject) {
   mkdirSync("build", { recursive: true });
   const folder = mkdtempSync(resolve("build/quick-cli-"));
   await build({
-    entryPoints: ["dist/cli/main.js"],
-    outfile: join(folder, "bundle.js"),
-    ...{ bundle: true, platform: "node", format: "esm", plugins: [asScript] },
+    ...{ entryPoints: PROGRAMS, outdir: folder, entryNames: "[name].bundle" },
+    ...{ bundle: true, platform: "node", format: "esm", plugins: [asScript(folder)] },
     banner: { js: '(async (require) => { "use strict";' },
     footer: { js: "})" },
   });
-  const launcher = join(folder, "main.cjs");
-  writeFileSync(launcher, LAUNCHER);
-  // The first run leaves the cache.
-  execFileSync(process.execPath, [launcher, "--version"]);
-  project.provide("quickCli", launcher);
+  writeFileSync(join(folder, "package.json"), '{ "type": "commonjs" }');
+  for (const name of Object.keys(PROGRAMS)) writeFileSync(join(folder, `${name}.js`), LAUNCHER);
+  const main = join(folder, "main.js");
+  execFileSync(process.execPath, [main, "--version"], {
+    env: { FILL_CACHE: "1" },
+  });
+  project.provide("quickCli", main);
   return () => rmSync(folder, { recursive: true });
 }
