@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import type { Store } from "../../src/core/store.ts";
 import { page } from "../support/messages.ts";
-import { correct } from "../support/operator.ts";
+import { correct, erase } from "../support/operator.ts";
 import { startServer, tempFolder } from "../support/server.ts";
 import { newSharedStore, openSharedStore } from "../support/test-store.ts";
 
 const SKEW_MS = 3000;
 
-test("a merge on a server with a fast clock is undone on one with a slow clock, and the other way round", async () => {
+async function startFastAndSlow() {
   // A clock may differ from the store's by a fifth of the settling time.
   const config = { store: newSharedStore("cassandra", { settling_time: "30s" }) };
   const startSkewed = (skewMs: number) => {
@@ -17,7 +17,11 @@ test("a merge on a server with a fast clock is undone on one with a slow clock, 
     writeFileSync(join(cwd, "skew.cjs"), `const now = Date.now; Date.now = () => now() + ${skewMs};`);
     return startServer({ cwd, config, env: { NODE_OPTIONS: "--require ./skew.cjs" } });
   };
-  const [fast, slow] = await Promise.all([startSkewed(SKEW_MS), startSkewed(-SKEW_MS)]);
+  return Promise.all([startSkewed(SKEW_MS), startSkewed(-SKEW_MS)]);
+}
+
+test("a merge on a server with a fast clock is undone on one with a slow clock, and the other way round", async () => {
+  const [fast, slow] = await startFastAndSlow();
   await fast.send(page({ userId: "a" }), page({ userId: "b" }));
 
   const outcomes = [];
@@ -32,6 +36,18 @@ test("a merge on a server with a fast clock is undone on one with a slow clock, 
     outcomes.push([status, (await fast.profile("user_id:a")).eventCount]);
   }
   expect(outcomes).toEqual([2, 1, 2, 1, 2].map((events) => [200, events]));
+});
+
+test("an erasure on a server with a slow clock removes a merge that a fast one has just made", async () => {
+  const [fast, slow] = await startFastAndSlow();
+  const timestamp = new Date(Date.now() - 3_600_000).toISOString();
+  await slow.send(page({ userId: "a", timestamp }), page({ userId: "b", timestamp }));
+  expect((await correct(fast, "POST", "/merges", "user_id:a", "user_id:b")).status).toBe(200);
+  expect((await erase(slow, "user_id:a")).status).toBe(200);
+
+  await slow.send(page({ userId: "a", anonymousId: "new" }), page({ userId: "b" }));
+  const { identifiers } = await fast.profile("anonymous_id:new");
+  expect(identifiers.map(({ value }) => value)).toEqual(["a", "new"]);
 });
 
 describe.each(["cassandra", "bigtable"])("on %s", (type) => {

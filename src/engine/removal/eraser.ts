@@ -117,8 +117,12 @@ export class Eraser {
     // It goes with its event, even one that came again to a server that had not yet heard of the erasure.
     const isOfErasedEvent = (link: LinkRow): boolean =>
       link.kind === "outgoing" && (isOld(link) || (link.time as number) < at);
-    for (const name of names)
-      await purgeLinks(context, name, (link) => isOld(link) || isOfErasedEvent(link), warn);
+    // A server with a fast clock gives a later stamp to a correction that it made just before the erasure.
+    const isEarlierCorrection = ({ kind }: LinkRow): boolean =>
+      !isLast && (kind === "merge" || kind === "unlink");
+    const isDoomed = (link: LinkRow): boolean =>
+      isOld(link) || isOfErasedEvent(link) || isEarlierCorrection(link);
+    for (const name of names) await purgeLinks(context, name, isDoomed, warn);
     for (const name of sharedNames) await purgeLinks(context, name, isOfErasedEvent, warn);
     await mapAtMost([...touched], PARALLEL_KEYS, (key) => purgeName(context, key));
     // The purge may have crossed with a new event, and taken its links.
