@@ -2,10 +2,10 @@ import { setTimeout } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { compileConfig } from "../src/core/config/config.ts";
-import { keptText } from "../src/engine/rejected.ts";
-import { Sorter } from "../src/engine/sorter.ts";
+import { Sorter } from "../src/engine/ingest/event-preparer.ts";
+import { keptText } from "../src/engine/ingest/rejected.ts";
 import { encodeFileRow } from "../src/protocols/file-rows.ts";
-import { bulkReading } from "../src/server/readings.ts";
+import { bulkReading } from "../src/server/collect/readings.ts";
 import { message, START } from "./engine/stories.ts";
 import { seeded } from "./support/seeded.ts";
 

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import type { Store } from "../core/store.ts";
-import { offerKeyDigest, recordedKeyDigest } from "../engine/cluster/shared-key.ts";
-import { digestOfKey } from "../server/authorization.ts";
+import { offerKeyDigest, recordedKeyDigest } from "../engine/coordination/shared-key.ts";
+import { digestOfKey } from "../server/http/authorization.ts";
 import { findSecretKey, makeSecretKey, secretKeyFile } from "./data-folder.ts";
 
 /** The digest of the key that this server is to accept: the one it was given, the store's, or a new one. */

@@ -1,11 +1,11 @@
 import type { Config } from "../core/config/config.ts";
 import type { KeyOf } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
-import type { ClockHistory } from "./clock/clock-history.ts";
-import type { Fleet } from "./fleet.ts";
+import type { ClockHistory } from "./coordination/clock-history.ts";
+import type { Fleet } from "./coordination/coordinator.ts";
+import type { RollupTuning } from "./profiles/rollups/advance-rollup.ts";
 import type { Erased } from "./removal/erased.ts";
-import type { RollupTuning } from "./rollup/roll-up.ts";
-import type { Clock, Stamps } from "./stamps.ts";
+import type { Clock, Stamps } from "./storage/sequence-ids.ts";
 
 /** What the parts of a running engine share. */
 export interface Context {

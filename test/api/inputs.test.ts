@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { createApp } from "../../src/server/app.ts";
-import { digestOfKey } from "../../src/server/authorization.ts";
+import { digestOfKey } from "../../src/server/http/authorization.ts";
 import { OPENAPI } from "../../src/server/openapi/document.ts";
 import { ROLES } from "../../src/server/roles.ts";
 import { Harness } from "../support/harness.ts";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import Fastify from "fastify";
 import { expect, test } from "vitest";
 import { StoreUnavailable } from "../../src/core/store.ts";
-import { measure } from "../../src/server/metrics.ts";
+import { measure } from "../../src/server/monitoring/metrics.ts";
 import { page } from "../support/messages.ts";
 import { startServer } from "../support/server.ts";
 

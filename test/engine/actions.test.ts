@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
-import { CursorExpired } from "../../src/engine/members/feed.ts";
+import { CursorExpired } from "../../src/engine/audiences/feed.ts";
 import { rowsOf, withNamespace } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";
 import { identify, login, page, track } from "../support/messages.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { DEFAULT_TUNING } from "../../src/engine/rollup/roll-up.ts";
+import { DEFAULT_TUNING } from "../../src/engine/profiles/rollups/advance-rollup.ts";
 import { Harness, rowsOf } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
-import { backUp } from "../../src/engine/backup/back-up.ts";
+import { backUp } from "../../src/engine/admin/backup/back-up.ts";
 import { rowsOf } from "../support/harness.ts";
 import { track } from "../support/messages.ts";
 import { SIGNING_SECRET } from "../support/receiver.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
+import { readFiled } from "../../src/engine/admin/installation.ts";
 import { openEngine } from "../../src/engine/engine.ts";
-import { readFiled } from "../../src/engine/installation.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
 import { rowsOf } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";

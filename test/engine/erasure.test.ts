@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { TABLES } from "../../src/core/store.ts";
-import { allProfiles } from "../../src/engine/export/profiles.ts";
-import { search } from "../../src/engine/insight/search.ts";
-import { listAudit } from "../../src/engine/operator/audit.ts";
+import { allProfiles } from "../../src/engine/admin/export/profiles.ts";
+import { listAudit } from "../../src/engine/identity/audit.ts";
+import { search } from "../../src/engine/profiles/search.ts";
 import { rowsOf } from "../support/harness.ts";
 import { identify, login, page, track } from "../support/messages.ts";
 import { HOUR, Stage } from "../support/stage.ts";

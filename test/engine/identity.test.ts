@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { identityHealth } from "../../src/engine/insight/identity-health.ts";
+import { identityHealth } from "../../src/engine/identity/identity-health.ts";
 import { Reference } from "../reference/reference.ts";
 import { READ_AT, workedCases } from "../reference/worked-cases.ts";
 import { Harness, withNamespace } from "../support/harness.ts";

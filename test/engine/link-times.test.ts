@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
-import { explain } from "../../src/engine/insight/explain.ts";
+import { explain } from "../../src/engine/profiles/explain.ts";
 import { Harness, rowsOf } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { page, track } from "../support/messages.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Conflict, Missing } from "../../src/engine/operator/corrections.ts";
+import { Conflict, Missing } from "../../src/engine/identity/corrections.ts";
 import { AmbiguousErasure } from "../../src/engine/removal/eraser.ts";
 import { Reference } from "../reference/reference.ts";
 import { Harness, withNamespace } from "../support/harness.ts";

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { keptText } from "../../src/engine/rejected.ts";
+import { keptText } from "../../src/engine/ingest/rejected.ts";
 import { Harness } from "../support/harness.ts";
 
 const EMAIL = "ann@example.com";

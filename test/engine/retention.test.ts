@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { TABLES } from "../../src/core/store.ts";
-import { decodeRow } from "../../src/engine/queue-rows.ts";
+import { decodeRow } from "../../src/engine/storage/event-rows.ts";
 import { Reference } from "../reference/reference.ts";
 import { embeddedStore, Harness, rowsOf, withNamespace } from "../support/harness.ts";
 import { changesOf, expectTrueLists } from "../support/memberships.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
-import { sizeHistory } from "../../src/engine/members/size-history.ts";
+import { sizeHistory } from "../../src/engine/audiences/size-history.ts";
 import { DAY, HOUR, MINUTE, Stage } from "../support/stage.ts";
 
 test("sizes are kept by the minute for a day, and by the hour for longer", async () => {

@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import { expect, test } from "vitest";
-import { groupsOf } from "../../src/core/groups.ts";
 import { scanAll, scanOne } from "../../src/core/store.ts";
 import { failureRow, openDeliveries } from "../../src/engine/actions/deliveries.ts";
+import { groupsOf } from "../../src/util/groups.ts";
 import { rowsOf } from "../support/harness.ts";
 import { cql, newSharedStore, openSharedStore } from "../support/test-store.ts";
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { makeCertificate } from "../../scripts/engines/processes.mjs";
-import { stampAt } from "../../src/engine/stamps.ts";
+import { stampAt } from "../../src/engine/storage/sequence-ids.ts";
 import { startNode } from "../support/cassandra-nodes.ts";
 import { rowsOf } from "../support/harness.ts";
 import { tempFolder } from "../support/server.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { mapAtMost } from "../../src/core/groups.ts";
+import { mapAtMost } from "../../src/util/groups.ts";
 import { caughtUp, consuming, memberCount, newName, newTopic, PATIENTLY, produce } from "../support/kafka.ts";
 import { startServer } from "../support/server.ts";
 import { newSharedStore } from "../support/test-store.ts";

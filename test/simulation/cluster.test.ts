@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { TABLES } from "../../src/core/store.ts";
-import { pause } from "../../src/engine/pause.ts";
+import { pause } from "../../src/util/sleep.ts";
 import { rowsOf } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";
 import { IS_FULL } from "../support/scale.ts";

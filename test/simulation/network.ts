@@ -1,5 +1,5 @@
 import { type Mutation, noUsage, type Store, StoreUnavailable } from "../../src/core/store.ts";
-import { pause } from "../../src/engine/pause.ts";
+import { pause } from "../../src/util/sleep.ts";
 import type { MemoryStore } from "../support/memory-store.ts";
 
 export const SETTLING_MS = 2000;

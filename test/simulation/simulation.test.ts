@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
-import { Cluster } from "../../src/engine/cluster/cluster.ts";
-import { pause } from "../../src/engine/pause.ts";
-import { stampAt } from "../../src/engine/stamps.ts";
-import { WorkLog } from "../../src/engine/work/work-log.ts";
+import { Cluster } from "../../src/engine/coordination/cluster.ts";
+import { WorkLog } from "../../src/engine/jobs/work-log.ts";
+import { stampAt } from "../../src/engine/storage/sequence-ids.ts";
+import { pause } from "../../src/util/sleep.ts";
 import { config, message, REFS, START } from "../engine/stories.ts";
 import { Reference } from "../reference/reference.ts";
 import { rowsOf, withNamespace } from "../support/harness.ts";

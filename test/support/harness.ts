@@ -2,7 +2,7 @@ import { onTestFinished } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import type { Store, Table } from "../../src/core/store.ts";
 import type { Engine } from "../../src/engine/engine.ts";
-import type { RollupTuning } from "../../src/engine/rollup/roll-up.ts";
+import type { RollupTuning } from "../../src/engine/profiles/rollups/advance-rollup.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
 import { EmbeddedStore } from "../../src/stores/embedded/embedded.ts";
 import { MemoryStore } from "./memory-store.ts";

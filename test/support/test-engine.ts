@@ -2,10 +2,10 @@ import { setTimeout } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { type Config, compileConfig } from "../../src/core/config/config.ts";
 import type { Store } from "../../src/core/store.ts";
-import type { Cluster } from "../../src/engine/cluster/cluster.ts";
+import type { Cluster } from "../../src/engine/coordination/cluster.ts";
 import { type Engine, type EngineOptions, openEngine } from "../../src/engine/engine.ts";
-import { timeOfStamp } from "../../src/engine/stamps.ts";
-import { SETTLED_READS_PER_SETTLING } from "../../src/engine/work/follower.ts";
+import { SETTLED_READS_PER_SETTLING } from "../../src/engine/jobs/log-consumer.ts";
+import { timeOfStamp } from "../../src/engine/storage/sequence-ids.ts";
 import { settingsOf } from "./test-store.ts";
 
 /** The clock that a test sets. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { StoreUnavailable, TABLES } from "../../src/core/store.ts";
-import { explain } from "../../src/engine/insight/explain.ts";
+import { explain } from "../../src/engine/profiles/explain.ts";
 import { rowsOf } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";
 import { MemoryStore } from "../support/memory-store.ts";

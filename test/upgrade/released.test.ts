@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { listAudit } from "../../src/engine/operator/audit.ts";
+import { listAudit } from "../../src/engine/identity/audit.ts";
 import { rowsOf } from "../support/harness.ts";
 import { page, track } from "../support/messages.ts";
 import { command } from "../support/operator.ts";

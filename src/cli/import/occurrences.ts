@@ -1,6 +1,6 @@
-import { BloomFilter } from "../../engine/import/bloom-filter.ts";
-import { quickHash } from "../../engine/import/quick-hash.ts";
 import { contentIdOf } from "../../protocols/record.ts";
+import { BloomFilter } from "../../util/bloom-filter.ts";
+import { quickHash } from "../../util/quick-hash.ts";
 import type { Row } from "./source.ts";
 
 /** A `Map` holds at most 2²⁴ entries. */

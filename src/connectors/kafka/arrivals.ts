@@ -1,10 +1,10 @@
 import type { Config } from "../../core/config/config.ts";
 import type { Arrival } from "../../core/event.ts";
 import { isoTime } from "../../core/timestamp.ts";
-import { mustWait, myTurnAgain } from "../../engine/turns.ts";
 import { contentIdOf, parseRecordJson, readRecord } from "../../protocols/record.ts";
 import { segmentRecord } from "../../protocols/segment-record.ts";
 import { enrichedRecord } from "../../protocols/snowplow-enriched.ts";
+import { mustWait, myTurnAgain } from "../../util/scheduler.ts";
 import type { Fetched } from "./fetcher.ts";
 
 /** The events in some records, each read in its topic's format. */

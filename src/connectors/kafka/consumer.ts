@@ -1,7 +1,7 @@
 import type { Arrival } from "../../core/event.ts";
-import { groupsWeighing } from "../../core/groups.ts";
 import type { Engine } from "../../engine/engine.ts";
-import { pause } from "../../engine/pause.ts";
+import { groupsWeighing } from "../../util/groups.ts";
+import { pause } from "../../util/sleep.ts";
 import { arrivalsIn } from "./arrivals.ts";
 import type { Clients } from "./clients.ts";
 import { within } from "./deadline.ts";

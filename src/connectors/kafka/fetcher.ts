@@ -8,8 +8,8 @@ import {
   protocolErrors,
   ResponseError,
 } from "@platformatic/kafka";
-import { groupBy } from "../../core/groups.ts";
-import { pause } from "../../engine/pause.ts";
+import { groupBy } from "../../util/groups.ts";
+import { pause } from "../../util/sleep.ts";
 import { committedRecords, type Entry } from "./committed-records.ts";
 import { brokerSaid, OffsetLost } from "./faults.ts";
 

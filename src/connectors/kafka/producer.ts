@@ -1,5 +1,5 @@
 import { ProduceAcks, type Producer } from "@platformatic/kafka";
-import { groupsWeighing } from "../../core/groups.ts";
+import { groupsWeighing } from "../../util/groups.ts";
 import { type Clients, closeClient, STEP_TIMEOUT_MS } from "./clients.ts";
 import { within } from "./deadline.ts";
 import { brokerSaid, explain, PublishingFailed } from "./faults.ts";

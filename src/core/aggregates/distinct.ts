@@ -1,4 +1,4 @@
-import { joined } from "../groups.ts";
+import { joined } from "../../util/groups.ts";
 import { valueKey } from "../json.ts";
 import type { Aggregate } from "./aggregate.ts";
 

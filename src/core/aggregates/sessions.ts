@@ -1,4 +1,4 @@
-import { joined } from "../groups.ts";
+import { joined } from "../../util/groups.ts";
 import { timeOf } from "../order.ts";
 import type { Aggregate } from "./aggregate.ts";
 

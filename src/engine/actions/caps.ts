@@ -1,8 +1,8 @@
 import type { Action } from "../../core/action.ts";
 import { UUID } from "../../core/identity/identifier.ts";
 import { getOne, type RowKey, type Store, StoreUnavailable, scanAll } from "../../core/store.ts";
-import { pause } from "../pause.ts";
-import type { NamedPerson } from "../read/people.ts";
+import { pause } from "../../util/sleep.ts";
+import type { NamedPerson } from "../identity/identity-resolver.ts";
 
 /** More than most caps need, so that one that is raised still counts what came before. */
 const MIN_KEPT = 20;

@@ -1,12 +1,12 @@
 import { getOne, type Range, type RowKey, scanOne } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
+import { readLedgers } from "../audiences/journal.ts";
 import type { Context } from "../context.ts";
-import { readLedgers } from "../members/journal.ts";
-import { type Page, type PageRequest, pageOf } from "../page.ts";
+import { Mark } from "../jobs/marks.ts";
+import type { Touched, WorkLog } from "../jobs/work-log.ts";
 import type { Erased } from "../removal/erased.ts";
-import { stampAt } from "../stamps.ts";
-import { Mark } from "../work/marks.ts";
-import type { Touched, WorkLog } from "../work/work-log.ts";
+import { type Page, type PageRequest, pageOf } from "../storage/page.ts";
+import { stampAt } from "../storage/sequence-ids.ts";
 
 export const DELIVERY_ID = /^msg_[\da-f]{32}$/;
 

@@ -1,8 +1,8 @@
-import { groupBy } from "../../core/groups.ts";
 import { isoTime } from "../../core/timestamp.ts";
+import { groupBy } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
-import { LatestRows } from "../latest-rows.ts";
-import type { Page, PageRequest } from "../page.ts";
+import { LatestRows } from "../storage/capped-log.ts";
+import type { Page, PageRequest } from "../storage/page.ts";
 import { type Delivery, deliveryRow } from "./deliveries.ts";
 
 const KEPT_FIRINGS = 1000;

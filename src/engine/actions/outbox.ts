@@ -1,11 +1,11 @@
 import { type RowKey, scanAll } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
-import { TRIAL_MS } from "../clock/clock-history.ts";
+import type { Draft } from "../audiences/shard-transaction.ts";
 import type { Context } from "../context.ts";
-import type { Draft } from "../members/draft.ts";
-import type { Observation } from "../read/observation.ts";
-import { Mark } from "../work/marks.ts";
-import type { Courier, Outcome } from "./courier.ts";
+import { TRIAL_MS } from "../coordination/clock-history.ts";
+import { Mark } from "../jobs/marks.ts";
+import type { Observation } from "../profiles/profile-snapshot.ts";
+import { firingId } from "./action-evaluator.ts";
 
 import {
   type Delivery,
@@ -16,8 +16,8 @@ import {
   predatesErasure,
   RESTORED_PREFIX,
 } from "./deliveries.ts";
-import { firingId } from "./judge.ts";
 import type { Fired } from "./verdicts.ts";
+import type { Courier, Outcome } from "./webhook-dispatcher.ts";
 
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
 /** The waits between attempts: about two days in all. */

@@ -1,13 +1,13 @@
-import { groupBy, mapAtMost } from "../../core/groups.ts";
 import type { NameBits } from "../../core/name-bits.ts";
 import type { RowKey } from "../../core/store.ts";
+import { groupBy, mapAtMost } from "../../util/groups.ts";
+import type { Crossing } from "../audiences/publish.ts";
+import type { Draft } from "../audiences/shard-transaction.ts";
 import type { Context } from "../context.ts";
-import type { Draft } from "../members/draft.ts";
-import type { Crossing } from "../members/publish.ts";
-import { type Entry, Queue } from "../queue.ts";
-import type { Observation } from "../read/observation.ts";
-import { timeOfStamp } from "../stamps.ts";
-import type { Judge } from "./judge.ts";
+import type { Observation } from "../profiles/profile-snapshot.ts";
+import { type Entry, Queue } from "../storage/event-log.ts";
+import { timeOfStamp } from "../storage/sequence-ids.ts";
+import type { Judge } from "./action-evaluator.ts";
 import type { Outbox } from "./outbox.ts";
 import { mentionRows, occasionOf, verdictOf, verdictRow } from "./verdicts.ts";
 

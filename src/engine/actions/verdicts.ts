@@ -1,7 +1,7 @@
 import type { Json } from "../../core/json.ts";
 import type { Mutation, Range, RowKey } from "../../core/store.ts";
-import type { Entry } from "../queue.ts";
-import type { Observation } from "../read/observation.ts";
+import type { Observation } from "../profiles/profile-snapshot.ts";
+import type { Entry } from "../storage/event-log.ts";
 
 // A verdict records what an event fired, so that a repeat of the event gets the same answer. Its payloads are copied
 // from a whole profile, whose keys may later part. So it lists those keys, and each key lists the event's anchor.

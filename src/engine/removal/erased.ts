@@ -1,5 +1,5 @@
 import { type Range, type Store, scanPages } from "../../core/store.ts";
-import { type Stamp, stampAt, timeOfStamp } from "../stamps.ts";
+import { type Stamp, stampAt, timeOfStamp } from "../storage/sequence-ids.ts";
 
 export const ERASURES: Range = { table: "erasures", partition: "all" };
 

@@ -1,9 +1,9 @@
 import { getOne, type Row, type RowKey, scanOne } from "../../core/store.ts";
+import { announcedRow } from "../audiences/published.ts";
 import type { Context } from "../context.ts";
-import { announcedRow } from "../members/published.ts";
-import { type Stamp, stampAt } from "../stamps.ts";
-import type { WorkLog } from "../work/work-log.ts";
-import type { Job } from "../work/worker.ts";
+import type { WorkLog } from "../jobs/work-log.ts";
+import type { Job } from "../jobs/worker.ts";
+import { type Stamp, stampAt } from "../storage/sequence-ids.ts";
 import { ERASURES, type Erasure } from "./erased.ts";
 import type { Eraser } from "./eraser.ts";
 import { Scrubber } from "./scrubber.ts";

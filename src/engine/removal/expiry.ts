@@ -7,11 +7,11 @@ import { DAY_MS } from "../../core/retention.ts";
 import { NEVER } from "../../core/window.ts";
 import { mentionsOf } from "../actions/verdicts.ts";
 import type { Context } from "../context.ts";
-import type { NamedPerson } from "../read/people.ts";
-import { relink } from "../relink.ts";
-import { discardRollup } from "../rollup/roll-up.ts";
-import { Rollup } from "../rollup/rollup.ts";
-import { type Stamp, stampAt } from "../stamps.ts";
+import type { NamedPerson } from "../identity/identity-resolver.ts";
+import { relink } from "../identity/relink.ts";
+import { discardRollup } from "../profiles/rollups/advance-rollup.ts";
+import { Rollup } from "../profiles/rollups/rollup.ts";
+import { type Stamp, stampAt } from "../storage/sequence-ids.ts";
 import { type Fate, forgetFirings, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 
 /** For the clock of the server that stamped an import. */

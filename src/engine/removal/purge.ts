@@ -1,8 +1,11 @@
-import { mapAtMost } from "../../core/groups.ts";
 import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
 import { type Mutation, type Range, type RowKey, scanOne, scanPages } from "../../core/store.ts";
+import { mapAtMost } from "../../util/groups.ts";
 import { occasionOf, verdictRow } from "../actions/verdicts.ts";
 import type { Context } from "../context.ts";
+import { seenRow } from "../profiles/rollups/duplicates.ts";
+import { type Entry, Queue } from "../storage/event-log.ts";
+import { queuePages, queueRow, rowWithout } from "../storage/event-rows.ts";
 import {
   correctionRow,
   incomingRowKey,
@@ -11,11 +14,8 @@ import {
   linksOfType,
   nameRowKey,
   readLinkRow,
-} from "../links.ts";
-import { type Entry, Queue } from "../queue.ts";
-import { queuePages, queueRow, rowWithout } from "../queue-rows.ts";
-import { seenRow } from "../rollup/repeats.ts";
-import type { Stamp } from "../stamps.ts";
+} from "../storage/links.ts";
+import type { Stamp } from "../storage/sequence-ids.ts";
 
 // What erasure and retention both do. Each step can be taken again.
 

@@ -1,12 +1,12 @@
 import { MAX_LIMIT } from "../../core/config/fields.ts";
-import { groupsOf, mapAtMost } from "../../core/groups.ts";
 import { type Identifier, KINDS } from "../../core/identity/identifier.ts";
 import { scanPages } from "../../core/store.ts";
+import { groupsOf, mapAtMost } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
-import { Links } from "../link-reader.ts";
-import { linksAt, readLinkRow } from "../links.ts";
-import { type NamedPerson, People } from "../read/people.ts";
-import { relink } from "../relink.ts";
+import { type NamedPerson, People } from "../identity/identity-resolver.ts";
+import { Links } from "../identity/link-reader.ts";
+import { relink } from "../identity/relink.ts";
+import { linksAt, readLinkRow } from "../storage/links.ts";
 
 // Works out which identifiers an erasure covers.
 

@@ -1,4 +1,4 @@
-import { pause } from "../pause.ts";
+import { pause } from "../../util/sleep.ts";
 
 /** After a scrub the disk rests for a second for each megabyte of the store, which bounds the average rate of writing. */
 const REST_MS_PER_BYTE = 1000 / 2 ** 20;

@@ -1,5 +1,5 @@
-import { mapAtMost } from "../../core/groups.ts";
 import { type RowKey, scanAll } from "../../core/store.ts";
+import { mapAtMost } from "../../util/groups.ts";
 import {
   decodeVerdict,
   hasPayload,
@@ -9,7 +9,7 @@ import {
   verdictRow,
 } from "../actions/verdicts.ts";
 import type { Context } from "../context.ts";
-import { Queue } from "../queue.ts";
+import { Queue } from "../storage/event-log.ts";
 
 const PARALLEL_KEYS = 8;
 

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../core/json.ts";
-import { DEFAULT_PAGE_ITEMS, MAX_PAGE_ITEMS } from "../query.ts";
+import { DEFAULT_PAGE_ITEMS, MAX_PAGE_ITEMS } from "../http/query.ts";
 import { schemaRef } from "./schemas.ts";
 
 export const text = { type: "string" };

@@ -1,8 +1,8 @@
 import type { Identifier } from "../../core/identity/identifier.ts";
 import { isSameJson } from "../../core/json.ts";
-import type { Filing } from "../../engine/filing.ts";
-import { keptText } from "../../engine/rejected.ts";
-import type { Sorted } from "../../engine/sorter.ts";
+import type { Filing } from "../../engine/ingest/encoded-event.ts";
+import type { Sorted } from "../../engine/ingest/event-preparer.ts";
+import { keptText } from "../../engine/ingest/rejected.ts";
 
 const NUMBERS = 4;
 

@@ -2,9 +2,9 @@
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import { compileConfig } from "../../core/config/config.ts";
 import { UserError } from "../../core/errors.ts";
-import { Sorter } from "../../engine/sorter.ts";
+import { Sorter } from "../../engine/ingest/event-preparer.ts";
 import { textOf } from "../../protocols/request.ts";
-import { bulkReading } from "../readings.ts";
+import { bulkReading } from "../collect/readings.ts";
 import { type Packed, pack } from "./packing.ts";
 import type { SortingJob } from "./sorting-threads.ts";
 

@@ -1,9 +1,9 @@
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import type { Config } from "../../core/config/config.ts";
-import type { Sorted } from "../../engine/sorter.ts";
-import type { Report } from "../fault-log.ts";
-import type { Bulk } from "../readings.ts";
+import type { Sorted } from "../../engine/ingest/event-preparer.ts";
+import type { Bulk } from "../collect/readings.ts";
+import type { Report } from "../monitoring/fault-log.ts";
 import { type Packed, unpack } from "./packing.ts";
 
 /** The main thread files what they sort, and could not keep up with more. */

@@ -5,7 +5,6 @@ import type { BigtableClient } from "@google-cloud/bigtable/build/src/v2/index.j
 import { type CallOptions, Status } from "google-gax";
 import type { BigtableSettings } from "../../core/config/store-settings.ts";
 import { messageOf } from "../../core/errors.ts";
-import { groupsOf, groupsWeighing, mapAtMost } from "../../core/groups.ts";
 import {
   type Mutation,
   noUsage,
@@ -20,6 +19,7 @@ import {
   scanPages,
   type Table,
 } from "../../core/store.ts";
+import { groupsOf, groupsWeighing, mapAtMost } from "../../util/groups.ts";
 import { type Bounds, boundsOf, flatKey, rowAt, tableBounds } from "../flat-keys.ts";
 import { bytesOf, countWritten, digestOf } from "../network.ts";
 import { type Change, changesFor, isMarker, reaping, setCell } from "./changes.ts";

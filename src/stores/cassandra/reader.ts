@@ -1,6 +1,6 @@
-import { groupBy, groupsOf, mapAtMost } from "../../core/groups.ts";
 import { compareText, laterText } from "../../core/json.ts";
 import type { PartitionRow, Range, Row, RowKey, Scan, Table } from "../../core/store.ts";
+import { groupBy, groupsOf, mapAtMost } from "../../util/groups.ts";
 import { countRead } from "../network.ts";
 import { endOf, HOME, isSplit, segmentsOf } from "./segments.ts";
 import type { Session, Statement } from "./session.ts";

@@ -1,5 +1,5 @@
-import { groupBy, groupsWeighing, mapAtMost } from "../../core/groups.ts";
 import type { Mutation, Range } from "../../core/store.ts";
+import { groupBy, groupsWeighing, mapAtMost } from "../../util/groups.ts";
 import { bytesOf, countWritten } from "../network.ts";
 import { type Reader, within } from "./reader.ts";
 import { HOME, isSplit, KnownSegments, segmentsOf } from "./segments.ts";

@@ -1,7 +1,6 @@
 import { readdir, rm, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
 import { type ChainedBatch, ClassicLevel } from "classic-level";
-import { Batcher } from "../../core/batcher.ts";
 import { messageOf, UserError } from "../../core/errors.ts";
 import {
   type Mutation,
@@ -14,6 +13,7 @@ import {
   StoreUnavailable,
   type Table,
 } from "../../core/store.ts";
+import { Batcher } from "../../util/batcher.ts";
 import { boundsOf, flatKey, rowAt, tableBounds } from "../flat-keys.ts";
 import { listThreads, lowerCompactionPriority } from "./compaction-thread.ts";
 import { FileKeeper } from "./file-keeper.ts";

@@ -1,6 +1,6 @@
 import type { ChainedBatch, ClassicLevel } from "classic-level";
-import { groupBy } from "../../core/groups.ts";
 import type { Mutation, Range, Row, RowKey, Scan, Table } from "../../core/store.ts";
+import { groupBy } from "../../util/groups.ts";
 import { listingKey } from "../flat-keys.ts";
 
 // A LevelDB scan opens a block in every level, on another thread, where a point read opens one, on this.

@@ -1,5 +1,5 @@
-import { groupsWeighing } from "../../core/groups.ts";
 import { StoreUnavailable } from "../../core/store.ts";
+import { groupsWeighing } from "../../util/groups.ts";
 import { overlap, type Span, spanOf, type TableFile } from "./table-files.ts";
 
 /**

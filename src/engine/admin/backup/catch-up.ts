@@ -1,0 +1,47 @@
+import { StoreUnavailable } from "../../../core/store.ts";
+import { pause } from "../../../util/sleep.ts";
+import type { Context } from "../../context.ts";
+import { Mark } from "../../jobs/marks.ts";
+import type { WorkLog } from "../../jobs/work-log.ts";
+
+const POLL_MS = 50;
+const POLLS_PER_SETTLING = 20;
+/** A background that has got nowhere for this long, besides the settling time, is taken to have stopped. */
+const PATIENCE_MS = 30_000;
+
+/**
+ * Waits until the background has made a delivery for every firing so far. A firing spends its cap first, and gets its
+ * delivery when a shard records its next step; after a decision, only when the shard reaches that event.
+ *
+ * Resolves to false if the background has stopped, as it does with no worker or on a full disk.
+ */
+export async function catchUp(
+  { fleet, stamps }: Context,
+  log: WorkLog,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const shards = Array.from({ length: fleet.shardCount }, (_, shard) => shard);
+  const start = stamps.next();
+  try {
+    // Each request changes nothing, but the shard's cursor passes it only once the shard has recorded another step.
+    await log.post(shards.map((shard) => [unusedKeyIn(shard), 0, Mark.TIMER]));
+  } catch (error) {
+    if (error instanceof StoreUnavailable) return false;
+    throw error;
+  }
+  const pollMs = Math.max(POLL_MS, fleet.settlingMs / POLLS_PER_SETTLING);
+  for (let known = "", idleMs = 0; idleMs < PATIENCE_MS + fleet.settlingMs && !signal.aborted; ) {
+    const cursors = await log.cursors();
+    const behind = shards.map((shard) => cursors("members", shard)).filter((cursor) => cursor <= start);
+    if (behind.length === 0) return true;
+    idleMs = behind.join() === known ? idleMs + pollMs : 0;
+    known = behind.join();
+    await pause(pollMs, signal);
+  }
+  return false;
+}
+
+/** A key's last digits choose its shard. No identifier has this key, since it is not a UUID of version 5. */
+function unusedKeyIn(shard: number): string {
+  return `00000000-0000-0000-0000-${shard.toString(16).padStart(12, "0")}`;
+}

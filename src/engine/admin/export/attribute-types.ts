@@ -1,0 +1,40 @@
+import { Calendar } from "../../../core/calendar.ts";
+import type { Definitions } from "../../../core/config/definitions.ts";
+import { compileExpression } from "../../../core/expression/compile.ts";
+import type { ValueType } from "../../../core/expression/compiled.ts";
+import { eventNames } from "../../../core/expression/event-names.ts";
+import type { ColumnType } from "./format.ts";
+
+const COLUMN_TYPES: Record<ValueType, ColumnType> = {
+  any: "json",
+  null: "json",
+  map: "json",
+  boolean: "boolean",
+  number: "number",
+  time: "time",
+  text: "text",
+  list: { list: "json" },
+};
+
+export function columnTypeOf({ shape, settings }: Definitions["attributes"][number]): ColumnType {
+  switch (settings.aggregate) {
+    case "count":
+    case "distinct":
+    case "sessions":
+    case "funnel":
+      return "integer";
+    case "list":
+    case "top":
+      return { list: typeOfInput(settings.of) };
+    case "tally":
+      return { list: { fields: { key: typeOfInput(settings.by), total: "number" } } };
+    default:
+      return COLUMN_TYPES[shape.type];
+  }
+}
+
+/** A list's shape does not say what is in it. No type depends on the calendar. */
+function typeOfInput(source: string = "null"): ColumnType {
+  const names = eventNames(new Calendar("UTC", "monday"), { withItem: true });
+  return COLUMN_TYPES[compileExpression(source, names).type];
+}

@@ -1,0 +1,69 @@
+// A queue is in the order of arrival, and has repeats. These read it as a profile does.
+
+import type { Event } from "../../../core/event.ts";
+import { compareText } from "../../../core/json.ts";
+import type { Order } from "../../../core/order.ts";
+import type { Row, Store } from "../../../core/store.ts";
+import { mustWait, myTurn } from "../../../util/scheduler.ts";
+import { Repeats } from "../../profiles/rollups/duplicates.ts";
+import { StaleRollup } from "../../profiles/rollups/nodes.ts";
+import { Rollup } from "../../profiles/rollups/rollup.ts";
+import { byKey, type Item } from "../../profiles/rollups/tree.ts";
+import type { Entry, Place } from "../../storage/event-log.ts";
+
+const PAGE_EVENTS = 128;
+const ATTEMPTS_WITH_ROLLUPS = 3;
+
+/** For a whole queue that is in memory. */
+export async function rowsInOrder(store: Store, anchorKey: string, rows: Row[]): Promise<Event[]> {
+  const empty = Rollup.empty(store, anchorKey);
+  const copies: Entry[] = [];
+  for (const row of rows) {
+    if (mustWait()) await myTurn();
+    copies.push(...empty.queue.entriesIn(row));
+  }
+  // Only on a shared store can a row land late, and then the rollup says which copy counts.
+  const rollup = store.sharing ? await Rollup.load(store, anchorKey) : empty;
+  const entries = await new Repeats(store, rollup).withoutRepeats(copies).catch((error) => {
+    if (!(error instanceof StaleRollup)) throw error;
+    return new Repeats(store, empty).withoutRepeats(copies);
+  });
+  return entries.sort((a, b) => compareText(a.order, b.order)).map(({ event }) => event);
+}
+
+/** Follows the rollup's timeline, and goes on from the same event if the worker replaces it. */
+export async function* longQueueInOrder(store: Store, anchorKey: string): AsyncGenerator<Event[]> {
+  let after: Order = "";
+  for (let attempt = 1; ; attempt++) {
+    const rollup =
+      attempt > ATTEMPTS_WITH_ROLLUPS ? Rollup.empty(store, anchorKey) : await Rollup.load(store, anchorKey);
+    try {
+      for await (const page of placesAfter(rollup, after)) {
+        const entries = await rollup.queue.entriesAt(page.map(([, place]) => place));
+        yield page.flatMap(([, place]) => entries.get(place)?.event ?? []);
+        [after] = page.at(-1) as Item<Place>;
+        attempt = 0;
+      }
+      return;
+    } catch (error) {
+      if (!(error instanceof StaleRollup)) throw error;
+    }
+  }
+}
+
+async function* placesAfter(rollup: Rollup, start: Order): AsyncGenerator<Item<Place>[]> {
+  /** Last first. */
+  const tail: Item<Place>[] = [];
+  for await (const { entries } of rollup.tail([]))
+    for (const { order, place } of entries) if (order > start) tail.push([order, place]);
+  tail.sort(byKey).reverse();
+
+  for (let after = start; ; ) {
+    const rolled = await rollup.timeline().firstAfter(after, PAGE_EVENTS);
+    const page = [...rolled, ...tail.slice(-PAGE_EVENTS)].sort(byKey).slice(0, PAGE_EVENTS);
+    if (page.length === 0) return;
+    yield page;
+    [after] = page.at(-1) as Item<Place>;
+    while (tail.length > 0 && (tail.at(-1) as Item<Place>)[0] <= after) tail.pop();
+  }
+}

@@ -1,0 +1,58 @@
+import type { AudienceVerdict, Definitions } from "../../core/config/definitions.ts";
+import { isSameJson } from "../../core/json.ts";
+import type { Context } from "../context.ts";
+import { People } from "../identity/identity-resolver.ts";
+import type { Profile } from "../profiles/profile-snapshot.ts";
+import { quietProfiles, sampleOf } from "./sample.ts";
+
+const SAMPLED_PROFILES = 200;
+const SHOWN_PROFILES = 20;
+
+export interface Preview {
+  /** Null if none was chosen, or there is no such profile. */
+  chosen: { profile: Profile; audiences: AudienceVerdict[] } | null;
+  sample: {
+    size: number;
+    isEveryone: boolean;
+    /** How many of the sample would be in each, and are now; null for a new one. */
+    audiences: { name: string; members: number; membersNow: number | null }[];
+    /** Those whose audiences would change come first. */
+    profiles: Profile[];
+  };
+}
+
+/** What other attributes and audiences would make of the stored events. It writes nothing. */
+export async function preview(
+  context: Context,
+  definitions: Definitions,
+  ref: string | undefined,
+  signal: AbortSignal,
+): Promise<Preview> {
+  context.fleet.checkReady();
+  const current = quietProfiles(context);
+  const drafted = quietProfiles({ ...context, config: { ...context.config, definitions } });
+  const person = ref === undefined ? undefined : await new People(context).find(ref);
+  const chosen = person && (await drafted.observe(person, {}));
+
+  const { items, isEveryone } = await sampleOf(context, SAMPLED_PROFILES, signal, async (each) => {
+    const [before, after] = [await current.observe(each, {}), await drafted.observe(each, {})];
+    return before && after && { before: before.audiences, after };
+  });
+  const changes = ({ before, after }: (typeof items)[number]): number =>
+    Number(!isSameJson(before.toSorted(), after.audiences.toSorted()));
+  const audiences = definitions.audiences.map(({ name }) => ({
+    name,
+    members: items.filter(({ after }) => after.audiences.includes(name)).length,
+    membersNow: context.config.definitions.audiences.some((audience) => audience.name === name)
+      ? items.filter(({ before }) => before.includes(name)).length
+      : null,
+  }));
+  const profiles = items
+    .toSorted((a, b) => changes(b) - changes(a) || b.after.audiences.length - a.after.audiences.length)
+    .slice(0, SHOWN_PROFILES)
+    .map(({ after }) => after.profile);
+  return {
+    chosen: chosen ? { profile: chosen.profile, audiences: definitions.explain(chosen.subject) } : null,
+    sample: { size: items.length, isEveryone, audiences, profiles },
+  };
+}

@@ -1,0 +1,87 @@
+import { UserError } from "../../core/errors.ts";
+import type { Event } from "../../core/event.ts";
+import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
+import type { PartitionRow } from "../../core/store.ts";
+import type { Context } from "../context.ts";
+import { identifiersOf, linksIn, rowsOfLinks } from "../identity/relink.ts";
+import { filingsInTurn } from "../ingest/encoded-event.ts";
+import type { Filer } from "../ingest/event-writer.ts";
+import type { Marks } from "../jobs/marks.ts";
+import { discardRollup } from "../profiles/rollups/advance-rollup.ts";
+import { purgeEvents } from "../removal/purge.ts";
+import { decodeRow, queuePages } from "../storage/event-rows.ts";
+import { type Link, NAME_KEY } from "../storage/links.ts";
+
+// These bring stored events into line with changed identity rules. They run before the server listens, and can run
+// again after a crash.
+
+/** Gives stored events their links to identifiers of new types. Refuses if any would need another anchor. */
+export async function linkAddedTypes(context: Context, addedTypes: string[]): Promise<void> {
+  const { store } = context;
+  const isAdded = (identifier: Identifier): boolean => addedTypes.includes(typeNameOf(identifier));
+  const addedLinks = (rows: PartitionRow[]): Link[] =>
+    linksIn(context, rows).links.filter(({ other }) => isAdded(other.identifier));
+  let hasLinks = false;
+  // Nothing is written until all is known to fit, since the old configuration could not read the new links.
+  for await (const rows of store.walk("events")) {
+    const anchor = rows.flatMap((row) => rightAnchorsOfMisplaced(context, row)).find(isAdded);
+    if (anchor !== undefined) {
+      throw new UserError(
+        `The store holds events whose strongest identifier would be of the new identity type ${typeNameOf(anchor)}, ` +
+          "so they are filed in the wrong place for it. Remove that type, or use a new store.",
+      );
+    }
+    hasLinks ||= addedLinks(rows).length > 0;
+  }
+  if (!hasLinks) return;
+  for await (const rows of store.walk("events")) await store.write(rowsOfLinks(addedLinks(rows)));
+}
+
+/** Moves the events anchored on a value that is now ignored to their next strongest identifier. */
+export async function refileIgnored(context: Context, filer: Filer): Promise<void> {
+  for await (const rows of context.store.walk("links")) {
+    for (const { partition, key, value } of rows) {
+      if (key === NAME_KEY && !context.config.identity.counts(value))
+        await moveMisplaced(context, filer, partition);
+    }
+  }
+}
+
+/** For each event in a row that today's rules anchor elsewhere, that anchor. */
+export function rightAnchorsOfMisplaced(context: Context, { partition, value }: PartitionRow): Identifier[] {
+  return decodeRow(value).flatMap(
+    ({ event }) => identifiersIfMisplaced(context, partition, event)?.[0] ?? [],
+  );
+}
+
+/** Moves those of a queue's events that belong to another anchor. `marks` replaces what the work log says of them. */
+export async function moveMisplaced(
+  context: Context,
+  filer: Filer,
+  anchorKey: string,
+  marks?: Marks,
+): Promise<void> {
+  const { store, clock } = context;
+  const filingOf = filingsInTurn();
+  await discardRollup(store, anchorKey);
+  for await (const rows of queuePages(store, anchorKey, "")) {
+    const filings = rows
+      .flatMap(({ value }) => decodeRow(value))
+      .flatMap(({ event, position }) => {
+        const identifiers = identifiersIfMisplaced(context, anchorKey, event);
+        return identifiers ? [filingOf({ ...event, importedAt: clock() }, identifiers, position)] : [];
+      });
+    await filer.file(filings.map((filing) => ({ ...filing, marks: marks ?? filing.marks })));
+  }
+  await purgeEvents(context, anchorKey, ({ event }) =>
+    identifiersIfMisplaced(context, anchorKey, event) ? "gone" : "kept",
+  );
+}
+
+/** An event with no identifier left stays where it is, in no profile, so that a mistaken `ignore` loses nothing. */
+function identifiersIfMisplaced(context: Context, anchorKey: string, event: Event): Identifier[] | undefined {
+  const identifiers = identifiersOf(context, event);
+  return identifiers[0] !== undefined && context.keyOf(identifiers[0]) !== anchorKey
+    ? identifiers
+    : undefined;
+}

@@ -1,0 +1,145 @@
+import { type Identifier, type KeyOf, typeNameOf } from "../../core/identity/identifier.ts";
+import { LinkGraph, type Neighbourhood } from "../../core/identity/link-graph.ts";
+import type { IdentityRules } from "../../core/identity/rules.ts";
+import { Stitcher } from "../../core/identity/stitcher.ts";
+import { getOne, type Range, type Store, scanAll, scanOne, scanPages } from "../../core/store.ts";
+import { mapAtMost } from "../../util/groups.ts";
+import {
+  correctionsAt,
+  isLink,
+  type LinkRow,
+  linksOfType,
+  NAME_KEY,
+  nameRowKey,
+  readLinkRow,
+} from "../storage/links.ts";
+
+const FIRST_PAGE_ROWS = 64;
+const SEARCH_PAGE_ROWS = 1000;
+const PARALLEL_SCANS = 32;
+
+export interface Surroundings extends Neighbourhood {
+  /** The key's own identifier, even if it is now ignored. Undefined if no event has carried it. */
+  name: Identifier | undefined;
+  /** The rows that `linked` comes from. An outgoing link may have several, the earliest first. */
+  rows: LinkRow[];
+}
+
+/** Reads as much of the link graph as a question about identity needs. */
+export class Links {
+  readonly #store: Store;
+  readonly #rules: IdentityRules;
+  readonly #keyOf: KeyOf;
+  readonly #remembered: Map<string, Promise<Surroundings>> | undefined;
+
+  constructor(store: Store, rules: IdentityRules, keyOf: KeyOf, { remembers = false } = {}) {
+    this.#remembered = remembers ? new Map() : undefined;
+    this.#store = store;
+    this.#rules = rules;
+    this.#keyOf = keyOf;
+  }
+
+  /** Even if it is now ignored. */
+  nameOf(key: string): Promise<Identifier | undefined> {
+    return getOne(this.#store, nameRowKey(key));
+  }
+
+  /** Takes one trip to the store for each level of links. `about` is the first, if that has been read. */
+  async ask<Answer>(
+    question: (stitcher: Stitcher, graph: LinkGraph) => Answer,
+    { about, keyOf = this.#keyOf }: { about?: [Identifier, Neighbourhood]; keyOf?: KeyOf } = {},
+  ): Promise<Answer> {
+    const graph = new LinkGraph(this.#rules);
+    const readWanted = (): Promise<unknown> =>
+      mapAtMost([...graph.wanted], PARALLEL_SCANS, async (identifier) =>
+        graph.add(identifier, await this.around(keyOf(identifier))),
+      );
+    if (about) {
+      graph.add(...about);
+      graph.neighbours(about[0]);
+    }
+    for (;;) {
+      if (graph.wanted.size > 0) await readWanted();
+      const answer = question(new Stitcher(graph), graph);
+      if (graph.wanted.size === 0) return answer;
+    }
+  }
+
+  around(key: string): Promise<Surroundings> {
+    const around = this.#remembered?.get(key) ?? this.#read(key);
+    this.#remembered?.set(key, around);
+    return around;
+  }
+
+  /** The row that holds the time of a link from this anchor. */
+  async earliestRow(anchorKey: string, other: Identifier): Promise<LinkRow | undefined> {
+    const isIt = (row: LinkRow): boolean => row.kind === "outgoing" && row.other === other;
+    const near = (await this.around(anchorKey)).rows.find(isIt);
+    if (near) return near;
+    // The link is far past the anchor's limit.
+    const side = linksOfType(anchorKey, typeNameOf(other), "outgoing");
+    for await (const page of scanPages(this.#store, side, SEARCH_PAGE_ROWS)) {
+      const far = page.map(readLinkRow).find(isIt);
+      if (far) return far;
+    }
+    return undefined;
+  }
+
+  /** What it has read, by key, if it `remembers`. A read that has failed is left out. */
+  async remembered(): Promise<[key: string, around: Surroundings][]> {
+    const reads = [...(this.#remembered ?? [])].map(
+      async ([key, around]): Promise<[string, Surroundings]> => [key, await around],
+    );
+    return (await Promise.allSettled(reads)).flatMap((read) =>
+      read.status === "fulfilled" ? [read.value] : [],
+    );
+  }
+
+  async #read(partition: string): Promise<Surroundings> {
+    const first = await scanOne(this.#store, { table: "links", partition, limit: FIRST_PAGE_ROWS });
+    const name = first[0]?.key === NAME_KEY ? first[0].value : undefined;
+    const found =
+      first.length < FIRST_PAGE_ROWS
+        ? first.slice(name === undefined ? 0 : 1).map(readLinkRow)
+        : await this.#readLarge(partition, name);
+    const around: Surroundings = { name, linked: [], merged: [], unlinked: [], rows: [] };
+    for (const row of found) {
+      if (!this.#rules.counts(row.other)) continue;
+      if (isLink(row)) around.rows.push(row);
+      else around[row.kind === "merge" ? "merged" : "unlinked"].push(row.other);
+    }
+    const linked = around.rows.map(({ other }) => other);
+    around.linked = linked.length > 1 ? [...new Set(linked)] : linked;
+    return around;
+  }
+
+  /** Stops once past each type's limit, so a crowd of millions costs no more than one of eleven. */
+  async #readLarge(partition: string, name: Identifier | undefined): Promise<LinkRow[]> {
+    const corrections = (await scanAll(this.#store, correctionsAt(partition))).map(readLinkRow);
+    const { types } = this.#rules;
+    const ownRank = name === undefined ? undefined : types.indexOf(this.#rules.typeOf(name));
+    const sides = types.flatMap((type, rank) => {
+      // It is one more than past the limit, for an unlink that is only supposed.
+      const enough = type.limit + corrections.length + 2;
+      // An event is anchored on its strongest identifier, so links come in from stronger types and go out to weaker.
+      return (["incoming", "outgoing"] as const)
+        .filter((direction) =>
+          direction === "incoming" ? rank <= (ownRank ?? rank) : rank >= (ownRank ?? rank),
+        )
+        .map((direction) => this.#firstLinks(linksOfType(partition, type.name, direction), enough));
+    });
+    return corrections.concat(...(await Promise.all(sides)));
+  }
+
+  async #firstLinks(side: Range, enough: number): Promise<LinkRow[]> {
+    const rows: LinkRow[] = [];
+    const others = new Set<Identifier>();
+    for await (const page of scanPages(this.#store, side, enough)) {
+      for (const row of page.map(readLinkRow)) {
+        rows.push(row);
+        if (this.#rules.counts(row.other) && others.add(row.other).size === enough) return rows;
+      }
+    }
+    return rows;
+  }
+}

@@ -1,0 +1,162 @@
+import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
+import type { RowKey, Store } from "../../core/store.ts";
+import { BloomFilter } from "../../util/bloom-filter.ts";
+import { mapAtMost } from "../../util/groups.ts";
+import { quickHash } from "../../util/quick-hash.ts";
+import { myTurnAgain } from "../../util/scheduler.ts";
+import type { Context } from "../context.ts";
+import { seenRow } from "../profiles/rollups/duplicates.ts";
+import { type Head, headRow } from "../profiles/rollups/rollup.ts";
+import { copyNameOf, fingerprintOf, stampOf } from "../storage/event-log.ts";
+import { decodeRow, queuePages } from "../storage/event-rows.ts";
+import { nameRowKey } from "../storage/links.ts";
+import type { Stamp } from "../storage/sequence-ids.ts";
+import { pacedStore } from "../storage/throttled-store.ts";
+import type { Candidate } from "./event-preparer.ts";
+import { MetAnchors } from "./met-anchors.ts";
+
+const PARALLEL_SCANS = 32;
+/** Searching a row's text for this many ids costs less than parsing it. */
+const MAX_SEARCHED_IDS = 8;
+
+/** An anchor's share of one request. */
+interface Group {
+  anchor: Identifier;
+  hash: number;
+  /** By `copyNameOf`, the first copies that have not been found in the store. */
+  unfound: Map<string, Candidate>;
+}
+
+interface Located extends Group {
+  key: string;
+  /** Its rollup's watermark. */
+  through: Stamp;
+}
+
+/**
+ * Tells which events of one import the store has already. To read an anchor's tail for every request would cost
+ * far more than the writing. So it is read once, into a Bloom filter that also takes the import's own events, and
+ * again only when that filter answers "maybe". Only the store can call an event a repeat: one that is missed, as
+ * it came another way during the import, is stored twice and counts once.
+ */
+export class RepeatFinder {
+  readonly #store: Store;
+  readonly #keyOf: KeyOf;
+  readonly #events = new BloomFilter();
+  readonly #anchors = new MetAnchors();
+
+  constructor({ store, keyOf }: Context) {
+    this.#store = pacedStore(store, myTurnAgain);
+    this.#keyOf = keyOf;
+  }
+
+  /** The candidates that are no repeats. They must be stored before it is asked again. */
+  async newAmong(candidates: Candidate[]): Promise<Set<Candidate>> {
+    const groups = groupsOf(candidates);
+    const unmet: Group[] = [];
+    const doubtful: Group[] = [];
+    const rolledUp: Group[] = [];
+    for (const group of groups) {
+      const hadRollup = this.#anchors.hadRollup(group.hash);
+      let mayRepeat = false;
+      for (const name of group.unfound.keys()) if (this.#remember(group, name)) mayRepeat = true;
+      if (hadRollup === undefined) unmet.push(group);
+      else if (mayRepeat) doubtful.push(group);
+      else if (hadRollup) rolledUp.push(group);
+    }
+    await Promise.all([this.#meet(unmet), this.#search(doubtful), this.#searchRolledUp(rolledUp)]);
+    const fresh = new Set<Candidate>();
+    for (const { unfound } of groups) for (const candidate of unfound.values()) fresh.add(candidate);
+    return fresh;
+  }
+
+  async #meet(groups: Group[]): Promise<void> {
+    const names = await this.#store.get(groups.map(({ anchor }) => nameRowKey(this.#keyOf(anchor))));
+    const stored = await this.#locate(groups.filter((_, index) => names[index] !== undefined));
+    await this.#strikeSeen(stored);
+    await mapAtMost(stored, PARALLEL_SCANS, (group) => this.#strikeTail(group));
+    for (const { hash } of groups) this.#anchors.add(hash, false);
+    for (const { hash, through } of stored) this.#anchors.add(hash, through !== "");
+  }
+
+  async #search(groups: Group[]): Promise<void> {
+    const located = await this.#locate(groups);
+    await this.#strikeSeen(located);
+    await mapAtMost(located, PARALLEL_SCANS, async (group) => {
+      const { unfound } = group;
+      if (unfound.size > MAX_SEARCHED_IDS) return this.#strikeTail(group);
+      const ids = [...unfound.values()].map(({ id }) => JSON.stringify(id));
+      if (ids.length > 0) await this.#strikeTail(group, (row) => ids.some((id) => row.includes(id)));
+    });
+  }
+
+  /** What was rolled up before the import is not in the filter. A head is read only if `seen` speaks of it. */
+  async #searchRolledUp(groups: Group[]): Promise<void> {
+    const asked = groups.flatMap((group) => {
+      const key = this.#keyOf(group.anchor);
+      return [...group.unfound.values()].map((candidate) => ({ group, row: seenRowOf(key, candidate) }));
+    });
+    const places = await this.#store.get(asked.map(({ row }) => row));
+    const spokenOf = asked.filter((_, index) => places[index] !== undefined).map(({ group }) => group);
+    await this.#search([...new Set(spokenOf)]);
+  }
+
+  async #locate(groups: Group[]): Promise<Located[]> {
+    const keyed = groups.map((group) => ({ ...group, key: this.#keyOf(group.anchor) }));
+    const heads = await this.#store.get(keyed.map(({ key }) => headRow(key)));
+    return keyed.map((group, index) => {
+      const head = heads[index];
+      return { ...group, through: head === undefined ? "" : (JSON.parse(head) as Head).through };
+    });
+  }
+
+  async #strikeSeen(groups: Located[]): Promise<void> {
+    const asked = groups.flatMap((group) =>
+      group.through ? [...group.unfound].map(([name, candidate]) => ({ group, name, candidate })) : [],
+    );
+    const places = await this.#store.get(
+      asked.map(({ group, candidate }) => seenRowOf(group.key, candidate)),
+    );
+    for (const [index, { group, name }] of asked.entries()) {
+      const place = places[index];
+      if (place !== undefined && stampOf(place) <= group.through) group.unfound.delete(name);
+    }
+  }
+
+  async #strikeTail(group: Located, isWorthReading?: (row: string) => boolean): Promise<void> {
+    for await (const rows of queuePages(this.#store, group.key, group.through)) {
+      for (const { value } of rows) {
+        if (isWorthReading && !isWorthReading(value)) continue;
+        for (const { event } of decodeRow(value)) {
+          const name = copyNameOf(event);
+          this.#remember(group, name);
+          group.unfound.delete(name);
+        }
+      }
+    }
+  }
+
+  /** Whether it may have been known. */
+  #remember({ hash }: Group, name: string): boolean {
+    return this.#events.add(quickHash(name, hash));
+  }
+}
+
+function groupsOf(candidates: Candidate[]): Group[] {
+  const groups = new Map<Identifier, Group>();
+  for (const candidate of candidates) {
+    const anchor = candidate.filing.identifiers[0] as Identifier;
+    let group = groups.get(anchor);
+    if (!group) {
+      group = { anchor, hash: quickHash(anchor), unfound: new Map() };
+      groups.set(anchor, group);
+    }
+    const name = copyNameOf(candidate);
+    if (!group.unfound.has(name)) group.unfound.set(name, candidate);
+  }
+  return [...groups.values()];
+}
+
+function seenRowOf(anchorKey: string, candidate: Candidate): RowKey {
+  return seenRow(anchorKey, { fingerprint: fingerprintOf(candidate) });
+}

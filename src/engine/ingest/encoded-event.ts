@@ -1,0 +1,40 @@
+import type { Event } from "../../core/event.ts";
+import type { Identifier } from "../../core/identity/identifier.ts";
+import type { Json } from "../../core/json.ts";
+import { nameBit } from "../../core/name-bits.ts";
+import { parseTimestamp } from "../../core/timestamp.ts";
+import { Mark, type Marks } from "../jobs/marks.ts";
+import type { Dated } from "../removal/erased.ts";
+import { type Encoded, EventEncoder } from "../storage/event-encoder.ts";
+
+/** All that a commit needs of an event. */
+export interface Filing extends Dated, Encoded {
+  /** The anchor comes first. */
+  identifiers: Identifier[];
+  marks: Marks;
+}
+
+export type FilingOf = (
+  event: Event,
+  identifiers: Identifier[],
+  position: number,
+  statedTime?: Json,
+) => Filing;
+
+/** For events that will be filed together, in this order. */
+export function filingsInTurn(): FilingOf {
+  const encoder = new EventEncoder();
+  return (event, identifiers, position, statedTime) => {
+    const { encoded, like } = encoder.encode(event, position);
+    const marks = nameBit(event.event) | (event.importedAt ? Mark.IMPORTED : 0);
+    const { time } = event;
+    return {
+      identifiers,
+      encoded,
+      like,
+      marks,
+      time,
+      datedAt: Math.min(time, parseTimestamp(statedTime) ?? time),
+    };
+  };
+}

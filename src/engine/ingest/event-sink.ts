@@ -1,0 +1,62 @@
+import type { Event } from "../../core/event.ts";
+import { groupsWeighing, mapAtMost } from "../../util/groups.ts";
+import type { Context } from "../context.ts";
+import { People } from "../identity/identity-resolver.ts";
+import { Follower } from "../jobs/log-consumer.ts";
+import { rowsAddedBy, type WorkEntry, type WorkLog } from "../jobs/work-log.ts";
+import type { Job } from "../jobs/worker.ts";
+import { decodeRow } from "../storage/event-rows.ts";
+
+const EVENTS_PER_SEND = 1000;
+const PARALLEL_LOOKUPS = 32;
+
+export interface StitchedEvent {
+  profileId: string;
+  event: Event;
+}
+
+/** Resolves once the events are safe elsewhere. If it rejects, they are offered again. */
+export type SendEvents = (events: StitchedEvent[]) => Promise<void>;
+
+/** Hands on every stored event, at least once, with the id that its profile has by then. */
+export class EventOutlet implements Job {
+  readonly #context: Context;
+  readonly #follower: Follower;
+  readonly #people: People;
+  readonly #send: SendEvents | undefined;
+
+  /** With no `send`, another server does the sending. */
+  constructor(context: Context, log: WorkLog, send: SendEvents | undefined) {
+    this.#context = context;
+    this.#follower = new Follower(context, log, "events", { isEager: true });
+    this.#people = new People(context);
+    this.#send = send;
+  }
+
+  async step(): Promise<boolean> {
+    const send = this.#send;
+    if (!send) return false;
+    const hasMore = await this.#follower.read((entries) => this.#sendAll(entries, send));
+    await this.#follower.save();
+    return hasMore;
+  }
+
+  async #sendAll(entries: WorkEntry[], send: SendEvents): Promise<void> {
+    const added = entries.flatMap(rowsAddedBy);
+    for (const group of groupsWeighing(added, EVENTS_PER_SEND, ({ weight }) => weight)) {
+      const rows = group.map(({ row }) => row);
+      const anchorKeys = [...new Set(rows.map(({ partition }) => partition))];
+      const [values, people] = await Promise.all([
+        this.#context.store.get(rows),
+        mapAtMost(anchorKeys, PARALLEL_LOOKUPS, async (key) => [key, await this.#people.find(key)] as const),
+      ]);
+      const personOf = new Map(people);
+      // A row or a name is missing only if its commit failed. What counts of it is filed again.
+      const events = rows.flatMap(({ partition }, index) => {
+        const profileId = personOf.get(partition)?.id;
+        return profileId ? decodeRow(values[index] ?? "[]").map(({ event }) => ({ profileId, event })) : [];
+      });
+      if (events.length > 0) await send(events);
+    }
+  }
+}

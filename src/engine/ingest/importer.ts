@@ -1,0 +1,94 @@
+import type { Identifier } from "../../core/identity/identifier.ts";
+import type { Context } from "../context.ts";
+import { incomingRowKey, readLinkRow } from "../storage/links.ts";
+import { RepeatFinder } from "./duplicate-finder.ts";
+import type { Filing } from "./encoded-event.ts";
+import type { Candidate, Sorted } from "./event-preparer.ts";
+import type { Ingest, Receipt } from "./ingest.ts";
+
+/** Each takes 48 MB. One that is forgotten starts afresh, and only reads more. */
+const REMEMBERED_IMPORTS = 3;
+const IDLE_MS = 30_000;
+
+export type ImportCounts = Record<"stored" | "repeated" | "excluded" | "erased", number>;
+
+export interface ImportReceipt extends ImportCounts {
+  rejected: Receipt["rejected"];
+}
+
+/** Which request of which import. They are numbered in turn, and each is sent when the last is answered. */
+export interface Turn {
+  importId: string;
+  sequence: number;
+}
+
+interface Waiting {
+  finder: RepeatFinder;
+  nextSequence: number;
+  timer: NodeJS.Timeout;
+}
+
+/** Stores the events of files, leaving out those that the store has. */
+export class Importer {
+  readonly #context: Context;
+  readonly #ingest: Ingest;
+  readonly #waiting = new Map<string, Waiting>();
+
+  constructor(context: Context, ingest: Ingest) {
+    this.#context = context;
+    this.#ingest = ingest;
+  }
+
+  async add({ importId, sequence }: Turn, pieces: AsyncIterable<Sorted>): Promise<ImportReceipt> {
+    const waiting = this.#take(importId);
+    // After a gap, another server has stored events that this finder knows nothing of.
+    const finder = waiting?.nextSequence === sequence ? waiting.finder : new RepeatFinder(this.#context);
+    const receipt: ImportReceipt = { stored: 0, repeated: 0, excluded: 0, erased: 0, rejected: [] };
+    for await (const sorted of pieces) {
+      const kept = sorted.candidates.filter(({ filing }) => !this.#isErased(filing));
+      const fresh = await finder.newAmong(kept);
+      const linking = await this.#withNewLinks(kept.filter((candidate) => !fresh.has(candidate)));
+      const filings = kept.filter((each) => fresh.has(each) || linking.has(each)).map(({ filing }) => filing);
+      const { rejected } = await this.#ingest.store({ ...sorted, filings });
+      receipt.stored += fresh.size;
+      receipt.repeated += kept.length - fresh.size;
+      receipt.excluded += sorted.excluded;
+      receipt.erased += sorted.candidates.length - kept.length;
+      receipt.rejected = receipt.rejected.concat(rejected);
+    }
+    this.#keep(importId, finder, sequence + 1);
+    return receipt;
+  }
+
+  #isErased(filing: Filing): boolean {
+    const { erased, keyOf } = this.#context;
+    return !erased.isEmpty && erased.drops(keyOf(filing.identifiers[0] as Identifier), filing);
+  }
+
+  /** The links of every copy count, and so do their times. */
+  async #withNewLinks(repeats: Candidate[]): Promise<Set<Candidate>> {
+    const { store, keyOf } = this.#context;
+    const links = repeats.flatMap((repeat) => {
+      const [anchor, ...others] = repeat.filing.identifiers as [Identifier, ...Identifier[]];
+      return others.map((other) => ({ repeat, row: incomingRowKey(keyOf(other), anchor) }));
+    });
+    const values = await store.get(links.map(({ row }) => row));
+    const isKnown = ({ repeat, row }: (typeof links)[number], value: string | undefined): boolean =>
+      value !== undefined && (readLinkRow({ key: row.key, value }).time ?? 0) <= repeat.filing.time;
+    return new Set(links.filter((link, index) => !isKnown(link, values[index])).map(({ repeat }) => repeat));
+  }
+
+  #take(importId: string): Waiting | undefined {
+    const waiting = this.#waiting.get(importId);
+    clearTimeout(waiting?.timer);
+    this.#waiting.delete(importId);
+    return waiting;
+  }
+
+  #keep(importId: string, finder: RepeatFinder, nextSequence: number): void {
+    this.#take(importId);
+    const timer = setTimeout(() => this.#take(importId), IDLE_MS).unref();
+    this.#waiting.set(importId, { finder, nextSequence, timer });
+    for (const oldest of [...this.#waiting.keys()].slice(0, -REMEMBERED_IMPORTS)) this.#take(oldest);
+  }
+}

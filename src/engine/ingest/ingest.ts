@@ -1,0 +1,71 @@
+import type { Arrival, Event } from "../../core/event.ts";
+import { mustWait, myTurnAgain } from "../../util/scheduler.ts";
+import type { Context } from "../context.ts";
+import { type Sorted, Sorter } from "./event-preparer.ts";
+import type { Filer } from "./event-writer.ts";
+import type { RejectedLog, Rejection } from "./rejected.ts";
+
+/** An event's identifiers and rows, or its rejection, in memory. */
+export const EVENT_OVERHEAD_BYTES = 512;
+
+export interface Receipt extends Pick<Sorted, "asked"> {
+  /** Stored or excluded. */
+  accepted: number;
+  rejected: { index: number; reason: string }[];
+}
+
+/** Takes a request's events from the door to the disk, and counts what became of them. */
+export class Ingest {
+  readonly counts = { stored: 0, excluded: 0, rejected: 0 };
+  /** Junk values met, by identifier type. */
+  readonly junk = new Map<string, number>();
+  readonly #context: Context;
+  readonly #filer: Filer;
+  readonly #rejected: RejectedLog;
+
+  constructor(context: Context, filer: Filer, rejected: RejectedLog) {
+    this.#context = context;
+    this.#filer = filer;
+    this.#rejected = rejected;
+  }
+
+  /** Resolves once the good events are durable. */
+  receive(arrivals: Arrival[], receivedAt: number, askedBy?: Event["askedBy"]): Promise<Receipt> {
+    // Two functions, so that the parsed events are freed before the wait for the disk.
+    return this.sort(arrivals, receivedAt, askedBy).then(this.store);
+  }
+
+  /** `askedBy` goes with the one event of a request for a decision. `hold` is told of the memory that they take. */
+  async sort(
+    arrivals: Arrival[],
+    receivedAt: number,
+    askedBy?: Event["askedBy"],
+    hold?: (bytes: number) => void,
+  ): Promise<Sorted> {
+    hold?.(arrivals.length * EVENT_OVERHEAD_BYTES);
+    const sorter = new Sorter(this.#context.config, receivedAt, askedBy);
+    for (const [index, arrival] of arrivals.entries()) {
+      if (index > 0 && mustWait()) await myTurnAgain();
+      const filing = sorter.add(arrival, index);
+      if (filing) hold?.(filing.encoded.length);
+    }
+    return sorter.sorted;
+  }
+
+  readonly store = async ({ filings, rejections, excluded, junk, asked }: Sorted): Promise<Receipt> => {
+    const rejected = rejections.map(({ index, reason }) => ({ index, reason }));
+    for (const [type, count] of junk) this.junk.set(type, (this.junk.get(type) ?? 0) + count);
+    const filed = this.#filer.file(filings);
+    await (rejected.length > 0 ? Promise.all([filed, this.#rejected.add(rejections.splice(0))]) : filed);
+    this.counts.stored += filings.length;
+    this.counts.excluded += excluded;
+    this.counts.rejected += rejected.length;
+    return { accepted: filings.length + excluded, rejected, asked };
+  };
+
+  /** Keeps a body that could not be read at all. */
+  async reject(rejection: Rejection): Promise<void> {
+    await this.#rejected.add([rejection]);
+    this.counts.rejected++;
+  }
+}

@@ -1,0 +1,73 @@
+import { pause } from "../../util/sleep.ts";
+import type { Fleet } from "../coordination/coordinator.ts";
+import type { Stamp } from "../storage/sequence-ids.ts";
+import type { WorkLog } from "./work-log.ts";
+
+const LONE_IDLE_MS = 20;
+const LOOKS_PER_SETTLING = 20;
+const RETRY_MS = 1000;
+
+export type OnError = (error: unknown) => void;
+
+export interface Job {
+  /** How long to wait when nothing is due, if that is not the usual. */
+  idleMs?: number | undefined;
+  /** Does a bounded piece of what is due. Resolves to whether more is. `onError` is for a failure that it goes on past. */
+  step(onError: OnError): Promise<boolean>;
+  /** What is due that the work log does not show. */
+  backlog?(): Promise<number>;
+  /** Runs after the last step. */
+  finish?(): Promise<void>;
+}
+
+/** Runs the background's jobs, each at its own pace, so that one that is stuck holds up no other. */
+export class Worker {
+  readonly #jobs: Job[];
+  readonly #log: WorkLog;
+  readonly #idleMs: number;
+  readonly #stopping = new AbortController();
+  #running: Promise<void>[] = [];
+
+  constructor(fleet: Fleet, log: WorkLog, jobs: Job[]) {
+    this.#jobs = jobs;
+    this.#log = log;
+    this.#idleMs = Math.max(fleet.settlingMs / LOOKS_PER_SETTLING, LONE_IDLE_MS);
+  }
+
+  /** On all servers. Jobs are asked first, since they hand work on through the log. */
+  async backlog(): Promise<{ count: number; entries: Stamp[] }> {
+    const shares = await Promise.all(this.#jobs.map((job) => job.backlog?.() ?? 0));
+    const entries = await this.#log.unfinished();
+    return { count: shares.reduce((total, share) => total + share, entries.length), entries };
+  }
+
+  start(onError: OnError): void {
+    this.#running = this.#jobs.map((job) => this.#run(job, onError));
+  }
+
+  /** One step of each job, for a worker that has not been started. */
+  async step(): Promise<void> {
+    for (const job of this.#jobs)
+      await job.step((error) => {
+        throw error;
+      });
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    await Promise.all(this.#running);
+    await Promise.allSettled(this.#jobs.map((job) => job.finish?.()));
+  }
+
+  async #run(job: Job, onError: OnError): Promise<void> {
+    const { signal } = this.#stopping;
+    while (!signal.aborted) {
+      try {
+        if (!(await job.step(onError))) await pause(job.idleMs ?? this.#idleMs, signal);
+      } catch (error) {
+        onError(error);
+        await pause(RETRY_MS, signal);
+      }
+    }
+  }
+}

@@ -1,0 +1,172 @@
+import type { Definitions, Subject } from "../../core/config/definitions.ts";
+import { emptyResult, type Measure, type Measured } from "../../core/measure.ts";
+import { orderAt, timeOf } from "../../core/order.ts";
+import { NEVER } from "../../core/window.ts";
+import type { Entry } from "../storage/event-log.ts";
+import { Fold } from "./fold.ts";
+import type { Part, Rollup } from "./rollups/rollup.ts";
+
+/** Up to this weight of events are kept as they are, and each measure is worked out only if it is asked for. */
+const MAX_HELD_WEIGHT = 256;
+
+export interface Findings {
+  subject: Subject;
+  /** The keys that have events. Every figure comes from those. */
+  anchorKeys: string[];
+  eventCount: number;
+  firstSeen: number;
+  lastSeen: number;
+  /** Some events that no longer count may still be stored. */
+  hasExpired: boolean;
+}
+
+/** Is shown each event that is read from a queue, without repeats. */
+export type OnEntry = (anchorKey: string, entry: Entry) => void;
+
+interface Reading {
+  profileId: string;
+  now: number;
+  /** Events after `now` are left out. Rollups cannot tell which those are. */
+  isPast: boolean;
+  /** Events before this have expired, though one may still hold a trait. */
+  keptFrom: number;
+  onEntry: OnEntry | undefined;
+}
+
+/** Everything that a profile's events add up to, gathered one anchor at a time. */
+export class FigureReader {
+  readonly #definitions: Definitions;
+  readonly #reading: Reading;
+  readonly #results = new Map<string, Measured>();
+  /** The events so far, until there are folds. */
+  readonly #held: Entry[] = [];
+  #heldWeight = 0;
+  #folds: Fold[] | undefined;
+  readonly #anchorKeys: string[] = [];
+  #eventCount = 0;
+  #firstSeen = Number.POSITIVE_INFINITY;
+  #lastSeen = 0;
+  #hasExpired = false;
+
+  constructor(definitions: Definitions, reading: Reading) {
+    this.#definitions = definitions;
+    this.#reading = reading;
+  }
+
+  /** Resolves to the length of the tail that a rollup could have saved reading. */
+  async addAnchor(rollup: Rollup): Promise<number> {
+    const { now, isPast, keptFrom, onEntry } = this.#reading;
+    const isRolledUp = !isPast && rollup.stored !== undefined;
+    const parts = isRolledUp ? this.#addParts(rollup) : [undefined];
+    const countedThrough = isRolledUp ? rollup.head.through : "";
+    const rolledUp = isRolledUp && rollup.head.timeline.length > 0 ? this.#seeRolledUp(rollup) : undefined;
+    // Its failure is reported below, unless the tail fails first.
+    rolledUp?.catch(() => {});
+
+    let tailSize = 0;
+    for await (const { entries, size } of rollup.tail(parts)) {
+      tailSize += size;
+      this.#heldWeight += size;
+      const folds = this.#heldWeight > MAX_HELD_WEIGHT ? this.#allFolds() : this.#folds;
+      for (const entry of entries) {
+        const { event, stamp } = entry;
+        if (isPast && event.time > now) continue;
+        onEntry?.(rollup.anchorKey, entry);
+        if (event.time < keptFrom) this.#hasExpired = true;
+        else if (stamp > countedThrough) this.#see(1, event.time, event.time);
+        if (folds) feed(folds, entry, parts);
+        else this.#held.push(entry);
+      }
+    }
+    if (rolledUp || tailSize > 0) this.#anchorKeys.push(rollup.anchorKey);
+    if (rolledUp) await rolledUp;
+    return isPast ? 0 : tailSize;
+  }
+
+  /** Undefined if there were no events. */
+  async result(): Promise<Findings | undefined> {
+    if (this.#eventCount === 0) return undefined;
+    const { profileId, now } = this.#reading;
+    if (this.#folds) await this.#finish(this.#folds);
+    return {
+      subject: { profileId, now, resultOf: this.#resultOf },
+      anchorKeys: this.#anchorKeys,
+      eventCount: this.#eventCount,
+      firstSeen: this.#firstSeen,
+      lastSeen: this.#lastSeen,
+      hasExpired: this.#hasExpired,
+    };
+  }
+
+  #addParts(rollup: Rollup): (Part | undefined)[] {
+    const { now, keptFrom } = this.#reading;
+    return this.#allFolds().map((fold) => {
+      const part = rollup.partFor(fold.measure, now, keptFrom);
+      if (part) fold.addPart(rollup, part);
+      return part;
+    });
+  }
+
+  #allFolds(): Fold[] {
+    const { now, keptFrom } = this.#reading;
+    this.#folds ??= this.#definitions.measures.map((measure) => new Fold(measure, now, keptFrom));
+    for (const entry of this.#held.splice(0)) feed(this.#folds, entry, []);
+    return this.#folds;
+  }
+
+  async #finish(folds: Fold[]): Promise<void> {
+    // Running totals first: `since` starts where one of them says.
+    for (const fold of folds) if (fold.isTotal) this.#results.set(fold.measure.hash, fold.total());
+    const others = folds
+      .filter(({ isTotal }) => !isTotal)
+      .map(async (fold) => this.#results.set(fold.measure.hash, await fold.result(this.#startOf(fold))));
+    await Promise.all(others);
+  }
+
+  readonly #resultOf = (measure: Measure): Measured => {
+    const result = this.#results.get(measure.hash) ?? this.#resultOfHeld(measure);
+    this.#results.set(measure.hash, result);
+    return result;
+  };
+
+  #resultOfHeld(measure: Measure): Measured {
+    const { now, keptFrom } = this.#reading;
+    let fold: Fold | undefined;
+    for (const { event, order, nameBit } of this.#held) {
+      const match = measure.names & nameBit ? measure.match(event, order) : undefined;
+      if (!match) continue;
+      fold ??= new Fold(measure, now, keptFrom);
+      fold.addMatch(match);
+    }
+    return fold ? fold.resultOfMatches(this.#startOf(fold)) : emptyResult(measure);
+  }
+
+  #startOf({ measure: { since } }: Fold): string | undefined {
+    return since && (this.#resultOf(since).value as string);
+  }
+
+  async #seeRolledUp(rollup: Rollup): Promise<void> {
+    const { timeline } = rollup.head;
+    const range = { from: orderAt(this.#reading.keptFrom), until: orderAt(NEVER) };
+    const last = timeOf(timeline.at(-1)?.[1] ?? "");
+    this.#hasExpired ||= (timeline[0]?.[0] ?? "") < range.from;
+    const counts = await rollup.timeline().summaries(range, [], (order) => this.#see(0, timeOf(order), last));
+    for (const events of counts) this.#eventCount += events;
+  }
+
+  #see(events: number, first: number, last: number): void {
+    this.#eventCount += events;
+    this.#firstSeen = Math.min(this.#firstSeen, first);
+    this.#lastSeen = Math.max(this.#lastSeen, last);
+  }
+}
+
+/** `parts` are in the order of the folds, and say how much of the entry's queue each has had. */
+function feed(folds: Fold[], { event, order, stamp, nameBit }: Entry, parts: (Part | undefined)[]): void {
+  for (let index = 0; index < folds.length; index++) {
+    const fold = folds[index] as Fold;
+    if (!(fold.measure.names & nameBit) || stamp <= (parts[index]?.through ?? "")) continue;
+    const match = fold.measure.match(event, order);
+    if (match) fold.addMatch(match);
+  }
+}

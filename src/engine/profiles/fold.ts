@@ -1,0 +1,134 @@
+import { Accumulator } from "../../core/aggregates/accumulator.ts";
+import { count } from "../../core/aggregates/count.ts";
+import { isRunningTotal, type Match, type Measure, type Measured } from "../../core/measure.ts";
+import { type Order, orderAt, timeOf } from "../../core/order.ts";
+import { ALL_TIME, NEVER } from "../../core/window.ts";
+import { joined } from "../../util/groups.ts";
+import type { Part, Rollup } from "./rollups/rollup.ts";
+import type { KeyRange, Tree } from "./rollups/tree.ts";
+
+interface Rolled {
+  inputs: Tree<unknown, unknown>;
+  claims: Tree<Order, number>;
+  /** Inputs that lost their claim to an earlier event elsewhere. */
+  beaten: Order[];
+  /** With nothing to wait for, the window's edges are read while the tail is. */
+  summaries: Promise<unknown[]> | undefined;
+}
+
+type Claimant = Match | { order: Order; rolled: Rolled };
+
+/** One measure's result for one profile, from the rollups and tails of all its anchors. */
+export class Fold {
+  readonly measure: Measure;
+  readonly isTotal: boolean;
+  readonly #firstKept: Order;
+  readonly #now: number;
+  readonly #range: KeyRange;
+  readonly #summaries: Accumulator;
+  readonly #rolled: Rolled[] = [];
+  readonly #claimants = new Map<string, Claimant>();
+  /** With `since`, matches wait here until it is known where they start. */
+  readonly #undecided: Match[] = [];
+  /** The earliest input that is not before the range. */
+  #earliest: Order | undefined;
+
+  constructor(measure: Measure, now: number, keptFrom: number) {
+    this.#firstKept = orderAt(keptFrom);
+    const { from, until } = measure.window?.at(now) ?? ALL_TIME;
+    this.measure = measure;
+    this.isTotal = isRunningTotal(measure);
+    this.#now = now;
+    this.#range = { from: orderAt(from), until: orderAt(until) };
+    this.#summaries = new Accumulator(measure.aggregate);
+  }
+
+  addPart(rollup: Rollup, part: Part): void {
+    if ("total" in part) this.#summaries.add(part.total);
+    else this.#addTree(rollup.inputs(this.measure, part), rollup.claims(part));
+  }
+
+  addMatch(match: Match): void {
+    if (match.order < this.#firstKept && !this.isTotal) return;
+    if (match.claim !== undefined) this.#contest(match.claim, match);
+    else if (!this.measure.since) this.#count(match);
+    else if (match.order >= this.#range.from) this.#undecided.push(match);
+  }
+
+  /** The result of a running total, which has no trees to read. */
+  total(): Measured {
+    const { aggregate, window } = this.measure;
+    const changesAt = window && this.#earliest ? window.changesAt(this.#now, timeOf(this.#earliest)) : NEVER;
+    return { value: aggregate.result(this.#summaries.summary()), changesAt };
+  }
+
+  /** Only inputs after `since` count. */
+  async result(since: Order | undefined): Promise<Measured> {
+    this.#startAfter(since);
+    if (this.measure.claims) await this.#enterRolledClaims();
+    const rolled = await Promise.all(
+      this.#rolled.map(
+        ({ inputs, beaten, summaries }) => summaries ?? inputs.summaries(this.#range, beaten, this.#meet),
+      ),
+    );
+    for (const summary of joined(rolled)) this.#summaries.add(summary);
+    return this.#finish();
+  }
+
+  /** The same, for a fold that has been given no part. */
+  resultOfMatches(since: Order | undefined): Measured {
+    this.#startAfter(since);
+    return this.#finish();
+  }
+
+  #startAfter(since: Order | undefined): void {
+    if (since && since >= this.#range.from) this.#range.from = `${since}!`;
+  }
+
+  #finish(): Measured {
+    for (const match of this.#undecided) this.#count(match);
+    for (const winner of this.#claimants.values()) if ("summary" in winner) this.#count(winner);
+    return this.total();
+  }
+
+  #addTree(inputs: Rolled["inputs"], claims: Rolled["claims"]): void {
+    const mustWait = this.measure.claims || this.measure.since;
+    const summaries = mustWait ? undefined : inputs.summaries(this.#range, [], this.#meet);
+    // `result` reports its failure, unless the read has failed before that.
+    summaries?.catch(() => {});
+    this.#rolled.push({ inputs, claims, beaten: [], summaries });
+  }
+
+  /** The anchor with the most claims is asked only about the others', so its history is never listed. */
+  async #enterRolledClaims(): Promise<void> {
+    const [largest, ...others] = this.#rolled.toSorted((a, b) => claimCount(b) - claimCount(a));
+    const enter = async (rolled: Rolled, only?: string[]): Promise<void> => {
+      for (const [claim, order] of await rolled.claims.items(only))
+        if (order >= this.#firstKept) this.#contest(claim, { order, rolled });
+    };
+    await Promise.all(others.map((rolled) => enter(rolled)));
+    if (largest) await enter(largest, [...this.#claimants.keys()]);
+  }
+
+  #contest(claim: string, challenger: Claimant): void {
+    const holder = this.#claimants.get(claim);
+    const [winner, loser] =
+      holder && holder.order < challenger.order ? [holder, challenger] : [challenger, holder];
+    this.#claimants.set(claim, winner);
+    if (loser && "rolled" in loser) loser.rolled.beaten.push(loser.order);
+  }
+
+  #count({ order, summary }: Match): void {
+    if (order < this.#range.from) return;
+    this.#meet(order);
+    if (order < this.#range.until) this.#summaries.add(summary);
+  }
+
+  readonly #meet = (order: Order): void => {
+    if (this.#earliest === undefined || order < this.#earliest) this.#earliest = order;
+  };
+}
+
+function claimCount({ claims }: Rolled): number {
+  return count.merge(claims.root.map((branch) => branch[4]));
+}

@@ -1,0 +1,82 @@
+import type { Config } from "../../core/config/config.ts";
+import type { Figures, Outlook, Subject } from "../../core/config/definitions.ts";
+import { typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
+import type { Json } from "../../core/json.ts";
+import { IMPORTS } from "../../core/measure.ts";
+import { isoTime } from "../../core/timestamp.ts";
+import type { NamedPerson } from "../identity/identity-resolver.ts";
+import type { Findings } from "./attribute-reader.ts";
+
+export interface Profile extends Figures {
+  id: string;
+  identifiers: { type: string; value: string; shared: boolean }[];
+  eventCount: number;
+  firstSeen: string;
+  lastSeen: string;
+}
+
+/** A person's events at one moment. The background mostly needs only the audiences, so the rest waits to be asked for. */
+export class Observation {
+  readonly person: NamedPerson;
+  readonly subject: Subject;
+  readonly now: number;
+  readonly audiences: string[];
+  readonly outlook: Outlook;
+  readonly firstSeen: number;
+  readonly hasExpired: boolean;
+  readonly #config: Config;
+  readonly #findings: Findings;
+  #profile: Profile | undefined;
+
+  constructor(config: Config, person: NamedPerson, findings: Findings) {
+    const { subject, firstSeen, hasExpired } = findings;
+    const { audiences, outlook } = config.definitions.audiencesOf(subject);
+    outlook.changesAt = Math.min(outlook.changesAt, config.retention.expiryOf(firstSeen));
+    this.#config = config;
+    this.#findings = findings;
+    this.person = person;
+    this.subject = subject;
+    this.now = subject.now;
+    this.audiences = audiences;
+    this.outlook = outlook;
+    this.firstSeen = firstSeen;
+    this.hasExpired = hasExpired;
+  }
+
+  get anchorKeys(): string[] {
+    return this.#findings.anchorKeys;
+  }
+
+  get eventCount(): number {
+    return this.#findings.eventCount;
+  }
+
+  get imports(): Json {
+    return this.subject.resultOf(IMPORTS).value;
+  }
+
+  get profile(): Profile {
+    const { eventCount, firstSeen, lastSeen } = this.#findings;
+    this.#profile ??= {
+      id: this.person.id,
+      identifiers: this.#identifiers(),
+      ...this.#config.definitions.figuresOf(this.subject),
+      audiences: this.audiences,
+      eventCount,
+      firstSeen: isoTime(firstSeen),
+      lastSeen: isoTime(lastSeen),
+    };
+    return this.#profile;
+  }
+
+  #identifiers(): Profile["identifiers"] {
+    const shared = new Set(this.person.shared);
+    return [...new Set([...this.person.own, ...shared])]
+      .sort(this.#config.identity.compare)
+      .map((identifier) => ({
+        type: typeNameOf(identifier),
+        value: valueOfIdentifier(identifier),
+        shared: shared.has(identifier),
+      }));
+  }
+}

@@ -1,0 +1,186 @@
+import { laterText } from "../../../core/json.ts";
+import { isRunningTotal, type Match, type Measure } from "../../../core/measure.ts";
+import { type Order, orderAt, timeOf } from "../../../core/order.ts";
+import { getOne, MAX_SHARED_VALUE_BYTES, type Mutation, type Store } from "../../../core/store.ts";
+import { mapAtMost } from "../../../util/groups.ts";
+import { mustWait, myTurn } from "../../../util/scheduler.ts";
+import type { Context } from "../../context.ts";
+import type { Place } from "../../storage/event-log.ts";
+import type { Stamp } from "../../storage/sequence-ids.ts";
+import { seenRow } from "./duplicates.ts";
+import { EMPTY_HEAD, type Head, headRow, type Part, Rollup } from "./rollup.ts";
+import type { TreeShape } from "./tree.ts";
+
+/** Inputs are kept this long after they leave their window, for reads whose clock is a little behind. */
+const FLOOR_MARGIN_MS = 3_600_000;
+
+/** Past this a rollup stops growing, so that no sender can make the worker run out of memory. */
+const MAX_HEAD_CHARACTERS = 16 * 2 ** 20;
+
+export interface RollupTuning extends TreeShape {
+  /** A shorter tail is cheaper to read than to roll up. */
+  longTailEvents: number;
+  /** One step takes in about this many long tails, which bounds its memory and its pause. */
+  tailsPerStep: number;
+}
+
+export const DEFAULT_TUNING: RollupTuning = {
+  longTailEvents: 64,
+  tailsPerStep: 16,
+  leafItems: 64,
+  branches: 16,
+};
+
+export interface Step {
+  unfinished: boolean;
+  /** Deletes the nodes that the new head has replaced. */
+  garbage: Mutation[];
+}
+
+const NOTHING_TO_DO: Step = { unfinished: false, garbage: [] };
+
+/** Moves an anchor's rollup on over the next stretch of its queue, if it is behind. */
+export async function rollUp(
+  { store, config, clock, fleet, tuning }: Context,
+  anchorKey: string,
+): Promise<Step> {
+  const settledBefore = fleet.settledBefore();
+  const now = clock();
+  const keptFrom = config.retention.keptFrom(now);
+  const rollup = await Rollup.load(store, anchorKey);
+  const { head, nodes } = rollup;
+  const growing = config.definitions.measures.map((measure) => ({
+    measure,
+    part: rollup.partFor(measure, now, keptFrom) ?? { through: "", floor: 0 },
+    matches: [] as Match[],
+  }));
+  const parts = growing.map(({ part }) => part);
+  // Servers with other definitions still read their own parts, though only they can move them on.
+  const { hashes } = await fleet.measuresOfOthers();
+  const foreign = Object.entries(head.parts).filter(
+    ([hash]) => hashes.includes(hash) && !growing.some(({ measure }) => measure.hash === hash),
+  );
+  const kept = [...parts, ...foreign.map(([, part]) => part)];
+  const outdated = Object.values(head.parts).filter((part) => !kept.includes(part));
+  const longTail = rollup.longTail(tuning.longTailEvents);
+  const stepSize = Math.max(longTail, tuning.longTailEvents * tuning.tailsPerStep);
+  if (outdated.length === 0 && (rollup.stored?.length ?? 0) > MAX_HEAD_CHARACTERS) return NOTHING_TO_DO;
+
+  const places = new Map<Order, Place>();
+  const seen: Mutation[] = [];
+  let through: Stamp = "";
+  let size = 0;
+  for await (const slice of rollup.tail(parts, settledBefore)) {
+    if (mustWait()) await myTurn();
+    for (const entry of slice.entries) {
+      if (entry.stamp > head.through) {
+        places.set(entry.order, entry.place);
+        seen.push({ ...seenRow(anchorKey, entry), value: entry.place });
+      }
+      for (const { measure, part, matches } of growing) {
+        const isDue = measure.names & entry.nameBit && entry.stamp > part.through;
+        const match = isDue ? measure.match(entry.event, entry.order) : undefined;
+        if (match) matches.push(match);
+      }
+    }
+    through = slice.through;
+    size += slice.size;
+    if (size >= stepSize) break;
+  }
+  const isUneven = outdated.length > 0 || parts.some((part) => part.through !== head.through);
+  if (size < longTail && !isUneven) return NOTHING_TO_DO;
+
+  nodes.beginEdit(now);
+  for (const part of outdated) await rollup.discardPart(part);
+  const timeline = await rollup.timeline().edit(places, tuning);
+  const next: Head = {
+    through: laterText(head.through, through),
+    timeline,
+    parts: Object.fromEntries(foreign),
+  };
+  for (const { measure, part, matches } of growing) {
+    if (mustWait()) await myTurn();
+    const grown = await grow(rollup, measure, part, matches, { now, keptFrom }, tuning);
+    next.parts[measure.hash] = { ...grown, through: laterText(part.through, through) };
+  }
+
+  const value = JSON.stringify(next);
+  if (store.sharing && [{ value }, ...nodes.created].some(isTooLargeToShare)) return NOTHING_TO_DO;
+  // The head goes last, so it never names a row that is not there.
+  await store.write([...seen, ...nodes.created]);
+  if (!(await store.compareAndSet(rollup.row, rollup.stored, value))) {
+    return { unfinished: true, garbage: nodes.created.map((row) => ({ ...row, value: undefined })) };
+  }
+  return { unfinished: size >= stepSize, garbage: nodes.replaced };
+}
+
+async function grow(
+  rollup: Rollup,
+  measure: Measure,
+  part: Part,
+  matches: Match[],
+  { now, keptFrom }: Record<"now" | "keptFrom", number>,
+  shape: TreeShape,
+): Promise<Part> {
+  if (isRunningTotal(measure)) {
+    const summaries = matches.map(({ summary }) => summary);
+    return {
+      ...part,
+      total: measure.aggregate.merge("total" in part ? [part.total, ...summaries] : summaries),
+    };
+  }
+
+  const claims = rollup.claims(part);
+  const holders = new Map(await claims.items(matches.flatMap(({ claim }) => claim ?? [])));
+  const firstKept = orderAt(keptFrom);
+  let firstWin = part.keptWithin?.[1] ?? Number.MAX_SAFE_INTEGER;
+  const newHolders = new Map<string, Order>();
+  const changes = new Map<Order, unknown>();
+  for (const { order, summary, claim } of matches) {
+    if (claim !== undefined) {
+      if (order < firstKept) continue;
+      const known = newHolders.get(claim) ?? holders.get(claim);
+      const holder = known !== undefined && known >= firstKept ? known : undefined;
+      if (holder !== undefined) firstWin = Math.min(firstWin, timeOf(holder), timeOf(order));
+      if (holder !== undefined && holder < order) continue;
+      if (holder !== undefined) changes.set(holder, undefined);
+      newHolders.set(claim, order);
+    }
+    changes.set(order, summary);
+  }
+
+  const floor = Math.max(part.floor, (measure.window?.at(now).from ?? 0) - FLOOR_MARGIN_MS);
+  return {
+    ...part,
+    floor,
+    keptWithin: measure.claims && keptFrom > 0 ? [keptFrom, firstWin] : undefined,
+    claims: await claims.edit(newHolders, shape),
+    inputs: await rollup.inputs(measure, part).edit(changes, shape, orderAt(floor)),
+  };
+}
+
+function isTooLargeToShare({ value = "" }: { value: string | undefined }): boolean {
+  return Buffer.byteLength(value) > MAX_SHARED_VALUE_BYTES;
+}
+
+/**
+ * The head goes first, so that a crash part-way leaves only rows that nothing names. A blank one in its place
+ * also stops a first rollup that is under way from being installed.
+ */
+export async function discardRollup(
+  store: Store,
+  anchorKey: string,
+  { leavesBlank = false } = {},
+): Promise<void> {
+  const row = headRow(anchorKey);
+  const blank = leavesBlank ? JSON.stringify({ ...EMPTY_HEAD, nonce: Math.random() }) : undefined;
+  for (let head = await getOne(store, row); head !== blank; head = await getOne(store, row)) {
+    if (await store.compareAndSet(row, head, blank)) break;
+  }
+  await store.deleteRange({ table: "nodes", partition: anchorKey });
+}
+
+export async function discardAllRollups(store: Store): Promise<void> {
+  for await (const heads of store.walk("rollups"))
+    await mapAtMost(heads, 16, ({ partition }) => discardRollup(store, partition));
+}

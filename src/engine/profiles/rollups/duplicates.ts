@@ -1,0 +1,59 @@
+import type { RowKey, Store } from "../../../core/store.ts";
+import { copyNameOf, type Entry, type Place, stampOf } from "../../storage/event-log.ts";
+import { StaleRollup } from "./nodes.ts";
+import type { Rollup } from "./rollup.ts";
+
+const MAX_KEPT_NAME = 100;
+
+/** Holds the place of the copy that a rollup took in. It is written before the head, which may then lose. */
+export function seenRow(anchorKey: string, { fingerprint }: Pick<Entry, "fingerprint">): RowKey {
+  return { table: "seen", partition: anchorKey, key: fingerprint };
+}
+
+/** Picks the one copy of each event that counts, in one pass along a queue. */
+export class Repeats {
+  readonly #store: Store;
+  readonly #rollup: Rollup;
+  readonly #metInTail = new Set<string>();
+
+  constructor(store: Store, rollup: Rollup) {
+    this.#store = store;
+    this.#rollup = rollup;
+  }
+
+  async withoutRepeats(copies: Entry[]): Promise<Entry[]> {
+    const { anchorKey, head } = this.#rollup;
+    const seen = head.through ? await this.#store.get(copies.map((copy) => seenRow(anchorKey, copy))) : [];
+    if (this.#store.sharing) await this.#check(copies, seen);
+    return copies.filter((copy, index) => {
+      const taken = seen[index];
+      if (taken !== undefined && stampOf(taken) <= head.through) return taken === copy.place;
+      // One that is behind the watermark and was not taken in landed late, so it was never acknowledged.
+      if (copy.stamp <= head.through) return false;
+      const met = this.#metInTail.size;
+      // A name can be long, and a tail too.
+      const name = copy.event.event.length > MAX_KEPT_NAME ? copy.fingerprint : copyNameOf(copy.event);
+      return this.#metInTail.add(name).size > met;
+    });
+  }
+
+  /**
+   * Two attempts at a rollup can take different copies, if a late one lands between them, and `seen` may
+   * keep the loser's. So where it speaks of a copy in the tail, the head's timeline has to agree.
+   */
+  async #check(copies: Entry[], seen: (Place | undefined)[]): Promise<void> {
+    const { anchorKey, head, queue } = this.#rollup;
+    const spokenOf = copies.flatMap((copy, index) => {
+      const taken = seen[index];
+      return taken === undefined || copy.stamp <= head.through
+        ? []
+        : [{ copy, taken: stampOf(taken) <= head.through ? taken : undefined }];
+    });
+    if (spokenOf.length === 0) return;
+    const firsts = await queue.entriesAt(spokenOf.flatMap(({ taken }) => taken ?? []));
+    const orders = spokenOf.map(({ copy, taken = "" }) => (firsts.get(taken) ?? copy).order);
+    const held = new Map(await this.#rollup.timeline().items(orders));
+    const wrong = spokenOf.find(({ taken }, index) => held.get(orders[index] as string) !== taken);
+    if (wrong) throw new StaleRollup(seenRow(anchorKey, wrong.copy));
+  }
+}

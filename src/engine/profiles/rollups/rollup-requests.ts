@@ -1,0 +1,37 @@
+import type { Marks } from "../../jobs/marks.ts";
+import type { WorkLog } from "../../jobs/work-log.ts";
+import type { Job } from "../../jobs/worker.ts";
+
+const MAX_WAITING = 10_000;
+
+/** Asks for anchors to be rolled up. A nudge that is lost costs only speed, and the next read repeats it. */
+export interface Nudges {
+  /** `why` is `LONG` or `BROKEN`. */
+  nudge(anchorKey: string, why: Marks): void;
+}
+
+/** Sends nudges through the work log, to whichever server holds the anchor's shard. */
+export class PostedNudges implements Nudges, Job {
+  readonly #log: WorkLog;
+  readonly #waiting = new Map<string, Marks>();
+
+  constructor(log: WorkLog) {
+    this.#log = log;
+  }
+
+  nudge(anchorKey: string, why: Marks): void {
+    if (this.#waiting.size < MAX_WAITING)
+      this.#waiting.set(anchorKey, why | (this.#waiting.get(anchorKey) ?? 0));
+  }
+
+  async backlog(): Promise<number> {
+    return this.#waiting.size;
+  }
+
+  async step(): Promise<boolean> {
+    const nudges = [...this.#waiting];
+    await this.#log.post(nudges.map(([anchorKey, why]) => [anchorKey, 0, why]));
+    for (const [anchorKey] of nudges) this.#waiting.delete(anchorKey);
+    return false;
+  }
+}

@@ -1,0 +1,32 @@
+import { UUID } from "../../core/identity/identifier.ts";
+import { getOne } from "../../core/store.ts";
+import type { Context } from "../context.ts";
+import { nameRowKey } from "../storage/links.ts";
+import type { Profile } from "./profile-snapshot.ts";
+import type { Profiles } from "./profiles.ts";
+
+/** The profiles that a whole value names: as one of any type, as `type:value`, or as a profile's id. */
+export async function search(
+  { store, config, keyOf }: Context,
+  profiles: Profiles,
+  typed: string,
+): Promise<Profile[]> {
+  const text = typed.trim();
+  const { identity } = config;
+  const identifiers = [text, ...identity.types.map(({ name }) => `${name}:${text}`)].flatMap(
+    (each) => identity.parse(each) ?? [],
+  );
+  const keys = [...(UUID.test(text) ? [text.toLowerCase()] : []), ...identifiers.map(keyOf)];
+  const found = await Promise.all(
+    keys.map(async (key) => ((await getOne(store, nameRowKey(key))) === undefined ? [] : profilesAt(key))),
+  );
+  return [...new Map(found.flat().map((profile) => [profile.id, profile])).values()];
+
+  /** A shared identifier leads to everyone who shares it, too. */
+  async function profilesAt(key: string): Promise<Profile[]> {
+    const refs = [key, ...(await profiles.sharersOf(key))];
+    return (await Promise.all(refs.map((ref) => profiles.read(ref)))).filter(
+      (profile) => profile !== undefined,
+    );
+  }
+}

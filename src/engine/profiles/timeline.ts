@@ -1,0 +1,120 @@
+import type { Event } from "../../core/event.ts";
+import { compareText } from "../../core/json.ts";
+import { type Order, orderAt } from "../../core/order.ts";
+import { isoTime } from "../../core/timestamp.ts";
+import { groupBy, groupsOf } from "../../util/groups.ts";
+import type { Place, Queue } from "../storage/event-log.ts";
+import type { Page, PageRequest } from "../storage/page.ts";
+import type { Rollup } from "./rollups/rollup.ts";
+
+/** A page ends early once its events are this large, whatever its limit. */
+const MAX_PAGE_CHARACTERS = 8 * 2 ** 20;
+const PARALLEL_GETS = 32;
+/** How many events one page looks through for those that are wanted. */
+const SEARCHED_EVENTS = 1000;
+
+export type ShownEvent = Omit<Event, "time" | "receivedAt" | "importedAt" | "askedBy"> & {
+  time: string;
+  receivedAt: string;
+};
+
+export interface TimelineRequest extends PageRequest {
+  isOldestFirst?: boolean;
+  /** Times: from this one, up to but not including that. */
+  from?: number | undefined;
+  until?: number | undefined;
+  /** With it, a page can be short, or empty, and still have a next one. */
+  wanted?: ((event: Event) => boolean) | undefined;
+}
+
+interface Candidate {
+  order: Order;
+  queue: Queue;
+  place: Place;
+}
+
+/** One page of a profile's events, by default newest first, gathered one anchor at a time. */
+export class TimelineReader {
+  readonly #request: TimelineRequest;
+  readonly #firstKept: Order;
+  /** Both bounds are exclusive. */
+  readonly #after: Order;
+  readonly #before: Order;
+  readonly #maxExamined: number;
+  /** One more than are examined, to know whether another page follows. */
+  #nearest: Candidate[] = [];
+  #hasEvents = false;
+
+  constructor(request: TimelineRequest, keptFrom: number) {
+    const { limit, cursor, isOldestFirst, from = 0, until = Number.POSITIVE_INFINITY, wanted } = request;
+    const [start, end] = [orderAt(Math.max(from, keptFrom)), orderAt(until)];
+    this.#request = request;
+    this.#firstKept = orderAt(keptFrom);
+    this.#after = cursor && isOldestFirst && cursor > start ? cursor : start;
+    this.#before = cursor && !isOldestFirst && cursor < end ? cursor : end;
+    this.#maxExamined = wanted ? Math.max(limit, SEARCHED_EVENTS) : limit;
+  }
+
+  /** Resolves to the length of the anchor's tail. */
+  async addAnchor(rollup: Rollup): Promise<number> {
+    const { queue } = rollup;
+    const rolled = await (this.#request.isOldestFirst
+      ? rollup.timeline().firstAfter(this.#after, this.#maxExamined + 1)
+      : rollup.timeline().lastBefore(this.#before, this.#maxExamined + 1));
+    this.#offer(rolled.map(([order, place]) => ({ order, queue, place })));
+    let tailSize = 0;
+    for await (const { entries, size } of rollup.tail([])) {
+      tailSize += size;
+      this.#hasEvents ||= entries.some(({ order }) => order >= this.#firstKept);
+      this.#offer(entries.map(({ order, place }) => ({ order, queue, place })));
+    }
+    this.#hasEvents ||= rollup.head.timeline.some(([, last]) => last >= this.#firstKept);
+    return tailSize;
+  }
+
+  /** Undefined if there were no events. */
+  async result(): Promise<Page<ShownEvent> | undefined> {
+    if (!this.#hasEvents) return undefined;
+    const { limit, wanted = () => true } = this.#request;
+    const items: ShownEvent[] = [];
+    let characters = 0;
+    let examined = 0;
+    const page = (): Page<ShownEvent> => ({
+      items,
+      next: this.#nearest.length > examined ? this.#nearest[examined - 1]?.order : undefined,
+    });
+    for (const group of groupsOf(this.#nearest.slice(0, this.#maxExamined), PARALLEL_GETS)) {
+      if (characters > MAX_PAGE_CHARACTERS) break;
+      for (const event of await eventsOf(group)) {
+        if (event && wanted(event)) {
+          if (items.length === limit) return page();
+          items.push(shown(event));
+          characters += JSON.stringify(event).length;
+        }
+        examined++;
+      }
+    }
+    return page();
+  }
+
+  #offer(candidates: Candidate[]): void {
+    const direction = this.#request.isOldestFirst ? 1 : -1;
+    this.#nearest = this.#nearest
+      .concat(candidates.filter(({ order }) => order > this.#after && order < this.#before))
+      .sort((a, b) => direction * compareText(a.order, b.order))
+      .slice(0, this.#maxExamined + 1);
+  }
+}
+
+export function shown({ importedAt, askedBy, ...event }: Event): ShownEvent {
+  return { ...event, time: isoTime(event.time), receivedAt: isoTime(event.receivedAt) };
+}
+
+/** Undefined for one that has just been purged. */
+async function eventsOf(candidates: Candidate[]): Promise<(Event | undefined)[]> {
+  const reads = [...groupBy(candidates, ({ queue }) => queue)].map(
+    async ([queue, share]) => [queue, await queue.entriesAt(share.map(({ place }) => place))] as const,
+  );
+  const entries = new Map(await Promise.all(reads));
+  return candidates.map(({ queue, place }) => entries.get(queue)?.get(place)?.event);
+}

@@ -1,0 +1,116 @@
+import { type Range, type Row, scanOne, scanPages } from "../../core/store.ts";
+import { Batcher } from "../../util/batcher.ts";
+import { groupsOf, joined } from "../../util/groups.ts";
+import { mustWait, myTurn } from "../../util/scheduler.ts";
+import type { Context } from "../context.ts";
+import type { Page, PageRequest } from "./page.ts";
+import { newestFirst, type Stamp, stampAt } from "./sequence-ids.ts";
+
+/** Old ones are deleted this many at a time, as one range. */
+const TRIMMED_TOGETHER = 1000;
+/** Few enough that reading them does not hold the thread for long. */
+const PAGE_ROWS = 128;
+
+/** A log of JSON values in which new ones push out the oldest, so that it cannot fill the disk. */
+export class LatestRows<Item> {
+  readonly #context: Context;
+  readonly #range: Range;
+  readonly #kept: number;
+  readonly #commits = new Batcher<string[]>((requests) => this.#commit(joined(requests).slice(-this.#kept)));
+  /** Oldest first. Other servers add more, so whatever is older than enough of these can surely go. */
+  #knownKeys: string[] | undefined;
+
+  constructor(context: Context, range: Range, kept: number) {
+    this.#context = context;
+    this.#range = range;
+    this.#kept = kept;
+  }
+
+  add(items: Item[]): Promise<void> {
+    return this.#commits.submit(items.map((item) => JSON.stringify(item)));
+  }
+
+  /** Newest first. A cursor is how many have been listed, and the key of the last. */
+  async list({ limit, cursor = "0 " }: PageRequest): Promise<Page<Item>> {
+    const [count, after] = cursor.split(" ");
+    const listed = Math.min(Number(count) || 0, this.#kept - 1);
+    const rows = await scanOne(this.#context.store, {
+      ...this.#range,
+      after,
+      limit: Math.min(limit + 1, this.#kept - listed),
+    });
+    return {
+      items: rows.slice(0, limit).map(({ value }) => JSON.parse(value)),
+      next: rows.length > limit ? `${listed + limit} ${rows[limit - 1]?.key}` : undefined,
+    };
+  }
+
+  async remove(isDoomed: (item: Item) => boolean): Promise<void> {
+    for await (const rows of scanPages(this.#context.store, this.#range, PAGE_ROWS))
+      await this.#removeFrom(rows, isDoomed);
+  }
+
+  /** As `remove`, but it reads only the rows with these keys. */
+  async removeAmong(keys: string[], isDoomed: (item: Item) => boolean): Promise<void> {
+    for (const group of groupsOf(keys, PAGE_ROWS)) {
+      const values = await this.#context.store.get(group.map((key) => ({ ...this.#range, key })));
+      const rows = group.map((key, index) => ({ key, value: values[index] }));
+      await this.#removeFrom(
+        rows.filter((row): row is Row => row.value !== undefined),
+        isDoomed,
+      );
+    }
+  }
+
+  /** Visits the rows from a stamp on. Resolves to the stamp from which a later call must go on, so as to miss none. */
+  async visitSince(since: Stamp, visit: (row: Row) => void): Promise<Stamp> {
+    const { store, stamps, clock, fleet } = this.#context;
+    // Other servers' rows land late, and their clocks differ a little.
+    const next = store.sharing ? stampAt(clock() - 2 * fleet.settlingMs) : stamps.next();
+    // This waits for a commit of our own that has an earlier stamp.
+    await this.#commits.submit([]).catch(() => {});
+    const range = { ...this.#range, before: since ? newestFirst(since) : undefined };
+    for await (const rows of scanPages(store, range, PAGE_ROWS)) {
+      for (const row of rows) {
+        if (mustWait()) await myTurn();
+        visit(row);
+      }
+    }
+    return next;
+  }
+
+  idle(): Promise<void> {
+    return this.#commits.idle();
+  }
+
+  async #removeFrom(rows: Row[], isDoomed: (item: Item) => boolean): Promise<void> {
+    const doomed: string[] = [];
+    for (const { key, value } of rows) {
+      if (mustWait()) await myTurn();
+      if (isDoomed(JSON.parse(value))) doomed.push(key);
+    }
+    if (doomed.length > 0)
+      await this.#context.store.write(doomed.map((key) => ({ ...this.#range, key, value: undefined })));
+  }
+
+  async #commit(values: string[]): Promise<void> {
+    if (values.length === 0) return;
+    const { store, stamps, fleet } = this.#context;
+    fleet.checkReady();
+    this.#knownKeys ??= await this.#storedKeys();
+    const rows = values.map((value) => ({ ...this.#range, key: newestFirst(stamps.next()), value }));
+    await store.write(rows);
+    for (const { key } of rows) this.#knownKeys.push(key);
+    if (this.#knownKeys.length < this.#kept + TRIMMED_TOGETHER) return;
+    this.#knownKeys = this.#knownKeys.sort().slice(0, this.#kept).reverse();
+    await store.deleteRange({ ...this.#range, after: this.#knownKeys[0] });
+  }
+
+  async #storedKeys(): Promise<string[]> {
+    const keys: string[] = [];
+    for await (const rows of scanPages(this.#context.store, this.#range, TRIMMED_TOGETHER)) {
+      if (keys.push(...rows.map(({ key }) => key)) >= this.#kept + TRIMMED_TOGETHER) break;
+    }
+    return keys.reverse();
+  }
+}

@@ -1,0 +1,130 @@
+import type { Event } from "../../core/event.ts";
+import { isObject, isSameJson, type Json } from "../../core/json.ts";
+
+/** Reading a row can then take only so many times its size in memory. */
+const MAX_BASIS_CHARACTERS = 4096;
+
+type Own = [
+  position: number,
+  id: Event["id"],
+  type: Event["type"],
+  event: Event["event"],
+  time: Event["time"],
+];
+
+type Whole = [
+  ...Own,
+  receivedAt: Event["receivedAt"],
+  source: Event["source"],
+  ids: Event["ids"],
+  properties: Event["properties"],
+  traits: Event["traits"],
+  context: Event["context"],
+  rare?: Pick<Event, "name" | "groupId" | "importedAt" | "askedBy">,
+];
+
+/** In all else it is like the event before it, as most events of one visit are. `page` is the context's. */
+type Short = [...Own, properties: Event["properties"], page?: Json];
+
+const MAX_SHORT_FIELDS = 7;
+
+export type Fields = Whole | Short;
+
+export interface Encoded {
+  /** JSON escapes NUL and lone surrogates, so the text is safe in any store. */
+  encoded: string;
+  /** Set if `encoded` is short: the whole event that it is like. */
+  like?: string | undefined;
+}
+
+/** Encodes events one after another, each as shortly as those before it allow. */
+export class EventEncoder {
+  #basis: { event: Event; encoded: string } | undefined;
+
+  encode(event: Event, position: number): Encoded {
+    const basis = this.#basis;
+    if (basis && isAlike(basis.event, event))
+      return { encoded: encodeShort(event, position), like: basis.encoded };
+    const encoded = encodeWhole(event, position);
+    this.#basis = encoded.length <= MAX_BASIS_CHARACTERS ? { event, encoded } : undefined;
+    return { encoded, like: undefined };
+  }
+}
+
+/** For a short one that cannot follow the event that it is like. */
+export function inWhole({ encoded, like }: Encoded): string {
+  if (like === undefined) return encoded;
+  const fields: Short = JSON.parse(encoded);
+  return encodeWhole(decodeEvent(fields, decodeEvent(JSON.parse(like), undefined)), fields[0]);
+}
+
+export function decodeEvent(fields: Fields, before: Event | undefined): Event {
+  const isShort = fields.length <= MAX_SHORT_FIELDS;
+  const whole = fields as Whole;
+  const like = (isShort ? before : whole[11]) as Event | undefined;
+  const event: Event = {
+    id: fields[1],
+    type: fields[2],
+    event: fields[3],
+    time: fields[4],
+    receivedAt: isShort ? (like as Event).receivedAt : whole[5],
+    source: isShort ? (like as Event).source : whole[6],
+    ids: isShort ? (like as Event).ids : whole[7],
+    properties: isShort ? fields[5] : whole[8],
+    traits: isShort ? (like as Event).traits : whole[9],
+    context: isShort ? withPage((like as Event).context, fields[6]) : whole[10],
+  };
+  if (like?.name !== undefined) event.name = like.name;
+  if (like?.groupId !== undefined) event.groupId = like.groupId;
+  if (like?.importedAt !== undefined) event.importedAt = like.importedAt;
+  if (like?.askedBy !== undefined) event.askedBy = like.askedBy;
+  return event;
+}
+
+function withPage(context: Json, page: Json | undefined): Json {
+  return page === undefined ? context : { ...(context as object), page };
+}
+
+function encodeWhole(stored: Event, position: number): string {
+  const { id, type, event, time, receivedAt, source, ids, properties, traits, context } = stored;
+  const { name, groupId, importedAt, askedBy } = stored;
+  const fields: Whole = [
+    position,
+    id,
+    type,
+    event,
+    time,
+    receivedAt,
+    source,
+    ids,
+    properties,
+    traits,
+    context,
+  ];
+  if ((name ?? groupId ?? importedAt ?? askedBy) !== undefined)
+    fields[11] = { name, groupId, importedAt, askedBy };
+  return JSON.stringify(fields);
+}
+
+function encodeShort({ id, type, event, time, properties, context }: Event, position: number): string {
+  const page = isObject(context) ? context.page : undefined;
+  const fields: Short =
+    page === undefined
+      ? [position, id, type, event, time, properties]
+      : [position, id, type, event, time, properties, page];
+  return JSON.stringify(fields);
+}
+
+function isAlike(a: Event, b: Event): boolean {
+  return (
+    isSameJson(a.ids, b.ids) &&
+    a.receivedAt === b.receivedAt &&
+    a.source === b.source &&
+    a.importedAt === b.importedAt &&
+    a.askedBy === b.askedBy &&
+    a.name === b.name &&
+    a.groupId === b.groupId &&
+    isSameJson(a.traits, b.traits) &&
+    isSameJson(a.context, b.context, "page")
+  );
+}

@@ -1,0 +1,124 @@
+import { hash } from "node:crypto";
+import type { Event } from "../../core/event.ts";
+import { shortHash } from "../../core/measure.ts";
+import { type NameBits, nameBit } from "../../core/name-bits.ts";
+import { type Order, orderOf } from "../../core/order.ts";
+import type { Row, Store } from "../../core/store.ts";
+import { decodeRow, QUEUE_PAGE_ROWS, queueRow, type StoredEvent, weightOf } from "./event-rows.ts";
+import type { Stamp } from "./sequence-ids.ts";
+
+/** About a millisecond of work. Other requests run between slices. */
+const SLICE_WEIGHT = 96;
+const MAX_TAGS = 1000;
+const MAX_TAGGED_CHARACTERS = 200;
+
+/** Where an event is in its queue: `stamp.index`. */
+export type Place = string;
+
+/** One copy of an event, in its queue. */
+export class Entry {
+  readonly event: Event;
+  readonly order: Order;
+  readonly stamp: Stamp;
+  /** In its row. */
+  readonly index: number;
+  readonly nameBit: NameBits;
+  #fingerprint: string | undefined;
+
+  constructor({ event, position, index }: StoredEvent, stamp: Stamp, anchorKey: string) {
+    this.event = event;
+    this.order = orderOf(event.time, position, event.id, tagOf(event.event) + anchorKey.slice(0, 8));
+    this.stamp = stamp;
+    this.index = index;
+    this.nameBit = nameBit(event.event);
+  }
+
+  get place(): Place {
+    return `${this.stamp}.${this.index}`;
+  }
+
+  /** The same for every copy of an event. */
+  get fingerprint(): string {
+    this.#fingerprint ??= fingerprintOf(this.event);
+    return this.#fingerprint;
+  }
+}
+
+export interface Slice {
+  entries: Entry[];
+  /** The weight of its rows. */
+  size: number;
+  through: Stamp;
+}
+
+export function fingerprintOf({ id, event }: Pick<Event, "id" | "event">): string {
+  // As JSON, names that differ only in a lone surrogate still hash apart.
+  return hash("sha1", JSON.stringify(event) + id, "base64url").slice(0, 20);
+}
+
+/** What a fingerprint is the hash of. An id holds no tab. */
+export function copyNameOf({ id, event }: Pick<Event, "id" | "event">): string {
+  return `${id}\t${event}`;
+}
+
+export function stampOf(place: Place): Stamp {
+  return place.slice(0, place.indexOf("."));
+}
+
+/** One anchor's events, in the order in which they arrived, with their repeats. */
+export class Queue {
+  readonly #store: Store;
+  readonly #anchorKey: string;
+
+  constructor(store: Store, anchorKey: string) {
+    this.#store = store;
+    this.#anchorKey = anchorKey;
+  }
+
+  async *read(after: Stamp, before?: Stamp): AsyncGenerator<Slice> {
+    let slice: Slice = { entries: [], size: 0, through: after };
+    // Most tails are one page, for which the generator of `queuePages` would cost as much as the scan.
+    for (let from: Stamp | undefined = after; from !== undefined; ) {
+      const [rows = []]: Row[][] = await this.#store.scan([
+        { table: "events", partition: this.#anchorKey, after: from, before, limit: QUEUE_PAGE_ROWS },
+      ]);
+      from = rows[QUEUE_PAGE_ROWS - 1]?.key;
+      for (const row of rows) {
+        if (slice.size >= SLICE_WEIGHT) {
+          yield slice;
+          await new Promise(setImmediate);
+          slice = { entries: [], size: 0, through: after };
+        }
+        const entries = this.entriesIn(row);
+        slice.entries.push(...entries);
+        slice.size += weightOf(entries.length, row.value.length);
+        slice.through = row.key;
+      }
+    }
+    if (slice.size > 0) yield slice;
+  }
+
+  /** By place. It holds the other entries of the same rows too. */
+  async entriesAt(places: Place[]): Promise<Map<Place, Entry>> {
+    const stamps = [...new Set(places.map(stampOf))];
+    const values = await this.#store.get(stamps.map((stamp) => queueRow(this.#anchorKey, stamp)));
+    const entries = stamps.flatMap((key, index) => this.entriesIn({ key, value: values[index] ?? "[]" }));
+    return new Map(entries.map((entry) => [entry.place, entry]));
+  }
+
+  entriesIn({ key: stamp, value }: Row): Entry[] {
+    return decodeRow(value).map((stored) => new Entry(stored, stamp, this.#anchorKey));
+  }
+}
+
+const tags = new Map<string, string>();
+
+/** A hash of an event's name. A site has few names, so they are remembered. */
+function tagOf(name: string): string {
+  const known = tags.get(name);
+  if (known) return known;
+  const tag = shortHash(name).slice(0, 6);
+  if (tags.size === MAX_TAGS) tags.clear();
+  if (name.length <= MAX_TAGGED_CHARACTERS) tags.set(name, tag);
+  return tag;
+}

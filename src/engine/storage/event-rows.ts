@@ -1,0 +1,82 @@
+import type { Event } from "../../core/event.ts";
+import { type Row, type RowKey, type Store, scanPages } from "../../core/store.ts";
+import { decodeEvent, type Encoded, EventEncoder, type Fields, inWhole } from "./event-encoder.ts";
+import type { Stamp } from "./sequence-ids.ts";
+
+/** An anchor's queue is its partition of `events`. A row is a JSON list of the events of one commit. */
+export function queueRow(anchorKey: string, stamp: Stamp): RowKey {
+  return { table: "events", partition: anchorKey, key: stamp };
+}
+
+export const QUEUE_PAGE_ROWS = 96;
+
+/** The rows of a queue between two stamps, a page at a time. */
+export function queuePages(
+  store: Store,
+  anchorKey: string,
+  after: Stamp,
+  before?: Stamp,
+): AsyncGenerator<Row[]> {
+  return scanPages(store, { table: "events", partition: anchorKey, after, before }, QUEUE_PAGE_ROWS);
+}
+
+const CHARACTERS_PER_WEIGHT = 4096;
+
+/** What a row costs to read, in ordinary events. Large ones count for more. */
+export function weightOf(events: number, characters: number): number {
+  return Math.max(events, Math.floor(characters / CHARACTERS_PER_WEIGHT));
+}
+
+export interface StoredEvent {
+  event: Event;
+  /** In its row. */
+  index: number;
+  /** In its request. */
+  position: number;
+}
+
+/** A row while events are added to it. */
+export class OpenRow {
+  events = 0;
+  #text = "";
+  /** The whole event that the last one is like. */
+  #basis: string | undefined;
+
+  get characters(): number {
+    return this.#text.length;
+  }
+
+  /** An event that has been purged leaves null, so that the others keep their places. */
+  add(event: Encoded | null): void {
+    const text = event && (event.like === this.#basis ? event.encoded : inWhole(event));
+    this.#text += this.events++ === 0 ? `[${text}` : `,${text}`;
+    if (event) this.#basis = event.like ?? event.encoded;
+  }
+
+  close(): string {
+    return `${this.#text}]`;
+  }
+}
+
+export function decodeRow(value: string): StoredEvent[] {
+  const events: StoredEvent[] = [];
+  let event: Event | undefined;
+  (JSON.parse(value) as (Fields | null)[]).forEach((fields, index) => {
+    if (!fields) return;
+    event = decodeEvent(fields, event);
+    events.push({ index, position: fields[0], event });
+  });
+  return events;
+}
+
+/** Undefined if no event is left. */
+export function rowWithout(value: string, indexes: number[]): string | undefined {
+  const row = new OpenRow();
+  const encoder = new EventEncoder();
+  for (const { event, position, index } of decodeRow(value)) {
+    if (indexes.includes(index)) continue;
+    while (row.events < index) row.add(null);
+    row.add(encoder.encode(event, position));
+  }
+  return row.events > 0 ? row.close() : undefined;
+}

@@ -1,0 +1,106 @@
+import { type Identifier, typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
+import { orderAt, timeOf } from "../../core/order.ts";
+import type { Mutation, Range, Row, RowKey } from "../../core/store.ts";
+import type { Stamp } from "./sequence-ids.ts";
+
+// The rows of the `links` table. Each identifier has a partition, named by its key, that holds:
+//
+//   #                      its own `type:value`
+//   +type:value            an operator's merge with another identifier; `-` is an unlink
+//   type:value             an incoming link, made by an event that is anchored on the other identifier
+//   type@TIMEvalue         an outgoing link, made by an event of that time that is anchored on this identifier
+//
+// Outgoing links sort by time, so the earliest can be read without the rest. A writer reads nothing, so it may add a
+// later row for a link that has one already. The earliest row counts, and the background deletes the others.
+
+export const NAME_KEY = "#";
+const SIGNS = { merge: "+", unlink: "-" } as const;
+export type Correction = keyof typeof SIGNS;
+
+const TIME_DIGITS = orderAt(0).length;
+
+export type Direction = "incoming" | "outgoing";
+
+/** Any row but the name's. */
+export interface LinkRow {
+  key: string;
+  kind: Direction | Correction;
+  other: Identifier;
+  /** The commit that last wrote the row. For a link, it is also the key of the event's row in the anchor's queue. */
+  madeIn: Stamp;
+  /** The time of the event that wrote the row, where the row has one. */
+  time: number | undefined;
+}
+
+/** An identifier with its key. */
+export interface End {
+  identifier: Identifier;
+  key: string;
+}
+
+/** What one event says: at this time, its anchor was seen with another identifier. */
+export interface Link {
+  anchor: End;
+  other: End;
+  time: number;
+  madeIn: Stamp;
+}
+
+export function nameRowKey(key: string): RowKey {
+  return { table: "links", partition: key, key: NAME_KEY };
+}
+
+export function nameRow({ key, identifier }: End): Mutation {
+  return { table: "links", partition: key, key: NAME_KEY, value: identifier };
+}
+
+export function outgoingRow({ anchor, other: { identifier }, time, madeIn }: Link): Mutation {
+  const key = `${typeNameOf(identifier)}@${orderAt(time)}${valueOfIdentifier(identifier)}`;
+  return { table: "links", partition: anchor.key, key, value: madeIn };
+}
+
+export function incomingRowKey(key: string, anchor: Identifier): RowKey {
+  return { table: "links", partition: key, key: anchor };
+}
+
+export function incomingRow({ anchor, other, time, madeIn }: Link): Mutation {
+  return { table: "links", partition: other.key, key: anchor.identifier, value: `${madeIn} ${time}` };
+}
+
+export function correctionRow(key: string, correction: Correction, other: Identifier): RowKey {
+  return { table: "links", partition: key, key: SIGNS[correction] + other };
+}
+
+export function readLinkRow({ key, value }: Row): LinkRow {
+  if (key[0] === SIGNS.merge || key[0] === SIGNS.unlink) {
+    const kind = key[0] === SIGNS.merge ? "merge" : "unlink";
+    return { key, kind, other: key.slice(1), madeIn: value, time: undefined };
+  }
+  const typeEnd = key.search(/[:@]/);
+  if (key[typeEnd] === "@") {
+    const rest = key.slice(typeEnd + 1);
+    const other = `${key.slice(0, typeEnd)}:${rest.slice(TIME_DIGITS)}`;
+    return { key, kind: "outgoing", other, madeIn: value, time: timeOf(rest) };
+  }
+  const [madeIn = "", time] = value.split(" ");
+  return { key, kind: "incoming", other: key, madeIn, time: time === undefined ? undefined : Number(time) };
+}
+
+export function isLink({ kind }: LinkRow): boolean {
+  return kind === "incoming" || kind === "outgoing";
+}
+
+/** Every row but the name's. */
+export function linksAt(key: string): Range {
+  return { table: "links", partition: key, after: NAME_KEY };
+}
+
+/** A type's name begins with a letter, which sorts after both signs. */
+export function correctionsAt(key: string): Range {
+  return { ...linksAt(key), before: "a" };
+}
+
+export function linksOfType(key: string, type: string, direction: Direction): Range {
+  const [mark, nextMark] = direction === "incoming" ? [":", ";"] : ["@", "A"];
+  return { table: "links", partition: key, after: type + mark, before: type + nextMark };
+}

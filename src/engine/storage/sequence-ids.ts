@@ -1,0 +1,59 @@
+import { sortableNumber } from "../../core/order.ts";
+import { getOne, type Mutation, type RowKey, type Store } from "../../core/store.ts";
+
+/** When a row arrived, as text that sorts in that order. The empty text is before every stamp. */
+export type Stamp = string;
+
+export type Clock = () => number;
+
+const STAMP_DIGITS = 11;
+const WRITER_DIGITS = 8;
+const LATEST_ROW: RowKey = { table: "meta", partition: "installation", key: "stamp" };
+
+/** Sorts before every stamp made at `time`, and after every earlier one. */
+export function stampAt(time: number): Stamp {
+  return sortableNumber(Math.max(Math.floor(time), 0) * 1000, STAMP_DIGITS);
+}
+
+export function timeOfStamp(stamp: Stamp): number {
+  return Math.floor(Number.parseInt(stamp.slice(0, STAMP_DIGITS), 36) / 1000);
+}
+
+/** A key that sorts the other way. */
+export function newestFirst(stamp: Stamp): string {
+  return stamp.replace(/./g, (digit) => (35 - Number.parseInt(digit, 36)).toString(36));
+}
+
+/** Microseconds that never go back, whatever the clock does: a rollup ignores rows behind its watermark. */
+export class Stamps {
+  /** On a shared store, a name for this run of this server. Its stamps end with it. */
+  readonly writer: string;
+  readonly #clock: Clock;
+  #latest: number;
+
+  private constructor(clock: Clock, latest: number, writer: string) {
+    this.#clock = clock;
+    this.#latest = latest;
+    this.writer = writer;
+  }
+
+  static async open(store: Store, clock: Clock): Promise<Stamps> {
+    return store.sharing
+      ? new Stamps(clock, 0, sortableNumber(Math.floor(Math.random() * 36 ** WRITER_DIGITS), WRITER_DIGITS))
+      : new Stamps(clock, Number((await getOne(store, LATEST_ROW)) ?? 0), "");
+  }
+
+  get latestTime(): number {
+    return Math.floor(this.#latest / 1000);
+  }
+
+  next(): Stamp {
+    this.#latest = Math.max(this.#latest + 1, this.#clock() * 1000);
+    return sortableNumber(this.#latest, STAMP_DIGITS) + this.writer;
+  }
+
+  /** A lone server writes this with the rows that carry the stamps. */
+  record(): Mutation {
+    return { ...LATEST_ROW, value: String(this.#latest) };
+  }
+}

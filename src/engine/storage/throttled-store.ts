@@ -1,0 +1,27 @@
+import type { Store } from "../../core/store.ts";
+import { mustWait, myTurn } from "../../util/scheduler.ts";
+import type { Context } from "../context.ts";
+
+/**
+ * The store as bulk work sees it: whatever is done with an answer waits its turn. By default that is at the back of
+ * the line, since a busy background always has another answer, and would keep new requests out.
+ */
+export function pacedStore(store: Store, wait: () => Promise<void> = myTurn): Store {
+  const inTurn = <Value>(value: Value): Value | Promise<Value> =>
+    mustWait() ? wait().then(() => value) : value;
+  return {
+    sharing: store.sharing,
+    get: (keys) => store.get(keys).then(inTurn),
+    scan: (scans) => store.scan(scans).then(inTurn),
+    write: async (mutations) => store.write(await inTurn(mutations)),
+    deleteRange: (range) => store.deleteRange(range),
+    compareAndSet: (key, expected, value) => store.compareAndSet(key, expected, value),
+    walk: (table) => store.walk(table),
+    scrub: store.scrub?.bind(store),
+    close: () => store.close(),
+  };
+}
+
+export function paced(context: Context): Context {
+  return { ...context, store: pacedStore(context.store) };
+}

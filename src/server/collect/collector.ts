@@ -1,0 +1,92 @@
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { Event } from "../../core/event.ts";
+import type { Engine } from "../../engine/engine.ts";
+import type { Sorted } from "../../engine/ingest/event-preparer.ts";
+import { EVENT_OVERHEAD_BYTES, type Receipt } from "../../engine/ingest/ingest.ts";
+import { BadRequest, textOf } from "../../protocols/request.ts";
+import type { Admission, Hold } from "../http/admission.ts";
+import type { SortingThreads } from "../threads/sorting-threads.ts";
+import type { Reading } from "./readings.ts";
+
+const PREFLIGHT_SECONDS = 86_400;
+
+/** What every path that takes events does with a request. */
+export class Collector {
+  readonly #engine: Engine;
+  readonly #admission: Admission;
+  readonly #threads: SortingThreads;
+
+  constructor(engine: Engine, admission: Admission, threads: SortingThreads) {
+    this.#engine = engine;
+    this.#admission = admission;
+    this.#threads = threads;
+  }
+
+  collect(request: FastifyRequest, reading: Reading): Promise<Receipt> {
+    return this.sortThen(request, reading, this.#engine.ingest.store);
+  }
+
+  sortThen<Result>(
+    request: FastifyRequest,
+    reading: Reading,
+    store: (sorted: Sorted) => Promise<Result>,
+    askedBy?: Event["askedBy"],
+  ): Promise<Result> {
+    // Two functions, so that the body and its parsed events are freed before the wait for the disk.
+    const take = (body: Buffer, hold: Hold): Promise<Result> =>
+      this.sort(body, reading, hold, askedBy).then(store);
+    return this.#admission.withBody(request.raw, take, { isUrgent: askedBy !== undefined });
+  }
+
+  async sort(body: Uint8Array, reading: Reading, hold: Hold, askedBy?: Event["askedBy"]): Promise<Sorted> {
+    const { ingest, clock, config } = this.#engine;
+    const receivedAt = clock();
+    const elsewhere = reading.bulk && this.#threads.sort(config, { bulk: reading.bulk, body, receivedAt });
+    const sorted = elsewhere && (await elsewhere);
+    if (sorted) {
+      const overhead = (sorted.filings.length + sorted.rejections.length) * EVENT_OVERHEAD_BYTES;
+      hold(sorted.filings.reduce((bytes, { encoded }) => bytes + encoded.length, overhead));
+      return sorted;
+    }
+    const text = reading.query ?? textOf(body);
+    try {
+      return ingest.sort(reading.arrivals(text, receivedAt), receivedAt, askedBy, hold);
+    } catch (error) {
+      if (!(error instanceof BadRequest) || !reading.isTrusted()) throw error;
+      hold(text.length);
+      await ingest.reject({ reason: error.message, receivedAt, raw: text });
+      throw error;
+    }
+  }
+}
+
+/** When a request's only event is bad, the request is. */
+export function refuseIfSingleAndBad({ accepted, rejected }: Receipt): void {
+  const [only, ...others] = rejected;
+  if (only && accepted === 0 && others.length === 0) throw new BadRequest(only.reason);
+}
+
+/** Any site may send events. Trackers send credentials, so the origin is echoed: `*` would be refused. */
+export function allowAnyOrigin(app: FastifyInstance): void {
+  app.addHook("onRequest", ({ headers, url }, reply, done) => {
+    // The catch-all paths also see requests that miss their route under /api.
+    if (headers.origin !== undefined && !url.startsWith("/api/")) {
+      reply.headers({
+        "access-control-allow-origin": headers.origin,
+        "access-control-allow-credentials": "true",
+        "access-control-expose-headers": "Retry-After",
+        vary: "Origin",
+      });
+    }
+    done();
+  });
+  app.options("/*", ({ headers }, reply) => {
+    reply.headers({
+      "access-control-allow-methods": "GET, POST, OPTIONS",
+      "access-control-allow-headers":
+        headers["access-control-request-headers"] ?? "Content-Type, SP-Anonymous",
+      "access-control-max-age": PREFLIGHT_SECONDS,
+    });
+    reply.code(200).send();
+  });
+}

@@ -1,0 +1,63 @@
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { Event } from "../../core/event.ts";
+import { field } from "../../core/json.ts";
+import type { Decision } from "../../engine/actions/action-evaluator.ts";
+import type { Engine } from "../../engine/engine.ts";
+import type { Sorted } from "../../engine/ingest/event-preparer.ts";
+import { segmentMessage, sourceNamedBy } from "../../protocols/segment.ts";
+import { withRightOfWay } from "../../util/scheduler.ts";
+import { takes } from "../http/inputs.ts";
+import { keyOutsideBody } from "../http/write-keys.ts";
+import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
+import { parseBody, type Reading, withWriteKey } from "./readings.ts";
+
+/** `POST /api/decide`. A write key in the body only names the source. */
+export function decideRoute(api: FastifyInstance, engine: Engine, collector: Collector): void {
+  const reading: Reading = {
+    isTrusted: () => true,
+    arrivals(text, receivedAt) {
+      const body = parseBody(text);
+      const source = sourceNamedBy(field(body, "writeKey"), engine.config.sources);
+      return [segmentMessage(body, { receivedAt, source })];
+    },
+  };
+  api.post("/decide", takes({ body: "raw" }), (request) =>
+    decide(engine, collector, request, reading, "api"),
+  );
+}
+
+/** A browser can claim to be anyone, so it learns only which public actions fired. */
+export function publicDecideRoute(app: FastifyInstance, engine: Engine, collector: Collector): void {
+  app.post("/public/decide", async (request, reply) => {
+    const reading = withWriteKey(engine.config, keyOutsideBody(request), (body, delivery) => [
+      segmentMessage(body, delivery),
+    ]);
+    const { profile, actions: fired } = await decide(engine, collector, request, reading, "public");
+    reply.header("cache-control", "no-store");
+    // The payload is taken from the configuration: a recorded one may date from when the action was private.
+    const actions = engine.config.actions
+      .filter(({ name, isPublic }) => isPublic && fired.some((each) => each.name === name))
+      .flatMap(({ name, payload }) =>
+        profile ? [{ name, payload: payload({ profile, now: engine.clock() }) }] : [],
+      );
+    return { actions };
+  });
+}
+
+function decide(
+  engine: Engine,
+  collector: Collector,
+  request: FastifyRequest,
+  reading: Reading,
+  askedBy: Event["askedBy"],
+): Promise<Decision> {
+  const storeAndJudge = async (sorted: Sorted): Promise<Decision> => {
+    refuseIfSingleAndBad(await engine.ingest.store(sorted));
+    return sorted.asked ? engine.judge.decide(sorted.asked) : { profile: null, actions: [] };
+  };
+  // Across a network it mostly waits, and bulk work would stand aside for nothing.
+  const hurried = engine.context.store.sharing
+    ? storeAndJudge
+    : (sorted: Sorted) => withRightOfWay(storeAndJudge(sorted));
+  return collector.sortThen(request, reading, hurried, askedBy);
+}

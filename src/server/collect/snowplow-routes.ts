@@ -1,0 +1,75 @@
+import { randomUUID } from "node:crypto";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { isSnowplowClosed, WHY_SNOWPLOW_IS_CLOSED } from "../../core/config/senders.ts";
+import { UUID } from "../../core/identity/identifier.ts";
+import type { Engine } from "../../engine/engine.ts";
+import { BadRequest, TooLarge } from "../../protocols/request.ts";
+import { type SnowplowDelivery, snowplowPixel } from "../../protocols/snowplow.ts";
+import { Unauthorized } from "../http/failures.ts";
+import type { Report } from "../monitoring/fault-log.ts";
+import { PIXEL_ROUTE, queryTextOf, sendPixel } from "../pixel.ts";
+import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
+import { bulkReading, type Reading } from "./readings.ts";
+
+const COOKIE_ATTRIBUTES = `Max-Age=${365 * 86_400}; Path=/; Secure; HttpOnly; SameSite=None`;
+const OWN_FOLDERS = ["api", "v1", "public"];
+
+type Read = (delivery: Omit<SnowplowDelivery, "receivedAt">, cookie: string | undefined) => Reading;
+
+/** It has a class of its own, so that the log limits its repeats apart from those of other faults. */
+class SnowplowClosed extends Unauthorized {}
+
+/** `onRefusal` is told of each request that finds the paths closed. */
+export function snowplowRoutes(
+  app: FastifyInstance,
+  collector: Collector,
+  engine: Engine,
+  onRefusal: Report,
+): void {
+  const collect = async (request: FastifyRequest, reply: FastifyReply, read: Read): Promise<void> => {
+    if (isSnowplowClosed(engine.config)) {
+      const refusal = new SnowplowClosed(`A Snowplow request was refused. ${WHY_SNOWPLOW_IS_CLOSED}`);
+      onRefusal(refusal);
+      throw refusal;
+    }
+    const { headers } = request;
+    const anonymous = headers["sp-anonymous"] !== undefined;
+    const returnedCookie = cookieIn(headers.cookie);
+    const cookie = anonymous ? undefined : (returnedCookie ?? randomUUID());
+    if (cookie) reply.header("set-cookie", `sp=${cookie}; ${COOKIE_ATTRIBUTES}`);
+    reply.header("cache-control", "no-cache, no-store, must-revalidate");
+    try {
+      const delivery = { anonymous, returnedCookie, userAgent: headers["user-agent"] };
+      refuseIfSingleAndBad(await collector.collect(request, read(delivery, cookie)));
+    } catch (error) {
+      // Snowplow's trackers retry a 413 for ever, and hold back every later event.
+      throw error instanceof TooLarge ? new BadRequest(error.message) : error;
+    }
+  };
+
+  // Any two segments, since sites rename `/com.snowplowanalytics.snowplow/tp2` with the tracker's `postPath`.
+  app.post<{ Params: { vendor: string } }>("/:vendor/:version", async (request, reply) => {
+    if (OWN_FOLDERS.includes(request.params.vendor)) return reply.callNotFound();
+    await collect(request, reply, (delivery) =>
+      bulkReading(engine.config, { protocol: "snowplow", delivery }),
+    );
+    return "ok";
+  });
+
+  for (const path of ["/i", "/ice.png", "/com.snowplowanalytics.snowplow/tp2"]) {
+    app.get(path, PIXEL_ROUTE, async (request, reply) => {
+      const query = queryTextOf(request);
+      const { appIds } = engine.config;
+      await collect(request, reply, (delivery, cookie) => ({
+        isTrusted: () => true,
+        arrivals: (_, receivedAt) => [snowplowPixel(query, { ...delivery, receivedAt, appIds }, cookie)],
+      }));
+      return sendPixel(reply);
+    });
+  }
+}
+
+function cookieIn(header: string | undefined): string | undefined {
+  const value = /(?:^|;) *sp=([^;]*)/.exec(header ?? "")?.[1];
+  return value !== undefined && UUID.test(value) ? value : undefined;
+}

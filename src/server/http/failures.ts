@@ -1,0 +1,60 @@
+import { STATUS_CODES } from "node:http";
+import type { FastifyReply } from "fastify";
+import { UserError } from "../../core/errors.ts";
+import { StoreUnavailable } from "../../core/store.ts";
+import { CursorExpired } from "../../engine/audiences/feed.ts";
+import { Conflict, Missing } from "../../engine/identity/corrections.ts";
+import { AmbiguousErasure } from "../../engine/removal/eraser.ts";
+import { BadRequest, TooLarge } from "../../protocols/request.ts";
+
+const RETRY_AFTER_SECONDS = 1;
+
+export class Unauthorized extends UserError {}
+export class Forbidden extends UserError {}
+export class NotFound extends UserError {}
+export class Overloaded extends UserError {}
+
+const STATUSES = [
+  [TooLarge, 413],
+  [BadRequest, 400],
+  [Unauthorized, 401],
+  [Forbidden, 403],
+  [NotFound, 404],
+  [Missing, 404],
+  [Conflict, 409],
+  [CursorExpired, 410],
+  [Overloaded, 429],
+] as const;
+
+/** Answers with an RFC 9457 problem document. Only a `UserError`'s own words reach the caller. */
+export function sendFailure(reply: FastifyReply, error: unknown, report: (error: unknown) => void): void {
+  const { status, detail } = describe(error);
+  if (status >= 500) report(error);
+  if (status === 429 || status === 503) reply.header("retry-after", RETRY_AFTER_SECONDS);
+  const title = STATUS_CODES[status] ?? "Error";
+  // The Python SDKs read these two. Without them, RudderStack's reports a KeyError in place of the cause.
+  const forSdks = { code: title.toLowerCase().replaceAll(" ", "_"), message: detail };
+  reply
+    .code(status)
+    .type("application/problem+json")
+    .send({ type: "about:blank", title, status, detail, ...forSdks, ...extensionsOf(error) });
+}
+
+function extensionsOf(error: unknown): object {
+  return error instanceof AmbiguousErasure ? { profiles: error.profiles } : {};
+}
+
+function describe(error: unknown): { status: number; detail: string } {
+  for (const [kind, status] of STATUSES) if (error instanceof kind) return { status, detail: error.message };
+  if (error instanceof StoreUnavailable) {
+    return {
+      status: 503,
+      detail: "The store is unavailable; the server's log has the cause. Try again shortly.",
+    };
+  }
+  // Fastify's own refusals, such as of a malformed URL.
+  const { statusCode = 500, message = "" } = error as { statusCode?: number; message?: string };
+  return statusCode < 500
+    ? { status: statusCode, detail: message }
+    : { status: 500, detail: "The server failed; its log has the cause." };
+}

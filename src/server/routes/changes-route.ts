@@ -1,0 +1,88 @@
+import { once } from "node:events";
+import type { FastifyInstance, FastifyReply } from "fastify";
+import type { Change, Feed, FeedCursor } from "../../engine/audiences/feed.ts";
+import type { Engine } from "../../engine/engine.ts";
+import { BadRequest } from "../../protocols/request.ts";
+import { pause } from "../../util/sleep.ts";
+import { takes } from "../http/inputs.ts";
+import { PAGE_PARAMETERS, readLimit, type WithQuery } from "../http/query.ts";
+
+const POLL_MS = 50;
+/** Proxies close a connection that is silent for long. */
+const KEEP_ALIVE_MS = 15_000;
+
+/** `GET /api/changes`, as pages or as server-sent events. */
+export function changesRoute(app: FastifyInstance, { feed }: Engine): void {
+  const streams = new Set<AbortController>();
+  app.addHook("preClose", async () => {
+    for (const stream of streams) stream.abort();
+  });
+
+  const options = { ...takes({ query: PAGE_PARAMETERS }), exposeHeadRoute: false };
+  app.get<WithQuery>("/changes", options, async ({ query, headers }, reply) => {
+    const { limit: asked, cursor: given } = query;
+    const limit = readLimit(asked);
+    // A browser's EventSource reconnects to the same address, so the header is the newer of the two.
+    const cursor = await readCursor(feed, String(headers["last-event-id"] ?? "") || given);
+    if (!headers.accept?.includes("text/event-stream")) {
+      const changes: Change[] = [];
+      for await (const change of feed.read(cursor)) if (changes.push(change) === limit) break;
+      return { changes, cursor: writeCursor(cursor) };
+    }
+
+    if (asked !== undefined) throw new BadRequest("A stream of changes has no end, so it takes no limit.");
+    // An expired cursor must be found out while there is still a status to send.
+    await feed.read(structuredClone(cursor)).next();
+    const stream = new AbortController();
+    streams.add(stream);
+    await sendEvents(feed, cursor, reply, stream);
+    streams.delete(stream);
+    return reply;
+  });
+}
+
+async function sendEvents(
+  feed: Feed,
+  cursor: FeedCursor,
+  reply: FastifyReply,
+  stream: AbortController,
+): Promise<void> {
+  const { signal } = stream;
+  const { raw } = reply.hijack();
+  raw.on("close", () => stream.abort());
+  if (raw.socket?.destroyed ?? true) return;
+  raw.writeHead(200, {
+    "content-type": "text/event-stream",
+    "cache-control": "no-store",
+    "x-accel-buffering": "no",
+  });
+  let wroteAt = Number.NEGATIVE_INFINITY;
+  const write = async (data: string): Promise<void> => {
+    wroteAt = performance.now();
+    if (!raw.write(`id: ${writeCursor(cursor)}\n${data}\n`)) await once(raw, "drain", { signal });
+    signal.throwIfAborted();
+  };
+  try {
+    for (; !signal.aborted; await pause(POLL_MS, signal)) {
+      if (performance.now() - wroteAt > KEEP_ALIVE_MS) await write("");
+      for await (const change of feed.read(cursor)) await write(`data: ${JSON.stringify(change)}\n`);
+    }
+  } catch {
+    // The client comes back with its last id, and is then told of any fault that lasts.
+  }
+  raw.end();
+}
+
+function writeCursor(cursor: FeedCursor): string {
+  return cursor.map((position) => position.map((number) => number.toString(36)).join(".")).join("-");
+}
+
+async function readCursor(feed: Feed, text: string | undefined): Promise<FeedCursor> {
+  if (!text || text === "latest") return feed.cursorAt(text ? "latest" : "oldest");
+  const positions = text.split("-");
+  if (!positions.every((position) => /^[\da-z]{1,8}\.[\da-z]{1,2}$/.test(position)))
+    throw new BadRequest('cursor is not one that the feed has given, nor "latest".');
+  return positions.map((position) =>
+    position.split(".").map((digits) => Number.parseInt(digits, 36)),
+  ) as FeedCursor;
+}

@@ -1,0 +1,78 @@
+import type { FastifyInstance, FastifyReply } from "fastify";
+import { columnTypeOf } from "../../engine/admin/export/attribute-types.ts";
+import { allEvents } from "../../engine/admin/export/events.ts";
+import { EXPORT_FORMAT, type Header, type Trailer } from "../../engine/admin/export/format.ts";
+import { allProfiles } from "../../engine/admin/export/profiles.ts";
+import type { Context } from "../../engine/context.ts";
+import type { Engine } from "../../engine/engine.ts";
+import { segmentMessageOf } from "../../protocols/segment-record.ts";
+import { mustWait, myTurn } from "../../util/scheduler.ts";
+import { takes } from "../http/inputs.ts";
+import { sendLines } from "../http/json-lines.ts";
+import { readAt, type WithQuery } from "../http/query.ts";
+import type { Report } from "../monitoring/fault-log.ts";
+import { requireAudience } from "./api-routes.ts";
+
+/** What `export` calls, under `/api`. They are POSTs, so that a read-only key cannot carry off the whole store. */
+export function exportRoutes(app: FastifyInstance, engine: Engine, report: Report): void {
+  const { worker } = engine;
+  /** A copy, so that a reload cannot change the columns under an export. */
+  const context = (): Context => ({ ...engine.context });
+  const send = <Item>(
+    reply: FastifyReply,
+    pages: AsyncIterable<Item[]>,
+    recordOf: (item: Item) => object = (item) => item as object,
+  ): FastifyReply => {
+    engine.checkReady();
+    const header: Header = {
+      backstitchExport: EXPORT_FORMAT,
+      attributes: engine.config.definitions.attributes.map((attribute) => ({
+        name: attribute.name,
+        type: columnTypeOf(attribute),
+      })),
+    };
+    return sendLines(reply, linesOf(header, pages, recordOf), report);
+  };
+
+  app.post("/export/events", (_, reply) =>
+    send(reply, allEvents(context()), ({ event, profileId }) => segmentMessageOf(event, profileId)),
+  );
+
+  const takesAt = takes({ query: ["at"] });
+  app.post<WithQuery>("/export/profiles", takesAt, ({ query }, reply) =>
+    send(reply, allProfiles(context(), worker, { at: readAt(query) })),
+  );
+
+  app.post<WithQuery & { Params: { name: string } }>(
+    "/export/audiences/:name",
+    takesAt,
+    ({ params: { name }, query }, reply) => {
+      requireAudience(engine, name);
+      return send(reply, allProfiles(context(), worker, { audience: name, at: readAt(query) }));
+    },
+  );
+}
+
+async function* linesOf<Item>(
+  header: Header,
+  pages: AsyncIterable<Item[]>,
+  recordOf: (item: Item) => object,
+): AsyncGenerator<string> {
+  yield lineOf(header);
+  const trailer: Trailer = { rows: 0 };
+  for await (const page of pages) {
+    let lines = "";
+    for (const item of page) {
+      if (mustWait()) await myTurn();
+      lines += lineOf(recordOf(item));
+    }
+    trailer.rows += page.length;
+    // A small audience can be silent for long. A proxy would give up, and a reader that has left go unnoticed.
+    yield lines || "\n";
+  }
+  yield lineOf(trailer);
+}
+
+function lineOf(content: object): string {
+  return `${JSON.stringify(content)}\n`;
+}
