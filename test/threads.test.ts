@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { compileConfig } from "../src/core/config/config.ts";
-import { Sorter } from "../src/engine/ingest/event-preparer.ts";
+import { EventPreparer } from "../src/engine/ingest/event-preparer.ts";
 import { keptText } from "../src/engine/ingest/rejected.ts";
 import { encodeFileRow } from "../src/protocols/file-rows.ts";
 import { bulkReading } from "../src/server/collect/readings.ts";
@@ -10,8 +10,8 @@ import { message, START } from "./engine/stories.ts";
 import { seeded } from "./support/seeded.ts";
 
 // Built, since a thread's program must be JavaScript.
-const { SortingThreads } = await import(
-  String(new URL("../dist/server/threads/sorting-threads.js", import.meta.url))
+const { PreparerPool } = await import(
+  String(new URL("../dist/server/collect/threads/preparer-pool.js", import.meta.url))
 );
 
 const config = compileConfig({ write_keys: { web: "key" }, exclude: 'event == "Noise"' });
@@ -23,7 +23,7 @@ const odd = fc.constantFrom(
 const padding = " ".repeat(5000);
 
 async function start() {
-  const threads = new SortingThreads((error) => expect.fail(String(error)));
+  const threads = new PreparerPool((error) => expect.fail(String(error)));
   onTestFinished(() => threads.stop());
   return async (bulk, text: string, settings = config) => {
     for (const job = { bulk, body: Buffer.from(text), receivedAt: START }; ; await setTimeout(20)) {
@@ -44,7 +44,7 @@ test("another thread sorts a body as this one would", async () => {
     const [bulk, text] = isFile
       ? [{ protocol: "file", format: "segment" } as const, encodeFileRow(0, "id", json)]
       : [{ protocol: "segment", key: undefined } as const, json];
-    const sorter = new Sorter(config, START);
+    const sorter = new EventPreparer(config, START);
     for (const [index, arrival] of bulkReading(config, bulk).arrivals(text, START).entries())
       sorter.add(arrival, index);
     const rejections = sorter.sorted.rejections.map((each) => ({ ...each, raw: keptText(each.raw) }));

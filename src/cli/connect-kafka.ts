@@ -1,5 +1,5 @@
 import type { Config } from "../core/config/config.ts";
-import type { Outlets } from "../engine/background.ts";
+import type { Sinks } from "../engine/background.ts";
 import type { Engine } from "../engine/engine.ts";
 import type { Report } from "../server/monitoring/fault-log.ts";
 import type { Role } from "../server/roles.ts";
@@ -8,7 +8,7 @@ import { readTlsFiles } from "./tls-files.ts";
 /** A server's part in Kafka, by its roles. */
 export interface KafkaLink {
   /** For workers. */
-  outlets: Outlets;
+  outlets: Sinks;
   start(engine: Engine): void;
   /** What Kafka adds to the server's status. */
   status(): Promise<object>;

@@ -1,32 +1,32 @@
-import { Judge } from "./actions/action-evaluator.ts";
-import { recordDebuts } from "./actions/activation-times.ts";
+import { ActionEvaluator } from "./actions/action-evaluator.ts";
+import { recordActivationTimes } from "./actions/activation-times.ts";
 import type { FiringLog } from "./actions/firing-log.ts";
 import { Trigger } from "./actions/trigger.ts";
-import { Courier, type SendWebhook } from "./actions/webhook-dispatcher.ts";
+import { type SendWebhook, WebhookDispatcher } from "./actions/webhook-dispatcher.ts";
 import { ClockJob } from "./admin/clock-job.ts";
-import { ChangeOutlet, type SendChanges } from "./audiences/change-sink.ts";
+import { ChangeSink, type SendChanges } from "./audiences/change-sink.ts";
 import { Generations } from "./audiences/generations.ts";
-import { readLedgers } from "./audiences/journal.ts";
-import { MembersJob } from "./audiences/membership-job.ts";
+import { readShardStates } from "./audiences/journal.ts";
+import { MembershipJob } from "./audiences/membership-job.ts";
 import { SizeRecorder } from "./audiences/size-history.ts";
 import { TidyJob } from "./audiences/tidy-job.ts";
 import type { Context } from "./context.ts";
-import { EventOutlet, type SendEvents } from "./ingest/event-sink.ts";
-import type { Filer } from "./ingest/event-writer.ts";
+import { EventSink, type SendEvents } from "./ingest/event-sink.ts";
+import type { EventWriter } from "./ingest/event-writer.ts";
 import type { Marks } from "./jobs/marks.ts";
 import type { WorkLog } from "./jobs/work-log.ts";
 import { type Job, type OnError, Worker } from "./jobs/worker.ts";
 import { Profiles } from "./profiles/profiles.ts";
 import { RollupJob } from "./profiles/rollups/rollup-job.ts";
-import { type Nudges, PostedNudges } from "./profiles/rollups/rollup-requests.ts";
+import { PostedRollupRequests, type RollupRequests } from "./profiles/rollups/rollup-requests.ts";
 import { Sweep } from "./profiles/rollups/sweep.ts";
 import type { Eraser } from "./removal/eraser.ts";
 import { ErasureJob } from "./removal/erasure-job.ts";
-import { timeOfStamp } from "./storage/sequence-ids.ts";
+import { timeOfSequenceId } from "./storage/sequence-ids.ts";
 import { paced } from "./storage/throttled-store.ts";
 
 /** The ways out. A server that does none of the background's work needs none. */
-export interface Outlets {
+export interface Sinks {
   sendEvents?: SendEvents | undefined;
   sendChanges?: SendChanges | undefined;
   sendWebhook?: SendWebhook | undefined;
@@ -37,21 +37,21 @@ export interface Outlets {
 interface Parts {
   context: Context;
   log: WorkLog;
-  filer: Filer;
+  eventWriter: EventWriter;
   eraser: Eraser;
   firings: FiringLog;
-  outlets: Outlets;
+  outlets: Sinks;
 }
 
 interface Crew {
   worker: Worker;
-  nudges: Nudges;
+  nudges: RollupRequests;
 }
 
 const cannotSend: SendWebhook = async () => ({ error: "This server cannot send webhooks." });
 
 /** The background's jobs. They are made for one configuration, and made again for the next. */
-export class Background implements Nudges {
+export class Background implements RollupRequests {
   readonly counts: { rollupSteps: number };
   readonly #parts: Parts;
   #crew: Crew;
@@ -67,7 +67,7 @@ export class Background implements Nudges {
   static async open(parts: Parts): Promise<Background> {
     const counts = { rollupSteps: 0 };
     const generations = await Generations.open(parts.context);
-    await recordDebuts(parts.context);
+    await recordActivationTimes(parts.context);
     return new Background(parts, crewFor(parts, generations, counts), counts);
   }
 
@@ -83,9 +83,9 @@ export class Background implements Nudges {
   async status(): Promise<Record<"backlog" | "backlogSeconds", number>> {
     const { context } = this.#parts;
     const { count, entries } = await this.#crew.worker.backlog();
-    const ledgers = await readLedgers(context);
+    const ledgers = await readShardStates(context);
     const now = context.clock();
-    const dueTimes = [...entries.map(timeOfStamp), ...ledgers.map(({ nextTimer = now }) => nextTimer)];
+    const dueTimes = [...entries.map(timeOfSequenceId), ...ledgers.map(({ nextTimer = now }) => nextTimer)];
     return { backlog: count, backlogSeconds: Math.floor((now - Math.min(now, ...dueTimes)) / 1000) };
   }
 
@@ -103,7 +103,7 @@ export class Background implements Nudges {
   renew(config: Context["config"], enact: () => void): Promise<void> {
     const renewed = this.#renewing.then(async () => {
       const generations = await Generations.open({ ...this.#parts.context, config });
-      await recordDebuts({ ...this.#parts.context, config });
+      await recordActivationTimes({ ...this.#parts.context, config });
       await this.#crew.worker.stop();
       enact();
       this.#crew = crewFor(this.#parts, generations, this.counts);
@@ -121,18 +121,18 @@ export class Background implements Nudges {
 }
 
 function crewFor(
-  { context: direct, log, filer, eraser, firings, outlets }: Parts,
+  { context: direct, log, eventWriter, eraser, firings, outlets }: Parts,
   generations: Generations,
   counts: Background["counts"],
 ): Crew {
   const context = paced(direct);
   const { store, config, fleet } = context;
-  const rollups = new RollupJob(context, log, filer, counts);
-  const nudges = store.sharing ? new PostedNudges(log) : rollups;
+  const rollups = new RollupJob(context, log, eventWriter, counts);
+  const nudges = store.sharing ? new PostedRollupRequests(log) : rollups;
   const profiles = new Profiles(context, nudges);
-  const trigger = new Trigger(context, new Judge(context, profiles, firings));
-  const courier = new Courier(direct, outlets.sendWebhook ?? cannotSend);
-  const members = new MembersJob({ context, log, profiles, generations, trigger, courier });
+  const trigger = new Trigger(context, new ActionEvaluator(context, profiles, firings));
+  const courier = new WebhookDispatcher(direct, outlets.sendWebhook ?? cannotSend);
+  const members = new MembershipJob({ context, log, profiles, generations, trigger, courier });
 
   const jobs = new Set<Job>([new Sweep(context, nudges), nudges, rollups, members]);
   jobs
@@ -141,7 +141,7 @@ function crewFor(
     .add(new TidyJob(context, log))
     .add(new SizeRecorder(context));
   const { events, changes } = config.kafka?.publish ?? {};
-  if (events) jobs.add(new EventOutlet(context, log, outlets.sendEvents));
-  if (changes) jobs.add(new ChangeOutlet(context, outlets.sendChanges));
+  if (events) jobs.add(new EventSink(context, log, outlets.sendEvents));
+  if (changes) jobs.add(new ChangeSink(context, outlets.sendChanges));
   return { worker: new Worker(fleet, log, [...jobs]), nudges };
 }

@@ -2,10 +2,10 @@ import type { Config } from "../core/config/config.ts";
 import type { KeyOf } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
 import type { ClockHistory } from "./coordination/clock-history.ts";
-import type { Fleet } from "./coordination/coordinator.ts";
+import type { Coordinator } from "./coordination/coordinator.ts";
 import type { RollupTuning } from "./profiles/rollups/advance-rollup.ts";
 import type { Erased } from "./removal/erased.ts";
-import type { Clock, Stamps } from "./storage/sequence-ids.ts";
+import type { Clock, SequenceIds } from "./storage/sequence-ids.ts";
 
 /** What the parts of a running engine share. */
 export interface Context {
@@ -13,8 +13,8 @@ export interface Context {
   config: Config;
   clock: Clock;
   clockHistory: ClockHistory;
-  stamps: Stamps;
-  fleet: Fleet;
+  stamps: SequenceIds;
+  fleet: Coordinator;
   erased: Erased;
   keyOf: KeyOf;
   tuning: RollupTuning;

@@ -1,7 +1,7 @@
 import type { Config } from "../core/config/config.ts";
 import { type KeyOf, keysIn } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
-import { Judge } from "./actions/action-evaluator.ts";
+import { ActionEvaluator } from "./actions/action-evaluator.ts";
 import { Deliveries } from "./actions/deliveries.ts";
 import { FiringLog } from "./actions/firing-log.ts";
 import { Restorer } from "./admin/backup/restorer.ts";
@@ -10,15 +10,15 @@ import { linkAddedTypes, refileIgnored } from "./admin/refile.ts";
 import { migrate } from "./admin/upgrade/migrate.ts";
 import { Feed } from "./audiences/feed.ts";
 import { Lists } from "./audiences/lists.ts";
-import { Background, type Outlets } from "./background.ts";
+import { Background, type Sinks } from "./background.ts";
 import type { Context } from "./context.ts";
 import { ClockHistory } from "./coordination/clock-history.ts";
 import type { Cluster } from "./coordination/cluster.ts";
 import { ALONE } from "./coordination/coordinator.ts";
 import { joinCluster, settlingOf, standingOf } from "./coordination/join.ts";
-import { FullSides } from "./coordination/supernode-guard.ts";
+import { SupernodeGuard } from "./coordination/supernode-guard.ts";
 import { Conflict, Corrections } from "./identity/corrections.ts";
-import { Filer } from "./ingest/event-writer.ts";
+import { EventWriter } from "./ingest/event-writer.ts";
 import { Ingest } from "./ingest/ingest.ts";
 import { RejectedLog } from "./ingest/rejected.ts";
 import { WorkLog } from "./jobs/work-log.ts";
@@ -26,9 +26,9 @@ import { Profiles } from "./profiles/profiles.ts";
 import { DEFAULT_TUNING, discardAllRollups, type RollupTuning } from "./profiles/rollups/advance-rollup.ts";
 import { Erased } from "./removal/erased.ts";
 import { Eraser } from "./removal/eraser.ts";
-import { type Clock, Stamps } from "./storage/sequence-ids.ts";
+import { type Clock, SequenceIds } from "./storage/sequence-ids.ts";
 
-export interface EngineOptions extends Outlets {
+export interface EngineOptions extends Sinks {
   /** Whether this server takes a share of the background's work. By default it does. */
   works?: boolean;
   /** Of the secret key, which all servers on a store must share. */
@@ -46,7 +46,7 @@ export interface Engine {
   log: WorkLog;
   ingest: Ingest;
   profiles: Profiles;
-  judge: Judge;
+  judge: ActionEvaluator;
   lists: Lists;
   feed: Feed;
   deliveries: Deliveries;
@@ -75,7 +75,7 @@ export async function openEngine(
 ): Promise<Engine> {
   const { works = true, keyDigest, tuning = DEFAULT_TUNING, uptime = clock } = options;
   const installation = await openInstallation(store, config);
-  const stamps = await Stamps.open(store, clock);
+  const stamps = await SequenceIds.open(store, clock);
   const erased = new Erased(store, settlingOf(store, config));
   await erased.refresh();
   const clockHistory = await ClockHistory.open(store, { clock, uptime, lastStampTime: stamps.latestTime });
@@ -127,7 +127,7 @@ export async function openEngine(
 interface Surroundings {
   installation: Installation;
   cluster: Cluster | undefined;
-  outlets: Outlets;
+  outlets: Sinks;
   tellCluster(): void;
   adoptNamespace(namespace: string): Promise<void>;
 }
@@ -138,8 +138,8 @@ async function assemble(
 ): Promise<Engine> {
   const { store, clock, fleet } = context;
   const log = new WorkLog(context);
-  const sides = store.sharing && new FullSides(context);
-  const filer = new Filer(context, log, sides);
+  const sides = store.sharing && new SupernodeGuard(context);
+  const eventWriter = new EventWriter(context, log, sides);
   // This comes first, so that a refused type leaves a store that the earlier version can still open.
   if (installation.addedTypes.length > 0) await linkAddedTypes(context, installation.addedTypes);
   if (installation.format < FORMAT) {
@@ -147,27 +147,27 @@ async function assemble(
       `Upgrading the store to format ${FORMAT}. The server listens once it has read every event.`,
     );
     await installation.beginMigration();
-    await migrate({ context, log, filer, sides });
+    await migrate({ context, log, eventWriter, sides });
   }
-  if (installation.ignoresMore) await refileIgnored(context, filer);
+  if (installation.ignoresMore) await refileIgnored(context, eventWriter);
   if (installation.hasNewRetention) await discardAllRollups(store);
   await installation.record();
 
   const rejected = new RejectedLog(context);
   const firings = new FiringLog(context);
-  const eraser = new Eraser({ context, log, filer, rejected, firings });
-  const worker = await Background.open({ context, log, filer, eraser, firings, outlets });
+  const eraser = new Eraser({ context, log, eventWriter, rejected, firings });
+  const worker = await Background.open({ context, log, eventWriter, eraser, firings, outlets });
   const profiles = new Profiles(context, worker);
   const deliveries = new Deliveries(context, log);
-  const ingest = new Ingest(context, filer, rejected);
-  const restorer = new Restorer({ context, log, filer, sides, adoptNamespace });
+  const ingest = new Ingest(context, eventWriter, rejected);
+  const restorer = new Restorer({ context, log, eventWriter, sides, adoptNamespace });
 
   return {
     get config() {
       return context.config;
     },
     ...{ clock, context, log, ingest, profiles, deliveries, firings, rejected, eraser, restorer, worker },
-    judge: new Judge(context, profiles, firings),
+    judge: new ActionEvaluator(context, profiles, firings),
     lists: new Lists(context),
     feed: new Feed(context),
     corrections: new Corrections(context, log),
@@ -189,7 +189,7 @@ async function assemble(
       }),
     async stop() {
       await worker.stop();
-      await Promise.all([filer.idle(), rejected.idle(), firings.idle()]);
+      await Promise.all([eventWriter.idle(), rejected.idle(), firings.idle()]);
       await cluster?.leave();
     },
   };

@@ -6,6 +6,7 @@ import { allowAnyOrigin, Collector } from "./collect/collector.ts";
 import { decideRoute, publicDecideRoute } from "./collect/decide-routes.ts";
 import { segmentRoutes } from "./collect/segment-routes.ts";
 import { snowplowRoutes } from "./collect/snowplow-routes.ts";
+import { PreparerPool } from "./collect/threads/preparer-pool.ts";
 import { Admission } from "./http/admission.ts";
 import { accessBy, requireKey } from "./http/authorization.ts";
 import { NotFound, sendFailure } from "./http/failures.ts";
@@ -26,7 +27,6 @@ import { importRoutes } from "./routes/import-routes.ts";
 import { insightRoutes } from "./routes/insight-routes.ts";
 import { operatorRoutes } from "./routes/operator-routes.ts";
 import { profileApiRoutes } from "./routes/profile-api/routes.ts";
-import { SortingThreads } from "./threads/sorting-threads.ts";
 import { VERSION } from "./version.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -97,7 +97,7 @@ export function createApp(
       { prefix: "/v1/spaces" },
     );
   const activity = new Activity(app, engine);
-  const threads = new SortingThreads(report);
+  const threads = new PreparerPool(report);
   app.addHook("onClose", async () => threads.stop());
   const collector = new Collector(engine, admission, threads);
   if (roles.includes("collector")) {

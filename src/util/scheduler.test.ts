@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { mustWait, myTurn, myTurnAgain, withRightOfWay } from "./scheduler.ts";
+import { shouldYield, withPriority, yieldToOthers, yieldToReads } from "./scheduler.ts";
 
 async function spendSlices(count: number) {
   for (let slice = 0; slice < count; slice++) {
-    while (!mustWait());
-    await myTurnAgain();
+    while (!shouldYield());
+    await yieldToReads();
   }
 }
 
@@ -13,9 +13,9 @@ test("bulk work runs one piece at a time, in order, whatever decisions come betw
   const log = [];
   const jobs = [];
   for (let job = 0; job < 30; job++) {
-    if (job % 4 === 0) withRightOfWay(setImmediate());
+    if (job % 4 === 0) withPriority(setImmediate());
     jobs.push(
-      myTurn().then(async () => {
+      yieldToOthers().then(async () => {
         log.push(job);
         await spendSlices(2);
         log.push(job);
@@ -29,8 +29,8 @@ test("bulk work runs one piece at a time, in order, whatever decisions come betw
 
 test("bulk work goes on under decisions that never stop or never end", async () => {
   let decisions = 0;
-  const reading = setInterval(() => withRightOfWay(new Promise(() => decisions++)), 1);
+  const reading = setInterval(() => withPriority(new Promise(() => decisions++)), 1);
   await expect.poll(() => decisions).toBeGreaterThan(0);
-  const finished = myTurn().then(() => spendSlices(50));
+  const finished = yieldToOthers().then(() => spendSlices(50));
   await expect(finished.finally(() => clearInterval(reading))).resolves.toBeUndefined();
 });

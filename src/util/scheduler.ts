@@ -14,12 +14,12 @@ let creditMs = MAX_CREDIT_MS;
 let creditCountedAt = 0;
 
 /** Resolves when a piece of bulk work may begin: after those that asked earlier. */
-export async function myTurn(): Promise<void> {
-  if (waiting.length > 0 || mustWait()) await new Promise<void>((begin) => waiting.push(begin));
+export async function yieldToOthers(): Promise<void> {
+  if (waiting.length > 0 || shouldYield()) await new Promise<void>((begin) => waiting.push(begin));
 }
 
-/** Work that has begun asks between its steps, and on a yes awaits `myTurn` or `myTurnAgain`. */
-export function mustWait(): boolean {
+/** Work that has begun asks between its steps, and on a yes awaits `yieldToOthers` or `yieldToReads`. */
+export function shouldYield(): boolean {
   if (urgent > 0) return true;
   if (sliceEndsAt !== undefined) return performance.now() > sliceEndsAt;
   sliceEndsAt = performance.now() + SLICE_MS;
@@ -31,12 +31,12 @@ export function mustWait(): boolean {
 }
 
 /** Goes ahead of those who wait, so that only one request's parsed events are in memory at a time. */
-export function myTurnAgain(): Promise<void> {
+export function yieldToReads(): Promise<void> {
   return new Promise((goOn) => waiting.unshift(goOn));
 }
 
 /** Pauses bulk work while the decision is made. */
-export function withRightOfWay<Result>(work: Promise<Result>): Promise<Result> {
+export function withPriority<Result>(work: Promise<Result>): Promise<Result> {
   countCredit();
   if (creditMs <= 0) return work;
   urgent++;
@@ -55,7 +55,7 @@ export function withRightOfWay<Result>(work: Promise<Result>): Promise<Result> {
 }
 
 function letNextIn(): void {
-  if (waiting.length === 0 || mustWait()) return;
+  if (waiting.length === 0 || shouldYield()) return;
   waiting.shift()?.();
   // A tick queued from a microtask runs after all of them, when that work has done its step.
   queueMicrotask(() => process.nextTick(letNextIn));

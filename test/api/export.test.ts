@@ -11,21 +11,22 @@ import { segmentRecord } from "../../src/protocols/segment-record.ts";
 import { identify, login, page, track } from "../support/messages.ts";
 import { runCli, SECRET_KEY, spawnCli, startServer, tempFolder } from "../support/server.ts";
 
-type Place = { url: string; cwd: string };
+type EventOffset = { url: string; cwd: string };
 
 const DAY = 86_400_000;
 const daysAgo = (days: number) => new Date(Date.now() - days * DAY).toISOString();
 const byId = (a, b) => a.id.localeCompare(b.id);
 
-const run = ({ url, cwd }: Place, ...words: string[]) => runCli(["export", ...words, "--url", url], { cwd });
+const run = ({ url, cwd }: EventOffset, ...words: string[]) =>
+  runCli(["export", ...words, "--url", url], { cwd });
 
-async function text(place: Place, ...words: string[]) {
+async function text(place: EventOffset, ...words: string[]) {
   const { code, stdout, stderr } = await run(place, ...words);
   expect(code, stderr).toBe(0);
   return stdout;
 }
 
-const records = async (place: Place, ...words: string[]) =>
+const records = async (place: EventOffset, ...words: string[]) =>
   (await text(place, ...words))
     .split("\n")
     .slice(0, -1)

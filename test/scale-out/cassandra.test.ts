@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { makeCertificate } from "../../scripts/engines/processes.mjs";
-import { stampAt } from "../../src/engine/storage/sequence-ids.ts";
+import { sequenceIdAt } from "../../src/engine/storage/sequence-ids.ts";
 import { startNode } from "../support/cassandra-nodes.ts";
 import { rowsOf } from "../support/harness.ts";
 import { tempFolder } from "../support/server.ts";
@@ -26,7 +26,7 @@ test("a busy anchor is spread over partitions of bounded size, and reads as one"
   const range = { table: "events", partition: "bot" } as const;
   const keys = [];
   for (let second = 0; second < 6000; second += 20) {
-    const key = stampAt(Date.UTC(2026, 0, 5) + second * 1000);
+    const key = sequenceIdAt(Date.UTC(2026, 0, 5) + second * 1000);
     await busy.write([{ ...range, key, value: "x".repeat(2 ** 18) }]);
     await quiet.write([{ ...range, key: `${key}q`, value: "x" }]);
     keys.push(key, `${key}q`);

@@ -22,7 +22,7 @@ const DEFINITIONS = {
   audiences: { big: "spent > 2000" },
 };
 
-/** People have two devices, log in now and then, and sometimes borrow a neighbour's. Some never log in. */
+/** IdentityResolver have two devices, log in now and then, and sometimes borrow a neighbour's. Some never log in. */
 function history() {
   const draws = fc.sample(fc.noBias(fc.tuple(fc.nat(PEOPLE - 1), fc.nat(99), fc.nat(99))), {
     seed: SEED,

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
 import { Cluster } from "../../src/engine/coordination/cluster.ts";
 import { WorkLog } from "../../src/engine/jobs/work-log.ts";
-import { stampAt } from "../../src/engine/storage/sequence-ids.ts";
+import { sequenceIdAt } from "../../src/engine/storage/sequence-ids.ts";
 import { pause } from "../../src/util/sleep.ts";
 import { config, message, REFS, START } from "../engine/stories.ts";
 import { Reference } from "../reference/reference.ts";
@@ -141,7 +141,7 @@ test("servers that crash, drift and lose writes agree with the reference", { tim
 const disagreement = { cause: { name: "AssertionError" } };
 
 test.runIf(IS_FULL)("it catches a watermark that does not wait for writes to settle", async () => {
-  vi.spyOn(Cluster.prototype, "settledBefore").mockImplementation(() => stampAt(Date.now()));
+  vi.spyOn(Cluster.prototype, "settledBefore").mockImplementation(() => sequenceIdAt(Date.now()));
   await expect(simulate(30)).rejects.toMatchObject(disagreement);
 });
 

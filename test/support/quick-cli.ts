@@ -13,7 +13,10 @@ import type { TestProject } from "vitest/node";
 const UNBUNDLED = /^(classic-level|cassandra-driver|google-gax|@google-cloud\/|@platformatic\/kafka)/;
 
 /** The command line, and the thread that it starts for large bodies. */
-const PROGRAMS = { main: "dist/cli/main.js", "sorting-thread": "dist/server/threads/sorting-thread.js" };
+const PROGRAMS = {
+  main: "dist/cli/main.js",
+  "preparer-thread": "dist/server/collect/threads/preparer-thread.js",
+};
 
 /** V8 caches the code of a script, which can have no `import` statement and no `import.meta`. */
 const asScript = (folder: string): Plugin => ({
@@ -28,7 +31,7 @@ const asScript = (folder: string): Plugin => ({
     }));
     bundler.onLoad({ filter: /\.m?js$/ }, ({ path }) => {
       // This module finds the thread's program beside itself.
-      const place = path.endsWith("sorting-threads.js") ? join(folder, "main.js") : path;
+      const place = path.endsWith("preparer-pool.js") ? join(folder, "main.js") : path;
       const source = readFileSync(path, "utf8").replace(/^#!.*/, "");
       return { contents: source.replaceAll("import.meta.url", JSON.stringify(pathToFileURL(place))) };
     });

@@ -5,7 +5,7 @@ import type { Store } from "../../src/core/store.ts";
 import type { Cluster } from "../../src/engine/coordination/cluster.ts";
 import { type Engine, type EngineOptions, openEngine } from "../../src/engine/engine.ts";
 import { SETTLED_READS_PER_SETTLING } from "../../src/engine/jobs/log-consumer.ts";
-import { timeOfStamp } from "../../src/engine/storage/sequence-ids.ts";
+import { timeOfSequenceId } from "../../src/engine/storage/sequence-ids.ts";
 import { settingsOf } from "./test-store.ts";
 
 /** The clock that a test sets. */
@@ -48,7 +48,7 @@ export async function passSettlingTime({ context, log, worker }: Engine, time: T
   await log.idle();
   const entries = await log.unfinished();
   const before = time.now;
-  time.now = Math.max(time.now, ...entries.map((stamp) => timeOfStamp(stamp) + fleet.settlingMs + 1));
+  time.now = Math.max(time.now, ...entries.map((stamp) => timeOfSequenceId(stamp) + fleet.settlingMs + 1));
   // An erasure waits for longer than its entries in the work log do.
   if (entries.length === 0 && (await worker.backlog()) > 0) time.now += fleet.settlingMs;
   // The members job looks for settled entries only this often, in real time. Stepping it sooner wastes work.

@@ -4,7 +4,7 @@ import { isoTime } from "../../core/timestamp.ts";
 import { contentIdOf, parseRecordJson, readRecord } from "../../protocols/record.ts";
 import { segmentRecord } from "../../protocols/segment-record.ts";
 import { enrichedRecord } from "../../protocols/snowplow-enriched.ts";
-import { mustWait, myTurnAgain } from "../../util/scheduler.ts";
+import { shouldYield, yieldToReads } from "../../util/scheduler.ts";
 import type { Fetched } from "./fetcher.ts";
 
 /** The events in some records, each read in its topic's format. */
@@ -13,7 +13,7 @@ export async function arrivalsIn(records: Fetched[], config: Config, now: number
   const arrivals: Arrival[][] = [];
   for (const { cursor, value, timestamp } of records) {
     if (value === null) continue;
-    if (mustWait()) await myTurnAgain();
+    if (shouldYield()) await yieldToReads();
     const origin = { now, position: 0, contentId: () => contentIdOf(value) };
     const read = (text: string): Arrival[] =>
       formats.get(cursor.topic) === "snowplow"

@@ -4,13 +4,13 @@ import type { Event } from "../../core/event.ts";
 import type { Json } from "../../core/json.ts";
 import { getOne, type Mutation } from "../../core/store.ts";
 import type { Context } from "../context.ts";
-import { People } from "../identity/identity-resolver.ts";
-import type { Admitted } from "../ingest/normalize-event.ts";
-import type { Observation, Profile } from "../profiles/profile-snapshot.ts";
+import { IdentityResolver } from "../identity/identity-resolver.ts";
+import type { NormalizedEvent } from "../ingest/normalize-event.ts";
+import type { Profile, ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
 import { seenRow } from "../profiles/rollups/duplicates.ts";
-import { type Entry, fingerprintOf, Queue } from "../storage/event-log.ts";
-import { Debuts } from "./activation-times.ts";
+import { type Entry, EventLog, fingerprintOf } from "../storage/event-log.ts";
+import { ActivationTimes } from "./activation-times.ts";
 import { Caps } from "./caps.ts";
 import type { FiringLog } from "./firing-log.ts";
 import {
@@ -31,8 +31,8 @@ export interface Decision {
 }
 
 /** A profile, with the copy that counts of each of some of its events. */
-export interface Hearing {
-  observation: Observation;
+export interface ActionContext {
+  observation: ProfileSnapshot;
   firstCopies: Map<string, Entry>;
 }
 
@@ -42,25 +42,25 @@ export function firingId(actionName: string, occasion: string): string {
 }
 
 /** Works out which actions fire. */
-export class Judge {
+export class ActionEvaluator {
   readonly #context: Context;
   readonly #profiles: Profiles;
-  readonly #people: People;
+  readonly #people: IdentityResolver;
   readonly #caps: Caps;
-  readonly #debuts: Debuts;
+  readonly #debuts: ActivationTimes;
   readonly #firings: FiringLog;
 
   constructor(context: Context, profiles: Profiles, firings: FiringLog) {
     this.#firings = firings;
     this.#context = context;
     this.#profiles = profiles;
-    this.#people = new People(context);
+    this.#people = new IdentityResolver(context);
     this.#caps = new Caps(context.store);
-    this.#debuts = new Debuts(context);
+    this.#debuts = new ActivationTimes(context);
   }
 
   /** For an event that has just been stored. A repeat is answered with what its first copy fired. */
-  async decide({ identifiers, event }: Admitted): Promise<Decision> {
+  async decide({ identifiers, event }: NormalizedEvent): Promise<Decision> {
     const { store, keyOf } = this.#context;
     const anchorKey = keyOf(identifiers[0] as string);
     const fingerprint = fingerprintOf(event);
@@ -81,7 +81,7 @@ export class Judge {
     return { profile, actions: recorded === undefined ? [] : decodeVerdict(recorded).fired };
   }
 
-  async hear(anchorKey: string, fingerprints: string[]): Promise<Hearing | undefined> {
+  async hear(anchorKey: string, fingerprints: string[]): Promise<ActionContext | undefined> {
     const { store } = this.#context;
     const wanted = new Set(fingerprints);
     const firstCopies = new Map<string, Entry>();
@@ -97,7 +97,7 @@ export class Judge {
       const places = (
         await store.get(rolledUp.map((fingerprint) => seenRow(anchorKey, { fingerprint })))
       ).flatMap((place) => place ?? []);
-      const entries = await new Queue(store, anchorKey).entriesAt(places);
+      const entries = await new EventLog(store, anchorKey).entriesAt(places);
       for (const entry of places.flatMap((place) => entries.get(place) ?? []))
         firstCopies.set(entry.fingerprint, entry);
     }
@@ -124,7 +124,7 @@ export class Judge {
   async answer(
     actions: Action[],
     occasion: string,
-    observation: Observation,
+    observation: ProfileSnapshot,
     event: Event,
   ): Promise<Fired[]> {
     const { store } = this.#context;
@@ -143,7 +143,7 @@ export class Judge {
   async fire(
     actions: Action[],
     occasion: string,
-    { person, profile, now }: Observation,
+    { person, profile, now }: ProfileSnapshot,
     event?: Event,
   ): Promise<Fired[]> {
     const scope: Occasion = { profile, now, event };

@@ -1,12 +1,12 @@
 import type { Action } from "../../core/action.ts";
 import { getOne, type Range, scanAll } from "../../core/store.ts";
 import type { Context } from "../context.ts";
-import { type Stamp, timeOfStamp } from "../storage/sequence-ids.ts";
+import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 
 /** When each action first waited for events, by its key. */
 const DEBUTS: Range = { table: "meta", partition: "debuts" };
 
-export async function recordDebuts(
+export async function recordActivationTimes(
   { store, config, clock, fleet }: Context,
   time: number = clock(),
 ): Promise<void> {
@@ -22,7 +22,7 @@ export async function recordDebuts(
 }
 
 /** Keeps an action from firing for events that were stored before it was added: in the backlog, or repeated. */
-export class Debuts {
+export class ActivationTimes {
   readonly #context: Context;
   readonly #times = new WeakMap<Action, number>();
 
@@ -30,7 +30,7 @@ export class Debuts {
     this.#context = context;
   }
 
-  async inForceAt(actions: Action[], stamp: Stamp): Promise<Action[]> {
+  async inForceAt(actions: Action[], stamp: SequenceId): Promise<Action[]> {
     const { store, fleet, clock } = this.#context;
     for (const action of actions)
       if (!this.#times.has(action))
@@ -38,7 +38,7 @@ export class Debuts {
     // Servers' clocks differ a little, and one that was far ahead must not silence an action.
     return actions.filter((action) => {
       const debut = this.#times.get(action) as number;
-      return debut <= timeOfStamp(stamp) + fleet.settlingMs || debut > clock();
+      return debut <= timeOfSequenceId(stamp) + fleet.settlingMs || debut > clock();
     });
   }
 }

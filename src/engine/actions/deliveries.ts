@@ -1,12 +1,12 @@
 import { getOne, type Range, type RowKey, scanOne } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
-import { readLedgers } from "../audiences/journal.ts";
+import { readShardStates } from "../audiences/journal.ts";
 import type { Context } from "../context.ts";
 import { Mark } from "../jobs/marks.ts";
-import type { Touched, WorkLog } from "../jobs/work-log.ts";
+import type { WorkItem, WorkLog } from "../jobs/work-log.ts";
 import type { Erased } from "../removal/erased.ts";
 import { type Page, type PageRequest, pageOf } from "../storage/page.ts";
-import { stampAt } from "../storage/sequence-ids.ts";
+import { sequenceIdAt } from "../storage/sequence-ids.ts";
 
 export const DELIVERY_ID = /^msg_[\da-f]{32}$/;
 
@@ -43,10 +43,10 @@ export function openDeliveries(key: string): Range {
 
 /** Lists a delivery from its first failure until it succeeds. */
 export function failureRow(id: string, { createdAt }: Delivery): RowKey {
-  return { ...FAILURES, key: stampAt(createdAt) + id };
+  return { ...FAILURES, key: sequenceIdAt(createdAt) + id };
 }
 
-export function adoptionRequest(id: string, { owner }: Delivery): Touched {
+export function adoptionRequest(id: string, { owner }: Delivery): WorkItem {
   return [owner, 0, Mark.RETRY, RESTORED_PREFIX + id];
 }
 
@@ -73,7 +73,7 @@ export class Deliveries {
   }
 
   async counts(): Promise<Record<"pending" | "failed", number>> {
-    const ledgers = await readLedgers(this.#context);
+    const ledgers = await readShardStates(this.#context);
     const total = (name: "pending" | "failed"): number =>
       ledgers.reduce((sum, { deliveries }) => sum + deliveries[name], 0);
     return { pending: total("pending"), failed: total("failed") };

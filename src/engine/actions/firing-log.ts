@@ -1,7 +1,7 @@
 import { isoTime } from "../../core/timestamp.ts";
 import { groupBy } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
-import { LatestRows } from "../storage/capped-log.ts";
+import { CappedLog } from "../storage/capped-log.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
 import { type Delivery, deliveryRow } from "./deliveries.ts";
 
@@ -23,11 +23,11 @@ export interface Firing extends Omit<Noted, "time"> {
 /** The latest firings, for an operator to look at. Nothing waits for it, so a crash can lose the last few. */
 export class FiringLog {
   readonly #context: Context;
-  readonly #rows: LatestRows<Noted>;
+  readonly #rows: CappedLog<Noted>;
 
   constructor(context: Context) {
     this.#context = context;
-    this.#rows = new LatestRows(context, { table: "rejected", partition: "fired" }, KEPT_FIRINGS);
+    this.#rows = new CappedLog(context, { table: "rejected", partition: "fired" }, KEPT_FIRINGS);
   }
 
   note(firing: Noted): void {

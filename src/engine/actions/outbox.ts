@@ -1,10 +1,10 @@
 import { type RowKey, scanAll } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
-import type { Draft } from "../audiences/shard-transaction.ts";
+import type { ShardTransaction } from "../audiences/shard-transaction.ts";
 import type { Context } from "../context.ts";
 import { TRIAL_MS } from "../coordination/clock-history.ts";
 import { Mark } from "../jobs/marks.ts";
-import type { Observation } from "../profiles/profile-snapshot.ts";
+import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import { firingId } from "./action-evaluator.ts";
 
 import {
@@ -17,7 +17,7 @@ import {
   RESTORED_PREFIX,
 } from "./deliveries.ts";
 import type { Fired } from "./verdicts.ts";
-import type { Courier, Outcome } from "./webhook-dispatcher.ts";
+import type { Outcome, WebhookDispatcher } from "./webhook-dispatcher.ts";
 
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
 /** The waits between attempts: about two days in all. */
@@ -41,12 +41,12 @@ export class Outbox {
   /** Yet to be recorded. */
   readonly outcomes: Outcome[] = [];
   readonly #context: Context;
-  readonly #courier: Courier;
+  readonly #courier: WebhookDispatcher;
   /** With the courier, or back from it and not yet recorded. */
   readonly #out = new Set<string>();
   #isAbandoned = false;
 
-  constructor(context: Context, courier: Courier) {
+  constructor(context: Context, courier: WebhookDispatcher) {
     this.#context = context;
     this.#courier = courier;
   }
@@ -57,10 +57,10 @@ export class Outbox {
 
   /** Takes those of the firings that have webhooks. */
   async post(
-    draft: Draft,
+    draft: ShardTransaction,
     owner: string,
     occasion: string,
-    observation: Observation,
+    observation: ProfileSnapshot,
     fired: Fired[],
   ): Promise<void> {
     const others = observation.person.keys.filter((key) => key !== owner);
@@ -83,7 +83,7 @@ export class Outbox {
     }
   }
 
-  record(draft: Draft, outcomes: Outcome[]): Promise<void> {
+  record(draft: ShardTransaction, outcomes: Outcome[]): Promise<void> {
     const ids = outcomes.map(({ id }) => id);
     draft.afterCommit.push(() => {
       for (const id of ids) this.#out.delete(id);
@@ -108,7 +108,7 @@ export class Outbox {
   }
 
   /** Each request is a delivery's id, which follows `RESTORED_PREFIX` if it has come with a backup. */
-  async retry(draft: Draft, requests: string[]): Promise<void> {
+  async retry(draft: ShardTransaction, requests: string[]): Promise<void> {
     const isRestored = (request: string): boolean => request.startsWith(RESTORED_PREFIX);
     await this.#adopt(
       draft,
@@ -121,7 +121,7 @@ export class Outbox {
     );
   }
 
-  ring(draft: Draft, ids: string[]): Promise<void> {
+  ring(draft: ShardTransaction, ids: string[]): Promise<void> {
     return this.#forEach(draft, ids, (id, delivery) => {
       if (delivery.due > draft.now) return;
       if (!delivery.isGivenUp) return this.#send(draft, id, delivery);
@@ -133,7 +133,7 @@ export class Outbox {
   }
 
   /** Drops the deliveries that tell of a key that has been erased. */
-  async cancelAll(draft: Draft, erasedKey: string): Promise<void> {
+  async cancelAll(draft: ShardTransaction, erasedKey: string): Promise<void> {
     const ids = (await scanAll(draft.store, openDeliveries(erasedKey))).map(({ key }) => key);
     await this.#forEach(draft, ids, (id, delivery) => {
       if (delivery.owner === erasedKey) return this.#close(draft, id, delivery);
@@ -145,7 +145,7 @@ export class Outbox {
   }
 
   /** Takes on deliveries from a backup, and tries each now. A restore that is run again brings the same ones again. */
-  async #adopt(draft: Draft, ids: string[]): Promise<void> {
+  async #adopt(draft: ShardTransaction, ids: string[]): Promise<void> {
     const rowsOf = (id: string): RowKey[] => [deliveryRow(id, "restored"), deliveryRow(id, "state")];
     await draft.get(ids.flatMap(rowsOf));
     for (const id of ids) {
@@ -159,18 +159,18 @@ export class Outbox {
     }
   }
 
-  #open(draft: Draft, id: string, delivery: Delivery): void {
+  #open(draft: ShardTransaction, id: string, delivery: Delivery): void {
     draft.ledger.deliveries.pending++;
     for (const key of [delivery.owner, ...(delivery.others ?? [])])
       draft.set({ ...openDeliveries(key), key: id }, "");
     this.#send(draft, id, delivery);
   }
 
-  #listFailure(draft: Draft, id: string, delivery: Delivery): void {
+  #listFailure(draft: ShardTransaction, id: string, delivery: Delivery): void {
     draft.set(failureRow(id, delivery), JSON.stringify(describeFailure(id, delivery)));
   }
 
-  #send(draft: Draft, id: string, delivery: Delivery): void {
+  #send(draft: ShardTransaction, id: string, delivery: Delivery): void {
     if (predatesErasure(this.#context.erased, delivery)) {
       this.#close(draft, id, delivery);
       return;
@@ -187,12 +187,12 @@ export class Outbox {
     });
   }
 
-  #save(draft: Draft, id: string, delivery: Delivery): void {
+  #save(draft: ShardTransaction, id: string, delivery: Delivery): void {
     draft.set(deliveryRow(id, "state"), JSON.stringify(delivery));
     draft.setTimer(delivery.due, id);
   }
 
-  #close(draft: Draft, id: string, delivery: Delivery): void {
+  #close(draft: ShardTransaction, id: string, delivery: Delivery): void {
     draft.ledger.deliveries[delivery.isGivenUp ? "failed" : "pending"]--;
     draft.set(deliveryRow(id, "state"), "");
     for (const key of [delivery.owner, ...(delivery.others ?? [])])
@@ -201,7 +201,7 @@ export class Outbox {
     if (delivery.attempts > 0) draft.set(failureRow(id, delivery), undefined);
   }
 
-  #setGivenUp(draft: Draft, delivery: Delivery, isGivenUp: boolean): Delivery {
+  #setGivenUp(draft: ShardTransaction, delivery: Delivery, isGivenUp: boolean): Delivery {
     const step = Number(isGivenUp) - Number(delivery.isGivenUp ?? false);
     draft.ledger.deliveries.failed += step;
     draft.ledger.deliveries.pending -= step;
@@ -210,7 +210,7 @@ export class Outbox {
 
   /** Those that are still open, each as the ones before it have left it. */
   async #forEach(
-    draft: Draft,
+    draft: ShardTransaction,
     ids: string[],
     visit: (id: string, delivery: Delivery, index: number) => void,
   ): Promise<void> {

@@ -1,13 +1,13 @@
 import type { NameBits } from "../../core/name-bits.ts";
 import type { RowKey } from "../../core/store.ts";
 import { groupBy, mapAtMost } from "../../util/groups.ts";
-import type { Crossing } from "../audiences/publish.ts";
-import type { Draft } from "../audiences/shard-transaction.ts";
+import type { Transition } from "../audiences/publish.ts";
+import type { ShardTransaction } from "../audiences/shard-transaction.ts";
 import type { Context } from "../context.ts";
-import type { Observation } from "../profiles/profile-snapshot.ts";
-import { type Entry, Queue } from "../storage/event-log.ts";
-import { timeOfStamp } from "../storage/sequence-ids.ts";
-import type { Judge } from "./action-evaluator.ts";
+import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
+import { type Entry, EventLog } from "../storage/event-log.ts";
+import { timeOfSequenceId } from "../storage/sequence-ids.ts";
+import type { ActionEvaluator } from "./action-evaluator.ts";
 import type { Outbox } from "./outbox.ts";
 import { mentionRows, occasionOf, verdictOf, verdictRow } from "./verdicts.ts";
 
@@ -20,29 +20,29 @@ export class Trigger {
   /** Of the events that can fire one. */
   readonly names: NameBits;
   /** Of the events that can move a profile in or out of an audience that fires one. */
-  readonly crossingNames: NameBits;
+  readonly transitionNames: NameBits;
   readonly #context: Context;
-  readonly #judge: Judge;
+  readonly #judge: ActionEvaluator;
 
-  constructor(context: Context, judge: Judge) {
+  constructor(context: Context, judge: ActionEvaluator) {
     this.#context = context;
     this.#judge = judge;
     this.names = context.config.actions.reduce(
       (bits, { on, webhook }) => (webhook && on.type === "event" ? bits | on.names : bits),
       0,
     );
-    this.crossingNames = context.config.definitions.audiences
+    this.transitionNames = context.config.definitions.audiences
       .filter(({ name }) =>
         context.config.actions.some(({ on }) => on.type !== "event" && on.audience === name),
       )
       .reduce((bits, { names }) => bits | names, 0);
   }
 
-  async onCrossing(
-    draft: Draft,
+  async onTransition(
+    draft: ShardTransaction,
     outbox: Outbox,
-    { type, audience, cause, occasion }: Crossing,
-    observation: Observation,
+    { type, audience, cause, occasion }: Transition,
+    observation: ProfileSnapshot,
   ): Promise<void> {
     const isBackfill = cause === "definition" || cause === "import";
     const actions = this.#context.config.actions.filter(
@@ -54,12 +54,12 @@ export class Trigger {
   }
 
   /** Takes rows of queues, in order, until the step is full. Resolves to how many it has done. */
-  async onEvents(draft: Draft, outbox: Outbox, rows: RowKey[]): Promise<number> {
+  async onEvents(draft: ShardTransaction, outbox: Outbox, rows: RowKey[]): Promise<number> {
     const { store } = this.#context;
     if (rows.length === 0) return 0;
     const values = await store.get(rows);
     const candidates = rows.flatMap(({ partition: anchorKey, key }, index) =>
-      new Queue(store, anchorKey)
+      new EventLog(store, anchorKey)
         .entriesIn({ key, value: values[index] ?? "[]" })
         .filter(({ event }) => this.#judge.actionsOn(event).some(({ webhook }) => webhook))
         .map((entry) => ({ anchorKey, entry, index })),
@@ -83,7 +83,11 @@ export class Trigger {
         for (const { entry, index } of share) {
           if (draft.isFull) done = Math.min(done, index);
           const first = draft.isFull ? undefined : hearing?.firstCopies.get(entry.fingerprint);
-          if (!hearing || !first || timeOfStamp(entry.stamp) - timeOfStamp(first.stamp) > RETRY_SPAN_MS)
+          if (
+            !hearing ||
+            !first ||
+            timeOfSequenceId(entry.stamp) - timeOfSequenceId(first.stamp) > RETRY_SPAN_MS
+          )
             continue;
           hearing.firstCopies.delete(entry.fingerprint);
           await this.#onEvent(draft, outbox, anchorKey, first, hearing.observation);
@@ -94,11 +98,11 @@ export class Trigger {
   }
 
   async #onEvent(
-    draft: Draft,
+    draft: ShardTransaction,
     outbox: Outbox,
     anchorKey: string,
     first: Entry,
-    observation: Observation,
+    observation: ProfileSnapshot,
   ): Promise<void> {
     const { event } = first;
     const occasion = occasionOf(anchorKey, first);

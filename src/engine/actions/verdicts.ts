@@ -1,6 +1,6 @@
 import type { Json } from "../../core/json.ts";
 import type { Mutation, Range, RowKey } from "../../core/store.ts";
-import type { Observation } from "../profiles/profile-snapshot.ts";
+import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Entry } from "../storage/event-log.ts";
 
 // A verdict records what an event fired, so that a repeat of the event gets the same answer. Its payloads are copied
@@ -38,7 +38,7 @@ export function isVerdict({ partition, key }: Omit<RowKey, "table">): boolean {
   return partition.includes("/") && (key === "asked" || key === "fired");
 }
 
-export function verdictOf(fired: Fired[], { anchorKeys, now }: Observation): Verdict {
+export function verdictOf(fired: Fired[], { anchorKeys, now }: ProfileSnapshot): Verdict {
   return { fired, at: now, keys: hasPayload(fired) ? anchorKeys : [] };
 }
 

@@ -32,7 +32,7 @@ export interface Outcome {
   failure: Failure | undefined;
 }
 
-export interface Parcel {
+export interface Attempt {
   id: string;
   action: string;
   attempt: number;
@@ -41,12 +41,12 @@ export interface Parcel {
 }
 
 interface Lane {
-  waiting: Set<Parcel>;
+  waiting: Set<Attempt>;
   inFlight: number;
 }
 
 /** Makes attempts. Each action has a lane of its own, so a dead or slow endpoint holds up no other. */
-export class Courier {
+export class WebhookDispatcher {
   readonly #context: Context;
   readonly #send: SendWebhook;
   readonly #lanes = new Map<string, Lane>();
@@ -66,7 +66,7 @@ export class Courier {
   }
 
   /** False if the lane is full. */
-  carry(parcel: Parcel): boolean {
+  carry(parcel: Attempt): boolean {
     const lane = this.#lanes.get(parcel.action) ?? { waiting: new Set(), inFlight: 0 };
     if (!this.hasRoom(parcel.action)) return false;
     this.#lanes.set(parcel.action, lane);
@@ -102,7 +102,7 @@ export class Courier {
     }
   }
 
-  async #attempt({ id, action }: Parcel): Promise<Failure | undefined> {
+  async #attempt({ id, action }: Attempt): Promise<Failure | undefined> {
     const { store, config } = this.#context;
     const { webhook } = config.actions.find(({ name }) => name === action) ?? {};
     if (!webhook) return { error: "The action no longer has a webhook." };

@@ -3,8 +3,8 @@ import { Caps } from "../actions/caps.ts";
 import type { Delivery } from "../actions/deliveries.ts";
 import type { Context } from "../context.ts";
 import { Mark } from "../jobs/marks.ts";
-import { lookAtEveryone } from "../jobs/recompute-everyone.ts";
-import type { Touched, WorkLog } from "../jobs/work-log.ts";
+import { recomputeEveryone } from "../jobs/recompute-everyone.ts";
+import type { WorkItem, WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
 import { ERASURES, type Erasure } from "../removal/erased.ts";
 
@@ -42,7 +42,7 @@ export class ClockJob implements Job {
         await new Caps(store).backdate(clock());
       }
       await this.#hastenDeliveries();
-      await lookAtEveryone(this.#context, this.#log, 0);
+      await recomputeEveryone(this.#context, this.#log, 0);
       await clockHistory.notePutRight();
     }
     await clockHistory.saveIfDue();
@@ -76,7 +76,7 @@ export class ClockJob implements Job {
   /** A webhook that failed while the clock was ahead would wait until that time comes. */
   async #hastenDeliveries(): Promise<void> {
     for await (const rows of this.#context.store.walk("deliveries")) {
-      const retries = rows.flatMap(({ partition: id, key, value }): Touched[] => {
+      const retries = rows.flatMap(({ partition: id, key, value }): WorkItem[] => {
         const delivery: Delivery | undefined = key === "state" && value ? JSON.parse(value) : undefined;
         return delivery && !delivery.isGivenUp ? [[delivery.owner, 0, Mark.RETRY, id]] : [];
       });

@@ -1,7 +1,7 @@
 import type { AudienceVerdict, Definitions } from "../../core/config/definitions.ts";
 import { isSameJson } from "../../core/json.ts";
 import type { Context } from "../context.ts";
-import { People } from "../identity/identity-resolver.ts";
+import { IdentityResolver } from "../identity/identity-resolver.ts";
 import type { Profile } from "../profiles/profile-snapshot.ts";
 import { quietProfiles, sampleOf } from "./sample.ts";
 
@@ -31,7 +31,7 @@ export async function preview(
   context.fleet.checkReady();
   const current = quietProfiles(context);
   const drafted = quietProfiles({ ...context, config: { ...context.config, definitions } });
-  const person = ref === undefined ? undefined : await new People(context).find(ref);
+  const person = ref === undefined ? undefined : await new IdentityResolver(context).find(ref);
   const chosen = person && (await drafted.observe(person, {}));
 
   const { items, isEveryone } = await sampleOf(context, SAMPLED_PROFILES, signal, async (each) => {

@@ -4,12 +4,12 @@ import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
 import type { PartitionRow } from "../../core/store.ts";
 import type { Context } from "../context.ts";
 import { identifiersOf, linksIn, rowsOfLinks } from "../identity/relink.ts";
-import { filingsInTurn } from "../ingest/encoded-event.ts";
-import type { Filer } from "../ingest/event-writer.ts";
+import { encoderForRun } from "../ingest/encoded-event.ts";
+import type { EventWriter } from "../ingest/event-writer.ts";
 import type { Marks } from "../jobs/marks.ts";
 import { discardRollup } from "../profiles/rollups/advance-rollup.ts";
 import { purgeEvents } from "../removal/purge.ts";
-import { decodeRow, queuePages } from "../storage/event-rows.ts";
+import { decodeRow, eventPages } from "../storage/event-rows.ts";
 import { type Link, NAME_KEY } from "../storage/links.ts";
 
 // These bring stored events into line with changed identity rules. They run before the server listens, and can run
@@ -38,11 +38,11 @@ export async function linkAddedTypes(context: Context, addedTypes: string[]): Pr
 }
 
 /** Moves the events anchored on a value that is now ignored to their next strongest identifier. */
-export async function refileIgnored(context: Context, filer: Filer): Promise<void> {
+export async function refileIgnored(context: Context, eventWriter: EventWriter): Promise<void> {
   for await (const rows of context.store.walk("links")) {
     for (const { partition, key, value } of rows) {
       if (key === NAME_KEY && !context.config.identity.counts(value))
-        await moveMisplaced(context, filer, partition);
+        await moveMisplaced(context, eventWriter, partition);
     }
   }
 }
@@ -57,21 +57,21 @@ export function rightAnchorsOfMisplaced(context: Context, { partition, value }: 
 /** Moves those of a queue's events that belong to another anchor. `marks` replaces what the work log says of them. */
 export async function moveMisplaced(
   context: Context,
-  filer: Filer,
+  eventWriter: EventWriter,
   anchorKey: string,
   marks?: Marks,
 ): Promise<void> {
   const { store, clock } = context;
-  const filingOf = filingsInTurn();
+  const filingOf = encoderForRun();
   await discardRollup(store, anchorKey);
-  for await (const rows of queuePages(store, anchorKey, "")) {
+  for await (const rows of eventPages(store, anchorKey, "")) {
     const filings = rows
       .flatMap(({ value }) => decodeRow(value))
       .flatMap(({ event, position }) => {
         const identifiers = identifiersIfMisplaced(context, anchorKey, event);
         return identifiers ? [filingOf({ ...event, importedAt: clock() }, identifiers, position)] : [];
       });
-    await filer.file(filings.map((filing) => ({ ...filing, marks: marks ?? filing.marks })));
+    await eventWriter.file(filings.map((filing) => ({ ...filing, marks: marks ?? filing.marks })));
   }
   await purgeEvents(context, anchorKey, ({ event }) =>
     identifiersIfMisplaced(context, anchorKey, event) ? "gone" : "kept",

@@ -2,7 +2,7 @@ import { type Range, type Store, scanAll } from "../../core/store.ts";
 import type { Context } from "../context.ts";
 import type { Job } from "../jobs/worker.ts";
 import { type Change, feedPages } from "./feed.ts";
-import { readLedgers } from "./journal.ts";
+import { readShardStates } from "./journal.ts";
 
 const SENT: Range = { table: "meta", partition: "sent" };
 
@@ -15,7 +15,7 @@ export async function sentPages(store: Store): Promise<Map<number, number>> {
 }
 
 /** Hands on the feed, at least once. */
-export class ChangeOutlet implements Job {
+export class ChangeSink implements Job {
   readonly #context: Context;
   readonly #send: SendChanges | undefined;
 
@@ -43,7 +43,10 @@ export class ChangeOutlet implements Job {
   }
 
   async #unsent(): Promise<Record<"shard" | "from" | "before", number>[]> {
-    const [ledgers, sent] = await Promise.all([readLedgers(this.#context), sentPages(this.#context.store)]);
+    const [ledgers, sent] = await Promise.all([
+      readShardStates(this.#context),
+      sentPages(this.#context.store),
+    ]);
     return ledgers
       .map((ledger, shard) => ({ shard, from: sent.get(shard) ?? 0, before: ledger.feedPages }))
       .filter(({ from, before }) => from < before);

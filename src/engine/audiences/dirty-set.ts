@@ -1,17 +1,17 @@
 import { Mark, type Marks } from "../jobs/marks.ts";
-import type { Stamp } from "../storage/sequence-ids.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
 
 export interface Request {
   marks: Marks;
   /** The keys that asked for a look, each with its `CLAIMS` or `DENIES`, if any. */
   senders: [key: string, marks: Marks][] | undefined;
   /** Where the work log's cursor may stand while this is not done. */
-  readAfter: Stamp;
+  readAfter: SequenceId;
 }
 
 /** The keys to visit, oldest first, each once however often it was asked for. */
-export class Agenda extends Map<string, Request> {
-  add(key: string, marks: Marks, sender?: string, readAfter: Stamp = ""): void {
+export class DirtySet extends Map<string, Request> {
+  add(key: string, marks: Marks, sender?: string, readAfter: SequenceId = ""): void {
     let request = this.get(key);
     if (!request) {
       request = { marks: 0, senders: undefined, readAfter };
@@ -26,7 +26,7 @@ export class Agenda extends Map<string, Request> {
   }
 
   /** Copies, since a step that fails must leave the other's as they were. */
-  copyFrom(other: Agenda, keys: Iterable<string>, count: number): void {
+  copyFrom(other: DirtySet, keys: Iterable<string>, count: number): void {
     let left = count;
     for (const key of keys) {
       if (left-- === 0) break;

@@ -1,10 +1,14 @@
 import type { Outbox } from "../actions/outbox.ts";
 import type { Erased } from "../removal/erased.ts";
 import { announcedRow, type Published, writePublished } from "./published.ts";
-import type { Draft } from "./shard-transaction.ts";
+import type { ShardTransaction } from "./shard-transaction.ts";
 
 /** Those of the keys that have been erased, and whose shard has yet to say so. Their rows may be half gone. */
-export async function awaitingErasure(draft: Draft, erased: Erased, keys: string[]): Promise<string[]> {
+export async function awaitingErasure(
+  draft: ShardTransaction,
+  erased: Erased,
+  keys: string[],
+): Promise<string[]> {
   const suspects = keys.filter((key) => erased.toAnnounce(key) !== undefined);
   const announced = await draft.get(suspects.map(announcedRow));
   return suspects.filter((key, index) => Number(announced[index] ?? 0) < (erased.toAnnounce(key) ?? 0));
@@ -12,7 +16,7 @@ export async function awaitingErasure(draft: Draft, erased: Erased, keys: string
 
 /** Tells the feed, and forgets all that was published of the key. No action fires. */
 export async function publishErasure(
-  draft: Draft,
+  draft: ShardTransaction,
   outbox: Outbox,
   { key, at, isProfileId }: { key: string; at: number; isProfileId: boolean },
   row: Published | undefined,

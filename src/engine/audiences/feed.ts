@@ -3,8 +3,8 @@ import { compareText } from "../../core/json.ts";
 import { sortableNumber } from "../../core/order.ts";
 import { type Range, type RowKey, type Store, scanOne } from "../../core/store.ts";
 import type { Context } from "../context.ts";
-import { pacedStore } from "../storage/throttled-store.ts";
-import { readLedgers } from "./journal.ts";
+import { throttledStore } from "../storage/throttled-store.ts";
+import { readShardStates } from "./journal.ts";
 
 const PAGE_DIGITS = 8;
 const PAGES_PER_SCAN = 32;
@@ -84,7 +84,7 @@ export class Feed {
 
   /** At the oldest change that is kept, or past the latest. */
   async cursorAt(end: "oldest" | "latest"): Promise<FeedCursor> {
-    const counts = (await readLedgers(this.#context)).map((ledger) => ledger.feedPages);
+    const counts = (await readShardStates(this.#context)).map((ledger) => ledger.feedPages);
     const firsts =
       end === "oldest"
         ? await this.#context.store.scan(counts.map((_, shard) => ({ ...feedOf(shard), limit: 1 })))
@@ -98,8 +98,8 @@ export class Feed {
   /** An audience's entries and exits among the latest changes, newest first. */
   async latestOf(audience: string, limit: number): Promise<PastChange[]> {
     const { erased } = this.#context;
-    const store = pacedStore(this.#context.store);
-    const ledgers = await readLedgers(this.#context);
+    const store = throttledStore(this.#context.store);
+    const ledgers = await readShardStates(this.#context);
     const shares = ledgers.map(async ({ feedPages: count }, shard) => {
       const found: Change[] = [];
       const erasures = new Set<string>();
@@ -133,7 +133,7 @@ export class Feed {
 
   /** All that there are for now. `cursor` is moved past each as it is given. */
   async *read(cursor: FeedCursor): AsyncGenerator<Change> {
-    const counts = (await readLedgers(this.#context)).map((ledger) => ledger.feedPages);
+    const counts = (await readShardStates(this.#context)).map((ledger) => ledger.feedPages);
     if (cursor.length !== counts.length || cursor.some(([page], shard) => page > (counts[shard] as number)))
       throw new CursorExpired(
         "The cursor is not from this store. Get a new one with cursor=latest, then read the member lists.",

@@ -4,7 +4,7 @@ import type { Context } from "../context.ts";
 const LEDGERS: Range = { table: "meta", partition: "ledgers" };
 
 /** Where one shard's memberships, timers, feed and deliveries stand. */
-export interface Ledger {
+export interface ShardState {
   version: number;
   writer: string;
   feedPages: number;
@@ -17,7 +17,7 @@ export interface Ledger {
   sweptFor?: string | undefined;
 }
 
-const EMPTY: Ledger = {
+const EMPTY: ShardState = {
   version: 0,
   writer: "",
   feedPages: 0,
@@ -27,12 +27,12 @@ const EMPTY: Ledger = {
 };
 
 interface Head {
-  ledger: Ledger;
+  ledger: ShardState;
   effects: Mutation[];
 }
 
 /** Every shard's, as of its last step whose rows are all in place. */
-export async function readLedgers({ store, fleet }: Context): Promise<Ledger[]> {
+export async function readShardStates({ store, fleet }: Context): Promise<ShardState[]> {
   const rows = new Map(
     (await scanAll(store, LEDGERS)).map(({ key, value }) => [Number(key), JSON.parse(value)]),
   );
@@ -75,7 +75,7 @@ export class Journal {
   }
 
   /** Resolves to false if another server got in first. `prepared` are rows that mean nothing without the step. */
-  async commit(next: Ledger, effects: Mutation[], prepared: Mutation[]): Promise<boolean> {
+  async commit(next: ShardState, effects: Mutation[], prepared: Mutation[]): Promise<boolean> {
     const ledger = { ...next, version: this.ledger.version + 1, writer: this.#writer };
     this.#isLoaded = false;
     if (this.#store.sharing) {

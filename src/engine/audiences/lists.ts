@@ -2,7 +2,7 @@ import { shortHash } from "../../core/measure.ts";
 import { type Range, type RowKey, scanOne } from "../../core/store.ts";
 import type { Context } from "../context.ts";
 import { type Page, type PageRequest, pageOf } from "../storage/page.ts";
-import { readLedgers } from "./journal.ts";
+import { readShardStates } from "./journal.ts";
 
 const partitions = new Map<string, string>();
 
@@ -26,7 +26,7 @@ export class Lists {
 
   async sizes(): Promise<{ name: string; size: number }[]> {
     const totals = new Map<string, number>();
-    for (const { sizes } of await readLedgers(this.#context))
+    for (const { sizes } of await readShardStates(this.#context))
       for (const [name, size] of sizes) totals.set(name, (totals.get(name) ?? 0) + size);
     return this.#context.config.definitions.audiences.map(({ name }) => ({
       name,

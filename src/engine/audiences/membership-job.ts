@@ -1,7 +1,7 @@
-import { People } from "../identity/identity-resolver.ts";
-import { Follower, type ShardEntry } from "../jobs/log-consumer.ts";
+import { IdentityResolver } from "../identity/identity-resolver.ts";
+import { LogConsumer, type ShardEntry } from "../jobs/log-consumer.ts";
 import type { Job, OnError } from "../jobs/worker.ts";
-import { readLedgers } from "./journal.ts";
+import { readShardStates } from "./journal.ts";
 import { Overtaken, Shard, type ShardParts } from "./shard.ts";
 import { dropSpareLinks } from "./spare-links.ts";
 import { StaleFinder } from "./stale-finder.ts";
@@ -11,10 +11,10 @@ const WEBHOOK_POLL_MS = 50;
 const RETRY_MS = 1000;
 
 /** Keeps member lists, the feed and the outbox true, for the shards that this server holds. */
-export class MembersJob implements Job {
+export class MembershipJob implements Job {
   readonly idleMs: number | undefined;
   readonly #parts: ShardParts;
-  readonly #follower: Follower;
+  readonly #follower: LogConsumer;
   readonly #stale: StaleFinder;
   readonly #shards = new Map<number, Shard>();
   /** A shard that fails rests by itself, while the others go on. */
@@ -25,7 +25,7 @@ export class MembersJob implements Job {
   constructor(parts: ShardParts) {
     const { context, log, generations } = parts;
     this.#parts = parts;
-    this.#follower = new Follower(context, log, "members", { isEager: true });
+    this.#follower = new LogConsumer(context, log, "members", { isEager: true });
     this.#stale = new StaleFinder(context, generations.current);
     const isAwaited = context.store.sharing && context.config.actions.some(({ webhook }) => webhook);
     this.idleMs = isAwaited ? WEBHOOK_POLL_MS : undefined;
@@ -34,7 +34,7 @@ export class MembersJob implements Job {
   async backlog(): Promise<number> {
     const { context, generations } = this.#parts;
     const now = context.clock();
-    return (await readLedgers(context)).filter(
+    return (await readShardStates(context)).filter(
       ({ sweptFor, nextTimer = Number.POSITIVE_INFINITY }) =>
         sweptFor !== generations.current || nextTimer <= now,
     ).length;
@@ -69,7 +69,7 @@ export class MembersJob implements Job {
   async #stepAll(onError: OnError): Promise<(boolean | undefined)[]> {
     const numbers = [...this.#shards.keys()];
     const isLoaded = await this.#onEach(numbers, (shard) => shard.load().then(() => true), onError);
-    const people = new People(this.#parts.context, { remembers: true });
+    const people = new IdentityResolver(this.#parts.context, { remembers: true });
     const more = await this.#onEach(
       numbers.filter((_, index) => isLoaded[index]),
       (shard) => shard.step(people),

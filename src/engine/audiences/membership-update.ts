@@ -8,26 +8,26 @@ import type { Trigger } from "../actions/trigger.ts";
 import type { Context } from "../context.ts";
 import { TRIAL_MS } from "../coordination/clock-history.ts";
 import { shardOf } from "../coordination/coordinator.ts";
-import type { NamedPerson, People } from "../identity/identity-resolver.ts";
+import type { IdentityResolver, NamedPerson } from "../identity/identity-resolver.ts";
 import { relink } from "../identity/relink.ts";
 import { Mark, type Marks } from "../jobs/marks.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
-import type { Observation } from "../profiles/profile-snapshot.ts";
+import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
 import { dropExpired, removeExpired } from "../removal/expiry.ts";
-import { Agenda, type Request } from "./dirty-set.ts";
+import { DirtySet, type Request } from "./dirty-set.ts";
 import { awaitingErasure, publishErasure } from "./erasing.ts";
 import type { Generations } from "./generations.ts";
 import { blankVerdict, type Finding, type Publisher, publish, publishPointer, without } from "./publish.ts";
 import { type Published, readPublished, writePublished } from "./published.ts";
-import type { Draft } from "./shard-transaction.ts";
+import type { ShardTransaction } from "./shard-transaction.ts";
 import { FOLLOW_UP } from "./timers.ts";
 
 const PARALLEL_VISITS = 16;
 /** What a request passes on to those that follow from it. */
 const INHERITED = Mark.IMPORTED | Mark.UPGRADED | Mark.RESTORED;
 
-export interface RoundParts {
+export interface MembershipUpdateParts {
   context: Context;
   profiles: Profiles;
   generations: Generations;
@@ -39,17 +39,23 @@ export interface RoundParts {
  * Brings some keys' published rows up to date, in one step of their shard. A row that changes asks for a look at
  * every key that it has gained or lost, so a new link's effects spread exactly as far as they go.
  */
-export class Round {
-  readonly #parts: RoundParts;
-  readonly #draft: Draft;
+export class MembershipUpdate {
+  readonly #parts: MembershipUpdateParts;
+  readonly #draft: ShardTransaction;
   readonly #publisher: Publisher;
   readonly #shard: number;
   readonly #outbox: Outbox;
-  readonly #people: People;
+  readonly #people: IdentityResolver;
   readonly #lookedAt = new Set<string>();
-  #next = new Agenda();
+  #next = new DirtySet();
 
-  constructor(parts: RoundParts, draft: Draft, shard: number, outbox: Outbox, people: People) {
+  constructor(
+    parts: MembershipUpdateParts,
+    draft: ShardTransaction,
+    shard: number,
+    outbox: Outbox,
+    people: IdentityResolver,
+  ) {
     this.#outbox = outbox;
     this.#parts = parts;
     this.#draft = draft;
@@ -58,9 +64,9 @@ export class Round {
     this.#people = people;
   }
 
-  async run(first: Agenda): Promise<void> {
+  async run(first: DirtySet): Promise<void> {
     for (let wave = first; wave.size > 0; wave = this.#next) {
-      this.#next = new Agenda();
+      this.#next = new DirtySet();
       const rows = await readPublished(this.#draft, [...wave.keys()]);
       const visits = [...wave].map(([key, request], index) => ({ key, request, row: rows[index] }));
       await mapAtMost(visits, PARALLEL_VISITS, ({ key, request, row }) => this.#visit(key, request, row));
@@ -177,7 +183,7 @@ export class Round {
     if (unheard.length > 0) return;
     const latestRow = marks & Mark.UPGRADED ? await this.#publishUpgrade(person, finding, marks, row) : row;
     for (const crossing of await publish(this.#publisher, latestRow, finding, marks))
-      if (observation) await trigger.onCrossing(this.#draft, this.#outbox, crossing, observation);
+      if (observation) await trigger.onTransition(this.#draft, this.#outbox, crossing, observation);
 
     const { others = [], shared = [], tangled = [] } = row?.standing ?? {};
     for (const key of without(finding.others, others)) this.#ask(key, inherited | Mark.CLAIMS, id);
@@ -237,7 +243,7 @@ export class Round {
   /** Resolves to the time before which the profile's events have been purged, if any have. */
   async #expire(
     person: NamedPerson,
-    observation: Observation | undefined,
+    observation: ProfileSnapshot | undefined,
     marks: Marks,
     row: Published | undefined,
   ): Promise<number | undefined> {
@@ -293,7 +299,7 @@ export class Round {
 }
 
 function figuresOf(
-  observation: Observation | undefined,
+  observation: ProfileSnapshot | undefined,
 ): Omit<Finding, "id" | "others" | "shared" | "tangled"> {
   return {
     exists: observation !== undefined,

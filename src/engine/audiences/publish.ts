@@ -13,16 +13,16 @@ import type { Cause } from "./feed.ts";
 import type { Generations } from "./generations.ts";
 import {
   isSameStanding,
+  type MembershipState,
   type Past,
   type Published,
   pastsOf,
-  type Standing,
   writePublished,
 } from "./published.ts";
-import type { Draft } from "./shard-transaction.ts";
+import type { ShardTransaction } from "./shard-transaction.ts";
 
 export interface Publisher {
-  draft: Draft;
+  draft: ShardTransaction;
   context: Context;
   generations: Generations;
   log: WorkLog;
@@ -30,7 +30,7 @@ export interface Publisher {
 
 /** A profile as it is now. */
 export interface Finding
-  extends Pick<Standing, "others" | "shared" | "tangled" | "exists" | "audiences" | "purgedBefore"> {
+  extends Pick<MembershipState, "others" | "shared" | "tangled" | "exists" | "audiences" | "purgedBefore"> {
   id: string;
   outlook: Outlook;
   imports: Json;
@@ -39,7 +39,7 @@ export interface Finding
 }
 
 /** A person has really entered or left an audience, whatever has become of their ids. */
-export interface Crossing {
+export interface Transition {
   type: "entered" | "exited";
   audience: string;
   cause: Cause;
@@ -59,7 +59,7 @@ export async function publish(
   row: Published | undefined,
   finding: Finding,
   marks: Marks,
-): Promise<Crossing[]> {
+): Promise<Transition[]> {
   const { draft, generations } = publisher;
   const { id, outlook, imports, others, audiences } = finding;
   const old = row?.standing;
@@ -76,7 +76,7 @@ export async function publish(
     ? await announce(publisher, finding, { old, lost, pasts, involved, turn }, marks)
     : [];
 
-  const standing: Standing = {
+  const standing: MembershipState = {
     others,
     shared: finding.shared,
     tangled: finding.tangled,
@@ -100,7 +100,7 @@ export async function publish(
 
 /** Where a profile has come from. */
 export interface Origin {
-  old: Standing | undefined;
+  old: MembershipState | undefined;
   /** The keys that it no longer has. */
   lost: string[];
   /** The profiles that its new keys were in, by id. */
@@ -115,7 +115,7 @@ async function announce(
   finding: Finding,
   origin: Origin,
   marks: Marks,
-): Promise<Crossing[]> {
+): Promise<Transition[]> {
   const { draft, context } = publisher;
   const { id, firstSeen, others, audiences } = finding;
   const { old, lost, pasts, involved, turn } = origin;
@@ -177,8 +177,8 @@ export function blankVerdict(
   return config.definitions.audiencesOf({ profileId, now, resultOf: emptyResult });
 }
 
-function differences(notNew: string[], held: string[], now: string[]): [Crossing["type"], string][] {
-  const found: [Crossing["type"], string][] = [];
+function differences(notNew: string[], held: string[], now: string[]): [Transition["type"], string][] {
+  const found: [Transition["type"], string][] = [];
   for (const audience of without(held, now)) found.push(["exited", audience]);
   for (const audience of without(now, notNew)) found.push(["entered", audience]);
   return found;
@@ -186,7 +186,7 @@ function differences(notNew: string[], held: string[], now: string[]): [Crossing
 
 /** A pending timer that is early enough is kept, so most events set none. */
 function keepTimer(
-  draft: Draft,
+  draft: ShardTransaction,
   id: string,
   pending: number | undefined,
   changesAt: number,
@@ -197,6 +197,9 @@ function keepTimer(
   return changesAt;
 }
 
-function pastOf({ exists, audiences, generation, importedAt, turn }: Standing, others: string[]): Past {
+function pastOf(
+  { exists, audiences, generation, importedAt, turn }: MembershipState,
+  others: string[],
+): Past {
   return { others, exists, audiences, generation, importedAt, turn };
 }

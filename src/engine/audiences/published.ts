@@ -2,7 +2,7 @@ import type { NameCounts } from "../../core/aggregates/imports.ts";
 import { isSameJson, type Json } from "../../core/json.ts";
 import type { NameBits } from "../../core/name-bits.ts";
 import type { RowKey } from "../../core/store.ts";
-import type { Draft } from "./shard-transaction.ts";
+import type { ShardTransaction } from "./shard-transaction.ts";
 
 /** What the world was last told of one identifier's key. Only the key's shard writes it. */
 export interface Published {
@@ -11,7 +11,7 @@ export interface Published {
   /** What `of` was before. */
   formerly?: string | undefined;
   /** Set if the key is its profile's id. */
-  standing?: Standing | undefined;
+  standing?: MembershipState | undefined;
   /** The standing that the keys in `others`, and perhaps this one, last had here. */
   left?: Past | undefined;
 }
@@ -29,7 +29,7 @@ export interface Past {
   turn: number;
 }
 
-export interface Standing extends Past {
+export interface MembershipState extends Past {
   shared: string[];
   tangled: string[];
   watched: NameBits;
@@ -49,7 +49,10 @@ export function announcedRow(key: string): RowKey {
   return { table: "published", partition: key, key: "erased" };
 }
 
-export async function readPublished(draft: Draft, keys: string[]): Promise<(Published | undefined)[]> {
+export async function readPublished(
+  draft: ShardTransaction,
+  keys: string[],
+): Promise<(Published | undefined)[]> {
   const { published } = draft;
   const missing = keys.filter((key) => !published.has(key));
   const values = missing.length > 0 ? await draft.store.get(missing.map(publishedRow)) : [];
@@ -61,7 +64,7 @@ export async function readPublished(draft: Draft, keys: string[]): Promise<(Publ
   return keys.map((key) => published.get(key));
 }
 
-export function writePublished(draft: Draft, key: string, published: Published | undefined): void {
+export function writePublished(draft: ShardTransaction, key: string, published: Published | undefined): void {
   draft.published.set(key, published);
   draft.set(publishedRow(key), published && encodePublished(published));
 }
@@ -75,12 +78,12 @@ function encodePublished({ of, standing, formerly, left }: Published): string {
   });
 }
 
-export function isSameStanding(a: Standing, b: Standing): boolean {
+export function isSameStanding(a: MembershipState, b: MembershipState): boolean {
   return isSameJson(shortened(a) as Json, shortened(b) as Json);
 }
 
 /** Most rows are a lone visitor's, so what is usual for one is left out. */
-function shortened(standing: Standing): Record<keyof Standing, unknown> {
+function shortened(standing: MembershipState): Record<keyof MembershipState, unknown> {
   const some = (list: unknown[]): unknown[] | undefined => (list.length > 0 ? list : undefined);
   return {
     others: some(standing.others),
@@ -100,7 +103,7 @@ function shortened(standing: Standing): Record<keyof Standing, unknown> {
 
 export function decodePublished(key: string, value: string): Published {
   const { of = key, standing: short, formerly, left } = JSON.parse(value);
-  const standing: Standing | undefined = short && {
+  const standing: MembershipState | undefined = short && {
     others: short.others ?? [],
     shared: short.shared ?? [],
     tangled: short.tangled ?? [],
@@ -118,7 +121,11 @@ export function decodePublished(key: string, value: string): Published {
 }
 
 /** The profiles that these keys, now `id`'s, have come from, by id. Their shards may or may not have caught up. */
-export async function pastsOf(draft: Draft, id: string, gained: string[]): Promise<Map<string, Past>> {
+export async function pastsOf(
+  draft: ShardTransaction,
+  id: string,
+  gained: string[],
+): Promise<Map<string, Past>> {
   const rows = await readPublished(draft, gained);
   const formerIds = rows.map((row) => (row?.of === id ? row.formerly : row?.of) || id);
   const formerRows = await readPublished(draft, formerIds);

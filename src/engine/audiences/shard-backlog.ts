@@ -4,9 +4,9 @@ import type { Trigger } from "../actions/trigger.ts";
 import type { Context } from "../context.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
 import { Mark, type Marks } from "../jobs/marks.ts";
-import { queueRow } from "../storage/event-rows.ts";
-import type { Stamp } from "../storage/sequence-ids.ts";
-import { Agenda } from "./dirty-set.ts";
+import { eventRow } from "../storage/event-rows.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
+import { DirtySet } from "./dirty-set.ts";
 import { WatchList } from "./watch-list.ts";
 
 const KEYS_PER_STEP = 512;
@@ -16,7 +16,7 @@ const KEYS_PER_SHORT_STEP = 64;
 const MAX_WAITING_KEYS = 100_000;
 
 /** What the work log has given one shard. It stays here until a step has recorded it. */
-export class Inbox {
+export class ShardBacklog {
   readonly watchList: WatchList;
   /** Of queues, with events that may fire a webhook. */
   readonly rows: RowKey[] = [];
@@ -26,7 +26,7 @@ export class Inbox {
   readonly retries: string[] = [];
   readonly #context: Context;
   readonly #trigger: Trigger;
-  readonly #agenda = new Agenda();
+  readonly #agenda = new DirtySet();
   /** Those of its keys whose news may fire a webhook. */
   readonly #urgent = new Set<string>();
 
@@ -49,19 +49,19 @@ export class Inbox {
   }
 
   /** How far into the work log every key has been visited. Undefined if all have. */
-  get visitedThrough(): Stamp | undefined {
+  get visitedThrough(): SequenceId | undefined {
     return this.#agenda.values().next().value?.readAfter;
   }
 
   /** Returns whether it passed over any key, on the word of the watch list. */
   take({ stamp, touched, linking, readAfter }: ShardEntry): boolean {
-    const { names, crossingNames } = this.#trigger;
+    const { names, transitionNames } = this.#trigger;
     let hasPassedOver = false;
     for (const [key, weight, marks, detail] of touched) {
       if (marks & Mark.RETRY) this.retries.push(detail as string);
       if (!(marks & (ALL_NAMES | Mark.LOOK | Mark.TIMER | Mark.CLAIMS | Mark.DENIES))) continue;
       if (weight > 0 && linking) this.inDoubt.push(key);
-      if (weight > 0 && marks & names) this.rows.push(queueRow(key, detail ?? stamp));
+      if (weight > 0 && marks & names) this.rows.push(eventRow(key, detail ?? stamp));
       if (weight > 0 && !linking && this.#changesNothing(key, marks)) {
         hasPassedOver = true;
         continue;
@@ -69,16 +69,16 @@ export class Inbox {
       const sender = weight === 0 ? detail : undefined;
       // The rows of a commit that was cut off may not be there, so nothing is taken on trust.
       this.#agenda.add(key, linking ? marks | Mark.LOOK : marks, sender, readAfter);
-      if (marks & crossingNames && !(marks & Mark.IMPORTED)) this.#urgent.add(key);
+      if (marks & transitionNames && !(marks & Mark.IMPORTED)) this.#urgent.add(key);
     }
     return hasPassedOver;
   }
 
   /** One step's keys: the urgent ones, and the oldest. */
-  nextKeys(): Agenda {
-    const { names, crossingNames } = this.#trigger;
-    const isShort = !this.#context.store.sharing && (names | crossingNames) !== 0;
-    const agenda = new Agenda();
+  nextKeys(): DirtySet {
+    const { names, transitionNames } = this.#trigger;
+    const isShort = !this.#context.store.sharing && (names | transitionNames) !== 0;
+    const agenda = new DirtySet();
     agenda.copyFrom(this.#agenda, this.#urgent, KEYS_PER_STEP);
     agenda.copyFrom(this.#agenda, this.#agenda.keys(), isShort ? KEYS_PER_SHORT_STEP : KEYS_PER_STEP);
     return agenda;

@@ -1,9 +1,9 @@
 import type { Mutation, RowKey, Store } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { groupsOf } from "../../util/groups.ts";
-import type { Touched } from "../jobs/work-log.ts";
+import type { WorkItem } from "../jobs/work-log.ts";
 import { type Change, feedRow } from "./feed.ts";
-import type { Ledger } from "./journal.ts";
+import type { ShardState } from "./journal.ts";
 import { memberRow } from "./lists.ts";
 import type { Published } from "./published.ts";
 import { timerRow } from "./timers.ts";
@@ -16,12 +16,12 @@ const CHARACTERS_PER_ROW = 200;
 const PREPARED_DISCOUNT = 16;
 
 /** One step of a shard while it is being worked out. Its reads see its own writes. */
-export class Draft {
+export class ShardTransaction {
   readonly now: number;
-  readonly ledger: Ledger;
+  readonly ledger: ShardState;
   /** Written before the step is recorded. */
   readonly prepared: Mutation[] = [];
-  readonly requests: Touched[] = [];
+  readonly requests: WorkItem[] = [];
   /** The published rows that it has read or written, by key. */
   readonly published = new Map<string, Published | undefined>();
   readonly afterCommit: (() => void)[] = [];
@@ -34,7 +34,7 @@ export class Draft {
   readonly #sizes: Map<string, number>;
   #characters = 0;
 
-  constructor(store: Store, shard: number, ledger: Ledger, now: number) {
+  constructor(store: Store, shard: number, ledger: ShardState, now: number) {
     this.store = store;
     this.#shard = shard;
     this.ledger = { ...ledger, deliveries: { ...ledger.deliveries } };

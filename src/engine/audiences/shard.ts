@@ -2,15 +2,15 @@ import { UUID } from "../../core/identity/identifier.ts";
 import { ALL_NAMES } from "../../core/name-bits.ts";
 import { DELIVERY_ID } from "../actions/deliveries.ts";
 import { Outbox } from "../actions/outbox.ts";
-import type { Courier } from "../actions/webhook-dispatcher.ts";
+import type { WebhookDispatcher } from "../actions/webhook-dispatcher.ts";
 import { shardOf } from "../coordination/coordinator.ts";
-import type { People } from "../identity/identity-resolver.ts";
+import type { IdentityResolver } from "../identity/identity-resolver.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
 import { Mark } from "../jobs/marks.ts";
 import { Journal } from "./journal.ts";
-import { Round, type RoundParts } from "./membership-update.ts";
-import { Inbox } from "./shard-backlog.ts";
-import { Draft } from "./shard-transaction.ts";
+import { MembershipUpdate, type MembershipUpdateParts } from "./membership-update.ts";
+import { ShardBacklog } from "./shard-backlog.ts";
+import { ShardTransaction } from "./shard-transaction.ts";
 import { FOLLOW_UP, ringTimers } from "./timers.ts";
 
 const DOUBTS_PER_STEP = 512;
@@ -20,8 +20,8 @@ const DELIVERIES_PER_STEP = 512;
 /** A failed commit's rows may still land: soon, or when Cassandra hands on its hints, which it keeps for three hours. */
 const FOLLOW_UPS_MS = [60_000, 4 * 3_600_000];
 
-export interface ShardParts extends RoundParts {
-  courier: Courier;
+export interface ShardParts extends MembershipUpdateParts {
+  courier: WebhookDispatcher;
 }
 
 /** Another server has worked on the shard, so what this one has read or decided for it may be out of date. */
@@ -29,7 +29,7 @@ export class Overtaken extends Error {}
 
 /** One shard's profiles, timers and deliveries. */
 export class Shard {
-  readonly inbox: Inbox;
+  readonly inbox: ShardBacklog;
   /** Keys that a sweep has found to be under other definitions. */
   readonly stale: string[] = [];
   /** A sweep has passed every key. */
@@ -45,7 +45,7 @@ export class Shard {
     this.#parts = parts;
     this.#number = number;
     this.#journal = new Journal(parts.context, number);
-    this.inbox = new Inbox(parts.context, parts.trigger);
+    this.inbox = new ShardBacklog(parts.context, parts.trigger);
     this.#outbox = new Outbox(parts.context, parts.courier);
   }
 
@@ -69,11 +69,11 @@ export class Shard {
   }
 
   /** Resolves to whether more is due. `people` must have read nothing before this shard was loaded. */
-  async step(people: People): Promise<boolean> {
+  async step(people: IdentityResolver): Promise<boolean> {
     const { context, generations, trigger } = this.#parts;
     const [inbox, outbox] = [this.inbox, this.#outbox];
     context.fleet.checkReady();
-    const draft = new Draft(context.store, this.#number, this.#journal.ledger, context.clock());
+    const draft = new ShardTransaction(context.store, this.#number, this.#journal.ledger, context.clock());
     const agenda = inbox.nextKeys();
     const keys = [...agenda.keys()];
     const stale = this.stale.slice(0, SWEPT_PER_STEP);
@@ -94,7 +94,7 @@ export class Shard {
       rung.filter((name) => DELIVERY_ID.test(name)),
     );
     const rowsDone = await trigger.onEvents(draft, outbox, inbox.rows.slice(0, ROWS_PER_STEP));
-    await new Round(this.#parts, draft, this.#number, outbox, people).run(agenda);
+    await new MembershipUpdate(this.#parts, draft, this.#number, outbox, people).run(agenda);
 
     const isSweepDone = this.isSwept && this.stale.length === stale.length;
     if (isSweepDone) draft.ledger.sweptFor = generations.current;
@@ -116,7 +116,9 @@ export class Shard {
     const { store, clock } = this.#parts.context;
     if (this.isConfirmed) return;
     await this.load();
-    await this.#commit(new Draft(store, this.#number, this.#journal.ledger, clock()), { isForced: true });
+    await this.#commit(new ShardTransaction(store, this.#number, this.#journal.ledger, clock()), {
+      isForced: true,
+    });
   }
 
   async load(): Promise<void> {
@@ -124,7 +126,7 @@ export class Shard {
     this.#hasWorked = true;
   }
 
-  async #commit(draft: Draft, { isForced = false } = {}): Promise<void> {
+  async #commit(draft: ShardTransaction, { isForced = false } = {}): Promise<void> {
     // First, since a step that is taken again after its commit would find no reason to ask.
     await this.#parts.log.post(draft.requests);
     const effects = draft.finish();

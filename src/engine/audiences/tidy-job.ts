@@ -1,11 +1,11 @@
 import type { Context } from "../context.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
-import { stampAt } from "../storage/sequence-ids.ts";
+import { sequenceIdAt } from "../storage/sequence-ids.ts";
 import { Trimmer } from "../storage/trimmer.ts";
 import { sentPages } from "./change-sink.ts";
 import { feedOf, feedPages, feedRow } from "./feed.ts";
-import { readLedgers } from "./journal.ts";
+import { readShardStates } from "./journal.ts";
 import { timersOf } from "./timers.ts";
 
 const HOUR_MS = 3_600_000;
@@ -34,8 +34,8 @@ export class TidyJob implements Job {
       .find((each) => Math.abs(now - (this.#tidiedAt.get(each) ?? 0)) > HOUR_MS);
     if (shard === undefined) return false;
     fleet.checkReady();
-    const { timersAfter = "", feedPages: pages = 0 } = (await readLedgers(this.#context))[shard] ?? {};
-    const [before = ""] = [timersAfter, stampAt(now - HOUR_MS)].sort();
+    const { timersAfter = "", feedPages: pages = 0 } = (await readShardStates(this.#context))[shard] ?? {};
+    const [before = ""] = [timersAfter, sequenceIdAt(now - HOUR_MS)].sort();
     await this.#trimmer.trim(timersOf(shard), before);
 
     const sent = config.kafka?.publish?.changes ? ((await sentPages(store)).get(shard) ?? 0) : pages;

@@ -98,7 +98,7 @@ export class ClockHistory {
     return this.#clock() < this.#history.latest - HARMLESS_STEP_BACK_MS;
   }
 
-  /** Stamps never go back, so rows with stamps up to this time may have arrived much earlier. */
+  /** SequenceIds never go back, so rows with stamps up to this time may have arrived much earlier. */
   get wasAheadUntil(): number {
     return this.#history.wasAheadUntil;
   }

@@ -1,9 +1,9 @@
 import { messageOf, UserError } from "../../core/errors.ts";
 import { type Sharing, type Store, StoreUnavailable } from "../../core/store.ts";
 import { pause } from "../../util/sleep.ts";
-import { type Clock, type Stamp, stampAt } from "../storage/sequence-ids.ts";
-import type { Fleet, MeasuresInUse } from "./coordinator.ts";
-import { type Member, Roster, type Terms } from "./heartbeats.ts";
+import { type Clock, type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
+import type { Coordinator, MeasuresInUse } from "./coordinator.ts";
+import { Heartbeats, type Member, type Terms } from "./heartbeats.ts";
 import { Leases } from "./leases.ts";
 import { StoreClock } from "./store-clock.ts";
 
@@ -32,7 +32,7 @@ export interface Joining extends Standing {
 }
 
 /** This server among others, with no leader. At each heartbeat it checks its clock, signs the roster and rebalances the leases. */
-export class Cluster implements Fleet {
+export class Cluster implements Coordinator {
   readonly shardCount: number;
   readonly settlingMs: number;
   readonly #self: Joining;
@@ -40,7 +40,7 @@ export class Cluster implements Fleet {
   /** Well before the others give it up, a server that cannot reach the store stops trying to serve. */
   readonly #cutOffMs: number;
   readonly #storeClock: StoreClock;
-  readonly #roster: Roster;
+  readonly #roster: Heartbeats;
   readonly #leases: Leases;
   readonly #leaving = new AbortController();
   #beating: Promise<void> | undefined;
@@ -56,7 +56,7 @@ export class Cluster implements Fleet {
     this.#beatMs = self.leaseMs / BEATS_PER_LEASE;
     this.#cutOffMs = self.leaseMs / 2;
     this.#storeClock = new StoreClock(self.sharing, self.settlingMs * CLOCK_SHARE, self.uptime);
-    this.#roster = new Roster(self.store, this.#storeClock, self.name);
+    this.#roster = new Heartbeats(self.store, this.#storeClock, self.name);
     this.#leases = new Leases(self.store, self.name, self.shardCount);
   }
 
@@ -94,9 +94,9 @@ export class Cluster implements Fleet {
     return this.#leases.held;
   }
 
-  settledBefore(): Stamp {
+  settledBefore(): SequenceId {
     this.checkReady();
-    return stampAt(this.#self.clock() - this.settlingMs);
+    return sequenceIdAt(this.#self.clock() - this.settlingMs);
   }
 
   checkReady(): void {

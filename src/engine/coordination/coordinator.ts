@@ -1,7 +1,7 @@
-import type { Stamp } from "../storage/sequence-ids.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
 
 /** The servers on one store, as one of them sees them. */
-export interface Fleet {
+export interface Coordinator {
   /** Work is divided into this many shards, by anchor. */
   readonly shardCount: number;
   /** A write that is acknowledged has landed within half of this time from its stamp. Alone, it is 0. */
@@ -9,7 +9,7 @@ export interface Fleet {
   /** The shards that this server works on now. Only speed depends on no other server doing so too. */
   heldShards(): number[];
   /** No acknowledged row can still appear before this stamp. Undefined if rows appear in order. */
-  settledBefore(): Stamp | undefined;
+  settledBefore(): SequenceId | undefined;
   /** Throws `StoreUnavailable` while this server must not answer. */
   checkReady(): void;
   /** Resolves once every server that still serves has looked for new erasures. */
@@ -26,7 +26,7 @@ export interface MeasuresInUse {
   workersAgree: boolean;
 }
 
-export const ALONE: Fleet = {
+export const ALONE: Coordinator = {
   shardCount: 1,
   settlingMs: 0,
   heldShards: () => [0],
@@ -37,6 +37,6 @@ export const ALONE: Fleet = {
   actionsOfOthers: async () => [],
 };
 
-export function shardOf({ shardCount }: Fleet, key: string): number {
+export function shardOf({ shardCount }: Coordinator, key: string): number {
   return shardCount === 1 ? 0 : Number.parseInt(key.slice(-6), 16) % shardCount;
 }

@@ -26,7 +26,7 @@ export interface Member {
 }
 
 /** One row for each running server, which it keeps fresh. */
-export class Roster {
+export class Heartbeats {
   readonly #store: Store;
   readonly #clock: StoreClock;
   readonly #name: string;

@@ -23,7 +23,7 @@ interface Full {
  * further links are written only at their other end, unless they are earlier than those that it holds. Writers count
  * nothing: now and then one reads the side that it is adding to.
  */
-export class FullSides {
+export class SupernodeGuard {
   readonly #context: Pick<Context, "store" | "clock" | "erased">;
   readonly #full = new Map<string, Full>();
   #isChecking = false;

@@ -2,10 +2,10 @@ import { quote, UserError } from "../../core/errors.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Context } from "../context.ts";
 import { Mark } from "../jobs/marks.ts";
-import { type Touched, tooSlow, type WorkLog } from "../jobs/work-log.ts";
+import { tooSlow, type WorkItem, type WorkLog } from "../jobs/work-log.ts";
 import { type Correction, correctionRow } from "../storage/links.ts";
 import { auditRow } from "./audit.ts";
-import { type NamedPerson, People } from "./identity-resolver.ts";
+import { IdentityResolver, type NamedPerson } from "./identity-resolver.ts";
 import { Links } from "./link-reader.ts";
 
 export type Pair = [Identifier, Identifier];
@@ -55,7 +55,7 @@ export class Corrections {
   }
 
   async #supposing(correction: Correction, pair: Pair, identifier: Identifier): Promise<NamedPerson> {
-    const people = new People(this.#context);
+    const people = new IdentityResolver(this.#context);
     return (await people.find(identifier, { suppose: (graph) => graph[correction](...pair) })) as NamedPerson;
   }
 
@@ -85,7 +85,7 @@ export class Corrections {
       audit,
       ...this.#rows(correction, pair).map((row) => ({ ...row, value: stands ? stamp : undefined })),
     ];
-    const touched = [...new Set([...keys, ...others.flat()])].map((key): Touched => [key, 0, Mark.LOOK]);
+    const touched = [...new Set([...keys, ...others.flat()])].map((key): WorkItem => [key, 0, Mark.LOOK]);
     if (!(await this.#log.commit({ stamp, rows, touched, linking: [] }))) throw tooSlow();
   }
 

@@ -2,7 +2,7 @@ import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
 import { groupsOf } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
 import { isLink, NAME_KEY, readLinkRow } from "../storage/links.ts";
-import { pacedStore } from "../storage/throttled-store.ts";
+import { throttledStore } from "../storage/throttled-store.ts";
 import { Links } from "./link-reader.ts";
 
 const MAX_EXAMPLES = 100;
@@ -29,7 +29,7 @@ interface Linked {
 /** Counts crowds and tangles. Nothing records them as they form, so this reads every link. */
 export async function identityHealth(context: Context, signal?: AbortSignal): Promise<IdentityHealth> {
   const rules = context.config.identity;
-  const links = new Links(pacedStore(context.store), rules, context.keyOf);
+  const links = new Links(throttledStore(context.store), rules, context.keyOf);
   const health: IdentityHealth = {
     identifiers: 0,
     crowds: { count: 0, examples: [] },

@@ -21,7 +21,7 @@ interface Finding {
 }
 
 /** Finds whose an identifier is. */
-export class People {
+export class IdentityResolver {
   readonly #context: Context;
   readonly links: Links;
   readonly #byKey: Map<string, NamedPerson> | undefined;

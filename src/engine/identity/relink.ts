@@ -3,16 +3,16 @@ import type { Event } from "../../core/event.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Mutation, PartitionRow } from "../../core/store.ts";
 import type { Context } from "../context.ts";
-import type { FullSides } from "../coordination/supernode-guard.ts";
+import type { SupernodeGuard } from "../coordination/supernode-guard.ts";
 import { identify } from "../ingest/normalize-event.ts";
-import { decodeRow, queuePages } from "../storage/event-rows.ts";
+import { decodeRow, eventPages } from "../storage/event-rows.ts";
 import { type End, incomingRow, type Link, nameRow, outgoingRow } from "../storage/links.ts";
 
 // Works out links again from events that are already stored.
 
 /** Writes the name and the links of a queue's events again. */
 export async function relink(context: Context, anchorKey: string): Promise<void> {
-  for await (const rows of queuePages(context.store, anchorKey, "")) {
+  for await (const rows of eventPages(context.store, anchorKey, "")) {
     const { anchors, links } = linksIn(
       context,
       rows.map((row) => ({ ...row, partition: anchorKey })),
@@ -47,12 +47,12 @@ export function linksIn(context: Context, rows: PartitionRow[]): { anchors: End[
   return { anchors: [...anchors], links: [...links.values()] };
 }
 
-export function rowsOfLinks(links: Link[], sides?: FullSides): Mutation[] {
+export function rowsOfLinks(links: Link[], sides?: SupernodeGuard): Mutation[] {
   const others = new Set(links.map(({ other }) => other));
   return [...[...others].map(nameRow), ...links.flatMap((link) => rowsOfLink(link, sides))];
 }
 
-export function rowsOfLink(link: Link, sides: FullSides | undefined): Mutation[] {
+export function rowsOfLink(link: Link, sides: SupernodeGuard | undefined): Mutation[] {
   const rows: Mutation[] = [];
   if (sides?.hasRoom(link, "outgoing") ?? true) rows.push(outgoingRow(link));
   if (sides?.hasRoom(link, "incoming") ?? true) rows.push(incomingRow(link));

@@ -1,15 +1,15 @@
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Mutation } from "../../core/store.ts";
 import type { Context } from "../context.ts";
-import type { FullSides } from "../coordination/supernode-guard.ts";
+import type { SupernodeGuard } from "../coordination/supernode-guard.ts";
 import { rowsOfLink } from "../identity/relink.ts";
 import { Mark, type Marks } from "../jobs/marks.ts";
-import type { Touched } from "../jobs/work-log.ts";
-import { OpenRow, queueRow, weightOf } from "../storage/event-rows.ts";
-import type { WrittenRows } from "../storage/link-cache.ts";
+import type { WorkItem } from "../jobs/work-log.ts";
+import { eventRow, OpenRow, weightOf } from "../storage/event-rows.ts";
+import type { LinkCache } from "../storage/link-cache.ts";
 import { type End, type Link, nameRow } from "../storage/links.ts";
-import type { Stamp } from "../storage/sequence-ids.ts";
-import type { Filing } from "./encoded-event.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
+import type { EncodedEvent } from "./encoded-event.ts";
 
 const MAX_ROW_EVENTS = 64;
 const MAX_ROW_CHARACTERS = 64 * 1024;
@@ -26,21 +26,21 @@ interface Met extends End {
 
 interface NewRow {
   anchorKey: string;
-  stamp: Stamp;
+  stamp: SequenceId;
   content: OpenRow;
   marks: Marks;
 }
 
 /** The rows that put some events in their anchors' queues, and their links in place. */
 export class Commit {
-  readonly stamp: Stamp;
+  readonly stamp: SequenceId;
   readonly rows: Mutation[] = [];
-  readonly touched: Touched[] = [];
+  readonly touched: WorkItem[] = [];
   /** The events that take more than their queue's row, and so can be left half written. */
-  readonly linking: { anchorKey: string; filing: Filing }[] = [];
+  readonly linking: { anchorKey: string; filing: EncodedEvent }[] = [];
   readonly #context: Context;
-  readonly #written: WrittenRows;
-  readonly #sides: FullSides | undefined;
+  readonly #written: LinkCache;
+  readonly #sides: SupernodeGuard | undefined;
   readonly #met = new Map<Identifier, Met>();
   /** Each with the earliest time that this commit has for it, by the keys of its ends. */
   readonly #newLinks = new Map<string, Link>();
@@ -49,7 +49,12 @@ export class Commit {
   #linksMade = 0;
   readonly #noted: [string, string][] = [];
 
-  constructor(context: Context, written: WrittenRows, sides: FullSides | undefined, filings: Filing[]) {
+  constructor(
+    context: Context,
+    written: LinkCache,
+    sides: SupernodeGuard | undefined,
+    filings: EncodedEvent[],
+  ) {
     this.#context = context;
     this.#written = written;
     this.#sides = sides;
@@ -61,7 +66,7 @@ export class Commit {
     for (const filing of filings) this.#add(filing, queueRows);
     for (const link of this.#newLinks.values()) this.#writeLink(link);
     for (const { anchorKey, stamp, content, marks } of queueRows) {
-      const { table, partition, key } = queueRow(anchorKey, stamp);
+      const { table, partition, key } = eventRow(anchorKey, stamp);
       const weight = weightOf(content.events, content.characters);
       this.rows.push({ table, partition, key, value: content.close() });
       this.touched.push(
@@ -75,7 +80,7 @@ export class Commit {
     for (const [key, otherKey] of this.#noted) this.#written.forget(key, otherKey);
   }
 
-  #add(filing: Filing, queueRows: NewRow[]): void {
+  #add(filing: EncodedEvent, queueRows: NewRow[]): void {
     const { identifiers } = filing;
     const madeBefore = this.#linksMade;
     const { erased, keyOf } = this.#context;

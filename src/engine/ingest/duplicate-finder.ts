@@ -3,15 +3,15 @@ import type { RowKey, Store } from "../../core/store.ts";
 import { BloomFilter } from "../../util/bloom-filter.ts";
 import { mapAtMost } from "../../util/groups.ts";
 import { quickHash } from "../../util/quick-hash.ts";
-import { myTurnAgain } from "../../util/scheduler.ts";
+import { yieldToReads } from "../../util/scheduler.ts";
 import type { Context } from "../context.ts";
 import { seenRow } from "../profiles/rollups/duplicates.ts";
 import { type Head, headRow } from "../profiles/rollups/rollup.ts";
 import { copyNameOf, fingerprintOf, stampOf } from "../storage/event-log.ts";
-import { decodeRow, queuePages } from "../storage/event-rows.ts";
+import { decodeRow, eventPages } from "../storage/event-rows.ts";
 import { nameRowKey } from "../storage/links.ts";
-import type { Stamp } from "../storage/sequence-ids.ts";
-import { pacedStore } from "../storage/throttled-store.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
+import { throttledStore } from "../storage/throttled-store.ts";
 import type { Candidate } from "./event-preparer.ts";
 import { MetAnchors } from "./met-anchors.ts";
 
@@ -30,7 +30,7 @@ interface Group {
 interface Located extends Group {
   key: string;
   /** Its rollup's watermark. */
-  through: Stamp;
+  through: SequenceId;
 }
 
 /**
@@ -39,14 +39,14 @@ interface Located extends Group {
  * again only when that filter answers "maybe". Only the store can call an event a repeat: one that is missed, as
  * it came another way during the import, is stored twice and counts once.
  */
-export class RepeatFinder {
+export class DuplicateFinder {
   readonly #store: Store;
   readonly #keyOf: KeyOf;
   readonly #events = new BloomFilter();
   readonly #anchors = new MetAnchors();
 
   constructor({ store, keyOf }: Context) {
-    this.#store = pacedStore(store, myTurnAgain);
+    this.#store = throttledStore(store, yieldToReads);
     this.#keyOf = keyOf;
   }
 
@@ -124,7 +124,7 @@ export class RepeatFinder {
   }
 
   async #strikeTail(group: Located, isWorthReading?: (row: string) => boolean): Promise<void> {
-    for await (const rows of queuePages(this.#store, group.key, group.through)) {
+    for await (const rows of eventPages(this.#store, group.key, group.through)) {
       for (const { value } of rows) {
         if (isWorthReading && !isWorthReading(value)) continue;
         for (const { event } of decodeRow(value)) {

@@ -8,21 +8,21 @@ import type { Dated } from "../removal/erased.ts";
 import { type Encoded, EventEncoder } from "../storage/event-encoder.ts";
 
 /** All that a commit needs of an event. */
-export interface Filing extends Dated, Encoded {
+export interface EncodedEvent extends Dated, Encoded {
   /** The anchor comes first. */
   identifiers: Identifier[];
   marks: Marks;
 }
 
-export type FilingOf = (
+export type EncodeEvent = (
   event: Event,
   identifiers: Identifier[],
   position: number,
   statedTime?: Json,
-) => Filing;
+) => EncodedEvent;
 
 /** For events that will be filed together, in this order. */
-export function filingsInTurn(): FilingOf {
+export function encoderForRun(): EncodeEvent {
   const encoder = new EventEncoder();
   return (event, identifiers, position, statedTime) => {
     const { encoded, like } = encoder.encode(event, position);

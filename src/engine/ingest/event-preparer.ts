@@ -1,8 +1,8 @@
 import type { Config } from "../../core/config/config.ts";
 import { BadEvent } from "../../core/errors.ts";
 import type { Arrival, Event } from "../../core/event.ts";
-import { type Filing, filingsInTurn } from "./encoded-event.ts";
-import { type Admitted, admit } from "./normalize-event.ts";
+import { type EncodedEvent, encoderForRun } from "./encoded-event.ts";
+import { admit, type NormalizedEvent } from "./normalize-event.ts";
 import type { Rejection } from "./rejected.ts";
 
 /** An event that is older than this when it arrives is history. */
@@ -10,12 +10,12 @@ const NEWS_MS = 86_400_000;
 
 /** An event from a file, which may be in the store already. */
 export interface Candidate extends Pick<Event, "id" | "event"> {
-  filing: Filing;
+  filing: EncodedEvent;
 }
 
 /** What is to become of a request's events. */
-export interface Sorted {
-  filings: Filing[];
+export interface PreparedEvents {
+  filings: EncodedEvent[];
   /** For a file's events, one for each filing. */
   candidates: Candidate[];
   rejections: (Rejection & { index: number })[];
@@ -23,16 +23,22 @@ export interface Sorted {
   /** Junk values met, by identifier type. */
   junk: Map<string, number>;
   /** The event that a decision is asked for, if it is to be stored. */
-  asked?: Admitted;
+  asked?: NormalizedEvent;
 }
 
 /** Sorts one request's events. It needs only the configuration, so any thread can do it. */
-export class Sorter {
-  readonly sorted: Sorted = { filings: [], candidates: [], rejections: [], excluded: 0, junk: new Map() };
+export class EventPreparer {
+  readonly sorted: PreparedEvents = {
+    filings: [],
+    candidates: [],
+    rejections: [],
+    excluded: 0,
+    junk: new Map(),
+  };
   readonly #config: Config;
   readonly #receivedAt: number;
   readonly #askedBy: Event["askedBy"];
-  readonly #filingOf = filingsInTurn();
+  readonly #filingOf = encoderForRun();
 
   constructor(config: Config, receivedAt: number, askedBy?: Event["askedBy"]) {
     this.#config = config;
@@ -41,7 +47,7 @@ export class Sorter {
   }
 
   /** Returns its filing, if it has one. */
-  add(arrival: Arrival, index: number): Filing | undefined {
+  add(arrival: Arrival, index: number): EncodedEvent | undefined {
     try {
       return this.#admit(arrival, index);
     } catch (error) {
@@ -52,7 +58,7 @@ export class Sorter {
     }
   }
 
-  #admit({ read, position }: Arrival, index: number): Filing | undefined {
+  #admit({ read, position }: Arrival, index: number): EncodedEvent | undefined {
     const { sorted } = this;
     const draft = read();
     const admitted = admit(draft, this.#config, this.#countJunk);

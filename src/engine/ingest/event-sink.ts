@@ -1,8 +1,8 @@
 import type { Event } from "../../core/event.ts";
 import { groupsWeighing, mapAtMost } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
-import { People } from "../identity/identity-resolver.ts";
-import { Follower } from "../jobs/log-consumer.ts";
+import { IdentityResolver } from "../identity/identity-resolver.ts";
+import { LogConsumer } from "../jobs/log-consumer.ts";
 import { rowsAddedBy, type WorkEntry, type WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
 import { decodeRow } from "../storage/event-rows.ts";
@@ -19,17 +19,17 @@ export interface StitchedEvent {
 export type SendEvents = (events: StitchedEvent[]) => Promise<void>;
 
 /** Hands on every stored event, at least once, with the id that its profile has by then. */
-export class EventOutlet implements Job {
+export class EventSink implements Job {
   readonly #context: Context;
-  readonly #follower: Follower;
-  readonly #people: People;
+  readonly #follower: LogConsumer;
+  readonly #people: IdentityResolver;
   readonly #send: SendEvents | undefined;
 
   /** With no `send`, another server does the sending. */
   constructor(context: Context, log: WorkLog, send: SendEvents | undefined) {
     this.#context = context;
-    this.#follower = new Follower(context, log, "events", { isEager: true });
-    this.#people = new People(context);
+    this.#follower = new LogConsumer(context, log, "events", { isEager: true });
+    this.#people = new IdentityResolver(context);
     this.#send = send;
   }
 

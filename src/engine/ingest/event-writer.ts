@@ -1,11 +1,11 @@
 import { Batcher } from "../../util/batcher.ts";
 import { groupsOf, groupsWeighing, joined } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
-import type { FullSides } from "../coordination/supernode-guard.ts";
+import type { SupernodeGuard } from "../coordination/supernode-guard.ts";
 import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
-import { WrittenRows } from "../storage/link-cache.ts";
+import { LinkCache } from "../storage/link-cache.ts";
 import { Commit } from "./commit.ts";
-import type { Filing } from "./encoded-event.ts";
+import type { EncodedEvent } from "./encoded-event.ts";
 
 /** About 1,000 ordinary events, which a shared store writes well within its settling time. */
 const MAX_SHARED_COMMIT_CHARACTERS = 2 ** 20;
@@ -16,20 +16,20 @@ const ATTEMPTS = 4;
  * Appends events to their anchors' queues and writes their links, reading nothing. Commits run one at
  * a time, so none is acknowledged before an earlier one has written the links that it skips.
  */
-export class Filer {
+export class EventWriter {
   readonly #context: Context;
   readonly #work: WorkLog;
-  readonly #sides: FullSides | undefined;
-  readonly #commits = new Batcher<Filing[]>((requests) => this.#commit(joined(requests)));
-  readonly #written = new WrittenRows();
+  readonly #sides: SupernodeGuard | undefined;
+  readonly #commits = new Batcher<EncodedEvent[]>((requests) => this.#commit(joined(requests)));
+  readonly #written = new LinkCache();
 
-  constructor(context: Context, work: WorkLog, sides: FullSides | undefined) {
+  constructor(context: Context, work: WorkLog, sides: SupernodeGuard | undefined) {
     this.#context = context;
     this.#work = work;
     this.#sides = sides;
   }
 
-  async file(filings: Filing[]): Promise<void> {
+  async file(filings: EncodedEvent[]): Promise<void> {
     if (filings.length > 0) await this.#commits.submit(filings);
   }
 
@@ -43,13 +43,13 @@ export class Filer {
     await this.#work.idle();
   }
 
-  async #commit(filings: Filing[]): Promise<void> {
+  async #commit(filings: EncodedEvent[]): Promise<void> {
     const limit = this.#context.store.sharing ? MAX_SHARED_COMMIT_CHARACTERS : Number.MAX_VALUE;
     for (const group of groupsWeighing(filings, limit, costOf)) await this.#write(group, ATTEMPTS);
   }
 
   /** A row that lands late may be behind a watermark. So it does not count, and is written again. */
-  async #write(filings: Filing[], attempts: number): Promise<void> {
+  async #write(filings: EncodedEvent[], attempts: number): Promise<void> {
     this.#context.fleet.checkReady();
     const startedAt = performance.now();
     const commit = new Commit(this.#context, this.#written, this.#sides, filings);
@@ -66,6 +66,6 @@ export class Filer {
   }
 }
 
-function costOf({ identifiers, encoded, like = "" }: Filing): number {
+function costOf({ identifiers, encoded, like = "" }: EncodedEvent): number {
   return encoded.length + like.length + identifiers.length * CHARACTERS_PER_IDENTIFIER;
 }

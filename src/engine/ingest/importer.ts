@@ -1,9 +1,9 @@
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Context } from "../context.ts";
 import { incomingRowKey, readLinkRow } from "../storage/links.ts";
-import { RepeatFinder } from "./duplicate-finder.ts";
-import type { Filing } from "./encoded-event.ts";
-import type { Candidate, Sorted } from "./event-preparer.ts";
+import { DuplicateFinder } from "./duplicate-finder.ts";
+import type { EncodedEvent } from "./encoded-event.ts";
+import type { Candidate, PreparedEvents } from "./event-preparer.ts";
 import type { Ingest, Receipt } from "./ingest.ts";
 
 /** Each takes 48 MB. One that is forgotten starts afresh, and only reads more. */
@@ -23,7 +23,7 @@ export interface Turn {
 }
 
 interface Waiting {
-  finder: RepeatFinder;
+  finder: DuplicateFinder;
   nextSequence: number;
   timer: NodeJS.Timeout;
 }
@@ -39,10 +39,10 @@ export class Importer {
     this.#ingest = ingest;
   }
 
-  async add({ importId, sequence }: Turn, pieces: AsyncIterable<Sorted>): Promise<ImportReceipt> {
+  async add({ importId, sequence }: Turn, pieces: AsyncIterable<PreparedEvents>): Promise<ImportReceipt> {
     const waiting = this.#take(importId);
     // After a gap, another server has stored events that this finder knows nothing of.
-    const finder = waiting?.nextSequence === sequence ? waiting.finder : new RepeatFinder(this.#context);
+    const finder = waiting?.nextSequence === sequence ? waiting.finder : new DuplicateFinder(this.#context);
     const receipt: ImportReceipt = { stored: 0, repeated: 0, excluded: 0, erased: 0, rejected: [] };
     for await (const sorted of pieces) {
       const kept = sorted.candidates.filter(({ filing }) => !this.#isErased(filing));
@@ -60,7 +60,7 @@ export class Importer {
     return receipt;
   }
 
-  #isErased(filing: Filing): boolean {
+  #isErased(filing: EncodedEvent): boolean {
     const { erased, keyOf } = this.#context;
     return !erased.isEmpty && erased.drops(keyOf(filing.identifiers[0] as Identifier), filing);
   }
@@ -85,7 +85,7 @@ export class Importer {
     return waiting;
   }
 
-  #keep(importId: string, finder: RepeatFinder, nextSequence: number): void {
+  #keep(importId: string, finder: DuplicateFinder, nextSequence: number): void {
     this.#take(importId);
     const timer = setTimeout(() => this.#take(importId), IDLE_MS).unref();
     this.#waiting.set(importId, { finder, nextSequence, timer });

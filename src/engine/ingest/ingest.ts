@@ -1,14 +1,14 @@
 import type { Arrival, Event } from "../../core/event.ts";
-import { mustWait, myTurnAgain } from "../../util/scheduler.ts";
+import { shouldYield, yieldToReads } from "../../util/scheduler.ts";
 import type { Context } from "../context.ts";
-import { type Sorted, Sorter } from "./event-preparer.ts";
-import type { Filer } from "./event-writer.ts";
+import { EventPreparer, type PreparedEvents } from "./event-preparer.ts";
+import type { EventWriter } from "./event-writer.ts";
 import type { RejectedLog, Rejection } from "./rejected.ts";
 
 /** An event's identifiers and rows, or its rejection, in memory. */
 export const EVENT_OVERHEAD_BYTES = 512;
 
-export interface Receipt extends Pick<Sorted, "asked"> {
+export interface Receipt extends Pick<PreparedEvents, "asked"> {
   /** Stored or excluded. */
   accepted: number;
   rejected: { index: number; reason: string }[];
@@ -20,12 +20,12 @@ export class Ingest {
   /** Junk values met, by identifier type. */
   readonly junk = new Map<string, number>();
   readonly #context: Context;
-  readonly #filer: Filer;
+  readonly #eventWriter: EventWriter;
   readonly #rejected: RejectedLog;
 
-  constructor(context: Context, filer: Filer, rejected: RejectedLog) {
+  constructor(context: Context, eventWriter: EventWriter, rejected: RejectedLog) {
     this.#context = context;
-    this.#filer = filer;
+    this.#eventWriter = eventWriter;
     this.#rejected = rejected;
   }
 
@@ -41,21 +41,27 @@ export class Ingest {
     receivedAt: number,
     askedBy?: Event["askedBy"],
     hold?: (bytes: number) => void,
-  ): Promise<Sorted> {
+  ): Promise<PreparedEvents> {
     hold?.(arrivals.length * EVENT_OVERHEAD_BYTES);
-    const sorter = new Sorter(this.#context.config, receivedAt, askedBy);
+    const sorter = new EventPreparer(this.#context.config, receivedAt, askedBy);
     for (const [index, arrival] of arrivals.entries()) {
-      if (index > 0 && mustWait()) await myTurnAgain();
+      if (index > 0 && shouldYield()) await yieldToReads();
       const filing = sorter.add(arrival, index);
       if (filing) hold?.(filing.encoded.length);
     }
     return sorter.sorted;
   }
 
-  readonly store = async ({ filings, rejections, excluded, junk, asked }: Sorted): Promise<Receipt> => {
+  readonly store = async ({
+    filings,
+    rejections,
+    excluded,
+    junk,
+    asked,
+  }: PreparedEvents): Promise<Receipt> => {
     const rejected = rejections.map(({ index, reason }) => ({ index, reason }));
     for (const [type, count] of junk) this.junk.set(type, (this.junk.get(type) ?? 0) + count);
-    const filed = this.#filer.file(filings);
+    const filed = this.#eventWriter.file(filings);
     await (rejected.length > 0 ? Promise.all([filed, this.#rejected.add(rejections.splice(0))]) : filed);
     this.counts.stored += filings.length;
     this.counts.excluded += excluded;

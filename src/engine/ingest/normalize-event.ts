@@ -6,14 +6,18 @@ import type { Identifier } from "../../core/identity/identifier.ts";
 import type { IdentityRules } from "../../core/identity/rules.ts";
 import { field, type JsonObject } from "../../core/json.ts";
 
-export interface Admitted {
+export interface NormalizedEvent {
   event: Event;
   /** The anchor comes first. */
   identifiers: Identifier[];
 }
 
 /** Completes a draft's event by the configuration. Undefined if it is excluded; throws `BadEvent`. */
-export function admit(draft: Draft, config: Config, onJunk: (type: string) => void): Admitted | undefined {
+export function admit(
+  draft: Draft,
+  config: Config,
+  onJunk: (type: string) => void,
+): NormalizedEvent | undefined {
   const { identity } = config;
   const { event } = draft;
   const supplied = event.ids;

@@ -1,11 +1,11 @@
 import type { Json } from "../../core/json.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { Batcher } from "../../util/batcher.ts";
-import { mustWait, myTurn } from "../../util/scheduler.ts";
+import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Context } from "../context.ts";
-import { LatestRows } from "../storage/capped-log.ts";
+import { CappedLog } from "../storage/capped-log.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
-import type { Stamp } from "../storage/sequence-ids.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
 import { Mentions, Sought } from "./mentions.ts";
 
 const KEPT_REJECTIONS = 10_000;
@@ -40,19 +40,19 @@ interface Forgetting {
 interface Index {
   hashes: Map<string, Int32Array>;
   /** It has all the rejections that were stored before this. */
-  readBefore: Stamp;
+  readBefore: SequenceId;
 }
 
 /** The latest rejected events. */
 export class RejectedLog {
-  readonly #rows: LatestRows<RejectedEvent>;
+  readonly #rows: CappedLog<RejectedEvent>;
   readonly #context: Context;
   readonly #erasures = new Batcher<Forgetting>((erasures) => this.#forgetAll(erasures));
   #index: Index | undefined;
 
   constructor(context: Context) {
     this.#context = context;
-    this.#rows = new LatestRows(context, { table: "rejected", partition: "latest" }, KEPT_REJECTIONS);
+    this.#rows = new CappedLog(context, { table: "rejected", partition: "latest" }, KEPT_REJECTIONS);
   }
 
   add(rejections: Rejection[]): Promise<void> {
@@ -85,7 +85,7 @@ export class RejectedLog {
     const sought = erasures.flatMap((erasure) => erasure.sought);
     const suspects: string[] = [];
     for (const [key, hashes] of await this.#currentHashes()) {
-      if (mustWait()) await myTurn();
+      if (shouldYield()) await yieldToOthers();
       if (sought.some((each) => each.mayBeIn(hashes))) suspects.push(key);
     }
     await this.#rows.removeAmong(suspects, (rejected) => {

@@ -1,5 +1,5 @@
 import { compareText } from "../../core/json.ts";
-import { type Stamp, stampAt, timeOfStamp } from "../storage/sequence-ids.ts";
+import { type SequenceId, sequenceIdAt, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { WorkEntry } from "./work-log.ts";
 
 const REMEMBERED_KEYS = 1000;
@@ -20,23 +20,23 @@ export class RememberedEntries {
   }
 
   /** Newest first. */
-  after(stamp: Stamp): WorkEntry[] {
+  after(stamp: SequenceId): WorkEntry[] {
     return this.#entries.filter((entry) => entry.stamp > stamp).reverse();
   }
 }
 
 /** Newest first. Entries land out of order on a shared store, so some from just before `after` come again. */
 export async function latestShared(
-  firstAfter: (stamp: Stamp) => Promise<WorkEntry[]>,
-  after: Stamp,
+  firstAfter: (stamp: SequenceId) => Promise<WorkEntry[]>,
+  after: SequenceId,
   now: number,
 ): Promise<WorkEntry[]> {
-  const earliest = after === "" ? 0 : timeOfStamp(after) - SPANS_MS[0];
+  const earliest = after === "" ? 0 : timeOfSequenceId(after) - SPANS_MS[0];
   let entries: WorkEntry[] = [];
   for (const spanMs of SPANS_MS) {
     const from = Math.max(now - spanMs, earliest);
     const known = new Set(entries.map(({ stamp }) => stamp));
-    entries = entries.concat((await firstAfter(stampAt(from))).filter(({ stamp }) => !known.has(stamp)));
+    entries = entries.concat((await firstAfter(sequenceIdAt(from))).filter(({ stamp }) => !known.has(stamp)));
     if (from === earliest || entries.length >= ENOUGH_ENTRIES) break;
   }
   return entries.sort((a, b) => compareText(b.stamp, a.stamp));

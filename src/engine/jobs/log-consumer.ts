@@ -1,7 +1,7 @@
 import { laterText } from "../../core/json.ts";
 import { scanPages } from "../../core/store.ts";
 import type { Context } from "../context.ts";
-import { type Stamp, stampAt } from "../storage/sequence-ids.ts";
+import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import { decodeEntry, type WorkEntry, type WorkLog, workOf } from "./work-log.ts";
 
 const PAGE_ROWS = 64;
@@ -12,25 +12,25 @@ const EAGER_OVERLAP_MS = 1000;
 export interface ShardEntry extends WorkEntry {
   shard: number;
   /** A cursor that has not passed this hands the entry on again. */
-  readAfter: Stamp;
+  readAfter: SequenceId;
 }
 
 type Handle = (entries: ShardEntry[]) => Promise<void>;
 
 interface Position {
-  read: Stamp;
-  saved: Stamp;
+  read: SequenceId;
+  saved: SequenceId;
   hasUnsavedWork: boolean;
   /** Entries after `read` that were handed on before they settled. */
-  handled: Set<Stamp>;
-  eagerAfter: Stamp;
+  handled: Set<SequenceId>;
+  eagerAfter: SequenceId;
 }
 
 /**
  * Reads the work log of the shards that this server holds. Its cursor moves only over what has settled.
  * An eager one also hands on newer entries as soon as it sees them, and does not repeat those.
  */
-export class Follower {
+export class LogConsumer {
   readonly #context: Context;
   readonly #log: WorkLog;
   readonly #name: string;
@@ -70,7 +70,7 @@ export class Follower {
   /** Call it when all that was read is done, or say how far that holds. After a crash, the rest is read again. */
   async save(
     shards: number[] = this.unsavedShards(),
-    doneThrough?: (shard: number) => Stamp | undefined,
+    doneThrough?: (shard: number) => SequenceId | undefined,
   ): Promise<void> {
     const moved = this.#positionsIn(shards).map(([shard, position]) => {
       const limit = doneThrough?.(shard);
@@ -125,7 +125,7 @@ export class Follower {
     const { store, clock, fleet } = this.#context;
     fleet.checkReady();
     const now = clock();
-    const before = stampAt(now + EAGER_OVERLAP_MS);
+    const before = sequenceIdAt(now + EAGER_OVERLAP_MS);
     const reads = positions.map(async ([shard, { read, eagerAfter, handled }]) => {
       const entries: ShardEntry[] = [];
       const after = laterText(read, eagerAfter);
@@ -138,7 +138,7 @@ export class Follower {
     const entries = (await Promise.all(reads)).flat();
     if (entries.length > 0) await handle(entries);
     for (const { shard, stamp } of entries) this.#positions.get(shard)?.handled.add(stamp);
-    for (const [, position] of positions) position.eagerAfter = stampAt(now - EAGER_OVERLAP_MS);
+    for (const [, position] of positions) position.eagerAfter = sequenceIdAt(now - EAGER_OVERLAP_MS);
   }
 
   async #followLeases(): Promise<void> {

@@ -4,7 +4,7 @@ import { Mark, type Marks } from "./marks.ts";
 import type { WorkLog } from "./work-log.ts";
 
 /** Asks the background to work out every profile's memberships again. */
-export async function lookAtEveryone({ store }: Context, log: WorkLog, why: Marks): Promise<void> {
+export async function recomputeEveryone({ store }: Context, log: WorkLog, why: Marks): Promise<void> {
   for await (const rows of store.walk("links")) {
     const names = rows.filter(({ key }) => key === NAME_KEY);
     await log.post(names.map(({ partition }) => [partition, 0, Mark.LOOK | why]));

@@ -10,15 +10,15 @@ import { groupBy, joined } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
 import { shardOf } from "../coordination/coordinator.ts";
 import type { Commit } from "../ingest/commit.ts";
-import type { Filing } from "../ingest/encoded-event.ts";
-import { queueRow } from "../storage/event-rows.ts";
-import { type Stamp, timeOfStamp } from "../storage/sequence-ids.ts";
+import type { EncodedEvent } from "../ingest/encoded-event.ts";
+import { eventRow } from "../storage/event-rows.ts";
+import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { Trimmer } from "../storage/trimmer.ts";
 import { latestShared, RememberedEntries } from "./latest-entries.ts";
 import { Mark, type Marks } from "./marks.ts";
 
 const CURSORS: Range = { table: "meta", partition: "cursors" };
-/** Stamps that share this many digits are a minute's worth, which a shared store drops as a whole. */
+/** SequenceIds that share this many digits are a minute's worth, which a shared store drops as a whole. */
 const BUCKET_DIGITS = 6;
 const COUNTED_ROWS = 32;
 /** Of an event's arrival. */
@@ -29,15 +29,15 @@ const POST_ATTEMPTS = 3;
  * With a weight, a row added to the key's queue; `detail` is its stamp, unless that is the entry's. With none,
  * a request about the key; `detail` is the key that asks, or the delivery to retry.
  */
-export type Touched = [key: string, weight: number, marks: Marks, detail?: string];
+export type WorkItem = [key: string, weight: number, marks: Marks, detail?: string];
 
 type Committed = Pick<Commit, "stamp" | "rows" | "touched" | "linking">;
 
 export interface WorkEntry {
-  stamp: Stamp;
-  touched: Touched[];
+  stamp: SequenceId;
+  touched: WorkItem[];
   /** Set until the commit is known to be whole: the events to file again if it never is. */
-  linking?: Filing[];
+  linking?: EncodedEvent[];
 }
 
 /** For each commit and shard, a row that names the anchors added to. Each follower has a cursor in each shard. */
@@ -91,7 +91,7 @@ export class WorkLog {
   }
 
   /** Adds requests, which like commits count only if they land in time. */
-  async post(touched: Touched[]): Promise<void> {
+  async post(touched: WorkItem[]): Promise<void> {
     const { stamps, fleet } = this.#context;
     if (touched.length === 0) return;
     for (let attempt = 1; attempt <= POST_ATTEMPTS; attempt++) {
@@ -107,25 +107,25 @@ export class WorkLog {
   }
 
   /** The stamps of each shard's first few entries that some follower, on any server, has yet to finish. */
-  async unfinished(): Promise<Stamp[]> {
+  async unfinished(): Promise<SequenceId[]> {
     return joined(await this.#firstUnfinished()).map(({ key }) => key);
   }
 
   /** False if the work on what was imported for these keys, by that time of arrival, is known to be done. */
   async mayHoldImport(keys: string[], arrival: number): Promise<boolean> {
-    const isImport = ([key, , marks]: Touched): boolean =>
+    const isImport = ([key, , marks]: WorkItem): boolean =>
       Boolean(marks & Mark.IMPORTED) && keys.includes(key);
     return (await this.#firstUnfinished()).some((rows) => {
       const cutAt = rows[COUNTED_ROWS - 1]?.key;
-      if (cutAt && timeOfStamp(cutAt) < arrival + COMMITTED_WITHIN_MS) return true;
+      if (cutAt && timeOfSequenceId(cutAt) < arrival + COMMITTED_WITHIN_MS) return true;
       return rows.some((row) => decodeEntry(row).touched.some(isImport));
     });
   }
 
   /** Newest first. */
-  async latestEntries(after: Stamp): Promise<WorkEntry[]> {
+  async latestEntries(after: SequenceId): Promise<WorkEntry[]> {
     const { store, clock } = this.#context;
-    const firstAfter = async (stamp: Stamp): Promise<WorkEntry[]> =>
+    const firstAfter = async (stamp: SequenceId): Promise<WorkEntry[]> =>
       joined(await this.#firstRows(() => stamp)).map(decodeEntry);
     return store.sharing ? latestShared(firstAfter, after, clock()) : this.#remembered.after(after);
   }
@@ -137,7 +137,7 @@ export class WorkLog {
   }
 
   /** Records that all up to these stamps is done. */
-  async moveCursors(follower: string, moves: [shard: number, through: Stamp][]): Promise<void> {
+  async moveCursors(follower: string, moves: [shard: number, through: SequenceId][]): Promise<void> {
     const { store } = this.#context;
     await store.write(
       moves.map(([shard, value]) => ({ ...CURSORS, key: cursorKey(follower, shard), value })),
@@ -155,7 +155,7 @@ export class WorkLog {
   }
 
   /** The rows before this can go once all cursors have reached `through`. */
-  dropLine(through: Stamp): Stamp {
+  dropLine(through: SequenceId): SequenceId {
     return this.#context.store.sharing ? through.slice(0, BUCKET_DIGITS) : through && `${through}!`;
   }
 
@@ -164,7 +164,7 @@ export class WorkLog {
     return this.#firstRows((shard) => this.#slowest(cursors, shard));
   }
 
-  #firstRows(afterIn: (shard: number) => Stamp): Promise<Row[][]> {
+  #firstRows(afterIn: (shard: number) => SequenceId): Promise<Row[][]> {
     const { store, fleet } = this.#context;
     const scans = Array.from({ length: fleet.shardCount }, (_, shard) => ({
       ...workOf(shard),
@@ -187,11 +187,15 @@ export class WorkLog {
     return this.#rows(stamp, touched, (share) => share);
   }
 
-  #slowest(cursors: Cursors, shard: number): Stamp {
+  #slowest(cursors: Cursors, shard: number): SequenceId {
     return [...this.#followers].map((follower) => cursors(follower, shard)).sort()[0] ?? "";
   }
 
-  #rows(stamp: Stamp, touched: Touched[], content: (share: Touched[], shard: number) => unknown): Mutation[] {
+  #rows(
+    stamp: SequenceId,
+    touched: WorkItem[],
+    content: (share: WorkItem[], shard: number) => unknown,
+  ): Mutation[] {
     return [...groupBy(touched, ([anchorKey]) => shardOf(this.#context.fleet, anchorKey))].map(
       ([shard, share]) => ({ ...workOf(shard), key: stamp, value: JSON.stringify(content(share, shard)) }),
     );
@@ -202,7 +206,7 @@ export function tooSlow(): StoreUnavailable {
   return new StoreUnavailable("The store takes over half of its settling_time to write.");
 }
 
-export type Cursors = (follower: string, shard: number) => Stamp;
+export type Cursors = (follower: string, shard: number) => SequenceId;
 
 export function workOf(shard: number): Range {
   return { table: "work", partition: String(shard) };
@@ -217,7 +221,7 @@ export function decodeEntry({ key, value }: Row): WorkEntry {
 export function rowsAddedBy(entry: WorkEntry): { row: RowKey; weight: number }[] {
   return entry.touched.flatMap(([anchorKey, weight, marks, stamp = entry.stamp]) =>
     weight > 0 && !(marks & (Mark.RESTORED | Mark.UPGRADED))
-      ? [{ row: queueRow(anchorKey, stamp), weight }]
+      ? [{ row: eventRow(anchorKey, stamp), weight }]
       : [],
   );
 }

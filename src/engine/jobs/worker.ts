@@ -1,6 +1,6 @@
 import { pause } from "../../util/sleep.ts";
-import type { Fleet } from "../coordination/coordinator.ts";
-import type { Stamp } from "../storage/sequence-ids.ts";
+import type { Coordinator } from "../coordination/coordinator.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { WorkLog } from "./work-log.ts";
 
 const LONE_IDLE_MS = 20;
@@ -28,14 +28,14 @@ export class Worker {
   readonly #stopping = new AbortController();
   #running: Promise<void>[] = [];
 
-  constructor(fleet: Fleet, log: WorkLog, jobs: Job[]) {
+  constructor(fleet: Coordinator, log: WorkLog, jobs: Job[]) {
     this.#jobs = jobs;
     this.#log = log;
     this.#idleMs = Math.max(fleet.settlingMs / LOOKS_PER_SETTLING, LONE_IDLE_MS);
   }
 
   /** On all servers. Jobs are asked first, since they hand work on through the log. */
-  async backlog(): Promise<{ count: number; entries: Stamp[] }> {
+  async backlog(): Promise<{ count: number; entries: SequenceId[] }> {
     const shares = await Promise.all(this.#jobs.map((job) => job.backlog?.() ?? 0));
     const entries = await this.#log.unfinished();
     return { count: shares.reduce((total, share) => total + share, entries.length), entries };

@@ -34,7 +34,7 @@ interface Reading {
 }
 
 /** Everything that a profile's events add up to, gathered one anchor at a time. */
-export class FigureReader {
+export class AttributeReader {
   readonly #definitions: Definitions;
   readonly #reading: Reading;
   readonly #results = new Map<string, Measured>();

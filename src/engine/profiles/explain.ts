@@ -6,10 +6,10 @@ import type { Stitcher } from "../../core/identity/stitcher.ts";
 import { getOne } from "../../core/store.ts";
 import { groupBy, mapAtMost } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
-import { People } from "../identity/identity-resolver.ts";
+import { IdentityResolver } from "../identity/identity-resolver.ts";
 import { Links } from "../identity/link-reader.ts";
 import { identify } from "../ingest/normalize-event.ts";
-import { decodeRow, queueRow } from "../storage/event-rows.ts";
+import { decodeRow, eventRow } from "../storage/event-rows.ts";
 import type { Profiles } from "./profiles.ts";
 import { shown } from "./timeline.ts";
 
@@ -46,7 +46,7 @@ export async function explain(
 ): Promise<Explanation | undefined> {
   const { store, config, keyOf, fleet } = context;
   fleet.checkReady();
-  const person = await new People(context).find(ref);
+  const person = await new IdentityResolver(context).find(ref);
   const observation = person && (await profiles.observe(person, { at }));
   if (!person || !observation) return undefined;
 
@@ -137,7 +137,7 @@ async function eventBehind(
   if (link?.time === undefined || link.time < config.retention.keptFrom(clock())) return null;
   const madeIt = (event: Event): boolean =>
     event.time === link.time && identify(event, config.identity).includes(other);
-  const named = decodeRow((await getOne(store, queueRow(anchorKey, link.madeIn))) ?? "[]");
+  const named = decodeRow((await getOne(store, eventRow(anchorKey, link.madeIn))) ?? "[]");
   const stored = named.find(({ event }) => madeIt(event))?.event;
   // A restore gives events new rows, so the one that the link names may not be there.
   const search = { limit: 1, isOldestFirst: true, from: link.time, until: link.time + 1, wanted: madeIt };

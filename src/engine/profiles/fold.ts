@@ -92,8 +92,8 @@ export class Fold {
   }
 
   #addTree(inputs: Rolled["inputs"], claims: Rolled["claims"]): void {
-    const mustWait = this.measure.claims || this.measure.since;
-    const summaries = mustWait ? undefined : inputs.summaries(this.#range, [], this.#meet);
+    const shouldYield = this.measure.claims || this.measure.since;
+    const summaries = shouldYield ? undefined : inputs.summaries(this.#range, [], this.#meet);
     // `result` reports its failure, unless the read has failed before that.
     summaries?.catch(() => {});
     this.#rolled.push({ inputs, claims, beaten: [], summaries });

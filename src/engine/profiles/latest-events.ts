@@ -2,8 +2,8 @@ import { groupsOf } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
 import { rowsAddedBy, type WorkLog } from "../jobs/work-log.ts";
 import { decodeRow } from "../storage/event-rows.ts";
-import type { Stamp } from "../storage/sequence-ids.ts";
-import { pacedStore } from "../storage/throttled-store.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
+import { throttledStore } from "../storage/throttled-store.ts";
 import { type ShownEvent, shown } from "./timeline.ts";
 
 // Whatever the rate of events, one look costs no more than this.
@@ -14,7 +14,7 @@ const ROWS_PER_GET = 16;
 export interface LatestRequest {
   limit: number;
   /** The `cursor` of the look before. */
-  after: Stamp;
+  after: SequenceId;
   /** In any case, anywhere in the event. */
   containing: string;
 }
@@ -31,9 +31,9 @@ export async function latestEvents(
   context: Context,
   log: WorkLog,
   { limit, after, containing }: LatestRequest,
-): Promise<{ events: LatestEvent[]; cursor: Stamp; isSample: boolean }> {
+): Promise<{ events: LatestEvent[]; cursor: SequenceId; isSample: boolean }> {
   context.fleet.checkReady();
-  const store = pacedStore(context.store);
+  const store = throttledStore(context.store);
   const entries = await log.latestEntries(after);
   const rows = entries.flatMap((entry) => rowsAddedBy(entry).reverse()).map(({ row }) => row);
   const wanted = JSON.stringify(containing).slice(1, -1).toLowerCase();

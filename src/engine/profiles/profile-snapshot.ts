@@ -16,7 +16,7 @@ export interface Profile extends Figures {
 }
 
 /** A person's events at one moment. The background mostly needs only the audiences, so the rest waits to be asked for. */
-export class Observation {
+export class ProfileSnapshot {
   readonly person: NamedPerson;
   readonly subject: Subject;
   readonly now: number;

@@ -1,13 +1,13 @@
 import { mapAtMost } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
-import { type NamedPerson, People } from "../identity/identity-resolver.ts";
+import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
 import { Mark } from "../jobs/marks.ts";
 import type { Page } from "../storage/page.ts";
-import { FigureReader, type OnEntry } from "./attribute-reader.ts";
-import { Observation, type Profile } from "./profile-snapshot.ts";
+import { AttributeReader, type OnEntry } from "./attribute-reader.ts";
+import { type Profile, ProfileSnapshot } from "./profile-snapshot.ts";
 import { StaleRollup } from "./rollups/nodes.ts";
 import { Rollup } from "./rollups/rollup.ts";
-import type { Nudges } from "./rollups/rollup-requests.ts";
+import type { RollupRequests } from "./rollups/rollup-requests.ts";
 import { type ShownEvent, TimelineReader, type TimelineRequest } from "./timeline.ts";
 
 const PARALLEL_ANCHORS = 32;
@@ -31,12 +31,12 @@ interface Reader<Result> {
 /** Works out a profile when it is asked for: first whose identifiers, then what their events add up to. */
 export class Profiles {
   readonly #context: Context;
-  readonly #people: People;
-  readonly #nudges: Nudges;
+  readonly #people: IdentityResolver;
+  readonly #nudges: RollupRequests;
 
-  constructor(context: Context, nudges: Nudges) {
+  constructor(context: Context, nudges: RollupRequests) {
     this.#context = context;
-    this.#people = new People(context);
+    this.#people = new IdentityResolver(context);
     this.#nudges = nudges;
   }
 
@@ -71,16 +71,16 @@ export class Profiles {
   async observe(
     person: NamedPerson,
     { at, onEntry, early, now = this.#context.clock() }: Observing,
-  ): Promise<Observation | undefined> {
+  ): Promise<ProfileSnapshot | undefined> {
     const { config } = this.#context;
     const keptFrom = config.retention.keptFrom(now);
     const reading = { profileId: person.id, now: at ?? now, isPast: at !== undefined, onEntry, keptFrom };
     const findings = await this.#gather(
       person.keys,
       early,
-      () => new FigureReader(config.definitions, reading),
+      () => new AttributeReader(config.definitions, reading),
     );
-    return findings && new Observation(config, person, findings);
+    return findings && new ProfileSnapshot(config, person, findings);
   }
 
   #timeline(

@@ -3,7 +3,7 @@ import { compareText } from "../../core/json.ts";
 import { type Order, orderAt } from "../../core/order.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { groupBy, groupsOf } from "../../util/groups.ts";
-import type { Place, Queue } from "../storage/event-log.ts";
+import type { EventLog, EventOffset } from "../storage/event-log.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
 import type { Rollup } from "./rollups/rollup.ts";
 
@@ -29,8 +29,8 @@ export interface TimelineRequest extends PageRequest {
 
 interface Candidate {
   order: Order;
-  queue: Queue;
-  place: Place;
+  queue: EventLog;
+  place: EventOffset;
 }
 
 /** One page of a profile's events, by default newest first, gathered one anchor at a time. */

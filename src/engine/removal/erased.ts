@@ -1,5 +1,5 @@
 import { type Range, type Store, scanPages } from "../../core/store.ts";
-import { type Stamp, stampAt, timeOfStamp } from "../storage/sequence-ids.ts";
+import { type SequenceId, sequenceIdAt, timeOfSequenceId } from "../storage/sequence-ids.ts";
 
 export const ERASURES: Range = { table: "erasures", partition: "all" };
 
@@ -15,7 +15,7 @@ export interface Erasure {
   /** The keys whose events went, but which keep the links that other people's events have made. */
   shared: string[];
   /** Whatever was stored before this stamp is gone too, even if a clock that was ahead dated it later than `at`. */
-  madeIn?: Stamp;
+  madeIn?: SequenceId;
   /** Orders the erasures of one key. It is `at`, unless the clock has gone back. */
   serial?: number;
   /** When the request had deleted the rows. From then on no read has seen the profile. */
@@ -46,7 +46,7 @@ export class Erased {
   readonly #store: Store;
   readonly #settlingMs: number;
   readonly #keys = new Map<string, ErasedKey>();
-  #latest: Stamp = "";
+  #latest: SequenceId = "";
 
   constructor(store: Store, settlingMs: number) {
     this.#store = store;
@@ -54,7 +54,7 @@ export class Erased {
   }
 
   async refresh(): Promise<void> {
-    const after = this.#latest && stampAt(timeOfStamp(this.#latest) - this.#settlingMs);
+    const after = this.#latest && sequenceIdAt(timeOfSequenceId(this.#latest) - this.#settlingMs);
     for await (const rows of scanPages(this.#store, { ...ERASURES, after }, PAGE_ROWS)) {
       for (const { value } of rows) this.add(JSON.parse(value));
       this.#latest = rows.at(-1)?.key ?? this.#latest;

@@ -7,17 +7,17 @@ import type { FiringLog } from "../actions/firing-log.ts";
 import type { Context } from "../context.ts";
 import { auditRow } from "../identity/audit.ts";
 import { Conflict } from "../identity/corrections.ts";
-import { type NamedPerson, People } from "../identity/identity-resolver.ts";
+import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
 import { relink } from "../identity/relink.ts";
-import type { Filer } from "../ingest/event-writer.ts";
+import type { EventWriter } from "../ingest/event-writer.ts";
 import type { RejectedLog } from "../ingest/rejected.ts";
 import { Mark } from "../jobs/marks.ts";
-import { type Touched, tooSlow, type WorkLog } from "../jobs/work-log.ts";
+import { tooSlow, type WorkItem, type WorkLog } from "../jobs/work-log.ts";
 import type { Profile } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
 import { discardRollup } from "../profiles/rollups/advance-rollup.ts";
 import { type LinkRow, nameRowKey } from "../storage/links.ts";
-import { type Stamp, timeOfStamp } from "../storage/sequence-ids.ts";
+import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { ERASURES, type Erasure } from "./erased.ts";
 import { forgetFirings, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 import { pastLimits, strongerNeighbours, usedByOthers } from "./scope.ts";
@@ -44,7 +44,7 @@ export class AmbiguousErasure extends Conflict {
 export interface EraserParts {
   context: Context;
   log: WorkLog;
-  filer: Filer;
+  eventWriter: EventWriter;
   rejected: RejectedLog;
   firings: FiringLog;
 }
@@ -59,10 +59,10 @@ export class Eraser {
 
   /** Resolves to the profile's id, or to undefined if there is no such profile. Throws `AmbiguousErasure`. */
   async erase(profiles: Profiles, ref: string): Promise<string | undefined> {
-    const { context, log, filer } = this.#parts;
+    const { context, log, eventWriter } = this.#parts;
     const { store, keyOf, clock, fleet, erased } = context;
     fleet.checkReady();
-    const person = await new People(context).find(ref);
+    const person = await new IdentityResolver(context).find(ref);
     if (!person) return undefined;
     const common = await usedByOthers(context, person);
     if (!(await this.#isOnePerson(profiles, ref, person, common))) return undefined;
@@ -77,7 +77,7 @@ export class Eraser {
     for (const keys of groupsOf(beyond, KEYS_PER_ROW))
       erasures.push(await this.#record({ ...record, own: [], shared: keys }, []));
     erasures.push(await this.#record({ ...record, own, shared }, [auditRow(context, "erase", [person.id])]));
-    await Promise.all([fleet.untilAllHaveLooked(), filer.flush()]);
+    await Promise.all([fleet.untilAllHaveLooked(), eventWriter.flush()]);
     for (const erasure of erasures) {
       const requests = await this.purge(erasure, { isLast: false });
       await Promise.all([log.post(requests), store.write([rowOf({ ...erasure, deletedAt: clock() })])]);
@@ -87,14 +87,14 @@ export class Eraser {
   }
 
   /** Resolves to the requests that tell the shards. What has come since the erasure is left alone. */
-  async purge(erasure: Erasure, { isLast }: { isLast: boolean }): Promise<Touched[]> {
+  async purge(erasure: Erasure, { isLast }: { isLast: boolean }): Promise<WorkItem[]> {
     const { context, log, rejected, firings } = this.#parts;
     const { store } = context;
     const { at, id, own, shared, madeIn = "", deletedAt = Number.POSITIVE_INFINITY } = erasure;
     const keys = [...own, ...shared];
     const [names, sharedNames] = [await this.#namesOf(own), await this.#namesOf(shared)];
-    // Stamps never go back, so this also covers what was recorded while the clock was ahead.
-    const before = isLast ? at : Math.max(at, timeOfStamp(madeIn) + 1);
+    // SequenceIds never go back, so this also covers what was recorded while the clock was ahead.
+    const before = isLast ? at : Math.max(at, timeOfSequenceId(madeIn) + 1);
     await rejected.forget([...names, ...sharedNames].map(valueOfIdentifier), before);
     await firings.forget(keys, before);
 
@@ -113,7 +113,7 @@ export class Eraser {
       await log.post(others.filter((key) => !touched.has(key)).map((key) => [key, 0, Mark.LOOK]));
       for (const key of others) touched.add(key);
     };
-    const isOld = (link: LinkRow): boolean => link.madeIn < madeIn || timeOfStamp(link.madeIn) < at;
+    const isOld = (link: LinkRow): boolean => link.madeIn < madeIn || timeOfSequenceId(link.madeIn) < at;
     // It goes with its event, even one that came again to a server that had not yet heard of the erasure.
     const isOfErasedEvent = (link: LinkRow): boolean =>
       link.kind === "outgoing" && (isOld(link) || (link.time as number) < at);
@@ -183,7 +183,7 @@ export class Eraser {
   }
 }
 
-type Recorded = Erasure & { madeIn: Stamp };
+type Recorded = Erasure & { madeIn: SequenceId };
 
 function rowOf(erasure: Recorded): Mutation {
   return { ...ERASURES, key: erasure.madeIn, value: JSON.stringify(erasure) };

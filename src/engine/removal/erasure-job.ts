@@ -3,7 +3,7 @@ import { announcedRow } from "../audiences/published.ts";
 import type { Context } from "../context.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
-import { type Stamp, stampAt } from "../storage/sequence-ids.ts";
+import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import { ERASURES, type Erasure } from "./erased.ts";
 import type { Eraser } from "./eraser.ts";
 import { Scrubber } from "./scrubber.ts";
@@ -23,9 +23,9 @@ export class ErasureJob implements Job {
   readonly #eraser: Eraser;
   readonly #scrubber: Scrubber | undefined;
   /** Those that this job has purged, and that wait for their shards. */
-  readonly #purged = new Set<Stamp>();
+  readonly #purged = new Set<SequenceId>();
   /** The last erasure that needs nothing more than a scrub, while any waits for one. */
-  #unscrubbedThrough: Stamp | undefined;
+  #unscrubbedThrough: SequenceId | undefined;
 
   constructor(context: Context, log: WorkLog, eraser: Eraser) {
     const { store } = context;
@@ -57,7 +57,7 @@ export class ErasureJob implements Job {
 
   #isDue({ key, value }: Row): boolean {
     const { store, fleet, clock } = this.#context;
-    if (store.sharing) return key < stampAt(clock() - Math.max(2 * fleet.settlingMs, MIN_DELAY_MS));
+    if (store.sharing) return key < sequenceIdAt(clock() - Math.max(2 * fleet.settlingMs, MIN_DELAY_MS));
     // A single server's stamps stay ahead of a clock that has gone back, so they say nothing of an erasure's age.
     return Math.abs(clock() - (JSON.parse(value) as Erasure).at) > MIN_DELAY_MS;
   }
@@ -94,7 +94,7 @@ export class ErasureJob implements Job {
     return true;
   }
 
-  #erasuresAfter(after: Stamp | undefined): Promise<Row[]> {
+  #erasuresAfter(after: SequenceId | undefined): Promise<Row[]> {
     return scanOne(this.#context.store, { ...ERASURES, after, limit: ERASURES_PER_STEP });
   }
 }

@@ -11,7 +11,7 @@ import type { NamedPerson } from "../identity/identity-resolver.ts";
 import { relink } from "../identity/relink.ts";
 import { discardRollup } from "../profiles/rollups/advance-rollup.ts";
 import { Rollup } from "../profiles/rollups/rollup.ts";
-import { type Stamp, stampAt } from "../storage/sequence-ids.ts";
+import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import { type Fate, forgetFirings, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 
 /** For the clock of the server that stamped an import. */
@@ -25,7 +25,7 @@ export async function dropExpired(
   importedAt: number,
 ): Promise<void> {
   // Any other event arrived within a day of its time.
-  const before = stampAt(
+  const before = sequenceIdAt(
     Math.max(keptFrom + DAY_MS, importedAt, context.clockHistory.wasAheadUntil) + MARGIN_MS,
   );
   for (const key of keys) {
@@ -76,7 +76,7 @@ export async function removeExpired(
   warn: (keys: string[]) => Promise<void>,
 ): Promise<boolean> {
   const { store, clock } = context;
-  let latest: Stamp = "";
+  let latest: SequenceId = "";
   for (const key of person.keys) {
     await purgeEvents(context, key, ({ event, stamp }) => {
       if (event.time >= keptFrom) return "kept";
@@ -92,7 +92,7 @@ export async function removeExpired(
     return warn(keys);
   };
   // Any later link comes with an event that is on its way.
-  const through = laterText(latest, stampAt(clock() - MARGIN_MS));
+  const through = laterText(latest, sequenceIdAt(clock() - MARGIN_MS));
   for (const name of person.own) {
     await purgeLinks(context, name, ({ kind, madeIn }) => madeIn <= through && kind !== "incoming", note);
   }

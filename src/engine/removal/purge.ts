@@ -4,8 +4,8 @@ import { mapAtMost } from "../../util/groups.ts";
 import { occasionOf, verdictRow } from "../actions/verdicts.ts";
 import type { Context } from "../context.ts";
 import { seenRow } from "../profiles/rollups/duplicates.ts";
-import { type Entry, Queue } from "../storage/event-log.ts";
-import { queuePages, queueRow, rowWithout } from "../storage/event-rows.ts";
+import { type Entry, EventLog } from "../storage/event-log.ts";
+import { eventPages, eventRow, rowWithout } from "../storage/event-rows.ts";
 import {
   correctionRow,
   incomingRowKey,
@@ -15,7 +15,7 @@ import {
   nameRowKey,
   readLinkRow,
 } from "../storage/links.ts";
-import type { Stamp } from "../storage/sequence-ids.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
 
 // What erasure and retention both do. Each step can be taken again.
 
@@ -30,11 +30,11 @@ export async function purgeEvents(
   context: Context,
   anchorKey: string,
   fateOf: (entry: Entry) => Fate,
-  before?: Stamp,
+  before?: SequenceId,
 ): Promise<void> {
   const { store } = context;
-  const queue = new Queue(store, anchorKey);
-  for await (const rows of queuePages(store, anchorKey, "", before)) {
+  const queue = new EventLog(store, anchorKey);
+  for await (const rows of eventPages(store, anchorKey, "", before)) {
     const gone: Entry[] = [];
     const changes = rows.flatMap((row): Mutation[] => {
       const doomed = queue.entriesIn(row).filter((entry) => {
@@ -45,7 +45,7 @@ export async function purgeEvents(
       if (doomed.length === 0) return [];
       return [
         {
-          ...queueRow(anchorKey, row.key),
+          ...eventRow(anchorKey, row.key),
           value: rowWithout(
             row.value,
             doomed.map(({ index }) => index),

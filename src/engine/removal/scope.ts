@@ -3,7 +3,7 @@ import { type Identifier, KINDS } from "../../core/identity/identifier.ts";
 import { scanPages } from "../../core/store.ts";
 import { groupsOf, mapAtMost } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
-import { type NamedPerson, People } from "../identity/identity-resolver.ts";
+import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
 import { Links } from "../identity/link-reader.ts";
 import { relink } from "../identity/relink.ts";
 import { linksAt, readLinkRow } from "../storage/links.ts";
@@ -50,7 +50,7 @@ export async function pastLimits(context: Context, person: NamedPerson): Promise
     candidates.has(each) || identity.typeOf(each).kind === "device";
   const found: Identifier[] = [];
   for (const group of groupsOf([...candidates], PAGE_ROWS)) {
-    const people = new People(context, { remembers: true });
+    const people = new IdentityResolver(context, { remembers: true });
     await mapAtMost(group, PARALLEL_READS, async (identifier) => {
       const { linked, merged } = await people.links.around(context.keyOf(identifier));
       // Most are linked to this person alone, and need no stitching.

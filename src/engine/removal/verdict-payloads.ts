@@ -9,7 +9,7 @@ import {
   verdictRow,
 } from "../actions/verdicts.ts";
 import type { Context } from "../context.ts";
-import { Queue } from "../storage/event-log.ts";
+import { EventLog } from "../storage/event-log.ts";
 
 const PARALLEL_KEYS = 8;
 
@@ -51,7 +51,7 @@ export async function forgetPayloads(context: Context, { keys, through, isLast }
 }
 
 async function* verdictsAt({ store }: Context, anchorKey: string): AsyncGenerator<[RowKey, string]> {
-  for await (const { entries } of new Queue(store, anchorKey).read("")) {
+  for await (const { entries } of new EventLog(store, anchorKey).read("")) {
     const occasions = new Set(entries.map((entry) => occasionOf(anchorKey, entry)));
     const rows = [...occasions].flatMap((occasion) => [
       verdictRow(occasion, "asked"),

@@ -1,10 +1,10 @@
 import { type Range, type Row, scanOne, scanPages } from "../../core/store.ts";
 import { Batcher } from "../../util/batcher.ts";
 import { groupsOf, joined } from "../../util/groups.ts";
-import { mustWait, myTurn } from "../../util/scheduler.ts";
+import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Context } from "../context.ts";
 import type { Page, PageRequest } from "./page.ts";
-import { newestFirst, type Stamp, stampAt } from "./sequence-ids.ts";
+import { newestFirst, type SequenceId, sequenceIdAt } from "./sequence-ids.ts";
 
 /** Old ones are deleted this many at a time, as one range. */
 const TRIMMED_TOGETHER = 1000;
@@ -12,7 +12,7 @@ const TRIMMED_TOGETHER = 1000;
 const PAGE_ROWS = 128;
 
 /** A log of JSON values in which new ones push out the oldest, so that it cannot fill the disk. */
-export class LatestRows<Item> {
+export class CappedLog<Item> {
   readonly #context: Context;
   readonly #range: Range;
   readonly #kept: number;
@@ -63,16 +63,16 @@ export class LatestRows<Item> {
   }
 
   /** Visits the rows from a stamp on. Resolves to the stamp from which a later call must go on, so as to miss none. */
-  async visitSince(since: Stamp, visit: (row: Row) => void): Promise<Stamp> {
+  async visitSince(since: SequenceId, visit: (row: Row) => void): Promise<SequenceId> {
     const { store, stamps, clock, fleet } = this.#context;
     // Other servers' rows land late, and their clocks differ a little.
-    const next = store.sharing ? stampAt(clock() - 2 * fleet.settlingMs) : stamps.next();
+    const next = store.sharing ? sequenceIdAt(clock() - 2 * fleet.settlingMs) : stamps.next();
     // This waits for a commit of our own that has an earlier stamp.
     await this.#commits.submit([]).catch(() => {});
     const range = { ...this.#range, before: since ? newestFirst(since) : undefined };
     for await (const rows of scanPages(store, range, PAGE_ROWS)) {
       for (const row of rows) {
-        if (mustWait()) await myTurn();
+        if (shouldYield()) await yieldToOthers();
         visit(row);
       }
     }
@@ -86,7 +86,7 @@ export class LatestRows<Item> {
   async #removeFrom(rows: Row[], isDoomed: (item: Item) => boolean): Promise<void> {
     const doomed: string[] = [];
     for (const { key, value } of rows) {
-      if (mustWait()) await myTurn();
+      if (shouldYield()) await yieldToOthers();
       if (isDoomed(JSON.parse(value))) doomed.push(key);
     }
     if (doomed.length > 0)

@@ -4,8 +4,8 @@ import { shortHash } from "../../core/measure.ts";
 import { type NameBits, nameBit } from "../../core/name-bits.ts";
 import { type Order, orderOf } from "../../core/order.ts";
 import type { Row, Store } from "../../core/store.ts";
-import { decodeRow, QUEUE_PAGE_ROWS, queueRow, type StoredEvent, weightOf } from "./event-rows.ts";
-import type { Stamp } from "./sequence-ids.ts";
+import { decodeRow, eventRow, QUEUE_PAGE_ROWS, type StoredEvent, weightOf } from "./event-rows.ts";
+import type { SequenceId } from "./sequence-ids.ts";
 
 /** About a millisecond of work. Other requests run between slices. */
 const SLICE_WEIGHT = 96;
@@ -13,19 +13,19 @@ const MAX_TAGS = 1000;
 const MAX_TAGGED_CHARACTERS = 200;
 
 /** Where an event is in its queue: `stamp.index`. */
-export type Place = string;
+export type EventOffset = string;
 
 /** One copy of an event, in its queue. */
 export class Entry {
   readonly event: Event;
   readonly order: Order;
-  readonly stamp: Stamp;
+  readonly stamp: SequenceId;
   /** In its row. */
   readonly index: number;
   readonly nameBit: NameBits;
   #fingerprint: string | undefined;
 
-  constructor({ event, position, index }: StoredEvent, stamp: Stamp, anchorKey: string) {
+  constructor({ event, position, index }: StoredEvent, stamp: SequenceId, anchorKey: string) {
     this.event = event;
     this.order = orderOf(event.time, position, event.id, tagOf(event.event) + anchorKey.slice(0, 8));
     this.stamp = stamp;
@@ -33,7 +33,7 @@ export class Entry {
     this.nameBit = nameBit(event.event);
   }
 
-  get place(): Place {
+  get place(): EventOffset {
     return `${this.stamp}.${this.index}`;
   }
 
@@ -48,7 +48,7 @@ export interface Slice {
   entries: Entry[];
   /** The weight of its rows. */
   size: number;
-  through: Stamp;
+  through: SequenceId;
 }
 
 export function fingerprintOf({ id, event }: Pick<Event, "id" | "event">): string {
@@ -61,12 +61,12 @@ export function copyNameOf({ id, event }: Pick<Event, "id" | "event">): string {
   return `${id}\t${event}`;
 }
 
-export function stampOf(place: Place): Stamp {
+export function stampOf(place: EventOffset): SequenceId {
   return place.slice(0, place.indexOf("."));
 }
 
 /** One anchor's events, in the order in which they arrived, with their repeats. */
-export class Queue {
+export class EventLog {
   readonly #store: Store;
   readonly #anchorKey: string;
 
@@ -75,10 +75,10 @@ export class Queue {
     this.#anchorKey = anchorKey;
   }
 
-  async *read(after: Stamp, before?: Stamp): AsyncGenerator<Slice> {
+  async *read(after: SequenceId, before?: SequenceId): AsyncGenerator<Slice> {
     let slice: Slice = { entries: [], size: 0, through: after };
-    // Most tails are one page, for which the generator of `queuePages` would cost as much as the scan.
-    for (let from: Stamp | undefined = after; from !== undefined; ) {
+    // Most tails are one page, for which the generator of `eventPages` would cost as much as the scan.
+    for (let from: SequenceId | undefined = after; from !== undefined; ) {
       const [rows = []]: Row[][] = await this.#store.scan([
         { table: "events", partition: this.#anchorKey, after: from, before, limit: QUEUE_PAGE_ROWS },
       ]);
@@ -99,9 +99,9 @@ export class Queue {
   }
 
   /** By place. It holds the other entries of the same rows too. */
-  async entriesAt(places: Place[]): Promise<Map<Place, Entry>> {
+  async entriesAt(places: EventOffset[]): Promise<Map<EventOffset, Entry>> {
     const stamps = [...new Set(places.map(stampOf))];
-    const values = await this.#store.get(stamps.map((stamp) => queueRow(this.#anchorKey, stamp)));
+    const values = await this.#store.get(stamps.map((stamp) => eventRow(this.#anchorKey, stamp)));
     const entries = stamps.flatMap((key, index) => this.entriesIn({ key, value: values[index] ?? "[]" }));
     return new Map(entries.map((entry) => [entry.place, entry]));
   }

@@ -1,21 +1,21 @@
 import type { Event } from "../../core/event.ts";
 import { type Row, type RowKey, type Store, scanPages } from "../../core/store.ts";
 import { decodeEvent, type Encoded, EventEncoder, type Fields, inWhole } from "./event-encoder.ts";
-import type { Stamp } from "./sequence-ids.ts";
+import type { SequenceId } from "./sequence-ids.ts";
 
 /** An anchor's queue is its partition of `events`. A row is a JSON list of the events of one commit. */
-export function queueRow(anchorKey: string, stamp: Stamp): RowKey {
+export function eventRow(anchorKey: string, stamp: SequenceId): RowKey {
   return { table: "events", partition: anchorKey, key: stamp };
 }
 
 export const QUEUE_PAGE_ROWS = 96;
 
 /** The rows of a queue between two stamps, a page at a time. */
-export function queuePages(
+export function eventPages(
   store: Store,
   anchorKey: string,
-  after: Stamp,
-  before?: Stamp,
+  after: SequenceId,
+  before?: SequenceId,
 ): AsyncGenerator<Row[]> {
   return scanPages(store, { table: "events", partition: anchorKey, after, before }, QUEUE_PAGE_ROWS);
 }

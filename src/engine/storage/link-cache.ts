@@ -8,7 +8,7 @@ const WORDS = 4;
  * none. It is two flat arrays, which the garbage collector never has to walk. A link that was pushed out is only
  * written again.
  */
-export class WrittenRows {
+export class LinkCache {
   readonly #slots = new Int32Array(SLOTS * WORDS);
   readonly #times = new Float64Array(SLOTS);
   #keptFrom = 0;

@@ -1,7 +1,7 @@
 import { type Identifier, typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
 import { orderAt, timeOf } from "../../core/order.ts";
 import type { Mutation, Range, Row, RowKey } from "../../core/store.ts";
-import type { Stamp } from "./sequence-ids.ts";
+import type { SequenceId } from "./sequence-ids.ts";
 
 // The rows of the `links` table. Each identifier has a partition, named by its key, that holds:
 //
@@ -27,7 +27,7 @@ export interface LinkRow {
   kind: Direction | Correction;
   other: Identifier;
   /** The commit that last wrote the row. For a link, it is also the key of the event's row in the anchor's queue. */
-  madeIn: Stamp;
+  madeIn: SequenceId;
   /** The time of the event that wrote the row, where the row has one. */
   time: number | undefined;
 }
@@ -43,7 +43,7 @@ export interface Link {
   anchor: End;
   other: End;
   time: number;
-  madeIn: Stamp;
+  madeIn: SequenceId;
 }
 
 export function nameRowKey(key: string): RowKey {

@@ -2,7 +2,7 @@ import { sortableNumber } from "../../core/order.ts";
 import { getOne, type Mutation, type RowKey, type Store } from "../../core/store.ts";
 
 /** When a row arrived, as text that sorts in that order. The empty text is before every stamp. */
-export type Stamp = string;
+export type SequenceId = string;
 
 export type Clock = () => number;
 
@@ -11,21 +11,21 @@ const WRITER_DIGITS = 8;
 const LATEST_ROW: RowKey = { table: "meta", partition: "installation", key: "stamp" };
 
 /** Sorts before every stamp made at `time`, and after every earlier one. */
-export function stampAt(time: number): Stamp {
+export function sequenceIdAt(time: number): SequenceId {
   return sortableNumber(Math.max(Math.floor(time), 0) * 1000, STAMP_DIGITS);
 }
 
-export function timeOfStamp(stamp: Stamp): number {
+export function timeOfSequenceId(stamp: SequenceId): number {
   return Math.floor(Number.parseInt(stamp.slice(0, STAMP_DIGITS), 36) / 1000);
 }
 
 /** A key that sorts the other way. */
-export function newestFirst(stamp: Stamp): string {
+export function newestFirst(stamp: SequenceId): string {
   return stamp.replace(/./g, (digit) => (35 - Number.parseInt(digit, 36)).toString(36));
 }
 
 /** Microseconds that never go back, whatever the clock does: a rollup ignores rows behind its watermark. */
-export class Stamps {
+export class SequenceIds {
   /** On a shared store, a name for this run of this server. Its stamps end with it. */
   readonly writer: string;
   readonly #clock: Clock;
@@ -37,17 +37,21 @@ export class Stamps {
     this.writer = writer;
   }
 
-  static async open(store: Store, clock: Clock): Promise<Stamps> {
+  static async open(store: Store, clock: Clock): Promise<SequenceIds> {
     return store.sharing
-      ? new Stamps(clock, 0, sortableNumber(Math.floor(Math.random() * 36 ** WRITER_DIGITS), WRITER_DIGITS))
-      : new Stamps(clock, Number((await getOne(store, LATEST_ROW)) ?? 0), "");
+      ? new SequenceIds(
+          clock,
+          0,
+          sortableNumber(Math.floor(Math.random() * 36 ** WRITER_DIGITS), WRITER_DIGITS),
+        )
+      : new SequenceIds(clock, Number((await getOne(store, LATEST_ROW)) ?? 0), "");
   }
 
   get latestTime(): number {
     return Math.floor(this.#latest / 1000);
   }
 
-  next(): Stamp {
+  next(): SequenceId {
     this.#latest = Math.max(this.#latest + 1, this.#clock() * 1000);
     return sortableNumber(this.#latest, STAMP_DIGITS) + this.writer;
   }

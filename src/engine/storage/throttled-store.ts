@@ -1,14 +1,14 @@
 import type { Store } from "../../core/store.ts";
-import { mustWait, myTurn } from "../../util/scheduler.ts";
+import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Context } from "../context.ts";
 
 /**
  * The store as bulk work sees it: whatever is done with an answer waits its turn. By default that is at the back of
  * the line, since a busy background always has another answer, and would keep new requests out.
  */
-export function pacedStore(store: Store, wait: () => Promise<void> = myTurn): Store {
+export function throttledStore(store: Store, wait: () => Promise<void> = yieldToOthers): Store {
   const inTurn = <Value>(value: Value): Value | Promise<Value> =>
-    mustWait() ? wait().then(() => value) : value;
+    shouldYield() ? wait().then(() => value) : value;
   return {
     sharing: store.sharing,
     get: (keys) => store.get(keys).then(inTurn),
@@ -23,5 +23,5 @@ export function pacedStore(store: Store, wait: () => Promise<void> = myTurn): St
 }
 
 export function paced(context: Context): Context {
-  return { ...context, store: pacedStore(context.store) };
+  return { ...context, store: throttledStore(context.store) };
 }

@@ -1,12 +1,12 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Event } from "../../core/event.ts";
 import type { Engine } from "../../engine/engine.ts";
-import type { Sorted } from "../../engine/ingest/event-preparer.ts";
+import type { PreparedEvents } from "../../engine/ingest/event-preparer.ts";
 import { EVENT_OVERHEAD_BYTES, type Receipt } from "../../engine/ingest/ingest.ts";
 import { BadRequest, textOf } from "../../protocols/request.ts";
 import type { Admission, Hold } from "../http/admission.ts";
-import type { SortingThreads } from "../threads/sorting-threads.ts";
 import type { Reading } from "./readings.ts";
+import type { PreparerPool } from "./threads/preparer-pool.ts";
 
 const PREFLIGHT_SECONDS = 86_400;
 
@@ -14,9 +14,9 @@ const PREFLIGHT_SECONDS = 86_400;
 export class Collector {
   readonly #engine: Engine;
   readonly #admission: Admission;
-  readonly #threads: SortingThreads;
+  readonly #threads: PreparerPool;
 
-  constructor(engine: Engine, admission: Admission, threads: SortingThreads) {
+  constructor(engine: Engine, admission: Admission, threads: PreparerPool) {
     this.#engine = engine;
     this.#admission = admission;
     this.#threads = threads;
@@ -29,7 +29,7 @@ export class Collector {
   sortThen<Result>(
     request: FastifyRequest,
     reading: Reading,
-    store: (sorted: Sorted) => Promise<Result>,
+    store: (sorted: PreparedEvents) => Promise<Result>,
     askedBy?: Event["askedBy"],
   ): Promise<Result> {
     // Two functions, so that the body and its parsed events are freed before the wait for the disk.
@@ -38,7 +38,12 @@ export class Collector {
     return this.#admission.withBody(request.raw, take, { isUrgent: askedBy !== undefined });
   }
 
-  async sort(body: Uint8Array, reading: Reading, hold: Hold, askedBy?: Event["askedBy"]): Promise<Sorted> {
+  async sort(
+    body: Uint8Array,
+    reading: Reading,
+    hold: Hold,
+    askedBy?: Event["askedBy"],
+  ): Promise<PreparedEvents> {
     const { ingest, clock, config } = this.#engine;
     const receivedAt = clock();
     const elsewhere = reading.bulk && this.#threads.sort(config, { bulk: reading.bulk, body, receivedAt });

@@ -6,8 +6,8 @@ import type { Engine } from "../../engine/engine.ts";
 import { type SegmentDelivery, segmentSingle } from "../../protocols/segment.ts";
 import { pixelMessage } from "../../protocols/segment-pixel.ts";
 import { keyOutsideBody, sourceOf } from "../http/write-keys.ts";
-import { PIXEL_ROUTE, queryTextOf, sendPixel } from "../pixel.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
+import { PIXEL_ROUTE, queryTextOf, sendPixel } from "./pixel.ts";
 import { bulkReading, withWriteKey } from "./readings.ts";
 
 /** Segment's and RudderStack's tracking API, and what their browser and mobile SDKs fetch before they send. */

@@ -7,8 +7,8 @@ import { BadRequest, TooLarge } from "../../protocols/request.ts";
 import { type SnowplowDelivery, snowplowPixel } from "../../protocols/snowplow.ts";
 import { Unauthorized } from "../http/failures.ts";
 import type { Report } from "../monitoring/fault-log.ts";
-import { PIXEL_ROUTE, queryTextOf, sendPixel } from "../pixel.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
+import { PIXEL_ROUTE, queryTextOf, sendPixel } from "./pixel.ts";
 import { bulkReading, type Reading } from "./readings.ts";
 
 const COOKIE_ATTRIBUTES = `Max-Age=${365 * 86_400}; Path=/; Secure; HttpOnly; SameSite=None`;

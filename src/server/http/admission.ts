@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { gunzipSync, inflateSync } from "node:zlib";
 import { quote } from "../../core/errors.ts";
 import { BadRequest, MAX_BODY_BYTES, TooLarge } from "../../protocols/request.ts";
-import { myTurn } from "../../util/scheduler.ts";
+import { yieldToOthers } from "../../util/scheduler.ts";
 import { Overloaded } from "./failures.ts";
 
 const MAX_PENDING_BYTES = 32 * 2 ** 20;
@@ -53,7 +53,7 @@ export class Admission {
     try {
       claim(REQUEST_BYTES);
       const sent = await this.#read(request, claim);
-      if (!isUrgent || sent.length > MAX_URGENT_BYTES) await myTurn();
+      if (!isUrgent || sent.length > MAX_URGENT_BYTES) await yieldToOthers();
       claim(0);
       return await work(inflate(request, sent), hold);
     } catch (error) {

@@ -6,7 +6,7 @@ import { allProfiles } from "../../engine/admin/export/profiles.ts";
 import type { Context } from "../../engine/context.ts";
 import type { Engine } from "../../engine/engine.ts";
 import { segmentMessageOf } from "../../protocols/segment-record.ts";
-import { mustWait, myTurn } from "../../util/scheduler.ts";
+import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import { takes } from "../http/inputs.ts";
 import { sendLines } from "../http/json-lines.ts";
 import { readAt, type WithQuery } from "../http/query.ts";
@@ -63,7 +63,7 @@ async function* linesOf<Item>(
   for await (const page of pages) {
     let lines = "";
     for (const item of page) {
-      if (mustWait()) await myTurn();
+      if (shouldYield()) await yieldToOthers();
       lines += lineOf(recordOf(item));
     }
     trailer.rows += page.length;

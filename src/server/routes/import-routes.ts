@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import type { Engine } from "../../engine/engine.ts";
-import type { Sorted } from "../../engine/ingest/event-preparer.ts";
+import type { PreparedEvents } from "../../engine/ingest/event-preparer.ts";
 import { type ImportCounts, Importer } from "../../engine/ingest/importer.ts";
 import { piecesOf, RECORD_FORMATS } from "../../protocols/file-rows.ts";
 import { BadRequest, checkBatchSize } from "../../protocols/request.ts";
@@ -65,9 +65,9 @@ export function importRoutes(
 /** Each is sorted while the one before it is stored. */
 async function* sortedPieces(
   body: Buffer,
-  sort: (bytes: Uint8Array) => Promise<Sorted>,
-): AsyncGenerator<Sorted> {
-  let ready: Sorted | undefined;
+  sort: (bytes: Uint8Array) => Promise<PreparedEvents>,
+): AsyncGenerator<PreparedEvents> {
+  let ready: PreparedEvents | undefined;
   let events = 0;
   for (const { bytes, firstRow } of piecesOf(body)) {
     const sorting = sort(bytes);

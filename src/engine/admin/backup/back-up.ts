@@ -4,7 +4,7 @@ import { isoTime } from "../../../core/timestamp.ts";
 import type { Context } from "../../context.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import { PURGED_ROW } from "../../removal/erasure-job.ts";
-import type { Stamp } from "../../storage/sequence-ids.ts";
+import type { SequenceId } from "../../storage/sequence-ids.ts";
 import { readFiled } from "../installation.ts";
 import { catchUp } from "./catch-up.ts";
 import { BACKED_UP, BACKUP_FORMAT, type BackedUpRow, type Header, type Trailer } from "./format.ts";
@@ -40,7 +40,7 @@ export async function* backUp(context: Context, log: WorkLog, signal: AbortSigna
 async function* rowsOf(
   store: Store,
   table: BackedUpRow[0],
-  purgedThrough: Stamp,
+  purgedThrough: SequenceId,
 ): AsyncGenerator<BackedUpRow[]> {
   for await (const page of store.walk(table)) {
     yield page.map(({ partition, key, value }) => {

@@ -2,7 +2,7 @@ import { groupBy, mapAtMost } from "../../../util/groups.ts";
 import { anchorKeyOf, isVerdict, occasionOf } from "../../actions/verdicts.ts";
 import type { Context } from "../../context.ts";
 import { forgetVerdicts } from "../../removal/purge.ts";
-import { Queue } from "../../storage/event-log.ts";
+import { EventLog } from "../../storage/event-log.ts";
 
 const PARALLEL_ANCHORS = 16;
 
@@ -13,7 +13,7 @@ export async function dropOrphanedVerdicts(context: Context): Promise<void> {
     const occasions = rows.filter(isVerdict).map(({ partition }) => partition);
     await mapAtMost([...groupBy(occasions, anchorKeyOf)], PARALLEL_ANCHORS, async ([anchorKey, share]) => {
       const orphans = new Set(share);
-      for await (const { entries } of new Queue(store, anchorKey).read("")) {
+      for await (const { entries } of new EventLog(store, anchorKey).read("")) {
         for (const entry of entries) orphans.delete(occasionOf(anchorKey, entry));
         if (orphans.size === 0) return;
       }

@@ -4,18 +4,18 @@ import { getOne, type Mutation, type RowKey, scanOne } from "../../../core/store
 import { groupBy, mapAtMost } from "../../../util/groups.ts";
 import { isMention } from "../../actions/verdicts.ts";
 import type { Context } from "../../context.ts";
-import type { FullSides } from "../../coordination/supernode-guard.ts";
+import type { SupernodeGuard } from "../../coordination/supernode-guard.ts";
 import { Conflict } from "../../identity/corrections.ts";
-import { type Filing, filingsInTurn } from "../../ingest/encoded-event.ts";
-import type { Filer } from "../../ingest/event-writer.ts";
+import { type EncodedEvent, encoderForRun } from "../../ingest/encoded-event.ts";
+import type { EventWriter } from "../../ingest/event-writer.ts";
 import { identify } from "../../ingest/normalize-event.ts";
 import { Mark } from "../../jobs/marks.ts";
-import { lookAtEveryone } from "../../jobs/recompute-everyone.ts";
+import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import { ERASURES, type Erasure } from "../../removal/erased.ts";
 import { decodeRow, type StoredEvent } from "../../storage/event-rows.ts";
 import { isLink, NAME_KEY, nameRowKey, readLinkRow } from "../../storage/links.ts";
-import type { Stamp } from "../../storage/sequence-ids.ts";
+import type { SequenceId } from "../../storage/sequence-ids.ts";
 import { hasEvents, readFiled } from "../installation.ts";
 import { rightAnchorsOfMisplaced } from "../refile.ts";
 import { upgradeRows } from "../upgrade/migrate.ts";
@@ -44,8 +44,8 @@ export interface Restored {
 export interface RestorerParts {
   context: Context;
   log: WorkLog;
-  filer: Filer;
-  sides: FullSides | undefined;
+  eventWriter: EventWriter;
+  sides: SupernodeGuard | undefined;
   /** Throws unless this server can take the namespace for its own. */
   adoptNamespace(namespace: string): Promise<void>;
 }
@@ -53,7 +53,7 @@ export interface RestorerParts {
 /** Loads a backup into an empty store. Any row may be sent again, so a restore that is cut off can be run again. */
 export class Restorer {
   readonly #parts: RestorerParts;
-  readonly #inTurn = filingsInTurn();
+  readonly #inTurn = encoderForRun();
 
   constructor(parts: RestorerParts) {
     this.#parts = parts;
@@ -81,7 +81,7 @@ export class Restorer {
   }
 
   async add(id: string, rows: BackedUpRow[]): Promise<Restored> {
-    const { context, filer } = this.#parts;
+    const { context, eventWriter } = this.#parts;
     const { store, stamps, erased, keyOf } = context;
     const { format = 2, isRefiling } = await this.#restoring(id);
     const byTable = groupBy(rows, ([table]) => table);
@@ -90,7 +90,7 @@ export class Restorer {
 
     const events = rowsOf("events").flatMap(({ value }) => decodeRow(value));
     const filings = events.flatMap((event) => this.#filingOf(event, isRefiling) ?? []);
-    await filer.file(filings);
+    await eventWriter.file(filings);
     const links = isRefiling ? await this.#correctionsAmong(rowsOf("links")) : rowsOf("links");
     const moves = (format === 2 && !isRefiling ? rowsOf("events") : []).flatMap((row) =>
       rightAnchorsOfMisplaced(context, row).map((anchor) => moveRow(row.partition, keyOf(anchor))),
@@ -126,7 +126,7 @@ export class Restorer {
     const { format = 2, isRefiling } = await this.#restoring(id);
     if (format === 2 || isRefiling) await dropOrphanedVerdicts(context);
     if (format === 2) await upgradeRows(context, sides);
-    await lookAtEveryone(context, log, Mark.RESTORED);
+    await recomputeEveryone(context, log, Mark.RESTORED);
     await handToShards(context, log);
     await context.store.write([{ ...RESTORING_ROW, value: undefined }]);
   }
@@ -145,7 +145,7 @@ export class Restorer {
     throw new Conflict("No restore of that backup has begun.");
   }
 
-  #filingOf({ event, position }: StoredEvent, isRefiling: boolean): Filing | undefined {
+  #filingOf({ event, position }: StoredEvent, isRefiling: boolean): EncodedEvent | undefined {
     const { config, clock } = this.#parts.context;
     let identifiers: Identifier[] = [];
     try {
@@ -174,7 +174,7 @@ export class Restorer {
 }
 
 /** The value of a link's or a correction's row begins with a stamp. */
-function stampedBy<Row extends RowKey & { value: string }>(row: Row, latest: Stamp): Row {
+function stampedBy<Row extends RowKey & { value: string }>(row: Row, latest: SequenceId): Row {
   return row.key !== NAME_KEY && row.value > latest
     ? { ...row, value: row.value.replace(/^\S+/, latest) }
     : row;

@@ -4,12 +4,12 @@ import type { Event } from "../../../core/event.ts";
 import { compareText } from "../../../core/json.ts";
 import type { Order } from "../../../core/order.ts";
 import type { Row, Store } from "../../../core/store.ts";
-import { mustWait, myTurn } from "../../../util/scheduler.ts";
-import { Repeats } from "../../profiles/rollups/duplicates.ts";
+import { shouldYield, yieldToOthers } from "../../../util/scheduler.ts";
+import { DuplicateFilter } from "../../profiles/rollups/duplicates.ts";
 import { StaleRollup } from "../../profiles/rollups/nodes.ts";
 import { Rollup } from "../../profiles/rollups/rollup.ts";
 import { byKey, type Item } from "../../profiles/rollups/tree.ts";
-import type { Entry, Place } from "../../storage/event-log.ts";
+import type { Entry, EventOffset } from "../../storage/event-log.ts";
 
 const PAGE_EVENTS = 128;
 const ATTEMPTS_WITH_ROLLUPS = 3;
@@ -19,14 +19,14 @@ export async function rowsInOrder(store: Store, anchorKey: string, rows: Row[]):
   const empty = Rollup.empty(store, anchorKey);
   const copies: Entry[] = [];
   for (const row of rows) {
-    if (mustWait()) await myTurn();
+    if (shouldYield()) await yieldToOthers();
     copies.push(...empty.queue.entriesIn(row));
   }
   // Only on a shared store can a row land late, and then the rollup says which copy counts.
   const rollup = store.sharing ? await Rollup.load(store, anchorKey) : empty;
-  const entries = await new Repeats(store, rollup).withoutRepeats(copies).catch((error) => {
+  const entries = await new DuplicateFilter(store, rollup).withoutRepeats(copies).catch((error) => {
     if (!(error instanceof StaleRollup)) throw error;
-    return new Repeats(store, empty).withoutRepeats(copies);
+    return new DuplicateFilter(store, empty).withoutRepeats(copies);
   });
   return entries.sort((a, b) => compareText(a.order, b.order)).map(({ event }) => event);
 }
@@ -41,7 +41,7 @@ export async function* longQueueInOrder(store: Store, anchorKey: string): AsyncG
       for await (const page of placesAfter(rollup, after)) {
         const entries = await rollup.queue.entriesAt(page.map(([, place]) => place));
         yield page.flatMap(([, place]) => entries.get(place)?.event ?? []);
-        [after] = page.at(-1) as Item<Place>;
+        [after] = page.at(-1) as Item<EventOffset>;
         attempt = 0;
       }
       return;
@@ -51,9 +51,9 @@ export async function* longQueueInOrder(store: Store, anchorKey: string): AsyncG
   }
 }
 
-async function* placesAfter(rollup: Rollup, start: Order): AsyncGenerator<Item<Place>[]> {
+async function* placesAfter(rollup: Rollup, start: Order): AsyncGenerator<Item<EventOffset>[]> {
   /** Last first. */
-  const tail: Item<Place>[] = [];
+  const tail: Item<EventOffset>[] = [];
   for await (const { entries } of rollup.tail([]))
     for (const { order, place } of entries) if (order > start) tail.push([order, place]);
   tail.sort(byKey).reverse();
@@ -63,7 +63,7 @@ async function* placesAfter(rollup: Rollup, start: Order): AsyncGenerator<Item<P
     const page = [...rolled, ...tail.slice(-PAGE_EVENTS)].sort(byKey).slice(0, PAGE_EVENTS);
     if (page.length === 0) return;
     yield page;
-    [after] = page.at(-1) as Item<Place>;
-    while (tail.length > 0 && (tail.at(-1) as Item<Place>)[0] <= after) tail.pop();
+    [after] = page.at(-1) as Item<EventOffset>;
+    while (tail.length > 0 && (tail.at(-1) as Item<EventOffset>)[0] <= after) tail.pop();
   }
 }

@@ -1,17 +1,17 @@
 import type { Context } from "../../context.ts";
-import { type NamedPerson, People } from "../../identity/identity-resolver.ts";
+import { IdentityResolver, type NamedPerson } from "../../identity/identity-resolver.ts";
 
 const MANY_KEYS = 8;
 const MAX_REMEMBERED_KEYS = 100_000;
 
 /** Tells whose each key is, in a walk that meets every key once. */
 export class Owners {
-  readonly #people: People;
+  readonly #people: IdentityResolver;
   /** Profile ids by key. Without it, a person with 500 devices would be worked out 500 times. */
   readonly #remembered = new Map<string, string>();
 
   constructor(context: Context) {
-    this.#people = new People(context);
+    this.#people = new IdentityResolver(context);
   }
 
   /** Undefined if the key's identifier is ignored. */

@@ -3,7 +3,7 @@ import type { Context } from "../../context.ts";
 import type { NamedPerson } from "../../identity/identity-resolver.ts";
 import type { Profile } from "../../profiles/profile-snapshot.ts";
 import { Profiles } from "../../profiles/profiles.ts";
-import type { Nudges } from "../../profiles/rollups/rollup-requests.ts";
+import type { RollupRequests } from "../../profiles/rollups/rollup-requests.ts";
 import { NAME_KEY } from "../../storage/links.ts";
 import { paced } from "../../storage/throttled-store.ts";
 import { Owners } from "./owners.ts";
@@ -20,7 +20,7 @@ export interface Selection {
 /** Every profile, or an audience's members, some at a time. */
 export async function* allProfiles(
   context: Context,
-  nudges: Nudges,
+  nudges: RollupRequests,
   { audience, at }: Selection,
 ): AsyncGenerator<Profile[]> {
   const profiles = new Profiles(paced(context), nudges);

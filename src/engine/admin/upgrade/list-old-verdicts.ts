@@ -2,7 +2,7 @@ import { groupBy, mapAtMost } from "../../../util/groups.ts";
 import { anchorKeyOf, decodeVerdict, hasPayload, isVerdict, mentionRows } from "../../actions/verdicts.ts";
 import type { Context } from "../../context.ts";
 import { correctedPairs } from "../../identity/audit.ts";
-import { People } from "../../identity/identity-resolver.ts";
+import { IdentityResolver } from "../../identity/identity-resolver.ts";
 import { forgetPayloads } from "../../removal/verdict-payloads.ts";
 
 const PARALLEL_ANCHORS = 16;
@@ -31,7 +31,7 @@ export async function listOldVerdicts(context: Context): Promise<void> {
         .map(({ partition }) => anchorKeyOf(partition))
         .filter((anchorKey) => !listed.has(anchorKey)),
     );
-    const people = new People(context, { remembers: true });
+    const people = new IdentityResolver(context, { remembers: true });
     const profileOf = async (key: string): Promise<string[]> => (await people.find(key))?.keys ?? [key];
     await mapAtMost([...anchorKeys], PARALLEL_ANCHORS, async (anchorKey) => {
       listed.add(anchorKey);

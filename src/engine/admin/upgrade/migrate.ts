@@ -1,8 +1,8 @@
 import type { Context } from "../../context.ts";
-import type { FullSides } from "../../coordination/supernode-guard.ts";
-import type { Filer } from "../../ingest/event-writer.ts";
+import type { SupernodeGuard } from "../../coordination/supernode-guard.ts";
+import type { EventWriter } from "../../ingest/event-writer.ts";
 import { Mark } from "../../jobs/marks.ts";
-import { lookAtEveryone } from "../../jobs/recompute-everyone.ts";
+import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import { discardAllRollups } from "../../profiles/rollups/advance-rollup.ts";
 import { moveMisplaced, rightAnchorsOfMisplaced } from "../refile.ts";
@@ -16,8 +16,8 @@ const DISUSED_META = ["full", "unscrubbed"];
 interface Parts {
   context: Context;
   log: WorkLog;
-  filer: Filer;
-  sides: FullSides | undefined;
+  eventWriter: EventWriter;
+  sides: SupernodeGuard | undefined;
 }
 
 /**
@@ -25,7 +25,7 @@ interface Parts {
  * undated links, so all that was derived from them is made again. It runs before the server listens, and can run
  * again after a crash.
  */
-export async function migrate({ context, log, filer, sides }: Parts): Promise<void> {
+export async function migrate({ context, log, eventWriter, sides }: Parts): Promise<void> {
   const { store, clock, keyOf } = context;
   await store.compareAndSet(UPGRADED_ROW, undefined, String(clock()));
   for (const partition of DISUSED_META) await store.deleteRange({ table: "meta", partition });
@@ -38,13 +38,13 @@ export async function migrate({ context, log, filer, sides }: Parts): Promise<vo
     for (const [fromKey] of moves) misplaced.add(fromKey);
     if (moves.length > 0) await store.write(moves.map((move) => moveRow(...move)));
   }
-  for (const anchorKey of misplaced) await moveMisplaced(context, filer, anchorKey, Mark.UPGRADED);
+  for (const anchorKey of misplaced) await moveMisplaced(context, eventWriter, anchorKey, Mark.UPGRADED);
   await upgradeRows(context, sides);
-  await lookAtEveryone(context, log, Mark.UPGRADED);
+  await recomputeEveryone(context, log, Mark.UPGRADED);
 }
 
 /** The rest of a migration, once every event is with its right anchor. A restore of an old backup ends with it too. */
-export async function upgradeRows(context: Context, sides: FullSides | undefined): Promise<void> {
+export async function upgradeRows(context: Context, sides: SupernodeGuard | undefined): Promise<void> {
   await carryCapsOver(context);
   await dateLinks(context, sides);
   await listOldVerdicts(context);

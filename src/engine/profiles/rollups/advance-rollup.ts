@@ -3,10 +3,10 @@ import { isRunningTotal, type Match, type Measure } from "../../../core/measure.
 import { type Order, orderAt, timeOf } from "../../../core/order.ts";
 import { getOne, MAX_SHARED_VALUE_BYTES, type Mutation, type Store } from "../../../core/store.ts";
 import { mapAtMost } from "../../../util/groups.ts";
-import { mustWait, myTurn } from "../../../util/scheduler.ts";
+import { shouldYield, yieldToOthers } from "../../../util/scheduler.ts";
 import type { Context } from "../../context.ts";
-import type { Place } from "../../storage/event-log.ts";
-import type { Stamp } from "../../storage/sequence-ids.ts";
+import type { EventOffset } from "../../storage/event-log.ts";
+import type { SequenceId } from "../../storage/sequence-ids.ts";
 import { seenRow } from "./duplicates.ts";
 import { EMPTY_HEAD, type Head, headRow, type Part, Rollup } from "./rollup.ts";
 import type { TreeShape } from "./tree.ts";
@@ -66,12 +66,12 @@ export async function rollUp(
   const stepSize = Math.max(longTail, tuning.longTailEvents * tuning.tailsPerStep);
   if (outdated.length === 0 && (rollup.stored?.length ?? 0) > MAX_HEAD_CHARACTERS) return NOTHING_TO_DO;
 
-  const places = new Map<Order, Place>();
+  const places = new Map<Order, EventOffset>();
   const seen: Mutation[] = [];
-  let through: Stamp = "";
+  let through: SequenceId = "";
   let size = 0;
   for await (const slice of rollup.tail(parts, settledBefore)) {
-    if (mustWait()) await myTurn();
+    if (shouldYield()) await yieldToOthers();
     for (const entry of slice.entries) {
       if (entry.stamp > head.through) {
         places.set(entry.order, entry.place);
@@ -99,7 +99,7 @@ export async function rollUp(
     parts: Object.fromEntries(foreign),
   };
   for (const { measure, part, matches } of growing) {
-    if (mustWait()) await myTurn();
+    if (shouldYield()) await yieldToOthers();
     const grown = await grow(rollup, measure, part, matches, { now, keptFrom }, tuning);
     next.parts[measure.hash] = { ...grown, through: laterText(part.through, through) };
   }

@@ -1,5 +1,5 @@
 import type { RowKey, Store } from "../../../core/store.ts";
-import { copyNameOf, type Entry, type Place, stampOf } from "../../storage/event-log.ts";
+import { copyNameOf, type Entry, type EventOffset, stampOf } from "../../storage/event-log.ts";
 import { StaleRollup } from "./nodes.ts";
 import type { Rollup } from "./rollup.ts";
 
@@ -11,7 +11,7 @@ export function seenRow(anchorKey: string, { fingerprint }: Pick<Entry, "fingerp
 }
 
 /** Picks the one copy of each event that counts, in one pass along a queue. */
-export class Repeats {
+export class DuplicateFilter {
   readonly #store: Store;
   readonly #rollup: Rollup;
   readonly #metInTail = new Set<string>();
@@ -41,7 +41,7 @@ export class Repeats {
    * Two attempts at a rollup can take different copies, if a late one lands between them, and `seen` may
    * keep the loser's. So where it speaks of a copy in the tail, the head's timeline has to agree.
    */
-  async #check(copies: Entry[], seen: (Place | undefined)[]): Promise<void> {
+  async #check(copies: Entry[], seen: (EventOffset | undefined)[]): Promise<void> {
     const { anchorKey, head, queue } = this.#rollup;
     const spokenOf = copies.flatMap((copy, index) => {
       const taken = seen[index];

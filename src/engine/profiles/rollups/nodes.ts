@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { getOne, type Mutation, type RowKey, type Store } from "../../../core/store.ts";
-import { stampAt } from "../../storage/sequence-ids.ts";
+import { sequenceIdAt } from "../../storage/sequence-ids.ts";
 
 /** Enough of a stamp for a store to split a partition by. */
 const TIME_DIGITS = 5;
@@ -39,7 +39,7 @@ export class Nodes {
   }
 
   beginEdit(now: number): void {
-    this.#editName = stampAt(now).slice(0, TIME_DIGITS) + randomBytes(9).toString("base64url");
+    this.#editName = sequenceIdAt(now).slice(0, TIME_DIGITS) + randomBytes(9).toString("base64url");
   }
 
   create(content: unknown): string {

@@ -1,14 +1,14 @@
 import { type Mutation, StoreUnavailable } from "../../../core/store.ts";
 import { mapAtMost } from "../../../util/groups.ts";
 import type { Context } from "../../context.ts";
-import type { Filer } from "../../ingest/event-writer.ts";
-import { Follower } from "../../jobs/log-consumer.ts";
+import type { EventWriter } from "../../ingest/event-writer.ts";
+import { LogConsumer } from "../../jobs/log-consumer.ts";
 import { Mark, type Marks } from "../../jobs/marks.ts";
-import type { Touched, WorkEntry, WorkLog } from "../../jobs/work-log.ts";
+import type { WorkEntry, WorkItem, WorkLog } from "../../jobs/work-log.ts";
 import type { Job } from "../../jobs/worker.ts";
 import { discardRollup, rollUp } from "./advance-rollup.ts";
 import { StaleRollup } from "./nodes.ts";
-import type { Nudges } from "./rollup-requests.ts";
+import type { RollupRequests } from "./rollup-requests.ts";
 
 const PARALLEL_ROLLUPS = 4;
 const ROLLUPS_PER_STEP = 256;
@@ -21,11 +21,11 @@ const GARBAGE_GRACE_MS = 2000;
 const SLOT_DIGITS = 6;
 
 /** Finishes commits that were cut off, and keeps tails short. No read waits for it. */
-export class RollupJob implements Job, Nudges {
+export class RollupJob implements Job, RollupRequests {
   readonly #counts: { rollupSteps: number };
   readonly #context: Context;
-  readonly #follower: Follower;
-  readonly #filer: Filer;
+  readonly #follower: LogConsumer;
+  readonly #eventWriter: EventWriter;
   /** Events since the last look. It is a hint: what a restart or a shared slot hides, the next read reports. */
   readonly #newEvents = new Uint8Array(16 ** SLOT_DIGITS);
   readonly #due = new Set<string>();
@@ -34,11 +34,11 @@ export class RollupJob implements Job, Nudges {
   #underWay = 0;
   #savedAt = performance.now();
 
-  constructor(context: Context, log: WorkLog, filer: Filer, counts: { rollupSteps: number }) {
+  constructor(context: Context, log: WorkLog, eventWriter: EventWriter, counts: { rollupSteps: number }) {
     this.#counts = counts;
     this.#context = context;
-    this.#follower = new Follower(context, log, "rollups");
-    this.#filer = filer;
+    this.#follower = new LogConsumer(context, log, "rollups");
+    this.#eventWriter = eventWriter;
   }
 
   async backlog(): Promise<number> {
@@ -67,11 +67,11 @@ export class RollupJob implements Job, Nudges {
   }
 
   readonly #take = async (entries: WorkEntry[]): Promise<void> => {
-    await this.#filer.file(entries.flatMap(({ linking = [] }) => linking));
+    await this.#eventWriter.file(entries.flatMap(({ linking = [] }) => linking));
     for (const { touched } of entries) for (const anchor of touched) this.#count(anchor);
   };
 
-  #count([anchorKey, weight, marks]: Touched): void {
+  #count([anchorKey, weight, marks]: WorkItem): void {
     const { longTailEvents } = this.#context.tuning;
     const slot = Number.parseInt(anchorKey.slice(0, SLOT_DIGITS), 16);
     const total = marks & (Mark.LONG | Mark.BROKEN) ? longTailEvents : (this.#newEvents[slot] ?? 0) + weight;

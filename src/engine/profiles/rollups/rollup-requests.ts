@@ -5,13 +5,13 @@ import type { Job } from "../../jobs/worker.ts";
 const MAX_WAITING = 10_000;
 
 /** Asks for anchors to be rolled up. A nudge that is lost costs only speed, and the next read repeats it. */
-export interface Nudges {
+export interface RollupRequests {
   /** `why` is `LONG` or `BROKEN`. */
   nudge(anchorKey: string, why: Marks): void;
 }
 
 /** Sends nudges through the work log, to whichever server holds the anchor's shard. */
-export class PostedNudges implements Nudges, Job {
+export class PostedRollupRequests implements RollupRequests, Job {
   readonly #log: WorkLog;
   readonly #waiting = new Map<string, Marks>();
 

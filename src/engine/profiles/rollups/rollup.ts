@@ -2,16 +2,16 @@ import { count } from "../../../core/aggregates/count.ts";
 import type { Measure } from "../../../core/measure.ts";
 import type { Order } from "../../../core/order.ts";
 import { getOne, type RowKey, type Store } from "../../../core/store.ts";
-import { type Place, Queue, type Slice } from "../../storage/event-log.ts";
-import type { Stamp } from "../../storage/sequence-ids.ts";
-import { Repeats } from "./duplicates.ts";
+import { EventLog, type EventOffset, type Slice } from "../../storage/event-log.ts";
+import type { SequenceId } from "../../storage/sequence-ids.ts";
+import { DuplicateFilter } from "./duplicates.ts";
 import { Nodes } from "./nodes.ts";
 import { type Branch, type Summarizer, Tree } from "./tree.ts";
 
 /** The one row of a rollup that changes. */
 export interface Head {
   /** The watermark of `timeline`, and of the anchor's `seen` rows. */
-  through: Stamp;
+  through: SequenceId;
   timeline: Branch<number>[];
   /** By the measure's hash. */
   parts: Record<string, Part>;
@@ -19,7 +19,7 @@ export interface Head {
 
 /** One measure, over a queue up to `through`. */
 export interface Part {
-  through: Stamp;
+  through: SequenceId;
   /** Inputs before this time have left the window, and were dropped. */
   floor: number;
   /** With no window and no `once_per`, the summary of all inputs is enough. */
@@ -40,7 +40,7 @@ const COUNTING: Summarizer<string, number> = { ofValues: (values) => values.leng
 /** A disposable cache of one anchor's queue, as it stood when its head was read. It may be empty. */
 export class Rollup {
   readonly anchorKey: string;
-  readonly queue: Queue;
+  readonly queue: EventLog;
   readonly nodes: Nodes;
   readonly row: RowKey;
   readonly stored: string | undefined;
@@ -50,7 +50,7 @@ export class Rollup {
   private constructor(store: Store, anchorKey: string, stored: string | undefined) {
     this.#store = store;
     this.anchorKey = anchorKey;
-    this.queue = new Queue(store, anchorKey);
+    this.queue = new EventLog(store, anchorKey);
     this.nodes = new Nodes(store, anchorKey);
     this.row = headRow(anchorKey);
     this.stored = stored;
@@ -73,11 +73,11 @@ export class Rollup {
     return part && part.floor <= Math.max(measure.window?.at(now).from ?? 0, 0) ? part : undefined;
   }
 
-  /** The events that the timeline, or any of these parts, has yet to take in. Repeats count only in `size`. */
-  async *tail(parts: (Part | undefined)[], before?: Stamp): AsyncGenerator<Slice> {
+  /** The events that the timeline, or any of these parts, has yet to take in. DuplicateFilter count only in `size`. */
+  async *tail(parts: (Part | undefined)[], before?: SequenceId): AsyncGenerator<Slice> {
     let earliest = this.head.through;
     for (const part of parts) if (!part || part.through < earliest) earliest = part?.through ?? "";
-    const repeats = new Repeats(this.#store, this);
+    const repeats = new DuplicateFilter(this.#store, this);
     for await (const slice of this.queue.read(earliest, before)) {
       slice.entries = await repeats.withoutRepeats(slice.entries);
       yield slice;
@@ -90,7 +90,7 @@ export class Rollup {
   }
 
   /** Every event's place, by its order. */
-  timeline(): Tree<Place, number> {
+  timeline(): Tree<EventOffset, number> {
     return new Tree(this.nodes, COUNTING, this.head.timeline);
   }
 

@@ -2,7 +2,7 @@ import { getOne, type RowKey } from "../../../core/store.ts";
 import type { Context } from "../../context.ts";
 import { Mark } from "../../jobs/marks.ts";
 import type { Job } from "../../jobs/worker.ts";
-import type { Nudges } from "./rollup-requests.ts";
+import type { RollupRequests } from "./rollup-requests.ts";
 
 /** The measures that every rollup is known to hold. */
 const MEASURES_ROW: RowKey = { table: "meta", partition: "installation", key: "measures" };
@@ -12,12 +12,12 @@ const MAX_AHEAD = 1000;
 /** After a change of definitions, nudges every rollup, a page at a time. The holder of the first shard does it. */
 export class Sweep implements Job {
   readonly #context: Context;
-  readonly #nudges: Nudges & Required<Pick<Job, "backlog">>;
+  readonly #nudges: RollupRequests & Required<Pick<Job, "backlog">>;
   #walk: AsyncGenerator<void> | undefined;
   /** A lone server's definitions cannot change under it. */
   #isDoneForGood = false;
 
-  constructor(context: Context, nudges: Nudges & Required<Pick<Job, "backlog">>) {
+  constructor(context: Context, nudges: RollupRequests & Required<Pick<Job, "backlog">>) {
     this.#context = context;
     this.#nudges = nudges;
   }

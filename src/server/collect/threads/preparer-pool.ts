@@ -1,9 +1,9 @@
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
-import type { Config } from "../../core/config/config.ts";
-import type { Sorted } from "../../engine/ingest/event-preparer.ts";
-import type { Bulk } from "../collect/readings.ts";
-import type { Report } from "../monitoring/fault-log.ts";
+import type { Config } from "../../../core/config/config.ts";
+import type { PreparedEvents } from "../../../engine/ingest/event-preparer.ts";
+import type { Report } from "../../monitoring/fault-log.ts";
+import type { Bulk } from "../readings.ts";
 import { type Packed, unpack } from "./packing.ts";
 
 /** The main thread files what they sort, and could not keep up with more. */
@@ -22,7 +22,7 @@ export interface SortingJob {
 }
 
 /** Parses and sorts large bodies on the other cores. They start when they are first of use. */
-export class SortingThreads {
+export class PreparerPool {
   readonly #report: Report;
   readonly #limit = Math.min(availableParallelism() - 1, MAX_THREADS);
   #threads: Thread[] = [];
@@ -36,7 +36,7 @@ export class SortingThreads {
    * Undefined, at once or later, if the caller must do it: the body is small, the threads are busy, or it is
    * refused as a whole, for which the caller has the words.
    */
-  sort(config: Config, job: SortingJob): Promise<Sorted | undefined> | undefined {
+  sort(config: Config, job: SortingJob): Promise<PreparedEvents | undefined> | undefined {
     if (job.body.length < MIN_BODY_BYTES || this.#isStopped) return undefined;
     for (const thread of this.#threads) if (thread.config !== config) thread.retire();
     this.#threads = this.#threads.filter(({ isRetired }) => !isRetired);
@@ -67,7 +67,7 @@ class Thread {
 
   constructor(config: Config, report: Report) {
     this.config = config;
-    this.#worker = new Worker(new URL("./sorting-thread.js", import.meta.url), {
+    this.#worker = new Worker(new URL("./preparer-thread.js", import.meta.url), {
       workerData: config.plain,
       resourceLimits: { maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
     });
@@ -88,7 +88,7 @@ class Thread {
     return this.isReady ? Math.max(this.#waiting.length / MAX_WAITING_JOBS, bytes / MAX_WAITING_BYTES) : 1;
   }
 
-  async sort(job: SortingJob): Promise<Sorted | undefined> {
+  async sort(job: SortingJob): Promise<PreparedEvents | undefined> {
     const packed = await new Promise<Packed | undefined>((resolve) => {
       this.#waiting.push({ bytes: job.body.length, resolve });
       this.#worker.postMessage(job);

@@ -1,13 +1,13 @@
-import type { Identifier } from "../../core/identity/identifier.ts";
-import { isSameJson } from "../../core/json.ts";
-import type { Filing } from "../../engine/ingest/encoded-event.ts";
-import type { Sorted } from "../../engine/ingest/event-preparer.ts";
-import { keptText } from "../../engine/ingest/rejected.ts";
+import type { Identifier } from "../../../core/identity/identifier.ts";
+import { isSameJson } from "../../../core/json.ts";
+import type { EncodedEvent } from "../../../engine/ingest/encoded-event.ts";
+import type { PreparedEvents } from "../../../engine/ingest/event-preparer.ts";
+import { keptText } from "../../../engine/ingest/rejected.ts";
 
 const NUMBERS = 4;
 
 /** A request's sorted events in a few large pieces, since each piece that passes between threads is copied alone. */
-export interface Packed extends Pick<Sorted, "rejections" | "excluded" | "junk"> {
+export interface Packed extends Pick<PreparedEvents, "rejections" | "excluded" | "junk"> {
   /** A line for each filing. Neither JSON nor an identifier holds a line break or a tab. */
   events: string;
   /** The line is empty if they are those of the filing before. */
@@ -17,7 +17,7 @@ export interface Packed extends Pick<Sorted, "rejections" | "excluded" | "junk">
   candidates: string;
 }
 
-export function pack({ filings, candidates, rejections, excluded, junk }: Sorted): Packed {
+export function pack({ filings, candidates, rejections, excluded, junk }: PreparedEvents): Packed {
   const numbers = new Float64Array(filings.length * NUMBERS);
   const identifiers = filings.map((filing, index) => {
     const start = index * NUMBERS;
@@ -39,30 +39,32 @@ export function pack({ filings, candidates, rejections, excluded, junk }: Sorted
   };
 }
 
-export function unpack(packed: Packed): Sorted {
+export function unpack(packed: Packed): PreparedEvents {
   const { numbers, rejections, excluded, junk } = packed;
   const lines = packed.identifiers.split("\n");
   let identifiers: Identifier[] = [];
   let whole: string | undefined;
-  const filings = (numbers.length > 0 ? packed.events.split("\n") : []).map((encoded, index): Filing => {
-    const start = index * NUMBERS;
-    const like = numbers[start + 3] ? whole : undefined;
-    whole = like ?? encoded;
-    if (lines[index]) identifiers = lines[index].split("\t");
-    const marks = (numbers[start] as number) | 0;
-    return {
-      identifiers,
-      encoded,
-      like,
-      marks,
-      time: numbers[start + 1] as number,
-      datedAt: numbers[start + 2] as number,
-    };
-  });
+  const filings = (numbers.length > 0 ? packed.events.split("\n") : []).map(
+    (encoded, index): EncodedEvent => {
+      const start = index * NUMBERS;
+      const like = numbers[start + 3] ? whole : undefined;
+      whole = like ?? encoded;
+      if (lines[index]) identifiers = lines[index].split("\t");
+      const marks = (numbers[start] as number) | 0;
+      return {
+        identifiers,
+        encoded,
+        like,
+        marks,
+        time: numbers[start + 1] as number,
+        datedAt: numbers[start + 2] as number,
+      };
+    },
+  );
   const candidates = (JSON.parse(packed.candidates) as [string, string][]).map(([id, event], index) => ({
     id,
     event,
-    filing: filings[index] as Filing,
+    filing: filings[index] as EncodedEvent,
   }));
   return { filings, candidates, rejections, excluded, junk };
 }
