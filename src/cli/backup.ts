@@ -3,8 +3,7 @@ import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
 import { messageOf, UserError } from "../core/errors.ts";
-import type { Header, Trailer } from "../engine/admin/backup/format.ts";
-import type { Restored } from "../engine/admin/backup/restorer.ts";
+import type { BackupHeader as Header, Restored, BackupTrailer as Trailer } from "../engine/engine.ts";
 import { callApi, openCall, type Remote } from "./remote.ts";
 import { count } from "./terminal.ts";
 

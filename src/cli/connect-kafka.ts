@@ -1,6 +1,5 @@
 import type { Config } from "../core/config/config.ts";
-import type { Sinks } from "../engine/background.ts";
-import type { Engine } from "../engine/engine.ts";
+import type { Engine, Sinks } from "../engine/engine.ts";
 import type { Report } from "../server/monitoring/fault-log.ts";
 import type { Role } from "../server/roles.ts";
 import { readTlsFiles } from "./tls-files.ts";

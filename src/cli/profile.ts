@@ -1,5 +1,5 @@
 import type { Json } from "../core/json.ts";
-import type { Profile } from "../engine/profiles/profile-snapshot.ts";
+import type { Profile } from "../engine/engine.ts";
 import { callApi, type Remote } from "./remote.ts";
 import { printable } from "./terminal.ts";
 

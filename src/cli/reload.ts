@@ -1,7 +1,7 @@
 import type { Config } from "../core/config/config.ts";
 import { UserError } from "../core/errors.ts";
 import type { Engine } from "../engine/engine.ts";
-import { Conflict } from "../engine/identity/corrections.ts";
+import { Conflict } from "../engine/engine.ts";
 
 /** Puts the configuration file in force as it now is. If it is bad, or needs a restart, the old one stays. */
 export async function reload(engine: Engine, load: () => Config): Promise<void> {

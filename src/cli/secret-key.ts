@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import type { Store } from "../core/store.ts";
-import { offerKeyDigest, recordedKeyDigest } from "../engine/coordination/shared-key.ts";
+import { offerKeyDigest, recordedKeyDigest } from "../engine/engine.ts";
 import { digestOfKey } from "../server/http/authorization.ts";
 import { findSecretKey, makeSecretKey, secretKeyFile } from "./data-folder.ts";
 

@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import { type IncomingMessage, request as plainRequest } from "node:http";
 import { request as secureRequest } from "node:https";
 import { messageOf } from "../core/errors.ts";
-import type { Failure, SendWebhook } from "../engine/actions/webhook-dispatcher.ts";
+import type { Failure, SendWebhook } from "../engine/engine.ts";
 
 const GONE = 410;
 

@@ -1,15 +1,24 @@
 import type { Config } from "../core/config/config.ts";
+import type { Definitions } from "../core/config/definitions.ts";
 import { type KeyOf, keysIn } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
+import { withPriority } from "../util/scheduler.ts";
+import type { Decision } from "./actions/action-evaluator.ts";
 import { ActionEvaluator } from "./actions/action-evaluator.ts";
 import { Deliveries } from "./actions/deliveries.ts";
 import { FiringLog } from "./actions/firing-log.ts";
+import { backUp } from "./admin/backup/back-up.ts";
 import { Restorer } from "./admin/backup/restorer.ts";
-import { FORMAT, type Installation, openInstallation } from "./admin/installation.ts";
+import { accountCoverage } from "./admin/coverage.ts";
+import { allEvents } from "./admin/export/events.ts";
+import { allProfiles } from "./admin/export/profiles.ts";
+import { FORMAT, hasEvents, type Installation, openInstallation } from "./admin/installation.ts";
+import { type Preview, preview } from "./admin/preview.ts";
 import { linkAddedTypes, refileIgnored } from "./admin/refile.ts";
 import { migrate } from "./admin/upgrade/migrate.ts";
 import { Feed } from "./audiences/feed.ts";
 import { Lists } from "./audiences/lists.ts";
+import { type Span, sizeHistory } from "./audiences/size-history.ts";
 import { Background, type Sinks } from "./background.ts";
 import type { Context } from "./context.ts";
 import { ClockHistory } from "./coordination/clock-history.ts";
@@ -17,16 +26,61 @@ import type { Cluster } from "./coordination/cluster.ts";
 import { ALONE } from "./coordination/coordinator.ts";
 import { joinCluster, settlingOf, standingOf } from "./coordination/join.ts";
 import { SupernodeGuard } from "./coordination/supernode-guard.ts";
+import { type AuditEntry, listAudit } from "./identity/audit.ts";
 import { Conflict, Corrections } from "./identity/corrections.ts";
+import { type IdentityHealth, identityHealth } from "./identity/identity-health.ts";
+import type { PreparedEvents } from "./ingest/event-preparer.ts";
+import type { StitchedEvent } from "./ingest/event-sink.ts";
 import { EventWriter } from "./ingest/event-writer.ts";
+import { Importer } from "./ingest/importer.ts";
+import type { Receipt } from "./ingest/ingest.ts";
 import { Ingest } from "./ingest/ingest.ts";
 import { RejectedLog } from "./ingest/rejected.ts";
 import { WorkLog } from "./jobs/work-log.ts";
+import { type Explanation, explain } from "./profiles/explain.ts";
+import { type LatestRequest, latestEvents } from "./profiles/latest-events.ts";
+import type { Profile } from "./profiles/profile-snapshot.ts";
 import { Profiles } from "./profiles/profiles.ts";
 import { DEFAULT_TUNING, discardAllRollups, type RollupTuning } from "./profiles/rollups/advance-rollup.ts";
+import { search } from "./profiles/search.ts";
 import { Erased } from "./removal/erased.ts";
 import { Eraser } from "./removal/eraser.ts";
+import { nameRowKey } from "./storage/links.ts";
+import type { Page, PageRequest } from "./storage/page.ts";
 import { type Clock, SequenceIds } from "./storage/sequence-ids.ts";
+
+// The rest of the program imports nothing else from the engine, so these are passed on.
+export type { Decision } from "./actions/action-evaluator.ts";
+export type { Failure, SendWebhook } from "./actions/webhook-dispatcher.ts";
+export {
+  BACKED_UP,
+  type Header as BackupHeader,
+  type Trailer as BackupTrailer,
+} from "./admin/backup/format.ts";
+export type { Restored } from "./admin/backup/restorer.ts";
+export { columnTypeOf } from "./admin/export/attribute-types.ts";
+export {
+  type ColumnType,
+  EXPORT_FORMAT,
+  type Header as ExportHeader,
+  type Trailer as ExportTrailer,
+} from "./admin/export/format.ts";
+export { type Change, CursorExpired, type Feed, type FeedCursor } from "./audiences/feed.ts";
+export { SPANS, type Span } from "./audiences/size-history.ts";
+export type { Sinks } from "./background.ts";
+export { offerKeyDigest, recordedKeyDigest, recordKeyDigest } from "./coordination/shared-key.ts";
+export { Conflict, Missing, type Pair } from "./identity/corrections.ts";
+export type { EncodedEvent } from "./ingest/encoded-event.ts";
+export { EventPreparer, type PreparedEvents } from "./ingest/event-preparer.ts";
+export type { StitchedEvent } from "./ingest/event-sink.ts";
+export type { ImportCounts } from "./ingest/importer.ts";
+export { EVENT_OVERHEAD_BYTES, type Receipt } from "./ingest/ingest.ts";
+export { keptText } from "./ingest/rejected.ts";
+export type { Profile } from "./profiles/profile-snapshot.ts";
+export type { ShownEvent, TimelineRequest } from "./profiles/timeline.ts";
+export { AmbiguousErasure } from "./removal/eraser.ts";
+export type { Correction } from "./storage/links.ts";
+export type { Page, PageRequest } from "./storage/page.ts";
 
 export interface EngineOptions extends Sinks {
   /** Whether this server takes a share of the background's work. By default it does. */
@@ -55,6 +109,27 @@ export interface Engine {
   corrections: Corrections;
   eraser: Eraser;
   restorer: Restorer;
+  importer: Importer;
+  /** Stores a request's one event, and answers with the profile and the actions that the event fires. */
+  decide(prepared: PreparedEvents, check: (receipt: Receipt) => void): Promise<Decision>;
+  /** Resolves to the erased profile's id, or to undefined if there is no such profile. */
+  erase(ref: string): Promise<string | undefined>;
+  explain(ref: string, at?: number): Promise<Explanation | undefined>;
+  search(value: string): Promise<Profile[]>;
+  /** The identifier that each key stands for, if an event has carried it. */
+  namesOf(keys: string[]): Promise<(string | undefined)[]>;
+  hasEvents(): Promise<boolean>;
+  latestEvents(request: LatestRequest): ReturnType<typeof latestEvents>;
+  identityHealth(signal?: AbortSignal): Promise<IdentityHealth>;
+  accountCoverage(signal: AbortSignal): ReturnType<typeof accountCoverage>;
+  preview(definitions: Definitions, ref: string | undefined, signal: AbortSignal): Promise<Preview>;
+  sizeHistory(audience: string, span: Span): ReturnType<typeof sizeHistory>;
+  audit(page: PageRequest): Promise<Page<AuditEntry>>;
+  /** An export keeps the configuration that it began with, so a reload cannot change its columns. */
+  exportEvents(): AsyncGenerator<StitchedEvent[]>;
+  exportProfiles(selection: Parameters<typeof allProfiles>[2]): AsyncGenerator<Profile[]>;
+  /** The lines of a backup, some at a time. */
+  backUp(signal: AbortSignal): AsyncGenerator<string>;
   /** Not started yet. */
   worker: Background;
   /** Throws `StoreUnavailable` while this server must not answer. */
@@ -162,12 +237,37 @@ async function assemble(
   const ingest = new Ingest(context, eventWriter, rejected);
   const restorer = new Restorer({ context, log, eventWriter, sides, adoptNamespace });
 
+  const judge = new ActionEvaluator(context, profiles, firings);
+  const storeAndDecide: Engine["decide"] = async (prepared, check) => {
+    check(await ingest.store(prepared));
+    return prepared.asked ? judge.decide(prepared.asked) : { profile: null, actions: [] };
+  };
+
   return {
     get config() {
       return context.config;
     },
     ...{ clock, context, log, ingest, profiles, deliveries, firings, rejected, eraser, restorer, worker },
-    judge: new ActionEvaluator(context, profiles, firings),
+    judge,
+    importer: new Importer(context, ingest),
+    // Across a network a decision mostly waits, and bulk work would stand aside for nothing.
+    decide: store.sharing
+      ? storeAndDecide
+      : (prepared, check) => withPriority(storeAndDecide(prepared, check)),
+    erase: (ref) => eraser.erase(profiles, ref),
+    explain: (ref, at) => explain(context, profiles, ref, at),
+    search: (value) => search(context, profiles, value),
+    namesOf: (keys) => store.get(keys.map(nameRowKey)),
+    hasEvents: () => hasEvents(store),
+    latestEvents: (request) => latestEvents(context, log, request),
+    identityHealth: (signal) => identityHealth(context, signal),
+    accountCoverage: (signal) => accountCoverage(context, signal),
+    preview: (definitions, ref, signal) => preview(context, definitions, ref, signal),
+    sizeHistory: (audience, span) => sizeHistory(context, audience, span),
+    audit: (page) => listAudit(context, page),
+    exportEvents: () => allEvents({ ...context }),
+    exportProfiles: (selection) => allProfiles({ ...context }, worker, selection),
+    backUp: (signal) => backUp(context, log, signal),
     lists: new Lists(context),
     feed: new Feed(context),
     corrections: new Corrections(context, log),

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../core/config/config.ts";
-import { admit } from "../engine/ingest/normalize-event.ts";
+import { admit } from "../engine/engine.ts";
 import { contentIdOf, parseRecordJson, readRecord } from "./record.ts";
 import { segmentMessageOf, segmentRecord } from "./segment-record.ts";
 

@@ -1,5 +1,5 @@
 import { field, type Json } from "../../core/json.ts";
-import type { ColumnType, Header } from "../../engine/admin/export/format.ts";
+import type { ColumnType, ExportHeader as Header } from "../../engine/engine.ts";
 
 export interface Column {
   name: string;

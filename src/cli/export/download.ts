@@ -1,6 +1,10 @@
 import type { IncomingMessage } from "node:http";
 import { UserError } from "../../core/errors.ts";
-import { EXPORT_FORMAT, type Header, type Trailer } from "../../engine/admin/export/format.ts";
+import {
+  EXPORT_FORMAT,
+  type ExportHeader as Header,
+  type ExportTrailer as Trailer,
+} from "../../engine/engine.ts";
 import { openCall, type Remote } from "../remote.ts";
 
 /** Some at a time, and never none. */

@@ -1,6 +1,6 @@
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
 import { field, type Json } from "../../core/json.ts";
-import type { ColumnType } from "../../engine/admin/export/format.ts";
+import type { ColumnType } from "../../engine/engine.ts";
 import { type Column, textOf } from "./columns.ts";
 import type { Lines } from "./download.ts";
 import type { Content } from "./output.ts";

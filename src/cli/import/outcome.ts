@@ -1,4 +1,4 @@
-import type { ImportCounts } from "../../engine/ingest/importer.ts";
+import type { ImportCounts } from "../../engine/engine.ts";
 import { count, printable } from "../terminal.ts";
 import type { BadRow } from "./source.ts";
 

@@ -1,8 +1,6 @@
 import type { ConnectionOptions } from "node:tls";
 import type { KafkaSettings } from "../../core/config/kafka-settings.ts";
-import type { Change } from "../../engine/audiences/feed.ts";
-import type { Engine } from "../../engine/engine.ts";
-import type { StitchedEvent } from "../../engine/ingest/event-sink.ts";
+import type { Change, Engine, StitchedEvent } from "../../engine/engine.ts";
 import { segmentMessageOf } from "../../protocols/segment-record.ts";
 import { Clients } from "./clients.ts";
 import { KafkaConsumer } from "./consumer.ts";

@@ -1,8 +1,7 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Event } from "../../core/event.ts";
-import type { Engine } from "../../engine/engine.ts";
-import type { PreparedEvents } from "../../engine/ingest/event-preparer.ts";
-import { EVENT_OVERHEAD_BYTES, type Receipt } from "../../engine/ingest/ingest.ts";
+import type { Engine, PreparedEvents } from "../../engine/engine.ts";
+import { EVENT_OVERHEAD_BYTES, type Receipt } from "../../engine/engine.ts";
 import { BadRequest, textOf } from "../../protocols/request.ts";
 import type { Admission, Hold } from "../http/admission.ts";
 import type { Reading } from "./readings.ts";

@@ -1,11 +1,8 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Event } from "../../core/event.ts";
 import { field } from "../../core/json.ts";
-import type { Decision } from "../../engine/actions/action-evaluator.ts";
-import type { Engine } from "../../engine/engine.ts";
-import type { PreparedEvents } from "../../engine/ingest/event-preparer.ts";
+import type { Decision, Engine } from "../../engine/engine.ts";
 import { segmentMessage, sourceNamedBy } from "../../protocols/segment.ts";
-import { withPriority } from "../../util/scheduler.ts";
 import { takes } from "../http/inputs.ts";
 import { keyOutsideBody } from "../http/write-keys.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
@@ -51,13 +48,10 @@ function decide(
   reading: Reading,
   askedBy: Event["askedBy"],
 ): Promise<Decision> {
-  const storeAndJudge = async (sorted: PreparedEvents): Promise<Decision> => {
-    refuseIfSingleAndBad(await engine.ingest.store(sorted));
-    return sorted.asked ? engine.judge.decide(sorted.asked) : { profile: null, actions: [] };
-  };
-  // Across a network it mostly waits, and bulk work would stand aside for nothing.
-  const hurried = engine.context.store.sharing
-    ? storeAndJudge
-    : (sorted: PreparedEvents) => withPriority(storeAndJudge(sorted));
-  return collector.sortThen(request, reading, hurried, askedBy);
+  return collector.sortThen(
+    request,
+    reading,
+    (prepared) => engine.decide(prepared, refuseIfSingleAndBad),
+    askedBy,
+  );
 }

@@ -2,9 +2,7 @@ import { STATUS_CODES } from "node:http";
 import type { FastifyReply } from "fastify";
 import { UserError } from "../../core/errors.ts";
 import { StoreUnavailable } from "../../core/store.ts";
-import { CursorExpired } from "../../engine/audiences/feed.ts";
-import { Conflict, Missing } from "../../engine/identity/corrections.ts";
-import { AmbiguousErasure } from "../../engine/removal/eraser.ts";
+import { AmbiguousErasure, Conflict, CursorExpired, Missing } from "../../engine/engine.ts";
 import { BadRequest, TooLarge } from "../../protocols/request.ts";
 
 const RETRY_AFTER_SECONDS = 1;

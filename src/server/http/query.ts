@@ -1,6 +1,6 @@
 import { quote } from "../../core/errors.ts";
 import { isoTimeOrNull, parseTimestamp } from "../../core/timestamp.ts";
-import type { PageRequest } from "../../engine/storage/page.ts";
+import type { PageRequest } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
 
 export const DEFAULT_PAGE_ITEMS = 100;

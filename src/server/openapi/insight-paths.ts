@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../core/json.ts";
-import { SPANS } from "../../engine/audiences/size-history.ts";
+import { SPANS } from "../../engine/engine.ts";
 import { change, inPath, LIMIT, PAGING, read, text } from "./parts.ts";
 
 const NO_AUDIENCE = { 404: "No such audience" };

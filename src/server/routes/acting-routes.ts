@@ -1,7 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { quote } from "../../core/errors.ts";
-import { SPANS, type Span, sizeHistory } from "../../engine/audiences/size-history.ts";
 import type { Engine } from "../../engine/engine.ts";
+import { SPANS, type Span } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
 import { NotFound } from "../http/failures.ts";
 import { takes } from "../http/inputs.ts";
@@ -35,7 +35,7 @@ export function actingRoutes(app: FastifyInstance, engine: Engine): void {
       const { span = "24h" } = query;
       if (!Object.hasOwn(SPANS, span))
         throw new BadRequest(`span is ${Object.keys(SPANS).join(" or ")}, not ${quote(span)}.`);
-      return { sizes: await sizeHistory(engine.context, name, span as Span) };
+      return { sizes: await engine.sizeHistory(name, span as Span) };
     },
   );
 

@@ -1,10 +1,8 @@
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { UUID } from "../../core/identity/identifier.ts";
-import { backUp } from "../../engine/admin/backup/back-up.ts";
-import { BACKED_UP } from "../../engine/admin/backup/format.ts";
 import type { Engine } from "../../engine/engine.ts";
-import { Conflict } from "../../engine/identity/corrections.ts";
+import { BACKED_UP, Conflict } from "../../engine/engine.ts";
 import { BadRequest, textOf } from "../../protocols/request.ts";
 import { parseBody } from "../collect/readings.ts";
 import { whenAbandoned } from "../http/abandonment.ts";
@@ -31,7 +29,7 @@ interface ById {
 /** What `backup` and `restore` call, under `/api`. */
 export function backupRoutes(
   app: FastifyInstance,
-  { context, log, restorer }: Engine,
+  { backUp, restorer }: Engine,
   admission: Admission,
   report: Report,
 ): void {
@@ -39,7 +37,7 @@ export function backupRoutes(
   app.post("/backup", async (_, reply) => {
     if (await restorer.isUnfinished())
       throw new Conflict("A restore into this store is unfinished, so a backup would not be whole.");
-    return sendLines(reply, backUp(context, log, whenAbandoned(reply)), report);
+    return sendLines(reply, backUp(whenAbandoned(reply)), report);
   });
 
   app.post("/restores", takes({ body: "raw" }), ({ raw }) =>

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import type { FastifyInstance, FastifyReply } from "fastify";
-import type { Change, Feed, FeedCursor } from "../../engine/audiences/feed.ts";
-import type { Engine } from "../../engine/engine.ts";
+import type { Change, Engine, Feed, FeedCursor } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
 import { pause } from "../../util/sleep.ts";
 import { takes } from "../http/inputs.ts";

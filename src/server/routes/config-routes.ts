@@ -3,7 +3,6 @@ import { definitionsText, parseDefinitions, VOCABULARY } from "../../core/config
 import { YamlProblem } from "../../core/config/yaml.ts";
 import { TooCostly } from "../../core/expression/budget.ts";
 import { field, type Json } from "../../core/json.ts";
-import { preview } from "../../engine/admin/preview.ts";
 import type { Engine } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
 import { whenAbandoned } from "../http/abandonment.ts";
@@ -54,12 +53,7 @@ export function configRoutes(app: FastifyInstance, engine: Engine, { accessOf, i
     )
       throw new BadRequest('The body needs "definitions", up to 64 KB of YAML, and may name a "profile".');
     try {
-      return await preview(
-        engine.context,
-        parseDefinitions(text, engine.config),
-        ref ?? undefined,
-        abandoned,
-      );
+      return await engine.preview(parseDefinitions(text, engine.config), ref ?? undefined, abandoned);
     } catch (error) {
       if (error instanceof TooCostly) return { problem: { line: 1, message: error.message } };
       if (!(error instanceof YamlProblem)) throw error;

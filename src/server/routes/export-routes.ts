@@ -1,10 +1,11 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
-import { columnTypeOf } from "../../engine/admin/export/attribute-types.ts";
-import { allEvents } from "../../engine/admin/export/events.ts";
-import { EXPORT_FORMAT, type Header, type Trailer } from "../../engine/admin/export/format.ts";
-import { allProfiles } from "../../engine/admin/export/profiles.ts";
-import type { Context } from "../../engine/context.ts";
 import type { Engine } from "../../engine/engine.ts";
+import {
+  columnTypeOf,
+  EXPORT_FORMAT,
+  type ExportHeader as Header,
+  type ExportTrailer as Trailer,
+} from "../../engine/engine.ts";
 import { segmentMessageOf } from "../../protocols/segment-record.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import { takes } from "../http/inputs.ts";
@@ -15,9 +16,6 @@ import { requireAudience } from "./api-routes.ts";
 
 /** What `export` calls, under `/api`. They are POSTs, so that a read-only key cannot carry off the whole store. */
 export function exportRoutes(app: FastifyInstance, engine: Engine, report: Report): void {
-  const { worker } = engine;
-  /** A copy, so that a reload cannot change the columns under an export. */
-  const context = (): Context => ({ ...engine.context });
   const send = <Item>(
     reply: FastifyReply,
     pages: AsyncIterable<Item[]>,
@@ -35,12 +33,12 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, report: Repor
   };
 
   app.post("/export/events", (_, reply) =>
-    send(reply, allEvents(context()), ({ event, profileId }) => segmentMessageOf(event, profileId)),
+    send(reply, engine.exportEvents(), ({ event, profileId }) => segmentMessageOf(event, profileId)),
   );
 
   const takesAt = takes({ query: ["at"] });
   app.post<WithQuery>("/export/profiles", takesAt, ({ query }, reply) =>
-    send(reply, allProfiles(context(), worker, { at: readAt(query) })),
+    send(reply, engine.exportProfiles({ at: readAt(query) })),
   );
 
   app.post<WithQuery & { Params: { name: string } }>(
@@ -48,7 +46,7 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, report: Repor
     takesAt,
     ({ params: { name }, query }, reply) => {
       requireAudience(engine, name);
-      return send(reply, allProfiles(context(), worker, { audience: name, at: readAt(query) }));
+      return send(reply, engine.exportProfiles({ audience: name, at: readAt(query) }));
     },
   );
 }

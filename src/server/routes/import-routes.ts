@@ -1,9 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
-import type { Engine } from "../../engine/engine.ts";
-import type { PreparedEvents } from "../../engine/ingest/event-preparer.ts";
-import { type ImportCounts, Importer } from "../../engine/ingest/importer.ts";
+import type { Engine, ImportCounts, PreparedEvents } from "../../engine/engine.ts";
 import { piecesOf, RECORD_FORMATS } from "../../protocols/file-rows.ts";
 import { BadRequest, checkBatchSize } from "../../protocols/request.ts";
 import type { Collector } from "../collect/collector.ts";
@@ -34,8 +32,6 @@ export function importRoutes(
   admission: Admission,
   collector: Collector,
 ): void {
-  const importer = new Importer(engine.context, engine.ingest);
-
   app.post("/imports", async (): Promise<ImportStart> => {
     const { timezone, identity, propertyNames, traitNames } = engine.config;
     const identifierTypes = identity.types.map(({ name, from }) => ({ name, from }));
@@ -52,7 +48,7 @@ export function importRoutes(
       const reading = bulkReading(engine.config, { protocol: "file", format: data.format });
       const turn = { importId: request.params.id, sequence: data.sequence };
       const { rejected, ...counts } = await admission.withBody(request.raw, (body, hold) =>
-        importer.add(
+        engine.importer.add(
           turn,
           sortedPieces(body, (bytes) => collector.sort(bytes, reading, hold)),
         ),

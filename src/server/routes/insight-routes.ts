@@ -1,12 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { UUID } from "../../core/identity/identifier.ts";
-import { accountCoverage } from "../../engine/admin/coverage.ts";
-import { hasEvents } from "../../engine/admin/installation.ts";
 import type { Engine } from "../../engine/engine.ts";
-import { identityHealth } from "../../engine/identity/identity-health.ts";
-import { latestEvents } from "../../engine/profiles/latest-events.ts";
-import { search } from "../../engine/profiles/search.ts";
-import { nameRowKey } from "../../engine/storage/links.ts";
 import { BadRequest } from "../../protocols/request.ts";
 import { whenAbandoned } from "../http/abandonment.ts";
 import { takes } from "../http/inputs.ts";
@@ -17,11 +11,9 @@ const MAX_KEYS = 100;
 
 /** Looking around the store, under `/api`. */
 export function insightRoutes(app: FastifyInstance, engine: Engine, activity: Activity): void {
-  const { context, profiles, log } = engine;
-
   let hasHadEvents = false;
   app.get("/activity", async () => {
-    hasHadEvents ||= await hasEvents(context.store);
+    hasHadEvents ||= await engine.hasEvents();
     return { hasEvents: hasHadEvents, steps: activity.steps };
   });
 
@@ -29,23 +21,23 @@ export function insightRoutes(app: FastifyInstance, engine: Engine, activity: Ac
     const { limit, cursor = "", containing = "" } = query;
     if (!/^([\da-z]{11}|[\da-z]{19})?$/.test(cursor))
       throw new BadRequest("cursor is not one that this list has given.");
-    return latestEvents(context, log, { limit: readLimit(limit), after: cursor, containing });
+    return engine.latestEvents({ limit: readLimit(limit), after: cursor, containing });
   });
 
   app.get<WithQuery>("/search", takes({ query: ["value"] }), async ({ query }) => {
     const { value = "" } = query;
     engine.checkReady();
-    return { profiles: await search(context, profiles, value) };
+    return { profiles: await engine.search(value) };
   });
 
   app.get<WithQuery>("/identifiers", takes({ query: ["keys"] }), async ({ query }) => {
     const keys = query.keys?.toLowerCase().split(",").filter(Boolean) ?? [];
     if (keys.length > MAX_KEYS || !keys.every((key) => UUID.test(key)))
       throw new BadRequest(`keys is up to ${MAX_KEYS} profile ids or keys, with commas between.`);
-    const names = await context.store.get(keys.map(nameRowKey));
+    const names = await engine.namesOf(keys);
     return { identifiers: Object.fromEntries(keys.map((key, index) => [key, names[index] ?? null])) };
   });
 
-  app.get("/identity", (_, reply) => identityHealth(context, whenAbandoned(reply)));
-  app.get("/identity/coverage", (_, reply) => accountCoverage(context, whenAbandoned(reply)));
+  app.get("/identity", (_, reply) => engine.identityHealth(whenAbandoned(reply)));
+  app.get("/identity/coverage", (_, reply) => engine.accountCoverage(whenAbandoned(reply)));
 }

@@ -1,11 +1,8 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { quote } from "../../core/errors.ts";
 import { field, type Json } from "../../core/json.ts";
-import type { Engine } from "../../engine/engine.ts";
-import { listAudit } from "../../engine/identity/audit.ts";
-import { Conflict, Missing, type Pair } from "../../engine/identity/corrections.ts";
-import { explain } from "../../engine/profiles/explain.ts";
-import type { Correction } from "../../engine/storage/links.ts";
+import type { Correction, Engine } from "../../engine/engine.ts";
+import { Conflict, Missing, type Pair } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
 import { takes } from "../http/inputs.ts";
 import { encodeCursor, PAGE_PARAMETERS, readAt, readPage, type WithQuery } from "../http/query.ts";
@@ -13,16 +10,16 @@ import { type ByRef, noProfile } from "./api-routes.ts";
 
 /** Explaining, correcting and erasing, under `/api`. */
 export function operatorRoutes(app: FastifyInstance, engine: Engine): void {
-  const { context, profiles, corrections, eraser } = engine;
+  const { profiles, corrections } = engine;
 
   app.get<ByRef>("/profiles/:ref/explain", takes({ query: ["at"] }), async ({ params: { ref }, query }) => {
     const at = readAt(query);
-    return (await explain(context, profiles, ref, at)) ?? noProfile(engine, ref, at);
+    return (await engine.explain(ref, at)) ?? noProfile(engine, ref, at);
   });
 
   app.delete<ByRef>("/profiles/:ref", async ({ params: { ref } }) => ({
     success: true,
-    id: (await eraser.erase(profiles, ref)) ?? noProfile(engine, ref),
+    id: (await engine.erase(ref)) ?? noProfile(engine, ref),
   }));
 
   const takesPair = takes({ body: ["identifiers"] });
@@ -54,7 +51,7 @@ export function operatorRoutes(app: FastifyInstance, engine: Engine): void {
   }
 
   app.get<WithQuery>("/audit", takes({ query: PAGE_PARAMETERS }), async ({ query }) => {
-    const { items, next } = await listAudit(context, readPage(query));
+    const { items, next } = await engine.audit(readPage(query));
     return { audit: items, next: encodeCursor(next) };
   });
 }

@@ -1,8 +1,7 @@
 import type { Identifier } from "../../../core/identity/identifier.ts";
 import { isSameJson } from "../../../core/json.ts";
-import type { EncodedEvent } from "../../../engine/ingest/encoded-event.ts";
-import type { PreparedEvents } from "../../../engine/ingest/event-preparer.ts";
-import { keptText } from "../../../engine/ingest/rejected.ts";
+import type { EncodedEvent, PreparedEvents } from "../../../engine/engine.ts";
+import { keptText } from "../../../engine/engine.ts";
 
 const NUMBERS = 4;
 

@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import type { Config } from "../../../core/config/config.ts";
-import type { PreparedEvents } from "../../../engine/ingest/event-preparer.ts";
+import type { PreparedEvents } from "../../../engine/engine.ts";
 import type { Report } from "../../monitoring/fault-log.ts";
 import type { Bulk } from "../readings.ts";
 import { type Packed, unpack } from "./packing.ts";

@@ -2,7 +2,7 @@
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import { compileConfig } from "../../../core/config/config.ts";
 import { UserError } from "../../../core/errors.ts";
-import { EventPreparer } from "../../../engine/ingest/event-preparer.ts";
+import { EventPreparer } from "../../../engine/engine.ts";
 import { textOf } from "../../../protocols/request.ts";
 import { bulkReading } from "../readings.ts";
 import { type Packed, pack } from "./packing.ts";

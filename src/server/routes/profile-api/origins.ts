@@ -1,6 +1,5 @@
 import type { Event } from "../../../core/event.ts";
-import type { Engine } from "../../../engine/engine.ts";
-import type { ShownEvent, TimelineRequest } from "../../../engine/profiles/timeline.ts";
+import type { Engine, ShownEvent, TimelineRequest } from "../../../engine/engine.ts";
 
 /** No record says which event brought a trait or an identifier, so it is looked for, but not in a whole long history. */
 const PAGE_LIMITS = [30, 1000];

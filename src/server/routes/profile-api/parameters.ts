@@ -1,6 +1,6 @@
 import { quote, suggest } from "../../../core/errors.ts";
 import { parseTimestamp } from "../../../core/timestamp.ts";
-import type { PageRequest } from "../../../engine/storage/page.ts";
+import type { PageRequest } from "../../../engine/engine.ts";
 import { BadRequest } from "../../../protocols/request.ts";
 import { readPage } from "../../http/query.ts";
 

@@ -2,10 +2,14 @@ import type { Event } from "../../../core/event.ts";
 import { type Identifier, typeNameOf, valueOfIdentifier } from "../../../core/identity/identifier.ts";
 import { compareText, isObject, type Json } from "../../../core/json.ts";
 import { isoTime } from "../../../core/timestamp.ts";
-import type { Engine } from "../../../engine/engine.ts";
-import type { Profile } from "../../../engine/profiles/profile-snapshot.ts";
-import type { ShownEvent, TimelineRequest } from "../../../engine/profiles/timeline.ts";
-import type { Page, PageRequest } from "../../../engine/storage/page.ts";
+import type {
+  Engine,
+  Page,
+  PageRequest,
+  Profile,
+  ShownEvent,
+  TimelineRequest,
+} from "../../../engine/engine.ts";
 import { encodeCursor } from "../../http/query.ts";
 import { asStored, findOrigins } from "./origins.ts";
 import type { Parameters } from "./parameters.ts";
