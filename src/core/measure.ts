@@ -6,7 +6,7 @@ import { traits } from "./aggregates/traits.ts";
 import type { Event } from "./event.ts";
 import type { Json } from "./json.ts";
 import { ALL_NAMES, type NameBits, nameBit, nameBits } from "./name-bits.ts";
-import type { Order } from "./order.ts";
+import type { SortKey } from "./sort-key.ts";
 import { NEVER, type Window } from "./window.ts";
 
 /** Something computed from a profile's events: an aggregating attribute, or the traits. */
@@ -21,12 +21,12 @@ export interface Measure {
   since?: Measure | undefined;
   /** Whether it has `once_per`. */
   claims?: boolean;
-  match(event: Event, order: Order): Match | undefined;
+  match(event: Event, order: SortKey): Match | undefined;
 }
 
 /** What one event adds to a measure. */
 export interface Match {
-  order: Order;
+  order: SortKey;
   summary: unknown;
   /** The event's `once_per` value. Of the events with one claim, only the earliest counts. */
   claim?: string | undefined;

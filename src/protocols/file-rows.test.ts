@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { LAST_POSITION, orderOf } from "../core/order.ts";
+import { LAST_POSITION, sortKeyOf } from "../core/sort-key.ts";
 import { encodeFileRow, fileArrivals } from "./file-rows.ts";
 
 const message = { type: "track", event: "Paid", userId: "ann" };
@@ -25,6 +25,6 @@ test("a body in another form is refused", () => {
 
 test("positions keep their order in a file of any length, whatever the ids", () => {
   const positions = [0, 35, 36, 1_632_959, 1_632_960, 1_679_615, 1_679_616, 60_466_176, LAST_POSITION];
-  const orders = positions.map((position, index) => orderOf(1, position, String(9 - index), "tie"));
+  const orders = positions.map((position, index) => sortKeyOf(1, position, String(9 - index), "tie"));
   expect(orders.toSorted()).toEqual(orders);
 });

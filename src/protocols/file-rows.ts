@@ -1,5 +1,5 @@
 import type { Arrival, Draft } from "../core/event.ts";
-import { LAST_POSITION } from "../core/order.ts";
+import { LAST_POSITION } from "../core/sort-key.ts";
 import { parseRecordJson, type RecordOrigin, unreadable } from "./record.ts";
 import { BadRequest, checkBatchSize } from "./request.ts";
 import { segmentRecord } from "./segment-record.ts";

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { seeded } from "../../../test/support/seeded.ts";
 import { AGGREGATE_OPTIONS } from "../config/aggregate-options.ts";
-import { orderOf } from "../order.ts";
+import { sortKeyOf } from "../sort-key.ts";
 import { traits } from "./traits.ts";
 
 const plain = fc.constantFrom(0.1, 0.2, 42, "42", "a", "b", -3, { a: 1 });
@@ -22,7 +22,7 @@ test.each([...aggregates, ["traits", traits]])(
       const lifted = inputs
         .map(({ value, time, group }, index) => ({
           group,
-          summary: aggregate.lift(value, orderOf(time, index, "id", "")),
+          summary: aggregate.lift(value, sortKeyOf(time, index, "id", "")),
         }))
         .filter(({ summary }) => summary !== undefined);
       const untouched = structuredClone(lifted);

@@ -1,5 +1,5 @@
 import type { Json } from "../json.ts";
-import type { Order } from "../order.ts";
+import type { SortKey } from "../sort-key.ts";
 
 /**
  * A summary is plain JSON, so rollups store it as it is. `merge` must be associative and commutative,
@@ -7,7 +7,7 @@ import type { Order } from "../order.ts";
  */
 export interface Aggregate<Summary = unknown> {
   /** The summary of one input, or undefined to skip it. */
-  lift(value: Json, order: Order): Summary | undefined;
+  lift(value: Json, order: SortKey): Summary | undefined;
   /** Given none, the summary of no input. */
   merge(summaries: Summary[]): Summary;
   result(summary: Summary): Json;

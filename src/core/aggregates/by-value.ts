@@ -1,7 +1,7 @@
 import { type Json, valueKey } from "../json.ts";
-import type { Order } from "../order.ts";
+import type { SortKey } from "../sort-key.ts";
 
-export type Line<Amount> = [value: Json, amount: Amount, latest: Order];
+export type Line<Amount> = [value: Json, amount: Amount, latest: SortKey];
 
 /** Adds up the lines that have the same value. Each keeps its latest spelling. */
 export function mergeByValue<Amount>(

@@ -1,9 +1,9 @@
 import { joined } from "../../util/groups.ts";
 import { compareText } from "../json.ts";
-import { type Order, timeOf } from "../order.ts";
+import { type SortKey, timeOf } from "../sort-key.ts";
 import type { Aggregate } from "./aggregate.ts";
 
-type Attempt = [order: Order, steps: number[]];
+type Attempt = [order: SortKey, steps: number[]];
 
 /** An input is the ascending list of the steps that its event matches. */
 export function funnel(withinMs: number): Aggregate<Attempt[]> {

@@ -1,9 +1,9 @@
 import { laterText } from "../json.ts";
-import type { Order } from "../order.ts";
+import type { SortKey } from "../sort-key.ts";
 import type { Aggregate } from "./aggregate.ts";
 
 /** The order of the latest input, which is where `since` starts. With none, the empty text. */
-export const latest: Aggregate<Order> = {
+export const latest: Aggregate<SortKey> = {
   lift: (_value, order) => order,
   merge: (orders) => orders.reduce(laterText, ""),
   result: (order) => order,

@@ -1,9 +1,9 @@
 import { joined } from "../../util/groups.ts";
 import { compareText, type Json, valueKey } from "../json.ts";
-import type { Order } from "../order.ts";
+import type { SortKey } from "../sort-key.ts";
 import type { Aggregate } from "./aggregate.ts";
 
-type Entry = [order: Order, value: Json];
+type Entry = [order: SortKey, value: Json];
 
 export interface ListOptions {
   limit: number;

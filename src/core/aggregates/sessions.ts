@@ -1,5 +1,5 @@
 import { joined } from "../../util/groups.ts";
-import { timeOf } from "../order.ts";
+import { timeOf } from "../sort-key.ts";
 import type { Aggregate } from "./aggregate.ts";
 
 type Session = [start: number, end: number];

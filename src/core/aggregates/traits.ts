@@ -1,11 +1,11 @@
 import { joined } from "../../util/groups.ts";
 import { compareText, isObject, type Json } from "../json.ts";
-import type { Order } from "../order.ts";
+import type { SortKey } from "../sort-key.ts";
 import type { Aggregate } from "./aggregate.ts";
 
 const MAX_TRAITS = 1000;
 
-type Setting = [key: string, value: Json, order: Order];
+type Setting = [key: string, value: Json, order: SortKey];
 
 /** A removal is kept like any other setting, or an older value from another device would return. */
 export const traits: Aggregate<Setting[]> = {

@@ -10,8 +10,8 @@ import { usedAsNumber } from "../expression/sums.ts";
 import { type Json, valueKey } from "../json.ts";
 import { latestOf, type Measure, shortHash } from "../measure.ts";
 import { type NameBits, nameBits } from "../name-bits.ts";
-import { itemOrder, type Order } from "../order.ts";
 import type { Retention } from "../retention.ts";
+import { itemSortKey, type SortKey } from "../sort-key.ts";
 import { parseWindow } from "../window.ts";
 import { AGGREGATE_OPTIONS, type AggregateOptions, COMMON_OPTIONS } from "./aggregate-options.ts";
 import { eventFilter, type Filter, nameFilter, whereFilter } from "./event-filter.ts";
@@ -114,11 +114,11 @@ interface Matching {
 
 function matcher({ aggregate, isNamed, where, each, input, oncePer }: Matching): Measure["match"] {
   const inputOf = input ?? ((): Json => true);
-  const lift = (value: Json, place: Order): unknown =>
+  const lift = (value: Json, place: SortKey): unknown =>
     value === null ? undefined : aggregate.lift(value, place);
 
   /** Undefined if no item passes `where`. */
-  const summariesOfItems = (event: Event, order: Order): unknown[] | undefined => {
+  const summariesOfItems = (event: Event, order: SortKey): unknown[] | undefined => {
     const items = each?.({ event });
     let summaries: unknown[] | undefined = where ? undefined : [];
     let characters = 0;
@@ -127,7 +127,7 @@ function matcher({ aggregate, isNamed, where, each, input, oncePer }: Matching):
       if (where && !where({ event, item })) continue;
       const value = inputOf({ event, item });
       characters += (typeof value === "string" ? value : JSON.stringify(value)).length;
-      const summary = lift(value, itemOrder(order, index));
+      const summary = lift(value, itemSortKey(order, index));
       summaries ??= [];
       if (summary !== undefined) summaries.push(summary);
     }

@@ -1,6 +1,6 @@
 import { UserError } from "../../core/errors.ts";
 import { compareText } from "../../core/json.ts";
-import { sortableNumber } from "../../core/order.ts";
+import { sortableNumber } from "../../core/sort-key.ts";
 import { type Range, type RowKey, type Store, scanOne } from "../../core/store.ts";
 import type { Context } from "../context.ts";
 import { throttledStore } from "../storage/throttled-store.ts";

@@ -1,6 +1,6 @@
 import type { Definitions, Subject } from "../../core/config/definitions.ts";
 import { emptyResult, type Measure, type Measured } from "../../core/measure.ts";
-import { orderAt, timeOf } from "../../core/order.ts";
+import { sortKeyAt, timeOf } from "../../core/sort-key.ts";
 import { NEVER } from "../../core/window.ts";
 import type { Entry } from "../storage/event-log.ts";
 import { Fold } from "./fold.ts";
@@ -147,7 +147,7 @@ export class AttributeReader {
 
   async #seeRolledUp(rollup: Rollup): Promise<void> {
     const { timeline } = rollup.head;
-    const range = { from: orderAt(this.#reading.keptFrom), until: orderAt(NEVER) };
+    const range = { from: sortKeyAt(this.#reading.keptFrom), until: sortKeyAt(NEVER) };
     const last = timeOf(timeline.at(-1)?.[1] ?? "");
     this.#hasExpired ||= (timeline[0]?.[0] ?? "") < range.from;
     const counts = await rollup.timeline().summaries(range, [], (order) => this.#see(0, timeOf(order), last));

@@ -1,7 +1,7 @@
 import { Accumulator } from "../../core/aggregates/accumulator.ts";
 import { count } from "../../core/aggregates/count.ts";
 import { isRunningTotal, type Match, type Measure, type Measured } from "../../core/measure.ts";
-import { type Order, orderAt, timeOf } from "../../core/order.ts";
+import { type SortKey, sortKeyAt, timeOf } from "../../core/sort-key.ts";
 import { ALL_TIME, NEVER } from "../../core/window.ts";
 import { joined } from "../../util/groups.ts";
 import type { Part, Rollup } from "./rollups/rollup.ts";
@@ -9,20 +9,20 @@ import type { KeyRange, Tree } from "./rollups/tree.ts";
 
 interface Rolled {
   inputs: Tree<unknown, unknown>;
-  claims: Tree<Order, number>;
+  claims: Tree<SortKey, number>;
   /** Inputs that lost their claim to an earlier event elsewhere. */
-  beaten: Order[];
+  beaten: SortKey[];
   /** With nothing to wait for, the window's edges are read while the tail is. */
   summaries: Promise<unknown[]> | undefined;
 }
 
-type Claimant = Match | { order: Order; rolled: Rolled };
+type Claimant = Match | { order: SortKey; rolled: Rolled };
 
 /** One measure's result for one profile, from the rollups and tails of all its anchors. */
 export class Fold {
   readonly measure: Measure;
   readonly isTotal: boolean;
-  readonly #firstKept: Order;
+  readonly #firstKept: SortKey;
   readonly #now: number;
   readonly #range: KeyRange;
   readonly #summaries: Accumulator;
@@ -31,15 +31,15 @@ export class Fold {
   /** With `since`, matches wait here until it is known where they start. */
   readonly #undecided: Match[] = [];
   /** The earliest input that is not before the range. */
-  #earliest: Order | undefined;
+  #earliest: SortKey | undefined;
 
   constructor(measure: Measure, now: number, keptFrom: number) {
-    this.#firstKept = orderAt(keptFrom);
+    this.#firstKept = sortKeyAt(keptFrom);
     const { from, until } = measure.window?.at(now) ?? ALL_TIME;
     this.measure = measure;
     this.isTotal = isRunningTotal(measure);
     this.#now = now;
-    this.#range = { from: orderAt(from), until: orderAt(until) };
+    this.#range = { from: sortKeyAt(from), until: sortKeyAt(until) };
     this.#summaries = new Accumulator(measure.aggregate);
   }
 
@@ -63,7 +63,7 @@ export class Fold {
   }
 
   /** Only inputs after `since` count. */
-  async result(since: Order | undefined): Promise<Measured> {
+  async result(since: SortKey | undefined): Promise<Measured> {
     this.#startAfter(since);
     if (this.measure.claims) await this.#enterRolledClaims();
     const rolled = await Promise.all(
@@ -76,12 +76,12 @@ export class Fold {
   }
 
   /** The same, for a fold that has been given no part. */
-  resultOfMatches(since: Order | undefined): Measured {
+  resultOfMatches(since: SortKey | undefined): Measured {
     this.#startAfter(since);
     return this.#finish();
   }
 
-  #startAfter(since: Order | undefined): void {
+  #startAfter(since: SortKey | undefined): void {
     if (since && since >= this.#range.from) this.#range.from = `${since}!`;
   }
 
@@ -124,7 +124,7 @@ export class Fold {
     if (order < this.#range.until) this.#summaries.add(summary);
   }
 
-  readonly #meet = (order: Order): void => {
+  readonly #meet = (order: SortKey): void => {
     if (this.#earliest === undefined || order < this.#earliest) this.#earliest = order;
   };
 }

@@ -1,6 +1,6 @@
 import type { Event } from "../../core/event.ts";
 import { compareText } from "../../core/json.ts";
-import { type Order, orderAt } from "../../core/order.ts";
+import { type SortKey, sortKeyAt } from "../../core/sort-key.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { groupBy, groupsOf } from "../../util/groups.ts";
 import type { EventLog, EventOffset } from "../storage/event-log.ts";
@@ -28,7 +28,7 @@ export interface TimelineRequest extends PageRequest {
 }
 
 interface Candidate {
-  order: Order;
+  order: SortKey;
   queue: EventLog;
   place: EventOffset;
 }
@@ -36,10 +36,10 @@ interface Candidate {
 /** One page of a profile's events, by default newest first, gathered one anchor at a time. */
 export class TimelineReader {
   readonly #request: TimelineRequest;
-  readonly #firstKept: Order;
+  readonly #firstKept: SortKey;
   /** Both bounds are exclusive. */
-  readonly #after: Order;
-  readonly #before: Order;
+  readonly #after: SortKey;
+  readonly #before: SortKey;
   readonly #maxExamined: number;
   /** One more than are examined, to know whether another page follows. */
   #nearest: Candidate[] = [];
@@ -47,9 +47,9 @@ export class TimelineReader {
 
   constructor(request: TimelineRequest, keptFrom: number) {
     const { limit, cursor, isOldestFirst, from = 0, until = Number.POSITIVE_INFINITY, wanted } = request;
-    const [start, end] = [orderAt(Math.max(from, keptFrom)), orderAt(until)];
+    const [start, end] = [sortKeyAt(Math.max(from, keptFrom)), sortKeyAt(until)];
     this.#request = request;
-    this.#firstKept = orderAt(keptFrom);
+    this.#firstKept = sortKeyAt(keptFrom);
     this.#after = cursor && isOldestFirst && cursor > start ? cursor : start;
     this.#before = cursor && !isOldestFirst && cursor < end ? cursor : end;
     this.#maxExamined = wanted ? Math.max(limit, SEARCHED_EVENTS) : limit;

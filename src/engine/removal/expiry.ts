@@ -2,8 +2,8 @@ import { Accumulator } from "../../core/aggregates/accumulator.ts";
 import { count } from "../../core/aggregates/count.ts";
 import { laterText } from "../../core/json.ts";
 import { TRAITS } from "../../core/measure.ts";
-import { type Order, orderAt } from "../../core/order.ts";
 import { DAY_MS } from "../../core/retention.ts";
+import { type SortKey, sortKeyAt } from "../../core/sort-key.ts";
 import { NEVER } from "../../core/window.ts";
 import { mentionsOf } from "../actions/verdicts.ts";
 import type { Context } from "../context.ts";
@@ -30,14 +30,14 @@ export async function dropExpired(
   );
   for (const key of keys) {
     const traits = new Accumulator(TRAITS.aggregate);
-    const expired = new Map<string, Order>();
+    const expired = new Map<string, SortKey>();
     for await (const { entries } of Rollup.empty(context.store, key).tail([], before)) {
       for (const { event, order, fingerprint } of entries) {
         if (event.time < keptFrom) expired.set(fingerprint, order);
         traits.add(TRAITS.match(event, order)?.summary ?? []);
       }
     }
-    const holders = new Set((traits.summary() as [string, unknown, Order][]).map(([, , order]) => order));
+    const holders = new Set((traits.summary() as [string, unknown, SortKey][]).map(([, , order]) => order));
     const spared = new Set(
       [...expired].filter(([, order]) => holders.has(order)).map(([fingerprint]) => fingerprint),
     );
@@ -55,7 +55,7 @@ export async function dropExpired(
     // A rollup's timeline keeps expired events, so it is made anew once they are half of it.
     const timeline = (await Rollup.load(context.store, key)).timeline();
     const countBefore = async (until: number): Promise<number> =>
-      count.merge(await timeline.summaries({ from: "", until: orderAt(until) }, [], () => {}));
+      count.merge(await timeline.summaries({ from: "", until: sortKeyAt(until) }, [], () => {}));
     const isHalfExpired = await Promise.all([keptFrom, NEVER].map(countBefore)).then(
       ([gone = 0, all = 0]) => gone > 0 && 2 * gone >= all,
       // The rollup has just moved on. Tomorrow will do.

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { Event } from "../../core/event.ts";
 import { shortHash } from "../../core/measure.ts";
 import { type NameBits, nameBit } from "../../core/name-bits.ts";
-import { type Order, orderOf } from "../../core/order.ts";
+import { type SortKey, sortKeyOf } from "../../core/sort-key.ts";
 import type { Row, Store } from "../../core/store.ts";
 import { decodeRow, eventRow, QUEUE_PAGE_ROWS, type StoredEvent, weightOf } from "./event-rows.ts";
 import type { SequenceId } from "./sequence-ids.ts";
@@ -18,7 +18,7 @@ export type EventOffset = string;
 /** One copy of an event, in its queue. */
 export class Entry {
   readonly event: Event;
-  readonly order: Order;
+  readonly order: SortKey;
   readonly stamp: SequenceId;
   /** In its row. */
   readonly index: number;
@@ -27,7 +27,7 @@ export class Entry {
 
   constructor({ event, position, index }: StoredEvent, stamp: SequenceId, anchorKey: string) {
     this.event = event;
-    this.order = orderOf(event.time, position, event.id, tagOf(event.event) + anchorKey.slice(0, 8));
+    this.order = sortKeyOf(event.time, position, event.id, tagOf(event.event) + anchorKey.slice(0, 8));
     this.stamp = stamp;
     this.index = index;
     this.nameBit = nameBit(event.event);

@@ -1,5 +1,5 @@
 import { type Identifier, typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
-import { orderAt, timeOf } from "../../core/order.ts";
+import { sortKeyAt, timeOf } from "../../core/sort-key.ts";
 import type { Mutation, Range, Row, RowKey } from "../../core/store.ts";
 import type { SequenceId } from "./sequence-ids.ts";
 
@@ -17,7 +17,7 @@ export const NAME_KEY = "#";
 const SIGNS = { merge: "+", unlink: "-" } as const;
 export type Correction = keyof typeof SIGNS;
 
-const TIME_DIGITS = orderAt(0).length;
+const TIME_DIGITS = sortKeyAt(0).length;
 
 export type Direction = "incoming" | "outgoing";
 
@@ -55,7 +55,7 @@ export function nameRow({ key, identifier }: End): Mutation {
 }
 
 export function outgoingRow({ anchor, other: { identifier }, time, madeIn }: Link): Mutation {
-  const key = `${typeNameOf(identifier)}@${orderAt(time)}${valueOfIdentifier(identifier)}`;
+  const key = `${typeNameOf(identifier)}@${sortKeyAt(time)}${valueOfIdentifier(identifier)}`;
   return { table: "links", partition: anchor.key, key, value: madeIn };
 }
 

@@ -1,4 +1,4 @@
-import { sortableNumber } from "../../core/order.ts";
+import { sortableNumber } from "../../core/sort-key.ts";
 import { getOne, type Mutation, type RowKey, type Store } from "../../core/store.ts";
 
 /** When a row arrived, as text that sorts in that order. The empty text is before every stamp. */

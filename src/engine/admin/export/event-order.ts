@@ -2,7 +2,7 @@
 
 import type { Event } from "../../../core/event.ts";
 import { compareText } from "../../../core/json.ts";
-import type { Order } from "../../../core/order.ts";
+import type { SortKey } from "../../../core/sort-key.ts";
 import type { Row, Store } from "../../../core/store.ts";
 import { shouldYield, yieldToOthers } from "../../../util/scheduler.ts";
 import { DuplicateFilter } from "../../profiles/rollups/duplicates.ts";
@@ -33,7 +33,7 @@ export async function rowsInOrder(store: Store, anchorKey: string, rows: Row[]):
 
 /** Follows the rollup's timeline, and goes on from the same event if the worker replaces it. */
 export async function* longQueueInOrder(store: Store, anchorKey: string): AsyncGenerator<Event[]> {
-  let after: Order = "";
+  let after: SortKey = "";
   for (let attempt = 1; ; attempt++) {
     const rollup =
       attempt > ATTEMPTS_WITH_ROLLUPS ? Rollup.empty(store, anchorKey) : await Rollup.load(store, anchorKey);
@@ -51,7 +51,7 @@ export async function* longQueueInOrder(store: Store, anchorKey: string): AsyncG
   }
 }
 
-async function* placesAfter(rollup: Rollup, start: Order): AsyncGenerator<Item<EventOffset>[]> {
+async function* placesAfter(rollup: Rollup, start: SortKey): AsyncGenerator<Item<EventOffset>[]> {
   /** Last first. */
   const tail: Item<EventOffset>[] = [];
   for await (const { entries } of rollup.tail([]))

@@ -1,6 +1,6 @@
 import { laterText } from "../../../core/json.ts";
 import { isRunningTotal, type Match, type Measure } from "../../../core/measure.ts";
-import { type Order, orderAt, timeOf } from "../../../core/order.ts";
+import { type SortKey, sortKeyAt, timeOf } from "../../../core/sort-key.ts";
 import { getOne, MAX_SHARED_VALUE_BYTES, type Mutation, type Store } from "../../../core/store.ts";
 import { mapAtMost } from "../../../util/groups.ts";
 import { shouldYield, yieldToOthers } from "../../../util/scheduler.ts";
@@ -66,7 +66,7 @@ export async function rollUp(
   const stepSize = Math.max(longTail, tuning.longTailEvents * tuning.tailsPerStep);
   if (outdated.length === 0 && (rollup.stored?.length ?? 0) > MAX_HEAD_CHARACTERS) return NOTHING_TO_DO;
 
-  const places = new Map<Order, EventOffset>();
+  const places = new Map<SortKey, EventOffset>();
   const seen: Mutation[] = [];
   let through: SequenceId = "";
   let size = 0;
@@ -132,10 +132,10 @@ async function grow(
 
   const claims = rollup.claims(part);
   const holders = new Map(await claims.items(matches.flatMap(({ claim }) => claim ?? [])));
-  const firstKept = orderAt(keptFrom);
+  const firstKept = sortKeyAt(keptFrom);
   let firstWin = part.keptWithin?.[1] ?? Number.MAX_SAFE_INTEGER;
-  const newHolders = new Map<string, Order>();
-  const changes = new Map<Order, unknown>();
+  const newHolders = new Map<string, SortKey>();
+  const changes = new Map<SortKey, unknown>();
   for (const { order, summary, claim } of matches) {
     if (claim !== undefined) {
       if (order < firstKept) continue;
@@ -155,7 +155,7 @@ async function grow(
     floor,
     keptWithin: measure.claims && keptFrom > 0 ? [keptFrom, firstWin] : undefined,
     claims: await claims.edit(newHolders, shape),
-    inputs: await rollup.inputs(measure, part).edit(changes, shape, orderAt(floor)),
+    inputs: await rollup.inputs(measure, part).edit(changes, shape, sortKeyAt(floor)),
   };
 }
 

@@ -1,6 +1,6 @@
 import { count } from "../../../core/aggregates/count.ts";
 import type { Measure } from "../../../core/measure.ts";
-import type { Order } from "../../../core/order.ts";
+import type { SortKey } from "../../../core/sort-key.ts";
 import { getOne, type RowKey, type Store } from "../../../core/store.ts";
 import { EventLog, type EventOffset, type Slice } from "../../storage/event-log.ts";
 import type { SequenceId } from "../../storage/sequence-ids.ts";
@@ -100,7 +100,7 @@ export class Rollup {
   }
 
   /** For each `once_per` value, the order of the anchor's earliest event with it. */
-  claims(part: Part): Tree<Order, number> {
+  claims(part: Part): Tree<SortKey, number> {
     return new Tree(this.nodes, COUNTING, part.claims);
   }
 

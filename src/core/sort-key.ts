@@ -2,7 +2,7 @@
  * An event's place in a profile, as text that sorts by time, then position in the request, then id.
  * Text makes it one comparison in an aggregate, and a key in a rollup's trees.
  */
-export type Order = string;
+export type SortKey = string;
 
 const TIME_DIGITS = 9;
 const POSITION_DIGITS = 4;
@@ -22,9 +22,9 @@ export function sortableNumber(value: number, digits: number): string {
 }
 
 /** `tieBreak` has a fixed length, and differs between events that share everything else. */
-export function orderOf(time: number, position: number, id: string, tieBreak: string): Order {
+export function sortKeyOf(time: number, position: number, id: string, tieBreak: string): SortKey {
   // An id holds no control character, so the tab puts "a" before "a b".
-  return `${orderAt(time)}${sortablePosition(position)}${id}\t${tieBreak}`;
+  return `${sortKeyAt(time)}${sortablePosition(position)}${id}\t${tieBreak}`;
 }
 
 function sortablePosition(position: number): string {
@@ -34,15 +34,15 @@ function sortablePosition(position: number): string {
 }
 
 /** Sorts before every event at `time`, and after every earlier one. */
-export function orderAt(time: number): Order {
+export function sortKeyAt(time: number): SortKey {
   return sortableNumber(Math.min(Math.max(time, 0), LAST_TIME), TIME_DIGITS);
 }
 
 /** The place of one item of an event's `each` list. */
-export function itemOrder(order: Order, index: number): Order {
+export function itemSortKey(order: SortKey, index: number): SortKey {
   return order + sortableNumber(index, POSITION_DIGITS);
 }
 
-export function timeOf(order: Order): number {
+export function timeOf(order: SortKey): number {
   return Number.parseInt(order.slice(0, TIME_DIGITS), 36);
 }
