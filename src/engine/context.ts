@@ -4,7 +4,7 @@ import type { Store } from "../core/store.ts";
 import type { ClockHistory } from "./coordination/clock-history.ts";
 import type { Coordinator } from "./coordination/coordinator.ts";
 import type { RollupTuning } from "./profiles/rollups/advance-rollup.ts";
-import type { Erased } from "./removal/erased.ts";
+import type { Erased } from "./storage/erasures.ts";
 import type { Clock, SequenceIds } from "./storage/sequence-ids.ts";
 
 /** What the parts of a running engine share. */

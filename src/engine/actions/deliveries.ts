@@ -4,7 +4,7 @@ import { readShardStates } from "../audiences/journal.ts";
 import type { Context } from "../context.ts";
 import { Mark } from "../jobs/marks.ts";
 import type { WorkItem, WorkLog } from "../jobs/work-log.ts";
-import type { Erased } from "../removal/erased.ts";
+import type { Erased } from "../storage/erasures.ts";
 import { type Page, type PageRequest, pageOf } from "../storage/page.ts";
 import { sequenceIdAt } from "../storage/sequence-ids.ts";
 

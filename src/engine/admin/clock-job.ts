@@ -6,7 +6,7 @@ import { Mark } from "../jobs/marks.ts";
 import { recomputeEveryone } from "../jobs/recompute-everyone.ts";
 import type { WorkItem, WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
-import { ERASURES, type Erasure } from "../removal/erased.ts";
+import { ERASURES, type Erasure } from "../storage/erasures.ts";
 
 const PAGE_ROWS = 1000;
 

@@ -1,5 +1,5 @@
 import type { Outbox } from "../actions/outbox.ts";
-import type { Erased } from "../removal/erased.ts";
+import type { Erased } from "../storage/erasures.ts";
 import { announcedRow, type Published, writePublished } from "./published.ts";
 import type { ShardTransaction } from "./shard-transaction.ts";
 

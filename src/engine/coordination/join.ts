@@ -3,7 +3,7 @@ import type { SharedSettings } from "../../core/config/store-settings.ts";
 import { shortHash } from "../../core/measure.ts";
 import type { Store } from "../../core/store.ts";
 import { FORMAT, type Installation } from "../admin/installation.ts";
-import type { Erased } from "../removal/erased.ts";
+import type { Erased } from "../storage/erasures.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
 import { Cluster, type Standing } from "./cluster.ts";
 

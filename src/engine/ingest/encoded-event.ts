@@ -4,7 +4,7 @@ import type { Json } from "../../core/json.ts";
 import { nameBit } from "../../core/name-bits.ts";
 import { parseTimestamp } from "../../core/timestamp.ts";
 import { Mark, type Marks } from "../jobs/marks.ts";
-import type { Dated } from "../removal/erased.ts";
+import type { Dated } from "../storage/erasures.ts";
 import { type Encoded, EventEncoder } from "../storage/event-encoder.ts";
 
 /** All that a commit needs of an event. */

@@ -3,8 +3,8 @@ import { announcedRow } from "../audiences/published.ts";
 import type { Context } from "../context.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
+import { ERASURES, type Erasure } from "../storage/erasures.ts";
 import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
-import { ERASURES, type Erasure } from "./erased.ts";
 import type { Eraser } from "./eraser.ts";
 import { Scrubber } from "./scrubber.ts";
 

@@ -12,7 +12,7 @@ import { identify } from "../../ingest/normalize-event.ts";
 import { Mark } from "../../jobs/marks.ts";
 import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
-import { ERASURES, type Erasure } from "../../removal/erased.ts";
+import { ERASURES, type Erasure } from "../../storage/erasures.ts";
 import { decodeRow, type StoredEvent } from "../../storage/event-rows.ts";
 import { isLink, NAME_KEY, nameRowKey, readLinkRow } from "../../storage/links.ts";
 import type { SequenceId } from "../../storage/sequence-ids.ts";

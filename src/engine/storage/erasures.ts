@@ -1,5 +1,5 @@
 import { type Range, type Store, scanPages } from "../../core/store.ts";
-import { type SequenceId, sequenceIdAt, timeOfSequenceId } from "../storage/sequence-ids.ts";
+import { type SequenceId, sequenceIdAt, timeOfSequenceId } from "./sequence-ids.ts";
 
 export const ERASURES: Range = { table: "erasures", partition: "all" };
 
