@@ -47,8 +47,8 @@ test("another thread sorts a body as this one would", async () => {
     const sorter = new EventPreparer(config, START);
     for (const [index, arrival] of bulkReading(config, bulk).arrivals(text, START).entries())
       sorter.add(arrival, index);
-    const rejections = sorter.sorted.rejections.map((each) => ({ ...each, raw: keptText(each.raw) }));
-    expect(await sort(bulk, text)).toEqual({ ...sorter.sorted, rejections });
+    const rejections = sorter.prepared.rejections.map((each) => ({ ...each, raw: keptText(each.raw) }));
+    expect(await sort(bulk, text)).toEqual({ ...sorter.prepared, rejections });
   });
   await fc.assert(property, seeded(100));
 });
@@ -62,5 +62,5 @@ test("a body that is refused comes back, and a new configuration counts at once"
   expect(await sort(bulk, body("new"))).toBeUndefined();
   const renewed = compileConfig({ write_keys: { web: "new" } });
   expect(await sort(bulk, body("key"), renewed)).toBeUndefined();
-  expect((await sort(bulk, body("new"), renewed)).filings).toHaveLength(1);
+  expect((await sort(bulk, body("new"), renewed)).encodedEvents).toHaveLength(1);
 });

@@ -13,7 +13,6 @@ import { TidyJob } from "./audiences/tidy-job.ts";
 import type { Context } from "./context.ts";
 import { EventSink, type SendEvents } from "./ingest/event-sink.ts";
 import type { EventWriter } from "./ingest/event-writer.ts";
-import type { Marks } from "./jobs/marks.ts";
 import type { WorkLog } from "./jobs/work-log.ts";
 import { type Job, type OnError, Worker } from "./jobs/worker.ts";
 import { Profiles } from "./profiles/profiles.ts";
@@ -22,6 +21,7 @@ import { PostedRollupRequests, type RollupRequests } from "./profiles/rollups/ro
 import { Sweep } from "./profiles/rollups/sweep.ts";
 import type { Eraser } from "./removal/eraser.ts";
 import { ErasureJob } from "./removal/erasure-job.ts";
+import type { Marks } from "./storage/marks.ts";
 import { timeOfSequenceId } from "./storage/sequence-ids.ts";
 import { paced } from "./storage/throttled-store.ts";
 
@@ -45,7 +45,7 @@ interface Parts {
 
 interface Crew {
   worker: Worker;
-  nudges: RollupRequests;
+  rollupRequests: RollupRequests;
 }
 
 const cannotSend: SendWebhook = async () => ({ error: "This server cannot send webhooks." });
@@ -71,8 +71,8 @@ export class Background implements RollupRequests {
     return new Background(parts, crewFor(parts, generations, counts), counts);
   }
 
-  nudge(anchorKey: string, why: Marks): void {
-    this.#crew.nudges.nudge(anchorKey, why);
+  request(anchorKey: string, why: Marks): void {
+    this.#crew.rollupRequests.request(anchorKey, why);
   }
 
   async backlog(): Promise<number> {
@@ -126,15 +126,15 @@ function crewFor(
   counts: Background["counts"],
 ): Crew {
   const context = paced(direct);
-  const { store, config, fleet } = context;
+  const { store, config, coordinator } = context;
   const rollups = new RollupJob(context, log, eventWriter, counts);
-  const nudges = store.sharing ? new PostedRollupRequests(log) : rollups;
-  const profiles = new Profiles(context, nudges);
+  const rollupRequests = store.sharing ? new PostedRollupRequests(log) : rollups;
+  const profiles = new Profiles(context, rollupRequests);
   const trigger = new Trigger(context, new ActionEvaluator(context, profiles, firings));
   const courier = new WebhookDispatcher(direct, outlets.sendWebhook ?? cannotSend);
   const members = new MembershipJob({ context, log, profiles, generations, trigger, courier });
 
-  const jobs = new Set<Job>([new Sweep(context, nudges), nudges, rollups, members]);
+  const jobs = new Set<Job>([new Sweep(context, rollupRequests), rollupRequests, rollups, members]);
   jobs
     .add(new ClockJob(context, log, outlets.warn ?? (() => {})))
     .add(new ErasureJob(direct, log, eraser))
@@ -143,5 +143,5 @@ function crewFor(
   const { events, changes } = config.kafka?.publish ?? {};
   if (events) jobs.add(new EventSink(context, log, outlets.sendEvents));
   if (changes) jobs.add(new ChangeSink(context, outlets.sendChanges));
-  return { worker: new Worker(fleet, log, [...jobs]), nudges };
+  return { worker: new Worker(coordinator, log, [...jobs]), rollupRequests };
 }

@@ -13,8 +13,8 @@ export interface Context {
   config: Config;
   clock: Clock;
   clockHistory: ClockHistory;
-  stamps: SequenceIds;
-  fleet: Coordinator;
+  sequenceIds: SequenceIds;
+  coordinator: Coordinator;
   erased: Erased;
   keyOf: KeyOf;
   tuning: RollupTuning;

@@ -150,10 +150,14 @@ export async function openEngine(
 ): Promise<Engine> {
   const { works = true, keyDigest, tuning = DEFAULT_TUNING, uptime = clock } = options;
   const installation = await openInstallation(store, config);
-  const stamps = await SequenceIds.open(store, clock);
+  const sequenceIds = await SequenceIds.open(store, clock);
   const erased = new Erased(store, settlingOf(store, config));
   await erased.refresh();
-  const clockHistory = await ClockHistory.open(store, { clock, uptime, lastStampTime: stamps.latestTime });
+  const clockHistory = await ClockHistory.open(store, {
+    clock,
+    uptime,
+    lastWriteTime: sequenceIds.latestTime,
+  });
   const cluster = await joinCluster({
     store,
     config,
@@ -161,7 +165,7 @@ export async function openEngine(
     uptime: options.uptime,
     installation,
     erased,
-    name: stamps.writer,
+    name: sequenceIds.writer,
     works,
     keyDigest,
   });
@@ -173,11 +177,11 @@ export async function openEngine(
     config,
     clock,
     clockHistory,
-    stamps,
+    sequenceIds,
     tuning,
     erased,
     keyOf,
-    fleet: cluster ?? ALONE,
+    coordinator: cluster ?? ALONE,
   };
   const tellCluster = (): void => cluster?.restate(standingOf({ ...context, installation, keyDigest }));
   const adoptNamespace = async (namespace: string): Promise<void> => {
@@ -211,7 +215,7 @@ async function assemble(
   context: Context,
   { installation, cluster, outlets, tellCluster, adoptNamespace }: Surroundings,
 ): Promise<Engine> {
-  const { store, clock, fleet } = context;
+  const { store, clock, coordinator } = context;
   const log = new WorkLog(context);
   const sides = store.sharing && new SupernodeGuard(context);
   const eventWriter = new EventWriter(context, log, sides);
@@ -271,7 +275,7 @@ async function assemble(
     lists: new Lists(context),
     feed: new Feed(context),
     corrections: new Corrections(context, log),
-    checkReady: () => fleet.checkReady(),
+    checkReady: () => coordinator.checkReady(),
     status: async () => ({
       ...(await worker.status()),
       events: ingest.counts,

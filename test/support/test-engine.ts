@@ -34,7 +34,7 @@ export async function openTestEngine(store: Store, config: Config, time: TestClo
   });
   const { reconfigure } = engine;
   engine.reconfigure = (next) => reconfigure({ ...next, store: settings });
-  const cluster = engine.context.fleet as Cluster;
+  const cluster = engine.context.coordinator as Cluster;
   clusters.set(store, cluster);
   onTestFinished(() => cluster.leave());
   while (cluster.heldShards().length < cluster.shardCount) await setTimeout(2);
@@ -43,14 +43,17 @@ export async function openTestEngine(store: Store, config: Config, time: TestClo
 
 /** On a shared store, moves the test's clock on as far as the backlog needs in order to settle. */
 export async function passSettlingTime({ context, log, worker }: Engine, time: TestClock) {
-  const { store, fleet } = context;
+  const { store, coordinator } = context;
   if (!store.sharing) return;
   await log.idle();
   const entries = await log.unfinished();
   const before = time.now;
-  time.now = Math.max(time.now, ...entries.map((stamp) => timeOfSequenceId(stamp) + fleet.settlingMs + 1));
+  time.now = Math.max(
+    time.now,
+    ...entries.map((stamp) => timeOfSequenceId(stamp) + coordinator.settlingMs + 1),
+  );
   // An erasure waits for longer than its entries in the work log do.
-  if (entries.length === 0 && (await worker.backlog()) > 0) time.now += fleet.settlingMs;
+  if (entries.length === 0 && (await worker.backlog()) > 0) time.now += coordinator.settlingMs;
   // The members job looks for settled entries only this often, in real time. Stepping it sooner wastes work.
-  if (time.now > before) await setTimeout(fleet.settlingMs / SETTLED_READS_PER_SETTLING);
+  if (time.now > before) await setTimeout(coordinator.settlingMs / SETTLED_READS_PER_SETTLING);
 }

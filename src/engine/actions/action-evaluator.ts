@@ -116,8 +116,8 @@ export class ActionEvaluator {
   }
 
   /** Those that were in force when the event's first copy was stored. */
-  actionsFor({ event, stamp }: Entry): Promise<Action[]> {
-    return this.#debuts.inForceAt(this.actionsOn(event), stamp);
+  actionsFor({ event, sequenceId }: Entry): Promise<Action[]> {
+    return this.#debuts.inForceAt(this.actionsOn(event), sequenceId);
   }
 
   /** Of all who judge an event that came with a question, the first to record a verdict is right. */

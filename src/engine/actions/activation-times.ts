@@ -7,7 +7,7 @@ import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 const DEBUTS: Range = { table: "meta", partition: "debuts" };
 
 export async function recordActivationTimes(
-  { store, config, clock, fleet }: Context,
+  { store, config, clock, coordinator }: Context,
   time: number = clock(),
 ): Promise<void> {
   const keys = config.actions.filter(({ on }) => on.type === "event").map(({ key }) => key);
@@ -16,7 +16,7 @@ export async function recordActivationTimes(
     if (!recorded.some((row) => row.key === key))
       await store.compareAndSet({ ...DEBUTS, key }, undefined, String(time));
   // Other servers may still have an action that this one lacks.
-  const inUse = [...keys, ...(await fleet.actionsOfOthers())];
+  const inUse = [...keys, ...(await coordinator.actionsOfOthers())];
   for (const { key, value } of recorded)
     if (!inUse.includes(key)) await store.compareAndSet({ ...DEBUTS, key }, value, undefined);
 }
@@ -30,15 +30,15 @@ export class ActivationTimes {
     this.#context = context;
   }
 
-  async inForceAt(actions: Action[], stamp: SequenceId): Promise<Action[]> {
-    const { store, fleet, clock } = this.#context;
+  async inForceAt(actions: Action[], sequenceId: SequenceId): Promise<Action[]> {
+    const { store, coordinator, clock } = this.#context;
     for (const action of actions)
       if (!this.#times.has(action))
         this.#times.set(action, Number((await getOne(store, { ...DEBUTS, key: action.key })) ?? 0));
     // Servers' clocks differ a little, and one that was far ahead must not silence an action.
     return actions.filter((action) => {
       const debut = this.#times.get(action) as number;
-      return debut <= timeOfSequenceId(stamp) + fleet.settlingMs || debut > clock();
+      return debut <= timeOfSequenceId(sequenceId) + coordinator.settlingMs || debut > clock();
     });
   }
 }

@@ -2,11 +2,13 @@ import { getOne, type Range, type RowKey, scanOne } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { readShardStates } from "../audiences/journal.ts";
 import type { Context } from "../context.ts";
-import { Mark } from "../jobs/marks.ts";
-import type { WorkItem, WorkLog } from "../jobs/work-log.ts";
+import type { WorkLog } from "../jobs/work-log.ts";
 import type { Erased } from "../storage/erasures.ts";
+import { Mark } from "../storage/marks.ts";
 import { type Page, type PageRequest, pageOf } from "../storage/page.ts";
 import { sequenceIdAt } from "../storage/sequence-ids.ts";
+import type { WorkItem } from "../storage/work-table.ts";
+import { workRequest } from "../storage/work-table.ts";
 
 export const DELIVERY_ID = /^msg_[\da-f]{32}$/;
 
@@ -47,7 +49,7 @@ export function failureRow(id: string, { createdAt }: Delivery): RowKey {
 }
 
 export function adoptionRequest(id: string, { owner }: Delivery): WorkItem {
-  return [owner, 0, Mark.RETRY, RESTORED_PREFIX + id];
+  return workRequest(owner, Mark.RETRY, RESTORED_PREFIX + id);
 }
 
 /** Whether it tells of someone who has been erased since it was made. */
@@ -91,7 +93,7 @@ export class Deliveries {
   /** Resolves to false if there is no such delivery, or it has succeeded. */
   async retry(id: string): Promise<boolean> {
     const state = DELIVERY_ID.test(id) && (await getOne(this.#context.store, deliveryRow(id, "state")));
-    if (state) await this.#log.post([[(JSON.parse(state) as Delivery).owner, 0, Mark.RETRY, id]]);
+    if (state) await this.#log.post([workRequest((JSON.parse(state) as Delivery).owner, Mark.RETRY, id)]);
     return Boolean(state);
   }
 }

@@ -3,8 +3,9 @@ import { isoTime } from "../../core/timestamp.ts";
 import type { ShardTransaction } from "../audiences/shard-transaction.ts";
 import type { Context } from "../context.ts";
 import { TRIAL_MS } from "../coordination/clock-history.ts";
-import { Mark } from "../jobs/marks.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
+import { Mark } from "../storage/marks.ts";
+import { workRequest } from "../storage/work-table.ts";
 import { firingId } from "./action-evaluator.ts";
 
 import {
@@ -140,7 +141,7 @@ export class Outbox {
       if (!predatesErasure(this.#context.erased, delivery)) return;
       // Its own shard closes it when asked to send it.
       draft.write({ ...deliveryRow(id, "body"), value: undefined });
-      draft.requests.push([delivery.owner, 0, Mark.RETRY, id]);
+      draft.requests.push(workRequest(delivery.owner, Mark.RETRY, id));
     });
   }
 

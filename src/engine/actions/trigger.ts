@@ -86,7 +86,7 @@ export class Trigger {
           if (
             !hearing ||
             !first ||
-            timeOfSequenceId(entry.stamp) - timeOfSequenceId(first.stamp) > RETRY_SPAN_MS
+            timeOfSequenceId(entry.sequenceId) - timeOfSequenceId(first.sequenceId) > RETRY_SPAN_MS
           )
             continue;
           hearing.firstCopies.delete(entry.fingerprint);

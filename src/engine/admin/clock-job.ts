@@ -2,11 +2,13 @@ import { scanPages } from "../../core/store.ts";
 import { Caps } from "../actions/caps.ts";
 import type { Delivery } from "../actions/deliveries.ts";
 import type { Context } from "../context.ts";
-import { Mark } from "../jobs/marks.ts";
 import { recomputeEveryone } from "../jobs/recompute-everyone.ts";
-import type { WorkItem, WorkLog } from "../jobs/work-log.ts";
+import type { WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
 import { ERASURES, type Erasure } from "../storage/erasures.ts";
+import { Mark } from "../storage/marks.ts";
+import type { WorkItem } from "../storage/work-table.ts";
+import { workRequest } from "../storage/work-table.ts";
 
 const PAGE_ROWS = 1000;
 
@@ -31,9 +33,9 @@ export class ClockJob implements Job {
   }
 
   async step(): Promise<boolean> {
-    const { store, clock, fleet, clockHistory } = this.#context;
-    if (!fleet.heldShards().includes(0)) return false;
-    fleet.checkReady();
+    const { store, clock, coordinator, clockHistory } = this.#context;
+    if (!coordinator.heldShards().includes(0)) return false;
+    coordinator.checkReady();
     if (this.#mustPutRight) {
       this.#warn("The clock has gone back, so every profile's audiences are being worked out again.");
       // These cannot be undone, so they are done only for a clock that has come back from a leap, not for a slow one.
@@ -78,7 +80,7 @@ export class ClockJob implements Job {
     for await (const rows of this.#context.store.walk("deliveries")) {
       const retries = rows.flatMap(({ partition: id, key, value }): WorkItem[] => {
         const delivery: Delivery | undefined = key === "state" && value ? JSON.parse(value) : undefined;
-        return delivery && !delivery.isGivenUp ? [[delivery.owner, 0, Mark.RETRY, id]] : [];
+        return delivery && !delivery.isGivenUp ? [workRequest(delivery.owner, Mark.RETRY, id)] : [];
       });
       await this.#log.post(retries);
     }

@@ -28,7 +28,7 @@ export async function preview(
   ref: string | undefined,
   signal: AbortSignal,
 ): Promise<Preview> {
-  context.fleet.checkReady();
+  context.coordinator.checkReady();
   const current = quietProfiles(context);
   const drafted = quietProfiles({ ...context, config: { ...context.config, definitions } });
   const person = ref === undefined ? undefined : await new IdentityResolver(context).find(ref);

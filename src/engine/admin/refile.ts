@@ -6,11 +6,11 @@ import type { Context } from "../context.ts";
 import { identifiersOf, linksIn, rowsOfLinks } from "../identity/relink.ts";
 import { encoderForRun } from "../ingest/encoded-event.ts";
 import type { EventWriter } from "../ingest/event-writer.ts";
-import type { Marks } from "../jobs/marks.ts";
 import { discardRollup } from "../profiles/rollups/advance-rollup.ts";
 import { purgeEvents } from "../removal/purge.ts";
 import { decodeRow, eventPages } from "../storage/event-rows.ts";
 import { type Link, NAME_KEY } from "../storage/links.ts";
+import type { Marks } from "../storage/marks.ts";
 
 // These bring stored events into line with changed identity rules. They run before the server listens, and can run
 // again after a crash.
@@ -62,16 +62,18 @@ export async function moveMisplaced(
   marks?: Marks,
 ): Promise<void> {
   const { store, clock } = context;
-  const filingOf = encoderForRun();
+  const encodeEvent = encoderForRun();
   await discardRollup(store, anchorKey);
   for await (const rows of eventPages(store, anchorKey, "")) {
-    const filings = rows
+    const encodedEvents = rows
       .flatMap(({ value }) => decodeRow(value))
       .flatMap(({ event, position }) => {
         const identifiers = identifiersIfMisplaced(context, anchorKey, event);
-        return identifiers ? [filingOf({ ...event, importedAt: clock() }, identifiers, position)] : [];
+        return identifiers ? [encodeEvent({ ...event, importedAt: clock() }, identifiers, position)] : [];
       });
-    await eventWriter.file(filings.map((filing) => ({ ...filing, marks: marks ?? filing.marks })));
+    await eventWriter.write(
+      encodedEvents.map((encodedEvent) => ({ ...encodedEvent, marks: marks ?? encodedEvent.marks })),
+    );
   }
   await purgeEvents(context, anchorKey, ({ event }) =>
     identifiersIfMisplaced(context, anchorKey, event) ? "gone" : "kept",

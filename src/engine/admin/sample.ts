@@ -8,7 +8,7 @@ const TIME_ALLOWED_MS = 3000;
 
 /** For reads that must change nothing, and let others go first. */
 export function quietProfiles(context: Context): Profiles {
-  return new Profiles(paced(context), { nudge() {} });
+  return new Profiles(paced(context), { request() {} });
 }
 
 /** Visits people in the order of their ids, which are hashes, so those it gets to are a fair sample. */

@@ -1,6 +1,6 @@
 import { countsAmong, latestArrival } from "../../core/aggregates/imports.ts";
 import { ALL_NAMES } from "../../core/name-bits.ts";
-import { Mark, type Marks } from "../jobs/marks.ts";
+import { Mark, type Marks } from "../storage/marks.ts";
 import type { Cause } from "./feed.ts";
 import type { Finding, Origin, Publisher } from "./publish.ts";
 

@@ -30,9 +30,9 @@ export class ChangeSink implements Job {
   }
 
   async step(): Promise<boolean> {
-    const { store, fleet } = this.#context;
+    const { store, coordinator } = this.#context;
     if (!this.#send) return false;
-    const due = (await this.#unsent()).filter(({ shard }) => fleet.heldShards().includes(shard));
+    const due = (await this.#unsent()).filter(({ shard }) => coordinator.heldShards().includes(shard));
     for (const { shard, from, before } of due) {
       const pages = await feedPages(store, shard, from, before);
       if (pages.length > 0) await this.#send(pages.flatMap(({ changes }) => changes));

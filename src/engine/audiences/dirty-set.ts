@@ -1,4 +1,4 @@
-import { Mark, type Marks } from "../jobs/marks.ts";
+import { Mark, type Marks } from "../storage/marks.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 
 export interface Request {

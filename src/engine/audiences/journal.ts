@@ -32,11 +32,11 @@ interface Head {
 }
 
 /** Every shard's, as of its last step whose rows are all in place. */
-export async function readShardStates({ store, fleet }: Context): Promise<ShardState[]> {
+export async function readShardStates({ store, coordinator }: Context): Promise<ShardState[]> {
   const rows = new Map(
     (await scanAll(store, LEDGERS)).map(({ key, value }) => [Number(key), JSON.parse(value)]),
   );
-  return Array.from({ length: fleet.shardCount }, (_, shard) => rows.get(shard) ?? EMPTY);
+  return Array.from({ length: coordinator.shardCount }, (_, shard) => rows.get(shard) ?? EMPTY);
 }
 
 /**
@@ -52,9 +52,9 @@ export class Journal {
   #head: string | undefined;
   #isLoaded = false;
 
-  constructor({ store, stamps }: Context, shard: number) {
+  constructor({ store, sequenceIds }: Context, shard: number) {
     this.#store = store;
-    this.#writer = stamps.writer;
+    this.#writer = sequenceIds.writer;
     this.#headRow = { table: "meta", partition: `journal ${shard}`, key: "head" };
     this.#ledgerRow = { ...LEDGERS, key: String(shard) };
   }

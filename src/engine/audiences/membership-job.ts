@@ -41,9 +41,9 @@ export class MembershipJob implements Job {
   }
 
   async step(onError: OnError): Promise<boolean> {
-    const { fleet } = this.#parts.context;
-    fleet.checkReady();
-    const held = fleet.heldShards();
+    const { coordinator } = this.#parts.context;
+    coordinator.checkReady();
+    const held = coordinator.heldShards();
     for (const number of this.#shards.keys()) if (!held.includes(number)) this.#drop(number);
     for (const number of held) this.#shardAt(number);
 

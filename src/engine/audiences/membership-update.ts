@@ -10,11 +10,12 @@ import { TRIAL_MS } from "../coordination/clock-history.ts";
 import { shardOf } from "../coordination/coordinator.ts";
 import type { IdentityResolver, NamedPerson } from "../identity/identity-resolver.ts";
 import { relink } from "../identity/relink.ts";
-import { Mark, type Marks } from "../jobs/marks.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
 import { dropExpired, removeExpired } from "../removal/expiry.ts";
+import { Mark, type Marks } from "../storage/marks.ts";
+import { workRequest } from "../storage/work-table.ts";
 import { DirtySet, type Request } from "./dirty-set.ts";
 import { awaitingErasure, publishErasure } from "./erasing.ts";
 import type { Generations } from "./generations.ts";
@@ -77,8 +78,8 @@ export class MembershipUpdate {
     const { senders = [] } = request;
     const marks = await this.#withUpgrade(request.marks, row);
     if (this.#draft.isFull) {
-      this.#draft.requests.push([key, 0, marks]);
-      for (const [sender, claim] of senders) this.#draft.requests.push([key, 0, claim, sender]);
+      this.#draft.requests.push(workRequest(key, marks));
+      for (const [sender, claim] of senders) this.#draft.requests.push(workRequest(key, claim, sender));
       return;
     }
     const { erased } = this.#parts.context;
@@ -97,7 +98,7 @@ export class MembershipUpdate {
       const isTogether = person?.id === sender || (person?.id === key && person.keys.includes(sender));
       // The sender saw the links at another moment, which may have passed without any other sign.
       if (claim !== (isTogether ? Mark.CLAIMS : Mark.DENIES))
-        this.#draft.requests.push([sender, 0, Mark.LOOK | (marks & INHERITED)]);
+        this.#draft.requests.push(workRequest(sender, Mark.LOOK | (marks & INHERITED)));
     }
   }
 
@@ -178,7 +179,7 @@ export class MembershipUpdate {
     };
     const inherited = marks & INHERITED;
     const look = Mark.LOOK | inherited;
-    const unheard = context.fleet.shardCount > 1 ? await this.#unheardKeys(row, finding) : [];
+    const unheard = context.coordinator.shardCount > 1 ? await this.#unheardKeys(row, finding) : [];
     for (const key of unheard) this.#ask(key, look | Mark.CLAIMS, id);
     if (unheard.length > 0) return;
     const latestRow = marks & Mark.UPGRADED ? await this.#publishUpgrade(person, finding, marks, row) : row;
@@ -230,11 +231,11 @@ export class MembershipUpdate {
    * gained key must have let go. It then asks for this look again.
    */
   async #unheardKeys(row: Published | undefined, { id, others, audiences }: Finding): Promise<string[]> {
-    const { fleet, config } = this.#parts.context;
+    const { coordinator, config } = this.#parts.context;
     const crossed = eitherOnly(row?.standing?.audiences ?? [], audiences);
     if (!config.actions.some(({ on }) => on.type !== "event" && crossed.includes(on.audience))) return [];
     const gained = without(others, row?.standing?.others ?? []).filter(
-      (key) => shardOf(fleet, key) !== this.#shard,
+      (key) => shardOf(coordinator, key) !== this.#shard,
     );
     const rows = await readPublished(this.#draft, gained);
     return gained.filter((_, index) => rows[index]?.of !== id);
@@ -258,7 +259,7 @@ export class MembershipUpdate {
     if (isInDoubt) this.#draft.setTimer(now + Math.min(now - confirmed, TRIAL_MS), FOLLOW_UP + person.id);
     const hasEventsLeft = observation || (isInDoubt && (await profiles.observe(person, { now: confirmed })));
     const lookAt = (keys: string[]): Promise<void> =>
-      log.post(keys.map((key) => [key, 0, Mark.LOOK | (marks & INHERITED)]));
+      log.post(keys.map((key) => workRequest(key, Mark.LOOK | (marks & INHERITED))));
     if (!hasEventsLeft && keptFrom > 0 && (await removeExpired(context, person, keptFrom, lookAt)))
       await lookAt(person.keys);
     if (!observation) return undefined;
@@ -277,13 +278,13 @@ export class MembershipUpdate {
     );
     // A shared identifier is still there, and there may be new events.
     for (const each of new Set([key, row?.of || key, ...(row?.standing?.shared ?? [])]))
-      this.#draft.requests.push([each, 0, Mark.LOOK]);
+      this.#draft.requests.push(workRequest(each, Mark.LOOK));
   }
 
   /** An event without its name row has crossed with the removal of its profile. */
   async #mend(key: string): Promise<void> {
     await relink(this.#parts.context, key);
-    if (await this.#people.isKnown(key)) this.#draft.requests.push([key, 0, Mark.LOOK]);
+    if (await this.#people.isKnown(key)) this.#draft.requests.push(workRequest(key, Mark.LOOK));
   }
 
   /** A tangle forms or clears for a whole cluster at once, and may change profiles at its far end. */
@@ -293,8 +294,11 @@ export class MembershipUpdate {
   }
 
   #ask(key: string, marks: Marks, sender?: string): void {
-    if (shardOf(this.#parts.context.fleet, key) === this.#shard) this.#next.add(key, marks, sender);
-    else this.#draft.requests.push(sender === undefined ? [key, 0, marks] : [key, 0, marks, sender]);
+    if (shardOf(this.#parts.context.coordinator, key) === this.#shard) this.#next.add(key, marks, sender);
+    else
+      this.#draft.requests.push(
+        sender === undefined ? workRequest(key, marks) : workRequest(key, marks, sender),
+      );
   }
 }
 

@@ -3,8 +3,8 @@ import type { RowKey } from "../../core/store.ts";
 import type { Trigger } from "../actions/trigger.ts";
 import type { Context } from "../context.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
-import { Mark, type Marks } from "../jobs/marks.ts";
 import { eventRow } from "../storage/event-rows.ts";
+import { Mark, type Marks } from "../storage/marks.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import { DirtySet } from "./dirty-set.ts";
 import { WatchList } from "./watch-list.ts";
@@ -33,7 +33,7 @@ export class ShardBacklog {
   constructor(context: Context, trigger: Trigger) {
     this.#context = context;
     this.#trigger = trigger;
-    this.watchList = new WatchList(context.fleet.shardCount);
+    this.watchList = new WatchList(context.coordinator.shardCount);
   }
 
   get isEmpty(): boolean {
@@ -45,7 +45,7 @@ export class ShardBacklog {
   }
 
   get hasRoom(): boolean {
-    return this.hasOnlyKeys && this.#agenda.size < MAX_WAITING_KEYS / this.#context.fleet.shardCount;
+    return this.hasOnlyKeys && this.#agenda.size < MAX_WAITING_KEYS / this.#context.coordinator.shardCount;
   }
 
   /** How far into the work log every key has been visited. Undefined if all have. */
@@ -54,14 +54,14 @@ export class ShardBacklog {
   }
 
   /** Returns whether it passed over any key, on the word of the watch list. */
-  take({ stamp, touched, linking, readAfter }: ShardEntry): boolean {
+  take({ sequenceId, items, linking, readAfter }: ShardEntry): boolean {
     const { names, transitionNames } = this.#trigger;
     let hasPassedOver = false;
-    for (const [key, weight, marks, detail] of touched) {
+    for (const { key, weight, marks, detail } of items) {
       if (marks & Mark.RETRY) this.retries.push(detail as string);
       if (!(marks & (ALL_NAMES | Mark.LOOK | Mark.TIMER | Mark.CLAIMS | Mark.DENIES))) continue;
       if (weight > 0 && linking) this.inDoubt.push(key);
-      if (weight > 0 && marks & names) this.rows.push(eventRow(key, detail ?? stamp));
+      if (weight > 0 && marks & names) this.rows.push(eventRow(key, detail ?? sequenceId));
       if (weight > 0 && !linking && this.#changesNothing(key, marks)) {
         hasPassedOver = true;
         continue;

@@ -6,7 +6,7 @@ import type { WebhookDispatcher } from "../actions/webhook-dispatcher.ts";
 import { shardOf } from "../coordination/coordinator.ts";
 import type { IdentityResolver } from "../identity/identity-resolver.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
-import { Mark } from "../jobs/marks.ts";
+import { Mark } from "../storage/marks.ts";
 import { Journal } from "./journal.ts";
 import { MembershipUpdate, type MembershipUpdateParts } from "./membership-update.ts";
 import { ShardBacklog } from "./shard-backlog.ts";
@@ -72,7 +72,7 @@ export class Shard {
   async step(people: IdentityResolver): Promise<boolean> {
     const { context, generations, trigger } = this.#parts;
     const [inbox, outbox] = [this.inbox, this.#outbox];
-    context.fleet.checkReady();
+    context.coordinator.checkReady();
     const draft = new ShardTransaction(context.store, this.#number, this.#journal.ledger, context.clock());
     const agenda = inbox.nextKeys();
     const keys = [...agenda.keys()];
@@ -142,7 +142,10 @@ export class Shard {
     }
     const { context, generations } = this.#parts;
     for (const [key, row] of draft.published)
-      if (row?.standing?.generation === generations.current && shardOf(context.fleet, key) === this.#number)
+      if (
+        row?.standing?.generation === generations.current &&
+        shardOf(context.coordinator, key) === this.#number
+      )
         this.inbox.watchList.set(key, row.standing.watched);
     for (const action of draft.afterCommit) action();
   }

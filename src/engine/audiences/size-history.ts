@@ -42,12 +42,12 @@ export class SizeRecorder implements Job {
   }
 
   async step(): Promise<boolean> {
-    const { store, clock, fleet, config } = this.#context;
-    if (config.definitions.audiences.length === 0 || !fleet.heldShards().includes(0)) return false;
+    const { store, clock, coordinator, config } = this.#context;
+    if (config.definitions.audiences.length === 0 || !coordinator.heldShards().includes(0)) return false;
     for (const span of Object.keys(SPANS) as Span[]) {
       const step = Math.floor(clock() / SPANS[span].stepMs);
       if (this.#sampled.get(span) === step) continue;
-      fleet.checkReady();
+      coordinator.checkReady();
       const value = JSON.stringify(await takeSample(this.#context));
       await store.write([{ ...ringOf(span), key: String(step % SPANS[span].samples), value }]);
       this.#sampled.set(span, step);

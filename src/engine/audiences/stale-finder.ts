@@ -26,7 +26,7 @@ export class StaleFinder {
 
   /** Resolves to whether it got anywhere. */
   async advance(shards: Map<number, Shard>): Promise<boolean> {
-    const { store, fleet } = this.#context;
+    const { store, coordinator } = this.#context;
     const waiting = [...shards.values()].filter(({ needsSweep }) => needsSweep);
     if (!waiting.some((shard) => this.#walk?.shards.has(shard))) this.#walk = undefined;
     if (waiting.length === 0 || waiting.some(({ stale }) => stale.length > MAX_STALE)) return false;
@@ -45,7 +45,7 @@ export class StaleFinder {
     this.#walk = walk;
     for (const { partition: key, key: rowKey, value } of page.value) {
       if (rowKey === announcedRow(key).key) continue;
-      const shard = shards.get(shardOf(fleet, key));
+      const shard = shards.get(shardOf(coordinator, key));
       if (!shard || !walk.shards.has(shard)) continue;
       const { of, standing } = decodePublished(key, value);
       if (standing ? standing.generation !== this.#generation : of === "") shard.stale.push(key);

@@ -26,14 +26,14 @@ export class TidyJob implements Job {
   }
 
   async step(): Promise<boolean> {
-    const { store, clock, fleet, config, clockHistory } = this.#context;
+    const { store, clock, coordinator, config, clockHistory } = this.#context;
     await this.#log.trim();
     const now = clock();
-    const shard = fleet
+    const shard = coordinator
       .heldShards()
       .find((each) => Math.abs(now - (this.#tidiedAt.get(each) ?? 0)) > HOUR_MS);
     if (shard === undefined) return false;
-    fleet.checkReady();
+    coordinator.checkReady();
     const { timersAfter = "", feedPages: pages = 0 } = (await readShardStates(this.#context))[shard] ?? {};
     const [before = ""] = [timersAfter, sequenceIdAt(now - HOUR_MS)].sort();
     await this.#trimmer.trim(timersOf(shard), before);

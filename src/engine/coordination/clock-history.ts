@@ -29,7 +29,7 @@ interface Clocks {
   /** It counts milliseconds from any start, and never jumps. */
   uptime: Clock;
   /** For a store from before the history was kept, this is the latest reading. */
-  lastStampTime: number;
+  lastWriteTime: number;
 }
 
 /**
@@ -52,11 +52,11 @@ export class ClockHistory {
     this.#countedAt = uptime();
   }
 
-  static async open(store: Store, { clock, uptime, lastStampTime }: Clocks): Promise<ClockHistory> {
+  static async open(store: Store, { clock, uptime, lastWriteTime }: Clocks): Promise<ClockHistory> {
     const stored = await getOne(store, HISTORY_ROW);
     const now = clock();
     const fresh: History = {
-      latest: Math.max(now, lastStampTime),
+      latest: Math.max(now, lastWriteTime),
       confirmed: now,
       surelyPassed: now,
       wasAheadUntil: 0,

@@ -83,7 +83,7 @@ export class Cluster implements Coordinator {
     Object.assign(this.#self, standing);
   }
 
-  async untilAllHaveLooked(): Promise<void> {
+  async untilErasuresAreKnown(): Promise<void> {
     const askedAt = this.#storeClock.now();
     const isBehind = ({ lookedAt }: Member): boolean => lookedAt <= askedAt;
     const mayServe = (): boolean => this.#storeClock.now() - askedAt < this.#cutOffMs;

@@ -13,7 +13,7 @@ export interface Coordinator {
   /** Throws `StoreUnavailable` while this server must not answer. */
   checkReady(): void;
   /** Resolves once every server that still serves has looked for new erasures. */
-  untilAllHaveLooked(): Promise<void>;
+  untilErasuresAreKnown(): Promise<void>;
   /** The hashes of the measures that the other servers read. */
   measuresOfOthers(): Promise<MeasuresInUse>;
   /** The keys of the actions that the other servers have. */
@@ -32,7 +32,7 @@ export const ALONE: Coordinator = {
   heldShards: () => [0],
   settledBefore: () => undefined,
   checkReady() {},
-  async untilAllHaveLooked() {},
+  async untilErasuresAreKnown() {},
   measuresOfOthers: async () => ({ hashes: [], workersAgree: true }),
   actionsOfOthers: async () => [],
 };

@@ -18,10 +18,10 @@ export interface AuditEntry {
 }
 
 /** It holds keys, not identifiers, so an erasure leaves nothing in it to remove. */
-export function auditRow({ stamps, clock }: Context, action: OperatorAction, keys: string[]): Mutation {
+export function auditRow({ sequenceIds, clock }: Context, action: OperatorAction, keys: string[]): Mutation {
   return {
     ...AUDIT,
-    key: newestFirst(stamps.next()),
+    key: newestFirst(sequenceIds.next()),
     value: JSON.stringify({ time: isoTime(clock()), action, keys }),
   };
 }

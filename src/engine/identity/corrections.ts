@@ -1,9 +1,11 @@
 import { quote, UserError } from "../../core/errors.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Context } from "../context.ts";
-import { Mark } from "../jobs/marks.ts";
-import { tooSlow, type WorkItem, type WorkLog } from "../jobs/work-log.ts";
+import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
 import { type Correction, correctionRow } from "../storage/links.ts";
+import { Mark } from "../storage/marks.ts";
+import type { WorkItem } from "../storage/work-table.ts";
+import { workRequest } from "../storage/work-table.ts";
 import { auditRow } from "./audit.ts";
 import { IdentityResolver, type NamedPerson } from "./identity-resolver.ts";
 import { Links } from "./link-reader.ts";
@@ -72,21 +74,23 @@ export class Corrections {
   }
 
   async #write(correction: Correction, pair: Pair, stands: boolean): Promise<void> {
-    const { keyOf, stamps, fleet } = this.#context;
-    fleet.checkReady();
+    const { keyOf, sequenceIds, coordinator } = this.#context;
+    coordinator.checkReady();
     const keys = pair.map(keyOf);
     // A crowd that an unlink has thinned out lets all of its links count again.
     const others = await Promise.all(
       keys.map(async (key) => (await this.#links.around(key)).linked.map(keyOf)),
     );
     const audit = auditRow(this.#context, stands ? correction : `undo ${correction}`, keys);
-    const stamp = stamps.next();
+    const sequenceId = sequenceIds.next();
     const rows = [
       audit,
-      ...this.#rows(correction, pair).map((row) => ({ ...row, value: stands ? stamp : undefined })),
+      ...this.#rows(correction, pair).map((row) => ({ ...row, value: stands ? sequenceId : undefined })),
     ];
-    const touched = [...new Set([...keys, ...others.flat()])].map((key): WorkItem => [key, 0, Mark.LOOK]);
-    if (!(await this.#log.commit({ stamp, rows, touched, linking: [] }))) throw tooSlow();
+    const items = [...new Set([...keys, ...others.flat()])].map(
+      (key): WorkItem => workRequest(key, Mark.LOOK),
+    );
+    if (!(await this.#log.commit({ sequenceId, rows, items, linking: [] }))) throw tooSlow();
   }
 
   #rows(correction: Correction, [a, b]: Pair): ReturnType<typeof correctionRow>[] {

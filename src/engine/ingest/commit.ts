@@ -3,12 +3,13 @@ import type { Mutation } from "../../core/store.ts";
 import type { Context } from "../context.ts";
 import type { SupernodeGuard } from "../coordination/supernode-guard.ts";
 import { rowsOfLink } from "../identity/relink.ts";
-import { Mark, type Marks } from "../jobs/marks.ts";
-import type { WorkItem } from "../jobs/work-log.ts";
 import { eventRow, OpenRow, weightOf } from "../storage/event-rows.ts";
 import type { LinkCache } from "../storage/link-cache.ts";
 import { type End, type Link, nameRow } from "../storage/links.ts";
+import { Mark, type Marks } from "../storage/marks.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
+import type { WorkItem } from "../storage/work-table.ts";
+import { workRequest } from "../storage/work-table.ts";
 import type { EncodedEvent } from "./encoded-event.ts";
 
 const MAX_ROW_EVENTS = 64;
@@ -26,18 +27,18 @@ interface Met extends End {
 
 interface NewRow {
   anchorKey: string;
-  stamp: SequenceId;
+  sequenceId: SequenceId;
   content: OpenRow;
   marks: Marks;
 }
 
 /** The rows that put some events in their anchors' queues, and their links in place. */
 export class Commit {
-  readonly stamp: SequenceId;
+  readonly sequenceId: SequenceId;
   readonly rows: Mutation[] = [];
-  readonly touched: WorkItem[] = [];
+  readonly items: WorkItem[] = [];
   /** The events that take more than their queue's row, and so can be left half written. */
-  readonly linking: { anchorKey: string; filing: EncodedEvent }[] = [];
+  readonly linking: { anchorKey: string; encodedEvent: EncodedEvent }[] = [];
   readonly #context: Context;
   readonly #written: LinkCache;
   readonly #sides: SupernodeGuard | undefined;
@@ -53,25 +54,28 @@ export class Commit {
     context: Context,
     written: LinkCache,
     sides: SupernodeGuard | undefined,
-    filings: EncodedEvent[],
+    encodedEvents: EncodedEvent[],
   ) {
     this.#context = context;
     this.#written = written;
     this.#sides = sides;
     this.#keptFrom = context.config.retention.keptFrom(context.clock());
     written.forgetAllIfChanged(this.#keptFrom);
-    this.stamp = context.stamps.next();
+    this.sequenceId = context.sequenceIds.next();
 
     const queueRows: NewRow[] = [];
-    for (const filing of filings) this.#add(filing, queueRows);
+    for (const encodedEvent of encodedEvents) this.#add(encodedEvent, queueRows);
     for (const link of this.#newLinks.values()) this.#writeLink(link);
-    for (const { anchorKey, stamp, content, marks } of queueRows) {
-      const { table, partition, key } = eventRow(anchorKey, stamp);
+    for (const { anchorKey, sequenceId, content, marks } of queueRows) {
+      const { table, partition, key } = eventRow(anchorKey, sequenceId);
       const weight = weightOf(content.events, content.characters);
       this.rows.push({ table, partition, key, value: content.close() });
-      this.touched.push(
-        stamp === this.stamp ? [anchorKey, weight, marks] : [anchorKey, weight, marks, stamp],
-      );
+      this.items.push({
+        key: anchorKey,
+        weight,
+        marks,
+        detail: sequenceId === this.sequenceId ? undefined : sequenceId,
+      });
     }
   }
 
@@ -80,28 +84,28 @@ export class Commit {
     for (const [key, otherKey] of this.#noted) this.#written.forget(key, otherKey);
   }
 
-  #add(filing: EncodedEvent, queueRows: NewRow[]): void {
-    const { identifiers } = filing;
+  #add(encodedEvent: EncodedEvent, queueRows: NewRow[]): void {
+    const { identifiers } = encodedEvent;
     const madeBefore = this.#linksMade;
     const { erased, keyOf } = this.#context;
-    if (!erased.isEmpty && erased.drops(keyOf(identifiers[0] as Identifier), filing)) return;
-    this.#isExpired = filing.time < this.#keptFrom;
+    if (!erased.isEmpty && erased.drops(keyOf(identifiers[0] as Identifier), encodedEvent)) return;
+    this.#isExpired = encodedEvent.time < this.#keptFrom;
     const anchor = this.#meet(identifiers[0] as Identifier);
     let { row } = anchor;
     // Only an anchor's name is remembered as written. Any other is deleted with its last link, so it is written with each.
     if (!row && this.#isNew(anchor.key, anchor.key, 0)) this.#name(anchor);
     if (!row || row.content.events === MAX_ROW_EVENTS || row.content.characters > MAX_ROW_CHARACTERS) {
-      const stamp = row ? this.#context.stamps.next() : this.stamp;
-      row = { anchorKey: anchor.key, stamp, content: new OpenRow(), marks: 0 };
+      const sequenceId = row ? this.#context.sequenceIds.next() : this.sequenceId;
+      row = { anchorKey: anchor.key, sequenceId, content: new OpenRow(), marks: 0 };
       anchor.row = row;
       queueRows.push(row);
     }
-    row.content.add(filing);
-    row.marks |= filing.marks;
+    row.content.add(encodedEvent);
+    row.marks |= encodedEvent.marks;
     for (let place = 1; place < identifiers.length; place++) {
-      this.#link(anchor, this.#meet(identifiers[place] as Identifier), row, filing.time);
+      this.#link(anchor, this.#meet(identifiers[place] as Identifier), row, encodedEvent.time);
     }
-    if (this.#linksMade > madeBefore) this.linking.push({ anchorKey: anchor.key, filing });
+    if (this.#linksMade > madeBefore) this.linking.push({ anchorKey: anchor.key, encodedEvent });
   }
 
   #meet(identifier: Identifier): Met {
@@ -128,13 +132,13 @@ export class Commit {
     row.marks |= Mark.LOOK;
     const ends = anchor.key + other.key;
     if (time < (this.#newLinks.get(ends)?.time ?? Number.POSITIVE_INFINITY))
-      this.#newLinks.set(ends, { anchor, other, time, madeIn: row.stamp });
+      this.#newLinks.set(ends, { anchor, other, time, madeIn: row.sequenceId });
   }
 
   #writeLink(link: Link): void {
     this.rows.push(...rowsOfLink(link, this.#sides));
     // The anchor's profile is worked out first. The other end needs that too only if it turns out to be someone else's.
-    this.touched.push([link.anchor.key, 0, Mark.CLAIMS, link.other.key]);
+    this.items.push(workRequest(link.anchor.key, Mark.CLAIMS, link.other.key));
   }
 
   #isNew(key: string, otherKey: string, time: number): boolean {

@@ -7,7 +7,7 @@ import { yieldToReads } from "../../util/scheduler.ts";
 import type { Context } from "../context.ts";
 import { seenRow } from "../profiles/rollups/duplicates.ts";
 import { type Head, headRow } from "../profiles/rollups/rollup.ts";
-import { copyNameOf, fingerprintOf, stampOf } from "../storage/event-log.ts";
+import { duplicateKeyOf, fingerprintOf, sequenceIdOf } from "../storage/event-log.ts";
 import { decodeRow, eventPages } from "../storage/event-rows.ts";
 import { nameRowKey } from "../storage/links.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
@@ -119,7 +119,7 @@ export class DuplicateFinder {
     );
     for (const [index, { group, name }] of asked.entries()) {
       const place = places[index];
-      if (place !== undefined && stampOf(place) <= group.through) group.unfound.delete(name);
+      if (place !== undefined && sequenceIdOf(place) <= group.through) group.unfound.delete(name);
     }
   }
 
@@ -128,7 +128,7 @@ export class DuplicateFinder {
       for (const { value } of rows) {
         if (isWorthReading && !isWorthReading(value)) continue;
         for (const { event } of decodeRow(value)) {
-          const name = copyNameOf(event);
+          const name = duplicateKeyOf(event);
           this.#remember(group, name);
           group.unfound.delete(name);
         }
@@ -145,13 +145,13 @@ export class DuplicateFinder {
 function groupsOf(candidates: Candidate[]): Group[] {
   const groups = new Map<Identifier, Group>();
   for (const candidate of candidates) {
-    const anchor = candidate.filing.identifiers[0] as Identifier;
+    const anchor = candidate.encodedEvent.identifiers[0] as Identifier;
     let group = groups.get(anchor);
     if (!group) {
       group = { anchor, hash: quickHash(anchor), unfound: new Map() };
       groups.set(anchor, group);
     }
-    const name = copyNameOf(candidate);
+    const name = duplicateKeyOf(candidate);
     if (!group.unfound.has(name)) group.unfound.set(name, candidate);
   }
   return [...groups.values()];

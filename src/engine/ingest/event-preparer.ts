@@ -2,7 +2,7 @@ import type { Config } from "../../core/config/config.ts";
 import { BadEvent } from "../../core/errors.ts";
 import type { Arrival, Event } from "../../core/event.ts";
 import { type EncodedEvent, encoderForRun } from "./encoded-event.ts";
-import { admit, type NormalizedEvent } from "./normalize-event.ts";
+import { type NormalizedEvent, normalizeEvent } from "./normalize-event.ts";
 import type { Rejection } from "./rejected.ts";
 
 /** An event that is older than this when it arrives is history. */
@@ -10,12 +10,12 @@ const NEWS_MS = 86_400_000;
 
 /** An event from a file, which may be in the store already. */
 export interface Candidate extends Pick<Event, "id" | "event"> {
-  filing: EncodedEvent;
+  encodedEvent: EncodedEvent;
 }
 
 /** What is to become of a request's events. */
 export interface PreparedEvents {
-  filings: EncodedEvent[];
+  encodedEvents: EncodedEvent[];
   /** For a file's events, one for each filing. */
   candidates: Candidate[];
   rejections: (Rejection & { index: number })[];
@@ -28,8 +28,8 @@ export interface PreparedEvents {
 
 /** Sorts one request's events. It needs only the configuration, so any thread can do it. */
 export class EventPreparer {
-  readonly sorted: PreparedEvents = {
-    filings: [],
+  readonly prepared: PreparedEvents = {
+    encodedEvents: [],
     candidates: [],
     rejections: [],
     excluded: 0,
@@ -38,7 +38,7 @@ export class EventPreparer {
   readonly #config: Config;
   readonly #receivedAt: number;
   readonly #askedBy: Event["askedBy"];
-  readonly #filingOf = encoderForRun();
+  readonly #encodeEvent = encoderForRun();
 
   constructor(config: Config, receivedAt: number, askedBy?: Event["askedBy"]) {
     this.#config = config;
@@ -49,35 +49,35 @@ export class EventPreparer {
   /** Returns its filing, if it has one. */
   add(arrival: Arrival, index: number): EncodedEvent | undefined {
     try {
-      return this.#admit(arrival, index);
+      return this.#normalizeEvent(arrival, index);
     } catch (error) {
       if (!(error instanceof BadEvent)) throw error;
       const { raw, row = index } = arrival;
-      this.sorted.rejections.push({ index: row, reason: error.message, receivedAt: this.#receivedAt, raw });
+      this.prepared.rejections.push({ index: row, reason: error.message, receivedAt: this.#receivedAt, raw });
       return undefined;
     }
   }
 
-  #admit({ read, position }: Arrival, index: number): EncodedEvent | undefined {
-    const { sorted } = this;
+  #normalizeEvent({ read, position }: Arrival, index: number): EncodedEvent | undefined {
+    const { prepared } = this;
     const draft = read();
-    const admitted = admit(draft, this.#config, this.#countJunk);
-    if (!admitted) return void sorted.excluded++;
+    const admitted = normalizeEvent(draft, this.#config, this.#countJunk);
+    if (!admitted) return void prepared.excluded++;
     const { event, identifiers } = admitted;
     if (draft.isHistory || this.#receivedAt - event.time > NEWS_MS) event.importedAt = this.#receivedAt;
     if (this.#askedBy) {
       event.askedBy = this.#askedBy;
-      sorted.asked = admitted;
+      prepared.asked = admitted;
     }
-    const filing = this.#filingOf(event, identifiers, position ?? index, draft.statedTime);
+    const encodedEvent = this.#encodeEvent(event, identifiers, position ?? index, draft.statedTime);
     // A file's row that is dated only by its import may be any age, so it must not bring back someone who was erased.
-    if (draft.isHistory && filing.datedAt >= this.#receivedAt) filing.datedAt = 0;
-    sorted.filings.push(filing);
-    if (draft.isHistory) sorted.candidates.push({ id: event.id, event: event.event, filing });
-    return filing;
+    if (draft.isHistory && encodedEvent.datedAt >= this.#receivedAt) encodedEvent.datedAt = 0;
+    prepared.encodedEvents.push(encodedEvent);
+    if (draft.isHistory) prepared.candidates.push({ id: event.id, event: event.event, encodedEvent });
+    return encodedEvent;
   }
 
   readonly #countJunk = (type: string): void => {
-    this.sorted.junk.set(type, (this.sorted.junk.get(type) ?? 0) + 1);
+    this.prepared.junk.set(type, (this.prepared.junk.get(type) ?? 0) + 1);
   };
 }

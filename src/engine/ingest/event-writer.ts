@@ -29,8 +29,8 @@ export class EventWriter {
     this.#sides = sides;
   }
 
-  async file(filings: EncodedEvent[]): Promise<void> {
-    if (filings.length > 0) await this.#commits.submit(filings);
+  async write(encodedEvents: EncodedEvent[]): Promise<void> {
+    if (encodedEvents.length > 0) await this.#commits.submit(encodedEvents);
   }
 
   /** Resolves once all that was handed in before it is written, or has failed. */
@@ -43,16 +43,16 @@ export class EventWriter {
     await this.#work.idle();
   }
 
-  async #commit(filings: EncodedEvent[]): Promise<void> {
+  async #commit(encodedEvents: EncodedEvent[]): Promise<void> {
     const limit = this.#context.store.sharing ? MAX_SHARED_COMMIT_CHARACTERS : Number.MAX_VALUE;
-    for (const group of groupsWeighing(filings, limit, costOf)) await this.#write(group, ATTEMPTS);
+    for (const group of groupsWeighing(encodedEvents, limit, costOf)) await this.#attempt(group, ATTEMPTS);
   }
 
   /** A row that lands late may be behind a watermark. So it does not count, and is written again. */
-  async #write(filings: EncodedEvent[], attempts: number): Promise<void> {
-    this.#context.fleet.checkReady();
+  async #attempt(encodedEvents: EncodedEvent[], attempts: number): Promise<void> {
+    this.#context.coordinator.checkReady();
     const startedAt = performance.now();
-    const commit = new Commit(this.#context, this.#written, this.#sides, filings);
+    const commit = new Commit(this.#context, this.#written, this.#sides, encodedEvents);
     let isInTime = false;
     try {
       isInTime = await this.#work.commit(commit, startedAt);
@@ -61,8 +61,8 @@ export class EventWriter {
     }
     if (isInTime) return;
     if (attempts === 1) throw tooSlow();
-    for (const half of groupsOf(filings, Math.ceil(filings.length / 2)))
-      await this.#write(half, attempts - 1);
+    for (const half of groupsOf(encodedEvents, Math.ceil(encodedEvents.length / 2)))
+      await this.#attempt(half, attempts - 1);
   }
 }
 

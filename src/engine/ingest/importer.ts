@@ -44,37 +44,39 @@ export class Importer {
     // After a gap, another server has stored events that this finder knows nothing of.
     const finder = waiting?.nextSequence === sequence ? waiting.finder : new DuplicateFinder(this.#context);
     const receipt: ImportReceipt = { stored: 0, repeated: 0, excluded: 0, erased: 0, rejected: [] };
-    for await (const sorted of pieces) {
-      const kept = sorted.candidates.filter(({ filing }) => !this.#isErased(filing));
+    for await (const prepared of pieces) {
+      const kept = prepared.candidates.filter(({ encodedEvent }) => !this.#isErased(encodedEvent));
       const fresh = await finder.newAmong(kept);
       const linking = await this.#withNewLinks(kept.filter((candidate) => !fresh.has(candidate)));
-      const filings = kept.filter((each) => fresh.has(each) || linking.has(each)).map(({ filing }) => filing);
-      const { rejected } = await this.#ingest.store({ ...sorted, filings });
+      const encodedEvents = kept
+        .filter((each) => fresh.has(each) || linking.has(each))
+        .map(({ encodedEvent }) => encodedEvent);
+      const { rejected } = await this.#ingest.store({ ...prepared, encodedEvents });
       receipt.stored += fresh.size;
       receipt.repeated += kept.length - fresh.size;
-      receipt.excluded += sorted.excluded;
-      receipt.erased += sorted.candidates.length - kept.length;
+      receipt.excluded += prepared.excluded;
+      receipt.erased += prepared.candidates.length - kept.length;
       receipt.rejected = receipt.rejected.concat(rejected);
     }
     this.#keep(importId, finder, sequence + 1);
     return receipt;
   }
 
-  #isErased(filing: EncodedEvent): boolean {
+  #isErased(encodedEvent: EncodedEvent): boolean {
     const { erased, keyOf } = this.#context;
-    return !erased.isEmpty && erased.drops(keyOf(filing.identifiers[0] as Identifier), filing);
+    return !erased.isEmpty && erased.drops(keyOf(encodedEvent.identifiers[0] as Identifier), encodedEvent);
   }
 
   /** The links of every copy count, and so do their times. */
   async #withNewLinks(repeats: Candidate[]): Promise<Set<Candidate>> {
     const { store, keyOf } = this.#context;
     const links = repeats.flatMap((repeat) => {
-      const [anchor, ...others] = repeat.filing.identifiers as [Identifier, ...Identifier[]];
+      const [anchor, ...others] = repeat.encodedEvent.identifiers as [Identifier, ...Identifier[]];
       return others.map((other) => ({ repeat, row: incomingRowKey(keyOf(other), anchor) }));
     });
     const values = await store.get(links.map(({ row }) => row));
     const isKnown = ({ repeat, row }: (typeof links)[number], value: string | undefined): boolean =>
-      value !== undefined && (readLinkRow({ key: row.key, value }).time ?? 0) <= repeat.filing.time;
+      value !== undefined && (readLinkRow({ key: row.key, value }).time ?? 0) <= repeat.encodedEvent.time;
     return new Set(links.filter((link, index) => !isKnown(link, values[index])).map(({ repeat }) => repeat));
   }
 

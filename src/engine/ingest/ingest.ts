@@ -32,28 +32,28 @@ export class Ingest {
   /** Resolves once the good events are durable. */
   receive(arrivals: Arrival[], receivedAt: number, askedBy?: Event["askedBy"]): Promise<Receipt> {
     // Two functions, so that the parsed events are freed before the wait for the disk.
-    return this.sort(arrivals, receivedAt, askedBy).then(this.store);
+    return this.prepare(arrivals, receivedAt, askedBy).then(this.store);
   }
 
   /** `askedBy` goes with the one event of a request for a decision. `hold` is told of the memory that they take. */
-  async sort(
+  async prepare(
     arrivals: Arrival[],
     receivedAt: number,
     askedBy?: Event["askedBy"],
     hold?: (bytes: number) => void,
   ): Promise<PreparedEvents> {
     hold?.(arrivals.length * EVENT_OVERHEAD_BYTES);
-    const sorter = new EventPreparer(this.#context.config, receivedAt, askedBy);
+    const preparer = new EventPreparer(this.#context.config, receivedAt, askedBy);
     for (const [index, arrival] of arrivals.entries()) {
       if (index > 0 && shouldYield()) await yieldToReads();
-      const filing = sorter.add(arrival, index);
-      if (filing) hold?.(filing.encoded.length);
+      const encodedEvent = preparer.add(arrival, index);
+      if (encodedEvent) hold?.(encodedEvent.encoded.length);
     }
-    return sorter.sorted;
+    return preparer.prepared;
   }
 
   readonly store = async ({
-    filings,
+    encodedEvents,
     rejections,
     excluded,
     junk,
@@ -61,12 +61,12 @@ export class Ingest {
   }: PreparedEvents): Promise<Receipt> => {
     const rejected = rejections.map(({ index, reason }) => ({ index, reason }));
     for (const [type, count] of junk) this.junk.set(type, (this.junk.get(type) ?? 0) + count);
-    const filed = this.#eventWriter.file(filings);
+    const filed = this.#eventWriter.write(encodedEvents);
     await (rejected.length > 0 ? Promise.all([filed, this.#rejected.add(rejections.splice(0))]) : filed);
-    this.counts.stored += filings.length;
+    this.counts.stored += encodedEvents.length;
     this.counts.excluded += excluded;
     this.counts.rejected += rejected.length;
-    return { accepted: filings.length + excluded, rejected, asked };
+    return { accepted: encodedEvents.length + excluded, rejected, asked };
   };
 
   /** Keeps a body that could not be read at all. */

@@ -13,7 +13,7 @@ export interface NormalizedEvent {
 }
 
 /** Completes a draft's event by the configuration. Undefined if it is excluded; throws `BadEvent`. */
-export function admit(
+export function normalizeEvent(
   draft: Draft,
   config: Config,
   onJunk: (type: string) => void,

@@ -12,22 +12,22 @@ export class RememberedEntries {
   readonly #entries: WorkEntry[] = [];
   #keys = 0;
 
-  add({ stamp, touched }: WorkEntry): void {
-    if (touched.length === 0) return;
-    this.#entries.push({ stamp, touched: touched.slice(-REMEMBERED_KEYS) });
-    this.#keys += Math.min(touched.length, REMEMBERED_KEYS);
-    while (this.#keys > 2 * REMEMBERED_KEYS) this.#keys -= this.#entries.shift()?.touched.length ?? 0;
+  add({ sequenceId, items }: WorkEntry): void {
+    if (items.length === 0) return;
+    this.#entries.push({ sequenceId, items: items.slice(-REMEMBERED_KEYS) });
+    this.#keys += Math.min(items.length, REMEMBERED_KEYS);
+    while (this.#keys > 2 * REMEMBERED_KEYS) this.#keys -= this.#entries.shift()?.items.length ?? 0;
   }
 
   /** Newest first. */
-  after(stamp: SequenceId): WorkEntry[] {
-    return this.#entries.filter((entry) => entry.stamp > stamp).reverse();
+  after(sequenceId: SequenceId): WorkEntry[] {
+    return this.#entries.filter((entry) => entry.sequenceId > sequenceId).reverse();
   }
 }
 
 /** Newest first. Entries land out of order on a shared store, so some from just before `after` come again. */
 export async function latestShared(
-  firstAfter: (stamp: SequenceId) => Promise<WorkEntry[]>,
+  firstAfter: (sequenceId: SequenceId) => Promise<WorkEntry[]>,
   after: SequenceId,
   now: number,
 ): Promise<WorkEntry[]> {
@@ -35,9 +35,11 @@ export async function latestShared(
   let entries: WorkEntry[] = [];
   for (const spanMs of SPANS_MS) {
     const from = Math.max(now - spanMs, earliest);
-    const known = new Set(entries.map(({ stamp }) => stamp));
-    entries = entries.concat((await firstAfter(sequenceIdAt(from))).filter(({ stamp }) => !known.has(stamp)));
+    const known = new Set(entries.map(({ sequenceId }) => sequenceId));
+    entries = entries.concat(
+      (await firstAfter(sequenceIdAt(from))).filter(({ sequenceId }) => !known.has(sequenceId)),
+    );
     if (from === earliest || entries.length >= ENOUGH_ENTRIES) break;
   }
-  return entries.sort((a, b) => compareText(b.stamp, a.stamp));
+  return entries.sort((a, b) => compareText(b.sequenceId, a.sequenceId));
 }

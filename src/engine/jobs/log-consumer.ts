@@ -49,14 +49,14 @@ export class LogConsumer {
 
   /** Hands on the next entries; if that fails, they come again. Resolves to whether more are waiting. */
   async read(handle: Handle, shards?: number[]): Promise<boolean> {
-    const { store, fleet } = this.#context;
+    const { store, coordinator } = this.#context;
     const { writes } = this.#log;
     if (!store.sharing && writes === this.#caughtUpWith) return false;
     await this.#followLeases();
     const positions = this.#positionsIn(shards);
     if (!this.#isEager || performance.now() >= this.#nextSettledReadAt) {
       if (await this.#readSettled(handle, positions)) return true;
-      this.#nextSettledReadAt = performance.now() + fleet.settlingMs / SETTLED_READS_PER_SETTLING;
+      this.#nextSettledReadAt = performance.now() + coordinator.settlingMs / SETTLED_READS_PER_SETTLING;
     }
     if (this.#isEager) await this.#readUnsettled(handle, positions);
     this.#caughtUpWith = writes;
@@ -100,7 +100,7 @@ export class LogConsumer {
   }
 
   async #readSettled(handle: Handle, positions: [number, Position][]): Promise<boolean> {
-    const before = this.#context.fleet.settledBefore();
+    const before = this.#context.coordinator.settledBefore();
     const pages = await this.#context.store.scan(
       positions.map(([shard, { read }]) => ({ ...workOf(shard), after: read, before, limit: PAGE_ROWS })),
     );
@@ -122,8 +122,8 @@ export class LogConsumer {
   }
 
   async #readUnsettled(handle: Handle, positions: [number, Position][]): Promise<void> {
-    const { store, clock, fleet } = this.#context;
-    fleet.checkReady();
+    const { store, clock, coordinator } = this.#context;
+    coordinator.checkReady();
     const now = clock();
     const before = sequenceIdAt(now + EAGER_OVERLAP_MS);
     const reads = positions.map(async ([shard, { read, eagerAfter, handled }]) => {
@@ -137,12 +137,12 @@ export class LogConsumer {
     });
     const entries = (await Promise.all(reads)).flat();
     if (entries.length > 0) await handle(entries);
-    for (const { shard, stamp } of entries) this.#positions.get(shard)?.handled.add(stamp);
+    for (const { shard, sequenceId } of entries) this.#positions.get(shard)?.handled.add(sequenceId);
     for (const [, position] of positions) position.eagerAfter = sequenceIdAt(now - EAGER_OVERLAP_MS);
   }
 
   async #followLeases(): Promise<void> {
-    const held = this.#context.fleet.heldShards();
+    const held = this.#context.coordinator.heldShards();
     for (const shard of this.#positions.keys()) if (!held.includes(shard)) this.#positions.delete(shard);
     const gained = held.filter((shard) => !this.#positions.has(shard));
     if (gained.length === 0) return;

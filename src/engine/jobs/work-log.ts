@@ -12,10 +12,12 @@ import { shardOf } from "../coordination/coordinator.ts";
 import type { Commit } from "../ingest/commit.ts";
 import type { EncodedEvent } from "../ingest/encoded-event.ts";
 import { eventRow } from "../storage/event-rows.ts";
+import { Mark } from "../storage/marks.ts";
 import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { Trimmer } from "../storage/trimmer.ts";
+import type { WorkItem } from "../storage/work-table.ts";
+import { decodeItem, encodeItem } from "../storage/work-table.ts";
 import { latestShared, RememberedEntries } from "./latest-entries.ts";
-import { Mark, type Marks } from "./marks.ts";
 
 const CURSORS: Range = { table: "meta", partition: "cursors" };
 /** SequenceIds that share this many digits are a minute's worth, which a shared store drops as a whole. */
@@ -25,17 +27,11 @@ const COUNTED_ROWS = 32;
 const COMMITTED_WITHIN_MS = 60_000;
 const POST_ATTEMPTS = 3;
 
-/**
- * With a weight, a row added to the key's queue; `detail` is its stamp, unless that is the entry's. With none,
- * a request about the key; `detail` is the key that asks, or the delivery to retry.
- */
-export type WorkItem = [key: string, weight: number, marks: Marks, detail?: string];
-
-type Committed = Pick<Commit, "stamp" | "rows" | "touched" | "linking">;
+type Committed = Pick<Commit, "sequenceId" | "rows" | "items" | "linking">;
 
 export interface WorkEntry {
-  stamp: SequenceId;
-  touched: WorkItem[];
+  sequenceId: SequenceId;
+  items: WorkItem[];
   /** Set until the commit is known to be whole: the events to file again if it never is. */
   linking?: EncodedEvent[];
 }
@@ -70,7 +66,7 @@ export class WorkLog {
     const { store } = this.#context;
     if (!store.sharing) {
       await this.#writeInTime([...commit.rows, ...this.#entries(commit)], startedAt);
-      this.#remembered.add({ stamp: commit.stamp, touched: commit.touched });
+      this.#remembered.add({ sequenceId: commit.sequenceId, items: commit.items });
       return true;
     }
     for (const rows of [this.announcements(commit), commit.rows])
@@ -82,21 +78,23 @@ export class WorkLog {
   }
 
   /** To be written before the commit's rows, and replaced by its entries after them. */
-  announcements({ stamp, touched, linking }: Committed): Mutation[] {
-    const byShard = groupBy(linking, ({ anchorKey }) => shardOf(this.#context.fleet, anchorKey));
-    return this.#rows(stamp, touched, (share, shard) => ({
-      touched: share,
-      linking: (byShard.get(shard) ?? []).map(({ filing }) => filing),
+  announcements({ sequenceId, items, linking }: Committed): Mutation[] {
+    const byShard = groupBy(linking, ({ anchorKey }) => shardOf(this.#context.coordinator, anchorKey));
+    return this.#rows(sequenceId, items, (share, shard) => ({
+      touched: share.map(encodeItem),
+      linking: (byShard.get(shard) ?? []).map(({ encodedEvent }) => encodedEvent),
     }));
   }
 
   /** Adds requests, which like commits count only if they land in time. */
-  async post(touched: WorkItem[]): Promise<void> {
-    const { stamps, fleet } = this.#context;
-    if (touched.length === 0) return;
+  async post(items: WorkItem[]): Promise<void> {
+    const { sequenceIds, coordinator } = this.#context;
+    if (items.length === 0) return;
     for (let attempt = 1; attempt <= POST_ATTEMPTS; attempt++) {
-      fleet.checkReady();
-      if (await this.#writeInTime(this.#entries({ stamp: stamps.next(), touched }), performance.now()))
+      coordinator.checkReady();
+      if (
+        await this.#writeInTime(this.#entries({ sequenceId: sequenceIds.next(), items }), performance.now())
+      )
         return;
     }
     throw tooSlow();
@@ -113,27 +111,27 @@ export class WorkLog {
 
   /** False if the work on what was imported for these keys, by that time of arrival, is known to be done. */
   async mayHoldImport(keys: string[], arrival: number): Promise<boolean> {
-    const isImport = ([key, , marks]: WorkItem): boolean =>
+    const isImport = ({ key, marks }: WorkItem): boolean =>
       Boolean(marks & Mark.IMPORTED) && keys.includes(key);
     return (await this.#firstUnfinished()).some((rows) => {
       const cutAt = rows[COUNTED_ROWS - 1]?.key;
       if (cutAt && timeOfSequenceId(cutAt) < arrival + COMMITTED_WITHIN_MS) return true;
-      return rows.some((row) => decodeEntry(row).touched.some(isImport));
+      return rows.some((row) => decodeEntry(row).items.some(isImport));
     });
   }
 
   /** Newest first. */
   async latestEntries(after: SequenceId): Promise<WorkEntry[]> {
     const { store, clock } = this.#context;
-    const firstAfter = async (stamp: SequenceId): Promise<WorkEntry[]> =>
-      joined(await this.#firstRows(() => stamp)).map(decodeEntry);
+    const firstAfter = async (sequenceId: SequenceId): Promise<WorkEntry[]> =>
+      joined(await this.#firstRows(() => sequenceId)).map(decodeEntry);
     return store.sharing ? latestShared(firstAfter, after, clock()) : this.#remembered.after(after);
   }
 
   async cursors(): Promise<Cursors> {
     const rows = await scanAll(this.#context.store, CURSORS);
-    const stamps = new Map(rows.map(({ key, value }) => [key, value]));
-    return (follower, shard) => stamps.get(cursorKey(follower, shard)) ?? "";
+    const sequenceIds = new Map(rows.map(({ key, value }) => [key, value]));
+    return (follower, shard) => sequenceIds.get(cursorKey(follower, shard)) ?? "";
   }
 
   /** Records that all up to these stamps is done. */
@@ -150,7 +148,7 @@ export class WorkLog {
     if (!this.#hasMoved) return;
     this.#hasMoved = false;
     const cursors = await this.cursors();
-    for (const shard of this.#context.fleet.heldShards())
+    for (const shard of this.#context.coordinator.heldShards())
       await this.#trimmer.trim(workOf(shard), this.dropLine(this.#slowest(cursors, shard)));
   }
 
@@ -165,8 +163,8 @@ export class WorkLog {
   }
 
   #firstRows(afterIn: (shard: number) => SequenceId): Promise<Row[][]> {
-    const { store, fleet } = this.#context;
-    const scans = Array.from({ length: fleet.shardCount }, (_, shard) => ({
+    const { store, coordinator } = this.#context;
+    const scans = Array.from({ length: coordinator.shardCount }, (_, shard) => ({
       ...workOf(shard),
       after: afterIn(shard),
       limit: COUNTED_ROWS,
@@ -175,16 +173,16 @@ export class WorkLog {
   }
 
   async #writeInTime(rows: Mutation[], startedAt: number): Promise<boolean> {
-    const { store, stamps, fleet } = this.#context;
-    await store.write(store.sharing ? rows : [...rows, stamps.record()]);
+    const { store, sequenceIds, coordinator } = this.#context;
+    await store.write(store.sharing ? rows : [...rows, sequenceIds.record()]);
     this.writes++;
     // The monotonic clock stops while a machine is suspended; the wall clock then jumps.
-    fleet.checkReady();
-    return !store.sharing || performance.now() - startedAt <= fleet.settlingMs / 2;
+    coordinator.checkReady();
+    return !store.sharing || performance.now() - startedAt <= coordinator.settlingMs / 2;
   }
 
-  #entries({ stamp, touched }: Pick<WorkEntry, "stamp" | "touched">): Mutation[] {
-    return this.#rows(stamp, touched, (share) => share);
+  #entries({ sequenceId, items }: Pick<WorkEntry, "sequenceId" | "items">): Mutation[] {
+    return this.#rows(sequenceId, items, (share) => share.map(encodeItem));
   }
 
   #slowest(cursors: Cursors, shard: number): SequenceId {
@@ -192,12 +190,16 @@ export class WorkLog {
   }
 
   #rows(
-    stamp: SequenceId,
-    touched: WorkItem[],
+    sequenceId: SequenceId,
+    items: WorkItem[],
     content: (share: WorkItem[], shard: number) => unknown,
   ): Mutation[] {
-    return [...groupBy(touched, ([anchorKey]) => shardOf(this.#context.fleet, anchorKey))].map(
-      ([shard, share]) => ({ ...workOf(shard), key: stamp, value: JSON.stringify(content(share, shard)) }),
+    return [...groupBy(items, ({ key: anchorKey }) => shardOf(this.#context.coordinator, anchorKey))].map(
+      ([shard, share]) => ({
+        ...workOf(shard),
+        key: sequenceId,
+        value: JSON.stringify(content(share, shard)),
+      }),
     );
   }
 }
@@ -214,14 +216,15 @@ export function workOf(shard: number): Range {
 
 export function decodeEntry({ key, value }: Row): WorkEntry {
   const content = JSON.parse(value);
-  return { stamp: key, ...(Array.isArray(content) ? { touched: content } : content) };
+  const { touched, linking } = Array.isArray(content) ? { touched: content, linking: undefined } : content;
+  return { sequenceId: key, items: touched.map(decodeItem), linking };
 }
 
 /** The rows that it added to queues, but for those that a restore or a migration put there. */
 export function rowsAddedBy(entry: WorkEntry): { row: RowKey; weight: number }[] {
-  return entry.touched.flatMap(([anchorKey, weight, marks, stamp = entry.stamp]) =>
+  return entry.items.flatMap(({ key: anchorKey, weight, marks, detail: sequenceId = entry.sequenceId }) =>
     weight > 0 && !(marks & (Mark.RESTORED | Mark.UPGRADED))
-      ? [{ row: eventRow(anchorKey, stamp), weight }]
+      ? [{ row: eventRow(anchorKey, sequenceId), weight }]
       : [],
   );
 }

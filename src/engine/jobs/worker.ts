@@ -28,10 +28,10 @@ export class Worker {
   readonly #stopping = new AbortController();
   #running: Promise<void>[] = [];
 
-  constructor(fleet: Coordinator, log: WorkLog, jobs: Job[]) {
+  constructor(coordinator: Coordinator, log: WorkLog, jobs: Job[]) {
     this.#jobs = jobs;
     this.#log = log;
-    this.#idleMs = Math.max(fleet.settlingMs / LOOKS_PER_SETTLING, LONE_IDLE_MS);
+    this.#idleMs = Math.max(coordinator.settlingMs / LOOKS_PER_SETTLING, LONE_IDLE_MS);
   }
 
   /** On all servers. Jobs are asked first, since they hand work on through the log. */

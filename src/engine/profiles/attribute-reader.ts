@@ -69,11 +69,11 @@ export class AttributeReader {
       this.#heldWeight += size;
       const folds = this.#heldWeight > MAX_HELD_WEIGHT ? this.#allFolds() : this.#folds;
       for (const entry of entries) {
-        const { event, stamp } = entry;
+        const { event, sequenceId } = entry;
         if (isPast && event.time > now) continue;
         onEntry?.(rollup.anchorKey, entry);
         if (event.time < keptFrom) this.#hasExpired = true;
-        else if (stamp > countedThrough) this.#see(1, event.time, event.time);
+        else if (sequenceId > countedThrough) this.#see(1, event.time, event.time);
         if (folds) feed(folds, entry, parts);
         else this.#held.push(entry);
       }
@@ -162,10 +162,14 @@ export class AttributeReader {
 }
 
 /** `parts` are in the order of the folds, and say how much of the entry's queue each has had. */
-function feed(folds: Fold[], { event, order, stamp, nameBit }: Entry, parts: (Part | undefined)[]): void {
+function feed(
+  folds: Fold[],
+  { event, order, sequenceId, nameBit }: Entry,
+  parts: (Part | undefined)[],
+): void {
   for (let index = 0; index < folds.length; index++) {
     const fold = folds[index] as Fold;
-    if (!(fold.measure.names & nameBit) || stamp <= (parts[index]?.through ?? "")) continue;
+    if (!(fold.measure.names & nameBit) || sequenceId <= (parts[index]?.through ?? "")) continue;
     const match = fold.measure.match(event, order);
     if (match) fold.addMatch(match);
   }

@@ -44,8 +44,8 @@ export async function explain(
   ref: string,
   at?: number,
 ): Promise<Explanation | undefined> {
-  const { store, config, keyOf, fleet } = context;
-  fleet.checkReady();
+  const { store, config, keyOf, coordinator } = context;
+  coordinator.checkReady();
   const person = await new IdentityResolver(context).find(ref);
   const observation = person && (await profiles.observe(person, { at }));
   if (!person || !observation) return undefined;

@@ -32,7 +32,7 @@ export async function latestEvents(
   log: WorkLog,
   { limit, after, containing }: LatestRequest,
 ): Promise<{ events: LatestEvent[]; cursor: SequenceId; isSample: boolean }> {
-  context.fleet.checkReady();
+  context.coordinator.checkReady();
   const store = throttledStore(context.store);
   const entries = await log.latestEntries(after);
   const rows = entries.flatMap((entry) => rowsAddedBy(entry).reverse()).map(({ row }) => row);
@@ -55,5 +55,5 @@ export async function latestEvents(
     examined += group.length;
   }
   const isSample = after !== "" && (examined < rows.length || events.length > limit);
-  return { events: events.slice(0, limit), cursor: entries[0]?.stamp ?? after, isSample };
+  return { events: events.slice(0, limit), cursor: entries[0]?.sequenceId ?? after, isSample };
 }

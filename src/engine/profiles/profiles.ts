@@ -1,7 +1,7 @@
 import { mapAtMost } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
 import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
-import { Mark } from "../jobs/marks.ts";
+import { Mark } from "../storage/marks.ts";
 import type { Page } from "../storage/page.ts";
 import { AttributeReader, type OnEntry } from "./attribute-reader.ts";
 import { type Profile, ProfileSnapshot } from "./profile-snapshot.ts";
@@ -32,12 +32,12 @@ interface Reader<Result> {
 export class Profiles {
   readonly #context: Context;
   readonly #people: IdentityResolver;
-  readonly #nudges: RollupRequests;
+  readonly #rollupRequests: RollupRequests;
 
-  constructor(context: Context, nudges: RollupRequests) {
+  constructor(context: Context, rollupRequests: RollupRequests) {
     this.#context = context;
     this.#people = new IdentityResolver(context);
-    this.#nudges = nudges;
+    this.#rollupRequests = rollupRequests;
   }
 
   /** `ref` is `type:value`, or an identifier's key. */
@@ -93,8 +93,8 @@ export class Profiles {
   }
 
   async #find(ref: string): Promise<{ person: NamedPerson | undefined; early: EarlyHeads }> {
-    const { store, fleet } = this.#context;
-    fleet.checkReady();
+    const { store, coordinator } = this.#context;
+    coordinator.checkReady();
     const early: EarlyHeads = new Map();
     const fetchEarly = (key: string): void => {
       if (early.size < PARALLEL_ANCHORS)
@@ -122,13 +122,14 @@ export class Profiles {
               ? Rollup.empty(store, anchorKey)
               : ((early && (await early.get(anchorKey))) ?? (await Rollup.load(store, anchorKey)));
           const tailSize = await reader.addAnchor(rollup);
-          if (tailSize >= rollup.longTail(tuning.longTailEvents)) this.#nudges.nudge(anchorKey, Mark.LONG);
+          if (tailSize >= rollup.longTail(tuning.longTailEvents))
+            this.#rollupRequests.request(anchorKey, Mark.LONG);
         });
         return await reader.result();
       } catch (error) {
         if (!(error instanceof StaleRollup)) throw error;
         // Had the row been replaced, the head read since then would not need it.
-        if (missed.has(error.row.key)) this.#nudges.nudge(error.row.partition, Mark.BROKEN);
+        if (missed.has(error.row.key)) this.#rollupRequests.request(error.row.partition, Mark.BROKEN);
         missed.add(error.row.key);
         early?.clear();
       }

@@ -29,8 +29,8 @@ export interface TimelineRequest extends PageRequest {
 
 interface Candidate {
   order: SortKey;
-  queue: EventLog;
-  place: EventOffset;
+  log: EventLog;
+  offset: EventOffset;
 }
 
 /** One page of a profile's events, by default newest first, gathered one anchor at a time. */
@@ -57,16 +57,16 @@ export class TimelineReader {
 
   /** Resolves to the length of the anchor's tail. */
   async addAnchor(rollup: Rollup): Promise<number> {
-    const { queue } = rollup;
+    const { log } = rollup;
     const rolled = await (this.#request.isOldestFirst
       ? rollup.timeline().firstAfter(this.#after, this.#maxExamined + 1)
       : rollup.timeline().lastBefore(this.#before, this.#maxExamined + 1));
-    this.#offer(rolled.map(([order, place]) => ({ order, queue, place })));
+    this.#offer(rolled.map(([order, offset]) => ({ order, log, offset })));
     let tailSize = 0;
     for await (const { entries, size } of rollup.tail([])) {
       tailSize += size;
       this.#hasEvents ||= entries.some(({ order }) => order >= this.#firstKept);
-      this.#offer(entries.map(({ order, place }) => ({ order, queue, place })));
+      this.#offer(entries.map(({ order, offset }) => ({ order, log, offset })));
     }
     this.#hasEvents ||= rollup.head.timeline.some(([, last]) => last >= this.#firstKept);
     return tailSize;
@@ -112,9 +112,9 @@ export function shown({ importedAt, askedBy, ...event }: Event): ShownEvent {
 
 /** Undefined for one that has just been purged. */
 async function eventsOf(candidates: Candidate[]): Promise<(Event | undefined)[]> {
-  const reads = [...groupBy(candidates, ({ queue }) => queue)].map(
-    async ([queue, share]) => [queue, await queue.entriesAt(share.map(({ place }) => place))] as const,
+  const reads = [...groupBy(candidates, ({ log }) => log)].map(
+    async ([log, share]) => [log, await log.entriesAt(share.map(({ offset }) => offset))] as const,
   );
   const entries = new Map(await Promise.all(reads));
-  return candidates.map(({ queue, place }) => entries.get(queue)?.get(place)?.event);
+  return candidates.map(({ log, offset }) => entries.get(log)?.get(offset)?.event);
 }

@@ -11,14 +11,16 @@ import { IdentityResolver, type NamedPerson } from "../identity/identity-resolve
 import { relink } from "../identity/relink.ts";
 import type { EventWriter } from "../ingest/event-writer.ts";
 import type { RejectedLog } from "../ingest/rejected.ts";
-import { Mark } from "../jobs/marks.ts";
-import { tooSlow, type WorkItem, type WorkLog } from "../jobs/work-log.ts";
+import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
 import type { Profile } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
 import { discardRollup } from "../profiles/rollups/advance-rollup.ts";
 import { ERASURES, type Erasure } from "../storage/erasures.ts";
 import { type LinkRow, nameRowKey } from "../storage/links.ts";
+import { Mark } from "../storage/marks.ts";
 import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
+import type { WorkItem } from "../storage/work-table.ts";
+import { workRequest } from "../storage/work-table.ts";
 import { forgetFirings, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 import { pastLimits, strongerNeighbours, usedByOthers } from "./scope.ts";
 import { forgetPayloads } from "./verdict-payloads.ts";
@@ -60,8 +62,8 @@ export class Eraser {
   /** Resolves to the profile's id, or to undefined if there is no such profile. Throws `AmbiguousErasure`. */
   async erase(profiles: Profiles, ref: string): Promise<string | undefined> {
     const { context, log, eventWriter } = this.#parts;
-    const { store, keyOf, clock, fleet, erased } = context;
-    fleet.checkReady();
+    const { store, keyOf, clock, coordinator, erased } = context;
+    coordinator.checkReady();
     const person = await new IdentityResolver(context).find(ref);
     if (!person) return undefined;
     const common = await usedByOthers(context, person);
@@ -77,7 +79,7 @@ export class Eraser {
     for (const keys of groupsOf(beyond, KEYS_PER_ROW))
       erasures.push(await this.#record({ ...record, own: [], shared: keys }, []));
     erasures.push(await this.#record({ ...record, own, shared }, [auditRow(context, "erase", [person.id])]));
-    await Promise.all([fleet.untilAllHaveLooked(), eventWriter.flush()]);
+    await Promise.all([coordinator.untilErasuresAreKnown(), eventWriter.flush()]);
     for (const erasure of erasures) {
       const requests = await this.purge(erasure, { isLast: false });
       await Promise.all([log.post(requests), store.write([rowOf({ ...erasure, deletedAt: clock() })])]);
@@ -100,8 +102,8 @@ export class Eraser {
 
     // Events go before links, or whoever shared a device would be seen to gain them.
     await mapAtMost(keys, PARALLEL_KEYS, async (key) => {
-      await purgeEvents(context, key, ({ event, stamp }) =>
-        event.time < at || stamp < madeIn ? "gone" : "kept",
+      await purgeEvents(context, key, ({ event, sequenceId }) =>
+        event.time < at || sequenceId < madeIn ? "gone" : "kept",
       );
       await discardRollup(store, key, { leavesBlank: !isLast });
       await forgetFirings(context, key, before);
@@ -110,7 +112,7 @@ export class Eraser {
 
     const touched = new Set(keys);
     const warn = async (others: string[]): Promise<void> => {
-      await log.post(others.filter((key) => !touched.has(key)).map((key) => [key, 0, Mark.LOOK]));
+      await log.post(others.filter((key) => !touched.has(key)).map((key) => workRequest(key, Mark.LOOK)));
       for (const key of others) touched.add(key);
     };
     const isOld = (link: LinkRow): boolean => link.madeIn < madeIn || timeOfSequenceId(link.madeIn) < at;
@@ -127,7 +129,7 @@ export class Eraser {
     await mapAtMost([...touched], PARALLEL_KEYS, (key) => purgeName(context, key));
     // The purge may have crossed with a new event, and taken its links.
     await mapAtMost(keys, PARALLEL_KEYS, (key) => relink(context, key));
-    return keys.map((key) => [key, 0, Mark.LOOK | Mark.ERASED | (key === id ? Mark.CLAIMS : 0)]);
+    return keys.map((key) => workRequest(key, Mark.LOOK | Mark.ERASED | (key === id ? Mark.CLAIMS : 0)));
   }
 
   /** Resolves to false if there is nobody, and throws if `ref` could mean several people. */
@@ -159,20 +161,21 @@ export class Eraser {
 
   /** It is after the person's last event, which another server's clock may have dated a little later than now. */
   async #timeOfErasure(profiles: Profiles, person: NamedPerson): Promise<number> {
-    const { clock, clockHistory, fleet } = this.#parts.context;
+    const { clock, clockHistory, coordinator } = this.#parts.context;
     const lastSeen = Date.parse((await profiles.observe(person, {}))?.profile.lastSeen ?? "") || 0;
-    fleet.checkReady();
+    coordinator.checkReady();
     const now = clock();
     const isPlausible =
-      lastSeen <= Math.max(now, clockHistory.surelyPassed) + Math.max(MAX_CLOCK_WAIT_MS, fleet.settlingMs);
+      lastSeen <=
+      Math.max(now, clockHistory.surelyPassed) + Math.max(MAX_CLOCK_WAIT_MS, coordinator.settlingMs);
     return Math.max(now, isPlausible ? lastSeen : 0) + 1;
   }
 
   async #record(draft: Erasure, otherRows: Mutation[]): Promise<Recorded> {
     const { context, log } = this.#parts;
-    const erasure = { ...draft, madeIn: context.stamps.next() };
+    const erasure = { ...draft, madeIn: context.sequenceIds.next() };
     const rows = [...otherRows, rowOf(erasure)];
-    if (!(await log.commit({ stamp: erasure.madeIn, rows, touched: [], linking: [] }))) throw tooSlow();
+    if (!(await log.commit({ sequenceId: erasure.madeIn, rows, items: [], linking: [] }))) throw tooSlow();
     context.erased.add(erasure);
     return erasure;
   }

@@ -40,9 +40,9 @@ export class ErasureJob implements Job {
   }
 
   async step(): Promise<boolean> {
-    const { store, fleet, erased } = this.#context;
-    if (erased.isEmpty || !fleet.heldShards().includes(0)) return false;
-    fleet.checkReady();
+    const { store, coordinator, erased } = this.#context;
+    if (erased.isEmpty || !coordinator.heldShards().includes(0)) return false;
+    coordinator.checkReady();
     const scrubber = this.#scrubber;
     if (scrubber?.isRunning) return this.#scrub(scrubber);
 
@@ -56,8 +56,9 @@ export class ErasureJob implements Job {
   }
 
   #isDue({ key, value }: Row): boolean {
-    const { store, fleet, clock } = this.#context;
-    if (store.sharing) return key < sequenceIdAt(clock() - Math.max(2 * fleet.settlingMs, MIN_DELAY_MS));
+    const { store, coordinator, clock } = this.#context;
+    if (store.sharing)
+      return key < sequenceIdAt(clock() - Math.max(2 * coordinator.settlingMs, MIN_DELAY_MS));
     // A single server's stamps stay ahead of a clock that has gone back, so they say nothing of an erasure's age.
     return Math.abs(clock() - (JSON.parse(value) as Erasure).at) > MIN_DELAY_MS;
   }
@@ -66,12 +67,12 @@ export class ErasureJob implements Job {
   async #purgeAgain(rows: Row[]): Promise<boolean> {
     const { store, erased } = this.#context;
     const erasures = rows
-      .map(({ key, value }) => ({ stamp: key, ...(JSON.parse(value) as Erasure) }))
+      .map(({ key, value }) => ({ sequenceId: key, ...(JSON.parse(value) as Erasure) }))
       .filter(({ isPurged }) => !isPurged);
-    for (const erasure of erasures.filter(({ stamp }) => !this.#purged.has(stamp))) {
+    for (const erasure of erasures.filter(({ sequenceId }) => !this.#purged.has(sequenceId))) {
       erased.add(erasure);
       await this.#log.post(await this.#eraser.purge(erasure, { isLast: true }));
-      this.#purged.add(erasure.stamp);
+      this.#purged.add(erasure.sequenceId);
     }
     const keys = erasures.flatMap(({ own, shared }) => [...own, ...shared]);
     const announced = await store.get(keys.map(announcedRow));

@@ -78,9 +78,9 @@ export async function removeExpired(
   const { store, clock } = context;
   let latest: SequenceId = "";
   for (const key of person.keys) {
-    await purgeEvents(context, key, ({ event, stamp }) => {
+    await purgeEvents(context, key, ({ event, sequenceId }) => {
       if (event.time >= keptFrom) return "kept";
-      latest = laterText(latest, stamp);
+      latest = laterText(latest, sequenceId);
       return "gone";
     });
   }

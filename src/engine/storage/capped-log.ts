@@ -64,9 +64,9 @@ export class CappedLog<Item> {
 
   /** Visits the rows from a stamp on. Resolves to the stamp from which a later call must go on, so as to miss none. */
   async visitSince(since: SequenceId, visit: (row: Row) => void): Promise<SequenceId> {
-    const { store, stamps, clock, fleet } = this.#context;
+    const { store, sequenceIds, clock, coordinator } = this.#context;
     // Other servers' rows land late, and their clocks differ a little.
-    const next = store.sharing ? sequenceIdAt(clock() - 2 * fleet.settlingMs) : stamps.next();
+    const next = store.sharing ? sequenceIdAt(clock() - 2 * coordinator.settlingMs) : sequenceIds.next();
     // This waits for a commit of our own that has an earlier stamp.
     await this.#commits.submit([]).catch(() => {});
     const range = { ...this.#range, before: since ? newestFirst(since) : undefined };
@@ -95,10 +95,10 @@ export class CappedLog<Item> {
 
   async #commit(values: string[]): Promise<void> {
     if (values.length === 0) return;
-    const { store, stamps, fleet } = this.#context;
-    fleet.checkReady();
+    const { store, sequenceIds, coordinator } = this.#context;
+    coordinator.checkReady();
     this.#knownKeys ??= await this.#storedKeys();
-    const rows = values.map((value) => ({ ...this.#range, key: newestFirst(stamps.next()), value }));
+    const rows = values.map((value) => ({ ...this.#range, key: newestFirst(sequenceIds.next()), value }));
     await store.write(rows);
     for (const { key } of rows) this.#knownKeys.push(key);
     if (this.#knownKeys.length < this.#kept + TRIMMED_TOGETHER) return;

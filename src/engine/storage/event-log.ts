@@ -4,7 +4,7 @@ import { shortHash } from "../../core/measure.ts";
 import { type NameBits, nameBit } from "../../core/name-bits.ts";
 import { type SortKey, sortKeyOf } from "../../core/sort-key.ts";
 import type { Row, Store } from "../../core/store.ts";
-import { decodeRow, eventRow, QUEUE_PAGE_ROWS, type StoredEvent, weightOf } from "./event-rows.ts";
+import { decodeRow, EVENT_PAGE_ROWS, eventRow, type StoredEvent, weightOf } from "./event-rows.ts";
 import type { SequenceId } from "./sequence-ids.ts";
 
 /** About a millisecond of work. Other requests run between slices. */
@@ -19,22 +19,22 @@ export type EventOffset = string;
 export class Entry {
   readonly event: Event;
   readonly order: SortKey;
-  readonly stamp: SequenceId;
+  readonly sequenceId: SequenceId;
   /** In its row. */
   readonly index: number;
   readonly nameBit: NameBits;
   #fingerprint: string | undefined;
 
-  constructor({ event, position, index }: StoredEvent, stamp: SequenceId, anchorKey: string) {
+  constructor({ event, position, index }: StoredEvent, sequenceId: SequenceId, anchorKey: string) {
     this.event = event;
     this.order = sortKeyOf(event.time, position, event.id, tagOf(event.event) + anchorKey.slice(0, 8));
-    this.stamp = stamp;
+    this.sequenceId = sequenceId;
     this.index = index;
     this.nameBit = nameBit(event.event);
   }
 
-  get place(): EventOffset {
-    return `${this.stamp}.${this.index}`;
+  get offset(): EventOffset {
+    return `${this.sequenceId}.${this.index}`;
   }
 
   /** The same for every copy of an event. */
@@ -57,12 +57,12 @@ export function fingerprintOf({ id, event }: Pick<Event, "id" | "event">): strin
 }
 
 /** What a fingerprint is the hash of. An id holds no tab. */
-export function copyNameOf({ id, event }: Pick<Event, "id" | "event">): string {
+export function duplicateKeyOf({ id, event }: Pick<Event, "id" | "event">): string {
   return `${id}\t${event}`;
 }
 
-export function stampOf(place: EventOffset): SequenceId {
-  return place.slice(0, place.indexOf("."));
+export function sequenceIdOf(offset: EventOffset): SequenceId {
+  return offset.slice(0, offset.indexOf("."));
 }
 
 /** One anchor's events, in the order in which they arrived, with their repeats. */
@@ -80,9 +80,9 @@ export class EventLog {
     // Most tails are one page, for which the generator of `eventPages` would cost as much as the scan.
     for (let from: SequenceId | undefined = after; from !== undefined; ) {
       const [rows = []]: Row[][] = await this.#store.scan([
-        { table: "events", partition: this.#anchorKey, after: from, before, limit: QUEUE_PAGE_ROWS },
+        { table: "events", partition: this.#anchorKey, after: from, before, limit: EVENT_PAGE_ROWS },
       ]);
-      from = rows[QUEUE_PAGE_ROWS - 1]?.key;
+      from = rows[EVENT_PAGE_ROWS - 1]?.key;
       for (const row of rows) {
         if (slice.size >= SLICE_WEIGHT) {
           yield slice;
@@ -99,15 +99,19 @@ export class EventLog {
   }
 
   /** By place. It holds the other entries of the same rows too. */
-  async entriesAt(places: EventOffset[]): Promise<Map<EventOffset, Entry>> {
-    const stamps = [...new Set(places.map(stampOf))];
-    const values = await this.#store.get(stamps.map((stamp) => eventRow(this.#anchorKey, stamp)));
-    const entries = stamps.flatMap((key, index) => this.entriesIn({ key, value: values[index] ?? "[]" }));
-    return new Map(entries.map((entry) => [entry.place, entry]));
+  async entriesAt(offsets: EventOffset[]): Promise<Map<EventOffset, Entry>> {
+    const sequenceIds = [...new Set(offsets.map(sequenceIdOf))];
+    const values = await this.#store.get(
+      sequenceIds.map((sequenceId) => eventRow(this.#anchorKey, sequenceId)),
+    );
+    const entries = sequenceIds.flatMap((key, index) =>
+      this.entriesIn({ key, value: values[index] ?? "[]" }),
+    );
+    return new Map(entries.map((entry) => [entry.offset, entry]));
   }
 
-  entriesIn({ key: stamp, value }: Row): Entry[] {
-    return decodeRow(value).map((stored) => new Entry(stored, stamp, this.#anchorKey));
+  entriesIn({ key: sequenceId, value }: Row): Entry[] {
+    return decodeRow(value).map((stored) => new Entry(stored, sequenceId, this.#anchorKey));
   }
 }
 

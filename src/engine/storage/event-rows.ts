@@ -4,11 +4,11 @@ import { decodeEvent, type Encoded, EventEncoder, type Fields, inWhole } from ".
 import type { SequenceId } from "./sequence-ids.ts";
 
 /** An anchor's queue is its partition of `events`. A row is a JSON list of the events of one commit. */
-export function eventRow(anchorKey: string, stamp: SequenceId): RowKey {
-  return { table: "events", partition: anchorKey, key: stamp };
+export function eventRow(anchorKey: string, sequenceId: SequenceId): RowKey {
+  return { table: "events", partition: anchorKey, key: sequenceId };
 }
 
-export const QUEUE_PAGE_ROWS = 96;
+export const EVENT_PAGE_ROWS = 96;
 
 /** The rows of a queue between two stamps, a page at a time. */
 export function eventPages(
@@ -17,7 +17,7 @@ export function eventPages(
   after: SequenceId,
   before?: SequenceId,
 ): AsyncGenerator<Row[]> {
-  return scanPages(store, { table: "events", partition: anchorKey, after, before }, QUEUE_PAGE_ROWS);
+  return scanPages(store, { table: "events", partition: anchorKey, after, before }, EVENT_PAGE_ROWS);
 }
 
 const CHARACTERS_PER_WEIGHT = 4096;

@@ -6,22 +6,22 @@ export type SequenceId = string;
 
 export type Clock = () => number;
 
-const STAMP_DIGITS = 11;
+const TIME_DIGITS = 11;
 const WRITER_DIGITS = 8;
 const LATEST_ROW: RowKey = { table: "meta", partition: "installation", key: "stamp" };
 
 /** Sorts before every stamp made at `time`, and after every earlier one. */
 export function sequenceIdAt(time: number): SequenceId {
-  return sortableNumber(Math.max(Math.floor(time), 0) * 1000, STAMP_DIGITS);
+  return sortableNumber(Math.max(Math.floor(time), 0) * 1000, TIME_DIGITS);
 }
 
-export function timeOfSequenceId(stamp: SequenceId): number {
-  return Math.floor(Number.parseInt(stamp.slice(0, STAMP_DIGITS), 36) / 1000);
+export function timeOfSequenceId(sequenceId: SequenceId): number {
+  return Math.floor(Number.parseInt(sequenceId.slice(0, TIME_DIGITS), 36) / 1000);
 }
 
 /** A key that sorts the other way. */
-export function newestFirst(stamp: SequenceId): string {
-  return stamp.replace(/./g, (digit) => (35 - Number.parseInt(digit, 36)).toString(36));
+export function newestFirst(sequenceId: SequenceId): string {
+  return sequenceId.replace(/./g, (digit) => (35 - Number.parseInt(digit, 36)).toString(36));
 }
 
 /** Microseconds that never go back, whatever the clock does: a rollup ignores rows behind its watermark. */
@@ -53,7 +53,7 @@ export class SequenceIds {
 
   next(): SequenceId {
     this.#latest = Math.max(this.#latest + 1, this.#clock() * 1000);
-    return sortableNumber(this.#latest, STAMP_DIGITS) + this.writer;
+    return sortableNumber(this.#latest, TIME_DIGITS) + this.writer;
   }
 
   /** A lone server writes this with the rows that carry the stamps. */

@@ -48,13 +48,13 @@ export class Collector {
     const elsewhere = reading.bulk && this.#threads.sort(config, { bulk: reading.bulk, body, receivedAt });
     const sorted = elsewhere && (await elsewhere);
     if (sorted) {
-      const overhead = (sorted.filings.length + sorted.rejections.length) * EVENT_OVERHEAD_BYTES;
-      hold(sorted.filings.reduce((bytes, { encoded }) => bytes + encoded.length, overhead));
+      const overhead = (sorted.encodedEvents.length + sorted.rejections.length) * EVENT_OVERHEAD_BYTES;
+      hold(sorted.encodedEvents.reduce((bytes, { encoded }) => bytes + encoded.length, overhead));
       return sorted;
     }
     const text = reading.query ?? textOf(body);
     try {
-      return ingest.sort(reading.arrivals(text, receivedAt), receivedAt, askedBy, hold);
+      return ingest.prepare(reading.arrivals(text, receivedAt), receivedAt, askedBy, hold);
     } catch (error) {
       if (!(error instanceof BadRequest) || !reading.isTrusted()) throw error;
       hold(text.length);

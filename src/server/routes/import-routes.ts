@@ -71,7 +71,7 @@ async function* sortedPieces(
     sorting.catch(() => {});
     if (ready) yield ready;
     ready = await sorting;
-    events += ready.filings.length + ready.rejections.length + ready.excluded;
+    events += ready.encodedEvents.length + ready.rejections.length + ready.excluded;
     checkBatchSize(events, 0);
     for (const rejection of ready.rejections) rejection.index += firstRow;
   }

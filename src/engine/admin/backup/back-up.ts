@@ -15,8 +15,8 @@ import { undeliveredRows } from "./undelivered.ts";
  * `signal` says that nobody is reading any more.
  */
 export async function* backUp(context: Context, log: WorkLog, signal: AbortSignal): AsyncGenerator<string> {
-  const { store, clock, fleet, config } = context;
-  fleet.checkReady();
+  const { store, clock, coordinator, config } = context;
+  coordinator.checkReady();
   const purgedThrough = (await getOne(store, PURGED_ROW)) ?? "";
   yield lineOf({
     backstitchBackup: BACKUP_FORMAT,

@@ -1,8 +1,9 @@
 import { StoreUnavailable } from "../../../core/store.ts";
 import { pause } from "../../../util/sleep.ts";
 import type { Context } from "../../context.ts";
-import { Mark } from "../../jobs/marks.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
+import { Mark } from "../../storage/marks.ts";
+import { workRequest } from "../../storage/work-table.ts";
 
 const POLL_MS = 50;
 const POLLS_PER_SETTLING = 20;
@@ -16,21 +17,21 @@ const PATIENCE_MS = 30_000;
  * Resolves to false if the background has stopped, as it does with no worker or on a full disk.
  */
 export async function catchUp(
-  { fleet, stamps }: Context,
+  { coordinator, sequenceIds }: Context,
   log: WorkLog,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const shards = Array.from({ length: fleet.shardCount }, (_, shard) => shard);
-  const start = stamps.next();
+  const shards = Array.from({ length: coordinator.shardCount }, (_, shard) => shard);
+  const start = sequenceIds.next();
   try {
     // Each request changes nothing, but the shard's cursor passes it only once the shard has recorded another step.
-    await log.post(shards.map((shard) => [unusedKeyIn(shard), 0, Mark.TIMER]));
+    await log.post(shards.map((shard) => workRequest(unusedKeyIn(shard), Mark.TIMER)));
   } catch (error) {
     if (error instanceof StoreUnavailable) return false;
     throw error;
   }
-  const pollMs = Math.max(POLL_MS, fleet.settlingMs / POLLS_PER_SETTLING);
-  for (let known = "", idleMs = 0; idleMs < PATIENCE_MS + fleet.settlingMs && !signal.aborted; ) {
+  const pollMs = Math.max(POLL_MS, coordinator.settlingMs / POLLS_PER_SETTLING);
+  for (let known = "", idleMs = 0; idleMs < PATIENCE_MS + coordinator.settlingMs && !signal.aborted; ) {
     const cursors = await log.cursors();
     const behind = shards.map((shard) => cursors("members", shard)).filter((cursor) => cursor <= start);
     if (behind.length === 0) return true;

@@ -9,12 +9,12 @@ import { Conflict } from "../../identity/corrections.ts";
 import { type EncodedEvent, encoderForRun } from "../../ingest/encoded-event.ts";
 import type { EventWriter } from "../../ingest/event-writer.ts";
 import { identify } from "../../ingest/normalize-event.ts";
-import { Mark } from "../../jobs/marks.ts";
 import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import { ERASURES, type Erasure } from "../../storage/erasures.ts";
 import { decodeRow, type StoredEvent } from "../../storage/event-rows.ts";
 import { isLink, NAME_KEY, nameRowKey, readLinkRow } from "../../storage/links.ts";
+import { Mark } from "../../storage/marks.ts";
 import type { SequenceId } from "../../storage/sequence-ids.ts";
 import { hasEvents, readFiled } from "../installation.ts";
 import { rightAnchorsOfMisplaced } from "../refile.ts";
@@ -82,24 +82,24 @@ export class Restorer {
 
   async add(id: string, rows: BackedUpRow[]): Promise<Restored> {
     const { context, eventWriter } = this.#parts;
-    const { store, stamps, erased, keyOf } = context;
+    const { store, sequenceIds, erased, keyOf } = context;
     const { format = 2, isRefiling } = await this.#restoring(id);
     const byTable = groupBy(rows, ([table]) => table);
     const rowsOf = (table: BackedUpRow[0]): (RowKey & { value: string })[] =>
       (byTable.get(table) ?? []).map(([, partition, key, value]) => ({ table, partition, key, value }));
 
     const events = rowsOf("events").flatMap(({ value }) => decodeRow(value));
-    const filings = events.flatMap((event) => this.#filingOf(event, isRefiling) ?? []);
-    await eventWriter.file(filings);
+    const encodedEvents = events.flatMap((event) => this.#encodeEvent(event, isRefiling) ?? []);
+    await eventWriter.write(encodedEvents);
     const links = isRefiling ? await this.#correctionsAmong(rowsOf("links")) : rowsOf("links");
     const moves = (format === 2 && !isRefiling ? rowsOf("events") : []).flatMap((row) =>
       rightAnchorsOfMisplaced(context, row).map((anchor) => moveRow(row.partition, keyOf(anchor))),
     );
     // The old store's stamps may be ahead of the clock, and an erasure compares them with this store's.
-    const now = stamps.next();
+    const now = sequenceIds.next();
     const erasures = rowsOf("erasures").map(({ value }): Mutation => {
       const { madeIn, ...erasure }: Erasure = JSON.parse(value);
-      return { ...ERASURES, key: stamps.next(), value: JSON.stringify(erasure) };
+      return { ...ERASURES, key: sequenceIds.next(), value: JSON.stringify(erasure) };
     });
     await store.write([
       ...links.map((row) => stampedBy(row, now)),
@@ -107,7 +107,7 @@ export class Restorer {
       ...rowsOf("deliveries"),
       ...rowsOf("audit"),
       ...erasures,
-      ...(store.sharing ? [] : [stamps.record()]),
+      ...(store.sharing ? [] : [sequenceIds.record()]),
     ]);
     for (const { value = "" } of erasures) erased.add(JSON.parse(value));
     // This cannot wait for the end, since the background is about to scrub what those erasures have deleted.
@@ -117,7 +117,7 @@ export class Restorer {
       else if (row.key === "fired" || isMention(row)) await store.write([row]);
       else await store.compareAndSet(row, undefined, row.value);
     });
-    return { events: filings.length, skipped: events.length - filings.length };
+    return { events: encodedEvents.length, skipped: events.length - encodedEvents.length };
   }
 
   /** Only now are profiles whole, and so worth a look; and all erasures known, so that webhooks may be sent. */
@@ -145,7 +145,7 @@ export class Restorer {
     throw new Conflict("No restore of that backup has begun.");
   }
 
-  #filingOf({ event, position }: StoredEvent, isRefiling: boolean): EncodedEvent | undefined {
+  #encodeEvent({ event, position }: StoredEvent, isRefiling: boolean): EncodedEvent | undefined {
     const { config, clock } = this.#parts.context;
     let identifiers: Identifier[] = [];
     try {
@@ -155,12 +155,12 @@ export class Restorer {
     }
     if (identifiers.length === 0) return undefined;
     // Its stamp is new, so it is an import to whatever goes by stamps.
-    const filing = this.#inTurn(
+    const encodedEvent = this.#inTurn(
       { ...event, importedAt: clock() },
       isRefiling ? identifiers : identifiers.slice(0, 1),
       position,
     );
-    return { ...filing, marks: Mark.RESTORED };
+    return { ...encodedEvent, marks: Mark.RESTORED };
   }
 
   /** Events make their links again. A correction stays if both ends have events: half of one could never be erased. */

@@ -20,13 +20,13 @@ export async function rowsInOrder(store: Store, anchorKey: string, rows: Row[]):
   const copies: Entry[] = [];
   for (const row of rows) {
     if (shouldYield()) await yieldToOthers();
-    copies.push(...empty.queue.entriesIn(row));
+    copies.push(...empty.log.entriesIn(row));
   }
   // Only on a shared store can a row land late, and then the rollup says which copy counts.
   const rollup = store.sharing ? await Rollup.load(store, anchorKey) : empty;
-  const entries = await new DuplicateFilter(store, rollup).withoutRepeats(copies).catch((error) => {
+  const entries = await new DuplicateFilter(store, rollup).withoutDuplicates(copies).catch((error) => {
     if (!(error instanceof StaleRollup)) throw error;
-    return new DuplicateFilter(store, empty).withoutRepeats(copies);
+    return new DuplicateFilter(store, empty).withoutDuplicates(copies);
   });
   return entries.sort((a, b) => compareText(a.order, b.order)).map(({ event }) => event);
 }
@@ -39,8 +39,8 @@ export async function* longQueueInOrder(store: Store, anchorKey: string): AsyncG
       attempt > ATTEMPTS_WITH_ROLLUPS ? Rollup.empty(store, anchorKey) : await Rollup.load(store, anchorKey);
     try {
       for await (const page of placesAfter(rollup, after)) {
-        const entries = await rollup.queue.entriesAt(page.map(([, place]) => place));
-        yield page.flatMap(([, place]) => entries.get(place)?.event ?? []);
+        const entries = await rollup.log.entriesAt(page.map(([, offset]) => offset));
+        yield page.flatMap(([, offset]) => entries.get(offset)?.event ?? []);
         [after] = page.at(-1) as Item<EventOffset>;
         attempt = 0;
       }
@@ -55,7 +55,7 @@ async function* placesAfter(rollup: Rollup, start: SortKey): AsyncGenerator<Item
   /** Last first. */
   const tail: Item<EventOffset>[] = [];
   for await (const { entries } of rollup.tail([]))
-    for (const { order, place } of entries) if (order > start) tail.push([order, place]);
+    for (const { order, offset } of entries) if (order > start) tail.push([order, offset]);
   tail.sort(byKey).reverse();
 
   for (let after = start; ; ) {

@@ -23,7 +23,7 @@ interface WalkedQueue {
 /** Every event that counts, some at a time. An anchor's come together, in the order that its profile has them. */
 export async function* allEvents(direct: Context): AsyncGenerator<StitchedEvent[]> {
   const context = paced(direct);
-  const { store, config, clock, fleet } = context;
+  const { store, config, clock, coordinator } = context;
   const keptFrom = config.retention.keptFrom(clock());
   const owners = new Owners(context);
   const stitch = (events: Event[], profileId: string): StitchedEvent[] =>
@@ -31,7 +31,7 @@ export async function* allEvents(direct: Context): AsyncGenerator<StitchedEvent[
 
   for await (const queues of walkQueues(store)) {
     for (const group of groupsWeighing(queues, SHORT_QUEUE_CHARACTERS, ({ characters }) => characters)) {
-      fleet.checkReady();
+      coordinator.checkReady();
       const found = await mapAtMost(group, PARALLEL_ANCHORS, async ({ anchorKey, rows }) => {
         const profileId = await owners.profileIdOf(anchorKey);
         if (profileId === undefined) return [];

@@ -20,10 +20,10 @@ export interface Selection {
 /** Every profile, or an audience's members, some at a time. */
 export async function* allProfiles(
   context: Context,
-  nudges: RollupRequests,
+  rollupRequests: RollupRequests,
   { audience, at }: Selection,
 ): AsyncGenerator<Profile[]> {
-  const profiles = new Profiles(paced(context), nudges);
+  const profiles = new Profiles(paced(context), rollupRequests);
   const profileOf = async (person: NamedPerson): Promise<Profile[]> => {
     const found = await profiles.observe(person, { at });
     return found && (audience === undefined || found.audiences.includes(audience)) ? [found.profile] : [];
@@ -38,7 +38,7 @@ export async function* allPeople(context: Context): AsyncGenerator<NamedPerson[]
   for await (const rows of context.store.walk("links")) {
     const keys = rows.filter(({ key }) => key === NAME_KEY).map(({ partition }) => partition);
     for (const group of groupsOf(keys, GROUP_KEYS)) {
-      context.fleet.checkReady();
+      context.coordinator.checkReady();
       const people = await mapAtMost(group, PARALLEL_KEYS, (key) => owners.personWithId(key));
       yield people.filter((person) => person !== undefined);
     }

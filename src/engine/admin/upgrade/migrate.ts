@@ -1,10 +1,10 @@
 import type { Context } from "../../context.ts";
 import type { SupernodeGuard } from "../../coordination/supernode-guard.ts";
 import type { EventWriter } from "../../ingest/event-writer.ts";
-import { Mark } from "../../jobs/marks.ts";
 import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import { discardAllRollups } from "../../profiles/rollups/advance-rollup.ts";
+import { Mark } from "../../storage/marks.ts";
 import { moveMisplaced, rightAnchorsOfMisplaced } from "../refile.ts";
 import { dateLinks } from "./date-links.ts";
 import { listOldVerdicts } from "./list-old-verdicts.ts";

@@ -41,10 +41,10 @@ const NOTHING_TO_DO: Step = { unfinished: false, garbage: [] };
 
 /** Moves an anchor's rollup on over the next stretch of its queue, if it is behind. */
 export async function rollUp(
-  { store, config, clock, fleet, tuning }: Context,
+  { store, config, clock, coordinator, tuning }: Context,
   anchorKey: string,
 ): Promise<Step> {
-  const settledBefore = fleet.settledBefore();
+  const settledBefore = coordinator.settledBefore();
   const now = clock();
   const keptFrom = config.retention.keptFrom(now);
   const rollup = await Rollup.load(store, anchorKey);
@@ -56,7 +56,7 @@ export async function rollUp(
   }));
   const parts = growing.map(({ part }) => part);
   // Servers with other definitions still read their own parts, though only they can move them on.
-  const { hashes } = await fleet.measuresOfOthers();
+  const { hashes } = await coordinator.measuresOfOthers();
   const foreign = Object.entries(head.parts).filter(
     ([hash]) => hashes.includes(hash) && !growing.some(({ measure }) => measure.hash === hash),
   );
@@ -66,19 +66,19 @@ export async function rollUp(
   const stepSize = Math.max(longTail, tuning.longTailEvents * tuning.tailsPerStep);
   if (outdated.length === 0 && (rollup.stored?.length ?? 0) > MAX_HEAD_CHARACTERS) return NOTHING_TO_DO;
 
-  const places = new Map<SortKey, EventOffset>();
+  const offsets = new Map<SortKey, EventOffset>();
   const seen: Mutation[] = [];
   let through: SequenceId = "";
   let size = 0;
   for await (const slice of rollup.tail(parts, settledBefore)) {
     if (shouldYield()) await yieldToOthers();
     for (const entry of slice.entries) {
-      if (entry.stamp > head.through) {
-        places.set(entry.order, entry.place);
-        seen.push({ ...seenRow(anchorKey, entry), value: entry.place });
+      if (entry.sequenceId > head.through) {
+        offsets.set(entry.order, entry.offset);
+        seen.push({ ...seenRow(anchorKey, entry), value: entry.offset });
       }
       for (const { measure, part, matches } of growing) {
-        const isDue = measure.names & entry.nameBit && entry.stamp > part.through;
+        const isDue = measure.names & entry.nameBit && entry.sequenceId > part.through;
         const match = isDue ? measure.match(entry.event, entry.order) : undefined;
         if (match) matches.push(match);
       }
@@ -92,7 +92,7 @@ export async function rollUp(
 
   nodes.beginEdit(now);
   for (const part of outdated) await rollup.discardPart(part);
-  const timeline = await rollup.timeline().edit(places, tuning);
+  const timeline = await rollup.timeline().edit(offsets, tuning);
   const next: Head = {
     through: laterText(head.through, through),
     timeline,

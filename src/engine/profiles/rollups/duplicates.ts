@@ -1,5 +1,5 @@
 import type { RowKey, Store } from "../../../core/store.ts";
-import { copyNameOf, type Entry, type EventOffset, stampOf } from "../../storage/event-log.ts";
+import { duplicateKeyOf, type Entry, type EventOffset, sequenceIdOf } from "../../storage/event-log.ts";
 import { StaleRollup } from "./nodes.ts";
 import type { Rollup } from "./rollup.ts";
 
@@ -21,18 +21,18 @@ export class DuplicateFilter {
     this.#rollup = rollup;
   }
 
-  async withoutRepeats(copies: Entry[]): Promise<Entry[]> {
+  async withoutDuplicates(copies: Entry[]): Promise<Entry[]> {
     const { anchorKey, head } = this.#rollup;
     const seen = head.through ? await this.#store.get(copies.map((copy) => seenRow(anchorKey, copy))) : [];
     if (this.#store.sharing) await this.#check(copies, seen);
     return copies.filter((copy, index) => {
       const taken = seen[index];
-      if (taken !== undefined && stampOf(taken) <= head.through) return taken === copy.place;
+      if (taken !== undefined && sequenceIdOf(taken) <= head.through) return taken === copy.offset;
       // One that is behind the watermark and was not taken in landed late, so it was never acknowledged.
-      if (copy.stamp <= head.through) return false;
+      if (copy.sequenceId <= head.through) return false;
       const met = this.#metInTail.size;
       // A name can be long, and a tail too.
-      const name = copy.event.event.length > MAX_KEPT_NAME ? copy.fingerprint : copyNameOf(copy.event);
+      const name = copy.event.event.length > MAX_KEPT_NAME ? copy.fingerprint : duplicateKeyOf(copy.event);
       return this.#metInTail.add(name).size > met;
     });
   }
@@ -42,15 +42,15 @@ export class DuplicateFilter {
    * keep the loser's. So where it speaks of a copy in the tail, the head's timeline has to agree.
    */
   async #check(copies: Entry[], seen: (EventOffset | undefined)[]): Promise<void> {
-    const { anchorKey, head, queue } = this.#rollup;
+    const { anchorKey, head, log } = this.#rollup;
     const spokenOf = copies.flatMap((copy, index) => {
       const taken = seen[index];
-      return taken === undefined || copy.stamp <= head.through
+      return taken === undefined || copy.sequenceId <= head.through
         ? []
-        : [{ copy, taken: stampOf(taken) <= head.through ? taken : undefined }];
+        : [{ copy, taken: sequenceIdOf(taken) <= head.through ? taken : undefined }];
     });
     if (spokenOf.length === 0) return;
-    const firsts = await queue.entriesAt(spokenOf.flatMap(({ taken }) => taken ?? []));
+    const firsts = await log.entriesAt(spokenOf.flatMap(({ taken }) => taken ?? []));
     const orders = spokenOf.map(({ copy, taken = "" }) => (firsts.get(taken) ?? copy).order);
     const held = new Map(await this.#rollup.timeline().items(orders));
     const wrong = spokenOf.find(({ taken }, index) => held.get(orders[index] as string) !== taken);

@@ -3,9 +3,11 @@ import { mapAtMost } from "../../../util/groups.ts";
 import type { Context } from "../../context.ts";
 import type { EventWriter } from "../../ingest/event-writer.ts";
 import { LogConsumer } from "../../jobs/log-consumer.ts";
-import { Mark, type Marks } from "../../jobs/marks.ts";
-import type { WorkEntry, WorkItem, WorkLog } from "../../jobs/work-log.ts";
+import type { WorkEntry, WorkLog } from "../../jobs/work-log.ts";
 import type { Job } from "../../jobs/worker.ts";
+import { Mark, type Marks } from "../../storage/marks.ts";
+import type { WorkItem } from "../../storage/work-table.ts";
+import { workRequest } from "../../storage/work-table.ts";
 import { discardRollup, rollUp } from "./advance-rollup.ts";
 import { StaleRollup } from "./nodes.ts";
 import type { RollupRequests } from "./rollup-requests.ts";
@@ -45,8 +47,8 @@ export class RollupJob implements Job, RollupRequests {
     return this.#due.size + this.#underWay;
   }
 
-  nudge(anchorKey: string, why: Marks): void {
-    if (this.#due.size < MAX_DUE_FROM_NUDGES) this.#count([anchorKey, 0, why]);
+  request(anchorKey: string, why: Marks): void {
+    if (this.#due.size < MAX_DUE_FROM_NUDGES) this.#count(workRequest(anchorKey, why));
   }
 
   async step(): Promise<boolean> {
@@ -67,11 +69,11 @@ export class RollupJob implements Job, RollupRequests {
   }
 
   readonly #take = async (entries: WorkEntry[]): Promise<void> => {
-    await this.#eventWriter.file(entries.flatMap(({ linking = [] }) => linking));
-    for (const { touched } of entries) for (const anchor of touched) this.#count(anchor);
+    await this.#eventWriter.write(entries.flatMap(({ linking = [] }) => linking));
+    for (const { items } of entries) for (const anchor of items) this.#count(anchor);
   };
 
-  #count([anchorKey, weight, marks]: WorkItem): void {
+  #count({ key: anchorKey, weight, marks }: WorkItem): void {
     const { longTailEvents } = this.#context.tuning;
     const slot = Number.parseInt(anchorKey.slice(0, SLOT_DIGITS), 16);
     const total = marks & (Mark.LONG | Mark.BROKEN) ? longTailEvents : (this.#newEvents[slot] ?? 0) + weight;
@@ -93,7 +95,7 @@ export class RollupJob implements Job, RollupRequests {
     } catch (error) {
       if (error instanceof StoreUnavailable) this.#due.add(anchorKey);
       if (!(error instanceof StaleRollup)) throw error;
-      this.#count([anchorKey, 0, Mark.BROKEN]);
+      this.#count(workRequest(anchorKey, Mark.BROKEN));
     } finally {
       this.#underWay--;
     }

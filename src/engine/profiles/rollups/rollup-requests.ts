@@ -1,13 +1,14 @@
-import type { Marks } from "../../jobs/marks.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import type { Job } from "../../jobs/worker.ts";
+import type { Marks } from "../../storage/marks.ts";
+import { workRequest } from "../../storage/work-table.ts";
 
 const MAX_WAITING = 10_000;
 
 /** Asks for anchors to be rolled up. A nudge that is lost costs only speed, and the next read repeats it. */
 export interface RollupRequests {
   /** `why` is `LONG` or `BROKEN`. */
-  nudge(anchorKey: string, why: Marks): void;
+  request(anchorKey: string, why: Marks): void;
 }
 
 /** Sends nudges through the work log, to whichever server holds the anchor's shard. */
@@ -19,7 +20,7 @@ export class PostedRollupRequests implements RollupRequests, Job {
     this.#log = log;
   }
 
-  nudge(anchorKey: string, why: Marks): void {
+  request(anchorKey: string, why: Marks): void {
     if (this.#waiting.size < MAX_WAITING)
       this.#waiting.set(anchorKey, why | (this.#waiting.get(anchorKey) ?? 0));
   }
@@ -29,9 +30,9 @@ export class PostedRollupRequests implements RollupRequests, Job {
   }
 
   async step(): Promise<boolean> {
-    const nudges = [...this.#waiting];
-    await this.#log.post(nudges.map(([anchorKey, why]) => [anchorKey, 0, why]));
-    for (const [anchorKey] of nudges) this.#waiting.delete(anchorKey);
+    const rollupRequests = [...this.#waiting];
+    await this.#log.post(rollupRequests.map(([anchorKey, why]) => workRequest(anchorKey, why)));
+    for (const [anchorKey] of rollupRequests) this.#waiting.delete(anchorKey);
     return false;
   }
 }

@@ -40,7 +40,7 @@ const COUNTING: Summarizer<string, number> = { ofValues: (values) => values.leng
 /** A disposable cache of one anchor's queue, as it stood when its head was read. It may be empty. */
 export class Rollup {
   readonly anchorKey: string;
-  readonly queue: EventLog;
+  readonly log: EventLog;
   readonly nodes: Nodes;
   readonly row: RowKey;
   readonly stored: string | undefined;
@@ -50,7 +50,7 @@ export class Rollup {
   private constructor(store: Store, anchorKey: string, stored: string | undefined) {
     this.#store = store;
     this.anchorKey = anchorKey;
-    this.queue = new EventLog(store, anchorKey);
+    this.log = new EventLog(store, anchorKey);
     this.nodes = new Nodes(store, anchorKey);
     this.row = headRow(anchorKey);
     this.stored = stored;
@@ -78,8 +78,8 @@ export class Rollup {
     let earliest = this.head.through;
     for (const part of parts) if (!part || part.through < earliest) earliest = part?.through ?? "";
     const repeats = new DuplicateFilter(this.#store, this);
-    for await (const slice of this.queue.read(earliest, before)) {
-      slice.entries = await repeats.withoutRepeats(slice.entries);
+    for await (const slice of this.log.read(earliest, before)) {
+      slice.entries = await repeats.withoutDuplicates(slice.entries);
       yield slice;
     }
   }

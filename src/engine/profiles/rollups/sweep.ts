@@ -1,7 +1,7 @@
 import { getOne, type RowKey } from "../../../core/store.ts";
 import type { Context } from "../../context.ts";
-import { Mark } from "../../jobs/marks.ts";
 import type { Job } from "../../jobs/worker.ts";
+import { Mark } from "../../storage/marks.ts";
 import type { RollupRequests } from "./rollup-requests.ts";
 
 /** The measures that every rollup is known to hold. */
@@ -12,14 +12,14 @@ const MAX_AHEAD = 1000;
 /** After a change of definitions, nudges every rollup, a page at a time. The holder of the first shard does it. */
 export class Sweep implements Job {
   readonly #context: Context;
-  readonly #nudges: RollupRequests & Required<Pick<Job, "backlog">>;
+  readonly #rollupRequests: RollupRequests & Required<Pick<Job, "backlog">>;
   #walk: AsyncGenerator<void> | undefined;
   /** A lone server's definitions cannot change under it. */
   #isDoneForGood = false;
 
-  constructor(context: Context, nudges: RollupRequests & Required<Pick<Job, "backlog">>) {
+  constructor(context: Context, rollupRequests: RollupRequests & Required<Pick<Job, "backlog">>) {
     this.#context = context;
-    this.#nudges = nudges;
+    this.#rollupRequests = rollupRequests;
   }
 
   async backlog(): Promise<number> {
@@ -27,11 +27,11 @@ export class Sweep implements Job {
   }
 
   async step(): Promise<boolean> {
-    if (!this.#context.fleet.heldShards().includes(0)) {
+    if (!this.#context.coordinator.heldShards().includes(0)) {
       this.#walk = undefined;
       return false;
     }
-    if ((await this.#nudges.backlog()) >= MAX_AHEAD) return false;
+    if ((await this.#rollupRequests.backlog()) >= MAX_AHEAD) return false;
     if (!this.#walk) {
       const measures = await this.#due();
       if (measures === undefined) return false;
@@ -45,8 +45,8 @@ export class Sweep implements Job {
   /** During a rolling change there is nothing to sweep towards, since old workers cannot make the new parts. */
   async #due(): Promise<string | undefined> {
     if (this.#isDoneForGood) return undefined;
-    const { store, config, fleet } = this.#context;
-    const { hashes, workersAgree } = await fleet.measuresOfOthers();
+    const { store, config, coordinator } = this.#context;
+    const { hashes, workersAgree } = await coordinator.measuresOfOthers();
     if (!workersAgree) return undefined;
     const own = config.definitions.measures.map(({ hash }) => hash);
     const measures = JSON.stringify([...new Set([...own, ...hashes])].sort());
@@ -59,7 +59,7 @@ export class Sweep implements Job {
     const { store } = this.#context;
     await store.write([{ ...MEASURES_ROW, value: "" }]);
     for await (const heads of store.walk("rollups")) {
-      for (const { partition } of heads) this.#nudges.nudge(partition, Mark.LONG);
+      for (const { partition } of heads) this.#rollupRequests.request(partition, Mark.LONG);
       yield;
     }
     await store.write([{ ...MEASURES_ROW, value: measures }]);

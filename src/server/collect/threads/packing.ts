@@ -16,19 +16,19 @@ export interface Packed extends Pick<PreparedEvents, "rejections" | "excluded" |
   candidates: string;
 }
 
-export function pack({ filings, candidates, rejections, excluded, junk }: PreparedEvents): Packed {
-  const numbers = new Float64Array(filings.length * NUMBERS);
-  const identifiers = filings.map((filing, index) => {
+export function pack({ encodedEvents, candidates, rejections, excluded, junk }: PreparedEvents): Packed {
+  const numbers = new Float64Array(encodedEvents.length * NUMBERS);
+  const identifiers = encodedEvents.map((encodedEvent, index) => {
     const start = index * NUMBERS;
-    numbers[start] = filing.marks;
-    numbers[start + 1] = filing.time;
-    numbers[start + 2] = filing.datedAt;
-    numbers[start + 3] = Number(filing.like !== undefined);
-    const isSame = isSameJson(filings[index - 1]?.identifiers, filing.identifiers);
-    return isSame ? "" : filing.identifiers.join("\t");
+    numbers[start] = encodedEvent.marks;
+    numbers[start + 1] = encodedEvent.time;
+    numbers[start + 2] = encodedEvent.datedAt;
+    numbers[start + 3] = Number(encodedEvent.like !== undefined);
+    const isSame = isSameJson(encodedEvents[index - 1]?.identifiers, encodedEvent.identifiers);
+    return isSame ? "" : encodedEvent.identifiers.join("\t");
   });
   return {
-    events: filings.map(({ encoded }) => encoded).join("\n"),
+    events: encodedEvents.map(({ encoded }) => encoded).join("\n"),
     identifiers: identifiers.join("\n"),
     numbers,
     candidates: JSON.stringify(candidates.map(({ id, event }) => [id, event])),
@@ -43,7 +43,7 @@ export function unpack(packed: Packed): PreparedEvents {
   const lines = packed.identifiers.split("\n");
   let identifiers: Identifier[] = [];
   let whole: string | undefined;
-  const filings = (numbers.length > 0 ? packed.events.split("\n") : []).map(
+  const encodedEvents = (numbers.length > 0 ? packed.events.split("\n") : []).map(
     (encoded, index): EncodedEvent => {
       const start = index * NUMBERS;
       const like = numbers[start + 3] ? whole : undefined;
@@ -63,7 +63,7 @@ export function unpack(packed: Packed): PreparedEvents {
   const candidates = (JSON.parse(packed.candidates) as [string, string][]).map(([id, event], index) => ({
     id,
     event,
-    filing: filings[index] as EncodedEvent,
+    encodedEvent: encodedEvents[index] as EncodedEvent,
   }));
-  return { filings, candidates, rejections, excluded, junk };
+  return { encodedEvents, candidates, rejections, excluded, junk };
 }

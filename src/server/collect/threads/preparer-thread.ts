@@ -19,7 +19,7 @@ function sort({ bulk, body, receivedAt }: SortingJob): Packed | undefined {
     const sorter = new EventPreparer(config, receivedAt);
     const arrivals = bulkReading(config, bulk).arrivals(textOf(body), receivedAt);
     for (const [index, arrival] of arrivals.entries()) sorter.add(arrival, index);
-    return pack(sorter.sorted);
+    return pack(sorter.prepared);
   } catch (error) {
     if (error instanceof UserError) return undefined;
     throw error;
