@@ -5,7 +5,7 @@ import { compileConfig } from "../src/core/config/config.ts";
 import { EventPreparer } from "../src/engine/ingest/event-preparer.ts";
 import { keptText } from "../src/engine/ingest/rejected.ts";
 import { encodeFileRow } from "../src/protocols/file-rows.ts";
-import { bulkReading } from "../src/server/collect/readings.ts";
+import { bulkReader } from "../src/server/collect/body-readers.ts";
 import { message, START } from "./engine/stories.ts";
 import { seeded } from "./support/seeded.ts";
 
@@ -27,14 +27,14 @@ async function start() {
   onTestFinished(() => threads.stop());
   return async (bulk, text: string, settings = config) => {
     for (const job = { bulk, body: Buffer.from(text), receivedAt: START }; ; await setTimeout(20)) {
-      const sorting = threads.sort(settings, job);
-      if (sorting) return sorting;
+      const preparing = threads.prepare(settings, job);
+      if (preparing) return preparing;
     }
   };
 }
 
-test("another thread sorts a body as this one would", async () => {
-  const sort = await start();
+test("another thread prepares a body as this one would", async () => {
+  const prepare = await start();
   const messages = fc.array(fc.tuple(fc.oneof(message, message, odd), fc.integer({ min: 1, max: 3 })));
   const property = fc.asyncProperty(messages, fc.boolean(), async (runs, isFile) => {
     const batch = runs
@@ -44,23 +44,23 @@ test("another thread sorts a body as this one would", async () => {
     const [bulk, text] = isFile
       ? [{ protocol: "file", format: "segment" } as const, encodeFileRow(0, "id", json)]
       : [{ protocol: "segment", key: undefined } as const, json];
-    const sorter = new EventPreparer(config, START);
-    for (const [index, arrival] of bulkReading(config, bulk).arrivals(text, START).entries())
-      sorter.add(arrival, index);
-    const rejections = sorter.prepared.rejections.map((each) => ({ ...each, raw: keptText(each.raw) }));
-    expect(await sort(bulk, text)).toEqual({ ...sorter.prepared, rejections });
+    const preparer = new EventPreparer(config, START);
+    for (const [index, arrival] of bulkReader(config, bulk).arrivals(text, START).entries())
+      preparer.add(arrival, index);
+    const rejections = preparer.prepared.rejections.map((each) => ({ ...each, raw: keptText(each.raw) }));
+    expect(await prepare(bulk, text)).toEqual({ ...preparer.prepared, rejections });
   });
   await fc.assert(property, seeded(100));
 });
 
 test("a body that is refused comes back, and a new configuration counts at once", async () => {
-  const sort = await start();
+  const prepare = await start();
   const bulk = { protocol: "segment", key: undefined };
   const body = (writeKey: string) =>
     JSON.stringify({ writeKey, batch: [{ type: "page", userId: "A" }] }) + padding;
-  expect(await sort(bulk, `{${padding}`)).toBeUndefined();
-  expect(await sort(bulk, body("new"))).toBeUndefined();
+  expect(await prepare(bulk, `{${padding}`)).toBeUndefined();
+  expect(await prepare(bulk, body("new"))).toBeUndefined();
   const renewed = compileConfig({ write_keys: { web: "new" } });
-  expect(await sort(bulk, body("key"), renewed)).toBeUndefined();
-  expect((await sort(bulk, body("new"), renewed)).encodedEvents).toHaveLength(1);
+  expect(await prepare(bulk, body("key"), renewed)).toBeUndefined();
+  expect((await prepare(bulk, body("new"), renewed)).encodedEvents).toHaveLength(1);
 });

@@ -7,7 +7,7 @@ import { readTlsFiles } from "./tls-files.ts";
 /** A server's part in Kafka, by its roles. */
 export interface KafkaLink {
   /** For workers. */
-  outlets: Sinks;
+  sinks: Sinks;
   start(engine: Engine): void;
   /** What Kafka adds to the server's status. */
   status(): Promise<object>;
@@ -18,7 +18,7 @@ export interface KafkaLink {
 }
 
 const NO_KAFKA: KafkaLink = {
-  outlets: {},
+  sinks: {},
   start() {},
   status: async () => ({}),
   async stop() {},
@@ -32,7 +32,7 @@ export async function connectKafka({ kafka }: Config, roles: Role[], report: Rep
   const connector = new KafkaConnector(kafka, readTlsFiles(kafka.tls));
   const { events, changes } = (roles.includes("worker") && kafka.publish) || {};
   return {
-    outlets: {
+    sinks: {
       sendEvents: events ? (stitched) => connector.publishEvents(events, stitched) : undefined,
       sendChanges: changes ? (feed) => connector.publishChanges(changes, feed) : undefined,
     },

@@ -57,7 +57,7 @@ export async function runServer(
       keyDigest,
       works: roles.includes("worker"),
       sendWebhook,
-      ...kafka.outlets,
+      ...kafka.sinks,
     });
     stops.push(() => engine.stop());
     clock.watch(() => isReady(engine));

@@ -1,6 +1,6 @@
 import { quote, suggest, UserError } from "../../core/errors.ts";
 import { compareText } from "../../core/json.ts";
-import type { ImportStart } from "../../server/routes/import-routes.ts";
+import type { ImportStart } from "../../server/routes/imports.ts";
 import { type Header, indexOfName, looseName } from "./table.ts";
 import { TimeColumns } from "./time-columns.ts";
 import type { Zone } from "./zone.ts";

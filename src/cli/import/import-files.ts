@@ -1,5 +1,5 @@
 import { UserError } from "../../core/errors.ts";
-import type { ImportStart, RowsAnswer } from "../../server/routes/import-routes.ts";
+import type { ImportStart, RowsAnswer } from "../../server/routes/imports.ts";
 import { callApi, type Remote } from "../remote.ts";
 import { printable } from "../terminal.ts";
 import { Input } from "./input.ts";

@@ -1,6 +1,6 @@
 import { quote, UserError } from "../../core/errors.ts";
 import { ENRICHED_COLUMNS } from "../../protocols/snowplow-columns.ts";
-import type { ImportStart } from "../../server/routes/import-routes.ts";
+import type { ImportStart } from "../../server/routes/imports.ts";
 import { type ColumnOptions, columnsNamedBy, layoutOf } from "./csv-layout.ts";
 import { CsvSource } from "./csv-source.ts";
 import type { Input } from "./input.ts";

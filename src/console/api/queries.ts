@@ -43,7 +43,7 @@ export function useConfig(): Config {
   return use(ConfigContext) as Config;
 }
 
-interface Reading {
+interface QueryOptions {
   everyMs?: number | undefined;
   /** The last answer stays in view while another path is read. */
   isSteady?: boolean;
@@ -54,7 +54,7 @@ interface Reading {
 /** With a null path it waits. */
 export function useApi<Answer>(
   path: string | null,
-  { everyMs, isSteady, isCostly }: Reading = {},
+  { everyMs, isSteady, isCostly }: QueryOptions = {},
 ): UseQueryResult<Answer> {
   return useQuery<Answer>({
     queryKey: [path],
@@ -67,8 +67,8 @@ export function useApi<Answer>(
 }
 
 /** The profiles that a whole value names. With an empty one it waits. */
-export function useSearch(value: string, reading?: Reading): UseQueryResult<Found> {
-  return useApi<Found>(value ? withQuery("/search", { value }) : null, reading);
+export function useSearch(value: string, options?: QueryOptions): UseQueryResult<Found> {
+  return useApi<Found>(value ? withQuery("/search", { value }) : null, options);
 }
 
 export type Pages<Item> = UseInfiniteQueryResult<Item[]>;
@@ -77,7 +77,7 @@ export type Pages<Item> = UseInfiniteQueryResult<Item[]>;
 export function usePages<Item>(
   path: string,
   field: string,
-  { everyMs, isSteady }: Reading = {},
+  { everyMs, isSteady }: QueryOptions = {},
 ): Pages<Item> {
   type Page = Record<string, unknown> & { next: string | null };
   return useInfiniteQuery({

@@ -4,7 +4,7 @@ import type { Engine, PreparedEvents } from "../../engine/engine.ts";
 import { EVENT_OVERHEAD_BYTES, type Receipt } from "../../engine/engine.ts";
 import { BadRequest, textOf } from "../../protocols/request.ts";
 import type { Admission, Hold } from "../http/admission.ts";
-import type { Reading } from "./readings.ts";
+import type { BodyReader } from "./body-readers.ts";
 import type { PreparerPool } from "./threads/preparer-pool.ts";
 
 const PREFLIGHT_SECONDS = 86_400;
@@ -21,42 +21,42 @@ export class Collector {
     this.#threads = threads;
   }
 
-  collect(request: FastifyRequest, reading: Reading): Promise<Receipt> {
-    return this.sortThen(request, reading, this.#engine.ingest.store);
+  collect(request: FastifyRequest, reader: BodyReader): Promise<Receipt> {
+    return this.prepareThen(request, reader, this.#engine.ingest.store);
   }
 
-  sortThen<Result>(
+  prepareThen<Result>(
     request: FastifyRequest,
-    reading: Reading,
-    store: (sorted: PreparedEvents) => Promise<Result>,
+    reader: BodyReader,
+    store: (prepared: PreparedEvents) => Promise<Result>,
     askedBy?: Event["askedBy"],
   ): Promise<Result> {
     // Two functions, so that the body and its parsed events are freed before the wait for the disk.
     const take = (body: Buffer, hold: Hold): Promise<Result> =>
-      this.sort(body, reading, hold, askedBy).then(store);
+      this.prepare(body, reader, hold, askedBy).then(store);
     return this.#admission.withBody(request.raw, take, { isUrgent: askedBy !== undefined });
   }
 
-  async sort(
+  async prepare(
     body: Uint8Array,
-    reading: Reading,
+    reader: BodyReader,
     hold: Hold,
     askedBy?: Event["askedBy"],
   ): Promise<PreparedEvents> {
     const { ingest, clock, config } = this.#engine;
     const receivedAt = clock();
-    const elsewhere = reading.bulk && this.#threads.sort(config, { bulk: reading.bulk, body, receivedAt });
-    const sorted = elsewhere && (await elsewhere);
-    if (sorted) {
-      const overhead = (sorted.encodedEvents.length + sorted.rejections.length) * EVENT_OVERHEAD_BYTES;
-      hold(sorted.encodedEvents.reduce((bytes, { encoded }) => bytes + encoded.length, overhead));
-      return sorted;
+    const elsewhere = reader.bulk && this.#threads.prepare(config, { bulk: reader.bulk, body, receivedAt });
+    const prepared = elsewhere && (await elsewhere);
+    if (prepared) {
+      const overhead = (prepared.encodedEvents.length + prepared.rejections.length) * EVENT_OVERHEAD_BYTES;
+      hold(prepared.encodedEvents.reduce((bytes, { encoded }) => bytes + encoded.length, overhead));
+      return prepared;
     }
-    const text = reading.query ?? textOf(body);
+    const text = reader.query ?? textOf(body);
     try {
-      return ingest.prepare(reading.arrivals(text, receivedAt), receivedAt, askedBy, hold);
+      return ingest.prepare(reader.arrivals(text, receivedAt), receivedAt, askedBy, hold);
     } catch (error) {
-      if (!(error instanceof BadRequest) || !reading.isTrusted()) throw error;
+      if (!(error instanceof BadRequest) || !reader.isTrusted()) throw error;
       hold(text.length);
       await ingest.reject({ reason: error.message, receivedAt, raw: text });
       throw error;

@@ -5,12 +5,12 @@ import type { Decision, Engine } from "../../engine/engine.ts";
 import { segmentMessage, sourceNamedBy } from "../../protocols/segment.ts";
 import { takes } from "../http/inputs.ts";
 import { keyOutsideBody } from "../http/write-keys.ts";
+import { type BodyReader, parseBody, withWriteKey } from "./body-readers.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
-import { parseBody, type Reading, withWriteKey } from "./readings.ts";
 
 /** `POST /api/decide`. A write key in the body only names the source. */
 export function decideRoute(api: FastifyInstance, engine: Engine, collector: Collector): void {
-  const reading: Reading = {
+  const reader: BodyReader = {
     isTrusted: () => true,
     arrivals(text, receivedAt) {
       const body = parseBody(text);
@@ -18,18 +18,16 @@ export function decideRoute(api: FastifyInstance, engine: Engine, collector: Col
       return [segmentMessage(body, { receivedAt, source })];
     },
   };
-  api.post("/decide", takes({ body: "raw" }), (request) =>
-    decide(engine, collector, request, reading, "api"),
-  );
+  api.post("/decide", takes({ body: "raw" }), (request) => decide(engine, collector, request, reader, "api"));
 }
 
 /** A browser can claim to be anyone, so it learns only which public actions fired. */
 export function publicDecideRoute(app: FastifyInstance, engine: Engine, collector: Collector): void {
   app.post("/public/decide", async (request, reply) => {
-    const reading = withWriteKey(engine.config, keyOutsideBody(request), (body, delivery) => [
+    const reader = withWriteKey(engine.config, keyOutsideBody(request), (body, delivery) => [
       segmentMessage(body, delivery),
     ]);
-    const { profile, actions: fired } = await decide(engine, collector, request, reading, "public");
+    const { profile, actions: fired } = await decide(engine, collector, request, reader, "public");
     reply.header("cache-control", "no-store");
     // The payload is taken from the configuration: a recorded one may date from when the action was private.
     const actions = engine.config.actions
@@ -45,12 +43,12 @@ function decide(
   engine: Engine,
   collector: Collector,
   request: FastifyRequest,
-  reading: Reading,
+  reader: BodyReader,
   askedBy: Event["askedBy"],
 ): Promise<Decision> {
-  return collector.sortThen(
+  return collector.prepareThen(
     request,
-    reading,
+    reader,
     (prepared) => engine.decide(prepared, refuseIfSingleAndBad),
     askedBy,
   );

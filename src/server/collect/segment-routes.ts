@@ -6,9 +6,9 @@ import type { Engine } from "../../engine/engine.ts";
 import { type SegmentDelivery, segmentSingle } from "../../protocols/segment.ts";
 import { pixelMessage } from "../../protocols/segment-pixel.ts";
 import { keyOutsideBody, sourceOf } from "../http/write-keys.ts";
+import { bulkReader, withWriteKey } from "./body-readers.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
 import { PIXEL_ROUTE, queryTextOf, sendPixel } from "./pixel.ts";
-import { bulkReading, withWriteKey } from "./readings.ts";
 
 /** Segment's and RudderStack's tracking API, and what their browser and mobile SDKs fetch before they send. */
 export function segmentRoutes(app: FastifyInstance, collector: Collector, engine: Engine): void {
@@ -18,21 +18,21 @@ export function segmentRoutes(app: FastifyInstance, collector: Collector, engine
     ];
     for (const path of [`/v1/${type}`, `/v1/${type.charAt(0)}`]) {
       app.post(path, async (request) => {
-        const reading = withWriteKey(engine.config, keyOutsideBody(request), read);
-        refuseIfSingleAndBad(await collector.collect(request, reading));
+        const reader = withWriteKey(engine.config, keyOutsideBody(request), read);
+        refuseIfSingleAndBad(await collector.collect(request, reader));
         return { success: true };
       });
     }
     app.get(`/v1/pixel/${type}`, PIXEL_ROUTE, async (request, reply) => {
-      const reading = withWriteKey(engine.config, keyOutsideBody(request), read, pixelMessage);
-      refuseIfSingleAndBad(await collector.collect(request, { ...reading, query: queryTextOf(request) }));
+      const reader = withWriteKey(engine.config, keyOutsideBody(request), read, pixelMessage);
+      refuseIfSingleAndBad(await collector.collect(request, { ...reader, query: queryTextOf(request) }));
       return sendPixel(reply);
     });
   }
   for (const path of ["/v1/batch", "/v1/b", "/v1/import", "/beacon/v1/batch"]) {
     app.post(path, async (request) => {
-      const reading = bulkReading(engine.config, { protocol: "segment", key: keyOutsideBody(request) });
-      const { accepted, rejected } = await collector.collect(request, reading);
+      const reader = bulkReader(engine.config, { protocol: "segment", key: keyOutsideBody(request) });
+      const { accepted, rejected } = await collector.collect(request, reader);
       return { success: true, accepted, rejected };
     });
   }

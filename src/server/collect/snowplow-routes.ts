@@ -7,14 +7,14 @@ import { BadRequest, TooLarge } from "../../protocols/request.ts";
 import { type SnowplowDelivery, snowplowPixel } from "../../protocols/snowplow.ts";
 import { Unauthorized } from "../http/failures.ts";
 import type { Report } from "../monitoring/fault-log.ts";
+import { type BodyReader, bulkReader } from "./body-readers.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
 import { PIXEL_ROUTE, queryTextOf, sendPixel } from "./pixel.ts";
-import { bulkReading, type Reading } from "./readings.ts";
 
 const COOKIE_ATTRIBUTES = `Max-Age=${365 * 86_400}; Path=/; Secure; HttpOnly; SameSite=None`;
 const OWN_FOLDERS = ["api", "v1", "public"];
 
-type Read = (delivery: Omit<SnowplowDelivery, "receivedAt">, cookie: string | undefined) => Reading;
+type Read = (delivery: Omit<SnowplowDelivery, "receivedAt">, cookie: string | undefined) => BodyReader;
 
 /** It has a class of its own, so that the log limits its repeats apart from those of other faults. */
 class SnowplowClosed extends Unauthorized {}
@@ -51,7 +51,7 @@ export function snowplowRoutes(
   app.post<{ Params: { vendor: string } }>("/:vendor/:version", async (request, reply) => {
     if (OWN_FOLDERS.includes(request.params.vendor)) return reply.callNotFound();
     await collect(request, reply, (delivery) =>
-      bulkReading(engine.config, { protocol: "snowplow", delivery }),
+      bulkReader(engine.config, { protocol: "snowplow", delivery }),
     );
     return "ok";
   });

@@ -2,7 +2,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { quote, suggest } from "../../core/errors.ts";
 import { isObject, type Json } from "../../core/json.ts";
 import { BadRequest, textOf } from "../../protocols/request.ts";
-import { parseBody } from "../collect/readings.ts";
+import { parseBody } from "../collect/body-readers.ts";
 import type { Admission } from "./admission.ts";
 
 /** What a route reads from a request, besides its path. A route that declares nothing takes nothing. */

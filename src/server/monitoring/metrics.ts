@@ -27,7 +27,7 @@ interface Status {
 }
 
 /** One value, or one for each value of the label. A name that ends in `_total` is a counter's. */
-type Reading = [name: string, help: string, value: number | Counts | undefined, label?: string];
+type Metric = [name: string, help: string, value: number | Counts | undefined, label?: string];
 
 /** Times every request to `app`. Returns what adds the route that Prometheus scrapes. */
 export function measure(app: FastifyInstance, status: () => Promise<object>): (api: FastifyInstance) => void {
@@ -53,13 +53,13 @@ export function measure(app: FastifyInstance, status: () => Promise<object>): (a
     api.get("/metrics", async (_, reply) => {
       const timeout = setTimeout(STATUS_TIMEOUT_MS, undefined, { ref: false });
       const known = await Promise.race([status().catch(() => undefined), timeout]);
-      const registry = Registry.merge([lasting, registryOf(readingsOf(known))]);
+      const registry = Registry.merge([lasting, registryOf(metricsOf(known))]);
       return reply.type(registry.contentType).send(await registry.metrics());
     });
   };
 }
 
-function readingsOf(status: Status | undefined): Reading[] {
+function metricsOf(status: Status | undefined): Metric[] {
   const { backlog, events, junk, deliveries, rollupSteps, overloads, cluster, store, kafka } = status ?? {};
   const storeRows = store && { read: store.rowsRead, written: store.rowsWritten };
   const storeBytes = store && { read: store.bytesRead, written: store.bytesWritten };
@@ -91,9 +91,9 @@ function readingsOf(status: Status | undefined): Reading[] {
 }
 
 /** What is not known is left out, where a stale value or 0 would mislead. */
-function registryOf(readings: Reading[]): Registry {
+function registryOf(metrics: Metric[]): Registry {
   const registry = new Registry();
-  for (const [name, help, value, label = ""] of readings) {
+  for (const [name, help, value, label = ""] of metrics) {
     if (value === undefined) continue;
     const options = {
       name: `backstitch_${name}`,

@@ -16,12 +16,12 @@ const KEPT_READINGS = 150;
 /** The figures at the top cover this many of the latest steps. */
 const RECENT_STEPS = 5;
 
-type Reading = Status & { time: string };
+type StatusSample = Status & { time: string };
 
 export default function Overview(): ReactNode {
   const activity = useApi<Activity>("/activity", { everyMs: LIVE_MS });
-  const readings = useStatusReadings();
-  const status = readings.data?.at(-1);
+  const samples = useStatusReadings();
+  const status = samples.data?.at(-1);
   const { isDemo } = useConfig();
   const lead = status && (
     <>
@@ -43,7 +43,7 @@ export default function Overview(): ReactNode {
       <Loaded query={activity}>
         {({ hasEvents, steps }) =>
           hasEvents ? (
-            <Loaded query={readings}>{(all) => <Dashboard steps={steps} readings={all} />}</Loaded>
+            <Loaded query={samples}>{(all) => <Dashboard steps={steps} samples={all} />}</Loaded>
           ) : (
             <FirstEvent status={status} />
           )
@@ -62,21 +62,21 @@ function scopeOf({ roles, cluster }: Status): string {
 }
 
 /** The server keeps no history of its backlog, which takes a scan to count. */
-function useStatusReadings(): ReturnType<typeof useQuery<Reading[]>> {
+function useStatusReadings(): ReturnType<typeof useQuery<StatusSample[]>> {
   const client = useQueryClient();
   return useQuery({
-    queryKey: ["status readings"],
+    queryKey: ["status samples"],
     refetchInterval: LIVE_MS,
     gcTime: KEPT_READINGS * LIVE_MS,
     async queryFn({ queryKey, signal }) {
-      const reading = { ...(await call<Status>("/status", { signal })), time: new Date().toISOString() };
-      return [...(client.getQueryData<Reading[]>(queryKey) ?? []), reading].slice(-KEPT_READINGS);
+      const sample = { ...(await call<Status>("/status", { signal })), time: new Date().toISOString() };
+      return [...(client.getQueryData<StatusSample[]>(queryKey) ?? []), sample].slice(-KEPT_READINGS);
     },
   });
 }
 
-function Dashboard({ steps, readings }: { steps: Activity["steps"]; readings: Reading[] }): ReactNode {
-  const { events, backlog, backlogSeconds, deliveries } = readings.at(-1) as Reading;
+function Dashboard({ steps, samples }: { steps: Activity["steps"]; samples: StatusSample[] }): ReactNode {
+  const { events, backlog, backlogSeconds, deliveries } = samples.at(-1) as StatusSample;
   const recent = steps.slice(-RECENT_STEPS);
   const rate = recent.reduce((total, { stored }) => total + stored / recent.length, 0);
   const timed = recent.findLast(({ p50 }) => p50 !== null);
@@ -129,7 +129,7 @@ function Dashboard({ steps, readings }: { steps: Activity["steps"]; readings: Re
         <Card title="Backlog" aside="Reads are right whatever it is">
           <Chart
             label="Backlog"
-            points={readings}
+            points={samples}
             unit=" s"
             series={[{ field: "backlogSeconds", name: "Behind by", color: "accent" }]}
           />

@@ -5,7 +5,7 @@ import { keptText } from "../../../engine/engine.ts";
 
 const NUMBERS = 4;
 
-/** A request's sorted events in a few large pieces, since each piece that passes between threads is copied alone. */
+/** A request's prepared events in a few large pieces, since each piece that passes between threads is copied alone. */
 export interface Packed extends Pick<PreparedEvents, "rejections" | "excluded" | "junk"> {
   /** A line for each filing. Neither JSON nor an identifier holds a line break or a tab. */
   events: string;

@@ -3,25 +3,25 @@ import { Worker } from "node:worker_threads";
 import type { Config } from "../../../core/config/config.ts";
 import type { PreparedEvents } from "../../../engine/engine.ts";
 import type { Report } from "../../monitoring/fault-log.ts";
-import type { Bulk } from "../readings.ts";
+import type { Bulk } from "../body-readers.ts";
 import { type Packed, unpack } from "./packing.ts";
 
-/** The main thread files what they sort, and could not keep up with more. */
+/** The main thread files what they prepare, and could not keep up with more. */
 const MAX_THREADS = 3;
-/** A smaller body is sorted sooner than it is handed over. */
+/** A smaller body is prepared sooner than it is handed over. */
 const MIN_BODY_BYTES = 4 * 2 ** 10;
-// What waits for a thread has been admitted, and grows when it is sorted.
+// What waits for a thread has been admitted, and grows when it is prepared.
 const MAX_WAITING_JOBS = 16;
 const MAX_WAITING_BYTES = 4 * 2 ** 20;
 const YOUNG_HEAP_MB = 48;
 
-export interface SortingJob {
+export interface PreparerJob {
   bulk: Bulk;
   body: Uint8Array;
   receivedAt: number;
 }
 
-/** Parses and sorts large bodies on the other cores. They start when they are first of use. */
+/** Parses and prepares large bodies on the other cores. They start when they are first of use. */
 export class PreparerPool {
   readonly #report: Report;
   readonly #limit = Math.min(availableParallelism() - 1, MAX_THREADS);
@@ -36,7 +36,7 @@ export class PreparerPool {
    * Undefined, at once or later, if the caller must do it: the body is small, the threads are busy, or it is
    * refused as a whole, for which the caller has the words.
    */
-  sort(config: Config, job: SortingJob): Promise<PreparedEvents | undefined> | undefined {
+  prepare(config: Config, job: PreparerJob): Promise<PreparedEvents | undefined> | undefined {
     if (job.body.length < MIN_BODY_BYTES || this.#isStopped) return undefined;
     for (const thread of this.#threads) if (thread.config !== config) thread.retire();
     this.#threads = this.#threads.filter(({ isRetired }) => !isRetired);
@@ -47,7 +47,7 @@ export class PreparerPool {
       this.#threads.every(({ isReady }) => isReady)
     )
       this.#threads.push(new Thread(config, this.#report));
-    return idlest && idlest.load < 1 ? idlest.sort(job) : undefined;
+    return idlest && idlest.load < 1 ? idlest.prepare(job) : undefined;
   }
 
   /** A request whose client has gone can still ask afterwards. A thread started then would keep the process alive. */
@@ -88,7 +88,7 @@ class Thread {
     return this.isReady ? Math.max(this.#waiting.length / MAX_WAITING_JOBS, bytes / MAX_WAITING_BYTES) : 1;
   }
 
-  async sort(job: SortingJob): Promise<PreparedEvents | undefined> {
+  async prepare(job: PreparerJob): Promise<PreparedEvents | undefined> {
     const packed = await new Promise<Packed | undefined>((resolve) => {
       this.#waiting.push({ bytes: job.body.length, resolve });
       this.#worker.postMessage(job);

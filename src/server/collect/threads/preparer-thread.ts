@@ -4,22 +4,22 @@ import { compileConfig } from "../../../core/config/config.ts";
 import { UserError } from "../../../core/errors.ts";
 import { EventPreparer } from "../../../engine/engine.ts";
 import { textOf } from "../../../protocols/request.ts";
-import { bulkReading } from "../readings.ts";
+import { bulkReader } from "../body-readers.ts";
 import { type Packed, pack } from "./packing.ts";
-import type { SortingJob } from "./preparer-pool.ts";
+import type { PreparerJob } from "./preparer-pool.ts";
 
 const port = parentPort as MessagePort;
 const config = compileConfig(workerData);
 
-port.on("message", (job: SortingJob) => port.postMessage(sort(job)));
+port.on("message", (job: PreparerJob) => port.postMessage(prepare(job)));
 port.postMessage("ready");
 
-function sort({ bulk, body, receivedAt }: SortingJob): Packed | undefined {
+function prepare({ bulk, body, receivedAt }: PreparerJob): Packed | undefined {
   try {
-    const sorter = new EventPreparer(config, receivedAt);
-    const arrivals = bulkReading(config, bulk).arrivals(textOf(body), receivedAt);
-    for (const [index, arrival] of arrivals.entries()) sorter.add(arrival, index);
-    return pack(sorter.prepared);
+    const preparer = new EventPreparer(config, receivedAt);
+    const arrivals = bulkReader(config, bulk).arrivals(textOf(body), receivedAt);
+    for (const [index, arrival] of arrivals.entries()) preparer.add(arrival, index);
+    return pack(preparer.prepared);
   } catch (error) {
     if (error instanceof UserError) return undefined;
     throw error;

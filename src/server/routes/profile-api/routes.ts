@@ -5,7 +5,7 @@ import type { Engine } from "../../../engine/engine.ts";
 import type { AccessOf } from "../../http/authorization.ts";
 import { NotFound, Unauthorized } from "../../http/failures.ts";
 import { takes } from "../../http/inputs.ts";
-import { noProfile } from "../api-routes.ts";
+import { noProfile } from "../profiles.ts";
 import { Parameters } from "./parameters.ts";
 import { RESOURCES } from "./resources.ts";
 

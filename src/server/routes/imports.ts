@@ -4,8 +4,8 @@ import { z } from "zod";
 import type { Engine, ImportCounts, PreparedEvents } from "../../engine/engine.ts";
 import { piecesOf, RECORD_FORMATS } from "../../protocols/file-rows.ts";
 import { BadRequest, checkBatchSize } from "../../protocols/request.ts";
+import { bulkReader } from "../collect/body-readers.ts";
 import type { Collector } from "../collect/collector.ts";
-import { bulkReading } from "../collect/readings.ts";
 import type { Admission } from "../http/admission.ts";
 import { takes } from "../http/inputs.ts";
 
@@ -45,12 +45,12 @@ export function importRoutes(
       const { data } = rowsQuery.safeParse(request.query);
       if (!data)
         throw new BadRequest(`Give a format (${RECORD_FORMATS.join(" or ")}) and a sequence (0, 1, 2…).`);
-      const reading = bulkReading(engine.config, { protocol: "file", format: data.format });
+      const reader = bulkReader(engine.config, { protocol: "file", format: data.format });
       const turn = { importId: request.params.id, sequence: data.sequence };
       const { rejected, ...counts } = await admission.withBody(request.raw, (body, hold) =>
         engine.importer.add(
           turn,
-          sortedPieces(body, (bytes) => collector.sort(bytes, reading, hold)),
+          preparedPieces(body, (bytes) => collector.prepare(bytes, reader, hold)),
         ),
       );
       return { ...counts, rejected: rejected.map(({ index, reason }) => ({ row: index, reason })) };
@@ -58,19 +58,19 @@ export function importRoutes(
   );
 }
 
-/** Each is sorted while the one before it is stored. */
-async function* sortedPieces(
+/** Each is prepared while the one before it is stored. */
+async function* preparedPieces(
   body: Buffer,
-  sort: (bytes: Uint8Array) => Promise<PreparedEvents>,
+  prepare: (bytes: Uint8Array) => Promise<PreparedEvents>,
 ): AsyncGenerator<PreparedEvents> {
   let ready: PreparedEvents | undefined;
   let events = 0;
   for (const { bytes, firstRow } of piecesOf(body)) {
-    const sorting = sort(bytes);
+    const preparing = prepare(bytes);
     // Its failure is thrown below, unless storing fails first.
-    sorting.catch(() => {});
+    preparing.catch(() => {});
     if (ready) yield ready;
-    ready = await sorting;
+    ready = await preparing;
     events += ready.encodedEvents.length + ready.rejections.length + ready.excluded;
     checkBatchSize(events, 0);
     for (const rejection of ready.rejections) rejection.index += firstRow;

@@ -12,7 +12,7 @@ import { takes } from "../http/inputs.ts";
 import { sendLines } from "../http/json-lines.ts";
 import { readAt, type WithQuery } from "../http/query.ts";
 import type { Report } from "../monitoring/fault-log.ts";
-import { requireAudience } from "./api-routes.ts";
+import { requireAudience } from "./profiles.ts";
 
 /** What `export` calls, under `/api`. They are POSTs, so that a read-only key cannot carry off the whole store. */
 export function exportRoutes(app: FastifyInstance, engine: Engine, report: Report): void {

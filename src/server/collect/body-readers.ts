@@ -10,14 +10,14 @@ import { type SnowplowDelivery, snowplowBatch } from "../../protocols/snowplow.t
 import { sourceOf } from "../http/write-keys.ts";
 
 /** How to find the events in a request's body. */
-export interface Reading {
+export interface BodyReader {
   /** Throws `BadRequest` or `Unauthorized`. */
   arrivals(body: string, receivedAt: number): Arrival[];
   /** Whether an unreadable body may be kept for inspection. A stranger's is not. */
   isTrusted(): boolean;
   /** A pixel's query, which is read in place of the body. */
   query?: string;
-  /** Set if another thread can make the same reading from it. */
+  /** Set if another thread can make the same reader from it. */
   bulk?: Bulk;
 }
 
@@ -27,7 +27,7 @@ export type Bulk =
   | { protocol: "snowplow"; delivery: Omit<SnowplowDelivery, "receivedAt"> }
   | { protocol: "file"; format: RecordFormat };
 
-export function bulkReading(config: Config, bulk: Bulk): Reading {
+export function bulkReader(config: Config, bulk: Bulk): BodyReader {
   switch (bulk.protocol) {
     case "segment":
       return Object.assign(withWriteKey(config, bulk.key, segmentBatch), { bulk });
@@ -53,7 +53,7 @@ export function withWriteKey(
   key: string | undefined,
   read: (body: Json, delivery: SegmentDelivery) => Arrival[],
   parse: (text: string) => Json = parseBody,
-): Reading {
+): BodyReader {
   let source = key === undefined && config.sources ? undefined : sourceOf(config, key);
   return {
     isTrusted: () => source !== undefined,

@@ -6,7 +6,7 @@ import { Conflict, Missing, type Pair } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
 import { takes } from "../http/inputs.ts";
 import { encodeCursor, PAGE_PARAMETERS, readAt, readPage, type WithQuery } from "../http/query.ts";
-import { type ByRef, noProfile } from "./api-routes.ts";
+import { type ByRef, noProfile } from "./profiles.ts";
 
 /** Explaining, correcting and erasing, under `/api`. */
 export function operatorRoutes(app: FastifyInstance, engine: Engine): void {

@@ -4,7 +4,7 @@ import { UUID } from "../../core/identity/identifier.ts";
 import type { Engine } from "../../engine/engine.ts";
 import { BACKED_UP, Conflict } from "../../engine/engine.ts";
 import { BadRequest, textOf } from "../../protocols/request.ts";
-import { parseBody } from "../collect/readings.ts";
+import { parseBody } from "../collect/body-readers.ts";
 import { whenAbandoned } from "../http/abandonment.ts";
 import type { Admission } from "../http/admission.ts";
 import { takes } from "../http/inputs.ts";

@@ -6,7 +6,7 @@ import { BadRequest } from "../../protocols/request.ts";
 import { NotFound } from "../http/failures.ts";
 import { takes } from "../http/inputs.ts";
 import { encodeCursor, PAGE_PARAMETERS, readLimit, readPage, type WithQuery } from "../http/query.ts";
-import { requireAudience } from "./api-routes.ts";
+import { requireAudience } from "./profiles.ts";
 
 interface ByName extends WithQuery {
   Params: { name: string };
