@@ -1,7 +1,7 @@
-// Ingest on the floor, on the baseline and on Backstitch, in turn and several times.
+// Measures ingest on the durable floor (floor.ts), on PostgreSQL and on Backstitch, in turn and in several rounds.
 import { setTimeout } from "node:timers/promises";
 import { checkSample } from "./check.ts";
-import { megabytes, spread, whole } from "./format.ts";
+import { megabytes, range, spread, whole } from "./format.ts";
 import { type IngestResult, ingest, type Workload } from "./ingest.ts";
 import { Installation, type StoreType } from "./installation.ts";
 import { percentile } from "./load.ts";
@@ -28,11 +28,11 @@ interface Load extends Workload {
 
 interface Contender {
   name: string;
-  /** Its rate is given as a ratio to theirs. */
+  /** The contenders whose rates this one's rate is divided by. */
   against?: string[];
   load: Load;
   start(installation: Installation): Promise<Subject>;
-  /** What else goes on meanwhile. */
+  /** Other work that the server is given during the load. */
   beside?(server: Subject, signal: AbortSignal): Promise<void>;
   asStored?(message: object): object;
 }
@@ -94,7 +94,7 @@ function loadOf(count: number, requestsOf: (events: Iterable<string>) => Buffer[
   return { traffic, events, requests: requestsOf(traffic.events(events, DAYS)) };
 }
 
-/** As the console does, with a filter that nothing passes, which costs the most. */
+/** Polls the live tail as the console does. The filter matches nothing, which is the most costly case. */
 async function followTail(server: Subject, signal: AbortSignal): Promise<void> {
   while (!signal.aborted)
     await Promise.all([server.get("/api/events?limit=50&containing=nothing"), setTimeout(1000)]);
@@ -148,9 +148,4 @@ function runOnce(
     if (name !== "floor") await checkSample(server, load.traffic, asStored);
     return result;
   });
-}
-
-/** The median, and the lowest and highest. */
-function range(values: number[], show: (value: number) => string): string {
-  return `${show(percentile(values, 0.5))} (${show(Math.min(...values))} to ${show(Math.max(...values))})`;
 }

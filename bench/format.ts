@@ -11,3 +11,8 @@ export function whole(value: number): string {
 export function megabytes(bytes: number): string {
   return `${whole(bytes / 2 ** 20)} MB`;
 }
+
+/** The median, with the lowest and highest value in brackets. */
+export function range(values: number[], show: (value: number) => string): string {
+  return `${show(percentile(values, 0.5))} (${show(Math.min(...values))} to ${show(Math.max(...values))})`;
+}

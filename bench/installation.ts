@@ -8,10 +8,12 @@ import { type Particulars, Subject } from "./subject.ts";
 export const STORES = ["embedded", "cassandra", "bigtable"] as const;
 export type StoreType = (typeof STORES)[number];
 
-/** Those of `npm run engines`. */
+/** The ports of the engines that `npm run engines` starts. */
 export const PORTS = { cassandra: 9042, bigtable: 8086, kafka: 9092 };
 
 interface ServerOptions {
+  /** The path of the `backstitch` command, if it is not the one in `dist`. */
+  program?: string;
   role?: string;
   /** Replaces sections of backstitch.yaml. */
   settings?: object;
@@ -29,7 +31,7 @@ export function standardSettings(): {
 export class Installation {
   readonly name = `bench_${Date.now().toString(36)}`;
   readonly type: StoreType;
-  /** Not the system's temporary folder, which may be in memory. */
+  /** It is not in the system's temporary folder, which may be in memory. */
   readonly folder = mkdtempSync("build/bench-data-");
   readonly #subjects: Subject[] = [];
   #database: Database | undefined;
@@ -69,7 +71,12 @@ export class Installation {
     });
   }
 
-  startServer({ role, settings, storePort }: ServerOptions = {}): Promise<Subject> {
+  startServer({
+    program = "dist/cli/main.js",
+    role,
+    settings,
+    storePort,
+  }: ServerOptions = {}): Promise<Subject> {
     const config = {
       ...standardSettings(),
       ...settings,
@@ -86,7 +93,7 @@ export class Installation {
       "0",
       ...(role ? ["--role", role] : []),
     ];
-    return this.#start(["dist/cli/main.js", "serve", ...options], { config });
+    return this.#start([program, "serve", ...options], { config });
   }
 
   async #start(args: string[], particulars?: Particulars): Promise<Subject> {

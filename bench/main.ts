@@ -9,6 +9,7 @@ import { measureHistory } from "./history.ts";
 import { STORES, type StoreType } from "./installation.ts";
 import { measureKafka } from "./kafka.ts";
 import { measureReads } from "./reads.ts";
+import { measureWorkarounds } from "./workarounds.ts";
 
 const { values } = parseArgs({
   options: {
@@ -41,7 +42,10 @@ const LONG: typeof USUAL = {
   acting: () => measureActing(store, eventsOr(3_000_000)),
   history: () => measureHistory(store, eventsOr(10_000_000)),
   growth: () => measureGrowth(store, eventsOr(30_000_000)),
-  ...(store === "embedded" && { erasure: () => measureErasure(eventsOr(1_000_000)) }),
+  ...(store === "embedded" && {
+    erasure: () => measureErasure(eventsOr(1_000_000)),
+    workarounds: () => measureWorkarounds(eventsOr(32_000), rounds),
+  }),
 };
 const parts = { ...USUAL, ...LONG };
 const chosen = values.only ?? Object.keys(USUAL);
