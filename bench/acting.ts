@@ -104,7 +104,7 @@ export async function measureActing(type: StoreType, events: number): Promise<vo
     await server.untilIdle();
     await setTimeout(1000);
     await checkSample(server, traffic);
-    // A probe that is looked at too late has never been seen to enter.
+    // A probe whose membership is recomputed too late is never seen to enter the audience.
     const missed = probes.length - delays.entered.length;
     console.log(
       `  event to webhook       ${spread(delays.entered)}${missed > 0 ? `, and ${missed} never seen` : ""}`,

@@ -1,4 +1,4 @@
-// A fast run with wrong answers fails.
+// Checks the profiles after a load, so that a fast run with wrong answers fails.
 import assert from "node:assert/strict";
 import { pathToFileURL } from "node:url";
 import { pathOf } from "./requests.ts";
@@ -22,7 +22,10 @@ const { Reference }: { Reference: new (config: object) => Reference } = await im
   pathToFileURL("build/bench/reference.js").href
 );
 
-/** Counts and spend for a large sample, and for Backstitch all of a smaller one against the naive reference. */
+/**
+ * Checks the counts and spend of a large sample. For Backstitch, it also compares a few whole profiles with the
+ * reference.
+ */
 export async function checkSample(
   server: Subject,
   traffic: Traffic,
@@ -38,7 +41,7 @@ export async function checkSample(
   assert.ok(witnesses.length > 0);
   for (const visitor of witnesses) {
     const reference = new Reference(server.config);
-    // A place in its batch orders events that have one time.
+    // Events with the same time are ordered by their position in the batch.
     for (const { message, place } of visitor.kept ?? [])
       reference.receive({ batch: [...Array(place).fill(null), asStored(JSON.parse(message))] }, Date.now());
     const [now, found] = [Date.now(), await server.get(pathOf(visitor))];

@@ -14,7 +14,7 @@ import { Traffic } from "./traffic.ts";
 const CONNECTIONS = 18;
 const COUNTED_READS = 300;
 const PROFILE_SIZES = [20, 1000, 100_000];
-/** So long that nothing else in a request matters beside it. */
+/** A delay so long that the rest of a request's time is negligible beside it. */
 const ROUND_TRIP_MS = 200;
 
 const order = { event: "Order Completed" };
@@ -106,7 +106,7 @@ function spreadOver(servers: Subject[], requests: Buffer[]): Promise<unknown> {
   );
 }
 
-/** What the servers ask of the store during the work, for each of `count` things. Their heartbeats are in it. */
+/** The servers' use of the store during the work, divided by `count`. It includes their heartbeats. */
 async function usedBy(servers: Subject[], count: number, work: () => Promise<unknown>): Promise<string> {
   const read = (): Promise<Usage[]> =>
     Promise.all(servers.map(async (server) => (await server.get<{ store: Usage }>("/api/status")).store));
@@ -123,7 +123,9 @@ async function usedBy(servers: Subject[], count: number, work: () => Promise<unk
   );
 }
 
-/** A way to the store that holds each answer back, so a request's time tells its round trips. */
+/**
+ * A proxy that delays each of the store's answers, so that a request's duration shows how many round trips it made.
+ */
 async function startDistance(storePort: number): Promise<{ port: number; isOn: boolean; close(): void }> {
   const server = createServer({ noDelay: true }, (near) => {
     const far = connect({ port: storePort, host: "127.0.0.1", noDelay: true });

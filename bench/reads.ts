@@ -71,7 +71,7 @@ export function mixedLoad(
   const batches = batchRequests(traffic.events(Math.round(eventsPerSecond * seconds), 0));
   const lookUps = known.map((visitor) => getRequest(pathOf(visitor)));
   return async ({ port }) => {
-    // Or this process would collect what it took to make the requests while it times them.
+    // Otherwise this process could pause for a garbage collection while it times the requests.
     globalThis.gc?.();
     const [reads, acknowledgements] = await Promise.all([
       paced(port, lookUps, lookUps.length / seconds),
@@ -81,7 +81,7 @@ export function mixedLoad(
   };
 }
 
-/** A member for each size, with that many events. The last few are not rolled up. */
+/** Makes one logged-in visitor for each size, with that many events. The last few events are not rolled up. */
 export async function profilesOfSizes(
   server: Subject,
   traffic: Traffic,
@@ -102,7 +102,7 @@ export async function profilesOfSizes(
   return visitors.map(({ visitor }) => visitor);
 }
 
-/** The large one's events are spread over its devices, of which every other one is mostly logged out. */
+/** The large profile's events are spread over its devices, and every second device is mostly logged out. */
 async function timeOpening(server: Subject): Promise<number[]> {
   const traffic = new Traffic(1);
   const devices = Array.from({ length: DEVICES }, (_, device) => ({

@@ -5,7 +5,7 @@ export function batchRequests(events: Iterable<string>): Buffer[] {
   return [...inBatches(events)];
 }
 
-/** Made one at a time, for a load that would not fit in memory. */
+/** Makes the requests one at a time, for a load that would not fit in memory. */
 export function* inBatches(
   events: Iterable<string>,
   requestOf = (list: string): Buffer => postRequest("/v1/batch", `{"batch":${list}}`),
@@ -19,7 +19,7 @@ export function singleRequests(events: Iterable<string>): Buffer[] {
   return Array.from(events, (event) => postRequest(`/v1/${JSON.parse(event).type}`, event));
 }
 
-/** By cookie, which takes the most steps to resolve. */
+/** Names the profile by its cookie, which takes the most steps to resolve. */
 export function pathOf({ anonymousId }: Visitor): string {
   return `/api/profiles/anonymous_id:${anonymousId}`;
 }

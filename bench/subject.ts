@@ -8,7 +8,7 @@ import { bytesWrittenBy, cpuSecondsOf, MemoryWatch } from "./usage.ts";
 
 export interface Particulars {
   config?: object;
-  /** Its database, whose processor time counts as its own. */
+  /** The process of the server's database, whose CPU time is counted as the server's. */
   helperPid?: number | undefined;
 }
 
@@ -16,7 +16,7 @@ export interface Particulars {
 export class Subject {
   port = 0;
   log = "";
-  /** Of a Backstitch server. */
+  /** Set only for a Backstitch server. */
   readonly config: object | undefined;
   readonly started: Promise<void>;
   readonly #child: ChildProcess;

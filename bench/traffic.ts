@@ -20,7 +20,9 @@ export interface Visitor {
   userId: string | undefined;
   events: number;
   spend: number;
-  /** Of a witness: its messages, each with its place in a batch. */
+  /**
+   * Set for a witness, a visitor who is compared with the reference: its messages, each with its position in a batch.
+   */
   kept?: { message: string; place: number }[];
 }
 
@@ -57,7 +59,7 @@ export class Traffic {
     this.visitors = Array.from({ length: visitors }, (_, index) =>
       this.newVisitor(this.#random() < LOGGED_IN_SHARE ? `user-${index}` : undefined),
     );
-    // More of them among the regulars, who come first, but none with so many events that the reference takes long.
+    // Witnesses are denser among the regulars, who come first. The very first have too many events for the reference.
     for (let witness = 4; witness < WITNESSES; witness++)
       (this.visitors[Math.floor(visitors * (witness / WITNESSES) ** 3)] as Visitor).kept = [];
     this.#botShare = botShare;

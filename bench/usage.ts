@@ -1,4 +1,4 @@
-// What a process uses. Only Linux tells.
+// Reads a process's use of memory, CPU and disk from /proc, so it works only on Linux.
 import { readFileSync } from "node:fs";
 
 const SAMPLE_MS = 100;
@@ -21,7 +21,7 @@ export class MemoryWatch {
   }
 }
 
-/** With that of its children, running or ended. */
+/** Includes the CPU time of the process's children, whether they are running or have ended. */
 export function cpuSecondsOf(pid: number | string | undefined): number {
   const ticks = procFile(pid, "stat").split(") ")[1]?.split(" ").slice(11, 15) ?? [];
   const children = procFile(pid, `task/${pid}/children`).split(" ").filter(Boolean);
@@ -29,7 +29,7 @@ export function cpuSecondsOf(pid: number | string | undefined): number {
   return seconds.reduce((total, each) => total + each, 0);
 }
 
-/** What it has sent to the disk. Each sync of a small write counts as a whole page. */
+/** The bytes that the process has sent to the disk. Each sync of a small write counts as a whole page. */
 export function bytesWrittenBy(pid: number | undefined): number {
   return Number(/^write_bytes: (\d+)/m.exec(procFile(pid, "io"))?.[1]);
 }

@@ -24,7 +24,7 @@ export class Database {
     const programs = execFileSync("pg_config", ["--bindir"], { encoding: "utf8" }).trim();
     this.folder = resolve(parent, "pg");
     mkdirSync(this.folder);
-    // It refuses to run as root.
+    // PostgreSQL refuses to run as root.
     const uid = process.getuid?.() === 0 ? Number(execFileSync("id", ["-u", "postgres"])) : undefined;
     if (uid) for (const folder of [parent, this.folder]) chownSync(folder, uid, -1);
     execFileSync(join(programs, "initdb"), ["-D", this.folder, "-U", "bench", "-E", "UTF8", "--locale=C"], {

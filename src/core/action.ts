@@ -6,10 +6,10 @@ import type { Window } from "./window.ts";
 
 export interface Action {
   name: string;
-  /** The name, as it can stand in a row's key. */
+  /** A hash of the name, for use in row keys. */
   key: string;
   on: EventTrigger | { type: "entered" | "exited"; audience: string };
-  /** Its `audience` and its `when`. */
+  /** Whether the profile is in the action's `audience` and meets its `when` condition. */
   holds(occasion: Occasion): boolean;
   /** Its settings that an operator may see: all but the payload and the webhook. */
   summary: object;
@@ -30,7 +30,7 @@ export interface EventTrigger {
 export interface Occasion {
   profile: Figures & { id: string };
   now: number;
-  /** Only with `on: event`. */
+  /** Set only for an action that an event triggers. */
   event?: Event | undefined;
 }
 

@@ -28,7 +28,10 @@ interface DatedSpan extends Span {
 export class Calendar {
   readonly zone: string;
   readonly weekStarts: Weekday;
-  /** Time-zone arithmetic is slow, and one question is usually about the same period as the last. */
+  /**
+   * The last span found for each kind of period. Time-zone arithmetic is slow, and most calls ask about the same
+   * span.
+   */
   readonly #latest = new Map<Period, DatedSpan>();
 
   constructor(zone: string, weekStarts: Weekday) {
@@ -40,7 +43,7 @@ export class Calendar {
     return this.periodAround(time, "day").firstDay;
   }
 
-  /** When the day that is `utcMidnight`'s in UTC begins here. */
+  /** The instant at which a date begins in this zone. The date is given as its midnight in UTC. */
   midnightOf(utcMidnight: number): number {
     return this.#startOfDay(DateTime.fromMillis(utcMidnight, { zone: "utc" }));
   }
@@ -58,7 +61,7 @@ export class Calendar {
     return span;
   }
 
-  /** As a date in UTC, where every day has a midnight and 24 hours. */
+  /** The period's first day, as a date in UTC, where every day has one midnight and 24 hours. */
   #firstDay(time: number, period: Period): DateTime {
     const { year, month, day } = DateTime.fromMillis(time, { zone: this.zone });
     const date = DateTime.utc(year, month, day);

@@ -2,13 +2,16 @@ import { BadEvent, quote } from "./errors.ts";
 import type { Json } from "./json.ts";
 import { parseTimestamp } from "./timestamp.ts";
 
-/** An earlier time is a clock that was never set. */
+/** An earlier time comes from a clock that was never set. */
 const EARLIEST_TIME = Date.UTC(1971, 0);
 const TOLERATED_SKEW_MS = 60_000;
 
 export interface SenderClock {
   sentAt: number | undefined;
-  /** Stamped anew on each attempt. Otherwise an old `sentAt` may only mean a spell offline. */
+  /**
+   * Whether the SDK sets `sentAt` again on each attempt. If it does not, an old `sentAt` may only mean that the
+   * device was offline, and not that its clock is slow.
+   */
   restamped: boolean;
 }
 

@@ -11,7 +11,7 @@ export interface Event {
   time: number;
   receivedAt: number;
   source: string;
-  /** By type: one value, or a list when the protocol gave several. */
+  /** The identifiers by type: one value, or a list if the protocol gave several. */
   ids: JsonObject;
   properties: Json;
   traits: Json;
@@ -19,9 +19,11 @@ export interface Event {
   /** A page's or screen's name. */
   name?: Json | undefined;
   groupId?: Json | undefined;
-  /** When it arrived, if it is history and not news: it came from a file, or was over a day old. */
+  /**
+   * Set only for history, which is an event that came from a file or was over a day old. It is the time of arrival.
+   */
   importedAt?: number | undefined;
-  /** It came with a request for a decision, from a server or a browser. */
+  /** Set if the event came with a request for a decision: `api` from a server, or `public` from a browser. */
   askedBy?: "api" | "public" | undefined;
 }
 
@@ -32,9 +34,11 @@ export interface Draft {
   sentId: Json | undefined;
   /** The sender's timestamp, before any correction. */
   statedTime?: Json | undefined;
-  /** It comes from a file. */
+  /** True if the event comes from a file. */
   isHistory?: boolean;
-  /** The id of a record that has none, the same each time the record is read. Otherwise it is random. */
+  /**
+   * Gives an id to a record that has none, the same one each time the record is read. Without this, the id is random.
+   */
   contentId?: () => string;
   /** Identifiers that count only when nothing else identifies the event. */
   lastResortIds?: JsonObject | undefined;
@@ -48,8 +52,8 @@ export interface Arrival {
   read(): Draft;
   /** What was sent, for the list of rejected events. */
   raw: Json;
-  /** Orders events that have one time. By default, its place in the request. */
+  /** Orders events that have the same time. By default it is the record's index in the request. */
   position?: number;
-  /** What a rejection names it by, if that is not its place in the request. */
+  /** The number by which a rejection refers to the record, if that is not its index in the request. */
   row?: number;
 }

@@ -26,7 +26,7 @@ export function valueKey(value: Json): string {
   return `{${valueKey(keys.flatMap((key) => [key, field(value, key)]))}`;
 }
 
-/** Whether two values would be written the same, but for the value of one key at the top. */
+/** Whether two values have the same JSON text, ignoring the value of the top-level key `exceptKey`. */
 export function isSameJson(a: Json | undefined, b: Json | undefined, exceptKey?: string): boolean {
   if (a === b) return true;
   if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;

@@ -11,13 +11,16 @@ import { NEVER, type Window } from "./window.ts";
 
 /** Something computed from a profile's events: an aggregating attribute, or the traits. */
 export interface Measure {
-  /** Changes with anything that changes what is computed, so a rollup is never read under a new meaning. */
+  /**
+   * A hash of everything that decides the result, so that a rollup made for an old definition is never read for a new
+   * one.
+   */
   hash: string;
   aggregate: Aggregate;
-  /** Of the events that it can match. */
+  /** The names of the events that the measure can match. */
   names: NameBits;
   window?: Window | undefined;
-  /** Gives the order of the event after which inputs count. */
+  /** For `since`: a measure whose result is the sort key of the event after which inputs count. */
   since?: Measure | undefined;
   /** Whether it has `once_per`. */
   claims?: boolean;
@@ -34,7 +37,7 @@ export interface Match {
 
 export interface Measured {
   value: Json;
-  /** With no new event, it holds until then. */
+  /** Unless a new event arrives, the value holds until this time. */
   changesAt: number;
 }
 
@@ -52,7 +55,10 @@ export const TRAITS: Measure = {
   },
 };
 
-/** Tells whether history has been loaded into a profile since it was last looked at. */
+/**
+ * Counts a profile's imported events, which shows whether history has been loaded since its memberships were last
+ * computed.
+ */
 export const IMPORTS: Measure = {
   hash: "imports",
   aggregate: imports,

@@ -1,4 +1,6 @@
-/** A set of event names as one number. Names can share a bit, so it may hold more than was put in. */
+/**
+ * A set of event names as a bit mask. Names can share a bit, so the set may seem to hold names that were never added.
+ */
 export type NameBits = number;
 
 export const NAME_BITS = 20;
@@ -6,7 +8,10 @@ export const ALL_NAMES: NameBits = 2 ** NAME_BITS - 1;
 
 const HASHED_CHARACTERS = 40;
 
-/** Views are most events, so no other name shares their bit; nor that of `identify`, which every trait needs. */
+/**
+ * Views are most of all events, so no other name shares their bit. `identify` has its own too, since every trait
+ * reads it.
+ */
 const OWN_BITS = new Map([
   ["page", 1],
   ["page_ping", 1],
@@ -28,7 +33,7 @@ export function countOfBits(names: NameBits): number {
   return names.toString(2).replaceAll("0", "").length;
 }
 
-/** No names given means any. */
+/** Undefined stands for every name. */
 export function nameBits(names: string | string[] | undefined): NameBits {
   return names === undefined ? ALL_NAMES : [names].flat().reduce((bits, name) => bits | nameBit(name), 0);
 }

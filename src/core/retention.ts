@@ -20,7 +20,10 @@ export class Retention {
     return this.lengthMs === undefined ? NEVER : dayOf(time) + DAY_MS + this.lengthMs;
   }
 
-  /** The window, without the days that have expired. A profile's own timer covers their expiry. */
+  /**
+   * Narrows a window to the days that have not expired. `changesAt` ignores expiry, for which each profile has its
+   * own timer.
+   */
   limit(window: Window | undefined): Window | undefined {
     if (this.lengthMs === undefined) return window;
     return {

@@ -1,12 +1,12 @@
 /**
- * An event's place in a profile, as text that sorts by time, then position in the request, then id.
- * Text makes it one comparison in an aggregate, and a key in a rollup's trees.
+ * An event's place in a profile's timeline, as a string that sorts by time, then by position in the request, then by
+ * id. As a string it takes one comparison in an aggregate, and can be a key in a rollup's trees.
  */
 export type SortKey = string;
 
 const TIME_DIGITS = 9;
 const POSITION_DIGITS = 4;
-/** From here on, as only in a file, a position is "z" and more digits. */
+/** Positions from this one on, which occur only in files, are written as "z" and more digits. */
 const FIRST_LONG_POSITION = 35 * 36 ** (POSITION_DIGITS - 1);
 const LONG_POSITION_DIGITS = 7;
 export const LAST_POSITION = 36 ** LONG_POSITION_DIGITS - 1;
@@ -38,7 +38,7 @@ export function sortKeyAt(time: number): SortKey {
   return sortableNumber(Math.min(Math.max(time, 0), LAST_TIME), TIME_DIGITS);
 }
 
-/** The place of one item of an event's `each` list. */
+/** The sort key of one item of an event's `each` list. */
 export function itemSortKey(order: SortKey, index: number): SortKey {
   return order + sortableNumber(index, POSITION_DIGITS);
 }

@@ -19,7 +19,8 @@ let latest = { text: "1970-01-01", time: 0 };
 export function parseTimestamp(value: Json | undefined): number | undefined {
   if (typeof value === "number") return fromEpoch(value);
   if (typeof value !== "string") return undefined;
-  // An event's timestamp is read for its time, and again for erasures.
+  // The last result is cached, because each event's timestamp is parsed twice: for its time, and to check it against
+  // erasures.
   if (value === latest.text) return latest.time;
   if (SDK_SPELLING.test(value)) {
     latest = { text: value, time: Date.parse(value) };

@@ -5,7 +5,8 @@ import { BadRequest, checkBatchSize } from "./request.ts";
 import { segmentRecord } from "./segment-record.ts";
 import { warehouseRecord } from "./snowplow-enriched.ts";
 
-// How `import` sends a file's records: one on each line, after its position and its content's id.
+// The format in which `import` sends a file's records. Each line has a position, an id made from the record's
+// content, and the record, with tabs between.
 
 export const RECORD_FORMATS = ["segment", "snowplow"] as const;
 export type RecordFormat = (typeof RECORD_FORMATS)[number];
@@ -25,14 +26,14 @@ export function piecesOf(body: Buffer): { bytes: Uint8Array; firstRow: number }[
     const firstRow = rows;
     for (; end < Math.min(start + PIECE_BYTES, body.length); rows++)
       end = body.indexOf(NEWLINE, end) + 1 || body.length;
-    // A copy, or all of the body would go with it to another thread.
+    // The piece is a copy, because sending a view to another thread would send the whole body.
     pieces.push({ bytes: new Uint8Array(body.subarray(start, end)), firstRow });
     checkBatchSize(rows, 0);
   }
   return pieces;
 }
 
-/** `sources` are names by write key. Throws `BadRequest`. */
+/** `sources` maps write keys to source names. Throws `BadRequest`. */
 export function fileArrivals(
   body: string,
   format: RecordFormat,

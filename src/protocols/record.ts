@@ -8,15 +8,16 @@ import { parseTimestamp } from "../core/timestamp.ts";
 import { BadRequest, MAX_BODY_BYTES } from "./request.ts";
 import { parseSentJson } from "./sent-json.ts";
 
-// What all records share. A record comes from a topic or a file, so it is trusted to say when it was collected.
+// What all records have in common. A record is an event that comes from a Kafka topic or a file. Unlike a tracker's
+// request, it is trusted to say when it was collected.
 
-/** More than the list of rejected events keeps. */
+/** How much of an unreadable record is passed on. The list of rejected events keeps less than this. */
 const SHOWN_BYTES = 2 ** 15;
 
 export interface RecordOrigin {
   /** When the record was read. */
   now: number;
-  /** Orders events that have one time. */
+  /** Orders events that have the same time. */
   position: number;
   /** The id of a record that has none. */
   contentId: () => string;
@@ -53,7 +54,10 @@ export function parseRecordJson(text: string, what = "The record"): Json {
   }
 }
 
-/** When a record says that it was collected. Undefined if it does not say, or by a clock that was never set. */
+/**
+ * The time at which a record says that it was collected. Undefined if it states none, or one from a clock that was
+ * never set.
+ */
 export function collectedAt(stated: Json | undefined, fieldName: string): number | undefined {
   if (stated && parseTimestamp(stated) === undefined) {
     throw new BadEvent(

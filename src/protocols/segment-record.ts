@@ -4,7 +4,10 @@ import { isoTime } from "../core/timestamp.ts";
 import { collectedAt, fromOrigin, type RecordOrigin } from "./record.ts";
 import { type Batch, openBatch, readMessage, sourceNamedBy } from "./segment.ts";
 
-/** Written twice, larger traits could take a record past an event's limit, or a broker's. */
+/**
+ * An identify can hold the same traits in `traits` and `context.traits`. Above this size they are written only once,
+ * so that the record stays within the limits of an event and of a broker.
+ */
 const MAX_REPEATED_CHARACTERS = 2 ** 16;
 
 /** Source names by write key. */
@@ -70,7 +73,10 @@ function sourceOf(source: Json, writeKey: Json, sources: Sources): string {
   return typeof source === "string" ? source : sourceNamedBy(writeKey, sources);
 }
 
-/** An identify with no `traits` takes `context.traits`. */
+/**
+ * Whether `traits` is large and equals `context.traits`. It can then be left out, since an identify falls back on the
+ * latter.
+ */
 function repeatsLargeTraits({ type, traits, context }: Event): boolean {
   if (type !== "identify") return false;
   const text = JSON.stringify(traits);

@@ -21,7 +21,7 @@ const RESTAMPING_LIBRARIES: Json[] = [
 /** The source of every event when no write keys are configured. */
 export const DEFAULT_SOURCE = "default";
 
-/** For a sender that needs no write key, but may give one to name its source. `sources` are names by key. */
+/** The source of a sender that needs no write key, but may give one. `sources` maps write keys to source names. */
 export function sourceNamedBy(writeKey: Json, sources: Map<string, string> | undefined): string {
   return (typeof writeKey === "string" ? sources?.get(writeKey) : undefined) ?? DEFAULT_SOURCE;
 }
@@ -36,7 +36,10 @@ export interface Envelope extends SegmentDelivery {
   type?: EventType;
   sentAt?: number | undefined;
   context?: JsonObject | undefined;
-  /** `receivedAt` is not when the sender's request arrived, so it says nothing of the sender's clock. */
+  /**
+   * True if `receivedAt` is not when the sender's request arrived, and so cannot be used to correct the sender's
+   * clock.
+   */
   isRelayed?: boolean;
 }
 

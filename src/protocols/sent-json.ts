@@ -3,11 +3,11 @@ import type { Json } from "../core/json.ts";
 
 const MAX_DEPTH = 32;
 const MAX_EVENT_BYTES = 512 * 2 ** 10;
-/** No character takes more, even escaped; nor does any number with its punctuation. */
+/** Upper bounds on the size in JSON of one character, even if it is escaped, and of a number with its punctuation. */
 const MOST_BYTES_PER_CHARACTER = 6;
 const MOST_BYTES_PER_SCALAR = 32;
 
-/** Spelled out, so that V8 skips ahead: with a count it takes seven times as long. */
+/** `\d` is repeated because V8 then skips ahead. With `\d{16}` the search takes seven times as long. */
 const SIXTEEN_DIGITS = new RegExp("\\d".repeat(16));
 const MAY_HOLD_LONG_INTEGER = /[:,[]\s*-?\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
@@ -16,7 +16,7 @@ const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"?|NaN|-?Infinity/gs;
 
 /** With no more lists and objects than this, even the deepest nesting parses in a few milliseconds. */
 const MAX_UNSCANNED_BRACKETS = 2 ** 16;
-/** Deep enough that whatever is cut there was too deep anyway, in any envelope. */
+/** Anything nested this deeply is over `MAX_DEPTH` within its event, whatever envelope the event is in. */
 const CUT_DEPTH = MAX_DEPTH + 8;
 
 /**
@@ -53,7 +53,10 @@ function hasManyBrackets(text: string): boolean {
   return false;
 }
 
-/** Empties what is nested far too deeply, which takes seconds to parse. Its event is still rejected, alone. */
+/**
+ * Empties the parts that are nested far too deeply, which would take seconds to parse. The event that held them is
+ * still too deep and is rejected, and the rest of the batch is unaffected.
+ */
 function cutDeepParts(text: string): string {
   let kept = "";
   let keptFrom = 0;

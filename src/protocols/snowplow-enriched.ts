@@ -48,7 +48,7 @@ export function readEnrichedRow(row: JsonObject, origin: RecordOrigin): Draft {
 }
 
 function rowOf(text: string): JsonObject {
-  // One more than is allowed, so that a record of nothing but tabs is not split to its end.
+  // The split stops one column past the limit, so that a record of nothing but tabs is refused quickly.
   const values = text.replace(/\r?\n$/, "").split("\t", ENRICHED_COLUMNS.length + 1);
   if (values.length === ENRICHED_COLUMNS.length) {
     const row: JsonObject = {};
@@ -68,7 +68,7 @@ function withLowerCaseKeys(row: JsonObject): JsonObject {
   return Object.fromEntries(Object.entries(row).map(([column, value]) => [column.toLowerCase(), value]));
 }
 
-/** What the tracker sent. */
+/** Rebuilds, from an enriched event, the payload that the tracker sent. */
 export function trackerPayloadOf(row: JsonObject): JsonObject {
   const e = typeof row.event === "string" ? EVENT_CODES.get(row.event) : undefined;
   if (e === undefined) {

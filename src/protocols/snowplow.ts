@@ -67,7 +67,7 @@ export function snowplowBatch(body: Json, delivery: SnowplowDelivery): Arrival[]
   return payloads.map((payload) => ({ raw: payload, read: () => readPayload(payload, delivery) }));
 }
 
-/** `newCookie` is the one being set. It is all that identifies, say, the opening of an email. */
+/** `newCookie` is the cookie that the answer will set. It may be the only identifier, as when an email is opened. */
 export function snowplowPixel(
   query: string,
   delivery: SnowplowDelivery,
@@ -161,7 +161,10 @@ function idsOf(payload: JsonObject, entities: Map<string, Json[]>, delivery: Sno
   return ids;
 }
 
-/** A server's cookie jar would tie all of its users together. */
+/**
+ * Whether the collector's cookie identifies the user. From a server it does not, since all of its users share one
+ * cookie jar.
+ */
 function takesCookie(payload: JsonObject, delivery: SnowplowDelivery): boolean {
   const isFromServer =
     payload.p === "srv" || (typeof payload.tv === "string" && SERVER_TRACKER.test(payload.tv));

@@ -1,6 +1,6 @@
 import type { PartitionRow, Range, RowKey, Table } from "../core/store.ts";
 
-// For stores that keep all tables in one sorted range of keys.
+// Key encoding for the stores that keep all tables in one sorted range of keys: LevelDB and Bigtable.
 
 const TABLE_LETTERS: Record<Table, string> = {
   events: "e",
@@ -31,7 +31,7 @@ export function flatKey({ table, partition, key }: RowKey): string {
   return `${TABLE_LETTERS[table]}${partition}\0${key}`;
 }
 
-/** Where the embedded store lists a partition. */
+/** The key of a partition's listing in the embedded store. See embedded/listings.ts. */
 export function listingKey({ table, partition }: Range): string {
   return `${TABLE_LETTERS[table].toUpperCase()}${partition}\0`;
 }
@@ -49,7 +49,7 @@ export function boundsOf({ table, partition, after, before }: Range): Bounds {
   };
 }
 
-/** The rest of a table, after one of its flat keys. */
+/** The bounds of a whole table, or of its rows after the flat key `after`. */
 export function tableBounds(table: Table, after?: string): Bounds {
   return {
     gte: after === undefined ? TABLE_LETTERS[table] : `${after}\0`,

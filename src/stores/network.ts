@@ -3,7 +3,7 @@ import type { Mutation, Row, Usage } from "../core/store.ts";
 
 // What the stores across a network have in common.
 
-/** A compare-and-set compares this, since the value itself may be too large to send twice. */
+/** A compare-and-set compares digests, since the value itself may be too large to send twice. */
 export function digestOf(value: string): string {
   return hash("sha256", value, "base64url");
 }

@@ -1,14 +1,16 @@
-/** 32 MB. It errs once in 2,000 at 10 million entries, and once in 13 at 50 million. */
+/** 32 MB. The rate of false positives is 1 in 2,000 at 10 million entries, and 1 in 13 at 50 million. */
 const WORDS = 2 ** 23;
 const PROBES = 4;
 /** All of an entry's bits are in one cache line. */
 const BLOCK_WORDS = 16;
 
-/** A set of `quickHash` values in fixed memory. It may take a new one for known, and never the reverse. */
+/**
+ * A set of `quickHash` values in fixed memory. It may report a new value as known, but never a known value as new.
+ */
 export class BloomFilter {
   readonly #words = new Int32Array(WORDS);
 
-  /** Whether it may have been there already. */
+  /** Adds the hash, and returns whether it may have been in the set already. */
   add(hash: number): boolean {
     const block = ((hash / 2 ** 32) & (WORDS / BLOCK_WORDS - 1)) * BLOCK_WORDS;
     let bits = hash | 0;

@@ -1,4 +1,7 @@
-/** 53 bits, never 0, at a fraction of a digest's cost. Use it only where a collision loses no event. */
+/**
+ * A hash of 53 bits that is never 0, and far cheaper than a digest. Use it only where a collision cannot lose an
+ * event.
+ */
 export function quickHash(text: string, seed = 0): number {
   let low = 0xdeadbeef ^ seed;
   let high = 0x41c6ce57 ^ (seed / 2 ** 32);

@@ -24,12 +24,15 @@ export interface ColumnOptions {
 /** What each column of a CSV becomes. */
 export interface Layout {
   time: TimeColumns;
-  /** Where the event's name is, if in a column. */
+  /** The index of the column that holds the event's name, if there is one. */
   event: number | undefined;
   messageId: number | undefined;
-  /** `path` is where in an event the configuration reads that type. */
+  /** The columns of identifiers. `path` is the field of an event from which the configuration reads that type. */
   ids: { index: number; type: string; name: string; path: string[] }[];
-  /** All but the ids and the time. Sorted by `key`, so that their order and spelling change no row's content. */
+  /**
+   * All the columns but the ids and the time. They are sorted by `key`, so that a row's id does not depend on the
+   * order of the columns or the spelling of their names.
+   */
   others: { index: number; name: string; key: string }[];
 }
 
@@ -61,7 +64,8 @@ export function layoutOf(
     others: [],
   };
   const spellings = section === "traits" ? server.traitNames : server.propertyNames;
-  // A column that shared its place with one of identifiers would be read as identifiers too.
+  // No other column may get the name of a field that holds identifiers, or its values would be read as identifiers
+  // too.
   const taken = new Set(layout.ids.flatMap(({ path }) => (path[0] === section ? path.slice(1, 2) : [])));
   for (const [index, written] of names.entries()) {
     if (layout.time.indexes.includes(index) || layout.ids.some((each) => each.index === index)) continue;

@@ -15,9 +15,9 @@ import { type DecimalMark, type Numeral, numeralOf, significantDigits } from "./
 import { FIRST_TIME } from "./written-time.ts";
 import type { Zone } from "./zone.ts";
 
-/** As pandas writes the whole numbers of a column that has blanks. */
+/** An id such as `42.0`, which is how pandas writes whole numbers in a column that has blanks. */
 const FLOAT_ID = /^\d+\.0$/;
-/** It looks like a space, but a name with one would match no definition. */
+/** These look like spaces, but an event name that holds one would match no definition. */
 const NO_BREAK_SPACE = /[\u00a0\u202f]/g;
 const NAMED_TYPES = ["page", "screen", "identify"];
 
@@ -27,7 +27,7 @@ export interface CsvSettings {
   times: Times;
   /** The zone that the header names, unless the user named one. */
   headerZone: Zone | undefined;
-  /** Undefined if a column has each row's. */
+  /** The name of every event. Undefined if a column holds each row's event name. */
   event: string | undefined;
   source: string;
   decimal: DecimalMark | undefined;
@@ -152,7 +152,7 @@ export class CsvSource implements Source {
     const type = NAMED_TYPES.includes(event) ? event : "track";
     const message: JsonObject = { type, event, source, [isIdentify ? "traits" : "properties"]: fields };
     if (messageId) message.messageId = messageId;
-    // A row with no time is sent with none, so that the server can tell it from one that is new.
+    // A row with no time is sent without one, so that the server can tell it from an event that has just happened.
     if (time !== undefined) message.timestamp = isoTime(time);
     for (const { path, value } of ids) put(message, path, value);
     // An SDK's identify has the address as a trait, so that is where expressions look for it.
@@ -204,7 +204,10 @@ export class CsvSource implements Source {
     return surprises;
   }
 
-  /** A stray quotation mark that a later inch mark closes is good CSV, so it can only be suspected. */
+  /**
+   * Whether a quoted cell holds lines that look like rows. A stray quotation mark that a later one closes is valid
+   * CSV, so this is only grounds for a warning.
+   */
   #holdsRow(cell: string): boolean {
     if (!cell.includes("\n")) return false;
     const { header, layout, times } = this.#settings;

@@ -18,7 +18,7 @@ export function isFooter(cells: string[], ids: string[]): boolean {
   );
 }
 
-/** Likewise in a list of people, where no row needs a time, and a row may hold an identifier and nothing else. */
+/** The same test for a list of people, where no row needs a time and a row may hold only an identifier. */
 export function isFooterOfPeople(cells: string[], ids: string[]): boolean {
   const [first = "", ...rest] = cells.filter(Boolean);
   return (

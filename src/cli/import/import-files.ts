@@ -80,7 +80,10 @@ async function survey(inputs: Input[], options: ImportOptions, server: ImportSta
   return files;
 }
 
-/** One request at a time, as the first copy of an event must get there first. The next is made meanwhile. */
+/**
+ * Sends one request at a time, because the first copy of an event must arrive first. The next request is built while
+ * the server works on this one.
+ */
 async function send(files: Surveyed[], remote: Remote, { id }: ImportStart, outcome: Outcome): Promise<void> {
   const progress = new Progress();
   const allRows = files.reduce((total, { rows }) => total + rows, 0);
@@ -105,7 +108,7 @@ async function send(files: Surveyed[], remote: Remote, { id }: ImportStart, outc
       const body = Buffer.from(request.body);
       await answered;
       answered = post(file, body, request);
-      // A failure is thrown where it is awaited.
+      // This only prevents an unhandled rejection. The failure is thrown where `answered` is awaited.
       answered.catch(() => {});
     }
   }

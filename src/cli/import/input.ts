@@ -13,9 +13,9 @@ const CHUNK_BYTES = 64 * 2 ** 10;
 
 /** A file, gzipped or not, that can be read many times. */
 export class Input {
-  /** As the user gave it, and safe to print. */
+  /** The file's name as the user gave it, made safe to print. */
   readonly name: string;
-  /** How far the latest reading has come, from 0 to 1. */
+  /** How far the current pass over the file has come, from 0 to 1. */
   shareRead = 0;
   readonly #path: string;
   readonly #encoding: string;
@@ -35,7 +35,7 @@ export class Input {
     return new Input(name, stats.isFile() ? name : await spool(createReadStream(name)), encoding);
   }
 
-  /** Without a byte-order mark. */
+  /** The file's text in chunks, without its byte-order mark. */
   async *text(): AsyncGenerator<string> {
     const file = await open(this.#path);
     const { size } = await file.stat();

@@ -5,7 +5,10 @@ export const LINE_END = /\r\n?|\n/;
 
 const OPENING_LINES = 100;
 
-/** A file's lines, some at a time. One that is too long to send is cut, and is still too long. */
+/**
+ * A file's lines, some at a time. A line that is too long to send is cut to save memory, but stays over the limit, so
+ * that it is rejected.
+ */
 export async function* linesOf(input: Pick<Input, "text">): AsyncGenerator<string[]> {
   let unended = "";
   let endedInReturn = false;

@@ -14,9 +14,9 @@ class Column {
   booleans = 0;
   structures = 0;
   others = 0;
-  /** Postgres writes `t` and `f`. A column of nothing but `f` is as likely to be a sex. */
+  /** Postgres writes booleans as `t` and `f`, but a column that holds only `f` is as likely to mean female. */
   hasOnlyF = true;
-  /** The first of the others, with its line. */
+  /** The first cell that is neither a boolean nor a structure, with its line. */
   otherExample: string | undefined;
 
   get holdsBooleans(): boolean {
@@ -51,7 +51,7 @@ export class Literals {
     return column.holdsBooleans || column.holdsStructures;
   }
 
-  /** For a column that holds any. A placeholder is no value. */
+  /** A cell's value, in a column for which `holdsAny` is true. A placeholder gives undefined. */
   valueIn(index: number, text: string): Json | undefined {
     if (isPlaceholder(text)) return undefined;
     return this.#column(index).holdsBooleans ? BOOLEANS.get(text) : (structureOf(text) ?? text);

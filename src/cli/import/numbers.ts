@@ -10,10 +10,12 @@ const SHORTEST_CODE = 6;
 /** Such as `007` or `+49 30 123`, which nobody expects to be summed. */
 const PLAIN_CODE = /^\+?\d[\d ]*$/;
 
-/** One column's cells. Each example is the first of its kind, with its line. */
+/** What the survey has found in one column. Each example is the first cell of its kind, with its line. */
 class Column {
   numerals = 0;
-  /** The cells that speak for text. One word that is repeated, such as `free`, counts once. */
+  /**
+   * How many cells suggest that the column is text. Repeats of the first such word, such as `free`, are not counted.
+   */
   others = 0;
   firstOther: string | undefined;
   /** The cells that a sum would miss. */
@@ -25,9 +27,9 @@ class Column {
   hasAmount = false;
   hasCode = false;
   readonly currencies = new Set<string>();
-  /** The marks that its cells have left no doubt of. */
+  /** The decimal marks of those cells that can be read in only one way. */
   readonly marks = new Set<DecimalMark>();
-  /** Examples like `1,234` and `1.234`. */
+  /** Examples of cells that can be read in two ways, such as `1,234` and `1.234`, by the mark that they hold. */
   readonly doubts = new Map<DecimalMark, string>();
   mark: DecimalMark = "point";
 
@@ -97,8 +99,8 @@ export class Numbers {
   }
 
   /**
-   * A number in a column of nothing else, where a placeholder is no value.
-   * Among a few other cells it stays text, spelled so that it can be summed.
+   * A cell's value. In a column of only numbers it is a number, and a placeholder gives undefined. In a column that
+   * also has some text, a number stays text, but is spelled so that it can be summed.
    */
   valueIn(index: number, text: string, numeral: Numeral | undefined): string | number | undefined {
     const column = this.#column(index);

@@ -3,13 +3,22 @@ import { BloomFilter } from "../../util/bloom-filter.ts";
 import { quickHash } from "../../util/quick-hash.ts";
 import type { Row } from "./source.ts";
 
-/** A `Map` holds at most 2²⁴ entries. */
+/** The counts are spread over several maps, because one `Map` holds at most 2²⁴ entries. */
 const SHARDS = 64;
 
-/** Numbers a file's identical rows. A first reading finds those that may have a twin, and only they take memory. */
+/**
+ * Gives each row an id that is made from its content. Identical rows in one file are separate events, so the second
+ * and later ones get a number after the id.
+ *
+ * Counting every row would take memory for every row. So the survey, the first pass over the file, uses a Bloom
+ * filter to find the rows that may have a twin, and only those are counted.
+ */
 export class Occurrences {
   #noted: BloomFilter | undefined = new BloomFilter();
-  /** By hash. A likeness is there with 0 from the first reading; a content, once it has been met. */
+  /**
+   * The keys are hashes. The survey adds each likeness that may occur twice, with a count of 0. The second pass adds
+   * the content of each row that has such a likeness, with the number of times that it has occurred.
+   */
   readonly #counts: Map<number, number>[] = [];
 
   note(likeness: string): void {
@@ -17,12 +26,12 @@ export class Occurrences {
     if (this.#noted?.add(hash)) this.#countsFor(hash).set(hash, 0);
   }
 
-  /** Frees the first reading's memory. */
+  /** Frees the Bloom filter, once the survey has ended. */
   endNoting(): void {
     this.#noted = undefined;
   }
 
-  /** Ask once for each row, in the file's order. */
+  /** Call it once for each row, in the file's order. */
   nextId({ content, likeness = content }: Pick<Row, "content" | "likeness">): string {
     const id = contentIdOf(content);
     const likenessHash = quickHash(likeness);

@@ -4,7 +4,7 @@ import type { BadRow } from "./source.ts";
 
 const SHOWN_ROWS = 10;
 const SHOWN_CAUSES = 20;
-/** What differs between rows that have one cause. */
+/** The parts of a message that differ between rows which were rejected for the same cause. */
 const PARTICULARS = /(?<=not JSON:).*|"(?:[^"\\]|\\.)*"|\d+/gs;
 
 /** What became of an import's rows. */

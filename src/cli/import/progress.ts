@@ -3,7 +3,10 @@ import { count } from "../terminal.ts";
 const REDRAW_MS = 200;
 const LOG_MS = 5000;
 
-/** One stage's progress, on standard error: a line that is redrawn on a terminal, and elsewhere one now and then. */
+/**
+ * Shows one stage's progress on standard error. A terminal gets one line that is redrawn, and a log a new line now
+ * and then.
+ */
 export class Progress {
   readonly #startedAt = performance.now();
   #shownAt = this.#startedAt;

@@ -5,7 +5,7 @@ import { parseSentJson } from "../../protocols/sent-json.ts";
 import type { TextRecord } from "./lines.ts";
 import type { Row, Source } from "./source.ts";
 
-/** From its id on, this much tells nearly every record from the others. */
+/** This many characters, starting at the `messageId`, tell nearly every record from the others. */
 const LIKENESS_CHARACTERS = 120;
 
 /** A file of whole records: Segment's JSON, or Snowplow's TSV or JSON. Each call of `records` reads it again. */
@@ -27,7 +27,10 @@ export function recordSource(records: () => AsyncIterable<TextRecord[]>, format:
   };
 }
 
-/** It is parsed only if it is likely to need its content's id, which spacing and the order of keys must not change. */
+/**
+ * A record is parsed only if it is likely to need an id made from its content, which must not depend on spacing or on
+ * the order of keys.
+ */
 function segmentRow(line: number, record: string): Row {
   const idPlace = record.indexOf('"messageId"');
   const needsParsing = idPlace < 0 || record.includes('"batch"');
@@ -60,7 +63,7 @@ function contentOf(message: Json, record: string): string {
     const timestamp = parseTimestamp(field(message, "timestamp"));
     return valueKey(isObject(message) && timestamp !== undefined ? { ...message, timestamp } : message);
   } catch {
-    // It nests deeper than the stack, and the server rejects it.
+    // The record nests too deeply for the stack. The server will reject it.
     return record;
   }
 }

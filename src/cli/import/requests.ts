@@ -6,12 +6,12 @@ import type { BadRow, Source } from "./source.ts";
 const REQUEST_BYTES = 2 ** 21;
 const REQUEST_EVENTS = 5000;
 
-/** A stretch of a file. */
+/** One request's worth of a file's rows. */
 export interface RowsRequest {
   body: string;
-  /** In the file, of each line of the body. */
+  /** For each line of the body, its line number in the file. */
   lines: number[];
-  /** Its rows that cannot be sent. */
+  /** The rows in this part of the file that cannot be sent. */
   bad: BadRow[];
 }
 

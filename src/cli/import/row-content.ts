@@ -4,9 +4,9 @@ import type { Numeral } from "./written-number.ts";
 
 /** A CSV's row, as far as its id depends on it. */
 export interface WrittenRow {
-  /** With their null markers and apostrophes. */
+  /** The cells as they are written, with their null markers and apostrophes. */
   cells: string[];
-  /** Of those cells, by index. */
+  /** The number in each cell that holds one, by the cell's index. */
   numerals: (Numeral | undefined)[];
   isIdentify: boolean;
 }
@@ -22,7 +22,7 @@ export function contentOf(
   time: number | undefined,
   spell: (numeral: Numeral, index: number) => string | number,
 ): string {
-  // An identify must not pass for a repeat of a track event that is named "identify".
+  // An identify must not be taken for a duplicate of a track event that is named "identify".
   let content = isIdentify ? `identify\0${time}` : `${time}`;
   for (const { type, index } of layout.ids)
     if (cells[index] && !isErrorValue(cells[index])) content += `\0${type}\0${cells[index]}`;

@@ -1,15 +1,18 @@
 import type { RecordFormat } from "../../protocols/file-rows.ts";
 
 export interface Row {
-  /** Where it begins in the file, from 1. */
+  /** The line of the file on which the row begins, from 1. */
   line: number;
-  /** The same for identical rows, however they are spelled. */
+  /** The text that the row's id is made from. It is the same for identical rows, however they are spelled. */
   content: string;
-  /** What the first reading could tell of its content, if not all. */
+  /**
+   * A rougher form of `content`, which the survey can work out before the file's formats are settled. Identical rows
+   * have the same likeness. By default it is `content` itself.
+   */
   likeness?: string;
   /** One line, as the server reads it. */
   record: string;
-  /** More than one in a batch. */
+  /** How many events the row holds, which is more than one for a batch. */
   events: number;
 }
 
@@ -18,15 +21,15 @@ export interface BadRow {
   reason: string;
 }
 
-/** A file in one of the formats. It is read twice. */
+/** A file in one of the formats. It is read twice: by `survey`, and then by `rows`. */
 export interface Source {
   format: RecordFormat;
   /**
-   * The first reading, which settles how the file writes dates and numbers, or throws `UserError`.
-   * It gives each row's likeness: several, for a row that can still be read in several ways.
+   * The first pass, which settles how the file writes dates and numbers, or throws `UserError`. It calls `onRow` with
+   * each row's likeness, or with several if the row can still be read in several ways.
    */
   survey(onRow: (likenesses: string[]) => void): Promise<void>;
   rows(): AsyncIterable<(Row | BadRow)[]>;
-  /** What the two readings found that the user may not expect. */
+  /** What the two passes found that the user may not expect. */
   warnings?(): string[];
 }

@@ -17,9 +17,9 @@ export interface Header {
   line: number;
   delimiter: string;
   names: string[];
-  /** The columns that it was found by. */
+  /** The names of the columns by which the header was found. */
   sought: string[];
-  /** Where the last of them is. It holds times, or in a file that has none, identifiers. */
+  /** The index of the last sought column. That column holds times or, in a file without times, identifiers. */
   lastSoughtIndex: number;
 }
 
@@ -43,7 +43,7 @@ export function looseName(name: string): string {
     .replace(/[\s_-]/g, "");
 }
 
-/** -1 if there is none. The exact spelling wins. */
+/** The index of the column with this name, or -1. An exact match is preferred to a loose one. */
 export function indexOfName(names: string[], wanted: string): number {
   return names.includes(wanted) ? names.indexOf(wanted) : names.map(looseName).indexOf(looseName(wanted));
 }
@@ -88,7 +88,8 @@ export async function* tableRows(input: Input, header: Header): AsyncGenerator<(
     }
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    // The parser is ahead of `line`, and drops the rows between when it fails.
+    // The parser reads ahead of `line`, and drops the rows in between when it fails, so its own count of lines is
+    // used.
     const linesOfRow = String(error.raw).slice(0, -1).split("\n").length;
     throw neverClosed(input, header.line + Number(error.lines) - linesOfRow);
   } finally {
@@ -97,7 +98,10 @@ export async function* tableRows(input: Input, header: Header): AsyncGenerator<(
   yield rows;
 }
 
-/** Quotation marks may be loose within a line. A cell of several lines must be quoted properly, or it has swallowed rows. */
+/**
+ * A stray quotation mark is tolerated within a line. But a cell of several lines must be quoted properly, since
+ * otherwise it has probably swallowed the rows after it.
+ */
 function hasStrayQuote({ record, raw }: Parsed): boolean {
   return record.some((cell) => {
     if (!cell.includes("\n")) return false;
@@ -128,7 +132,10 @@ function checkSameColumns(input: Input, { line, cells }: TableRow, header: Heade
   );
 }
 
-/** A title is not CSV, and may hold a stray quotation mark. Files that were joined keep their byte-order marks. */
+/**
+ * The file's text from the header on. The title above it is not CSV, and may hold a stray quotation mark. Byte-order
+ * marks are removed from every line, since files that were joined keep theirs.
+ */
 async function* textFrom(input: Input, firstLine: number): AsyncGenerator<string> {
   let toSkip = firstLine - 1;
   for await (const lines of linesOf(input)) {

@@ -20,23 +20,26 @@ const ZONE_IN_NAME = /(?<![a-z])(?:UTC|GMT)(?: ?[+-]\d\d?(?::?\d\d)?|(?![a-z]))|
 
 /** The columns that say when a row happened: none, one, or a date and a time of day. */
 export class TimeColumns {
-  /** All but a column of zones, which is a property too. */
+  /**
+   * The indexes of the date and time columns. A column of zones is not among them, since it also becomes a property.
+   */
   readonly indexes: number[];
-  /** For a message. */
+  /** The columns' names, for use in a message. */
   readonly name: string;
   /** The zone that the header names, as in `Created (UTC)`. */
   readonly headerZone: Zone | undefined;
   readonly #zoneIndex: number | undefined;
   readonly #isZoneChosen: boolean;
 
-  /** `isZoneChosen` says that the user named a zone, which stands in for any that cannot be read. */
+  /** `isZoneChosen` says that the user named a zone, which replaces any zone in the file that cannot be read. */
   constructor(names: string[], wanted: string[], isZoneChosen: boolean) {
     this.#isZoneChosen = isZoneChosen;
     this.indexes = [...new Set(wanted.map((column) => indexOfName(names, column)))];
     const written = this.indexes.map((index) => names[index] as string);
     this.name = written.join(" with ");
     this.headerZone = written.map(zoneNamedIn).find(Boolean);
-    // Beside a single column, a zone is as likely to be the customer's own, as it is in Mailchimp's contacts.
+    // A zone column counts only beside separate date and time columns. Beside a single column it is as likely to be
+    // the customer's own zone, as it is in Mailchimp's contacts.
     const zoneIndex = names.findIndex((name) => ZONE_COLUMN.test(looseName(name)));
     this.#zoneIndex = this.indexes.length === 2 && zoneIndex >= 0 ? zoneIndex : undefined;
   }

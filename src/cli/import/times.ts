@@ -13,17 +13,25 @@ import { Zone } from "./zone.ts";
 /** `15-Mar-26` is how spreadsheets write the day first, so it raises no doubt. */
 const NAMED_MONTH = /^\D*\d+\W*[a-z]/i;
 
-/** The times of one file. Its dates show whether the day or the month comes first. Only the user can say that the year does. */
+/**
+ * Reads the times of one file. The file's dates show whether the day or the month comes first. A year of two digits
+ * comes first only if the user says so.
+ */
 export class Times {
   readonly #zone: Zone;
   readonly #isZoneChosen: boolean;
-  /** Those that the times themselves name. */
+  /** The zones that the file's times name. */
   readonly #zonesByName = new Map<string, Zone>();
-  /** For each case, the first date that shows it, with its line. */
+  /**
+   * For each order, the first date that shows it, with its line. `either` has the first date that could be in both.
+   */
   readonly #examples = new Map<DateOrder | "either", string>();
   /** How many more dates are impossible, or in the future, with the year first than with it last. */
   #againstYearFirst = 0;
-  /** Of the dates that can have it at either end. A file's dates lie close together, so the true years are few. */
+  /**
+   * The years that result from reading each doubtful date with its year first, and with it last. A file's dates lie
+   * close together, so the right order gives fewer years.
+   */
   readonly #years = { first: new Set<number>(), last: new Set<number>() };
   readonly #tomorrow = Date.now() + DAY_MS;
   #order: DateOrder | undefined;
@@ -35,7 +43,9 @@ export class Times {
     this.#order = order;
   }
 
-  /** Every time that it can turn out to be. */
+  /**
+   * Notes what the text shows about the order of dates. Returns every instant that the text could turn out to mean.
+   */
   survey(text: string, line: number): number[] {
     const readings = readingsOf(text);
     const orders = YEAR_LAST_ORDERS.filter((order) => readings[order]);
@@ -66,7 +76,7 @@ export class Times {
     );
   }
 
-  /** Undefined if it is no time. `zone` is for a time that states none. */
+  /** Returns undefined if the text is not a time. `zone` applies if the text states no zone. */
   read(text: string, zone: Zone = this.#zone): number | undefined {
     const moment = this.#momentOf(text);
     return moment && this.#timeOf(moment, zone);

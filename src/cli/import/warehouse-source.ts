@@ -7,12 +7,15 @@ import { type Header, type TableRow, tableRows } from "./table.ts";
 import type { Times } from "./times.ts";
 import { plainText } from "./written-cell.ts";
 
-/** A header with these is a table of Snowplow's. */
+/** A header that has these columns belongs to Snowplow's events table. */
 export const WAREHOUSE_COLUMNS = ["event", "collector_tstamp"];
 
 const MAX_VENDORS = 1000;
 const TIME_COLUMNS = ["collector_tstamp", "dvce_created_tstamp", "dvce_sent_tstamp", "true_tstamp"];
-/** As warehouses unload a null. A row's id depends on this list, so other null markers are dropped later. */
+/**
+ * How warehouses write a null. A row's id depends on this list, so other null markers are dropped only after the id
+ * is made.
+ */
 const BLANKS = new Set(["", "\\N", "\\\\N", "NULL"]);
 
 /** A CSV of Snowplow's events table. Each row is sent as an enriched event in JSON. */
@@ -28,7 +31,7 @@ export function warehouseSource(input: Input, header: Header, times: Times): Sou
       ),
     );
 
-  /** Those of the table's events, which show where the vendor ends in a column's name. */
+  /** The vendors of the table's events, which show where the vendor ends in a column's name. */
   const vendors = new Set<string>();
   const sentNames = new Map<string, string>();
 

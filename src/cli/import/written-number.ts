@@ -1,7 +1,10 @@
 export const DECIMAL_MARKS = ["point", "comma"] as const;
 export type DecimalMark = (typeof DECIMAL_MARKS)[number];
 
-/** The number by each decimal mark. `1,234` is two different ones; `12,5` is one only by a comma. */
+/**
+ * A cell's number under each decimal mark. `1,234` gives two different numbers, and `12,5` gives one only under
+ * `comma`.
+ */
 export type Numeral = Record<DecimalMark, number | undefined> & { currency?: string | undefined };
 
 const EXACT_DIGITS = 15;
@@ -64,7 +67,7 @@ function undress(text: string): { sign: number; digits: string; currency: string
   return /^(?:[-−]|\([-−]?\))$/.test(signs) ? { sign: -1, digits, currency } : undefined;
 }
 
-/** The mark decides only where there is a choice. */
+/** The number under this decimal mark, or else the only number that the cell can be. */
 export function numberBy(mark: DecimalMark, numeral: Numeral): number {
   return numeral[mark] ?? ((numeral.point ?? numeral.comma) as number);
 }
@@ -73,7 +76,7 @@ export function isAmbiguous({ point, comma }: Numeral): boolean {
   return point !== undefined && comma !== undefined && point !== comma;
 }
 
-/** What equal numbers share, whichever the decimal mark turns out to be. */
+/** The number's digits without their scale. They are the same whichever decimal mark the file turns out to use. */
 export function significantDigits(numeral: Numeral): string {
   const [digits = ""] = numberBy("point", numeral).toExponential().split("e");
   return digits;

@@ -21,14 +21,17 @@ export const FIRST_TIME = Date.UTC(1971, 0);
 const END_OF_CENTURY = Date.UTC(2100, 0);
 
 export interface Moment {
-  /** Without a zone, what a clock in UTC would mean by it. */
+  /** If the text has no zone, this is the time that it would mean in UTC. */
   time: number;
   hasZone: boolean;
-  /** A zone that it gives by name. Its offset is still to be found, so `hasZone` is false. */
+  /** A zone that the text gives by name. Its offset is still to be found, so `hasZone` is false. */
   zoneName?: string | undefined;
 }
 
-/** One and the same `Moment`, unless the date leaves its order open. Undefined if it is no time. */
+/**
+ * What a text means under each order of day, month and year. All three are the same object unless the order matters.
+ * An entry is undefined if the text is not a time in that order.
+ */
 export type Readings = Record<DateOrder, Moment | undefined>;
 
 export const YEAR_LAST_ORDERS = ["day-first", "month-first"] as const;

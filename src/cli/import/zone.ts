@@ -2,9 +2,9 @@ import { FixedOffsetZone, IANAZone } from "luxon";
 import { DAY_MS } from "../../core/retention.ts";
 
 const FIXED = /^(?:UTC|GMT|Z|(?:UTC|GMT)? ?([+-]\d\d?)(?::?([0-5]\d))?)$/i;
-/** `Intl` takes these for zones, and makes `BST` Bangladesh's and `EST` one with no summer time. */
+/** `Intl` accepts these as zones, but takes `BST` for Bangladesh and `EST` for a zone with no summer time. */
 const ABBREVIATION = /^[A-Z]{3}$/i;
-/** Each knows the abbreviations of its own part of the world. */
+/** Each locale knows the zone abbreviations of its own part of the world. */
 const LOCALES = [
   "en-US",
   "en-CA",
@@ -23,7 +23,7 @@ const LOCALES = [
 /** A time zone, which turns the times on its clocks into instants. */
 export class Zone {
   readonly #rules: IANAZone | FixedOffsetZone;
-  /** Asking for an offset is slow. */
+  /** A cache, because asking Luxon for an offset is slow. */
   readonly #offsetsByDay = new Map<number, number>();
   readonly #abbreviationsByYear = new Map<number, Map<string, number>>();
   #formats: Intl.DateTimeFormat[] | undefined;
@@ -33,7 +33,7 @@ export class Zone {
     this.#rules = typeof rules === "string" ? IANAZone.create(rules) : FixedOffsetZone.instance(rules);
   }
 
-  /** From `Europe/Paris`, `UTC` or `UTC+2`. Undefined for anything else, an abbreviation too. */
+  /** Reads `Europe/Paris`, `UTC` or `UTC+2`. Returns undefined for anything else, including an abbreviation. */
   static named(name: string): Zone | undefined {
     const [fixed, hours = "0", minutes = "0"] = FIXED.exec(name) ?? [];
     if (fixed) {

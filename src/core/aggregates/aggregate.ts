@@ -2,13 +2,16 @@ import type { Json } from "../json.ts";
 import type { SortKey } from "../sort-key.ts";
 
 /**
- * A summary is plain JSON, so rollups store it as it is. `merge` must be associative and commutative,
- * and leave its arguments alone: that is why stitching two identifiers together moves no data.
+ * How an attribute is computed from events. `lift` turns one input into a summary, `merge` combines summaries, and
+ * `result` turns a summary into the attribute's value.
+ *
+ * A summary is plain JSON, so rollups store it as it is. `merge` must be associative and commutative, and must not
+ * change its arguments. That is why stitching two identifiers together moves no data.
  */
 export interface Aggregate<Summary = unknown> {
-  /** The summary of one input, or undefined to skip it. */
+  /** The summary of one input, or undefined to skip the input. `order` is the sort key of the input's event. */
   lift(value: Json, order: SortKey): Summary | undefined;
-  /** Given none, the summary of no input. */
+  /** Given an empty list, it returns the summary of no input. */
   merge(summaries: Summary[]): Summary;
   result(summary: Summary): Json;
 }

@@ -3,7 +3,7 @@ import type { SortKey } from "../sort-key.ts";
 
 export type Line<Amount> = [value: Json, amount: Amount, latest: SortKey];
 
-/** Adds up the lines that have the same value. Each keeps its latest spelling. */
+/** Adds up the lines that have the same value. Of equal values such as 42 and "42", the latest spelling is kept. */
 export function mergeByValue<Amount>(
   parts: Line<Amount>[][],
   add: (amounts: Amount[]) => Amount,

@@ -4,7 +4,7 @@ import type { Aggregate } from "./aggregate.ts";
 export const min = extreme(Math.min);
 export const max = extreme(Math.max);
 
-/** A double holds 15 digits exactly, and nothing is added up here. */
+/** The summary can be a double, because a double holds 15 digits exactly and nothing is added up here. */
 function extreme(pick: (a: number, b: number) => number): Aggregate<number | null> {
   return {
     lift(value) {

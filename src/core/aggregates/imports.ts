@@ -31,7 +31,7 @@ export function countsAmong(result: Json, names: NameBits): NameCounts {
   return lines.map(([bit, events]): NameCounts[number] => [bit, events]).sort(([a], [b]) => a - b);
 }
 
-/** 0 if there is none. */
+/** When the latest imported event arrived, or 0 if there is none. */
 export function latestArrival(result: Json): number {
   return Math.max(0, ...(result as Line[]).map(([, , arrival]) => arrival));
 }

@@ -7,7 +7,10 @@ const MAX_TRAITS = 1000;
 
 type Setting = [key: string, value: Json, order: SortKey];
 
-/** A removal is kept like any other setting, or an older value from another device would return. */
+/**
+ * A trait that was set to null stays in the summary. Otherwise a merge would bring back an older value from another
+ * device.
+ */
 export const traits: Aggregate<Setting[]> = {
   lift: (sent, order) =>
     isObject(sent) ? Object.entries(sent).map(([key, value]): Setting => [key, value, order]) : undefined,

@@ -100,7 +100,7 @@ function compileCap({ count, window }: NonNullable<ActionSettings["cap"]>, calen
   return { count, window: window === undefined ? undefined : parseWindow(window, calendar) };
 }
 
-/** A map whose only key is `value` is an expression. With no `names`, none is allowed. */
+/** A map whose only key is `value` is an expression. If `names` is undefined, expressions are refused. */
 function compilePayload(path: Path, template: Json, names: Names<Occasion> | undefined): Action["payload"] {
   if (typeof template !== "object" || template === null) return () => template;
   if (isObject(template) && Object.keys(template).join() === "value") {
@@ -120,7 +120,7 @@ function compilePayload(path: Path, template: Json, names: Names<Occasion> | und
     : (occasion) => Object.fromEntries(parts.map(([key, part]) => [key, part(occasion)]));
 }
 
-/** The profile's names, then those of the event that they do not hide. */
+/** The names that an action's expressions can use. An attribute hides an event's field of the same name. */
 function occasionNames({ attributes }: Definitions, calendar: Calendar, withEvent: boolean): Names<Occasion> {
   const ofEvent = eventNames(calendar);
   const named = new Map<string, Compiled<Occasion>>();

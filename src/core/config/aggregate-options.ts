@@ -15,9 +15,11 @@ type Option = keyof AttributeSettings;
 
 export interface AggregateOptions {
   needs: Option[];
-  /** Besides `needs` and the options that every aggregate takes. */
+  /** The optional settings of this aggregate, apart from `COMMON_OPTIONS`. */
   takes: Option[];
-  /** `numeric` is a number, or a time when its inputs are times. `input` is whatever `of` is. */
+  /**
+   * The type of the result. `numeric` is a number, or a time if the inputs are times. `input` is the type of `of`.
+   */
   gives: "number" | "numeric" | "input" | "list";
   /** Whether `of` must be a number. */
   numbers?: boolean;

@@ -17,14 +17,14 @@ import type { StoreSettings } from "./store-settings.ts";
 const KEY_READ = /\b(properties|traits)(?:\.(\w+)|\[["']([^"']+)["']\])/g;
 
 export interface Config extends Senders {
-  /** What it was compiled from, so that another thread can do the same. */
+  /** The settings that this was compiled from, so that another thread can compile them too. */
   plain: unknown;
   timezone: string;
   /** The properties that its expressions name, so that a CSV's header can be spelled to match. */
   propertyNames: string[];
-  /** Likewise, the traits. */
+  /** The traits that its expressions name, for the same purpose. */
   traitNames: string[];
-  /** They allow only reading. */
+  /** The API keys that allow only reading. */
   readKeys: string[];
   retention: Retention;
   namespace: string | undefined;

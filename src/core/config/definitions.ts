@@ -18,10 +18,10 @@ export interface Figures {
   audiences: string[];
 }
 
-/** What could change a profile's audiences. It covers only what settled their conditions. */
+/** What could change a profile's audiences. It covers only the parts of their conditions that decided the results. */
 export interface Outlook {
   watched: NameBits;
-  /** With no new event, nothing changes before this. */
+  /** Unless a new event arrives, no membership changes before this time. */
   changesAt: number;
 }
 
@@ -44,7 +44,10 @@ export interface Definitions {
   /** What has to be computed from events. No two share a hash. */
   measures: Measure[];
   attributes: { name: string; shape: Shape; settings: AttributeSettings }[];
-  /** `meaning` changes with the condition, or with any attribute that it uses. `names` are those of the events that it reads. */
+  /**
+   * `meaning` is a hash that changes with the condition, and with any attribute that the condition uses. `names` are
+   * the names of the events that it reads.
+   */
   audiences: { name: string; meaning: string; names: NameBits; condition: string }[];
   figuresOf(subject: Subject): Omit<Figures, "audiences">;
   explain(subject: Subject): AudienceVerdict[];
@@ -54,7 +57,7 @@ export interface Definitions {
 interface ProfileScope {
   subject: Subject;
   outlook: Outlook;
-  /** So that a value which others use is computed once. */
+  /** The results of `value` attributes, so that each is computed once however many others use it. */
   values: Map<string, [Json, Outlook]>;
 }
 
@@ -209,7 +212,10 @@ class Terms {
   }
 }
 
-/** One part that fails settles it, and only that one need be watched. So those that read the fewest events go first. */
+/**
+ * Joins a condition's parts with AND. One false part decides the result, and then only that part has to be watched
+ * for changes. So the parts that read the fewest event names are tried first.
+ */
 function allOf(parts: [Compiled<ProfileScope>, string, NameBits][]): (scope: ProfileScope) => boolean {
   const runs = parts.toSorted((a, b) => countOfBits(a[2]) - countOfBits(b[2])).map(([{ run }]) => run);
   return ({ subject, values, outlook }) => {

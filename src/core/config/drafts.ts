@@ -16,7 +16,7 @@ import { readYaml } from "./yaml.ts";
 const SECTIONS = ["attributes", "audiences"];
 /** The settings that change what a definition means. */
 const SURROUNDINGS = ["timezone", "week_starts", "retention"];
-/** A step is about a character of a loop's body, for each item. These take under a second. */
+/** A loop spends one step for each character of its body, for each item. This many steps take under a second. */
 const DRAFT_STEPS = 20_000_000;
 const MAX_ONE_LINE_CHARACTERS = 44;
 
@@ -33,7 +33,10 @@ export const VOCABULARY = {
   eventFields: eventNames(new Calendar("UTC", "monday"), { withItem: true }).all,
 };
 
-/** Throws `YamlProblem`, and its result may throw `TooCostly`. It is given no environment, which holds the server's secrets. */
+/**
+ * Throws `YamlProblem`, and the definitions that it returns may throw `TooCostly`. A draft cannot use environment
+ * variables, since they hold the server's secrets.
+ */
 export function parseDefinitions(text: string, inForce: Config): Definitions {
   return readYaml(text, "the draft", undefined, (plain) => {
     const stray = isObject(plain) && Object.keys(plain).find((key) => !SECTIONS.includes(key));
@@ -43,7 +46,7 @@ export function parseDefinitions(text: string, inForce: Config): Definitions {
   });
 }
 
-/** A draft runs as it is typed, on the thread that stores events. */
+/** A draft needs a budget because it runs while it is being typed, on the thread that stores events. */
 function withBudget(definitions: Definitions, budget: Budget): Definitions {
   for (const measure of definitions.measures)
     if (measure !== TRAITS && measure !== IMPORTS) measure.match = budget.bound(measure.match);
@@ -55,14 +58,15 @@ function withBudget(definitions: Definitions, budget: Budget): Definitions {
   };
 }
 
-/** Those in force, as a draft. */
+/** The attributes and audiences in force, as the text of a draft. */
 export function definitionsText(config: Config): string {
   const sections = partOf(config, SECTIONS);
   if (Object.keys(sections).length === 0) return "";
   const document = new Document(sections, { schema: "failsafe", aliasDuplicateObjects: false });
   visit(document, (_, node, ancestors) => {
     if (isScalar(node)) node.value = String(node.value).trim();
-    // Below a section's own map, which has a document, a map and a pair above it.
+    // Only collections inside a section may go on one line. The section's own map has three ancestors: the document,
+    // the top map and a pair.
     if (isCollection(node) && ancestors.length > 3)
       node.flow = JSON.stringify(node).length <= MAX_ONE_LINE_CHARACTERS;
   });

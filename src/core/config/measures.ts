@@ -21,7 +21,10 @@ import type { AttributeSettings } from "./schema.ts";
 /** Raise it when a summary's layout or meaning changes: every rollup is then made again. */
 const SUMMARY_VERSION = 1;
 
-/** Eight times the largest event: only an `of` that copies a field of the event into each item gets here. */
+/**
+ * The most input that one event's items can give a measure. It is eight times the largest event, so only an `of` that
+ * copies a field of the event into each item can reach it.
+ */
 const MAX_INPUT_CHARACTERS = 4 * 2 ** 20;
 
 /** Compiles an aggregating attribute, and says what its result looks like. */
@@ -49,7 +52,7 @@ export function compileMeasure(
 
   const written = expression("of", inputNames, options.numbers ? ["number", "time", "text"] : ["any"]);
   const of = written && options.numbers ? usedAsNumber(written) : written;
-  // One time stays a time for other expressions; inside a list it is text already.
+  // A result that is a single time stays a time for other expressions. Times inside a list become text here.
   const by = expression("by", inputNames, ["any"]);
   const value = of && (options.gives === "list" && !by ? asOutput(of) : of).run;
   const key = by && asOutput(by).run;
@@ -84,7 +87,10 @@ export function compileMeasure(
   return { measure, shape: shapes[options.gives] };
 }
 
-/** With `once_per`, an event that does no step of a funnel can still take the place of one that does. */
+/**
+ * The names of the events that can affect the attribute. With `once_per`, that includes an event that matches no step
+ * of a funnel, since it can take the place of one that does.
+ */
 function namesOf({ event, steps, once_per }: AttributeSettings): NameBits {
   const ofSteps = once_per ? undefined : steps?.reduce((bits, step) => bits | nameBits(step.event), 0);
   return nameBits(event) & (ofSteps ?? nameBits(undefined));

@@ -97,7 +97,7 @@ export function readSettings(plain: unknown): Settings {
   const key = issue?.code === "unrecognized_keys" ? issue.keys.slice(0, 1) : [];
   const path = [...(issue?.path ?? []), ...key];
   const message = issue?.message ?? error.message;
-  // It may go to the log, and what was found there is likely a key.
+  // The message may be logged, so it must not quote a value that is probably a key.
   const holdsKeys = path[0] === "read_keys" || path[0] === "write_keys";
   throw new ConfigProblem(path, holdsKeys ? message.replace(/, but found .*/s, ".") : message);
 }

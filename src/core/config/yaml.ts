@@ -20,7 +20,7 @@ type Fail = (offset: number, message: string) => never;
 /** Sections that may stand with nothing under them, as when their content is commented out. */
 const MAY_BE_EMPTY = ["identity", "ignore", "attributes", "audiences", "actions"];
 
-/** As JSON writes them, so that 00123 stays text. */
+/** Booleans, null and numbers as JSON writes them. 00123 does not match, so it stays text. */
 const PLAIN_VALUE = /^(true|false|null|-?(0|[1-9]\d{0,14})(\.\d+)?)$/;
 
 const QUOTING_FAULTS = [

@@ -4,7 +4,10 @@ export class TooCostly extends UserError {}
 
 let inForce: Budget | undefined;
 
-/** Bounds the loops and the growth of values in expressions that are only being tried. */
+/**
+ * Limits the loops and the growth of values in a draft's expressions, which run on a live server while they are
+ * typed.
+ */
 export class Budget {
   stepsLeft: number;
 

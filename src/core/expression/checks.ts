@@ -19,7 +19,7 @@ export function checkType(shape: Shape, allowed: ValueType[], source: string): v
   throw new UserError(`${source} is ${describeType(shape.type)}, but ${wanted} is needed here.`);
 }
 
-/** What is known of a value that is one of two. */
+/** The shape of a value that is either `a` or `b`. */
 export function either(a: Shape, b: Shape): Shape {
   if (a.type === "null") return { type: b.type, texts: b.texts };
   if (b.type === "null") return { type: a.type, texts: a.texts };

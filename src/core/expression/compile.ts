@@ -31,7 +31,7 @@ export function compileCondition<Scope>(text: string, names: Names<Scope>): (sco
   return (scope) => condition.run(scope) === true;
 }
 
-/** The parts that must all be true for a condition to hold, which is known to compile. */
+/** Splits a condition at `&&` into the parts that must all be true. The condition must be known to compile. */
 export function conjunctsOf(text: string): (<Scope>(names: Names<Scope>) => Compiled<Scope>)[] {
   const split = (node: ASTNode): ASTNode[] => (node.op === "&&" ? node.args.flatMap(split) : [node]);
   return split(parse(text).ast).map((node) => (names) => compile(node, names));

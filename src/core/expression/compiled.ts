@@ -7,7 +7,7 @@ export type ValueType = "any" | "null" | "boolean" | "number" | "time" | "text" 
 
 export interface Shape {
   type: ValueType;
-  /** Every text that it can be, where that is known. */
+  /** All the strings that the value can be, where that is known. */
   texts?: readonly string[] | undefined;
 }
 
@@ -21,7 +21,7 @@ export interface Compiled<Scope> extends Shape {
 /** A value, with what `+` and the comparisons need to know about it. */
 export interface Operand {
   value: Json;
-  /** What it is where a number is needed. If `value` is two fields joined, this is the two fields added. */
+  /** The value to use where a number is needed. If `value` is two fields joined as text, this is their sum. */
   inArithmetic: Json;
   /** The expression itself makes it text, as a literal or `string(x)` does, so `+` never adds it to another text. */
   isText: boolean;
@@ -47,7 +47,7 @@ export function asOutput<Scope>(compiled: Compiled<Scope>): Compiled<Scope> {
   return { type: "text", run: (scope) => isoTimeOrNull(compiled.run(scope)) };
 }
 
-/** Beside a time, ISO 8601 text is a time too. */
+/** If `other` is a time, makes `compiled` read ISO 8601 text as a time too, so that the two can be compared. */
 export function comparableTo<Scope>(other: Shape, compiled: Compiled<Scope>): Compiled<Scope> {
   if (other.type !== "time" || (compiled.type !== "text" && compiled.type !== "any")) return compiled;
   if (compiled.texts?.every((text) => parseTimestamp(text) === undefined)) return compiled;

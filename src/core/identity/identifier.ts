@@ -3,7 +3,7 @@ import { hash } from "node:crypto";
 /** `type:value`. A type's name holds no colon. */
 export type Identifier = string;
 
-/** From surest to least sure. */
+/** The kinds of identifier, from strongest to weakest. */
 export const KINDS = ["account", "contact", "device"] as const;
 export type Kind = (typeof KINDS)[number];
 
@@ -32,7 +32,8 @@ export function keysIn(namespace: string): KeyOf {
     named.set(prefix);
     named.write(identifier, prefix.length);
     const hex = hash("sha1", named, "hex");
-    // Spelled out in bytes to make one flat string: keys are kept by the hundred thousand.
+    // The key is built in a buffer so that it becomes one flat string. Joined strings take more memory, and caches
+    // hold hundreds of thousands of keys.
     for (let digit = 0; digit < DIGIT_PLACES.length; digit++)
       spelling[DIGIT_PLACES[digit] as number] = hex.charCodeAt(digit);
     spelling[VERSION_PLACE] = "5".charCodeAt(0);

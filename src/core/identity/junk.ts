@@ -2,7 +2,7 @@ import type { Json } from "../json.ts";
 
 const MAX_CHARACTERS = 256;
 const UNREADABLE = /[\p{Cc}\p{Cs}\uFFFD]/u;
-/** Nearly every real value, and none that needs trimming or is junk by its form. */
+/** Matches nearly every real value, but no value that needs trimming or is junk by its form. */
 const PLAIN = /^[A-Za-z1-9][!-~]{0,255}$/;
 const BLANK = /^[0-]*$/;
 /** A template's placeholder that was never filled in, as tag managers and mail merges leave them. */
@@ -36,7 +36,10 @@ export function junkFilter(typeNames: string[], ignored: string[]): Clean {
   };
 }
 
-/** The same for a plain value in any case. It spares most values a lookup. */
+/**
+ * A number made of the length and the first letter, in either case. Most values share it with no junk value, which
+ * saves lower-casing them for a lookup.
+ */
 function shapeOf(text: string): number {
   return text.length * 128 + ((text.charCodeAt(0) | 32) & 127);
 }

@@ -4,11 +4,12 @@ import type { IdentifierType, IdentityRules } from "./rules.ts";
 /** What is stored at one identifier. */
 export interface Neighbourhood {
   /**
-   * By events. For each type it has all of them or, not counting `unlinked`, more than the type's limit.
-   * Those of a weaker kind are the earliest, in order.
+   * The identifiers that events have linked to this one. For each type, the list has either all of them, or more than
+   * the type's limit even without those in `unlinked`. Identifiers of a weaker kind are the earliest linked, in
+   * order.
    */
   linked: Identifier[];
-  /** By an operator. */
+  /** The identifiers that an operator has merged with this one. */
   merged: Identifier[];
   unlinked: Identifier[];
 }
@@ -16,8 +17,8 @@ export interface Neighbourhood {
 type Pairs = Map<Identifier, Set<Identifier>>;
 
 /**
- * The part of the link graph that has been read so far. Asking about the rest notes it in `wanted`,
- * so a caller can read that too and ask again, until nothing is wanted and the answer is final.
+ * The part of the link graph that has been read so far. A question about an identifier that has not been read adds it
+ * to `wanted`. The caller reads those and asks again, until nothing is wanted and the answer is final.
  */
 export class LinkGraph {
   readonly wanted = new Set<Identifier>();
@@ -25,7 +26,10 @@ export class LinkGraph {
   readonly #read = new Set<Identifier>();
   /** For each identifier, its neighbours by type. */
   readonly #links = new Map<Identifier, Map<IdentifierType, Set<Identifier>>>();
-  /** The neighbours that stand, for each group in `#links` that is past its limit. Any change to the graph clears it. */
+  /**
+   * For each group in `#links` that is over its limit, the neighbours whose links still count. Adding or removing a
+   * link clears it.
+   */
   readonly #earliest = new Map<Set<Identifier>, Set<Identifier>>();
   readonly #merged: Pairs = new Map();
   readonly #unlinked: Pairs = new Map();
@@ -34,13 +38,14 @@ export class LinkGraph {
     this.rules = rules;
   }
 
-  /** Everything is noted both ways, since it can be written between the reads of its two ends. */
+  /** Each link is recorded in both directions, since it may have been written between the reads of its two ends. */
   add(identifier: Identifier, { linked, merged, unlinked }: Neighbourhood): void {
     this.#read.add(identifier);
     this.wanted.delete(identifier);
     for (const other of merged) this.merge(identifier, other);
     for (const other of unlinked) this.unlink(identifier, other);
-    // Its own rows have the links in order. One that only the other end knows of is newer than this read, so it goes last.
+    // The identifier's own rows give its links in order. A link that only the other end knows of is newer than this
+    // read, so it goes last.
     const knownElsewhere = [...(this.#links.get(identifier)?.values() ?? [])].flatMap((group) => [...group]);
     this.#links.delete(identifier);
     this.#earliest.clear();
@@ -62,7 +67,7 @@ export class LinkGraph {
     this.#linkedOfType(b, a).delete(a);
   }
 
-  /** The neighbours whose links no limit, at either end, sets aside. */
+  /** The neighbours whose links count, which means that no limit at either end excludes them. */
   neighbours(identifier: Identifier): Identifier[] {
     if (!this.#require(identifier)) return [];
     const standing: Identifier[] = [];
@@ -84,8 +89,9 @@ export class LinkGraph {
   }
 
   /**
-   * Why an identifier ignores its link to a neighbour, if it has too many of that neighbour's type. Of a weaker kind,
-   * only the links past the `limit` are ignored. Otherwise it is a `crowd`, and all are.
+   * Why an identifier ignores its link to a neighbour, or undefined if it does not. It does so when it has too many
+   * neighbours of that type. If the type is of a weaker kind, only the links past the limit are ignored (`limit`).
+   * Otherwise all links to that type are ignored (`crowd`).
    */
   limitOn(identifier: Identifier, neighbour: Identifier): "limit" | "crowd" | undefined {
     const type = this.rules.typeOf(neighbour);

@@ -23,7 +23,7 @@ export interface IdentifierType {
   kind: Kind;
   /** How many of the type one identifier may be linked to. */
   limit: number;
-  /** The source of `read`, which the store records. */
+  /** The expression that `read` was compiled from. The store records it. */
   from: string;
   read(event: Event): Json;
 }

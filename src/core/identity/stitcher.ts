@@ -12,7 +12,10 @@ export interface Person {
   shared: Identifier[];
 }
 
-/** A profile is named here by its founder: any one identifier of the cluster that made it. */
+/**
+ * The profile that an identifier belongs to. A profile is named here by its founder, which is any one identifier of
+ * the cluster that started it. A cluster is a set of identifiers of one kind that are linked to each other.
+ */
 interface Placement {
   founder: Identifier;
   /** The profiles that tied for a shared identifier. */
@@ -20,9 +23,9 @@ interface Placement {
 }
 
 /**
- * The identity rules, applied outwards from one identifier. Where an identifier belongs depends only
- * on its cluster and on stronger kinds, so no read has to walk a whole connected component.
- * Results are remembered: make a new one when the graph has grown.
+ * Applies the identity rules, outwards from one identifier. Where an identifier belongs depends only on its cluster
+ * and on stronger kinds, so no read has to walk a whole connected component. Results are cached, so make a new
+ * stitcher whenever the graph has grown.
  */
 export class Stitcher {
   readonly #graph: LinkGraph;
@@ -74,7 +77,7 @@ export class Stitcher {
 
   #untangle(cluster: Set<Identifier>, identifier: Identifier): Set<Identifier> {
     for (const member of cluster) this.#tangled.add(member);
-    // An operator's merges survive it.
+    // In a tangle, links between peers stop counting, but an operator's merges still hold.
     const part = new Set([identifier]);
     for (const member of part) {
       this.#tangled.add(member);
@@ -83,7 +86,9 @@ export class Stitcher {
     return part;
   }
 
-  /** The peers whose links count. */
+  /**
+   * The identifier's peers, which are its neighbours of the same kind, without those whose links a tangle cancels.
+   */
   #holding(identifier: Identifier): Identifier[] {
     const peers = this.#peers(identifier);
     return this.#tangled.has(identifier)
@@ -91,7 +96,9 @@ export class Stitcher {
       : peers;
   }
 
-  /** Spreads outwards from the stronger profiles, one link at a time. */
+  /**
+   * Gives each member of the cluster to the nearest stronger profile, by a breadth-first search from those profiles.
+   */
   #placeCluster(cluster: Set<Identifier>, founder: Identifier): void {
     let nearest = new Map<Identifier, Set<Identifier>>();
     for (const member of cluster) {

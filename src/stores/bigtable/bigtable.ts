@@ -35,14 +35,14 @@ const PARALLEL_REQUESTS = 64;
 /** A read's request may be 512 KB, and a key up to 1.2 KB. */
 const KEYS_PER_READ = 300;
 const WRITE_BYTES = 2 ** 20;
-/** This also keeps a request far below its limit of 100,000 mutations. */
+/** Added to each row's size, which also keeps a request far below Bigtable's limit of 100,000 mutations. */
 const OVERHEAD_BYTES = 200;
 const PAGE_ROWS = 256;
 const RETRY_WAITS_MS = [20, 200];
 const PASSING_FAULTS = [Status.UNAVAILABLE, Status.ABORTED, Status.INTERNAL, Status.CANCELLED];
 const DIGEST = Buffer.from("d");
 
-/** All of our tables in one of Bigtable's, with one row for each of ours. */
+/** Keeps all of the store's tables in one Bigtable table, with one Bigtable row for each row. */
 export class BigtableStore implements Store {
   readonly sharing: Sharing;
   readonly #usage = noUsage();
@@ -57,7 +57,7 @@ export class BigtableStore implements Store {
     this.sharing = { place, usage: this.#usage, now: () => this.#now() };
   }
 
-  /** `warn` is told of each setting that a promise needs and that could not be checked. */
+  /** `warn` is called for each setting that Backstitch's guarantees depend on and that could not be checked. */
   static async open(settings: BigtableSettings, warn: (message: string) => void): Promise<BigtableStore> {
     return new BigtableStore(settings, await setUp(settings, warn));
   }
@@ -79,7 +79,9 @@ export class BigtableStore implements Store {
     return flatKeys.map((key) => values.get(key));
   }
 
-  /** One request for each, since a request's ranges are read in turn and share its limit. */
+  /**
+   * Each scan is a request of its own, since Bigtable reads a request's ranges one after another, under one limit.
+   */
   scan(scans: Scan[]): Promise<Row[][]> {
     return mapAtMost(scans, PARALLEL_REQUESTS, async (scan) =>
       (await this.#readRange(boundsOf(scan), scan.limit)).map(([flat, value]) => ({
@@ -89,7 +91,7 @@ export class BigtableStore implements Store {
     );
   }
 
-  /** Row by row: `dropRowRange` has a small daily quota. */
+  /** Deletes row by row, because Bigtable's `dropRowRange` has a small daily quota. */
   async deleteRange(range: Range): Promise<void> {
     for await (const rows of scanPages(this, range, PAGE_ROWS)) {
       await this.write(rows.map(({ key }) => ({ ...range, key, value: undefined })));
@@ -116,7 +118,8 @@ export class BigtableStore implements Store {
           }),
     };
     countWritten(this.#usage, [{ ...key, value }]);
-    // Never retried: a second try would find its own value, and report a loss.
+    // This is never retried. If the first attempt had applied, a second would find the new value and report a
+    // mismatch.
     const [{ predicateMatched }] = await this.#call(
       (client, options) => client.checkAndMutateRow(request, options),
       [],
@@ -137,7 +140,7 @@ export class BigtableStore implements Store {
     return this.#clients.close();
   }
 
-  /** Entries fail singly, so each try sends only those that have not been confirmed. */
+  /** Each entry of a request can fail by itself, so a retry sends only the entries that have not been confirmed. */
   #mutate(all: { rowKey: Buffer; mutations: Change[] }[]): Promise<void> {
     let entries = all;
     return this.#call(async (client, options) => {
@@ -160,7 +163,7 @@ export class BigtableStore implements Store {
   async #readRange({ gte, lt }: Bounds, limit: number): Promise<[string, string][]> {
     const endKeyOpen = Buffer.from(lt);
     const found: [string, string][] = [];
-    // Markers take up part of a page, so then larger ones follow.
+    // Deletion markers count towards a request's limit. If they leave the result short, more pages are read.
     for (
       let [from, pageRows] = [gte, limit];
       Buffer.from(from).compare(endKeyOpen) < 0;
@@ -199,12 +202,15 @@ export class BigtableStore implements Store {
       const change = reaping(cell);
       return change ? [{ rowKey: Buffer.from(cell.rowKey), mutations: [change] }] : [];
     });
-    // If it fails, the next read that meets them tries again.
+    // If removing the old markers fails, the next read that meets them tries again.
     if (reaped.length > 0) await this.#mutate(reaped).catch(() => {});
     return cells;
   }
 
-  /** Bigtable dates the cell that an append makes. The row is in no table of ours, and expires. */
+  /**
+   * Reads Bigtable's clock from the timestamp that it gives an appended cell. The row belongs to no table, and
+   * expires.
+   */
   async #now(): Promise<number> {
     const rules = [{ familyName: EXPIRING, columnQualifier: VALUE, appendValue: VALUE }];
     const [{ row }] = await this.#call((client, options) =>

@@ -6,8 +6,8 @@ import { EXPIRING, LASTING } from "./schema.ts";
 export type Change = protos.google.bigtable.v2.IMutation;
 
 /**
- * Bigtable's own deletes do not hide a write that lands later, so a versioned row is deleted by a marker:
- * this byte, which begins no text, and the time.
+ * Bigtable's own deletes do not hide an older write that lands later. So a versioned row is deleted by writing a
+ * marker as its value: this byte, which UTF-8 never uses, followed by the time of the deletion.
  */
 const MARKER = 0xff;
 const MARKER_LIFE_MS = 3_600_000;
@@ -37,7 +37,10 @@ export function isMarker({ value }: Cell): boolean {
   return value[0] === MARKER;
 }
 
-/** What removes a marker that no write can still be late for, and leaves any newer version. */
+/**
+ * If the cell is a marker so old that no late write can still arrive, the mutation that removes it. Newer versions
+ * stay.
+ */
 export function reaping(cell: Cell): Change | undefined {
   const isOld = isMarker(cell) && Date.now() - Number(cell.value.subarray(1)) > MARKER_LIFE_MS;
   return isOld ? deleteVersionsBefore(cell.timestampMs + 1) : undefined;

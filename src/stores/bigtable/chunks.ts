@@ -10,7 +10,7 @@ export interface Cell {
   timestampMs: number;
 }
 
-/** Puts each row's value together from a read's chunks. A chunk names only what differs from the last. */
+/** Puts each row's value together from a read's chunks. A chunk states only what differs from the chunk before it. */
 export function cellsIn(chunks: Chunk[]): Cell[] {
   const cells: Cell[] = [];
   let key = "";

@@ -2,7 +2,10 @@ import type { BigtableClient } from "@google-cloud/bigtable/build/src/v2/index.j
 import type { BigtableSettings } from "../../core/config/store-settings.ts";
 import { dataClient } from "./clients.ts";
 
-/** Bigtable allows a connection 100 requests at once, and others wait behind them. Google's own client opens up to 4. */
+/**
+ * Bigtable serves 100 requests at once on a connection, and any more wait. Google's own client opens up to 4
+ * connections.
+ */
 const CONNECTIONS = 4;
 
 /** Clients with a connection each. A client connects when it is first used. */

@@ -1,4 +1,4 @@
-// The generated clients alone. The package's main one exports metrics, and misreads some 8-byte values.
+// Only the package's generated clients are used. Its main client exports metrics, and misreads some 8-byte values.
 import {
   BigtableClient,
   BigtableInstanceAdminClient,

@@ -1,8 +1,14 @@
 import type { BigtableSettings } from "../../core/config/store-settings.ts";
 
-/** A cell's timestamp is its row's version. With none it is 0, so that a write replaces the last. */
+/**
+ * The column family of rows that never expire. A cell's timestamp is the row's version. A row with no version has the
+ * timestamp 0, so that each write replaces the one before.
+ */
 export const LASTING = "lasting";
-/** A cell's timestamp is when it expires. Reads skip it from then on, and Bigtable collects it later. */
+/**
+ * The column family of rows with a time to live. A cell's timestamp is when it expires. Reads skip the cell from then
+ * on, and Bigtable collects it later.
+ */
 export const EXPIRING = "expiring";
 
 export const FAMILIES = {

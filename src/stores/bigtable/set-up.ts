@@ -12,7 +12,10 @@ type Warn = (message: string) => void;
 
 const CREATE_TIMEOUT_MS = 60_000;
 
-/** Creates the table if it is missing, and refuses settings that would break a promise. Resolves to the cluster. */
+/**
+ * Creates the table if it is missing, and refuses settings that would break a guarantee. Resolves to the id of the
+ * cluster that requests are routed to.
+ */
 export async function setUp(settings: BigtableSettings, warn: Warn): Promise<string> {
   try {
     await setUpTable(settings, warn);
@@ -49,7 +52,7 @@ async function setUpTable(settings: BigtableSettings, warn: Warn): Promise<void>
       );
     });
   } finally {
-    // If it could not even start, closing fails for the same cause.
+    // If the client could not start, closing it fails for the same cause.
     await admin.close().catch(() => {});
   }
 }

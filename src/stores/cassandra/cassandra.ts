@@ -20,7 +20,7 @@ import { Writer } from "./writer.ts";
 
 const COMPARE_ATTEMPTS = 3;
 
-/** One Cassandra table for each of ours, read and written at quorum. */
+/** Keeps each of the store's tables in a Cassandra table, which is read and written at quorum. */
 export class CassandraStore implements Store {
   readonly sharing: Sharing;
   readonly #session: Session;
@@ -38,7 +38,7 @@ export class CassandraStore implements Store {
     };
   }
 
-  /** `warn` is told of each setting that a promise needs and that could not be checked. */
+  /** `warn` is called for each setting that Backstitch's guarantees depend on and that could not be checked. */
   static async open(
     settings: CassandraSettings,
     tls: ConnectionOptions | undefined,
@@ -99,7 +99,8 @@ export class CassandraStore implements Store {
       try {
         return (await this.#session.execute(statement, { isIdempotent: false })).wasApplied();
       } catch (error) {
-        // It may have applied all the same. If the row holds a third value, nobody can tell.
+        // The failed statement may still have applied, so the row is read. If it holds neither the old value nor the
+        // new one, the outcome is unknown and the error stands.
         const select = { ...where, query: `SELECT digest FROM ${name} ${where.query}` };
         const now =
           (await this.#session.execute(select, { consistency: this.#session.serial })).first()?.digest ??

@@ -12,7 +12,7 @@ const PARTITIONS_PER_QUERY = 24;
 const PAGE_ROWS = 128;
 const SMALL_ROWS_PER_PAGE = 5000;
 
-/** The conditions on `key` that keep to a range. */
+/** The conditions on `key` that limit a query to a range. */
 export function within({ after, before }: Range): Statement {
   return {
     query: `${after ? " AND key > ?" : ""}${before === undefined ? "" : " AND key < ?"}`,
@@ -106,7 +106,10 @@ export class Reader {
     return (await this.#scanSegments({ ...range, limit }, [HOME])).map(({ key }) => key);
   }
 
-  /** The segments that hold `after` are known by name, so they are read while the later ones are looked up. */
+  /**
+   * The names of the segments that can hold `after` follow from that key. So those segments are read at once, while
+   * the names of the later ones are looked up.
+   */
   async #scanSplit(scan: Scan): Promise<Row[]> {
     const { table, after, before, limit } = scan;
     const first = after ? segmentsOf({ table, key: after }) : [];
@@ -116,7 +119,7 @@ export class Reader {
       first.length > 0 ? this.#scanSegments(scan, first) : [],
       hasNoOthers ? [] : this.listed(scan, PARTITIONS_PER_QUERY),
     ]);
-    // A segment's keys sort from its name on, so one that begins past a full page adds nothing to it.
+    // No key sorts before its segment's name, so a segment whose name is past the end of a full page adds nothing.
     const mayAdd = (segment: string): boolean => rows.length < limit || segment <= (rows.at(-1) as Row).key;
     while (later.some(mayAdd)) {
       rows = firstRows(rows.concat(await this.#scanSegments(scan, later.filter(mayAdd))), limit);

@@ -3,7 +3,7 @@ import { TABLES, type Table } from "../../core/store.ts";
 
 export const DEFAULT_COPIES = 3;
 
-/** `nodes` is how many the datacenter has, where that is known. */
+/** `nodes` is the number of nodes in the datacenter, where that is known. */
 export function createKeyspace(
   { keyspace, datacenter, replication }: CassandraSettings,
   nodes = DEFAULT_COPIES,

@@ -2,8 +2,9 @@ import type { Mutation, RowKey, Table } from "../../core/store.ts";
 import { bytesOf } from "../network.ts";
 
 /**
- * A partition that can grow for ever is split into segments, each named by a prefix of its keys.
- * These are the prefixes' lengths. Of a time, 3 digits span 33 days, 4 a day, 5 half an hour and 6 a minute.
+ * A partition that can grow for ever is split into segments, which are Cassandra's partitions. A segment is named by
+ * a prefix of its keys, and these are the lengths of the prefixes. Where keys begin with a time, a prefix of 3 digits
+ * spans 33 days, one of 4 a day, one of 5 half an hour and one of 6 a minute.
  */
 const PREFIX_LENGTHS: Partial<Record<Table, number[]>> = {
   events: [3, 4, 5, 6],
@@ -17,10 +18,13 @@ const PREFIX_LENGTHS: Partial<Record<Table, number[]>> = {
   audit: [4],
 };
 
-/** The one segment of a partition that is not split. In one that is, it lists the others. */
+/**
+ * The only segment of a partition that is not split. In a split partition, this segment lists the names of the
+ * others.
+ */
 export const HOME = "";
 
-/** A server that has put this much in a segment goes on in finer ones. */
+/** Once a server has written this much to a segment, it goes on in segments with longer prefixes. */
 const FULL_BYTES = 16 * 2 ** 20;
 const BYTES_PER_ROW = 500;
 const REMEMBERED_SEGMENTS = 200_000;
@@ -29,7 +33,10 @@ export function isSplit(table: Table): boolean {
   return table in PREFIX_LENGTHS;
 }
 
-/** Every segment that the row could be in. Each row of `seen` has its own, since they have no order. */
+/**
+ * Every segment that the row could be in. Each row of `seen` has a segment of its own, since that table is never
+ * scanned.
+ */
 export function segmentsOf({ table, key }: Pick<RowKey, "table" | "key">): string[] {
   if (table === "seen") return [key];
   return [...new Set(PREFIX_LENGTHS[table]?.map((length) => key.slice(0, length)) ?? [HOME])];
@@ -41,7 +48,7 @@ export function endOf(segment: string): string | undefined {
   return segment.slice(0, -1) + String.fromCharCode(segment.charCodeAt(segment.length - 1) + 1);
 }
 
-/** The segments that this server has lately listed, and how much it has put in each. */
+/** The segments that this server has recently listed in `HOME`, and how many bytes it has written to each. */
 export class KnownSegments {
   #recent = new Map<string, number>();
   #older = new Map<string, number>();

@@ -21,7 +21,10 @@ export interface Statement {
   params: unknown[];
 }
 
-/** The connection to Cassandra, with defaults that keep our promises, and its errors in our words. */
+/**
+ * The connection to Cassandra. It sets the consistency that Backstitch's guarantees need, and translates the driver's
+ * errors.
+ */
 export class Session {
   readonly usage = noUsage();
   readonly client: cassandra.Client;
@@ -78,8 +81,8 @@ export class Session {
   }
 
   /**
-   * Every change but a compare-and-set goes through here, so that it stands over those acknowledged before it.
-   * It is not atomic across partitions: each statement may fail by itself.
+   * Every write except a compare-and-set goes through here, so that it gets a later timestamp than all the writes
+   * that were acknowledged before it. It is not atomic across partitions: each statement may fail by itself.
    */
   change(statements: Statement[]): Promise<void> {
     return this.#clock.stamp((timestamp) => {
@@ -89,7 +92,7 @@ export class Session {
     });
   }
 
-  /** By the clock of the given node, or else of whichever answers. */
+  /** The time by the clock of the given node, or else of whichever node answers. */
   async time(host?: cassandra.Host): Promise<number> {
     return (await this.execute({ query: TIME_QUERY, params: [] }, { host })).first().time.getTime();
   }
@@ -103,7 +106,7 @@ export class Session {
     } while (pageState);
   }
 
-  /** The nodes that hold a partition, as one text. */
+  /** The addresses of the nodes that hold a partition, joined into one string. */
   replicasOf(partition: string, segment: string): string {
     const parts = [partition, segment].map((part) => `\0${String.fromCharCode(part.length)}${part}\0`);
     const replicas = this.client.metadata.getReplicas(this.keyspace, Buffer.from(parts.join(""), "latin1"));

@@ -7,7 +7,10 @@ import type { Session } from "./session.ts";
 
 const SCHEMA_TIMEOUT_MS = 60_000;
 
-/** Creates what is missing, and refuses a cluster that would break a promise. Resolves to what it could not check. */
+/**
+ * Creates the keyspace and tables that are missing, and refuses a cluster that would break a guarantee. Resolves to a
+ * warning for each setting that it could not check.
+ */
 export async function setUp(session: Session, settings: CassandraSettings): Promise<string[]> {
   const nodes = session.client.hosts
     .values()

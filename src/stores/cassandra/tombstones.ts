@@ -29,7 +29,10 @@ const CHARACTERS = 0x110000 - SURROGATES;
 const [FIRST_TOKEN, LAST_TOKEN] = [-(2n ** 63n) + 1n, 2n ** 63n - 1n];
 export const TOKEN = "token(part, segment)";
 
-/** The driver is not told why a read failed. If the cause is another, the smallest range fails too, and that is thrown. */
+/**
+ * Cassandra does not tell the driver why a read failed. If tombstones are not the cause, the smallest range fails
+ * too, and that error is thrown.
+ */
 export function mayBeTombstones(error: unknown): boolean {
   const { cause } = error as { cause?: { code?: number } };
   return cause?.code === cassandra.types.responseErrorCodes.readFailure;
@@ -39,7 +42,7 @@ export function keyAfter(key: string): string {
   return `${key}\0`;
 }
 
-/** The rows of one partition, which `partition` names. */
+/** The rows of one partition. `partition` is the condition that selects it. */
 export async function* partitionPages(
   session: Session,
   selection: Selection,

@@ -27,7 +27,7 @@ export class WriteClock {
   readonly #maxJumpMs: number;
   #offset: Offset = { leastMs: Number.NEGATIVE_INFINITY, mostMs: Number.POSITIVE_INFINITY };
   #offsetKnownAt = 0;
-  /** By the wall clock, which goes on while the machine is suspended. */
+  /** This is by the wall clock, which keeps running while the machine is suspended. */
   #lastAskedAt = Date.now();
   #overdueReading: Promise<void> | undefined;
 
@@ -59,7 +59,7 @@ export class WriteClock {
     const ageMs = Math.abs(Date.now() - this.#lastAskedAt);
     if (ageMs > READ_EVERY_MS) {
       this.#lastAskedAt = Date.now();
-      // Without a new reading the last one still holds, and only grows vaguer.
+      // If this reading fails, the last one still holds, with a margin of error that widens over time.
       const reading = this.#read().catch(() => {});
       if (ageMs > OVERDUE_MS) this.#overdueReading = reading;
     }

@@ -80,7 +80,8 @@ export class Writer {
       from = listed.at(-1);
       hasMore = listed.length === DROPPED_TOGETHER;
     }
-    // Only segments that are over come off the list. Other servers would not list a current one again.
+    // Only segments that lie wholly before the range's end are removed from the list. Other servers remember that
+    // they have listed a current segment, and would not list it again.
     const [current] = before ? segmentsOf({ table, key: before }) : [];
     if (current) await this.#deleteIn({ ...range, before: current }, HOME);
   }

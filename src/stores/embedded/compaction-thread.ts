@@ -12,11 +12,11 @@ export function listThreads(): Promise<string[]> {
 }
 
 /**
- * Lowers the priority of LevelDB's compaction thread, which reads would otherwise queue behind for a
- * core. LevelDB does not name it: it is the one that was not there before the database was made.
+ * Lowers the priority of LevelDB's compaction thread, so that reads do not wait behind it for a core. LevelDB does
+ * not name the thread, so it is recognized as the only one that has appeared since `threadsBefore` was listed.
  */
 export async function lowerCompactionPriority(db: ClassicLevel, threadsBefore: string[]): Promise<void> {
-  // The thread starts with its first job. This range is empty.
+  // LevelDB starts the thread when it first has work, so it is asked to compact an empty range.
   db.compactRange("\0", "\0").catch(() => {});
   for (let look = 0; look < LOOKS; look++) {
     await setTimeout(LOOK_INTERVAL_MS);

@@ -25,24 +25,29 @@ import { parseTableFiles, type Span, type TableFile } from "./table-files.ts";
 const WRITE_BUFFER_BYTES = 64 * 2 ** 20;
 const WALK_PAGE_ROWS = 1000;
 const READ_AHEAD_BYTES = 2 ** 20;
-/** A few point reads cost less on this thread than the trip to another. */
+/** Up to this many point reads run on the main thread, where they cost less than a trip to LevelDB's threads. */
 const MAX_INLINE_GETS = 128;
 const REOPEN_INTERVAL_MS = 500;
-/** Opening turns the logs into tables, and a store that fails to open cannot even be read. */
+/**
+ * Opening LevelDB writes its logs out as table files. If that fails for lack of room, the store cannot even be read.
+ */
 const ROOM_TO_REOPEN_BYTES = 8 * 2 ** 20;
 const AS_BYTES = { keyEncoding: "buffer" };
 
 interface Change {
   mutations: Mutation[];
-  /** Asked just before the change is written, with a view of every change ahead of it. */
+  /**
+   * The mutations are written only if this returns true. `current` also sees the earlier conditional writes of the
+   * batch.
+   */
   condition?: (current: (key: RowKey) => string | undefined) => boolean;
-  /** Has the database closed and opened first. */
+  /** If set, the database is closed and opened again before the batch is written. */
   reopens?: boolean;
-  /** Keys of LevelDB to write again as they stand. */
+  /** LevelDB keys to write again with the values that they have. See rewrite.ts. */
   touches?: Buffer[];
 }
 
-/** LevelDB in one folder. All writes go through one queue, and those that wait together share a sync. */
+/** A store in one LevelDB folder. All writes go through one queue, and writes that wait together share a sync. */
 export class EmbeddedStore implements Store {
   readonly #db: ClassicLevel;
   readonly #files: FileKeeper;
@@ -54,7 +59,10 @@ export class EmbeddedStore implements Store {
     },
     rewrite: () => this.#rewrite(),
   });
-  /** Set by a failed write. LevelDB's log may then end in half a record, which would hide all later ones. */
+  /**
+   * Set after a failed write, until the database has been reopened. LevelDB's log may end in half a record, and any
+   * records written after that would be lost at the next recovery.
+   */
   #fault: { cause: unknown; retryAt: number } | undefined;
   #faultCount = 0;
   #reopening: Promise<void> | undefined;
@@ -172,12 +180,15 @@ export class EmbeddedStore implements Store {
       touch: (touches) => this.#commits.submit({ mutations: [], touches }),
       compact: (span) => this.#compact(span),
     });
-    // The manifest and the log of compactions quote keys. Opening writes both anew.
+    // LevelDB's MANIFEST and LOG files quote keys, which may name an erased person. Reopening replaces both files.
     await this.#commits.submit({ mutations: [], reopens: true });
     await rm(join(this.#db.location, "LOG.old"), { force: true });
   }
 
-  /** LevelDB does not report that a compaction has failed. It refuses every write from then on, so this tries one. */
+  /**
+   * LevelDB does not report a failed compaction, but it refuses every write after one. So a write is the test of
+   * success.
+   */
   async #compact({ first, last }: Span): Promise<void> {
     const faultsBefore = this.#faultCount;
     await this.#read(() => this.#db.compactRange(first, last, AS_BYTES));
@@ -216,7 +227,7 @@ export class EmbeddedStore implements Store {
   async #read<Result>(read: () => Promise<Result>): Promise<Result> {
     try {
       if (this.#reopening) await this.#reopening;
-      // A reopening has failed, and on a quiet server no write would try it again.
+      // The last attempt to reopen failed. Only a write tries again, and a quiet server may get none.
       if (this.#fault && this.#db.status === "closed") await this.write([]);
       const reading = read();
       this.#reads.add(reading);
@@ -267,7 +278,7 @@ export class EmbeddedStore implements Store {
     }
   }
 
-  /** Recovers the log as after a crash, and starts a new one. */
+  /** Closes and opens the database. LevelDB then recovers its log as it does after a crash, and starts a new one. */
   async #reopen(): Promise<void> {
     const { bavail, bsize } = await statfs(this.#db.location);
     if (bavail * bsize < ROOM_TO_REOPEN_BYTES + (await this.#logBytes())) throw new Error("the disk is full");

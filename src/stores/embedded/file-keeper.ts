@@ -2,13 +2,15 @@ import { type FileHandle, open, readdir } from "node:fs/promises";
 import { join } from "node:path";
 
 const LOOK_INTERVAL_MS = 250;
-/** Compaction mostly replaces recent files. */
+/** Only the newest files are kept open, since those are the ones that compaction mostly replaces. */
 const KEPT_FILES = 256;
 
 /**
- * LevelDB deletes old files while it holds the lock that every read needs, and freeing a file's blocks
- * takes tens of milliseconds. While a file is also open here, deleting it only drops its name; the
- * blocks are freed when it is closed, outside the lock.
+ * Keeps LevelDB's files open, so that deleting one does not stall reads.
+ *
+ * LevelDB deletes old files while it holds the lock that every read needs, and freeing a file's blocks takes tens of
+ * milliseconds. While a file is also open here, deleting it only removes its name. The blocks are freed when this
+ * class closes the file, outside the lock.
  */
 export class FileKeeper {
   readonly #folder: string;
@@ -19,7 +21,7 @@ export class FileKeeper {
   constructor(folder: string) {
     this.#folder = folder;
     this.#timer = setInterval(() => {
-      // A file can go between the listing and the opening. The next look starts afresh.
+      // A file can be deleted between the listing and the opening. The next poll lists the folder again.
       this.#looking ??= this.#look()
         .catch(() => {})
         .finally(() => {
@@ -35,7 +37,7 @@ export class FileKeeper {
   }
 
   async #look(): Promise<void> {
-    // Never the LOCK file: closing any handle to it would release the lock.
+    // The LOCK file must not be among them, since closing any handle to it would release the lock.
     const names = (await readdir(this.#folder)).filter((name) => /^\d+\.(ldb|log)$/.test(name));
     await this.#keepOnly(
       names.sort((a, b) => Number.parseInt(b, 10) - Number.parseInt(a, 10)).slice(0, KEPT_FILES),

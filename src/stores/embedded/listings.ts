@@ -3,25 +3,32 @@ import type { Mutation, Range, Row, RowKey, Scan, Table } from "../../core/store
 import { groupBy } from "../../util/groups.ts";
 import { listingKey } from "../flat-keys.ts";
 
-// A LevelDB scan opens a block in every level, on another thread, where a point read opens one, on this.
-// So each partition of these tables has a row that lists its keys, and short scans are made of point reads.
+// A LevelDB scan runs on another thread and opens a block in every level. A point read runs on the main thread and
+// opens one block. So each partition of the tables below has a listing, a row that lists the partition's keys, and a
+// short scan is answered by point reads.
 
 export const LISTED_TABLES: Table[] = ["events", "links"];
 
 const MAX_LISTED_ROWS = 16;
-/** A value that is no longer than this is in the listing too. Events are not, since each write copies it. */
+/**
+ * A value up to this long is copied into the listing. Events never are, since every write to a partition rewrites its
+ * listing.
+ */
 const MAX_COPIED_CHARACTERS = 300;
-/** More are read on another thread. */
+/** A batch that changes more listings than this reads them on another thread. */
 const MAX_INLINE_LISTINGS = 48;
-/** Below this, JavaScript sorts text as UTF-8 does. */
+/** JavaScript and UTF-8 sort these characters differently, so a key that has one cannot be listed. */
 const SORTS_OTHERWISE = /[\ud800-\uffff]/;
 
 type Listed = [key: string, value?: string];
 
-/** Every row after the floor, in order. A floor of false is below every key, and true is above. */
+/**
+ * A listing as it is stored. It lists, in order, every row whose key is after the floor. A floor of false means that
+ * all rows are listed, and true that none is.
+ */
 type Listing = [floor: string | boolean, ...rows: Listed[]];
 
-/** Undefined if no listing covers the range. */
+/** Answers a scan from its partition's listing. Returns undefined if no listing covers the range. */
 export function scanListed(
   db: ClassicLevel,
   scan: Scan,
@@ -33,7 +40,7 @@ export function scanListed(
   const rows: Row[] = [];
   for (const [key, copy] of listed) {
     if (rows.length === limit) break;
-    // Another thread may have just deleted it.
+    // A write on another thread may have deleted the row since the listing was read.
     const value = copy ?? getNow({ table, partition, key });
     if (value !== undefined) rows.push({ key, value });
   }
@@ -57,7 +64,7 @@ export async function updateListings(
   });
 }
 
-/** The listing after changes to its partition. Undefined is an empty one's. */
+/** The listing after mutations of its partition. An empty partition has no listing, which is undefined here. */
 function listingAfter(stored: string | undefined, changes: Mutation[]): string | undefined {
   const listing: Listing = stored === undefined ? [false] : JSON.parse(stored);
   for (const change of changes) apply(listing, change);
@@ -86,7 +93,8 @@ function apply(listing: Listing, { table, key, value }: Mutation): void {
   listing.splice(place, replaced, isQueue || value.length > MAX_COPIED_CHARACTERS ? [key] : [key, value]);
 
   const isFull = listing.length - 1 > MAX_LISTED_ROWS;
-  // A queue is read from near its end. A link's key names a person, so it must not stay behind as a floor.
+  // An event log is mostly read near its end, so a full listing drops its oldest key, which becomes the floor. A
+  // link's key names a person and must not outlive its row as a floor, so a full listing of links is given up.
   if (SORTS_OTHERWISE.test(key) || (isFull && !isQueue)) listing.splice(0, listing.length, true);
   else if (isFull) listing.splice(0, 2, (listing[1] as Listed)[0]);
 }

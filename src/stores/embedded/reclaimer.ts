@@ -1,6 +1,9 @@
+/** A purge is taken to have ended when no row has been purged for this long. */
 const QUIET_MS = 2000;
 const MIN_PURGED_CHARACTERS = 2 ** 20;
-/** Text takes over twice the room that it does on disk, so this is about a fifth of the events. */
+/**
+ * Events take less than half as many bytes on disk as they have characters, so this is about a fifth of the events.
+ */
 const PURGED_PER_STORED_BYTE = 0.5;
 
 interface Disk {
@@ -11,8 +14,11 @@ interface Disk {
 }
 
 /**
- * LevelDB frees deleted rows only as new writes push them down. This frees them all at once, on request
- * or after a large purge. It runs one rewrite at a time.
+ * Decides when the store is rewritten without its deleted rows, and runs one rewrite at a time. A rewrite happens
+ * when `Store.scrub` asks for one, and after a large purge of events.
+ *
+ * By itself, LevelDB frees deleted rows only when later writes make it compact their files, so a store that gets few
+ * writes would not shrink. `npm run bench -- --only workarounds` measures the difference.
  */
 export class Reclaimer {
   readonly #disk: Disk;
