@@ -10,14 +10,14 @@ export interface Action {
   key: string;
   on: EventTrigger | { type: "entered" | "exited"; audience: string };
   /** Whether the profile is in the action's `audience` and meets its `when` condition. */
-  holds(occasion: Occasion): boolean;
+  holds(scope: ActionScope): boolean;
   /** Its settings that an operator may see: all but the payload and the webhook. */
   summary: object;
   cap: Cap | undefined;
   isPublic: boolean;
   /** Whether imports and changed definitions fire it too. */
   backfill: boolean;
-  payload(occasion: Occasion): Json;
+  payload(scope: ActionScope): Json;
   webhook: Webhook | undefined;
 }
 
@@ -27,7 +27,7 @@ export interface EventTrigger {
   matches(event: Event): boolean;
 }
 
-export interface Occasion {
+export interface ActionScope {
   profile: Figures & { id: string };
   now: number;
   /** Set only for an action that an event triggers. */

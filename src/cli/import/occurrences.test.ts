@@ -16,7 +16,7 @@ test("a row's id depends only on its content and the identical rows before it", 
   expect(idsOf([a])).toEqual([ids[0]]);
 });
 
-test("rows that only looked alike in the first reading are not counted together", () => {
+test("rows that only looked alike in the survey are not counted together", () => {
   const rows = ["1.5", "15"].map((content) => ({ content, likeness: "1.5" }));
   expect(idsOf(rows)).toEqual(rows.flatMap((row) => idsOf([row])));
 });

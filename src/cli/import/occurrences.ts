@@ -1,4 +1,5 @@
 import { contentIdOf } from "../../protocols/record.ts";
+import { assert } from "../../util/assert.ts";
 import { BloomFilter } from "../../util/bloom-filter.ts";
 import { quickHash } from "../../util/quick-hash.ts";
 import type { Row } from "./source.ts";
@@ -22,8 +23,9 @@ export class Occurrences {
   readonly #counts: Map<number, number>[] = [];
 
   note(likeness: string): void {
+    assert(this.#noted, "rows are noted only during the survey");
     const hash = quickHash(likeness);
-    if (this.#noted?.add(hash)) this.#countsFor(hash).set(hash, 0);
+    if (this.#noted.add(hash)) this.#countsFor(hash).set(hash, 0);
   }
 
   /** Frees the Bloom filter, once the survey has ended. */
@@ -33,6 +35,7 @@ export class Occurrences {
 
   /** Call it once for each row, in the file's order. */
   nextId({ content, likeness = content }: Pick<Row, "content" | "likeness">): string {
+    assert(!this.#noted, "the survey has ended before any row gets an id");
     const id = contentIdOf(content);
     const likenessHash = quickHash(likeness);
     if (!this.#countsFor(likenessHash).has(likenessHash)) return id;

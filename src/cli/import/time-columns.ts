@@ -2,7 +2,7 @@ import { DAY_MS } from "../../core/retention.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { indexOfName, looseName } from "./table.ts";
 import { isPlaceholder } from "./written-cell.ts";
-import { isWrittenZone, readingsOf } from "./written-time.ts";
+import { interpretationsOf, isWrittenZone } from "./written-time.ts";
 import { Zone } from "./zone.ts";
 
 /** What MySQL writes for no date. */
@@ -61,7 +61,7 @@ function withoutPlaceholder(text = ""): string {
 }
 
 function spellDate(text: string): string {
-  const day = DATE_NUMBER.test(text) ? readingsOf(text)["year-first"] : undefined;
+  const day = DATE_NUMBER.test(text) ? interpretationsOf(text)["year-first"] : undefined;
   return day ? isoTime(day.time).slice(0, 10) : text.replace(MIDNIGHT, "");
 }
 

@@ -3,9 +3,9 @@ import { DAY_MS } from "../../core/retention.ts";
 import {
   DATE_ORDERS,
   type DateOrder,
+  type Interpretations,
+  interpretationsOf,
   type Moment,
-  type Readings,
-  readingsOf,
   YEAR_LAST_ORDERS,
 } from "./written-time.ts";
 import { Zone } from "./zone.ts";
@@ -47,13 +47,13 @@ export class Times {
    * Notes what the text shows about the order of dates. Returns every instant that the text could turn out to mean.
    */
   survey(text: string, line: number): number[] {
-    const readings = readingsOf(text);
-    const orders = YEAR_LAST_ORDERS.filter((order) => readings[order]);
-    const isPlain = readings["day-first"] === readings["month-first"];
+    const interpretations = interpretationsOf(text);
+    const orders = YEAR_LAST_ORDERS.filter((order) => interpretations[order]);
+    const isPlain = interpretations["day-first"] === interpretations["month-first"];
     const shown = orders.length > 1 ? "either" : orders[0];
     if (!isPlain && shown) this.#note(shown, text, line);
-    if (!NAMED_MONTH.test(text)) this.#weighYearFirst(readings, text, line);
-    const moments = new Set(DATE_ORDERS.map((order) => readings[order]));
+    if (!NAMED_MONTH.test(text)) this.#weighYearFirst(interpretations, text, line);
+    const moments = new Set(DATE_ORDERS.map((order) => interpretations[order]));
     return [...moments].flatMap((moment) => (moment && this.#timeOf(moment, this.#zone)) ?? []);
   }
 
@@ -90,14 +90,19 @@ export class Times {
   }
 
   #momentOf(text: string): Moment | undefined {
-    const readings = readingsOf(text);
-    return this.#order ? readings[this.#order] : (readings["day-first"] ?? readings["month-first"]);
+    const interpretations = interpretationsOf(text);
+    return this.#order
+      ? interpretations[this.#order]
+      : (interpretations["day-first"] ?? interpretations["month-first"]);
   }
 
-  #weighYearFirst(readings: Readings, text: string, line: number): void {
-    const isPast = (order: DateOrder): boolean => (readings[order]?.time ?? Infinity) < this.#tomorrow;
+  #weighYearFirst(interpretations: Interpretations, text: string, line: number): void {
+    const isPast = (order: DateOrder): boolean => (interpretations[order]?.time ?? Infinity) < this.#tomorrow;
     this.#againstYearFirst += Number(YEAR_LAST_ORDERS.some(isPast)) - Number(isPast("year-first"));
-    const [first, last] = [readings["year-first"], readings["day-first"] ?? readings["month-first"]];
+    const [first, last] = [
+      interpretations["year-first"],
+      interpretations["day-first"] ?? interpretations["month-first"],
+    ];
     if (!first || !isPast("year-first") || first.time === last?.time) return;
     this.#note("year-first", text, line);
     this.#years.first.add(new Date(first.time).getUTCFullYear());

@@ -1,3 +1,5 @@
+import { assert } from "../../util/assert.ts";
+
 export const DECIMAL_MARKS = ["point", "comma"] as const;
 export type DecimalMark = (typeof DECIMAL_MARKS)[number];
 
@@ -69,7 +71,9 @@ function undress(text: string): { sign: number; digits: string; currency: string
 
 /** The number under this decimal mark, or else the only number that the cell can be. */
 export function numberBy(mark: DecimalMark, numeral: Numeral): number {
-  return numeral[mark] ?? ((numeral.point ?? numeral.comma) as number);
+  const number = numeral[mark] ?? numeral.point ?? numeral.comma;
+  assert(number !== undefined, "a numeral is a number under at least one decimal mark");
+  return number;
 }
 
 export function isAmbiguous({ point, comma }: Numeral): boolean {

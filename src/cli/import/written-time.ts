@@ -32,14 +32,14 @@ export interface Moment {
  * What a text means under each order of day, month and year. All three are the same object unless the order matters.
  * An entry is undefined if the text is not a time in that order.
  */
-export type Readings = Record<DateOrder, Moment | undefined>;
+export type Interpretations = Record<DateOrder, Moment | undefined>;
 
 export const YEAR_LAST_ORDERS = ["day-first", "month-first"] as const;
 export const DATE_ORDERS = [...YEAR_LAST_ORDERS, "year-first"] as const;
 export type DateOrder = (typeof DATE_ORDERS)[number];
 
 /** A time as people and spreadsheets write it. */
-export function readingsOf(written: string): Readings {
+export function interpretationsOf(written: string): Interpretations {
   const text = written.normalize("NFKC").replace(/\s+/g, " ");
   if (NUMBER.test(text)) return either(fromNumber(text));
   const iso = parseTimestamp(text);
@@ -65,7 +65,7 @@ export function isWrittenZone(text: string): boolean {
   return OFFSET.test(text) || ZONE_NAME.test(text);
 }
 
-function either(moment: Moment | undefined): Readings {
+function either(moment: Moment | undefined): Interpretations {
   return { "day-first": moment, "month-first": moment, "year-first": moment };
 }
 

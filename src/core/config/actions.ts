@@ -1,4 +1,4 @@
-import type { Action, Cap, Occasion } from "../action.ts";
+import type { Action, ActionScope, Cap } from "../action.ts";
 import type { Calendar } from "../calendar.ts";
 import { quote, suggest, UserError } from "../errors.ts";
 import { compileCondition, compileExpression } from "../expression/compile.ts";
@@ -37,7 +37,7 @@ export function compileAction(
     throw new ConfigProblem([...path, "public"], 'only an action "on" an event is answered to a browser.');
   if (audience !== undefined) checkAudience([...path, "audience"], audience, definitions);
 
-  const names = occasionNames(definitions, calendar, on.type === "event");
+  const names = actionNames(definitions, calendar, on.type === "event");
   const condition =
     when === undefined ? undefined : at([...path, "when"], () => compileCondition(when, names));
   return {
@@ -45,9 +45,8 @@ export function compileAction(
     key: shortHash(name),
     summary: { on: settings.on, audience, when, cap, public: settings.public, backfill },
     on,
-    holds: (occasion) =>
-      (audience === undefined || occasion.profile.audiences.includes(audience)) &&
-      (condition?.(occasion) ?? true),
+    holds: (scope) =>
+      (audience === undefined || scope.profile.audiences.includes(audience)) && (condition?.(scope) ?? true),
     cap: cap && at([...path, "cap", "window"], () => compileCap(cap, calendar)),
     isPublic: settings.public,
     backfill,
@@ -101,7 +100,11 @@ function compileCap({ count, window }: NonNullable<ActionSettings["cap"]>, calen
 }
 
 /** A map whose only key is `value` is an expression. If `names` is undefined, expressions are refused. */
-function compilePayload(path: Path, template: Json, names: Names<Occasion> | undefined): Action["payload"] {
+function compilePayload(
+  path: Path,
+  template: Json,
+  names: Names<ActionScope> | undefined,
+): Action["payload"] {
   if (typeof template !== "object" || template === null) return () => template;
   if (isObject(template) && Object.keys(template).join() === "value") {
     if (!names)
@@ -116,14 +119,18 @@ function compilePayload(path: Path, template: Json, names: Names<Occasion> | und
     ([key, part]) => [key, compilePayload([...path, key], part, names)] as const,
   );
   return Array.isArray(template)
-    ? (occasion) => parts.map(([, part]) => part(occasion))
-    : (occasion) => Object.fromEntries(parts.map(([key, part]) => [key, part(occasion)]));
+    ? (scope) => parts.map(([, part]) => part(scope))
+    : (scope) => Object.fromEntries(parts.map(([key, part]) => [key, part(scope)]));
 }
 
 /** The names that an action's expressions can use. An attribute hides an event's field of the same name. */
-function occasionNames({ attributes }: Definitions, calendar: Calendar, withEvent: boolean): Names<Occasion> {
+function actionNames(
+  { attributes }: Definitions,
+  calendar: Calendar,
+  withEvent: boolean,
+): Names<ActionScope> {
   const ofEvent = eventNames(calendar);
-  const named = new Map<string, Compiled<Occasion>>();
+  const named = new Map<string, Compiled<ActionScope>>();
   for (const name of withEvent ? ofEvent.all : []) {
     const { run, type, texts } = ofEvent.get(name) as Compiled<EventScope>;
     named.set(name, { type, texts, run: ({ event }) => (event ? run({ event }) : null) });
@@ -131,11 +138,11 @@ function occasionNames({ attributes }: Definitions, calendar: Calendar, withEven
   named.set("traits", { type: "map", run: ({ profile }) => profile.traits });
   for (const { name, shape } of attributes) {
     const { type, texts } = shape;
-    const shown = ({ profile }: Occasion): Json => profile.attributes[name] ?? null;
+    const shown = ({ profile }: ActionScope): Json => profile.attributes[name] ?? null;
     named.set(name, {
       type,
       texts,
-      run: type === "time" ? (occasion) => parseTimestamp(shown(occasion)) ?? null : shown,
+      run: type === "time" ? (scope) => parseTimestamp(shown(scope)) ?? null : shown,
     });
   }
   return {

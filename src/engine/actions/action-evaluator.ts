@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { Action, Occasion } from "../../core/action.ts";
+import type { Action, ActionScope } from "../../core/action.ts";
 import type { Event } from "../../core/event.ts";
 import type { Json } from "../../core/json.ts";
 import { getOne, type Mutation } from "../../core/store.ts";
@@ -146,7 +146,7 @@ export class ActionEvaluator {
     { person, profile, now }: ProfileSnapshot,
     event?: Event,
   ): Promise<Fired[]> {
-    const scope: Occasion = { profile, now, event };
+    const scope: ActionScope = { profile, now, event };
     const fired = actions.map(async (action) => {
       const id = firingId(action.name, occasion);
       if (!action.holds(scope) || !(await this.#caps.spend(action, person, id, now))) return [];

@@ -22,10 +22,10 @@ import {
 import { groupsOf, groupsWeighing, mapAtMost } from "../../util/groups.ts";
 import { type Bounds, boundsOf, flatKey, rowAt, tableBounds } from "../flat-keys.ts";
 import { bytesOf, countWritten, digestOf } from "../network.ts";
-import { type Change, changesFor, isMarker, reaping, setCell } from "./changes.ts";
 import { type Cell, type Chunk, cellsIn, VALUE } from "./chunks.ts";
 import { ClientPool } from "./client-pool.ts";
 import { tableName } from "./clients.ts";
+import { type BigtableMutation, isMarker, mutationsFor, reaping, setCell } from "./mutations.ts";
 import { EXPIRING, LASTING } from "./schema.ts";
 import { setUp } from "./set-up.ts";
 
@@ -66,7 +66,7 @@ export class BigtableStore implements Store {
     countWritten(this.#usage, mutations);
     const requests = groupsWeighing(mutations, WRITE_BYTES, (row) => bytesOf(row) + OVERHEAD_BYTES);
     await mapAtMost(requests, PARALLEL_REQUESTS, (rows) =>
-      this.#mutate(rows.map((row) => ({ rowKey: Buffer.from(flatKey(row)), mutations: changesFor(row) }))),
+      this.#mutate(rows.map((row) => ({ rowKey: Buffer.from(flatKey(row)), mutations: mutationsFor(row) }))),
     );
   }
 
@@ -103,7 +103,7 @@ export class BigtableStore implements Store {
     expected: string | undefined,
     value: string | undefined,
   ): Promise<boolean> {
-    const changes = changesFor({ ...key, value });
+    const changes = mutationsFor({ ...key, value });
     if (value !== undefined) changes.push(setCell(LASTING, DIGEST, digestOf(value), 0));
     const digest = Buffer.from(digestOf(expected ?? ""));
     const holdsExpected = { valueRangeFilter: { startValueClosed: digest, endValueClosed: digest } };
@@ -141,7 +141,7 @@ export class BigtableStore implements Store {
   }
 
   /** Each entry of a request can fail by itself, so a retry sends only the entries that have not been confirmed. */
-  #mutate(all: { rowKey: Buffer; mutations: Change[] }[]): Promise<void> {
+  #mutate(all: { rowKey: Buffer; mutations: BigtableMutation[] }[]): Promise<void> {
     let entries = all;
     return this.#call(async (client, options) => {
       const confirmed = new Set<number>();

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Mutation, RowKey, Table } from "../../core/store.ts";
 import { bytesOf } from "../network.ts";
 
@@ -27,7 +28,7 @@ export const HOME = "";
 /** Once a server has written this much to a segment, it goes on in segments with longer prefixes. */
 const FULL_BYTES = 16 * 2 ** 20;
 const BYTES_PER_ROW = 500;
-const REMEMBERED_SEGMENTS = 200_000;
+const REMEMBERED_SEGMENTS = 400_000;
 
 export function isSplit(table: Table): boolean {
   return table in PREFIX_LENGTHS;
@@ -50,8 +51,7 @@ export function endOf(segment: string): string | undefined {
 
 /** The segments that this server has recently listed in `HOME`, and how many bytes it has written to each. */
 export class KnownSegments {
-  #recent = new Map<string, number>();
-  #older = new Map<string, number>();
+  readonly #bytes = new LRUCache<string, number>({ max: REMEMBERED_SEGMENTS });
 
   /** The coarsest segment that has room for the row. */
   choose(row: Mutation): { segment: string; isListed: boolean } {
@@ -63,25 +63,15 @@ export class KnownSegments {
 
   /** Call it once the row, and the listing of its segment, are written. */
   note(row: Mutation, segment: string): void {
-    this.#remember(nameOf(row, segment), (this.#bytesIn(row, segment) ?? 0) + bytesOf(row) + BYTES_PER_ROW);
+    this.#bytes.set(nameOf(row, segment), (this.#bytesIn(row, segment) ?? 0) + bytesOf(row) + BYTES_PER_ROW);
   }
 
   forget(partition: Omit<RowKey, "key">, segment: string): void {
-    for (const known of [this.#recent, this.#older]) known.delete(nameOf(partition, segment));
+    this.#bytes.delete(nameOf(partition, segment));
   }
 
   #bytesIn(row: RowKey, segment: string): number | undefined {
-    const name = nameOf(row, segment);
-    const recent = this.#recent.get(name);
-    const bytes = recent ?? this.#older.get(name);
-    if (recent === undefined && bytes !== undefined) this.#remember(name, bytes);
-    return bytes;
-  }
-
-  #remember(name: string, bytes: number): void {
-    if (this.#recent.set(name, bytes).size < REMEMBERED_SEGMENTS) return;
-    this.#older = this.#recent;
-    this.#recent = new Map();
+    return this.#bytes.get(nameOf(row, segment));
   }
 }
 

@@ -1,4 +1,5 @@
 import { setTimeout } from "node:timers/promises";
+import { assert } from "../../util/assert.ts";
 
 const READ_EVERY_MS = 1000;
 /** After this long without a reading the machine may have been suspended, which stops its monotonic clock. */
@@ -45,6 +46,7 @@ export class WriteClock {
   async stamp(write: (timestamp: number) => Promise<unknown>): Promise<void> {
     await this.#refresh();
     const { leastMs, mostMs } = this.#offsetNow();
+    assert(Number.isFinite(mostMs), "the node's clock is read before the first write");
     const startedAt = performance.now();
     // A write that fails may still land, so what follows it must be later too.
     try {

@@ -3,8 +3,8 @@ import { constants, setPriority } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import type { ClassicLevel } from "classic-level";
 
-const LOOKS = 20;
-const LOOK_INTERVAL_MS = 5;
+const MAX_POLLS = 20;
+const POLL_INTERVAL_MS = 5;
 
 /** This process's thread ids. Only Linux lists them. */
 export function listThreads(): Promise<string[]> {
@@ -18,8 +18,8 @@ export function listThreads(): Promise<string[]> {
 export async function lowerCompactionPriority(db: ClassicLevel, threadsBefore: string[]): Promise<void> {
   // LevelDB starts the thread when it first has work, so it is asked to compact an empty range.
   db.compactRange("\0", "\0").catch(() => {});
-  for (let look = 0; look < LOOKS; look++) {
-    await setTimeout(LOOK_INTERVAL_MS);
+  for (let poll = 0; poll < MAX_POLLS; poll++) {
+    await setTimeout(POLL_INTERVAL_MS);
     const [thread, ...others] = (await listThreads()).filter((id) => !threadsBefore.includes(id));
     if (thread === undefined) continue;
     if (others.length === 0) setPriority(Number(thread), constants.priority.PRIORITY_LOW);

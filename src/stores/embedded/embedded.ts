@@ -34,7 +34,7 @@ const REOPEN_INTERVAL_MS = 500;
 const ROOM_TO_REOPEN_BYTES = 8 * 2 ** 20;
 const AS_BYTES = { keyEncoding: "buffer" };
 
-interface Change {
+interface PendingWrite {
   mutations: Mutation[];
   /**
    * The mutations are written only if this returns true. `current` also sees the earlier conditional writes of the
@@ -51,7 +51,7 @@ interface Change {
 export class EmbeddedStore implements Store {
   readonly #db: ClassicLevel;
   readonly #files: FileKeeper;
-  readonly #commits = new Batcher<Change>((changes) => this.#commit(changes));
+  readonly #commits = new Batcher<PendingWrite>((writes) => this.#commit(writes));
   readonly #reclaimer = new Reclaimer({
     eventBytes: () => {
       const { gte, lt } = tableBounds("events");
@@ -237,19 +237,19 @@ export class EmbeddedStore implements Store {
     }
   }
 
-  async #commit(changes: Change[]): Promise<void> {
+  async #commit(writes: PendingWrite[]): Promise<void> {
     if (this.#isClosed) throw cannotWrite("it is closed");
     if (this.#fault && performance.now() < this.#fault.retryAt) throw cannotWrite(this.#fault.cause);
     try {
-      if (this.#fault || changes.some(({ reopens }) => reopens)) await this.#reopen();
+      if (this.#fault || writes.some(({ reopens }) => reopens)) await this.#reopen();
       const batch = this.#db.batch();
       // These come first, so that a change to the same key in this batch stands.
-      for (const { touches } of changes) if (touches) await this.#touch(touches, batch);
+      for (const { touches } of writes) if (touches) await this.#touch(touches, batch);
       const justSet = new Map<string, string | undefined>();
       const current = (key: RowKey): string | undefined =>
         justSet.has(flatKey(key)) ? justSet.get(flatKey(key)) : this.#getNow(key);
       const listed: Mutation[] = [];
-      for (const { mutations, condition } of changes) {
+      for (const { mutations, condition } of writes) {
         if (condition && !condition(current)) continue;
         for (const mutation of mutations) {
           if (mutation.value === undefined) batch.del(flatKey(mutation));

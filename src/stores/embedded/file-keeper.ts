@@ -1,7 +1,7 @@
 import { type FileHandle, open, readdir } from "node:fs/promises";
 import { join } from "node:path";
 
-const LOOK_INTERVAL_MS = 250;
+const POLL_INTERVAL_MS = 250;
 /** Only the newest files are kept open, since those are the ones that compaction mostly replaces. */
 const KEPT_FILES = 256;
 
@@ -16,27 +16,27 @@ export class FileKeeper {
   readonly #folder: string;
   readonly #handles = new Map<string, FileHandle>();
   readonly #timer: NodeJS.Timeout;
-  #looking: Promise<void> | undefined;
+  #polling: Promise<void> | undefined;
 
   constructor(folder: string) {
     this.#folder = folder;
     this.#timer = setInterval(() => {
       // A file can be deleted between the listing and the opening. The next poll lists the folder again.
-      this.#looking ??= this.#look()
+      this.#polling ??= this.#poll()
         .catch(() => {})
         .finally(() => {
-          this.#looking = undefined;
+          this.#polling = undefined;
         });
-    }, LOOK_INTERVAL_MS).unref();
+    }, POLL_INTERVAL_MS).unref();
   }
 
   async close(): Promise<void> {
     clearInterval(this.#timer);
-    await this.#looking;
+    await this.#polling;
     await this.#keepOnly([]);
   }
 
-  async #look(): Promise<void> {
+  async #poll(): Promise<void> {
     // The LOCK file must not be among them, since closing any handle to it would release the lock.
     const names = (await readdir(this.#folder)).filter((name) => /^\d+\.(ldb|log)$/.test(name));
     await this.#keepOnly(

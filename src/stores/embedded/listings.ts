@@ -89,12 +89,12 @@ function apply(listing: Listing, { table, key, value }: Mutation): void {
   while (place > 1 && (listing[place - 1] as Listed)[0] >= key) place--;
   const replaced = (listing[place] as Listed | undefined)?.[0] === key ? 1 : 0;
   if (value === undefined) return void listing.splice(place, replaced);
-  const isQueue = table === "events";
-  listing.splice(place, replaced, isQueue || value.length > MAX_COPIED_CHARACTERS ? [key] : [key, value]);
+  const isEventLog = table === "events";
+  listing.splice(place, replaced, isEventLog || value.length > MAX_COPIED_CHARACTERS ? [key] : [key, value]);
 
   const isFull = listing.length - 1 > MAX_LISTED_ROWS;
   // An event log is mostly read near its end, so a full listing drops its oldest key, which becomes the floor. A
   // link's key names a person and must not outlive its row as a floor, so a full listing of links is given up.
-  if (SORTS_OTHERWISE.test(key) || (isFull && !isQueue)) listing.splice(0, listing.length, true);
+  if (SORTS_OTHERWISE.test(key) || (isFull && !isEventLog)) listing.splice(0, listing.length, true);
   else if (isFull) listing.splice(0, 2, (listing[1] as Listed)[0]);
 }

@@ -32,7 +32,7 @@ export class Reclaimer {
 
   /** Frees every row that was deleted before the call. */
   reclaim(): Promise<void> {
-    return this.#inTurn(() => this.#rewrite());
+    return this.#enqueue(() => this.#rewrite());
   }
 
   notePurged(characters: number): void {
@@ -40,7 +40,7 @@ export class Reclaimer {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
       // After a failure, the next purge tries again.
-      this.#inTurn(() => this.#rewriteIfWorthwhile()).catch(() => {});
+      this.#enqueue(() => this.#rewriteIfWorthwhile()).catch(() => {});
     }, QUIET_MS).unref();
   }
 
@@ -49,7 +49,7 @@ export class Reclaimer {
     await this.#running;
   }
 
-  #inTurn(work: () => Promise<void>): Promise<void> {
+  #enqueue(work: () => Promise<void>): Promise<void> {
     const done = this.#running.then(work);
     this.#running = done.catch(() => {});
     return done;

@@ -1,4 +1,4 @@
-import assert from "node:assert/strict";
+import { assert } from "../../util/assert.ts";
 
 /** Both keys are included. */
 export interface Span {
@@ -33,8 +33,9 @@ export function overlap(a: Span, b: Span): boolean {
   return a.first.compare(b.last) <= 0 && b.first.compare(a.last) <= 0;
 }
 
-/** The smallest span that covers all of these. There must be at least one. */
+/** The smallest span that covers all of these. */
 export function spanOf(spans: Span[]): Span {
+  assert(spans.length > 0, "a span covers at least one file");
   const keys = spans.flatMap(({ first, last }) => [first, last]).sort(Buffer.compare);
   return { first: keys[0] as Buffer, last: keys.at(-1) as Buffer };
 }

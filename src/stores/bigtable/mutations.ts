@@ -3,7 +3,7 @@ import type { Mutation } from "../../core/store.ts";
 import { type Cell, VALUE } from "./chunks.ts";
 import { EXPIRING, LASTING } from "./schema.ts";
 
-export type Change = protos.google.bigtable.v2.IMutation;
+export type BigtableMutation = protos.google.bigtable.v2.IMutation;
 
 /**
  * Bigtable's own deletes do not hide an older write that lands later. So a versioned row is deleted by writing a
@@ -12,7 +12,7 @@ export type Change = protos.google.bigtable.v2.IMutation;
 const MARKER = 0xff;
 const MARKER_LIFE_MS = 3_600_000;
 
-export function changesFor({ value, ttlSeconds, version }: Mutation): Change[] {
+export function mutationsFor({ value, ttlSeconds, version }: Mutation): BigtableMutation[] {
   if (version !== undefined) {
     const content = value ?? Buffer.from([MARKER, ...Buffer.from(String(Date.now()))]);
     return [deleteVersionsBefore(version), setCell(LASTING, VALUE, content, version)];
@@ -27,7 +27,7 @@ export function setCell(
   columnQualifier: Buffer,
   value: string | Buffer,
   time: number,
-): Change {
+): BigtableMutation {
   return {
     setCell: { familyName, columnQualifier, value: Buffer.from(value), timestampMicros: time * 1000 },
   };
@@ -41,12 +41,12 @@ export function isMarker({ value }: Cell): boolean {
  * If the cell is a marker so old that no late write can still arrive, the mutation that removes it. Newer versions
  * stay.
  */
-export function reaping(cell: Cell): Change | undefined {
+export function reaping(cell: Cell): BigtableMutation | undefined {
   const isOld = isMarker(cell) && Date.now() - Number(cell.value.subarray(1)) > MARKER_LIFE_MS;
   return isOld ? deleteVersionsBefore(cell.timestampMs + 1) : undefined;
 }
 
-function deleteVersionsBefore(version: number): Change {
+function deleteVersionsBefore(version: number): BigtableMutation {
   return {
     deleteFromColumn: {
       familyName: LASTING,
