@@ -6,9 +6,10 @@ import type { Coordinator } from "./coordination/coordinator.ts";
 import type { RollupTuning } from "./profiles/rollups/advance-rollup.ts";
 import type { Erased } from "./storage/erasures.ts";
 import type { Clock, SequenceIds } from "./storage/sequence-ids.ts";
+import type { Tables } from "./storage/tables.ts";
 
 /** What the parts of a running engine share. */
-export interface Context {
+export interface Context extends Tables {
   store: Store;
   config: Config;
   clock: Clock;

@@ -22,10 +22,7 @@ import { type Span, sizeHistory } from "./audiences/size-history.ts";
 import { Background, type Sinks } from "./background.ts";
 import type { Context } from "./context.ts";
 import { ClockHistory } from "./coordination/clock-history.ts";
-import type { Cluster } from "./coordination/cluster.ts";
-import { ALONE } from "./coordination/coordinator.ts";
-import { joinCluster, settlingOf, standingOf } from "./coordination/join.ts";
-import { SupernodeGuard } from "./coordination/supernode-guard.ts";
+import { openCoordinator, openSequenceIds, settlingOf } from "./coordination/join.ts";
 import { type AuditEntry, listAudit } from "./identity/audit.ts";
 import { Conflict, Corrections } from "./identity/corrections.ts";
 import { type IdentityHealth, identityHealth } from "./identity/identity-health.ts";
@@ -47,9 +44,10 @@ import { Eraser } from "./removal/eraser.ts";
 import { Erased } from "./storage/erasures.ts";
 import { nameRowKey } from "./storage/links.ts";
 import type { Page, PageRequest } from "./storage/page.ts";
-import { type Clock, SequenceIds } from "./storage/sequence-ids.ts";
+import { rejectedEvents } from "./storage/rejected-events.ts";
+import type { Clock } from "./storage/sequence-ids.ts";
+import { tablesOver } from "./storage/tables.ts";
 
-// The rest of the program imports nothing else from the engine, so these are passed on.
 export type { Decision } from "./actions/action-evaluator.ts";
 export type { Failure, SendWebhook } from "./actions/webhook-dispatcher.ts";
 export {
@@ -68,9 +66,7 @@ export {
 export { type Change, CursorExpired, type Feed, type FeedCursor } from "./audiences/feed.ts";
 export { SPANS, type Span } from "./audiences/size-history.ts";
 export type { Sinks } from "./background.ts";
-export { offerKeyDigest, recordedKeyDigest, recordKeyDigest } from "./coordination/shared-key.ts";
 export { Conflict, Missing, type Pair } from "./identity/corrections.ts";
-export type { EncodedEvent } from "./ingest/encoded-event.ts";
 export { EventPreparer, type PreparedEvents } from "./ingest/event-preparer.ts";
 export type { StitchedEvent } from "./ingest/event-sink.ts";
 export type { ImportCounts } from "./ingest/importer.ts";
@@ -79,6 +75,9 @@ export { keptText } from "./ingest/rejected.ts";
 export type { Profile } from "./profiles/profile-snapshot.ts";
 export type { ShownEvent, TimelineRequest } from "./profiles/timeline.ts";
 export { AmbiguousErasure } from "./removal/eraser.ts";
+// The rest of the program imports nothing else from the engine, so these are passed on.
+export type { EncodedEvent } from "./storage/event-encoder.ts";
+export { offerKeyDigest, recordedKeyDigest, recordKeyDigest } from "./storage/key-digest.ts";
 export type { Correction } from "./storage/links.ts";
 export type { Page, PageRequest } from "./storage/page.ts";
 
@@ -150,7 +149,7 @@ export async function openEngine(
 ): Promise<Engine> {
   const { works = true, keyDigest, tuning = DEFAULT_TUNING, uptime = clock } = options;
   const installation = await openInstallation(store, config);
-  const sequenceIds = await SequenceIds.open(store, clock);
+  const sequenceIds = await openSequenceIds(store, clock);
   const erased = new Erased(store, settlingOf(store, config));
   await erased.refresh();
   const clockHistory = await ClockHistory.open(store, {
@@ -158,14 +157,15 @@ export async function openEngine(
     uptime,
     lastWriteTime: sequenceIds.latestTime,
   });
-  const cluster = await joinCluster({
+  const coordinator = await openCoordinator({
     store,
     config,
     clock,
     uptime: options.uptime,
     installation,
     erased,
-    name: sequenceIds.writer,
+    sequenceIds,
+    format: FORMAT,
     works,
     keyDigest,
   });
@@ -181,11 +181,12 @@ export async function openEngine(
     tuning,
     erased,
     keyOf,
-    coordinator: cluster ?? ALONE,
+    coordinator,
+    ...tablesOver(store),
   };
-  const tellCluster = (): void => cluster?.restate(standingOf({ ...context, installation, keyDigest }));
+  const tellCluster = (): void => coordinator.restate(context.config, installation.namespace);
   const adoptNamespace = async (namespace: string): Promise<void> => {
-    if (cluster && !(await cluster.isAlone()))
+    if (!(await coordinator.isAlone()))
       throw new Conflict("Other servers run on this store. Stop them until it is restored.");
     if (config.namespace !== undefined && config.namespace !== namespace)
       throw new Conflict(
@@ -196,16 +197,16 @@ export async function openEngine(
     tellCluster();
   };
   try {
-    return await assemble(context, { installation, cluster, outlets: options, tellCluster, adoptNamespace });
+    return await assemble(context, { installation, outlets: options, tellCluster, adoptNamespace });
   } catch (error) {
-    await cluster?.leave();
+    await coordinator.leave();
     throw error;
   }
 }
 
 interface Surroundings {
   installation: Installation;
-  cluster: Cluster | undefined;
+
   outlets: Sinks;
   tellCluster(): void;
   adoptNamespace(namespace: string): Promise<void>;
@@ -213,12 +214,12 @@ interface Surroundings {
 
 async function assemble(
   context: Context,
-  { installation, cluster, outlets, tellCluster, adoptNamespace }: Surroundings,
+  { installation, outlets, tellCluster, adoptNamespace }: Surroundings,
 ): Promise<Engine> {
   const { store, clock, coordinator } = context;
   const log = new WorkLog(context);
-  const sides = store.sharing && new SupernodeGuard(context);
-  const eventWriter = new EventWriter(context, log, sides);
+  const sides = coordinator.linkGuard;
+  const eventWriter = new EventWriter(context, log);
   // This comes first, so that a refused type leaves a store that the earlier version can still open.
   if (installation.addedTypes.length > 0) await linkAddedTypes(context, installation.addedTypes);
   if (installation.format < FORMAT) {
@@ -232,7 +233,7 @@ async function assemble(
   if (installation.hasNewRetention) await discardAllRollups(store);
   await installation.record();
 
-  const rejected = new RejectedLog(context);
+  const rejected = new RejectedLog(context, rejectedEvents(context));
   const firings = new FiringLog(context);
   const eraser = new Eraser({ context, log, eventWriter, rejected, firings });
   const worker = await Background.open({ context, log, eventWriter, eraser, firings, outlets });
@@ -254,10 +255,9 @@ async function assemble(
     ...{ clock, context, log, ingest, profiles, deliveries, firings, rejected, eraser, restorer, worker },
     judge,
     importer: new Importer(context, ingest),
-    // Across a network a decision mostly waits, and bulk work would stand aside for nothing.
-    decide: store.sharing
-      ? storeAndDecide
-      : (prepared, check) => withPriority(storeAndDecide(prepared, check)),
+    decide: coordinator.policy.decisionsHavePriority
+      ? (prepared, check) => withPriority(storeAndDecide(prepared, check))
+      : storeAndDecide,
     erase: (ref) => eraser.erase(profiles, ref),
     explain: (ref, at) => explain(context, profiles, ref, at),
     search: (value) => search(context, profiles, value),
@@ -283,8 +283,7 @@ async function assemble(
       deliveries: await deliveries.counts(),
       rollupSteps: worker.counts.rollupSteps,
       restoring: (await restorer.isUnfinished()) || undefined,
-      cluster: await cluster?.describe(),
-      store: store.sharing?.usage,
+      ...(await coordinator.status()),
     }),
     reconfigure: (config) =>
       worker.renew(config, () => {
@@ -294,7 +293,7 @@ async function assemble(
     async stop() {
       await worker.stop();
       await Promise.all([eventWriter.idle(), rejected.idle(), firings.idle()]);
-      await cluster?.leave();
+      await coordinator.leave();
     },
   };
 }

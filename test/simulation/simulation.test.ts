@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
-import { Cluster } from "../../src/engine/coordination/cluster.ts";
-import { WorkLog } from "../../src/engine/jobs/work-log.ts";
+import { AnnouncedCommits } from "../../src/engine/coordination/announced-commits.ts";
+import { DistributedCoordinator } from "../../src/engine/coordination/distributed.ts";
 import { sequenceIdAt } from "../../src/engine/storage/sequence-ids.ts";
 import { pause } from "../../src/util/sleep.ts";
 import { config, message, REFS, START } from "../engine/stories.ts";
@@ -141,11 +141,13 @@ test("servers that crash, drift and lose writes agree with the reference", { tim
 const disagreement = { cause: { name: "AssertionError" } };
 
 test.runIf(IS_FULL)("it catches a watermark that does not wait for writes to settle", async () => {
-  vi.spyOn(Cluster.prototype, "settledBefore").mockImplementation(() => sequenceIdAt(Date.now()));
+  vi.spyOn(DistributedCoordinator.prototype, "settledBefore").mockImplementation(() =>
+    sequenceIdAt(Date.now()),
+  );
   await expect(simulate(30)).rejects.toMatchObject(disagreement);
 });
 
 test.runIf(IS_FULL)("it catches a half-written commit that nobody finishes", async () => {
-  vi.spyOn(WorkLog.prototype, "announcements").mockImplementation(() => []);
+  vi.spyOn(AnnouncedCommits.prototype, "announcements").mockImplementation(() => []);
   await expect(simulate(30)).rejects.toMatchObject(disagreement);
 });

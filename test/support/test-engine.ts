@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { type Config, compileConfig } from "../../src/core/config/config.ts";
 import type { Store } from "../../src/core/store.ts";
-import type { Cluster } from "../../src/engine/coordination/cluster.ts";
+import type { DistributedCoordinator } from "../../src/engine/coordination/distributed.ts";
 import { type Engine, type EngineOptions, openEngine } from "../../src/engine/engine.ts";
 import { SETTLED_READS_PER_SETTLING } from "../../src/engine/jobs/log-consumer.ts";
 import { timeOfSequenceId } from "../../src/engine/storage/sequence-ids.ts";
@@ -14,7 +14,7 @@ interface TestClock {
 }
 
 /** The membership of the engine that was last opened on each shared store. */
-const clusters = new WeakMap<Store, Cluster>();
+const clusters = new WeakMap<Store, DistributedCoordinator>();
 
 /**
  * An engine on the test's clock. On a shared store it joins a real cluster, and the test's clock stands in for
@@ -34,7 +34,7 @@ export async function openTestEngine(store: Store, config: Config, time: TestClo
   });
   const { reconfigure } = engine;
   engine.reconfigure = (next) => reconfigure({ ...next, store: settings });
-  const cluster = engine.context.coordinator as Cluster;
+  const cluster = engine.context.coordinator as DistributedCoordinator;
   clusters.set(store, cluster);
   onTestFinished(() => cluster.leave());
   while (cluster.heldShards().length < cluster.shardCount) await setTimeout(2);

@@ -7,8 +7,8 @@ import type { Erased } from "../storage/erasures.ts";
 import { Mark } from "../storage/marks.ts";
 import { type Page, type PageRequest, pageOf } from "../storage/page.ts";
 import { sequenceIdAt } from "../storage/sequence-ids.ts";
-import type { WorkItem } from "../storage/work-table.ts";
-import { workRequest } from "../storage/work-table.ts";
+import type { WorkItem } from "../storage/work-item.ts";
+import { workRequest } from "../storage/work-item.ts";
 
 export const DELIVERY_ID = /^msg_[\da-f]{32}$/;
 

@@ -5,7 +5,7 @@ import type { Context } from "../context.ts";
 import { TRIAL_MS } from "../coordination/clock-history.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import { Mark } from "../storage/marks.ts";
-import { workRequest } from "../storage/work-table.ts";
+import { workRequest } from "../storage/work-item.ts";
 import { firingId } from "./action-evaluator.ts";
 
 import {

@@ -7,8 +7,8 @@ import type { WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
 import { ERASURES, type Erasure } from "../storage/erasures.ts";
 import { Mark } from "../storage/marks.ts";
-import type { WorkItem } from "../storage/work-table.ts";
-import { workRequest } from "../storage/work-table.ts";
+import type { WorkItem } from "../storage/work-item.ts";
+import { workRequest } from "../storage/work-item.ts";
 
 const PAGE_ROWS = 1000;
 

@@ -15,7 +15,7 @@ import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
 import { dropExpired, removeExpired } from "../removal/expiry.ts";
 import { Mark, type Marks } from "../storage/marks.ts";
-import { workRequest } from "../storage/work-table.ts";
+import { workRequest } from "../storage/work-item.ts";
 import { DirtySet, type Request } from "./dirty-set.ts";
 import { awaitingErasure, publishErasure } from "./erasing.ts";
 import type { Generations } from "./generations.ts";

@@ -1,7 +1,7 @@
 import type { Mutation, RowKey, Store } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { groupsOf } from "../../util/groups.ts";
-import type { WorkItem } from "../storage/work-table.ts";
+import type { WorkItem } from "../storage/work-item.ts";
 import { type Change, feedRow } from "./feed.ts";
 import type { ShardState } from "./journal.ts";
 import { memberRow } from "./lists.ts";

@@ -1,8 +1,8 @@
 import { DAY_MS } from "../../core/retention.ts";
-import { getOne, type RowKey, type Store } from "../../core/store.ts";
+import type { Store } from "../../core/store.ts";
+import type { ClockReadings } from "../storage/clock-record.ts";
+import { ClockRecord } from "../storage/clock-record.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
-
-const HISTORY_ROW: RowKey = { table: "meta", partition: "installation", key: "clock" };
 
 /** A gap of up to this length, as a quick restart leaves, is believed at once. */
 const BELIEVED_GAP_MS = 300_000;
@@ -12,23 +12,11 @@ export const TRIAL_MS = DAY_MS;
 const HARMLESS_STEP_BACK_MS = 2000;
 const SAVE_INTERVAL_MS = 60_000;
 
-interface History {
-  /** The latest reading of the clock. */
-  latest: number;
-  confirmed: number;
-  /** The latest time that has ever been confirmed. A clock that says less is slow. */
-  surelyPassed: number;
-  /** The reading that will be confirmed next, carried forward by the running time since, and that running time. */
-  trial?: { time: number; ranMs: number } | undefined;
-  /** The latest reading that the clock has ever gone back from. */
-  wasAheadUntil: number;
-}
-
 interface Clocks {
   clock: Clock;
   /** It counts milliseconds from any start, and never jumps. */
   uptime: Clock;
-  /** For a store from before the history was kept, this is the latest reading. */
+  /** The time of the last sequence id. It stands in for the latest reading in a store that has no history yet. */
   lastWriteTime: number;
 }
 
@@ -37,15 +25,15 @@ interface Clocks {
  * is wrong. So nothing is deleted for its age until that time has been confirmed.
  */
 export class ClockHistory {
-  readonly #store: Store;
+  readonly #record: ClockRecord;
   readonly #clock: Clock;
   readonly #uptime: Clock;
-  readonly #history: History;
+  readonly #history: ClockReadings;
   #countedAt: number;
   #savedAt = 0;
 
-  private constructor(store: Store, clock: Clock, uptime: Clock, history: History) {
-    this.#store = store;
+  private constructor(record: ClockRecord, clock: Clock, uptime: Clock, history: ClockReadings) {
+    this.#record = record;
     this.#clock = clock;
     this.#uptime = uptime;
     this.#history = history;
@@ -53,15 +41,16 @@ export class ClockHistory {
   }
 
   static async open(store: Store, { clock, uptime, lastWriteTime }: Clocks): Promise<ClockHistory> {
-    const stored = await getOne(store, HISTORY_ROW);
+    const record = new ClockRecord(store);
+    const stored = await record.read();
     const now = clock();
-    const fresh: History = {
+    const fresh: ClockReadings = {
       latest: Math.max(now, lastWriteTime),
       confirmed: now,
       surelyPassed: now,
       wasAheadUntil: 0,
     };
-    return new ClockHistory(store, clock, uptime, stored === undefined ? fresh : JSON.parse(stored));
+    return new ClockHistory(record, clock, uptime, stored ?? fresh);
   }
 
   /** The latest time that has surely come. It is the clock's time, unless that has leapt forward in the last day. */
@@ -88,17 +77,17 @@ export class ClockHistory {
     return this.#history.surelyPassed;
   }
 
-  /** Whether the clock is behind a time that had been confirmed, so that it is the new reading that is wrong. */
+  /** Whether the clock is behind a time that had been confirmed, in which case the current reading is the wrong one. */
   get isSlow(): boolean {
     return this.#clock() < this.#history.surelyPassed - HARMLESS_STEP_BACK_MS;
   }
 
-  /** Whether the clock has gone back, and what was done by its earlier readings has yet to be put right. */
+  /** Whether the clock has gone back, and the work done while it was ahead has yet to be put right. */
   get hasGoneBack(): boolean {
     return this.#clock() < this.#history.latest - HARMLESS_STEP_BACK_MS;
   }
 
-  /** SequenceIds never go back, so rows with stamps up to this time may have arrived much earlier. */
+  /** Sequence ids never go back, so rows with sequence ids up to this time may have arrived much earlier. */
   get wasAheadUntil(): number {
     return this.#history.wasAheadUntil;
   }
@@ -113,7 +102,7 @@ export class ClockHistory {
     this.confirmedNow();
     const { latest } = this.#history;
     if (Math.abs(latest - this.#savedAt) < SAVE_INTERVAL_MS) return;
-    await this.#store.write([{ ...HISTORY_ROW, value: JSON.stringify(this.#history) }]);
+    await this.#record.save(this.#history);
     this.#savedAt = latest;
   }
 }

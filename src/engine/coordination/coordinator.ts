@@ -1,42 +1,63 @@
+import type { Config } from "../../core/config/config.ts";
+import type { Usage } from "../../core/store.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
+import type { Commits } from "./commits.ts";
+import type { Policy } from "./policy.ts";
+import type { LinkGuard } from "./supernode-guard.ts";
 
-/** The servers on one store, as one of them sees them. */
+/**
+ * All that depends on whether this server has the store to itself. `LocalCoordinator` is for a server that does,
+ * and `DistributedCoordinator` for one that shares the store with others.
+ */
 export interface Coordinator {
-  /** Work is divided into this many shards, by anchor. */
+  /** The background's work is divided into this many shards, by key. */
   readonly shardCount: number;
-  /** A write that is acknowledged has landed within half of this time from its stamp. Alone, it is 0. */
+  /** A write is acknowledged only if it lands within half of this time after its sequence id. It is 0 for a single server. */
   readonly settlingMs: number;
-  /** The shards that this server works on now. Only speed depends on no other server doing so too. */
+  readonly policy: Policy;
+  readonly commits: Commits;
+  readonly linkGuard: LinkGuard;
+
+  /** The shards that this server works on now. If another server works on one too, that is slower but still correct. */
   heldShards(): number[];
-  /** No acknowledged row can still appear before this stamp. Undefined if rows appear in order. */
-  settledBefore(): SequenceId | undefined;
   /** Throws `StoreUnavailable` while this server must not answer. */
   checkReady(): void;
-  /** Resolves once every server that still serves has looked for new erasures. */
+
+  /** Every acknowledged row before this sequence id is already visible. Undefined if rows become visible in order. */
+  settledBefore(): SequenceId | undefined;
+  /** A reader that scans a log now, and later goes on from this sequence id, misses no row of another server. */
+  resumePoint(): SequenceId;
+  /** Whether a row is over `minAgeMs` old, and all writes that were under way when it was written have landed. */
+  hasSettled(row: { sequenceId: SequenceId; writtenAt: number }, minAgeMs: number): boolean;
+
+  /** Resolves once every server that still answers requests has read the erasures recorded so far. */
   untilErasuresAreKnown(): Promise<void>;
-  /** The hashes of the measures that the other servers read. */
   measuresOfOthers(): Promise<MeasuresInUse>;
   /** The keys of the actions that the other servers have. */
   actionsOfOthers(): Promise<string[]>;
+  /** Whether no other server is running on the store. */
+  isAlone(): Promise<boolean>;
+
+  /** Tells the other servers that this one has a new configuration, or a new namespace. */
+  restate(config: Config, namespace: string): void;
+  /** What the coordinator adds to the server's status. */
+  status(): Promise<CoordinationStatus>;
+  leave(): Promise<void>;
 }
 
 export interface MeasuresInUse {
+  /** The hashes of the measures that the other servers read. */
   hashes: string[];
-  /** False during a rolling change. */
+  /** False during a rolling change of definitions. */
   workersAgree: boolean;
 }
 
-export const ALONE: Coordinator = {
-  shardCount: 1,
-  settlingMs: 0,
-  heldShards: () => [0],
-  settledBefore: () => undefined,
-  checkReady() {},
-  async untilErasuresAreKnown() {},
-  measuresOfOthers: async () => ({ hashes: [], workersAgree: true }),
-  actionsOfOthers: async () => [],
-};
+export interface CoordinationStatus {
+  /** `servers` and `workers` include this server. */
+  cluster?: Record<"servers" | "workers" | "shardsHeld", number>;
+  store?: Usage;
+}
 
-export function shardOf({ shardCount }: Coordinator, key: string): number {
+export function shardOf({ shardCount }: { shardCount: number }, key: string): number {
   return shardCount === 1 ? 0 : Number.parseInt(key.slice(-6), 16) % shardCount;
 }

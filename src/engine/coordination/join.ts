@@ -2,58 +2,69 @@ import type { Config } from "../../core/config/config.ts";
 import type { SharedSettings } from "../../core/config/store-settings.ts";
 import { shortHash } from "../../core/measure.ts";
 import type { Store } from "../../core/store.ts";
-import { FORMAT, type Installation } from "../admin/installation.ts";
 import type { Erased } from "../storage/erasures.ts";
-import type { Clock } from "../storage/sequence-ids.ts";
-import { Cluster, type Standing } from "./cluster.ts";
+import { type Clock, SequenceIds } from "../storage/sequence-ids.ts";
+import type { Coordinator } from "./coordinator.ts";
+import { type Declaration, DistributedCoordinator } from "./distributed.ts";
+import { LocalCoordinator } from "./local.ts";
 
-interface Party {
-  store: Store;
-  config: Config;
-  installation: Installation;
-  keyDigest: string | undefined;
-}
-
-interface Newcomer extends Party {
-  clock: Clock;
-  uptime: Clock | undefined;
-  erased: Erased;
-  name: string;
-  works: boolean;
-}
+// These functions choose between a single server and a cluster. The first three are needed before a server can join.
 
 export function settlingOf(store: Store, config: Config): number {
   return store.sharing ? (config.store as SharedSettings).settling_time : 0;
 }
 
-function leaseOf(config: Config): number {
-  return (config.store as SharedSettings).lease_time;
+/** The number of shards to record for an installation. A single server's store records none. */
+export function shardCountToRecord(store: Store, wanted: number): number | undefined {
+  return store.sharing && wanted;
 }
 
-/** Joins the other servers, on the terms that the configuration sets. Undefined if the store is not shared. */
-export async function joinCluster(newcomer: Newcomer): Promise<Cluster | undefined> {
-  const { store, config, installation, erased } = newcomer;
+export async function openSequenceIds(store: Store, clock: Clock): Promise<SequenceIds> {
+  return store.sharing ? SequenceIds.forNewWriter(clock) : SequenceIds.resume(store, clock);
+}
+
+export interface Newcomer {
+  store: Store;
+  config: Config;
+  clock: Clock;
+  uptime: Clock | undefined;
+  sequenceIds: SequenceIds;
+  erased: Erased;
+  /** The store format that this version writes. */
+  format: number;
+  installation: { readonly namespace: string; readonly shardCount: number };
+  keyDigest: string | undefined;
+  /** Whether this server takes a share of the background's work. */
+  works: boolean;
+}
+
+/** On a shared store this joins the other servers, and throws if their settings differ from this server's. */
+export async function openCoordinator(newcomer: Newcomer): Promise<Coordinator> {
+  const { store, config, clock, sequenceIds, installation } = newcomer;
   const { sharing } = store;
-  return (
-    sharing &&
-    Cluster.join({
-      ...newcomer,
-      ...standingOf(newcomer),
-      sharing,
-      settlingMs: settlingOf(store, config),
-      leaseMs: leaseOf(config),
-      shardCount: installation.shardCount,
-      look: () => erased.refresh(),
-    })
-  );
+  if (!sharing) return new LocalCoordinator(store, clock, sequenceIds);
+  return DistributedCoordinator.join({
+    ...newcomer,
+    ...declarationOf(newcomer, config, installation.namespace),
+    declare: (next, namespace) => declarationOf(newcomer, next, namespace),
+    sharing,
+    name: sequenceIds.writer,
+    settlingMs: settlingOf(store, config),
+    leaseMs: leaseOf(config),
+    shardCount: installation.shardCount,
+  });
 }
 
-export function standingOf({ store, config, installation, keyDigest }: Party): Standing {
+function declarationOf(
+  { store, format, installation, keyDigest }: Newcomer,
+  config: Config,
+  namespace: string,
+): Declaration {
   const terms = {
-    "the store format of their version": FORMAT,
+    "the store format of their version": format,
     "identity.types": config.identity.types.map(({ name, kind, limit, from }) => [name, kind, limit, from]),
     "identity.ignore": config.identity.ignored.toSorted(),
-    "identity.namespace": installation.namespace,
+    "identity.namespace": namespace,
     retention: config.retention.lengthMs,
     "store.settling_time": settlingOf(store, config),
     "store.lease_time": leaseOf(config),
@@ -66,4 +77,8 @@ export function standingOf({ store, config, installation, keyDigest }: Party): S
     measures: config.definitions.measures.map((measure) => measure.hash).sort(),
     actions: config.actions.map(({ key }) => key),
   };
+}
+
+function leaseOf(config: Config): number {
+  return (config.store as SharedSettings).lease_time;
 }

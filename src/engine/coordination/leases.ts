@@ -1,37 +1,33 @@
-import { type Range, type Store, scanAll } from "../../core/store.ts";
 import { mapAtMost } from "../../util/groups.ts";
+import type { LeaseTable } from "../storage/lease-table.ts";
 
-const LEASES: Range = { table: "meta", partition: "leases" };
 const FREE = "";
 const PARALLEL_CHANGES = 16;
 
 /**
- * A shard's row names its holder, and the lease lasts while that server stays on the roster. Each worker
- * works out the same fair division by itself, frees the shards that are not its due, and takes those that are.
+ * A lease on a shard lasts for as long as its holder keeps up its heartbeats. Each worker computes the same even
+ * division of the shards by itself. It frees the shards that are not in its share, and takes the free ones that are.
  */
 export class Leases {
   held: number[] = [];
-  readonly #store: Store;
+  readonly #table: LeaseTable;
   readonly #name: string;
   readonly #shards: number[];
 
-  constructor(store: Store, name: string, shardCount: number) {
-    this.#store = store;
+  constructor(table: LeaseTable, name: string, shardCount: number) {
+    this.#table = table;
     this.#name = name;
     this.#shards = Array.from({ length: shardCount }, (_, shard) => shard);
   }
 
-  /** `workers` are the live ones, with or without this server. */
+  /** `workers` names the live workers. It includes this server only if this server can work. */
   async rebalance(workers: string[]): Promise<void> {
-    const holders = new Map(
-      (await scanAll(this.#store, LEASES)).map(({ key, value }) => [Number(key), value]),
-    );
-    const inTurn = workers.toSorted();
+    const holders = await this.#table.holders();
+    const inOrder = workers.toSorted();
     const holds = await mapAtMost(this.#shards, PARALLEL_CHANGES, async (shard) => {
       const holder = holders.get(shard);
-      const isDue = inTurn[shard % inTurn.length] === this.#name;
-      const handTo = (next: string): Promise<boolean> =>
-        this.#store.compareAndSet({ ...LEASES, key: String(shard) }, holder, next);
+      const isDue = inOrder[shard % inOrder.length] === this.#name;
+      const handTo = (next: string): Promise<boolean> => this.#table.handOver(shard, holder, next);
       if (holder !== this.#name) return isDue && !workers.includes(holder ?? FREE) && handTo(this.#name);
       if (!isDue) await handTo(FREE);
       return isDue;

@@ -3,7 +3,8 @@ import type { Event } from "../../core/event.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Mutation, PartitionRow } from "../../core/store.ts";
 import type { Context } from "../context.ts";
-import type { SupernodeGuard } from "../coordination/supernode-guard.ts";
+import type { LinkGuard } from "../coordination/supernode-guard.ts";
+import { NO_LINK_GUARD } from "../coordination/supernode-guard.ts";
 import { identify } from "../ingest/normalize-event.ts";
 import { decodeRow, eventPages } from "../storage/event-rows.ts";
 import { type End, incomingRow, type Link, nameRow, outgoingRow } from "../storage/links.ts";
@@ -47,15 +48,15 @@ export function linksIn(context: Context, rows: PartitionRow[]): { anchors: End[
   return { anchors: [...anchors], links: [...links.values()] };
 }
 
-export function rowsOfLinks(links: Link[], sides?: SupernodeGuard): Mutation[] {
+export function rowsOfLinks(links: Link[], guard: LinkGuard = NO_LINK_GUARD): Mutation[] {
   const others = new Set(links.map(({ other }) => other));
-  return [...[...others].map(nameRow), ...links.flatMap((link) => rowsOfLink(link, sides))];
+  return [...[...others].map(nameRow), ...links.flatMap((link) => rowsOfLink(link, guard))];
 }
 
-export function rowsOfLink(link: Link, sides: SupernodeGuard | undefined): Mutation[] {
+export function rowsOfLink(link: Link, guard: LinkGuard): Mutation[] {
   const rows: Mutation[] = [];
-  if (sides?.hasRoom(link, "outgoing") ?? true) rows.push(outgoingRow(link));
-  if (sides?.hasRoom(link, "incoming") ?? true) rows.push(incomingRow(link));
+  if (guard.hasRoom(link, "outgoing")) rows.push(outgoingRow(link));
+  if (guard.hasRoom(link, "incoming")) rows.push(incomingRow(link));
   return rows;
 }
 

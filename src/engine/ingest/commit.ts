@@ -1,16 +1,15 @@
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Mutation } from "../../core/store.ts";
 import type { Context } from "../context.ts";
-import type { SupernodeGuard } from "../coordination/supernode-guard.ts";
 import { rowsOfLink } from "../identity/relink.ts";
+import type { EncodedEvent } from "../storage/event-encoder.ts";
 import { eventRow, OpenRow, weightOf } from "../storage/event-rows.ts";
 import type { LinkCache } from "../storage/link-cache.ts";
 import { type End, type Link, nameRow } from "../storage/links.ts";
 import { Mark, type Marks } from "../storage/marks.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
-import type { WorkItem } from "../storage/work-table.ts";
-import { workRequest } from "../storage/work-table.ts";
-import type { EncodedEvent } from "./encoded-event.ts";
+import type { WorkItem } from "../storage/work-item.ts";
+import { workRequest } from "../storage/work-item.ts";
 
 const MAX_ROW_EVENTS = 64;
 const MAX_ROW_CHARACTERS = 64 * 1024;
@@ -41,7 +40,7 @@ export class Commit {
   readonly linking: { anchorKey: string; encodedEvent: EncodedEvent }[] = [];
   readonly #context: Context;
   readonly #written: LinkCache;
-  readonly #sides: SupernodeGuard | undefined;
+
   readonly #met = new Map<Identifier, Met>();
   /** Each with the earliest time that this commit has for it, by the keys of its ends. */
   readonly #newLinks = new Map<string, Link>();
@@ -53,12 +52,12 @@ export class Commit {
   constructor(
     context: Context,
     written: LinkCache,
-    sides: SupernodeGuard | undefined,
+
     encodedEvents: EncodedEvent[],
   ) {
     this.#context = context;
     this.#written = written;
-    this.#sides = sides;
+
     this.#keptFrom = context.config.retention.keptFrom(context.clock());
     written.forgetAllIfChanged(this.#keptFrom);
     this.sequenceId = context.sequenceIds.next();
@@ -136,7 +135,7 @@ export class Commit {
   }
 
   #writeLink(link: Link): void {
-    this.rows.push(...rowsOfLink(link, this.#sides));
+    this.rows.push(...rowsOfLink(link, this.#context.coordinator.linkGuard));
     // The anchor's profile is worked out first. The other end needs that too only if it turns out to be someone else's.
     this.items.push(workRequest(link.anchor.key, Mark.CLAIMS, link.other.key));
   }

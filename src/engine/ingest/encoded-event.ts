@@ -3,16 +3,9 @@ import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Json } from "../../core/json.ts";
 import { nameBit } from "../../core/name-bits.ts";
 import { parseTimestamp } from "../../core/timestamp.ts";
-import type { Dated } from "../storage/erasures.ts";
-import { type Encoded, EventEncoder } from "../storage/event-encoder.ts";
-import { Mark, type Marks } from "../storage/marks.ts";
-
-/** All that a commit needs of an event. */
-export interface EncodedEvent extends Dated, Encoded {
-  /** The anchor comes first. */
-  identifiers: Identifier[];
-  marks: Marks;
-}
+import type { EncodedEvent } from "../storage/event-encoder.ts";
+import { EventEncoder } from "../storage/event-encoder.ts";
+import { Mark } from "../storage/marks.ts";
 
 export type EncodeEvent = (
   event: Event,

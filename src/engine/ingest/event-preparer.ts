@@ -1,7 +1,8 @@
 import type { Config } from "../../core/config/config.ts";
 import { BadEvent } from "../../core/errors.ts";
 import type { Arrival, Event } from "../../core/event.ts";
-import { type EncodedEvent, encoderForRun } from "./encoded-event.ts";
+import type { EncodedEvent } from "../storage/event-encoder.ts";
+import { encoderForRun } from "./encoded-event.ts";
 import { type NormalizedEvent, normalizeEvent } from "./normalize-event.ts";
 import type { Rejection } from "./rejected.ts";
 

@@ -3,9 +3,11 @@ import { groupsWeighing, mapAtMost } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
 import { IdentityResolver } from "../identity/identity-resolver.ts";
 import { LogConsumer } from "../jobs/log-consumer.ts";
-import { rowsAddedBy, type WorkEntry, type WorkLog } from "../jobs/work-log.ts";
+import type { WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
-import { decodeRow } from "../storage/event-rows.ts";
+import { decodeRow, eventRow } from "../storage/event-rows.ts";
+import type { WorkEntry } from "../storage/work-item.ts";
+import { rowsAddedBy } from "../storage/work-item.ts";
 
 const EVENTS_PER_SEND = 1000;
 const PARALLEL_LOOKUPS = 32;
@@ -44,7 +46,7 @@ export class EventSink implements Job {
   async #sendAll(entries: WorkEntry[], send: SendEvents): Promise<void> {
     const added = entries.flatMap(rowsAddedBy);
     for (const group of groupsWeighing(added, EVENTS_PER_SEND, ({ weight }) => weight)) {
-      const rows = group.map(({ row }) => row);
+      const rows = group.map(({ anchorKey, sequenceId }) => eventRow(anchorKey, sequenceId));
       const anchorKeys = [...new Set(rows.map(({ partition }) => partition))];
       const [values, people] = await Promise.all([
         this.#context.store.get(rows),

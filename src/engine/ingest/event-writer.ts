@@ -1,14 +1,11 @@
 import { Batcher } from "../../util/batcher.ts";
 import { groupsOf, groupsWeighing, joined } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
-import type { SupernodeGuard } from "../coordination/supernode-guard.ts";
 import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
+import type { EncodedEvent } from "../storage/event-encoder.ts";
 import { LinkCache } from "../storage/link-cache.ts";
 import { Commit } from "./commit.ts";
-import type { EncodedEvent } from "./encoded-event.ts";
 
-/** About 1,000 ordinary events, which a shared store writes well within its settling time. */
-const MAX_SHARED_COMMIT_CHARACTERS = 2 ** 20;
 const CHARACTERS_PER_IDENTIFIER = 300;
 const ATTEMPTS = 4;
 
@@ -19,14 +16,13 @@ const ATTEMPTS = 4;
 export class EventWriter {
   readonly #context: Context;
   readonly #work: WorkLog;
-  readonly #sides: SupernodeGuard | undefined;
+
   readonly #commits = new Batcher<EncodedEvent[]>((requests) => this.#commit(joined(requests)));
   readonly #written = new LinkCache();
 
-  constructor(context: Context, work: WorkLog, sides: SupernodeGuard | undefined) {
+  constructor(context: Context, work: WorkLog) {
     this.#context = context;
     this.#work = work;
-    this.#sides = sides;
   }
 
   async write(encodedEvents: EncodedEvent[]): Promise<void> {
@@ -44,7 +40,7 @@ export class EventWriter {
   }
 
   async #commit(encodedEvents: EncodedEvent[]): Promise<void> {
-    const limit = this.#context.store.sharing ? MAX_SHARED_COMMIT_CHARACTERS : Number.MAX_VALUE;
+    const limit = this.#context.coordinator.policy.maxCommitCharacters;
     for (const group of groupsWeighing(encodedEvents, limit, costOf)) await this.#attempt(group, ATTEMPTS);
   }
 
@@ -52,7 +48,7 @@ export class EventWriter {
   async #attempt(encodedEvents: EncodedEvent[], attempts: number): Promise<void> {
     this.#context.coordinator.checkReady();
     const startedAt = performance.now();
-    const commit = new Commit(this.#context, this.#written, this.#sides, encodedEvents);
+    const commit = new Commit(this.#context, this.#written, encodedEvents);
     let isInTime = false;
     try {
       isInTime = await this.#work.commit(commit, startedAt);

@@ -1,8 +1,8 @@
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Context } from "../context.ts";
+import type { EncodedEvent } from "../storage/event-encoder.ts";
 import { incomingRowKey, readLinkRow } from "../storage/links.ts";
 import { DuplicateFinder } from "./duplicate-finder.ts";
-import type { EncodedEvent } from "./encoded-event.ts";
 import type { Candidate, PreparedEvents } from "./event-preparer.ts";
 import type { Ingest, Receipt } from "./ingest.ts";
 

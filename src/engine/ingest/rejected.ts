@@ -1,14 +1,15 @@
+import type { Config } from "../../core/config/config.ts";
 import type { Json } from "../../core/json.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { Batcher } from "../../util/batcher.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
-import type { Context } from "../context.ts";
-import { CappedLog } from "../storage/capped-log.ts";
+import type { CappedLog } from "../storage/capped-log.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
+import type { RejectedEvent } from "../storage/rejected-events.ts";
+import { KEPT_REJECTIONS } from "../storage/rejected-events.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import { Mentions, Sought } from "./mentions.ts";
 
-const KEPT_REJECTIONS = 10_000;
 const KEPT_CHARACTERS = 8192;
 const KEPT_DEPTH = 40;
 /** The last part of what is kept, which the identifiers from the rest may replace. */
@@ -25,10 +26,9 @@ export interface Rejection {
   raw: Json;
 }
 
-export interface RejectedEvent {
-  reason: string;
-  receivedAt: string;
-  raw: string;
+export interface RejectedLogParts {
+  /** A reload replaces it, so it is read anew each time. */
+  readonly config: Config;
 }
 
 interface Forgetting {
@@ -46,13 +46,13 @@ interface Index {
 /** The latest rejected events. */
 export class RejectedLog {
   readonly #rows: CappedLog<RejectedEvent>;
-  readonly #context: Context;
+  readonly #parts: RejectedLogParts;
   readonly #erasures = new Batcher<Forgetting>((erasures) => this.#forgetAll(erasures));
   #index: Index | undefined;
 
-  constructor(context: Context) {
-    this.#context = context;
-    this.#rows = new CappedLog(context, { table: "rejected", partition: "latest" }, KEPT_REJECTIONS);
+  constructor(parts: RejectedLogParts, rows: CappedLog<RejectedEvent>) {
+    this.#parts = parts;
+    this.#rows = rows;
   }
 
   add(rejections: Rejection[]): Promise<void> {
@@ -81,7 +81,7 @@ export class RejectedLog {
   }
 
   async #forgetAll(erasures: Forgetting[]): Promise<void> {
-    const { identity } = this.#context.config;
+    const { identity } = this.#parts.config;
     const sought = erasures.flatMap((erasure) => erasure.sought);
     const suspects: string[] = [];
     for (const [key, hashes] of await this.#currentHashes()) {
@@ -99,7 +99,7 @@ export class RejectedLog {
 
   /** Decodes only the rejections that have come since the last erasure, if that was recent. */
   async #currentHashes(): Promise<Index["hashes"]> {
-    const { identity } = this.#context.config;
+    const { identity } = this.#parts.config;
     if (!this.#index) {
       this.#index = { hashes: new Map(), readBefore: "" };
       setTimeout(() => {
@@ -107,8 +107,8 @@ export class RejectedLog {
       }, INDEX_LIFE_MS).unref();
     }
     const index = this.#index;
-    index.readBefore = await this.#rows.visitSince(index.readBefore, ({ key, value }) => {
-      if (!index.hashes.has(key)) index.hashes.set(key, new Mentions(JSON.parse(value), identity).hashes());
+    index.readBefore = await this.#rows.visitSince(index.readBefore, (key, read) => {
+      if (!index.hashes.has(key)) index.hashes.set(key, new Mentions(read(), identity).hashes());
     });
     return index.hashes;
   }

@@ -1,18 +1,26 @@
 import { laterText } from "../../core/json.ts";
-import { scanPages } from "../../core/store.ts";
-import type { Context } from "../context.ts";
+import type { Coordinator } from "../coordination/coordinator.ts";
+import type { Clock } from "../storage/sequence-ids.ts";
 import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
-import { decodeEntry, type WorkEntry, type WorkLog, workOf } from "./work-log.ts";
+import type { WorkEntry } from "../storage/work-item.ts";
+import type { WorkTable } from "../storage/work-table.ts";
+import type { WorkLog } from "./work-log.ts";
 
 const PAGE_ROWS = 64;
 export const SETTLED_READS_PER_SETTLING = 20;
-/** An entry that is this much later than its stamp waits for the settled pass. */
+/** An eager read goes back over this much of the log. An entry that lands later still waits until it has settled. */
 const EAGER_OVERLAP_MS = 1000;
 
 export interface ShardEntry extends WorkEntry {
   shard: number;
-  /** A cursor that has not passed this hands the entry on again. */
+  /** The entry is read again after a crash as long as the saved cursor is not past this sequence id. */
   readAfter: SequenceId;
+}
+
+export interface LogConsumerParts {
+  work: WorkTable;
+  clock: Clock;
+  coordinator: Coordinator;
 }
 
 type Handle = (entries: ShardEntry[]) => Promise<void>;
@@ -27,31 +35,33 @@ interface Position {
 }
 
 /**
- * Reads the work log of the shards that this server holds. Its cursor moves only over what has settled.
- * An eager one also hands on newer entries as soon as it sees them, and does not repeat those.
+ * Reads the work log of the shards that this server holds. Its cursor moves only over entries that have settled, which
+ * means that no earlier entry can still appear. An eager consumer also hands on newer entries as soon as it sees them,
+ * and skips them when they have settled.
  */
 export class LogConsumer {
-  readonly #context: Context;
+  readonly #parts: LogConsumerParts;
   readonly #log: WorkLog;
   readonly #name: string;
   readonly #isEager: boolean;
   readonly #positions = new Map<number, Position>();
+  /** The version of the log when it was last read to its end. No scan is needed while the version stays the same. */
   #caughtUpWith: number | undefined;
   #nextSettledReadAt = 0;
 
-  constructor(context: Context, log: WorkLog, name: string, { isEager = false } = {}) {
-    this.#context = context;
+  constructor(parts: LogConsumerParts, log: WorkLog, name: string, { isEager = false } = {}) {
+    this.#parts = parts;
     this.#log = log;
     this.#name = name;
-    this.#isEager = isEager && context.store.sharing !== undefined;
+    this.#isEager = isEager && parts.coordinator.policy.rowsCanLandLate;
     log.register(name);
   }
 
-  /** Hands on the next entries; if that fails, they come again. Resolves to whether more are waiting. */
+  /** Hands on the next entries, which come again if `handle` fails. Resolves to whether more are waiting. */
   async read(handle: Handle, shards?: number[]): Promise<boolean> {
-    const { store, coordinator } = this.#context;
-    const { writes } = this.#log;
-    if (!store.sharing && writes === this.#caughtUpWith) return false;
+    const { coordinator } = this.#parts;
+    const { logVersion } = coordinator.commits;
+    if (logVersion !== undefined && logVersion === this.#caughtUpWith) return false;
     await this.#followLeases();
     const positions = this.#positionsIn(shards);
     if (!this.#isEager || performance.now() >= this.#nextSettledReadAt) {
@@ -59,7 +69,7 @@ export class LogConsumer {
       this.#nextSettledReadAt = performance.now() + coordinator.settlingMs / SETTLED_READS_PER_SETTLING;
     }
     if (this.#isEager) await this.#readUnsettled(handle, positions);
-    this.#caughtUpWith = writes;
+    this.#caughtUpWith = logVersion;
     return false;
   }
 
@@ -67,7 +77,10 @@ export class LogConsumer {
     return [...this.#positions].filter(([, position]) => this.#needsSaving(position)).map(([shard]) => shard);
   }
 
-  /** Call it when all that was read is done, or say how far that holds. After a crash, the rest is read again. */
+  /**
+   * Saves the cursors. All that has been read must be done, unless `doneThrough` says how far a shard has got.
+   * After a crash, the entries past the cursors are read again.
+   */
   async save(
     shards: number[] = this.unsavedShards(),
     doneThrough?: (shard: number) => SequenceId | undefined,
@@ -77,9 +90,9 @@ export class LogConsumer {
       return { shard, position, saved: limit ?? position.read, hasUnsavedWork: limit !== undefined };
     });
     if (moved.length === 0) return;
-    await this.#log.moveCursors(
+    await this.#log.saveCursors(
       this.#name,
-      moved.map(({ shard, saved }) => [shard, saved]),
+      moved.map(({ shard, saved }) => ({ shard, through: saved })),
     );
     for (const { position, saved, hasUnsavedWork } of moved)
       Object.assign(position, { saved, hasUnsavedWork });
@@ -96,42 +109,44 @@ export class LogConsumer {
   }
 
   #needsSaving({ read, saved, hasUnsavedWork }: Position): boolean {
-    return hasUnsavedWork || this.#log.dropLine(read) !== this.#log.dropLine(saved);
+    const { commits } = this.#parts.coordinator;
+    return hasUnsavedWork || commits.dropLine(read) !== commits.dropLine(saved);
   }
 
   async #readSettled(handle: Handle, positions: [number, Position][]): Promise<boolean> {
-    const before = this.#context.coordinator.settledBefore();
-    const pages = await this.#context.store.scan(
-      positions.map(([shard, { read }]) => ({ ...workOf(shard), after: read, before, limit: PAGE_ROWS })),
+    const before = this.#parts.coordinator.settledBefore();
+    const pages = await this.#parts.work.firstRows(
+      positions.map(([shard, { read }]) => ({ shard, after: read, before })),
+      PAGE_ROWS,
     );
     const entries = positions.flatMap(([shard, { read, handled }], index) =>
       (pages[index] ?? [])
-        .filter(({ key }) => !handled.has(key))
-        .map((row) => ({ shard, readAfter: read, ...decodeEntry(row) })),
+        .filter(({ sequenceId }) => !handled.has(sequenceId))
+        .map((row) => ({ shard, readAfter: read, ...row.entry() })),
     );
     if (entries.length > 0) await handle(entries);
 
     positions.forEach(([, position], index) => {
       const rows = pages[index] ?? [];
-      const reached = (rows.length < PAGE_ROWS ? before : undefined) ?? rows.at(-1)?.key ?? "";
+      const reached = (rows.length < PAGE_ROWS ? before : undefined) ?? rows.at(-1)?.sequenceId ?? "";
       if (reached > position.read) position.read = reached;
       position.hasUnsavedWork ||= rows.length > 0;
-      for (const { key } of rows) position.handled.delete(key);
+      for (const { sequenceId } of rows) position.handled.delete(sequenceId);
     });
     return pages.some((rows) => rows.length === PAGE_ROWS);
   }
 
   async #readUnsettled(handle: Handle, positions: [number, Position][]): Promise<void> {
-    const { store, clock, coordinator } = this.#context;
+    const { work, clock, coordinator } = this.#parts;
     coordinator.checkReady();
     const now = clock();
     const before = sequenceIdAt(now + EAGER_OVERLAP_MS);
     const reads = positions.map(async ([shard, { read, eagerAfter, handled }]) => {
       const entries: ShardEntry[] = [];
       const after = laterText(read, eagerAfter);
-      for await (const rows of scanPages(store, { ...workOf(shard), after, before }, PAGE_ROWS)) {
+      for await (const rows of work.pages({ shard, after, before })) {
         for (const row of rows)
-          if (!handled.has(row.key)) entries.push({ shard, readAfter: read, ...decodeEntry(row) });
+          if (!handled.has(row.sequenceId)) entries.push({ shard, readAfter: read, ...row.entry() });
       }
       return entries.filter(({ linking }) => linking === undefined);
     });
@@ -142,7 +157,7 @@ export class LogConsumer {
   }
 
   async #followLeases(): Promise<void> {
-    const held = this.#context.coordinator.heldShards();
+    const held = this.#parts.coordinator.heldShards();
     for (const shard of this.#positions.keys()) if (!held.includes(shard)) this.#positions.delete(shard);
     const gained = held.filter((shard) => !this.#positions.has(shard));
     if (gained.length === 0) return;

@@ -1,13 +1,14 @@
-import type { Context } from "../context.ts";
-import { NAME_KEY } from "../storage/links.ts";
+import type { LinkTable } from "../storage/link-table.ts";
 import { Mark, type Marks } from "../storage/marks.ts";
-import { workRequest } from "../storage/work-table.ts";
+import { workRequest } from "../storage/work-item.ts";
 import type { WorkLog } from "./work-log.ts";
 
 /** Asks the background to work out every profile's memberships again. */
-export async function recomputeEveryone({ store }: Context, log: WorkLog, why: Marks): Promise<void> {
-  for await (const rows of store.walk("links")) {
-    const names = rows.filter(({ key }) => key === NAME_KEY);
-    await log.post(names.map(({ partition }) => workRequest(partition, Mark.LOOK | why)));
-  }
+export async function recomputeEveryone(
+  { links }: { links: LinkTable },
+  log: WorkLog,
+  why: Marks,
+): Promise<void> {
+  for await (const names of links.walkNames())
+    await log.post(names.map(({ key }) => workRequest(key, Mark.LOOK | why)));
 }

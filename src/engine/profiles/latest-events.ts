@@ -1,9 +1,10 @@
 import { groupsOf } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
-import { rowsAddedBy, type WorkLog } from "../jobs/work-log.ts";
-import { decodeRow } from "../storage/event-rows.ts";
+import type { WorkLog } from "../jobs/work-log.ts";
+import { decodeRow, eventRow } from "../storage/event-rows.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import { throttledStore } from "../storage/throttled-store.ts";
+import { rowsAddedBy } from "../storage/work-item.ts";
 import { type ShownEvent, shown } from "./timeline.ts";
 
 // Whatever the rate of events, one look costs no more than this.
@@ -35,7 +36,9 @@ export async function latestEvents(
   context.coordinator.checkReady();
   const store = throttledStore(context.store);
   const entries = await log.latestEntries(after);
-  const rows = entries.flatMap((entry) => rowsAddedBy(entry).reverse()).map(({ row }) => row);
+  const rows = entries
+    .flatMap((entry) => rowsAddedBy(entry).reverse())
+    .map(({ anchorKey, sequenceId }) => eventRow(anchorKey, sequenceId));
   const wanted = JSON.stringify(containing).slice(1, -1).toLowerCase();
   const matches = (json: string): boolean => wanted === "" || json.toLowerCase().includes(wanted);
 

@@ -1,27 +1,33 @@
+import type { Store } from "../../core/store.ts";
 import { type Range, type Row, scanOne, scanPages } from "../../core/store.ts";
 import { Batcher } from "../../util/batcher.ts";
 import { groupsOf, joined } from "../../util/groups.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
-import type { Context } from "../context.ts";
 import type { Page, PageRequest } from "./page.ts";
-import { newestFirst, type SequenceId, sequenceIdAt } from "./sequence-ids.ts";
+import { newestFirst, type SequenceId, type SequenceIds } from "./sequence-ids.ts";
 
 /** Old ones are deleted this many at a time, as one range. */
 const TRIMMED_TOGETHER = 1000;
 /** Few enough that reading them does not hold the thread for long. */
 const PAGE_ROWS = 128;
 
+export interface CappedLogParts {
+  store: Store;
+  sequenceIds: SequenceIds;
+  coordinator: { checkReady(): void; resumePoint(): SequenceId };
+}
+
 /** A log of JSON values in which new ones push out the oldest, so that it cannot fill the disk. */
 export class CappedLog<Item> {
-  readonly #context: Context;
+  readonly #parts: CappedLogParts;
   readonly #range: Range;
   readonly #kept: number;
   readonly #commits = new Batcher<string[]>((requests) => this.#commit(joined(requests).slice(-this.#kept)));
   /** Oldest first. Other servers add more, so whatever is older than enough of these can surely go. */
   #knownKeys: string[] | undefined;
 
-  constructor(context: Context, range: Range, kept: number) {
-    this.#context = context;
+  constructor(parts: CappedLogParts, range: Range, kept: number) {
+    this.#parts = parts;
     this.#range = range;
     this.#kept = kept;
   }
@@ -34,7 +40,7 @@ export class CappedLog<Item> {
   async list({ limit, cursor = "0 " }: PageRequest): Promise<Page<Item>> {
     const [count, after] = cursor.split(" ");
     const listed = Math.min(Number(count) || 0, this.#kept - 1);
-    const rows = await scanOne(this.#context.store, {
+    const rows = await scanOne(this.#parts.store, {
       ...this.#range,
       after,
       limit: Math.min(limit + 1, this.#kept - listed),
@@ -46,14 +52,14 @@ export class CappedLog<Item> {
   }
 
   async remove(isDoomed: (item: Item) => boolean): Promise<void> {
-    for await (const rows of scanPages(this.#context.store, this.#range, PAGE_ROWS))
+    for await (const rows of scanPages(this.#parts.store, this.#range, PAGE_ROWS))
       await this.#removeFrom(rows, isDoomed);
   }
 
   /** As `remove`, but it reads only the rows with these keys. */
   async removeAmong(keys: string[], isDoomed: (item: Item) => boolean): Promise<void> {
     for (const group of groupsOf(keys, PAGE_ROWS)) {
-      const values = await this.#context.store.get(group.map((key) => ({ ...this.#range, key })));
+      const values = await this.#parts.store.get(group.map((key) => ({ ...this.#range, key })));
       const rows = group.map((key, index) => ({ key, value: values[index] }));
       await this.#removeFrom(
         rows.filter((row): row is Row => row.value !== undefined),
@@ -63,17 +69,16 @@ export class CappedLog<Item> {
   }
 
   /** Visits the rows from a stamp on. Resolves to the stamp from which a later call must go on, so as to miss none. */
-  async visitSince(since: SequenceId, visit: (row: Row) => void): Promise<SequenceId> {
-    const { store, sequenceIds, clock, coordinator } = this.#context;
-    // Other servers' rows land late, and their clocks differ a little.
-    const next = store.sharing ? sequenceIdAt(clock() - 2 * coordinator.settlingMs) : sequenceIds.next();
+  async visitSince(since: SequenceId, visit: (key: string, read: () => Item) => void): Promise<SequenceId> {
+    const { store, coordinator } = this.#parts;
+    const next = coordinator.resumePoint();
     // This waits for a commit of our own that has an earlier stamp.
     await this.#commits.submit([]).catch(() => {});
     const range = { ...this.#range, before: since ? newestFirst(since) : undefined };
     for await (const rows of scanPages(store, range, PAGE_ROWS)) {
       for (const row of rows) {
         if (shouldYield()) await yieldToOthers();
-        visit(row);
+        visit(row.key, () => JSON.parse(row.value));
       }
     }
     return next;
@@ -90,12 +95,12 @@ export class CappedLog<Item> {
       if (isDoomed(JSON.parse(value))) doomed.push(key);
     }
     if (doomed.length > 0)
-      await this.#context.store.write(doomed.map((key) => ({ ...this.#range, key, value: undefined })));
+      await this.#parts.store.write(doomed.map((key) => ({ ...this.#range, key, value: undefined })));
   }
 
   async #commit(values: string[]): Promise<void> {
     if (values.length === 0) return;
-    const { store, sequenceIds, coordinator } = this.#context;
+    const { store, sequenceIds, coordinator } = this.#parts;
     coordinator.checkReady();
     this.#knownKeys ??= await this.#storedKeys();
     const rows = values.map((value) => ({ ...this.#range, key: newestFirst(sequenceIds.next()), value }));
@@ -108,7 +113,7 @@ export class CappedLog<Item> {
 
   async #storedKeys(): Promise<string[]> {
     const keys: string[] = [];
-    for await (const rows of scanPages(this.#context.store, this.#range, TRIMMED_TOGETHER)) {
+    for await (const rows of scanPages(this.#parts.store, this.#range, TRIMMED_TOGETHER)) {
       if (keys.push(...rows.map(({ key }) => key)) >= this.#kept + TRIMMED_TOGETHER) break;
     }
     return keys.reverse();

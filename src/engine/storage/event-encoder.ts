@@ -1,5 +1,8 @@
 import type { Event } from "../../core/event.ts";
+import type { Identifier } from "../../core/identity/identifier.ts";
 import { isObject, isSameJson, type Json } from "../../core/json.ts";
+import type { Dated } from "./erasures.ts";
+import type { Marks } from "./marks.ts";
 
 /** Reading a row can then take only so many times its size in memory. */
 const MAX_BASIS_CHARACTERS = 4096;
@@ -35,6 +38,13 @@ export interface Encoded {
   encoded: string;
   /** Set if `encoded` is short: the whole event that it is like. */
   like?: string | undefined;
+}
+
+/** All that a commit needs of an event. An announcement in the work log stores it as it is, so its names are fixed. */
+export interface EncodedEvent extends Dated, Encoded {
+  /** The anchor comes first. */
+  identifiers: Identifier[];
+  marks: Marks;
 }
 
 /** Encodes events one after another, each as shortly as those before it allow. */

@@ -89,7 +89,7 @@ export class EventLog {
           await new Promise(setImmediate);
           slice = { entries: [], size: 0, through: after };
         }
-        const entries = this.entriesIn(row);
+        const entries = entriesIn(this.#anchorKey, row);
         slice.entries.push(...entries);
         slice.size += weightOf(entries.length, row.value.length);
         slice.through = row.key;
@@ -105,14 +105,18 @@ export class EventLog {
       sequenceIds.map((sequenceId) => eventRow(this.#anchorKey, sequenceId)),
     );
     const entries = sequenceIds.flatMap((key, index) =>
-      this.entriesIn({ key, value: values[index] ?? "[]" }),
+      entriesIn(this.#anchorKey, { key, value: values[index] ?? "[]" }),
     );
     return new Map(entries.map((entry) => [entry.offset, entry]));
   }
 
-  entriesIn({ key: sequenceId, value }: Row): Entry[] {
-    return decodeRow(value).map((stored) => new Entry(stored, sequenceId, this.#anchorKey));
+  entriesIn(row: Row): Entry[] {
+    return entriesIn(this.#anchorKey, row);
   }
+}
+
+export function entriesIn(anchorKey: string, { key: sequenceId, value }: Row): Entry[] {
+  return decodeRow(value).map((stored) => new Entry(stored, sequenceId, anchorKey));
 }
 
 const tags = new Map<string, string>();

@@ -104,3 +104,26 @@ export function linksOfType(key: string, type: string, direction: Direction): Ra
   const [mark, nextMark] = direction === "incoming" ? [":", ";"] : ["@", "A"];
   return { table: "links", partition: key, after: type + mark, before: type + nextMark };
 }
+
+/** The row that records a merge or an unlink at one of its two ends. It is deleted if `madeIn` is undefined. */
+export function correctionChange(
+  key: string,
+  correction: Correction,
+  other: Identifier,
+  madeIn: SequenceId | undefined,
+): Mutation {
+  return { ...correctionRow(key, correction, other), value: madeIn };
+}
+
+/** Deletes a row that was read from the partition of `key`. */
+export function linkRemoval(key: string, link: LinkRow): Mutation {
+  return { table: "links", partition: key, key: link.key, value: undefined };
+}
+
+export function incomingRemoval(key: string, anchor: Identifier): Mutation {
+  return { ...incomingRowKey(key, anchor), value: undefined };
+}
+
+export function nameRemoval(key: string): Mutation {
+  return { ...nameRowKey(key), value: undefined };
+}

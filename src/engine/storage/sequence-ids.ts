@@ -1,7 +1,7 @@
 import { sortableNumber } from "../../core/sort-key.ts";
 import { getOne, type Mutation, type RowKey, type Store } from "../../core/store.ts";
 
-/** When a row arrived, as text that sorts in that order. The empty text is before every stamp. */
+/** Says when a row was written, as text that sorts in that order. The empty text sorts before every sequence id. */
 export type SequenceId = string;
 
 export type Clock = () => number;
@@ -10,7 +10,7 @@ const TIME_DIGITS = 11;
 const WRITER_DIGITS = 8;
 const LATEST_ROW: RowKey = { table: "meta", partition: "installation", key: "stamp" };
 
-/** Sorts before every stamp made at `time`, and after every earlier one. */
+/** A bound that sorts before every sequence id made at `time`, and after every earlier one. */
 export function sequenceIdAt(time: number): SequenceId {
   return sortableNumber(Math.max(Math.floor(time), 0) * 1000, TIME_DIGITS);
 }
@@ -19,14 +19,17 @@ export function timeOfSequenceId(sequenceId: SequenceId): number {
   return Math.floor(Number.parseInt(sequenceId.slice(0, TIME_DIGITS), 36) / 1000);
 }
 
-/** A key that sorts the other way. */
+/** A row key that sorts in the opposite order to the sequence id. */
 export function newestFirst(sequenceId: SequenceId): string {
   return sequenceId.replace(/./g, (digit) => (35 - Number.parseInt(digit, 36)).toString(36));
 }
 
-/** Microseconds that never go back, whatever the clock does: a rollup ignores rows behind its watermark. */
+/**
+ * Makes sequence ids from the time in microseconds. They never go back, whatever the clock does, because a rollup
+ * would ignore a row that was written behind its watermark.
+ */
 export class SequenceIds {
-  /** On a shared store, a name for this run of this server. Its stamps end with it. */
+  /** A name for this run of this server, with which its sequence ids end. It is empty for a single server. */
   readonly writer: string;
   readonly #clock: Clock;
   #latest: number;
@@ -37,14 +40,15 @@ export class SequenceIds {
     this.writer = writer;
   }
 
-  static async open(store: Store, clock: Clock): Promise<SequenceIds> {
-    return store.sharing
-      ? new SequenceIds(
-          clock,
-          0,
-          sortableNumber(Math.floor(Math.random() * 36 ** WRITER_DIGITS), WRITER_DIGITS),
-        )
-      : new SequenceIds(clock, Number((await getOne(store, LATEST_ROW)) ?? 0), "");
+  /** For a store's only writer. It goes on after the last sequence id that `record` saved. */
+  static async resume(store: Store, clock: Clock): Promise<SequenceIds> {
+    return new SequenceIds(clock, Number((await getOne(store, LATEST_ROW)) ?? 0), "");
+  }
+
+  /** For one writer among several. A random name keeps its sequence ids apart from theirs. */
+  static forNewWriter(clock: Clock): SequenceIds {
+    const name = sortableNumber(Math.floor(Math.random() * 36 ** WRITER_DIGITS), WRITER_DIGITS);
+    return new SequenceIds(clock, 0, name);
   }
 
   get latestTime(): number {
@@ -56,7 +60,7 @@ export class SequenceIds {
     return sortableNumber(this.#latest, TIME_DIGITS) + this.writer;
   }
 
-  /** A lone server writes this with the rows that carry the stamps. */
+  /** A mutation that saves the latest sequence id, to be written with the rows that use it. */
   record(): Mutation {
     return { ...LATEST_ROW, value: String(this.#latest) };
   }

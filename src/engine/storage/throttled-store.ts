@@ -1,6 +1,6 @@
 import type { Store } from "../../core/store.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
-import type { Context } from "../context.ts";
+import { tablesOver } from "./tables.ts";
 
 /**
  * The store as bulk work sees it: whatever is done with an answer waits its turn. By default that is at the back of
@@ -22,6 +22,8 @@ export function throttledStore(store: Store, wait: () => Promise<void> = yieldTo
   };
 }
 
-export function paced(context: Context): Context {
-  return { ...context, store: throttledStore(context.store) };
+/** The same parts, but with the store throttled, and with tables that are made over the throttled store. */
+export function paced<Parts extends { store: Store }>(parts: Parts): Parts {
+  const store = throttledStore(parts.store);
+  return { ...parts, store, ...tablesOver(store) };
 }

@@ -1,28 +1,101 @@
+import { type Mutation, type Range, type Row, type Store, scanAll, scanPages } from "../../core/store.ts";
 import type { Marks } from "./marks.ts";
+import type { SequenceId } from "./sequence-ids.ts";
+import { Trimmer } from "./trimmer.ts";
+import type { WorkEntry, WorkItem } from "./work-item.ts";
 
-/** One thing for the background to do about a key: either events were added to its log, or something is requested. */
-export interface WorkItem {
-  key: string;
-  /** The weight of the row of events that was added. It is 0 for a request. */
-  weight: number;
-  marks: Marks;
-  /**
-   * For a row of events, this is its sequence id, unless that is the same as the entry's.
-   * For a request, it is the key that sent the request, or the delivery to retry.
-   */
-  detail?: string | undefined;
+const CURSORS: Range = { table: "meta", partition: "cursors" };
+const PAGE_ROWS = 64;
+
+/** How far a consumer has finished a shard's log. It is empty if the consumer has never saved a cursor there. */
+export type Cursors = (consumer: string, shard: number) => SequenceId;
+
+/** Both bounds are exclusive. */
+export interface WorkRange {
+  shard: number;
+  after: SequenceId;
+  before?: SequenceId | undefined;
 }
 
-export function workRequest(key: string, marks: Marks, detail?: string): WorkItem {
-  return { key, weight: 0, marks, detail };
+/** A row of the work log. It is parsed only when it is asked for, since a consumer often meets a row twice. */
+export class WorkRow {
+  readonly sequenceId: SequenceId;
+  readonly #value: string;
+
+  constructor({ key, value }: Row) {
+    this.sequenceId = key;
+    this.#value = value;
+  }
+
+  entry(): WorkEntry {
+    const stored: StoredEntry = JSON.parse(this.#value);
+    const { sequenceId } = this;
+    return Array.isArray(stored)
+      ? { sequenceId, items: stored.map(decodeItem), linking: undefined }
+      : { sequenceId, items: stored.touched.map(decodeItem), linking: stored.linking };
+  }
 }
 
+/** The `work` table, in which each shard has a log of entries, and the cursors of the consumers that read it. */
+export class WorkTable {
+  readonly #store: Store;
+  readonly #trimmer: Trimmer;
+
+  constructor(store: Store) {
+    this.#store = store;
+    this.#trimmer = new Trimmer(store);
+  }
+
+  /** The first `limit` rows of each range, in one request. */
+  async firstRows(ranges: WorkRange[], limit: number): Promise<WorkRow[][]> {
+    const pages = await this.#store.scan(
+      ranges.map(({ shard, after, before }) => ({ ...workOf(shard), after, before, limit })),
+    );
+    return pages.map((rows) => rows.map((row) => new WorkRow(row)));
+  }
+
+  async *pages({ shard, after, before }: WorkRange): AsyncGenerator<WorkRow[]> {
+    for await (const rows of scanPages(this.#store, { ...workOf(shard), after, before }, PAGE_ROWS))
+      yield rows.map((row) => new WorkRow(row));
+  }
+
+  dropBefore(shard: number, before: SequenceId): Promise<void> {
+    return this.#trimmer.trim(workOf(shard), before);
+  }
+
+  async cursors(): Promise<Cursors> {
+    const saved = new Map((await scanAll(this.#store, CURSORS)).map(({ key, value }) => [key, value]));
+    return (consumer, shard) => saved.get(cursorKey(consumer, shard)) ?? "";
+  }
+
+  saveCursors(consumer: string, cursors: { shard: number; through: SequenceId }[]): Promise<void> {
+    return this.#store.write(
+      cursors.map(({ shard, through }) => ({ ...CURSORS, key: cursorKey(consumer, shard), value: through })),
+    );
+  }
+}
+
+export function workRow(shard: number, { sequenceId, items, linking }: WorkEntry): Mutation {
+  const touched = items.map(encodeItem);
+  const stored: StoredEntry = linking ? { touched, linking } : touched;
+  return { ...workOf(shard), key: sequenceId, value: JSON.stringify(stored) };
+}
+
+type StoredEntry = StoredItem[] | { touched: StoredItem[]; linking: WorkEntry["linking"] };
 type StoredItem = [key: string, weight: number, marks: Marks, detail?: string];
 
-export function encodeItem({ key, weight, marks, detail }: WorkItem): StoredItem {
+function encodeItem({ key, weight, marks, detail }: WorkItem): StoredItem {
   return detail === undefined ? [key, weight, marks] : [key, weight, marks, detail];
 }
 
-export function decodeItem([key, weight, marks, detail]: StoredItem): WorkItem {
+function decodeItem([key, weight, marks, detail]: StoredItem): WorkItem {
   return { key, weight, marks, detail };
+}
+
+function workOf(shard: number): Range {
+  return { table: "work", partition: String(shard) };
+}
+
+function cursorKey(consumer: string, shard: number): string {
+  return `${consumer} ${shard}`;
 }

@@ -3,7 +3,7 @@ import { pause } from "../../../util/sleep.ts";
 import type { Context } from "../../context.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import { Mark } from "../../storage/marks.ts";
-import { workRequest } from "../../storage/work-table.ts";
+import { workRequest } from "../../storage/work-item.ts";
 
 const POLL_MS = 50;
 const POLLS_PER_SETTLING = 20;

@@ -4,14 +4,15 @@ import { getOne, type Mutation, type RowKey, scanOne } from "../../../core/store
 import { groupBy, mapAtMost } from "../../../util/groups.ts";
 import { isMention } from "../../actions/verdicts.ts";
 import type { Context } from "../../context.ts";
-import type { SupernodeGuard } from "../../coordination/supernode-guard.ts";
+import type { LinkGuard } from "../../coordination/supernode-guard.ts";
 import { Conflict } from "../../identity/corrections.ts";
-import { type EncodedEvent, encoderForRun } from "../../ingest/encoded-event.ts";
+import { encoderForRun } from "../../ingest/encoded-event.ts";
 import type { EventWriter } from "../../ingest/event-writer.ts";
 import { identify } from "../../ingest/normalize-event.ts";
 import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import { ERASURES, type Erasure } from "../../storage/erasures.ts";
+import type { EncodedEvent } from "../../storage/event-encoder.ts";
 import { decodeRow, type StoredEvent } from "../../storage/event-rows.ts";
 import { isLink, NAME_KEY, nameRowKey, readLinkRow } from "../../storage/links.ts";
 import { Mark } from "../../storage/marks.ts";
@@ -45,7 +46,7 @@ export interface RestorerParts {
   context: Context;
   log: WorkLog;
   eventWriter: EventWriter;
-  sides: SupernodeGuard | undefined;
+  sides: LinkGuard;
   /** Throws unless this server can take the namespace for its own. */
   adoptNamespace(namespace: string): Promise<void>;
 }

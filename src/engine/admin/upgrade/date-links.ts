@@ -3,7 +3,7 @@ import { type Identifier, typeNameOf, valueOfIdentifier } from "../../../core/id
 import type { Mutation, PartitionRow, RowKey, Store } from "../../../core/store.ts";
 import { groupsOf, mapAtMost } from "../../../util/groups.ts";
 import type { Context } from "../../context.ts";
-import type { SupernodeGuard } from "../../coordination/supernode-guard.ts";
+import type { LinkGuard } from "../../coordination/supernode-guard.ts";
 import { linksIn, rowsOfLinks } from "../../identity/relink.ts";
 import { purgeName } from "../../removal/purge.ts";
 import {
@@ -24,7 +24,7 @@ const PARALLEL_KEYS = 16;
  * Format 3 kept a link as two undated rows, each like today's incoming row. This writes every link again from its
  * events, with its time, and then takes away the old row at the anchor's end.
  */
-export async function dateLinks(context: Context, sides: SupernodeGuard | undefined): Promise<void> {
+export async function dateLinks(context: Context, sides: LinkGuard): Promise<void> {
   const { store } = context;
   for await (const rows of store.walk("events")) {
     const { anchors, links } = linksIn(context, rows);

@@ -1,5 +1,5 @@
 import type { Context } from "../../context.ts";
-import type { SupernodeGuard } from "../../coordination/supernode-guard.ts";
+import type { LinkGuard } from "../../coordination/supernode-guard.ts";
 import type { EventWriter } from "../../ingest/event-writer.ts";
 import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
@@ -17,7 +17,7 @@ interface Parts {
   context: Context;
   log: WorkLog;
   eventWriter: EventWriter;
-  sides: SupernodeGuard | undefined;
+  sides: LinkGuard;
 }
 
 /**
@@ -44,7 +44,7 @@ export async function migrate({ context, log, eventWriter, sides }: Parts): Prom
 }
 
 /** The rest of a migration, once every event is with its right anchor. A restore of an old backup ends with it too. */
-export async function upgradeRows(context: Context, sides: SupernodeGuard | undefined): Promise<void> {
+export async function upgradeRows(context: Context, sides: LinkGuard): Promise<void> {
   await carryCapsOver(context);
   await dateLinks(context, sides);
   await listOldVerdicts(context);

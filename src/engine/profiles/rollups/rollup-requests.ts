@@ -1,7 +1,7 @@
 import type { WorkLog } from "../../jobs/work-log.ts";
 import type { Job } from "../../jobs/worker.ts";
 import type { Marks } from "../../storage/marks.ts";
-import { workRequest } from "../../storage/work-table.ts";
+import { workRequest } from "../../storage/work-item.ts";
 
 const MAX_WAITING = 10_000;
 

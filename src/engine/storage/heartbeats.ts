@@ -1,5 +1,5 @@
 import { type Range, type Store, scanAll } from "../../core/store.ts";
-import type { StoreClock } from "./store-clock.ts";
+import type { Clock } from "./sequence-ids.ts";
 
 const SERVERS: Range = { table: "meta", partition: "servers" };
 
@@ -8,16 +8,16 @@ const ROW_LIFE_LEASES = 6;
 /** The lease time of a server whose version does not write one in its row. */
 const UNSTATED_LEASE_MS = 10_000;
 
-/** What all servers on a store must have in common, by its name in the message that says so. */
+/** The settings that all servers on a store must have in common. Each is named as an error message names it. */
 export type Terms = Record<string, string>;
 
 export interface Member {
   name: string;
-  /** By the store's clock. */
+  /** When it last wrote its heartbeat, by the store's clock. */
   heardAt: number;
-  /** After this long a silence it is taken for dead, and its leases are free. */
+  /** After it has been silent for this long, the others take it to be dead, and its leases are free. */
   leaseMs: number;
-  /** When it last began to look for erasures. */
+  /** When it last began to read the new erasures. */
   lookedAt: number;
   works: boolean;
   terms: Terms;
@@ -25,20 +25,21 @@ export interface Member {
   actions: string[];
 }
 
-/** One row for each running server, which it keeps fresh. */
+/** Each running server has a row in `meta`, which it writes again at every heartbeat. */
 export class Heartbeats {
   readonly #store: Store;
-  readonly #clock: StoreClock;
+  readonly #clock: Clock;
   readonly #name: string;
 
-  constructor(store: Store, clock: StoreClock, name: string) {
+  /** `clock` gives the store's time. */
+  constructor(store: Store, clock: Clock, name: string) {
     this.#store = store;
     this.#clock = clock;
     this.#name = name;
   }
 
-  sign(entry: Omit<Member, "name" | "heardAt">): Promise<void> {
-    const value = JSON.stringify({ ...entry, heardAt: this.#clock.now() });
+  beat(entry: Omit<Member, "name" | "heardAt">): Promise<void> {
+    const value = JSON.stringify({ ...entry, heardAt: this.#clock() });
     const ttlSeconds = Math.ceil((ROW_LIFE_LEASES * entry.leaseMs) / 1000);
     return this.#store.write([{ ...SERVERS, key: this.#name, value, ttlSeconds }]);
   }
@@ -47,9 +48,9 @@ export class Heartbeats {
     return this.#store.write([{ ...SERVERS, key: this.#name, value: undefined }]);
   }
 
-  /** Each is judged by its own lease time, so a newcomer with a shorter one does not overlook it. */
+  /** The other live servers. Each is judged by its own lease time, so a newcomer with a shorter one overlooks none. */
   async others(): Promise<Member[]> {
-    const now = this.#clock.now();
+    const now = this.#clock();
     return (await scanAll(this.#store, SERVERS))
       .map(({ key, value }): Member => ({ name: key, leaseMs: UNSTATED_LEASE_MS, ...JSON.parse(value) }))
       .filter(({ name, heardAt, leaseMs }) => name !== this.#name && heardAt + leaseMs > now);

@@ -1,23 +1,36 @@
+import type { Config } from "../../core/config/config.ts";
 import { messageOf, UserError } from "../../core/errors.ts";
 import { type Sharing, type Store, StoreUnavailable } from "../../core/store.ts";
 import { pause } from "../../util/sleep.ts";
+import type { Erased } from "../storage/erasures.ts";
+import { Heartbeats, type Member, type Terms } from "../storage/heartbeats.ts";
+import { LeaseTable } from "../storage/lease-table.ts";
+import { LinkTable } from "../storage/link-table.ts";
 import { type Clock, type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
-import type { Coordinator, MeasuresInUse } from "./coordinator.ts";
-import { Heartbeats, type Member, type Terms } from "./heartbeats.ts";
+import { AnnouncedCommits } from "./announced-commits.ts";
+import type { Commits } from "./commits.ts";
+import type { CoordinationStatus, Coordinator, MeasuresInUse } from "./coordinator.ts";
 import { Leases } from "./leases.ts";
+import { DISTRIBUTED_POLICY } from "./policy.ts";
 import { StoreClock } from "./store-clock.ts";
+import type { LinkGuard } from "./supernode-guard.ts";
+import { SupernodeGuard } from "./supernode-guard.ts";
 
 const BEATS_PER_LEASE = 10;
-/** Two clocks then differ by two fifths of the settling time at most, and a write takes at most half. */
+/**
+ * A server's clock may differ from the store's by this share of the settling time. Two servers' clocks then differ by
+ * at most two fifths of it, and a write takes at most half, so every write that counts lands within it.
+ */
 const CLOCK_SHARE = 1 / 5;
 
-export interface Standing {
+/** What a server tells the others about its configuration. */
+export interface Declaration {
   terms: Terms;
   measures: string[];
   actions: string[];
 }
 
-export interface Joining extends Standing {
+export interface Joining extends Declaration {
   store: Store;
   sharing: Sharing;
   clock: Clock;
@@ -27,25 +40,31 @@ export interface Joining extends Standing {
   settlingMs: number;
   leaseMs: number;
   works: boolean;
-  /** Reads the latest erasures. A server that cannot do so stops serving. */
-  look(): Promise<void>;
+  erased: Erased;
+  declare(config: Config, namespace: string): Declaration;
 }
 
-/** This server among others, with no leader. At each heartbeat it checks its clock, signs the roster and rebalances the leases. */
-export class Cluster implements Coordinator {
+/**
+ * The coordinator of a server that shares the store with others. There is no leader. At each heartbeat a server checks
+ * its clock, reads the new erasures, writes its heartbeat row and rebalances the leases.
+ */
+export class DistributedCoordinator implements Coordinator {
   readonly shardCount: number;
   readonly settlingMs: number;
+  readonly policy = DISTRIBUTED_POLICY;
+  readonly commits: Commits;
+  readonly linkGuard: LinkGuard;
   readonly #self: Joining;
   readonly #beatMs: number;
-  /** Well before the others give it up, a server that cannot reach the store stops trying to serve. */
+  /** A server that cannot reach the store stops answering after this long, well before the others take it to be dead. */
   readonly #cutOffMs: number;
   readonly #storeClock: StoreClock;
-  readonly #roster: Heartbeats;
+  readonly #heartbeats: Heartbeats;
   readonly #leases: Leases;
   readonly #leaving = new AbortController();
   #beating: Promise<void> | undefined;
   #rebalancing: Promise<void> | undefined;
-  #signedAt = 0;
+  #beatAt = 0;
   #lastFailure = "it does not answer";
   #others: { members: Member[]; readAt: number } = { members: [], readAt: Number.NEGATIVE_INFINITY };
 
@@ -56,19 +75,21 @@ export class Cluster implements Coordinator {
     this.#beatMs = self.leaseMs / BEATS_PER_LEASE;
     this.#cutOffMs = self.leaseMs / 2;
     this.#storeClock = new StoreClock(self.sharing, self.settlingMs * CLOCK_SHARE, self.uptime);
-    this.#roster = new Heartbeats(self.store, this.#storeClock, self.name);
-    this.#leases = new Leases(self.store, self.name, self.shardCount);
+    this.#heartbeats = new Heartbeats(self.store, () => this.#storeClock.now(), self.name);
+    this.#leases = new Leases(new LeaseTable(self.store), self.name, self.shardCount);
+    this.commits = new AnnouncedCommits(self.store, self.clock, this);
+    this.linkGuard = new SupernodeGuard(new LinkTable(self.store), self.clock, self.erased);
   }
 
-  /** Refuses if a running server has other terms. */
-  static async join(self: Joining): Promise<Cluster> {
-    const cluster = new Cluster(self);
+  /** Throws if a running server has different terms. */
+  static async join(self: Joining): Promise<DistributedCoordinator> {
+    const coordinator = new DistributedCoordinator(self);
     // The first answer of a new connection is slow, and so says little about the time.
-    await cluster.#storeClock.read();
-    await cluster.#storeClock.read();
-    await cluster.#enter();
-    cluster.#beating = cluster.#keepBeating();
-    return cluster;
+    await coordinator.#storeClock.read();
+    await coordinator.#storeClock.read();
+    await coordinator.#enter();
+    coordinator.#beating = coordinator.#keepBeating();
+    return coordinator;
   }
 
   async leave(): Promise<void> {
@@ -76,11 +97,11 @@ export class Cluster implements Coordinator {
     await this.#beating;
     await this.#rebalancing;
     // If this fails, the others notice the silence.
-    await this.#roster.leave().catch(() => {});
+    await this.#heartbeats.leave().catch(() => {});
   }
 
-  restate(standing: Standing): void {
-    Object.assign(this.#self, standing);
+  restate(config: Config, namespace: string): void {
+    Object.assign(this.#self, this.#self.declare(config, namespace));
   }
 
   async untilErasuresAreKnown(): Promise<void> {
@@ -99,9 +120,18 @@ export class Cluster implements Coordinator {
     return sequenceIdAt(this.#self.clock() - this.settlingMs);
   }
 
+  /** Other servers' rows land late, and their clocks differ a little from this one's. */
+  resumePoint(): SequenceId {
+    return sequenceIdAt(this.#self.clock() - 2 * this.settlingMs);
+  }
+
+  hasSettled({ sequenceId }: { sequenceId: SequenceId }, minAgeMs: number): boolean {
+    return sequenceId < sequenceIdAt(this.#self.clock() - Math.max(2 * this.settlingMs, minAgeMs));
+  }
+
   checkReady(): void {
     const fault =
-      performance.now() - this.#signedAt > this.#cutOffMs
+      performance.now() - this.#beatAt > this.#cutOffMs
         ? `This server has lost touch with the store: ${this.#lastFailure}`
         : this.#storeClock.faultOf(this.#self.clock);
     if (fault) throw new StoreUnavailable(fault);
@@ -124,27 +154,30 @@ export class Cluster implements Coordinator {
     return (await this.#runningAmong(() => this.#readOthers())) === undefined;
   }
 
-  /** For the status. `servers` and `workers` count this one too. */
-  async describe(): Promise<Record<"servers" | "workers" | "shardsHeld", number>> {
+  async status(): Promise<CoordinationStatus> {
     const all = [this.#self, ...(await this.#recentOthers())];
     const workers = all.filter(({ works }) => works).length;
-    return { servers: all.length, workers, shardsHeld: this.#leases.held.length };
+    const cluster = { servers: all.length, workers, shardsHeld: this.#leases.held.length };
+    return { cluster, store: this.#self.sharing.usage };
   }
 
-  /** Signs before it looks, so that of two servers that come at once, at least one sees the other. */
+  /** It writes its heartbeat before its last check, so if two servers start at once, at least one sees the other. */
   async #enter(): Promise<void> {
-    const running = await this.#runningAmong(() => this.#strangers());
+    const running = await this.#runningAmong(() => this.#dissenters());
     if (running) throw this.#refusal(running);
-    const signedAt = await this.#sign();
-    const [stranger] = await this.#strangers();
-    if (stranger) {
-      await this.#roster.leave();
-      throw this.#refusal(stranger);
+    const beatAt = await this.#beat();
+    const [dissenter] = await this.#dissenters();
+    if (dissenter) {
+      await this.#heartbeats.leave();
+      throw this.#refusal(dissenter);
     }
-    this.#signedAt = signedAt;
+    this.#beatAt = beatAt;
   }
 
-  /** Any of them may have just been killed. Only a new beat shows that one runs, so it waits for that or their end. */
+  /**
+   * Finds a member that is really running. A fresh heartbeat may be that of a server which has just been killed, so this
+   * waits until one of them beats again, or until all of their leases have run out.
+   */
   async #runningAmong(members: () => Promise<Member[]>): Promise<Member | undefined> {
     const first = await members();
     for (let left = first; left.length > 0; left = await members()) {
@@ -155,7 +188,8 @@ export class Cluster implements Coordinator {
     return undefined;
   }
 
-  async #strangers(): Promise<Member[]> {
+  /** The other servers whose terms differ from this one's. */
+  async #dissenters(): Promise<Member[]> {
     return (await this.#readOthers()).filter((member) => this.#differences(member).length > 0);
   }
 
@@ -163,9 +197,9 @@ export class Cluster implements Coordinator {
     return Object.keys(this.#self.terms).filter((name) => terms[name] !== this.#self.terms[name]);
   }
 
-  #refusal(stranger: Member): UserError {
+  #refusal(dissenter: Member): UserError {
     return new UserError(
-      `This server cannot join those that run on this store, because they differ in ${this.#differences(stranger).join(" and ")}. ` +
+      `This server cannot join those that run on this store, because they differ in ${this.#differences(dissenter).join(" and ")}. ` +
         "Give it the same, or stop them all to change that.",
     );
   }
@@ -176,9 +210,9 @@ export class Cluster implements Coordinator {
     for (await pause(this.#beatMs, signal); !signal.aborted; await pause(this.#beatMs, signal)) {
       try {
         await this.#storeClock.read();
-        // Given up for dead, it may have been replaced by servers with other terms.
-        if (performance.now() - this.#signedAt > this.#self.leaseMs) await this.#enter();
-        else this.#signedAt = await this.#sign();
+        // The others have taken this server to be dead, so servers with different terms may have started since.
+        if (performance.now() - this.#beatAt > this.#self.leaseMs) await this.#enter();
+        else this.#beatAt = await this.#beat();
         this.#lastFailure = "it does not answer";
         this.#rebalance();
       } catch (error) {
@@ -187,7 +221,7 @@ export class Cluster implements Coordinator {
     }
   }
 
-  /** Beside the beats, which a slow compare-and-set must not hold up. The next beat tries again. */
+  /** It runs apart from the heartbeats, so that a slow compare-and-set cannot delay one. If it fails, the next tries again. */
   #rebalance(): void {
     if (!this.#self.works) return;
     this.#rebalancing ??= this.#readOthers()
@@ -201,13 +235,14 @@ export class Cluster implements Coordinator {
       });
   }
 
-  async #sign(): Promise<number> {
+  async #beat(): Promise<number> {
     const { terms, measures, actions, leaseMs } = this.#self;
-    const signedAt = performance.now();
+    const beatAt = performance.now();
     const lookedAt = this.#storeClock.now();
-    await this.#self.look();
-    await this.#roster.sign({ terms, measures, actions, leaseMs, lookedAt, works: this.#canWork() });
-    return signedAt;
+    // A server that cannot read the erasures writes no heartbeat, and so soon stops answering requests.
+    await this.#self.erased.refresh();
+    await this.#heartbeats.beat({ terms, measures, actions, leaseMs, lookedAt, works: this.#canWork() });
+    return beatAt;
   }
 
   #canWork(): boolean {
@@ -222,7 +257,7 @@ export class Cluster implements Coordinator {
 
   async #readOthers(): Promise<Member[]> {
     const readAt = performance.now();
-    this.#others = { members: await this.#roster.others(), readAt };
+    this.#others = { members: await this.#heartbeats.others(), readAt };
     return this.#others.members;
   }
 }

@@ -1,0 +1,55 @@
+import { MAX_SHARED_VALUE_BYTES } from "../../core/store.ts";
+
+/** The limits and choices that differ between a single server and a cluster. */
+export interface Policy {
+  /** A batch of events that is larger than this is written in several commits. */
+  maxCommitCharacters: number;
+  maxValueBytes: number;
+  /** Whether a row can become visible after one that has a later sequence id. */
+  rowsCanLandLate: boolean;
+  /** A profile read fetches up to this many rollup heads while it follows links, to save a round trip. */
+  prefetchedHeads: number;
+  /** Whether bulk work waits while a decision is made. Across a network a decision mostly waits too, so nothing is gained. */
+  decisionsHavePriority: boolean;
+  /** Whether a request for a rollup goes through the work log, to reach the server that holds the anchor's shard. */
+  postsRollupRequests: boolean;
+  /** Whether the measures in use can change without a reload of this server. */
+  othersCanAddMeasures: boolean;
+  /** Whether another worker may have changed a shard's rows since this one read them. */
+  shardsChangeHands: boolean;
+  /** Whether a shard's steps are cheap enough to be kept short, so that webhooks do not wait behind a long one. */
+  allowsShortSteps: boolean;
+  /** How often the work log is polled when there are webhooks to send. Undefined if the usual interval will do. */
+  webhookPollMs: number | undefined;
+  /** Whether work done under a wrong clock has to be put right. In a cluster, a server with a wrong clock does no work. */
+  repairsClockSetbacks: boolean;
+}
+
+export const LOCAL_POLICY: Policy = {
+  maxCommitCharacters: Number.MAX_VALUE,
+  maxValueBytes: Number.POSITIVE_INFINITY,
+  rowsCanLandLate: false,
+  prefetchedHeads: 0,
+  decisionsHavePriority: true,
+  postsRollupRequests: false,
+  othersCanAddMeasures: false,
+  shardsChangeHands: false,
+  allowsShortSteps: true,
+  webhookPollMs: undefined,
+  repairsClockSetbacks: true,
+};
+
+export const DISTRIBUTED_POLICY: Policy = {
+  // This is about 1,000 ordinary events, which a shared store writes well within its settling time.
+  maxCommitCharacters: 2 ** 20,
+  maxValueBytes: MAX_SHARED_VALUE_BYTES,
+  rowsCanLandLate: true,
+  prefetchedHeads: 32,
+  decisionsHavePriority: false,
+  postsRollupRequests: true,
+  othersCanAddMeasures: true,
+  shardsChangeHands: true,
+  allowsShortSteps: false,
+  webhookPollMs: 50,
+  repairsClockSetbacks: false,
+};

@@ -1,0 +1,57 @@
+import {
+  type Mutation,
+  type PartitionRow,
+  type Range,
+  type Row,
+  type Store,
+  scanAll,
+  scanOne,
+} from "../../core/store.ts";
+import { type Page, type PageRequest, pageOf } from "./page.ts";
+import { newestFirst, type SequenceId } from "./sequence-ids.ts";
+
+const AUDIT: Range = { table: "audit", partition: "all" };
+
+export type OperatorAction = "merge" | "undo merge" | "unlink" | "undo unlink" | "erase";
+
+/** A record holds keys and no identifiers, so an erasure has nothing to remove from it. */
+export interface AuditRecord {
+  time: string;
+  action: OperatorAction;
+  keys: string[];
+}
+
+/** The `audit` table, which lists what operators have done, newest first. */
+export class AuditTable {
+  readonly #store: Store;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  async page({ limit, cursor }: PageRequest): Promise<Page<AuditRecord>> {
+    return pageOf(await scanOne(this.#store, { ...AUDIT, after: cursor, limit: limit + 1 }), limit, recordIn);
+  }
+
+  async all(): Promise<AuditRecord[]> {
+    return (await scanAll(this.#store, AUDIT)).map(recordIn);
+  }
+
+  /** Every row as it is stored, for a backup. */
+  dump(): AsyncIterable<PartitionRow[]> {
+    return this.#store.walk("audit");
+  }
+}
+
+export function auditRecordRow(sequenceId: SequenceId, record: AuditRecord): Mutation {
+  return { ...AUDIT, key: newestFirst(sequenceId), value: JSON.stringify(record) };
+}
+
+/** A mutation that loads a row of a backup. */
+export function restoredAuditRow({ partition, key, value }: PartitionRow): Mutation {
+  return { table: "audit", partition, key, value };
+}
+
+function recordIn({ value }: Row): AuditRecord {
+  return JSON.parse(value);
+}

@@ -1,0 +1,109 @@
+import type { Event } from "../../core/event.ts";
+import { type Mutation, type PartitionRow, type Store, scanOne } from "../../core/store.ts";
+import { type Entry, EventLog, entriesIn } from "./event-log.ts";
+import { decodeRow, eventPages, eventRow, type OpenRow, rowWithout, type StoredEvent } from "./event-rows.ts";
+import type { SequenceId } from "./sequence-ids.ts";
+
+export interface EventRowAddress {
+  anchorKey: string;
+  sequenceId: SequenceId;
+}
+
+/** The events that one commit added to one anchor. They are parsed only when they are asked for. */
+export class EventRow implements EventRowAddress {
+  readonly anchorKey: string;
+  readonly sequenceId: SequenceId;
+  readonly #value: string;
+
+  constructor(anchorKey: string, sequenceId: SequenceId, value: string) {
+    this.anchorKey = anchorKey;
+    this.sequenceId = sequenceId;
+    this.#value = value;
+  }
+
+  /** Reads a row that came from `EventTable.dump`, as the rows of a backup do. */
+  static fromDump({ partition, key, value }: PartitionRow): EventRow {
+    return new EventRow(partition, key, value);
+  }
+
+  get characters(): number {
+    return this.#value.length;
+  }
+
+  events(): StoredEvent[] {
+    return decodeRow(this.#value);
+  }
+
+  /** The same events, each with its sort key and its offset in the anchor's log. */
+  entries(): Entry[] {
+    return entriesIn(this.anchorKey, { key: this.sequenceId, value: this.#value });
+  }
+
+  /** Searches the row without parsing it. False means that none of its events has this id. */
+  mayHaveId(id: Event["id"]): boolean {
+    return this.#value.includes(JSON.stringify(id));
+  }
+
+  /** Searches the row without parsing it, ignoring case. The text must be in lower case, and escaped as in JSON. */
+  mayContain(text: string): boolean {
+    return this.#value.toLowerCase().includes(text);
+  }
+
+  /** A mutation that takes out the events at these indexes. The other events keep their offsets. */
+  without(indexes: number[]): Mutation {
+    const value = rowWithout(this.#value, indexes);
+    return { ...eventRow(this.anchorKey, this.sequenceId), value, isRewrite: true };
+  }
+}
+
+export function newEventRow(anchorKey: string, sequenceId: SequenceId, content: OpenRow): Mutation {
+  return { table: "events", partition: anchorKey, key: sequenceId, value: content.close() };
+}
+
+/** The `events` table. Each anchor has a partition, which is its event log. */
+export class EventTable {
+  readonly #store: Store;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  logOf(anchorKey: string): EventLog {
+    return new EventLog(this.#store, anchorKey);
+  }
+
+  /** A row that is missing, because it was purged or its commit failed, comes back with no events. */
+  async rowsAt(addresses: EventRowAddress[]): Promise<EventRow[]> {
+    const values = await this.#store.get(
+      addresses.map(({ anchorKey, sequenceId }) => eventRow(anchorKey, sequenceId)),
+    );
+    return addresses.map(
+      ({ anchorKey, sequenceId }, index) => new EventRow(anchorKey, sequenceId, values[index] ?? "[]"),
+    );
+  }
+
+  /** An anchor's rows between two sequence ids, a page at a time. Both bounds are exclusive. */
+  async *pages(anchorKey: string, after: SequenceId = "", before?: SequenceId): AsyncGenerator<EventRow[]> {
+    for await (const rows of eventPages(this.#store, anchorKey, after, before))
+      yield rows.map(({ key, value }) => new EventRow(anchorKey, key, value));
+  }
+
+  async hasAny(anchorKey: string): Promise<boolean> {
+    return (await scanOne(this.#store, { table: "events", partition: anchorKey, limit: 1 })).length > 0;
+  }
+
+  async isEmpty(): Promise<boolean> {
+    for await (const rows of this.dump()) if (rows.length > 0) return false;
+    return true;
+  }
+
+  /** Every row, a page at a time. An anchor's rows come together and in order, but may span pages. */
+  async *walk(): AsyncGenerator<EventRow[]> {
+    for await (const rows of this.dump()) yield rows.map(EventRow.fromDump);
+  }
+
+  /** Every row as it is stored, for a backup. */
+  dump(): AsyncIterable<PartitionRow[]> {
+    return this.#store.walk("events");
+  }
+}
