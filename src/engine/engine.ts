@@ -2,7 +2,7 @@ import type { Config } from "../core/config/config.ts";
 import type { Definitions } from "../core/config/definitions.ts";
 import { type KeyOf, keysIn } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
-import { withPriority } from "../util/scheduler.ts";
+import { withPriority, yieldToReads } from "../util/scheduler.ts";
 import type { Decision } from "./actions/action-evaluator.ts";
 import { ActionEvaluator } from "./actions/action-evaluator.ts";
 import { Deliveries } from "./actions/deliveries.ts";
@@ -38,7 +38,7 @@ import { type Explanation, explain } from "./profiles/explain.ts";
 import { type LatestRequest, latestEvents } from "./profiles/latest-events.ts";
 import type { Profile } from "./profiles/profile-snapshot.ts";
 import { Profiles } from "./profiles/profiles.ts";
-import { DEFAULT_TUNING, discardAllRollups, type RollupTuning } from "./profiles/rollups/advance-rollup.ts";
+import { DEFAULT_TUNING, type RollupTuning } from "./profiles/rollups/advance-rollup.ts";
 import { search } from "./profiles/search.ts";
 import { Eraser } from "./removal/eraser.ts";
 import { Erased } from "./storage/erasures.ts";
@@ -47,6 +47,7 @@ import type { Page, PageRequest } from "./storage/page.ts";
 import { rejectedEvents } from "./storage/rejected-events.ts";
 import type { Clock } from "./storage/sequence-ids.ts";
 import { tablesOver } from "./storage/tables.ts";
+import { paced, throttledStore } from "./storage/throttled-store.ts";
 
 export type { Decision } from "./actions/action-evaluator.ts";
 export type { Failure, SendWebhook } from "./actions/webhook-dispatcher.ts";
@@ -230,7 +231,7 @@ async function assemble(
     await migrate({ context, log, eventWriter, sides });
   }
   if (installation.ignoresMore) await refileIgnored(context, eventWriter);
-  if (installation.hasNewRetention) await discardAllRollups(store);
+  if (installation.hasNewRetention) await context.rollups.discardAll();
   await installation.record();
 
   const rejected = new RejectedLog(context, rejectedEvents(context));
@@ -254,7 +255,7 @@ async function assemble(
     },
     ...{ clock, context, log, ingest, profiles, deliveries, firings, rejected, eraser, restorer, worker },
     judge,
-    importer: new Importer(context, ingest),
+    importer: new Importer(context, ingest, tablesOver(throttledStore(store, yieldToReads))),
     decide: coordinator.policy.decisionsHavePriority
       ? (prepared, check) => withPriority(storeAndDecide(prepared, check))
       : storeAndDecide,
@@ -263,8 +264,8 @@ async function assemble(
     search: (value) => search(context, profiles, value),
     namesOf: (keys) => store.get(keys.map(nameRowKey)),
     hasEvents: () => hasEvents(store),
-    latestEvents: (request) => latestEvents(context, log, request),
-    identityHealth: (signal) => identityHealth(context, signal),
+    latestEvents: (request) => latestEvents(paced(context), log, request),
+    identityHealth: (signal) => identityHealth(paced(context), signal),
     accountCoverage: (signal) => accountCoverage(context, signal),
     preview: (definitions, ref, signal) => preview(context, definitions, ref, signal),
     sizeHistory: (audience, span) => sizeHistory(context, audience, span),

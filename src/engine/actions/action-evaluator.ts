@@ -8,7 +8,7 @@ import { IdentityResolver } from "../identity/identity-resolver.ts";
 import type { NormalizedEvent } from "../ingest/normalize-event.ts";
 import type { Profile, ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
-import { seenRow } from "../profiles/rollups/duplicates.ts";
+import { seenRow } from "../storage/dedup-index.ts";
 import { type Entry, EventLog, fingerprintOf } from "../storage/event-log.ts";
 import { ActivationTimes } from "./activation-times.ts";
 import { Caps } from "./caps.ts";

@@ -6,9 +6,9 @@ import type { Context } from "../context.ts";
 import { identifiersOf, linksIn, rowsOfLinks } from "../identity/relink.ts";
 import { encoderForRun } from "../ingest/encoded-event.ts";
 import type { EventWriter } from "../ingest/event-writer.ts";
-import { discardRollup } from "../profiles/rollups/advance-rollup.ts";
 import { purgeEvents } from "../removal/purge.ts";
 import { decodeRow, eventPages } from "../storage/event-rows.ts";
+import { EventRow } from "../storage/event-table.ts";
 import { type Link, NAME_KEY } from "../storage/links.ts";
 import type { Marks } from "../storage/marks.ts";
 
@@ -20,7 +20,7 @@ export async function linkAddedTypes(context: Context, addedTypes: string[]): Pr
   const { store } = context;
   const isAdded = (identifier: Identifier): boolean => addedTypes.includes(typeNameOf(identifier));
   const addedLinks = (rows: PartitionRow[]): Link[] =>
-    linksIn(context, rows).links.filter(({ other }) => isAdded(other.identifier));
+    linksIn(context, rows.map(EventRow.fromDump)).links.filter(({ other }) => isAdded(other.identifier));
   let hasLinks = false;
   // Nothing is written until all is known to fit, since the old configuration could not read the new links.
   for await (const rows of store.walk("events")) {
@@ -63,7 +63,7 @@ export async function moveMisplaced(
 ): Promise<void> {
   const { store, clock } = context;
   const encodeEvent = encoderForRun();
-  await discardRollup(store, anchorKey);
+  await context.rollups.discard(anchorKey);
   for await (const rows of eventPages(store, anchorKey, "")) {
     const encodedEvents = rows
       .flatMap(({ value }) => decodeRow(value))

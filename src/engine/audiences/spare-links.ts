@@ -1,7 +1,7 @@
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Mutation } from "../../core/store.ts";
 import type { Context } from "../context.ts";
-import type { Links } from "../identity/link-reader.ts";
+import type { LinkReader } from "../identity/link-reader.ts";
 
 /**
  * Deletes the later rows of each outgoing link that `links` has read. A writer adds one whenever it does not remember
@@ -9,7 +9,7 @@ import type { Links } from "../identity/link-reader.ts";
  */
 export async function dropSpareLinks(
   { store, config, clock, erased, keyOf }: Context,
-  links: Links,
+  links: LinkReader,
 ): Promise<void> {
   const keptFrom = config.retention.keptFrom(clock());
   const spare: Mutation[] = [];

@@ -1,4 +1,5 @@
 import type { Mutation } from "../../core/store.ts";
+import { assert } from "../../util/assert.ts";
 import type { SequenceId, SequenceIds } from "../storage/sequence-ids.ts";
 import type { MutationWriter } from "../storage/tables.ts";
 import type { WorkEntry } from "../storage/work-item.ts";
@@ -15,6 +16,7 @@ export class AtomicCommits implements Commits {
   /** Entries are dropped from the store as soon as they are done, so the latest ones are kept here. */
   readonly #latest: WorkEntry[] = [];
   #latestItems = 0;
+  #lastWritten: SequenceId = "";
 
   constructor(store: MutationWriter, sequenceIds: SequenceIds) {
     this.#store = store;
@@ -47,6 +49,11 @@ export class AtomicCommits implements Commits {
   }
 
   async #writeWithEntry(rows: Mutation[], entry: WorkEntry): Promise<void> {
+    assert(
+      entry.sequenceId > this.#lastWritten,
+      "a single server writes entries in the order of their sequence ids",
+    );
+    this.#lastWritten = entry.sequenceId;
     const entryRows = entry.items.length > 0 ? [workRow(0, entry)] : [];
     await this.#store.write([...rows, ...entryRows, this.#sequenceIds.record()]);
     this.logVersion++;

@@ -1,53 +1,53 @@
-import { type Mutation, type Range, scanAll, scanOne } from "../../core/store.ts";
+import type { Mutation } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
-import type { Context } from "../context.ts";
-import { nameRowKey } from "../storage/links.ts";
-import { type Page, type PageRequest, pageOf } from "../storage/page.ts";
-import { newestFirst } from "../storage/sequence-ids.ts";
+import {
+  type AuditRecord,
+  type AuditTable,
+  auditRecordRow,
+  type OperatorAction,
+} from "../storage/audit-table.ts";
+import type { Erased } from "../storage/erasures.ts";
+import type { LinkTable } from "../storage/link-table.ts";
+import type { Page, PageRequest } from "../storage/page.ts";
+import type { Clock, SequenceIds } from "../storage/sequence-ids.ts";
 
-const AUDIT: Range = { table: "audit", partition: "all" };
-
-export type OperatorAction = "merge" | "undo merge" | "unlink" | "undo unlink" | "erase";
-
-export interface AuditEntry {
-  time: string;
-  action: OperatorAction;
-  keys: string[];
-  /** Null where one has since been erased. */
+export interface AuditEntry extends AuditRecord {
+  /** The identifier of each key. It is null for one that has been erased since. */
   identifiers: (string | null)[];
 }
 
-/** It holds keys, not identifiers, so an erasure leaves nothing in it to remove. */
-export function auditRow({ sequenceIds, clock }: Context, action: OperatorAction, keys: string[]): Mutation {
-  return {
-    ...AUDIT,
-    key: newestFirst(sequenceIds.next()),
-    value: JSON.stringify({ time: isoTime(clock()), action, keys }),
-  };
+/** A mutation that records what an operator has just done. */
+export function auditRow(
+  { sequenceIds, clock }: { sequenceIds: SequenceIds; clock: Clock },
+  action: OperatorAction,
+  keys: string[],
+): Mutation {
+  return auditRecordRow(sequenceIds.next(), { time: isoTime(clock()), action, keys });
 }
 
-/** Newest first. */
+/** Lists the audit log, newest first. */
 export async function listAudit(
-  { store, erased }: Context,
-  { limit, cursor }: PageRequest,
+  { audit, links, erased }: { audit: AuditTable; links: LinkTable; erased: Erased },
+  request: PageRequest,
 ): Promise<Page<AuditEntry>> {
-  const rows = await scanOne(store, { ...AUDIT, after: cursor, limit: limit + 1 });
-  const page = pageOf(rows, limit, ({ value }): AuditEntry => JSON.parse(value));
-  const keys = page.items.flatMap((entry) => entry.keys);
-  const names = await store.get(keys.map(nameRowKey));
-  for (const entry of page.items) {
+  const { items, next } = await audit.page(request);
+  const names = await links.namesOf(items.flatMap(({ keys }) => keys));
+  const entries = items.map((record): AuditEntry => {
     // A new event can bring an erased key back into use, and it then names someone whom this entry is not about.
     const isErased = (key: string): boolean =>
-      entry.action === "erase" || erased.wasRemovedAfter(key, Date.parse(entry.time));
-    entry.identifiers = names
-      .splice(0, entry.keys.length)
-      .map((name, index) => (isErased(entry.keys[index] as string) ? null : (name ?? null)));
-  }
-  return page;
+      record.action === "erase" || erased.wasRemovedAfter(key, Date.parse(record.time));
+    const ownNames = names.splice(0, record.keys.length);
+    return {
+      ...record,
+      identifiers: record.keys.map((key, index) => (isErased(key) ? null : (ownNames[index] ?? null))),
+    };
+  });
+  return { items: entries, next };
 }
 
 /** The keys of every merge and unlink that was ever made, even if it has been undone. */
-export async function correctedPairs({ store }: Context): Promise<[string, string][]> {
-  const entries = (await scanAll(store, AUDIT)).map(({ value }): AuditEntry => JSON.parse(value));
-  return entries.filter(({ action }) => action !== "erase").map(({ keys }) => keys as [string, string]);
+export async function correctedPairs({ audit }: { audit: AuditTable }): Promise<[string, string][]> {
+  return (await audit.all())
+    .filter(({ action }) => action !== "erase")
+    .map(({ keys }) => keys as [string, string]);
 }

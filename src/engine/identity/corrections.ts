@@ -1,14 +1,23 @@
 import { quote, UserError } from "../../core/errors.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
-import type { Context } from "../context.ts";
+import type { Coordinator } from "../coordination/coordinator.ts";
 import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
-import { type Correction, correctionRow } from "../storage/links.ts";
+import type { End } from "../storage/links.ts";
+import { type Correction, correctionChange } from "../storage/links.ts";
 import { Mark } from "../storage/marks.ts";
+import type { Clock, SequenceIds } from "../storage/sequence-ids.ts";
 import type { WorkItem } from "../storage/work-item.ts";
 import { workRequest } from "../storage/work-item.ts";
 import { auditRow } from "./audit.ts";
+import type { IdentityParts } from "./identity-resolver.ts";
 import { IdentityResolver, type NamedPerson } from "./identity-resolver.ts";
-import { Links } from "./link-reader.ts";
+import { LinkReader } from "./link-reader.ts";
+
+export interface CorrectionParts extends IdentityParts {
+  sequenceIds: SequenceIds;
+  clock: Clock;
+  coordinator: Coordinator;
+}
 
 export type Pair = [Identifier, Identifier];
 
@@ -19,14 +28,14 @@ export class Conflict extends UserError {}
 
 /** Merges and unlinks. Each is a row at both identifiers, so undoing one leaves no trace in any profile. */
 export class Corrections {
-  readonly #context: Context;
+  readonly #parts: CorrectionParts;
   readonly #log: WorkLog;
-  readonly #links: Links;
+  readonly #reader: LinkReader;
 
-  constructor(context: Context, log: WorkLog) {
-    this.#context = context;
+  constructor(parts: CorrectionParts, log: WorkLog) {
+    this.#parts = parts;
     this.#log = log;
-    this.#links = new Links(context.store, context.config.identity, context.keyOf);
+    this.#reader = new LinkReader(parts.links, parts.config.identity, parts.keyOf);
   }
 
   async make(correction: Correction, pair: Pair): Promise<void> {
@@ -35,13 +44,12 @@ export class Corrections {
   }
 
   async undo(correction: Correction, pair: Pair): Promise<void> {
-    const values = await this.#context.store.get(this.#rows(correction, pair));
-    if (values.every((value) => value === undefined))
+    if (!(await this.#parts.links.hasCorrection(correction, this.#endOf(pair[0]), this.#endOf(pair[1]))))
       throw new Missing(`There is no ${correction} of ${pair.map(quote).join(" and ")}.`);
     await this.#write(correction, pair, false);
   }
 
-  /** Whose the two would be afterwards: one person's, or two. It throws what `make` would. */
+  /** The one or two people whom the pair would belong to after the correction. It throws whatever `make` would. */
   async foresee(correction: Correction, pair: Pair): Promise<NamedPerson[]> {
     await this.#check(correction, pair);
     const people = await Promise.all(pair.map((identifier) => this.#supposing(correction, pair, identifier)));
@@ -50,19 +58,19 @@ export class Corrections {
 
   async #check(correction: Correction, pair: Pair): Promise<void> {
     for (const identifier of pair) {
-      if ((await this.#links.nameOf(this.#context.keyOf(identifier))) === undefined)
+      if ((await this.#parts.links.nameOf(this.#parts.keyOf(identifier))) === undefined)
         throw new Missing(`No event has carried ${quote(identifier)}.`);
     }
     if (correction === "merge") await this.#checkMerge(pair);
   }
 
   async #supposing(correction: Correction, pair: Pair, identifier: Identifier): Promise<NamedPerson> {
-    const people = new IdentityResolver(this.#context);
+    const people = new IdentityResolver(this.#parts);
     return (await people.find(identifier, { suppose: (graph) => graph[correction](...pair) })) as NamedPerson;
   }
 
   async #checkMerge([a, b]: Pair): Promise<void> {
-    const { identity } = this.#context.config;
+    const { identity } = this.#parts.config;
     const device = [a, b].find((identifier) => identity.typeOf(identifier).kind === "device");
     if (device)
       throw new Conflict(`Only accounts and contacts can be merged, and ${quote(device)} is a device.`);
@@ -74,18 +82,21 @@ export class Corrections {
   }
 
   async #write(correction: Correction, pair: Pair, stands: boolean): Promise<void> {
-    const { keyOf, sequenceIds, coordinator } = this.#context;
+    const { keyOf, sequenceIds, coordinator } = this.#parts;
     coordinator.checkReady();
     const keys = pair.map(keyOf);
-    // A crowd that an unlink has thinned out lets all of its links count again.
+    // An unlink can bring a crowd back under its limit. All of its links then count again, so its neighbours change too.
     const others = await Promise.all(
-      keys.map(async (key) => (await this.#links.around(key)).linked.map(keyOf)),
+      keys.map(async (key) => (await this.#reader.around(key)).linked.map(keyOf)),
     );
-    const audit = auditRow(this.#context, stands ? correction : `undo ${correction}`, keys);
+    const audit = auditRow(this.#parts, stands ? correction : `undo ${correction}`, keys);
     const sequenceId = sequenceIds.next();
+    const madeIn = stands ? sequenceId : undefined;
+    const [a, b] = pair;
     const rows = [
       audit,
-      ...this.#rows(correction, pair).map((row) => ({ ...row, value: stands ? sequenceId : undefined })),
+      correctionChange(keyOf(a), correction, b, madeIn),
+      correctionChange(keyOf(b), correction, a, madeIn),
     ];
     const items = [...new Set([...keys, ...others.flat()])].map(
       (key): WorkItem => workRequest(key, Mark.LOOK),
@@ -93,8 +104,7 @@ export class Corrections {
     if (!(await this.#log.commit({ sequenceId, rows, items, linking: [] }))) throw tooSlow();
   }
 
-  #rows(correction: Correction, [a, b]: Pair): ReturnType<typeof correctionRow>[] {
-    const { keyOf } = this.#context;
-    return [correctionRow(keyOf(a), correction, b), correctionRow(keyOf(b), correction, a)];
+  #endOf(identifier: Identifier): End {
+    return { identifier, key: this.#parts.keyOf(identifier) };
   }
 }

@@ -1,9 +1,8 @@
 import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
 import { groupsOf } from "../../util/groups.ts";
-import type { Context } from "../context.ts";
-import { isLink, NAME_KEY, readLinkRow } from "../storage/links.ts";
-import { throttledStore } from "../storage/throttled-store.ts";
-import { Links } from "./link-reader.ts";
+import { isLink } from "../storage/links.ts";
+import type { IdentityParts } from "./identity-resolver.ts";
+import { LinkReader } from "./link-reader.ts";
 
 const MAX_EXAMPLES = 100;
 const IDENTIFIERS_PER_QUESTION = 50;
@@ -15,7 +14,7 @@ interface Tally<Example> {
 
 export interface IdentityHealth {
   identifiers: number;
-  /** Identifiers past a type's limit. Where the type is of a weaker kind, the earliest links still stand. */
+  /** Identifiers that are past a type's limit. Where the type is of a weaker kind, the earliest links still stand. */
   crowds: Tally<{ identifier: Identifier; type: string; links: number }>;
   /** Counts the identifiers that are in a tangle. */
   tangled: Tally<Identifier>;
@@ -27,16 +26,16 @@ interface Linked {
 }
 
 /** Counts crowds and tangles. Nothing records them as they form, so this reads every link. */
-export async function identityHealth(context: Context, signal?: AbortSignal): Promise<IdentityHealth> {
-  const rules = context.config.identity;
-  const links = new Links(throttledStore(context.store), rules, context.keyOf);
+export async function identityHealth(parts: IdentityParts, signal?: AbortSignal): Promise<IdentityHealth> {
+  const rules = parts.config.identity;
+  const links = new LinkReader(parts.links, rules, parts.keyOf);
   const health: IdentityHealth = {
     identifiers: 0,
     crowds: { count: 0, examples: [] },
     tangled: { count: 0, examples: [] },
   };
 
-  for await (const page of linkedIdentifiers(context)) {
+  for await (const page of linkedIdentifiers(parts)) {
     if (signal?.aborted) break;
     health.identifiers += page.length;
     const clustered = new Set<Identifier>();
@@ -61,19 +60,19 @@ function note<Example>(tally: Tally<Example>, example: Example): void {
   if (++tally.count <= MAX_EXAMPLES) tally.examples.push(example);
 }
 
-async function* linkedIdentifiers({ store, config }: Context): AsyncGenerator<Linked[]> {
+async function* linkedIdentifiers({ links, config }: IdentityParts): AsyncGenerator<Linked[]> {
   const counts = ({ identifier }: Linked): boolean => config.identity.counts(identifier);
   let found: Linked[] = [];
-  // These are not counted, or not again. An identifier's corrections come before its links.
+  // The other ends that have been counted already, or that are unlinked. Corrections come before links in the walk.
   const passedOver = new Set<Identifier>();
-  for await (const rows of store.walk("links")) {
-    for (const row of rows) {
-      if (row.key === NAME_KEY) {
-        found.push({ identifier: row.value, linksByType: new Map() });
+  for await (const rows of links.walk()) {
+    for (const { name, link } of rows) {
+      if (!link) {
+        found.push({ identifier: name, linksByType: new Map() });
         passedOver.clear();
         continue;
       }
-      const link = readLinkRow(row);
+
       if (link.kind === "merge" || passedOver.has(link.other)) continue;
       passedOver.add(link.other);
       const [linksByType, type] = [found.at(-1)?.linksByType, typeNameOf(link.other)];

@@ -2,20 +2,12 @@ import { type Identifier, type KeyOf, typeNameOf } from "../../core/identity/ide
 import { LinkGraph, type Neighbourhood } from "../../core/identity/link-graph.ts";
 import type { IdentityRules } from "../../core/identity/rules.ts";
 import { Stitcher } from "../../core/identity/stitcher.ts";
-import { getOne, type Range, type Store, scanAll, scanOne, scanPages } from "../../core/store.ts";
 import { mapAtMost } from "../../util/groups.ts";
-import {
-  correctionsAt,
-  isLink,
-  type LinkRow,
-  linksOfType,
-  NAME_KEY,
-  nameRowKey,
-  readLinkRow,
-} from "../storage/links.ts";
+import type { LinkTable, Side } from "../storage/link-table.ts";
+import { isLink, type LinkRow } from "../storage/links.ts";
 
 const FIRST_PAGE_ROWS = 64;
-const SEARCH_PAGE_ROWS = 1000;
+
 const PARALLEL_SCANS = 32;
 
 export interface Surroundings extends Neighbourhood {
@@ -26,25 +18,23 @@ export interface Surroundings extends Neighbourhood {
 }
 
 /** Reads as much of the link graph as a question about identity needs. */
-export class Links {
-  readonly #store: Store;
+export class LinkReader {
+  readonly #links: LinkTable;
   readonly #rules: IdentityRules;
   readonly #keyOf: KeyOf;
   readonly #remembered: Map<string, Promise<Surroundings>> | undefined;
 
-  constructor(store: Store, rules: IdentityRules, keyOf: KeyOf, { remembers = false } = {}) {
+  constructor(links: LinkTable, rules: IdentityRules, keyOf: KeyOf, { remembers = false } = {}) {
     this.#remembered = remembers ? new Map() : undefined;
-    this.#store = store;
+    this.#links = links;
     this.#rules = rules;
     this.#keyOf = keyOf;
   }
 
-  /** Even if it is now ignored. */
-  nameOf(key: string): Promise<Identifier | undefined> {
-    return getOne(this.#store, nameRowKey(key));
-  }
-
-  /** Takes one trip to the store for each level of links. `about` is the first, if that has been read. */
+  /**
+   * Puts a question to a graph that starts empty, reads the identifiers that the question wanted, and asks again until
+   * it wants no more. That takes one trip to the store for each level of links. `about` is a level already read.
+   */
   async ask<Answer>(
     question: (stitcher: Stitcher, graph: LinkGraph) => Answer,
     { about, keyOf = this.#keyOf }: { about?: [Identifier, Neighbourhood]; keyOf?: KeyOf } = {},
@@ -77,15 +67,15 @@ export class Links {
     const near = (await this.around(anchorKey)).rows.find(isIt);
     if (near) return near;
     // The link is far past the anchor's limit.
-    const side = linksOfType(anchorKey, typeNameOf(other), "outgoing");
-    for await (const page of scanPages(this.#store, side, SEARCH_PAGE_ROWS)) {
-      const far = page.map(readLinkRow).find(isIt);
+    const side: Side = { key: anchorKey, type: typeNameOf(other), direction: "outgoing" };
+    for await (const page of this.#links.sidePages(side)) {
+      const far = page.find(isIt);
       if (far) return far;
     }
     return undefined;
   }
 
-  /** What it has read, by key, if it `remembers`. A read that has failed is left out. */
+  /** Everything that a reader which `remembers` has read, by key. Reads that failed are left out. */
   async remembered(): Promise<[key: string, around: Surroundings][]> {
     const reads = [...(this.#remembered ?? [])].map(
       async ([key, around]): Promise<[string, Surroundings]> => [key, await around],
@@ -95,13 +85,9 @@ export class Links {
     );
   }
 
-  async #read(partition: string): Promise<Surroundings> {
-    const first = await scanOne(this.#store, { table: "links", partition, limit: FIRST_PAGE_ROWS });
-    const name = first[0]?.key === NAME_KEY ? first[0].value : undefined;
-    const found =
-      first.length < FIRST_PAGE_ROWS
-        ? first.slice(name === undefined ? 0 : 1).map(readLinkRow)
-        : await this.#readLarge(partition, name);
+  async #read(key: string): Promise<Surroundings> {
+    const { name, rows } = await this.#links.readSmall(key, FIRST_PAGE_ROWS);
+    const found = rows ?? (await this.#readLarge(key, name));
     const around: Surroundings = { name, linked: [], merged: [], unlinked: [], rows: [] };
     for (const row of found) {
       if (!this.#rules.counts(row.other)) continue;
@@ -113,29 +99,30 @@ export class Links {
     return around;
   }
 
-  /** Stops once past each type's limit, so a crowd of millions costs no more than one of eleven. */
-  async #readLarge(partition: string, name: Identifier | undefined): Promise<LinkRow[]> {
-    const corrections = (await scanAll(this.#store, correctionsAt(partition))).map(readLinkRow);
+  /** It stops reading each type just past its limit, so a crowd of millions costs no more than one of eleven. */
+  async #readLarge(key: string, name: Identifier | undefined): Promise<LinkRow[]> {
+    const corrections = await this.#links.corrections(key);
     const { types } = this.#rules;
     const ownRank = name === undefined ? undefined : types.indexOf(this.#rules.typeOf(name));
     const sides = types.flatMap((type, rank) => {
-      // It is one more than past the limit, for an unlink that is only supposed.
+      // One link more than the limit shows that the limit is passed. Each unlink can cancel a link, and so can the
+      // extra one that `Corrections.foresee` tries out.
       const enough = type.limit + corrections.length + 2;
       // An event is anchored on its strongest identifier, so links come in from stronger types and go out to weaker.
       return (["incoming", "outgoing"] as const)
         .filter((direction) =>
           direction === "incoming" ? rank <= (ownRank ?? rank) : rank >= (ownRank ?? rank),
         )
-        .map((direction) => this.#firstLinks(linksOfType(partition, type.name, direction), enough));
+        .map((direction) => this.#firstLinks({ key, type: type.name, direction }, enough));
     });
     return corrections.concat(...(await Promise.all(sides)));
   }
 
-  async #firstLinks(side: Range, enough: number): Promise<LinkRow[]> {
+  async #firstLinks(side: Side, enough: number): Promise<LinkRow[]> {
     const rows: LinkRow[] = [];
     const others = new Set<Identifier>();
-    for await (const page of scanPages(this.#store, side, enough)) {
-      for (const row of page.map(readLinkRow)) {
+    for await (const page of this.#links.sidePages(side, enough)) {
+      for (const row of page) {
         rows.push(row);
         if (this.#rules.counts(row.other) && others.add(row.other).size === enough) return rows;
       }

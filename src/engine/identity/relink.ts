@@ -1,47 +1,60 @@
+import type { Config } from "../../core/config/config.ts";
 import { BadEvent, UserError } from "../../core/errors.ts";
 import type { Event } from "../../core/event.ts";
-import type { Identifier } from "../../core/identity/identifier.ts";
-import type { Mutation, PartitionRow } from "../../core/store.ts";
-import type { Context } from "../context.ts";
+import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
+import type { Mutation } from "../../core/store.ts";
 import type { LinkGuard } from "../coordination/supernode-guard.ts";
 import { NO_LINK_GUARD } from "../coordination/supernode-guard.ts";
-import { identify } from "../ingest/normalize-event.ts";
-import { decodeRow, eventPages } from "../storage/event-rows.ts";
+import type { Erased } from "../storage/erasures.ts";
+import type { EventRow, EventTable } from "../storage/event-table.ts";
 import { type End, incomingRow, type Link, nameRow, outgoingRow } from "../storage/links.ts";
+import type { MutationWriter } from "../storage/tables.ts";
+import { identify } from "./identify.ts";
 
 // Works out links again from events that are already stored.
 
-/** Writes the name and the links of a queue's events again. */
-export async function relink(context: Context, anchorKey: string): Promise<void> {
-  for await (const rows of eventPages(context.store, anchorKey, "")) {
-    const { anchors, links } = linksIn(
-      context,
-      rows.map((row) => ({ ...row, partition: anchorKey })),
-    );
-    if (anchors.length > 0) await context.store.write([...anchors.map(nameRow), ...rowsOfLinks(links)]);
+interface LinkRules {
+  config: Config;
+  keyOf: KeyOf;
+  erased: Erased;
+}
+
+export interface RelinkParts extends LinkRules {
+  events: EventTable;
+  store: MutationWriter;
+}
+
+/** Writes an anchor's name, and the links that its events make, once more. */
+export async function relink(parts: RelinkParts, anchorKey: string): Promise<void> {
+  for await (const rows of parts.events.pages(anchorKey)) {
+    const { anchors, links } = linksIn(parts, rows);
+    if (anchors.length > 0) await parts.store.write([...anchors.map(nameRow), ...rowsOfLinks(links)]);
   }
 }
 
-/** The anchors and the links of some rows of `events`, each link with its earliest time. It skips misplaced events. */
-export function linksIn(context: Context, rows: PartitionRow[]): { anchors: End[]; links: Link[] } {
+/**
+ * The anchors and the links of some stored events, each link with its earliest time. An event is skipped if today's
+ * rules would give it another anchor.
+ */
+export function linksIn(parts: LinkRules, rows: EventRow[]): { anchors: End[]; links: Link[] } {
   const ends = new Map<Identifier, End>();
   const endOf = (identifier: Identifier): End => {
-    if (!ends.has(identifier)) ends.set(identifier, { identifier, key: context.keyOf(identifier) });
+    if (!ends.has(identifier)) ends.set(identifier, { identifier, key: parts.keyOf(identifier) });
     return ends.get(identifier) as End;
   };
   const anchors = new Set<End>();
   const links = new Map<string, Link>();
-  for (const { partition, key: madeIn, value } of rows) {
-    for (const { event } of decodeRow(value)) {
-      const [anchor, ...others] = identifiersOf(context, event).map(endOf);
-      if (anchor?.key !== partition) continue;
+  for (const row of rows) {
+    for (const { event } of row.events()) {
+      const [anchor, ...others] = identifiersOf(parts, event).map(endOf);
+      if (anchor?.key !== row.anchorKey) continue;
       anchors.add(anchor);
       for (const other of others) {
         // Other people's events still name an erased identifier, but their links to it went with it.
-        if (context.erased.wasRemovedAfter(other.key, event.receivedAt)) continue;
+        if (parts.erased.wasRemovedAfter(other.key, event.receivedAt)) continue;
         const name = anchor.key + other.key;
         if (event.time < (links.get(name)?.time ?? Number.POSITIVE_INFINITY))
-          links.set(name, { anchor, other, time: event.time, madeIn });
+          links.set(name, { anchor, other, time: event.time, madeIn: row.sequenceId });
       }
     }
   }
@@ -61,7 +74,7 @@ export function rowsOfLink(link: Link, guard: LinkGuard): Mutation[] {
 }
 
 /** A stored event's identifiers under today's rules, the anchor first. */
-export function identifiersOf({ config }: Context, event: Event): Identifier[] {
+export function identifiersOf({ config }: { config: Config }, event: Event): Identifier[] {
   try {
     return identify(event, config.identity);
   } catch (error) {

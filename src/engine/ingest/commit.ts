@@ -1,27 +1,42 @@
-import type { Identifier } from "../../core/identity/identifier.ts";
+import type { Config } from "../../core/config/config.ts";
+import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { Mutation } from "../../core/store.ts";
-import type { Context } from "../context.ts";
+import { assert } from "../../util/assert.ts";
+import type { CommitContent } from "../coordination/commits.ts";
+import type { Coordinator } from "../coordination/coordinator.ts";
 import { rowsOfLink } from "../identity/relink.ts";
+import type { Erased } from "../storage/erasures.ts";
 import type { EncodedEvent } from "../storage/event-encoder.ts";
-import { eventRow, OpenRow, weightOf } from "../storage/event-rows.ts";
+import { OpenRow, weightOf } from "../storage/event-rows.ts";
+import { newEventRow } from "../storage/event-table.ts";
 import type { LinkCache } from "../storage/link-cache.ts";
 import { type End, type Link, nameRow } from "../storage/links.ts";
 import { Mark, type Marks } from "../storage/marks.ts";
-import type { SequenceId } from "../storage/sequence-ids.ts";
+import type { Clock, SequenceId, SequenceIds } from "../storage/sequence-ids.ts";
 import type { WorkItem } from "../storage/work-item.ts";
 import { workRequest } from "../storage/work-item.ts";
 
 const MAX_ROW_EVENTS = 64;
 const MAX_ROW_CHARACTERS = 64 * 1024;
 
-/** An identifier in one commit, where it is hashed only once. */
-interface Met extends End {
+/** What a commit knows of one identifier. Keeping it means that the identifier is hashed only once. */
+interface CommitEnd extends End {
   row: NewRow | undefined;
   /** Whether this commit writes its name row. */
   isNamed: boolean;
   /** The anchor that it was last seen with, and the time of that event. */
-  lastLinked: Met | undefined;
+  lastLinked: CommitEnd | undefined;
   lastLinkedAt: number;
+}
+
+export interface CommitParts {
+  /** A reload replaces it, so it is read anew each time. */
+  readonly config: Config;
+  clock: Clock;
+  keyOf: KeyOf;
+  erased: Erased;
+  sequenceIds: SequenceIds;
+  coordinator: Coordinator;
 }
 
 interface NewRow {
@@ -31,44 +46,42 @@ interface NewRow {
   marks: Marks;
 }
 
-/** The rows that put some events in their anchors' queues, and their links in place. */
-export class Commit {
+/** The rows that add some events to their anchors' logs, and the rows of the links that those events make. */
+export class Commit implements CommitContent {
   readonly sequenceId: SequenceId;
   readonly rows: Mutation[] = [];
   readonly items: WorkItem[] = [];
-  /** The events that take more than their queue's row, and so can be left half written. */
-  readonly linking: { anchorKey: string; encodedEvent: EncodedEvent }[] = [];
-  readonly #context: Context;
-  readonly #written: LinkCache;
+  readonly linking: CommitContent["linking"] = [];
+  readonly #parts: CommitParts;
+  readonly #linkCache: LinkCache;
 
-  readonly #met = new Map<Identifier, Met>();
-  /** Each with the earliest time that this commit has for it, by the keys of its ends. */
+  readonly #end = new Map<Identifier, CommitEnd>();
+  /** The links to write, by the keys of their two ends. Each has the earliest time that this commit has for it. */
   readonly #newLinks = new Map<string, Link>();
   readonly #keptFrom: number;
   #isExpired = false;
   #linksMade = 0;
-  readonly #noted: [string, string][] = [];
+  readonly #cached: [string, string][] = [];
 
   constructor(
-    context: Context,
-    written: LinkCache,
+    parts: CommitParts,
+    linkCache: LinkCache,
 
     encodedEvents: EncodedEvent[],
   ) {
-    this.#context = context;
-    this.#written = written;
+    this.#parts = parts;
+    this.#linkCache = linkCache;
 
-    this.#keptFrom = context.config.retention.keptFrom(context.clock());
-    written.forgetAllIfChanged(this.#keptFrom);
-    this.sequenceId = context.sequenceIds.next();
+    this.#keptFrom = parts.config.retention.keptFrom(parts.clock());
+    linkCache.forgetAllIfChanged(this.#keptFrom);
+    this.sequenceId = parts.sequenceIds.next();
 
-    const queueRows: NewRow[] = [];
-    for (const encodedEvent of encodedEvents) this.#add(encodedEvent, queueRows);
+    const eventRows: NewRow[] = [];
+    for (const encodedEvent of encodedEvents) this.#add(encodedEvent, eventRows);
     for (const link of this.#newLinks.values()) this.#writeLink(link);
-    for (const { anchorKey, sequenceId, content, marks } of queueRows) {
-      const { table, partition, key } = eventRow(anchorKey, sequenceId);
+    for (const { anchorKey, sequenceId, content, marks } of eventRows) {
       const weight = weightOf(content.events, content.characters);
-      this.rows.push({ table, partition, key, value: content.close() });
+      this.rows.push(newEventRow(anchorKey, sequenceId, content));
       this.items.push({
         key: anchorKey,
         weight,
@@ -78,51 +91,54 @@ export class Commit {
     }
   }
 
-  /** Its links may not have been written, so the next event that has them must write them. */
+  /** Call this if the commit fails. It takes its links out of the cache, so the next event that has them writes them. */
   abandon(): void {
-    for (const [key, otherKey] of this.#noted) this.#written.forget(key, otherKey);
+    for (const [key, otherKey] of this.#cached) this.#linkCache.forget(key, otherKey);
   }
 
-  #add(encodedEvent: EncodedEvent, queueRows: NewRow[]): void {
+  #add(encodedEvent: EncodedEvent, eventRows: NewRow[]): void {
     const { identifiers } = encodedEvent;
+    const anchorName = identifiers[0];
+    assert(anchorName !== undefined, "every event that is written has an anchor");
     const madeBefore = this.#linksMade;
-    const { erased, keyOf } = this.#context;
-    if (!erased.isEmpty && erased.drops(keyOf(identifiers[0] as Identifier), encodedEvent)) return;
+    const { erased, keyOf } = this.#parts;
+    if (!erased.isEmpty && erased.drops(keyOf(anchorName), encodedEvent)) return;
     this.#isExpired = encodedEvent.time < this.#keptFrom;
-    const anchor = this.#meet(identifiers[0] as Identifier);
+    const anchor = this.#endOf(anchorName);
     let { row } = anchor;
-    // Only an anchor's name is remembered as written. Any other is deleted with its last link, so it is written with each.
+    // The cache remembers an anchor's name row as a link from the anchor to itself. Other identifiers' names are not
+    // cached, because such a name is deleted with its last link and so has to be written with every new one.
     if (!row && this.#isNew(anchor.key, anchor.key, 0)) this.#name(anchor);
     if (!row || row.content.events === MAX_ROW_EVENTS || row.content.characters > MAX_ROW_CHARACTERS) {
-      const sequenceId = row ? this.#context.sequenceIds.next() : this.sequenceId;
+      const sequenceId = row ? this.#parts.sequenceIds.next() : this.sequenceId;
       row = { anchorKey: anchor.key, sequenceId, content: new OpenRow(), marks: 0 };
       anchor.row = row;
-      queueRows.push(row);
+      eventRows.push(row);
     }
     row.content.add(encodedEvent);
     row.marks |= encodedEvent.marks;
-    for (let place = 1; place < identifiers.length; place++) {
-      this.#link(anchor, this.#meet(identifiers[place] as Identifier), row, encodedEvent.time);
+    for (let index = 1; index < identifiers.length; index++) {
+      this.#link(anchor, this.#endOf(identifiers[index] as Identifier), row, encodedEvent.time);
     }
     if (this.#linksMade > madeBefore) this.linking.push({ anchorKey: anchor.key, encodedEvent });
   }
 
-  #meet(identifier: Identifier): Met {
-    let met = this.#met.get(identifier);
-    if (!met) {
-      const key = this.#context.keyOf(identifier);
-      met = { identifier, key, row: undefined, isNamed: false, lastLinked: undefined, lastLinkedAt: 0 };
-      this.#met.set(identifier, met);
+  #endOf(identifier: Identifier): CommitEnd {
+    let end = this.#end.get(identifier);
+    if (!end) {
+      const key = this.#parts.keyOf(identifier);
+      end = { identifier, key, row: undefined, isNamed: false, lastLinked: undefined, lastLinkedAt: 0 };
+      this.#end.set(identifier, end);
     }
-    return met;
+    return end;
   }
 
-  #name(met: Met): void {
-    if (!met.isNamed) this.rows.push(nameRow(met));
-    met.isNamed = true;
+  #name(end: CommitEnd): void {
+    if (!end.isNamed) this.rows.push(nameRow(end));
+    end.isNamed = true;
   }
 
-  #link(anchor: Met, other: Met, row: NewRow, time: number): void {
+  #link(anchor: CommitEnd, other: CommitEnd, row: NewRow, time: number): void {
     if (other.lastLinked === anchor && other.lastLinkedAt <= time) return;
     other.lastLinked = anchor;
     other.lastLinkedAt = time;
@@ -135,17 +151,17 @@ export class Commit {
   }
 
   #writeLink(link: Link): void {
-    this.rows.push(...rowsOfLink(link, this.#context.coordinator.linkGuard));
-    // The anchor's profile is worked out first. The other end needs that too only if it turns out to be someone else's.
+    this.rows.push(...rowsOfLink(link, this.#parts.coordinator.linkGuard));
+    // The anchor's profile is recomputed first. The other end needs its own recompute only if it is in another profile.
     this.items.push(workRequest(link.anchor.key, Mark.CLAIMS, link.other.key));
   }
 
   #isNew(key: string, otherKey: string, time: number): boolean {
-    const { erased } = this.#context;
-    // What a purge may take away cannot be remembered as written.
+    const { erased } = this.#parts;
+    // A purge may delete the rows of an expired event or an erased key, so those are never cached as written.
     if (!this.#isExpired && !erased.has(key) && !erased.has(otherKey)) {
-      if (!this.#written.add(key, otherKey, time)) return false;
-      this.#noted.push([key, otherKey]);
+      if (!this.#linkCache.add(key, otherKey, time)) return false;
+      this.#cached.push([key, otherKey]);
     }
     this.#linksMade++;
     return true;

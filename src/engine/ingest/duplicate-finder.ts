@@ -1,17 +1,13 @@
 import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
-import type { RowKey, Store } from "../../core/store.ts";
 import { BloomFilter } from "../../util/bloom-filter.ts";
 import { mapAtMost } from "../../util/groups.ts";
 import { quickHash } from "../../util/quick-hash.ts";
-import { yieldToReads } from "../../util/scheduler.ts";
-import type { Context } from "../context.ts";
-import { seenRow } from "../profiles/rollups/duplicates.ts";
-import { type Head, headRow } from "../profiles/rollups/rollup.ts";
+import type { DedupIndex } from "../storage/dedup-index.ts";
 import { duplicateKeyOf, fingerprintOf, sequenceIdOf } from "../storage/event-log.ts";
-import { decodeRow, eventPages } from "../storage/event-rows.ts";
-import { nameRowKey } from "../storage/links.ts";
+import type { EventRow, EventTable } from "../storage/event-table.ts";
+import type { LinkTable } from "../storage/link-table.ts";
+import type { RollupTable } from "../storage/rollup-table.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
-import { throttledStore } from "../storage/throttled-store.ts";
 import type { Candidate } from "./event-preparer.ts";
 import { MetAnchors } from "./met-anchors.ts";
 
@@ -19,11 +15,19 @@ const PARALLEL_SCANS = 32;
 /** Searching a row's text for this many ids costs less than parsing it. */
 const MAX_SEARCHED_IDS = 8;
 
+/** The tables that are searched. They should be throttled, so that reads of profiles go first. */
+export interface SearchedTables {
+  events: EventTable;
+  links: LinkTable;
+  rollups: RollupTable;
+  dedup: DedupIndex;
+}
+
 /** An anchor's share of one request. */
 interface Group {
   anchor: Identifier;
   hash: number;
-  /** By `copyNameOf`, the first copies that have not been found in the store. */
+  /** By `duplicateKeyOf`, the first copies that have not been found in the store. */
   unfound: Map<string, Candidate>;
 }
 
@@ -40,13 +44,13 @@ interface Located extends Group {
  * it came another way during the import, is stored twice and counts once.
  */
 export class DuplicateFinder {
-  readonly #store: Store;
+  readonly #tables: SearchedTables;
   readonly #keyOf: KeyOf;
   readonly #events = new BloomFilter();
   readonly #anchors = new MetAnchors();
 
-  constructor({ store, keyOf }: Context) {
-    this.#store = throttledStore(store, yieldToReads);
+  constructor(tables: SearchedTables, keyOf: KeyOf) {
+    this.#tables = tables;
     this.#keyOf = keyOf;
   }
 
@@ -71,7 +75,7 @@ export class DuplicateFinder {
   }
 
   async #meet(groups: Group[]): Promise<void> {
-    const names = await this.#store.get(groups.map(({ anchor }) => nameRowKey(this.#keyOf(anchor))));
+    const names = await this.#tables.links.namesOf(groups.map(({ anchor }) => this.#keyOf(anchor)));
     const stored = await this.#locate(groups.filter((_, index) => names[index] !== undefined));
     await this.#strikeSeen(stored);
     await mapAtMost(stored, PARALLEL_SCANS, (group) => this.#strikeTail(group));
@@ -85,8 +89,8 @@ export class DuplicateFinder {
     await mapAtMost(located, PARALLEL_SCANS, async (group) => {
       const { unfound } = group;
       if (unfound.size > MAX_SEARCHED_IDS) return this.#strikeTail(group);
-      const ids = [...unfound.values()].map(({ id }) => JSON.stringify(id));
-      if (ids.length > 0) await this.#strikeTail(group, (row) => ids.some((id) => row.includes(id)));
+      const ids = [...unfound.values()].map(({ id }) => id);
+      if (ids.length > 0) await this.#strikeTail(group, (row) => ids.some((id) => row.mayHaveId(id)));
     });
   }
 
@@ -94,28 +98,29 @@ export class DuplicateFinder {
   async #searchRolledUp(groups: Group[]): Promise<void> {
     const asked = groups.flatMap((group) => {
       const key = this.#keyOf(group.anchor);
-      return [...group.unfound.values()].map((candidate) => ({ group, row: seenRowOf(key, candidate) }));
+      return [...group.unfound.values()].map((candidate) => ({
+        group,
+        anchorKey: key,
+        fingerprint: fingerprintOf(candidate),
+      }));
     });
-    const places = await this.#store.get(asked.map(({ row }) => row));
+    const places = await this.#tables.dedup.offsetsOf(asked);
     const spokenOf = asked.filter((_, index) => places[index] !== undefined).map(({ group }) => group);
     await this.#search([...new Set(spokenOf)]);
   }
 
   async #locate(groups: Group[]): Promise<Located[]> {
     const keyed = groups.map((group) => ({ ...group, key: this.#keyOf(group.anchor) }));
-    const heads = await this.#store.get(keyed.map(({ key }) => headRow(key)));
-    return keyed.map((group, index) => {
-      const head = heads[index];
-      return { ...group, through: head === undefined ? "" : (JSON.parse(head) as Head).through };
-    });
+    const watermarks = await this.#tables.rollups.watermarks(keyed.map(({ key }) => key));
+    return keyed.map((group, index) => ({ ...group, through: watermarks[index] ?? "" }));
   }
 
   async #strikeSeen(groups: Located[]): Promise<void> {
     const asked = groups.flatMap((group) =>
       group.through ? [...group.unfound].map(([name, candidate]) => ({ group, name, candidate })) : [],
     );
-    const places = await this.#store.get(
-      asked.map(({ group, candidate }) => seenRowOf(group.key, candidate)),
+    const places = await this.#tables.dedup.offsetsOf(
+      asked.map(({ group, candidate }) => ({ anchorKey: group.key, fingerprint: fingerprintOf(candidate) })),
     );
     for (const [index, { group, name }] of asked.entries()) {
       const place = places[index];
@@ -123,11 +128,11 @@ export class DuplicateFinder {
     }
   }
 
-  async #strikeTail(group: Located, isWorthReading?: (row: string) => boolean): Promise<void> {
-    for await (const rows of eventPages(this.#store, group.key, group.through)) {
-      for (const { value } of rows) {
-        if (isWorthReading && !isWorthReading(value)) continue;
-        for (const { event } of decodeRow(value)) {
+  async #strikeTail(group: Located, isWorthReading?: (row: EventRow) => boolean): Promise<void> {
+    for await (const rows of this.#tables.events.pages(group.key, group.through)) {
+      for (const row of rows) {
+        if (isWorthReading && !isWorthReading(row)) continue;
+        for (const { event } of row.events()) {
           const name = duplicateKeyOf(event);
           this.#remember(group, name);
           group.unfound.delete(name);
@@ -155,8 +160,4 @@ function groupsOf(candidates: Candidate[]): Group[] {
     if (!group.unfound.has(name)) group.unfound.set(name, candidate);
   }
   return [...groups.values()];
-}
-
-function seenRowOf(anchorKey: string, candidate: Candidate): RowKey {
-  return seenRow(anchorKey, { fingerprint: fingerprintOf(candidate) });
 }

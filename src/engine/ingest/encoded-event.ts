@@ -14,7 +14,7 @@ export type EncodeEvent = (
   statedTime?: Json,
 ) => EncodedEvent;
 
-/** For events that will be filed together, in this order. */
+/** Makes an encoder for a run of events that will be written together, in the order in which they are encoded. */
 export function encoderForRun(): EncodeEvent {
   const encoder = new EventEncoder();
   return (event, identifiers, position, statedTime) => {

@@ -7,7 +7,7 @@ import { type NormalizedEvent, normalizeEvent } from "./normalize-event.ts";
 import type { Rejection } from "./rejected.ts";
 
 /** An event that is older than this when it arrives is history. */
-const NEWS_MS = 86_400_000;
+const MAX_LIVE_AGE_MS = 86_400_000;
 
 /** An event from a file, which may be in the store already. */
 export interface Candidate extends Pick<Event, "id" | "event"> {
@@ -17,7 +17,7 @@ export interface Candidate extends Pick<Event, "id" | "event"> {
 /** What is to become of a request's events. */
 export interface PreparedEvents {
   encodedEvents: EncodedEvent[];
-  /** For a file's events, one for each filing. */
+  /** For a file's events, this has one for each encoded event. */
   candidates: Candidate[];
   rejections: (Rejection & { index: number })[];
   excluded: number;
@@ -27,7 +27,7 @@ export interface PreparedEvents {
   asked?: NormalizedEvent;
 }
 
-/** Sorts one request's events. It needs only the configuration, so any thread can do it. */
+/** Validates and encodes one request's events. It needs only the configuration, so any thread can do it. */
 export class EventPreparer {
   readonly prepared: PreparedEvents = {
     encodedEvents: [],
@@ -47,10 +47,10 @@ export class EventPreparer {
     this.#askedBy = askedBy;
   }
 
-  /** Returns its filing, if it has one. */
+  /** Returns the encoded event, or undefined if the event is rejected or excluded. */
   add(arrival: Arrival, index: number): EncodedEvent | undefined {
     try {
-      return this.#normalizeEvent(arrival, index);
+      return this.#prepare(arrival, index);
     } catch (error) {
       if (!(error instanceof BadEvent)) throw error;
       const { raw, row = index } = arrival;
@@ -59,19 +59,20 @@ export class EventPreparer {
     }
   }
 
-  #normalizeEvent({ read, position }: Arrival, index: number): EncodedEvent | undefined {
+  #prepare({ read, position }: Arrival, index: number): EncodedEvent | undefined {
     const { prepared } = this;
     const draft = read();
-    const admitted = normalizeEvent(draft, this.#config, this.#countJunk);
-    if (!admitted) return void prepared.excluded++;
-    const { event, identifiers } = admitted;
-    if (draft.isHistory || this.#receivedAt - event.time > NEWS_MS) event.importedAt = this.#receivedAt;
+    const normalized = normalizeEvent(draft, this.#config, this.#countJunk);
+    if (!normalized) return void prepared.excluded++;
+    const { event, identifiers } = normalized;
+    if (draft.isHistory || this.#receivedAt - event.time > MAX_LIVE_AGE_MS)
+      event.importedAt = this.#receivedAt;
     if (this.#askedBy) {
       event.askedBy = this.#askedBy;
-      prepared.asked = admitted;
+      prepared.asked = normalized;
     }
     const encodedEvent = this.#encodeEvent(event, identifiers, position ?? index, draft.statedTime);
-    // A file's row that is dated only by its import may be any age, so it must not bring back someone who was erased.
+    // A file's row with no time of its own may be of any age. It counts as old, so it cannot bring back an erased person.
     if (draft.isHistory && encodedEvent.datedAt >= this.#receivedAt) encodedEvent.datedAt = 0;
     prepared.encodedEvents.push(encodedEvent);
     if (draft.isHistory) prepared.candidates.push({ id: event.id, event: event.event, encodedEvent });

@@ -1,27 +1,28 @@
 import { Batcher } from "../../util/batcher.ts";
 import { groupsOf, groupsWeighing, joined } from "../../util/groups.ts";
-import type { Context } from "../context.ts";
 import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
 import type { EncodedEvent } from "../storage/event-encoder.ts";
 import { LinkCache } from "../storage/link-cache.ts";
+import type { CommitParts } from "./commit.ts";
 import { Commit } from "./commit.ts";
 
 const CHARACTERS_PER_IDENTIFIER = 300;
+
 const ATTEMPTS = 4;
 
 /**
- * Appends events to their anchors' queues and writes their links, reading nothing. Commits run one at
- * a time, so none is acknowledged before an earlier one has written the links that it skips.
+ * Appends events to their anchors' logs and writes their links, without reading anything. A commit skips the links
+ * that an earlier one has cached. So commits run one at a time, and none is acknowledged before those links are stored.
  */
 export class EventWriter {
-  readonly #context: Context;
+  readonly #parts: CommitParts;
   readonly #work: WorkLog;
 
   readonly #commits = new Batcher<EncodedEvent[]>((requests) => this.#commit(joined(requests)));
-  readonly #written = new LinkCache();
+  readonly #linkCache = new LinkCache();
 
-  constructor(context: Context, work: WorkLog) {
-    this.#context = context;
+  constructor(parts: CommitParts, work: WorkLog) {
+    this.#parts = parts;
     this.#work = work;
   }
 
@@ -29,7 +30,7 @@ export class EventWriter {
     if (encodedEvents.length > 0) await this.#commits.submit(encodedEvents);
   }
 
-  /** Resolves once all that was handed in before it is written, or has failed. */
+  /** Resolves once all events that were submitted earlier have been written, or have failed. */
   async flush(): Promise<void> {
     await this.#commits.submit([]).catch(() => {});
   }
@@ -40,15 +41,18 @@ export class EventWriter {
   }
 
   async #commit(encodedEvents: EncodedEvent[]): Promise<void> {
-    const limit = this.#context.coordinator.policy.maxCommitCharacters;
+    const limit = this.#parts.coordinator.policy.maxCommitCharacters;
     for (const group of groupsWeighing(encodedEvents, limit, costOf)) await this.#attempt(group, ATTEMPTS);
   }
 
-  /** A row that lands late may be behind a watermark. So it does not count, and is written again. */
+  /**
+   * A row that lands late may be behind a rollup's watermark, where no read sees it. So a commit that took too long does
+   * not count, and its events are written again in two smaller commits.
+   */
   async #attempt(encodedEvents: EncodedEvent[], attempts: number): Promise<void> {
-    this.#context.coordinator.checkReady();
+    this.#parts.coordinator.checkReady();
     const startedAt = performance.now();
-    const commit = new Commit(this.#context, this.#written, encodedEvents);
+    const commit = new Commit(this.#parts, this.#linkCache, encodedEvents);
     let isInTime = false;
     try {
       isInTime = await this.#work.commit(commit, startedAt);

@@ -1,7 +1,9 @@
-import type { Identifier } from "../../core/identity/identifier.ts";
-import type { Context } from "../context.ts";
+import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
+import type { Erased } from "../storage/erasures.ts";
 import type { EncodedEvent } from "../storage/event-encoder.ts";
-import { incomingRowKey, readLinkRow } from "../storage/links.ts";
+import type { LinkTable } from "../storage/link-table.ts";
+import type { LinkRow } from "../storage/links.ts";
+import type { SearchedTables } from "./duplicate-finder.ts";
 import { DuplicateFinder } from "./duplicate-finder.ts";
 import type { Candidate, PreparedEvents } from "./event-preparer.ts";
 import type { Ingest, Receipt } from "./ingest.ts";
@@ -22,6 +24,12 @@ export interface Turn {
   sequence: number;
 }
 
+export interface ImporterParts {
+  links: LinkTable;
+  keyOf: KeyOf;
+  erased: Erased;
+}
+
 interface Waiting {
   finder: DuplicateFinder;
   nextSequence: number;
@@ -30,19 +38,24 @@ interface Waiting {
 
 /** Stores the events of files, leaving out those that the store has. */
 export class Importer {
-  readonly #context: Context;
+  readonly #parts: ImporterParts;
   readonly #ingest: Ingest;
+  readonly #searched: SearchedTables;
   readonly #waiting = new Map<string, Waiting>();
 
-  constructor(context: Context, ingest: Ingest) {
-    this.#context = context;
+  constructor(parts: ImporterParts, ingest: Ingest, searched: SearchedTables) {
+    this.#searched = searched;
+    this.#parts = parts;
     this.#ingest = ingest;
   }
 
   async add({ importId, sequence }: Turn, pieces: AsyncIterable<PreparedEvents>): Promise<ImportReceipt> {
     const waiting = this.#take(importId);
     // After a gap, another server has stored events that this finder knows nothing of.
-    const finder = waiting?.nextSequence === sequence ? waiting.finder : new DuplicateFinder(this.#context);
+    const finder =
+      waiting?.nextSequence === sequence
+        ? waiting.finder
+        : new DuplicateFinder(this.#searched, this.#parts.keyOf);
     const receipt: ImportReceipt = { stored: 0, repeated: 0, excluded: 0, erased: 0, rejected: [] };
     for await (const prepared of pieces) {
       const kept = prepared.candidates.filter(({ encodedEvent }) => !this.#isErased(encodedEvent));
@@ -63,21 +76,21 @@ export class Importer {
   }
 
   #isErased(encodedEvent: EncodedEvent): boolean {
-    const { erased, keyOf } = this.#context;
+    const { erased, keyOf } = this.#parts;
     return !erased.isEmpty && erased.drops(keyOf(encodedEvent.identifiers[0] as Identifier), encodedEvent);
   }
 
   /** The links of every copy count, and so do their times. */
   async #withNewLinks(repeats: Candidate[]): Promise<Set<Candidate>> {
-    const { store, keyOf } = this.#context;
+    const { keyOf } = this.#parts;
     const links = repeats.flatMap((repeat) => {
       const [anchor, ...others] = repeat.encodedEvent.identifiers as [Identifier, ...Identifier[]];
-      return others.map((other) => ({ repeat, row: incomingRowKey(keyOf(other), anchor) }));
+      return others.map((other) => ({ repeat, key: keyOf(other), anchor }));
     });
-    const values = await store.get(links.map(({ row }) => row));
-    const isKnown = ({ repeat, row }: (typeof links)[number], value: string | undefined): boolean =>
-      value !== undefined && (readLinkRow({ key: row.key, value }).time ?? 0) <= repeat.encodedEvent.time;
-    return new Set(links.filter((link, index) => !isKnown(link, values[index])).map(({ repeat }) => repeat));
+    const stored = await this.#parts.links.incomingLinks(links);
+    const isKnown = ({ repeat }: (typeof links)[number], row: LinkRow | undefined): boolean =>
+      row !== undefined && (row.time ?? 0) <= repeat.encodedEvent.time;
+    return new Set(links.filter((link, index) => !isKnown(link, stored[index])).map(({ repeat }) => repeat));
   }
 
   #take(importId: string): Waiting | undefined {

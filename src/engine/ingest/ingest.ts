@@ -1,41 +1,46 @@
+import type { Config } from "../../core/config/config.ts";
 import type { Arrival, Event } from "../../core/event.ts";
 import { shouldYield, yieldToReads } from "../../util/scheduler.ts";
-import type { Context } from "../context.ts";
 import { EventPreparer, type PreparedEvents } from "./event-preparer.ts";
 import type { EventWriter } from "./event-writer.ts";
 import type { RejectedLog, Rejection } from "./rejected.ts";
 
-/** An event's identifiers and rows, or its rejection, in memory. */
+/** Roughly the memory that an event takes besides its text: its identifiers and rows, or its rejection. */
 export const EVENT_OVERHEAD_BYTES = 512;
 
 export interface Receipt extends Pick<PreparedEvents, "asked"> {
-  /** Stored or excluded. */
+  /** How many events were stored or excluded. */
   accepted: number;
   rejected: { index: number; reason: string }[];
 }
 
-/** Takes a request's events from the door to the disk, and counts what became of them. */
+export interface IngestParts {
+  /** A reload replaces it, so it is read anew each time. */
+  readonly config: Config;
+}
+
+/** Prepares and stores a request's events, and counts what became of them. */
 export class Ingest {
   readonly counts = { stored: 0, excluded: 0, rejected: 0 };
   /** Junk values met, by identifier type. */
   readonly junk = new Map<string, number>();
-  readonly #context: Context;
+  readonly #parts: IngestParts;
   readonly #eventWriter: EventWriter;
   readonly #rejected: RejectedLog;
 
-  constructor(context: Context, eventWriter: EventWriter, rejected: RejectedLog) {
-    this.#context = context;
+  constructor(parts: IngestParts, eventWriter: EventWriter, rejected: RejectedLog) {
+    this.#parts = parts;
     this.#eventWriter = eventWriter;
     this.#rejected = rejected;
   }
 
   /** Resolves once the good events are durable. */
   receive(arrivals: Arrival[], receivedAt: number, askedBy?: Event["askedBy"]): Promise<Receipt> {
-    // Two functions, so that the parsed events are freed before the wait for the disk.
+    // These are two functions so that the parsed events are freed before the wait for the disk.
     return this.prepare(arrivals, receivedAt, askedBy).then(this.store);
   }
 
-  /** `askedBy` goes with the one event of a request for a decision. `hold` is told of the memory that they take. */
+  /** `askedBy` is set if the request asks for a decision. `hold` is told how much memory the events take. */
   async prepare(
     arrivals: Arrival[],
     receivedAt: number,
@@ -43,7 +48,7 @@ export class Ingest {
     hold?: (bytes: number) => void,
   ): Promise<PreparedEvents> {
     hold?.(arrivals.length * EVENT_OVERHEAD_BYTES);
-    const preparer = new EventPreparer(this.#context.config, receivedAt, askedBy);
+    const preparer = new EventPreparer(this.#parts.config, receivedAt, askedBy);
     for (const [index, arrival] of arrivals.entries()) {
       if (index > 0 && shouldYield()) await yieldToReads();
       const encodedEvent = preparer.add(arrival, index);
@@ -61,8 +66,8 @@ export class Ingest {
   }: PreparedEvents): Promise<Receipt> => {
     const rejected = rejections.map(({ index, reason }) => ({ index, reason }));
     for (const [type, count] of junk) this.junk.set(type, (this.junk.get(type) ?? 0) + count);
-    const filed = this.#eventWriter.write(encodedEvents);
-    await (rejected.length > 0 ? Promise.all([filed, this.#rejected.add(rejections.splice(0))]) : filed);
+    const written = this.#eventWriter.write(encodedEvents);
+    await (rejected.length > 0 ? Promise.all([written, this.#rejected.add(rejections.splice(0))]) : written);
     this.counts.stored += encodedEvents.length;
     this.counts.excluded += excluded;
     this.counts.rejected += rejected.length;

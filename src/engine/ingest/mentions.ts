@@ -7,13 +7,13 @@ import { quickHash } from "../../util/quick-hash.ts";
 
 // Finds whom a rejected event may be about. It is text that may be malformed or cut off, so no parser can be relied on.
 
-/** They nest: a URL in JSON, in base64, in a pixel's query. */
+/** Encodings can be nested, as when a URL is in JSON, which is in base64, which is in a pixel's query. */
 const DECODINGS: ((text: string) => string)[] = [querystring.unescape, jsonUnescaped, textInBase64];
 const DECODING_DEPTH = 4;
 
 /** A value such as `1` or `ann` turns up by chance in versions, dates and prose. Any other is distinctive. */
 const SHORT_VALUE = /^[\w.-]{1,7}$/;
-/** A name with its value, in JSON or a query. The value is only looked ahead at, since it may hold further fields. */
+/** A name with its value, in JSON or a query. The value is matched by a lookahead, since it may hold further fields. */
 const FIELD = /(?<![\w-])([a-z_][\w-]*)["']? *[:=](?=\s*(?:["']([^"']{0,64})|([^\s,;&#"'{}[\]]{1,64})))/g;
 /** A short value with no name: an item of a list, or a cell of a row. */
 const CELL = /(?<![^,;|\t\n[]) *["']?([\w.-]{1,7})["']? *(?![^,;|\t\r\n\]])/g;
@@ -44,7 +44,7 @@ export class Mentions {
     return this.#values.has(value) || (pattern?.test(this.#text) ?? false);
   }
 
-  /** Much smaller than the text, and enough for `Sought.mayBeIn`. */
+  /** Hashes of its words and values. They are much smaller than the text, and are all that `Sought.mayBeIn` needs. */
   hashes(): Int32Array {
     const hashes = [...new Set(wordsOf(this.#text))].map(hashOfWord);
     for (const value of this.#values) hashes.push(hashOfValue(value));
@@ -52,7 +52,7 @@ export class Mentions {
   }
 }
 
-/** An erased identifier's value. A distinctive one counts anywhere as a whole word, and a short one as a whole value. */
+/** An erased identifier's value. A distinctive value matches any whole word, and a short one only a whole field. */
 export class Sought {
   readonly value: string;
   readonly pattern: RegExp | undefined;
@@ -94,7 +94,7 @@ function wholeValues(text: string, identity: IdentityRules): string[] {
   return fields.filter(({ name }) => names.has(name)).map(({ value }) => value);
 }
 
-/** A configured type can work its value out from several fields, so that it stands nowhere in the text. */
+/** A configured type can work its value out from several fields, so the value may appear nowhere in the text. */
 function configuredValues(raw: string, identity: IdentityRules): string[] {
   if (identity.types.every(({ name, from }) => from === `ids.${name}`)) return [];
   try {

@@ -3,8 +3,7 @@ import type { Config } from "../../core/config/config.ts";
 import { BadEvent } from "../../core/errors.ts";
 import type { Draft, Event } from "../../core/event.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
-import type { IdentityRules } from "../../core/identity/rules.ts";
-import { field, type JsonObject } from "../../core/json.ts";
+import { identify } from "../identity/identify.ts";
 
 export interface NormalizedEvent {
   event: Event;
@@ -12,7 +11,7 @@ export interface NormalizedEvent {
   identifiers: Identifier[];
 }
 
-/** Completes a draft's event by the configuration. Undefined if it is excluded; throws `BadEvent`. */
+/** Gives an event its id and its identifiers. Returns undefined if the event is excluded, and throws `BadEvent` if it is unusable. */
 export function normalizeEvent(
   draft: Draft,
   config: Config,
@@ -34,22 +33,4 @@ export function normalizeEvent(
       ? `its ${junk.join(" and ")} is a junk value, such as "null" or all zeros`
       : `it carries no ${identity.types.map(({ name }) => name).join(" or ")}`;
   throw new BadEvent(`The event has no usable identifier: ${cause}.`);
-}
-
-/** The event's identifiers. If it has none, those of last resort are added to its `ids`. */
-export function identify(
-  event: Event,
-  identity: IdentityRules,
-  lastResortIds?: JsonObject,
-  onJunk?: (type: string) => void,
-): Identifier[] {
-  const identifiers = identity.identifiersOf(event, onJunk);
-  if (identifiers.length > 0) return identifiers;
-  // SDKs keep sending this email after a logout, so it must never link anything.
-  const email = field(field(event.context, "traits"), "email");
-  event.ids = {
-    ...event.ids,
-    ...identity.cleanIds(typeof email === "string" ? { email } : (lastResortIds ?? {})),
-  };
-  return identity.identifiersOf(event);
 }

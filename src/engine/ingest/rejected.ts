@@ -12,11 +12,11 @@ import { Mentions, Sought } from "./mentions.ts";
 
 const KEPT_CHARACTERS = 8192;
 const KEPT_DEPTH = 40;
-/** The last part of what is kept, which the identifiers from the rest may replace. */
+/** When text is cut, identifiers from the part that is lost may overwrite some of its last characters, up to this many. */
 const ENDING_CHARACTERS = 2048;
 const IDENTIFIER_FIELD =
   /"(?:userId|anonymousId|email|uid|duid)"\s?:\s?(?:"[^"]{1,256}"|\d{1,256})|&d?uid=[^&\s]{1,256}/g;
-/** Long enough for erasures that come together to share the index. Its memory is then freed. */
+/** The index is kept for long enough that erasures which come together share it. Its memory is then freed. */
 const INDEX_LIFE_MS = 60_000;
 
 export interface Rejection {
@@ -39,7 +39,7 @@ interface Forgetting {
 /** Hashes of what each stored rejection mentions, by its row's key. */
 interface Index {
   hashes: Map<string, Int32Array>;
-  /** It has all the rejections that were stored before this. */
+  /** The index has all the rejections that were stored before this sequence id. */
   readBefore: SequenceId;
 }
 
@@ -70,7 +70,7 @@ export class RejectedLog {
     return this.#rows.list(request);
   }
 
-  /** Deletes those from before a time that mention any of these identifiers' values. `mentions.ts` says what counts. */
+  /** Deletes the rejections from before a time that mention any of these values. `mentions.ts` defines a mention. */
   async forget(values: string[], before: number): Promise<void> {
     if (values.length > 0)
       await this.#erasures.submit({ sought: values.map((value) => new Sought(value)), before });

@@ -1,10 +1,11 @@
+import { assert } from "../../util/assert.ts";
 import { pause } from "../../util/sleep.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { WorkLog } from "./work-log.ts";
 
-const LONE_IDLE_MS = 20;
-const LOOKS_PER_SETTLING = 20;
+const MIN_IDLE_MS = 20;
+const POLLS_PER_SETTLING = 20;
 const RETRY_MS = 1000;
 
 export type OnError = (error: unknown) => void;
@@ -12,9 +13,12 @@ export type OnError = (error: unknown) => void;
 export interface Job {
   /** How long to wait when nothing is due, if that is not the usual. */
   idleMs?: number | undefined;
-  /** Does a bounded piece of what is due. Resolves to whether more is. `onError` is for a failure that it goes on past. */
+  /**
+   * Does a bounded piece of the work that is due, and resolves to whether more is due.
+   * It calls `onError` for a failure that does not stop the step.
+   */
   step(onError: OnError): Promise<boolean>;
-  /** What is due that the work log does not show. */
+  /** How much work is due, besides what the work log shows. */
   backlog?(): Promise<number>;
   /** Runs after the last step. */
   finish?(): Promise<void>;
@@ -31,10 +35,10 @@ export class Worker {
   constructor(coordinator: Coordinator, log: WorkLog, jobs: Job[]) {
     this.#jobs = jobs;
     this.#log = log;
-    this.#idleMs = Math.max(coordinator.settlingMs / LOOKS_PER_SETTLING, LONE_IDLE_MS);
+    this.#idleMs = Math.max(coordinator.settlingMs / POLLS_PER_SETTLING, MIN_IDLE_MS);
   }
 
-  /** On all servers. Jobs are asked first, since they hand work on through the log. */
+  /** The work that is waiting on all servers. The jobs are asked before the log, since they hand work on through it. */
   async backlog(): Promise<{ count: number; entries: SequenceId[] }> {
     const shares = await Promise.all(this.#jobs.map((job) => job.backlog?.() ?? 0));
     const entries = await this.#log.unfinished();
@@ -42,6 +46,7 @@ export class Worker {
   }
 
   start(onError: OnError): void {
+    assert(this.#running.length === 0, "a worker is started only once, so no job runs twice at a time");
     this.#running = this.#jobs.map((job) => this.#run(job, onError));
   }
 

@@ -3,15 +3,16 @@ import { emptyResult, type Measure, type Measured } from "../../core/measure.ts"
 import { sortKeyAt, timeOf } from "../../core/sort-key.ts";
 import { NEVER } from "../../core/window.ts";
 import type { Entry } from "../storage/event-log.ts";
+import type { Part } from "../storage/rollup-table.ts";
 import { Fold } from "./fold.ts";
-import type { Part, Rollup } from "./rollups/rollup.ts";
+import type { Rollup } from "./rollups/rollup.ts";
 
 /** Up to this weight of events are kept as they are, and each measure is worked out only if it is asked for. */
 const MAX_HELD_WEIGHT = 256;
 
 export interface Findings {
   subject: Subject;
-  /** The keys that have events. Every figure comes from those. */
+  /** The keys that have events. Every attribute comes from those. */
   anchorKeys: string[];
   eventCount: number;
   firstSeen: number;
@@ -20,13 +21,13 @@ export interface Findings {
   hasExpired: boolean;
 }
 
-/** Is shown each event that is read from a queue, without repeats. */
+/** It is called with each event that is read from an anchor's log, except duplicates. */
 export type OnEntry = (anchorKey: string, entry: Entry) => void;
 
-interface Reading {
+interface ReadOptions {
   profileId: string;
   now: number;
-  /** Events after `now` are left out. Rollups cannot tell which those are. */
+  /** Set for a read of the past, which leaves out events after `now`. Rollups cannot do that, so they are not used. */
   isPast: boolean;
   /** Events before this have expired, though one may still hold a trait. */
   keptFrom: number;
@@ -36,9 +37,9 @@ interface Reading {
 /** Everything that a profile's events add up to, gathered one anchor at a time. */
 export class AttributeReader {
   readonly #definitions: Definitions;
-  readonly #reading: Reading;
+  readonly #options: ReadOptions;
   readonly #results = new Map<string, Measured>();
-  /** The events so far, until there are folds. */
+  /** The events read so far. They are moved into `#folds` once those are made. */
   readonly #held: Entry[] = [];
   #heldWeight = 0;
   #folds: Fold[] | undefined;
@@ -48,19 +49,19 @@ export class AttributeReader {
   #lastSeen = 0;
   #hasExpired = false;
 
-  constructor(definitions: Definitions, reading: Reading) {
+  constructor(definitions: Definitions, options: ReadOptions) {
     this.#definitions = definitions;
-    this.#reading = reading;
+    this.#options = options;
   }
 
   /** Resolves to the length of the tail that a rollup could have saved reading. */
   async addAnchor(rollup: Rollup): Promise<number> {
-    const { now, isPast, keptFrom, onEntry } = this.#reading;
+    const { now, isPast, keptFrom, onEntry } = this.#options;
     const isRolledUp = !isPast && rollup.stored !== undefined;
     const parts = isRolledUp ? this.#addParts(rollup) : [undefined];
     const countedThrough = isRolledUp ? rollup.head.through : "";
     const rolledUp = isRolledUp && rollup.head.timeline.length > 0 ? this.#seeRolledUp(rollup) : undefined;
-    // Its failure is reported below, unless the tail fails first.
+    // This avoids an unhandled rejection. The failure is still thrown below, unless the tail fails first.
     rolledUp?.catch(() => {});
 
     let tailSize = 0;
@@ -86,7 +87,7 @@ export class AttributeReader {
   /** Undefined if there were no events. */
   async result(): Promise<Findings | undefined> {
     if (this.#eventCount === 0) return undefined;
-    const { profileId, now } = this.#reading;
+    const { profileId, now } = this.#options;
     if (this.#folds) await this.#finish(this.#folds);
     return {
       subject: { profileId, now, resultOf: this.#resultOf },
@@ -99,7 +100,7 @@ export class AttributeReader {
   }
 
   #addParts(rollup: Rollup): (Part | undefined)[] {
-    const { now, keptFrom } = this.#reading;
+    const { now, keptFrom } = this.#options;
     return this.#allFolds().map((fold) => {
       const part = rollup.partFor(fold.measure, now, keptFrom);
       if (part) fold.addPart(rollup, part);
@@ -108,14 +109,14 @@ export class AttributeReader {
   }
 
   #allFolds(): Fold[] {
-    const { now, keptFrom } = this.#reading;
+    const { now, keptFrom } = this.#options;
     this.#folds ??= this.#definitions.measures.map((measure) => new Fold(measure, now, keptFrom));
     for (const entry of this.#held.splice(0)) feed(this.#folds, entry, []);
     return this.#folds;
   }
 
   async #finish(folds: Fold[]): Promise<void> {
-    // Running totals first: `since` starts where one of them says.
+    // Running totals come first, because a measure with `since` takes its start from one of them.
     for (const fold of folds) if (fold.isTotal) this.#results.set(fold.measure.hash, fold.total());
     const others = folds
       .filter(({ isTotal }) => !isTotal)
@@ -130,7 +131,7 @@ export class AttributeReader {
   };
 
   #resultOfHeld(measure: Measure): Measured {
-    const { now, keptFrom } = this.#reading;
+    const { now, keptFrom } = this.#options;
     let fold: Fold | undefined;
     for (const { event, order, nameBit } of this.#held) {
       const match = measure.names & nameBit ? measure.match(event, order) : undefined;
@@ -147,7 +148,7 @@ export class AttributeReader {
 
   async #seeRolledUp(rollup: Rollup): Promise<void> {
     const { timeline } = rollup.head;
-    const range = { from: sortKeyAt(this.#reading.keptFrom), until: sortKeyAt(NEVER) };
+    const range = { from: sortKeyAt(this.#options.keptFrom), until: sortKeyAt(NEVER) };
     const last = timeOf(timeline.at(-1)?.[1] ?? "");
     this.#hasExpired ||= (timeline[0]?.[0] ?? "") < range.from;
     const counts = await rollup.timeline().summaries(range, [], (order) => this.#see(0, timeOf(order), last));
@@ -161,7 +162,7 @@ export class AttributeReader {
   }
 }
 
-/** `parts` are in the order of the folds, and say how much of the entry's queue each has had. */
+/** `parts` are in the same order as the folds. A fold skips an entry that its part has already counted. */
 function feed(
   folds: Fold[],
   { event, order, sequenceId, nameBit }: Entry,

@@ -3,30 +3,31 @@ import type { Event } from "../../core/event.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { LinkGraph, Neighbourhood } from "../../core/identity/link-graph.ts";
 import type { Stitcher } from "../../core/identity/stitcher.ts";
-import { getOne } from "../../core/store.ts";
 import { groupBy, mapAtMost } from "../../util/groups.ts";
-import type { Context } from "../context.ts";
+import type { Coordinator } from "../coordination/coordinator.ts";
+import { identify } from "../identity/identify.ts";
+import type { IdentityParts } from "../identity/identity-resolver.ts";
 import { IdentityResolver } from "../identity/identity-resolver.ts";
-import { Links } from "../identity/link-reader.ts";
-import { identify } from "../ingest/normalize-event.ts";
-import { decodeRow, eventRow } from "../storage/event-rows.ts";
+import { LinkReader } from "../identity/link-reader.ts";
+import type { EventTable } from "../storage/event-table.ts";
+import type { Clock } from "../storage/sequence-ids.ts";
 import type { Profiles } from "./profiles.ts";
 import { shown } from "./timeline.ts";
 
-/** Of one identifier's links that its own limit for a type sets aside, at most this many are listed. */
+/** An identifier's limit for a type can set aside any number of links. At most this many of them are listed. */
 const IGNORED_EXAMPLES = 10;
 const PARALLEL_READS = 16;
 
 type Rule = "limit" | "crowd" | "tangle" | "unlink";
 
 interface Link {
-  /** The stronger first. */
+  /** The stronger identifier comes first. */
   identifiers: [Identifier, Identifier];
   by: "event" | "merge";
 }
 
 interface Evidence {
-  /** The earliest that made the link. Null for a merge, or if that event is gone. */
+  /** The earliest event that made the link. Null for a merge, or if that event is gone. */
   event: { id: string; type: string; event: string; time: string } | null;
 }
 
@@ -37,27 +38,33 @@ export interface Explanation {
   audiences: AudienceVerdict[];
 }
 
+export interface ExplainParts extends IdentityParts {
+  events: EventTable;
+  clock: Clock;
+  coordinator: Coordinator;
+}
+
 /** Why these identifiers are one person, and why the person is or is not in each audience. */
 export async function explain(
-  context: Context,
+  parts: ExplainParts,
   profiles: Profiles,
   ref: string,
   at?: number,
 ): Promise<Explanation | undefined> {
-  const { store, config, keyOf, coordinator } = context;
+  const { config, keyOf, coordinator } = parts;
   coordinator.checkReady();
-  const person = await new IdentityResolver(context).find(ref);
-  const observation = person && (await profiles.observe(person, { at }));
-  if (!person || !observation) return undefined;
+  const person = await new IdentityResolver(parts).find(ref);
+  const snapshot = person && (await profiles.observe(person, { at }));
+  if (!person || !snapshot) return undefined;
 
-  const links = new Links(store, config.identity, keyOf, { remembers: true });
+  const links = new LinkReader(parts.links, config.identity, keyOf, { remembers: true });
   const identifiers = [...new Set([...person.own, ...person.shared])].sort(config.identity.compare);
   const around = await mapAtMost(identifiers, PARALLEL_READS, (identifier) =>
     links.around(keyOf(identifier)),
   );
   const judged = await links.ask((stitcher, graph) =>
     identifiers.flatMap((identifier, index) =>
-      judgeLinks(context, identifier, around[index] as Neighbourhood, stitcher, graph),
+      judgeLinks(parts, identifier, around[index] as Neighbourhood, stitcher, graph),
     ),
   );
   const distinct = [
@@ -65,20 +72,20 @@ export async function explain(
   ].map(([first]) => first as Judged);
   const explained = await mapAtMost(distinct, PARALLEL_READS, async (link) => ({
     ...link,
-    event: await eventBehind(context, profiles, links, link),
+    event: await eventBehind(parts, profiles, links, link),
   }));
   return {
     id: person.id,
     links: explained.filter(({ rule }) => rule === undefined),
     ignored: explained.filter((link): link is Explanation["ignored"][number] => link.rule !== undefined),
-    audiences: config.definitions.explain(observation.subject),
+    audiences: config.definitions.explain(snapshot.subject),
   };
 }
 
 type Judged = Link & { rule?: Rule; reason?: string };
 
 function judgeLinks(
-  { config }: Context,
+  { config }: IdentityParts,
   identifier: Identifier,
   around: Neighbourhood,
   stitcher: Stitcher,
@@ -105,7 +112,7 @@ function judgeLinks(
         }
       : {};
   };
-  // This has the graph read each neighbour, which is where a crowd at the other end shows.
+  // This makes the graph read each neighbour's links, which shows whether the neighbour is a crowd.
   graph.neighbours(identifier);
   const linked = [...groupBy(around.linked, (other) => rules.typeOf(other)).values()].flatMap((group) => {
     const isIgnored = (other: Identifier): boolean =>
@@ -127,9 +134,9 @@ function judgeLinks(
 }
 
 async function eventBehind(
-  { store, config, keyOf, clock }: Context,
+  { events, config, keyOf, clock }: ExplainParts,
   profiles: Profiles,
-  links: Links,
+  links: LinkReader,
   { identifiers: [anchor, other], by }: Link,
 ): Promise<Evidence["event"]> {
   const anchorKey = keyOf(anchor);
@@ -137,8 +144,8 @@ async function eventBehind(
   if (link?.time === undefined || link.time < config.retention.keptFrom(clock())) return null;
   const madeIt = (event: Event): boolean =>
     event.time === link.time && identify(event, config.identity).includes(other);
-  const named = decodeRow((await getOne(store, eventRow(anchorKey, link.madeIn))) ?? "[]");
-  const stored = named.find(({ event }) => madeIt(event))?.event;
+  const [named] = await events.rowsAt([{ anchorKey, sequenceId: link.madeIn }]);
+  const stored = named?.events().find(({ event }) => madeIt(event))?.event;
   // A restore gives events new rows, so the one that the link names may not be there.
   const search = { limit: 1, isOldestFirst: true, from: link.time, until: link.time + 1, wanted: madeIt };
   const found = stored ? shown(stored) : (await profiles.eventsAt(anchorKey, search))?.items[0];

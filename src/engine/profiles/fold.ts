@@ -3,19 +3,22 @@ import { count } from "../../core/aggregates/count.ts";
 import { isRunningTotal, type Match, type Measure, type Measured } from "../../core/measure.ts";
 import { type SortKey, sortKeyAt, timeOf } from "../../core/sort-key.ts";
 import { ALL_TIME, NEVER } from "../../core/window.ts";
+import { assert } from "../../util/assert.ts";
 import { joined } from "../../util/groups.ts";
-import type { Part, Rollup } from "./rollups/rollup.ts";
+import type { Part } from "../storage/rollup-table.ts";
+import type { Rollup } from "./rollups/rollup.ts";
 import type { KeyRange, Tree } from "./rollups/tree.ts";
 
 interface Rolled {
   inputs: Tree<unknown, unknown>;
   claims: Tree<SortKey, number>;
-  /** Inputs that lost their claim to an earlier event elsewhere. */
+  /** The inputs that do not count, because an earlier event elsewhere has the same `once_per` value. */
   beaten: SortKey[];
-  /** With nothing to wait for, the window's edges are read while the tail is. */
+  /** Set if the tree could be read at once, which then happens while the tail is read. */
   summaries: Promise<unknown[]> | undefined;
 }
 
+/** A claim is a `once_per` value. Of the events that make the same claim, only the earliest counts. */
 type Claimant = Match | { order: SortKey; rolled: Rolled };
 
 /** One measure's result for one profile, from the rollups and tails of all its anchors. */
@@ -75,8 +78,9 @@ export class Fold {
     return this.#finish();
   }
 
-  /** The same, for a fold that has been given no part. */
+  /** The same as `result`, for a fold that has been given no part of a rollup and so has nothing to wait for. */
   resultOfMatches(since: SortKey | undefined): Measured {
+    assert(this.#rolled.length === 0, "a fold with trees to read is finished by `result`");
     this.#startAfter(since);
     return this.#finish();
   }
@@ -92,14 +96,14 @@ export class Fold {
   }
 
   #addTree(inputs: Rolled["inputs"], claims: Rolled["claims"]): void {
-    const shouldYield = this.measure.claims || this.measure.since;
-    const summaries = shouldYield ? undefined : inputs.summaries(this.#range, [], this.#meet);
-    // `result` reports its failure, unless the read has failed before that.
+    const mustWait = this.measure.claims || this.measure.since;
+    const summaries = mustWait ? undefined : inputs.summaries(this.#range, [], this.#meet);
+    // This avoids an unhandled rejection. `result` still throws the failure, unless the read fails before that.
     summaries?.catch(() => {});
     this.#rolled.push({ inputs, claims, beaten: [], summaries });
   }
 
-  /** The anchor with the most claims is asked only about the others', so its history is never listed. */
+  /** The anchor with the most claims is asked only about the claims that others have too, so it is never read in full. */
   async #enterRolledClaims(): Promise<void> {
     const [largest, ...others] = this.#rolled.toSorted((a, b) => claimCount(b) - claimCount(a));
     const enter = async (rolled: Rolled, only?: string[]): Promise<void> => {

@@ -15,7 +15,7 @@ export interface Profile extends Figures {
   lastSeen: string;
 }
 
-/** A person's events at one moment. The background mostly needs only the audiences, so the rest waits to be asked for. */
+/** A person's profile at one moment. The background mostly needs only the audiences, so the rest is computed on demand. */
 export class ProfileSnapshot {
   readonly person: NamedPerson;
   readonly subject: Subject;

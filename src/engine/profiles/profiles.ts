@@ -1,11 +1,14 @@
 import { mapAtMost } from "../../util/groups.ts";
-import type { Context } from "../context.ts";
+import type { IdentityParts } from "../identity/identity-resolver.ts";
 import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
 import { Mark } from "../storage/marks.ts";
 import type { Page } from "../storage/page.ts";
+import type { Clock } from "../storage/sequence-ids.ts";
 import { AttributeReader, type OnEntry } from "./attribute-reader.ts";
 import { type Profile, ProfileSnapshot } from "./profile-snapshot.ts";
+import type { RollupTuning } from "./rollups/advance-rollup.ts";
 import { StaleRollup } from "./rollups/nodes.ts";
+import type { RollupParts } from "./rollups/rollup.ts";
 import { Rollup } from "./rollups/rollup.ts";
 import type { RollupRequests } from "./rollups/rollup-requests.ts";
 import { type ShownEvent, TimelineReader, type TimelineRequest } from "./timeline.ts";
@@ -13,14 +16,19 @@ import { type ShownEvent, TimelineReader, type TimelineRequest } from "./timelin
 const PARALLEL_ANCHORS = 32;
 const ATTEMPTS_WITH_ROLLUPS = 3;
 
-interface Observing {
+export interface ProfileParts extends IdentityParts, RollupParts {
+  clock: Clock;
+  tuning: RollupTuning;
+}
+
+interface ObserveOptions {
   now?: number;
   at?: number | undefined;
   onEntry?: OnEntry;
   early?: EarlyHeads;
 }
 
-/** Heads fetched beside the links, which saves a round trip. Some turn out to be other people's. */
+/** Rollups whose heads were fetched while the links were read. Some of them turn out to belong to other people. */
 type EarlyHeads = Map<string, Promise<Rollup | undefined>>;
 
 interface Reader<Result> {
@@ -28,15 +36,15 @@ interface Reader<Result> {
   result(): Promise<Result>;
 }
 
-/** Works out a profile when it is asked for: first whose identifiers, then what their events add up to. */
+/** Works out a profile when it is asked for: first the person's identifiers, and then what their events add up to. */
 export class Profiles {
-  readonly #context: Context;
-  readonly #people: IdentityResolver;
+  readonly #parts: ProfileParts;
+  readonly #resolver: IdentityResolver;
   readonly #rollupRequests: RollupRequests;
 
-  constructor(context: Context, rollupRequests: RollupRequests) {
-    this.#context = context;
-    this.#people = new IdentityResolver(context);
+  constructor(parts: ProfileParts, rollupRequests: RollupRequests) {
+    this.#parts = parts;
+    this.#resolver = new IdentityResolver(parts);
     this.#rollupRequests = rollupRequests;
   }
 
@@ -46,14 +54,14 @@ export class Profiles {
     return person && (await this.observe(person, { at, early }))?.profile;
   }
 
-  /** For a key that is shared, the ids of the profiles next to it that list it. */
+  /** The ids of the neighbouring profiles that list this key as a shared identifier. */
   async sharersOf(key: string): Promise<string[]> {
-    const { keyOf } = this.#context;
+    const { keyOf } = this.#parts;
     const sharesIt = (person: NamedPerson | undefined): person is NamedPerson =>
       person?.shared.some((identifier) => keyOf(identifier) === key) ?? false;
-    if (!sharesIt(await this.#people.find(key))) return [];
-    const neighbours = await this.#people.neighboursOf(key);
-    const people = await mapAtMost(neighbours, PARALLEL_ANCHORS, (each) => this.#people.find(each));
+    if (!sharesIt(await this.#resolver.find(key))) return [];
+    const neighbours = await this.#resolver.neighboursOf(key);
+    const people = await mapAtMost(neighbours, PARALLEL_ANCHORS, (each) => this.#resolver.find(each));
     return people.filter(sharesIt).map(({ id }) => id);
   }
 
@@ -70,15 +78,15 @@ export class Profiles {
   /** Undefined if the person has no events. */
   async observe(
     person: NamedPerson,
-    { at, onEntry, early, now = this.#context.clock() }: Observing,
+    { at, onEntry, early, now = this.#parts.clock() }: ObserveOptions,
   ): Promise<ProfileSnapshot | undefined> {
-    const { config } = this.#context;
+    const { config } = this.#parts;
     const keptFrom = config.retention.keptFrom(now);
-    const reading = { profileId: person.id, now: at ?? now, isPast: at !== undefined, onEntry, keptFrom };
+    const options = { profileId: person.id, now: at ?? now, isPast: at !== undefined, onEntry, keptFrom };
     const findings = await this.#gather(
       person.keys,
       early,
-      () => new AttributeReader(config.definitions, reading),
+      () => new AttributeReader(config.definitions, options),
     );
     return findings && new ProfileSnapshot(config, person, findings);
   }
@@ -88,22 +96,26 @@ export class Profiles {
     early: EarlyHeads | undefined,
     page: TimelineRequest,
   ): Promise<Page<ShownEvent> | undefined> {
-    const { config, clock } = this.#context;
+    const { config, clock } = this.#parts;
     return this.#gather(keys, early, () => new TimelineReader(page, config.retention.keptFrom(clock())));
   }
 
   async #find(ref: string): Promise<{ person: NamedPerson | undefined; early: EarlyHeads }> {
-    const { store, coordinator } = this.#context;
+    const { coordinator } = this.#parts;
+    const { prefetchedHeads } = coordinator.policy;
     coordinator.checkReady();
     const early: EarlyHeads = new Map();
     const fetchEarly = (key: string): void => {
-      if (early.size < PARALLEL_ANCHORS)
+      if (early.size < prefetchedHeads)
         early.set(
           key,
-          Rollup.load(store, key).catch(() => undefined),
+          Rollup.load(this.#parts, key).catch(() => undefined),
         );
     };
-    return { person: await this.#people.find(ref, { onVisit: store.sharing && fetchEarly }), early };
+    return {
+      person: await this.#resolver.find(ref, { onVisit: prefetchedHeads > 0 ? fetchEarly : undefined }),
+      early,
+    };
   }
 
   async #gather<Result>(
@@ -111,7 +123,7 @@ export class Profiles {
     early: EarlyHeads | undefined,
     newReader: () => Reader<Result>,
   ): Promise<Result> {
-    const { store, tuning } = this.#context;
+    const { tuning } = this.#parts;
     const missed = new Set<string>();
     for (let attempt = 1; ; attempt++) {
       const reader = newReader();
@@ -119,8 +131,8 @@ export class Profiles {
         await mapAtMost(keys, PARALLEL_ANCHORS, async (anchorKey) => {
           const rollup =
             attempt > ATTEMPTS_WITH_ROLLUPS
-              ? Rollup.empty(store, anchorKey)
-              : ((early && (await early.get(anchorKey))) ?? (await Rollup.load(store, anchorKey)));
+              ? Rollup.empty(this.#parts, anchorKey)
+              : ((early && (await early.get(anchorKey))) ?? (await Rollup.load(this.#parts, anchorKey)));
           const tailSize = await reader.addAnchor(rollup);
           if (tailSize >= rollup.longTail(tuning.longTailEvents))
             this.#rollupRequests.request(anchorKey, Mark.LONG);
@@ -128,9 +140,10 @@ export class Profiles {
         return await reader.result();
       } catch (error) {
         if (!(error instanceof StaleRollup)) throw error;
-        // Had the row been replaced, the head read since then would not need it.
-        if (missed.has(error.row.key)) this.#rollupRequests.request(error.row.partition, Mark.BROKEN);
-        missed.add(error.row.key);
+        // A second failure on the same row means that the rollup is broken. If it had only been replaced, the newer head
+        // would not need that row.
+        if (missed.has(error.mismatch)) this.#rollupRequests.request(error.anchorKey, Mark.BROKEN);
+        missed.add(error.mismatch);
         early?.clear();
       }
     }

@@ -1,13 +1,11 @@
 import { UUID } from "../../core/identity/identifier.ts";
-import { getOne } from "../../core/store.ts";
-import type { Context } from "../context.ts";
-import { nameRowKey } from "../storage/links.ts";
+import type { IdentityParts } from "../identity/identity-resolver.ts";
 import type { Profile } from "./profile-snapshot.ts";
 import type { Profiles } from "./profiles.ts";
 
-/** The profiles that a whole value names: as one of any type, as `type:value`, or as a profile's id. */
+/** Finds profiles by a whole value, which may be an identifier of any type, a `type:value`, or a profile's id. */
 export async function search(
-  { store, config, keyOf }: Context,
+  { links, config, keyOf }: IdentityParts,
   profiles: Profiles,
   typed: string,
 ): Promise<Profile[]> {
@@ -18,7 +16,7 @@ export async function search(
   );
   const keys = [...(UUID.test(text) ? [text.toLowerCase()] : []), ...identifiers.map(keyOf)];
   const found = await Promise.all(
-    keys.map(async (key) => ((await getOne(store, nameRowKey(key))) === undefined ? [] : profilesAt(key))),
+    keys.map(async (key) => ((await links.nameOf(key)) === undefined ? [] : profilesAt(key))),
   );
   return [...new Map(found.flat().map((profile) => [profile.id, profile])).values()];
 

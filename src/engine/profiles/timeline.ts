@@ -10,7 +10,7 @@ import type { Rollup } from "./rollups/rollup.ts";
 /** A page ends early once its events are this large, whatever its limit. */
 const MAX_PAGE_CHARACTERS = 8 * 2 ** 20;
 const PARALLEL_GETS = 32;
-/** How many events one page looks through for those that are wanted. */
+/** How many events one page searches through for those that are wanted. */
 const SEARCHED_EVENTS = 1000;
 
 export type ShownEvent = Omit<Event, "time" | "receivedAt" | "importedAt" | "askedBy"> & {
@@ -23,7 +23,7 @@ export interface TimelineRequest extends PageRequest {
   /** Times: from this one, up to but not including that. */
   from?: number | undefined;
   until?: number | undefined;
-  /** With it, a page can be short, or empty, and still have a next one. */
+  /** With a filter, a page can be short, or empty, and still have a next one. */
   wanted?: ((event: Event) => boolean) | undefined;
 }
 
@@ -41,7 +41,7 @@ export class TimelineReader {
   readonly #after: SortKey;
   readonly #before: SortKey;
   readonly #maxExamined: number;
-  /** One more than are examined, to know whether another page follows. */
+  /** The events nearest to the cursor. It holds one more than are examined, which shows whether another page follows. */
   #nearest: Candidate[] = [];
   #hasEvents = false;
 
@@ -110,7 +110,7 @@ export function shown({ importedAt, askedBy, ...event }: Event): ShownEvent {
   return { ...event, time: isoTime(event.time), receivedAt: isoTime(event.receivedAt) };
 }
 
-/** Undefined for one that has just been purged. */
+/** An event that has just been purged comes back as undefined. */
 async function eventsOf(candidates: Candidate[]): Promise<(Event | undefined)[]> {
   const reads = [...groupBy(candidates, ({ log }) => log)].map(
     async ([log, share]) => [log, await log.entriesAt(share.map(({ offset }) => offset))] as const,

@@ -14,7 +14,6 @@ import type { RejectedLog } from "../ingest/rejected.ts";
 import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
 import type { Profile } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
-import { discardRollup } from "../profiles/rollups/advance-rollup.ts";
 import { ERASURES, type Erasure } from "../storage/erasures.ts";
 import { type LinkRow, nameRowKey } from "../storage/links.ts";
 import { Mark } from "../storage/marks.ts";
@@ -91,7 +90,7 @@ export class Eraser {
   /** Resolves to the requests that tell the shards. What has come since the erasure is left alone. */
   async purge(erasure: Erasure, { isLast }: { isLast: boolean }): Promise<WorkItem[]> {
     const { context, log, rejected, firings } = this.#parts;
-    const { store } = context;
+
     const { at, id, own, shared, madeIn = "", deletedAt = Number.POSITIVE_INFINITY } = erasure;
     const keys = [...own, ...shared];
     const [names, sharedNames] = [await this.#namesOf(own), await this.#namesOf(shared)];
@@ -105,7 +104,7 @@ export class Eraser {
       await purgeEvents(context, key, ({ event, sequenceId }) =>
         event.time < at || sequenceId < madeIn ? "gone" : "kept",
       );
-      await discardRollup(store, key, { leavesBlank: !isLast });
+      await context.rollups.discard(key, { leavesBlank: !isLast });
       await forgetFirings(context, key, before);
     });
     await forgetPayloads(context, { keys, through: deletedAt, isLast });

@@ -9,7 +9,6 @@ import { mentionsOf } from "../actions/verdicts.ts";
 import type { Context } from "../context.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import { relink } from "../identity/relink.ts";
-import { discardRollup } from "../profiles/rollups/advance-rollup.ts";
 import { Rollup } from "../profiles/rollups/rollup.ts";
 import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import { type Fate, forgetFirings, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
@@ -31,7 +30,7 @@ export async function dropExpired(
   for (const key of keys) {
     const traits = new Accumulator(TRAITS.aggregate);
     const expired = new Map<string, SortKey>();
-    for await (const { entries } of Rollup.empty(context.store, key).tail([], before)) {
+    for await (const { entries } of Rollup.empty(context, key).tail([], before)) {
       for (const { event, order, fingerprint } of entries) {
         if (event.time < keptFrom) expired.set(fingerprint, order);
         traits.add(TRAITS.match(event, order)?.summary ?? []);
@@ -53,7 +52,7 @@ export async function dropExpired(
       before,
     );
     // A rollup's timeline keeps expired events, so it is made anew once they are half of it.
-    const timeline = (await Rollup.load(context.store, key)).timeline();
+    const timeline = (await Rollup.load(context, key)).timeline();
     const countBefore = async (until: number): Promise<number> =>
       count.merge(await timeline.summaries({ from: "", until: sortKeyAt(until) }, [], () => {}));
     const isHalfExpired = await Promise.all([keptFrom, NEVER].map(countBefore)).then(
@@ -61,7 +60,7 @@ export async function dropExpired(
       // The rollup has just moved on. Tomorrow will do.
       () => false,
     );
-    if (isHalfExpired) await discardRollup(context.store, key);
+    if (isHalfExpired) await context.rollups.discard(key);
   }
 }
 
@@ -97,7 +96,7 @@ export async function removeExpired(
     await purgeLinks(context, name, ({ kind, madeIn }) => madeIn <= through && kind !== "incoming", note);
   }
   for (const key of person.keys) {
-    await discardRollup(store, key);
+    await context.rollups.discard(key);
     await forgetFirings(context, key, clock());
     await store.deleteRange(mentionsOf(key));
   }

@@ -3,7 +3,7 @@ import { type Mutation, type Range, type RowKey, scanOne, scanPages } from "../.
 import { mapAtMost } from "../../util/groups.ts";
 import { occasionOf, verdictRow } from "../actions/verdicts.ts";
 import type { Context } from "../context.ts";
-import { seenRow } from "../profiles/rollups/duplicates.ts";
+import { seenRow } from "../storage/dedup-index.ts";
 import { type Entry, EventLog } from "../storage/event-log.ts";
 import { eventPages, eventRow, rowWithout } from "../storage/event-rows.ts";
 import {

@@ -4,7 +4,7 @@ import { scanPages } from "../../core/store.ts";
 import { groupsOf, mapAtMost } from "../../util/groups.ts";
 import type { Context } from "../context.ts";
 import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
-import { Links } from "../identity/link-reader.ts";
+import { LinkReader } from "../identity/link-reader.ts";
 import { relink } from "../identity/relink.ts";
 import { linksAt, readLinkRow } from "../storage/links.ts";
 
@@ -15,8 +15,8 @@ const PARALLEL_READS = 16;
 
 /** The person's own identifiers that other people use too: those that are shared, and crowds. */
 export async function usedByOthers(context: Context, { own, shared }: NamedPerson): Promise<Identifier[]> {
-  const { store, config, keyOf } = context;
-  const links = new Links(store, config.identity, keyOf, { remembers: true });
+  const { config, keyOf } = context;
+  const links = new LinkReader(context.links, config.identity, keyOf, { remembers: true });
   const verdicts = await mapAtMost(own, PARALLEL_READS, async (identifier) => {
     if (shared.includes(identifier)) return true;
     const around = await links.around(keyOf(identifier));
@@ -30,8 +30,10 @@ export async function usedByOthers(context: Context, { own, shared }: NamedPerso
 
 /** The identifiers of a stronger kind whose events name this one, up to a little past each type's limit. */
 export async function strongerNeighbours(context: Context, identifier: Identifier): Promise<Identifier[]> {
-  const { store, config, keyOf } = context;
-  const { linked, unlinked } = await new Links(store, config.identity, keyOf).around(keyOf(identifier));
+  const { config, keyOf } = context;
+  const { linked, unlinked } = await new LinkReader(context.links, config.identity, keyOf).around(
+    keyOf(identifier),
+  );
   return linked.filter((other) => isWeaker(context, identifier, other) && !unlinked.includes(other));
 }
 
@@ -84,7 +86,7 @@ async function ignoredByLimit(
   );
   if (candidates.length === 0) return [];
   const standing = new Set(
-    await new Links(store, config.identity, keyOf).ask((_, graph) => graph.neighbours(anchor)),
+    await new LinkReader(context.links, config.identity, keyOf).ask((_, graph) => graph.neighbours(anchor)),
   );
   return candidates.filter((other) => !standing.has(other));
 }

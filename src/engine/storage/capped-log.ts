@@ -6,7 +6,7 @@ import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Page, PageRequest } from "./page.ts";
 import { newestFirst, type SequenceId, type SequenceIds } from "./sequence-ids.ts";
 
-/** Old ones are deleted this many at a time, as one range. */
+/** Old rows are deleted this many at a time, as one range. */
 const TRIMMED_TOGETHER = 1000;
 /** Few enough that reading them does not hold the thread for long. */
 const PAGE_ROWS = 128;
@@ -17,13 +17,16 @@ export interface CappedLogParts {
   coordinator: { checkReady(): void; resumePoint(): SequenceId };
 }
 
-/** A log of JSON values in which new ones push out the oldest, so that it cannot fill the disk. */
+/** A log of JSON values in which new values push out the oldest, so that it cannot fill the disk. */
 export class CappedLog<Item> {
   readonly #parts: CappedLogParts;
   readonly #range: Range;
   readonly #kept: number;
   readonly #commits = new Batcher<string[]>((requests) => this.#commit(joined(requests).slice(-this.#kept)));
-  /** Oldest first. Other servers add more, so whatever is older than enough of these can surely go. */
+  /**
+   * The keys that this server knows of, oldest first. Other servers may have added more, but a row that is older than
+   * `kept` of these can surely be deleted.
+   */
   #knownKeys: string[] | undefined;
 
   constructor(parts: CappedLogParts, range: Range, kept: number) {
@@ -56,7 +59,7 @@ export class CappedLog<Item> {
       await this.#removeFrom(rows, isDoomed);
   }
 
-  /** As `remove`, but it reads only the rows with these keys. */
+  /** The same as `remove`, but it reads only the rows with these keys. */
   async removeAmong(keys: string[], isDoomed: (item: Item) => boolean): Promise<void> {
     for (const group of groupsOf(keys, PAGE_ROWS)) {
       const values = await this.#parts.store.get(group.map((key) => ({ ...this.#range, key })));
@@ -68,11 +71,11 @@ export class CappedLog<Item> {
     }
   }
 
-  /** Visits the rows from a stamp on. Resolves to the stamp from which a later call must go on, so as to miss none. */
+  /** Visits the rows from a sequence id on. Resolves to the sequence id from which a later call misses no row. */
   async visitSince(since: SequenceId, visit: (key: string, read: () => Item) => void): Promise<SequenceId> {
     const { store, coordinator } = this.#parts;
     const next = coordinator.resumePoint();
-    // This waits for a commit of our own that has an earlier stamp.
+    // This waits for a commit of our own that has an earlier sequence id.
     await this.#commits.submit([]).catch(() => {});
     const range = { ...this.#range, before: since ? newestFirst(since) : undefined };
     for await (const rows of scanPages(store, range, PAGE_ROWS)) {

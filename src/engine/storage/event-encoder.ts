@@ -1,10 +1,11 @@
 import type { Event } from "../../core/event.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import { isObject, isSameJson, type Json } from "../../core/json.ts";
+import { assert } from "../../util/assert.ts";
 import type { Dated } from "./erasures.ts";
 import type { Marks } from "./marks.ts";
 
-/** Reading a row can then take only so many times its size in memory. */
+/** A larger event is never the basis of short ones. This bounds the memory that a row can take once it is decoded. */
 const MAX_BASIS_CHARACTERS = 4096;
 
 type Own = [
@@ -26,7 +27,10 @@ type Whole = [
   rare?: Pick<Event, "name" | "groupId" | "importedAt" | "askedBy">,
 ];
 
-/** In all else it is like the event before it, as most events of one visit are. `page` is the context's. */
+/**
+ * An event whose other fields are the same as those of the event before it, as they are for most events of one visit.
+ * `page` replaces `context.page`.
+ */
 type Short = [...Own, properties: Event["properties"], page?: Json];
 
 const MAX_SHORT_FIELDS = 7;
@@ -36,7 +40,7 @@ export type Fields = Whole | Short;
 export interface Encoded {
   /** JSON escapes NUL and lone surrogates, so the text is safe in any store. */
   encoded: string;
-  /** Set if `encoded` is short: the whole event that it is like. */
+  /** If `encoded` is short, this is the encoding of the whole event that it is based on. */
   like?: string | undefined;
 }
 
@@ -61,7 +65,7 @@ export class EventEncoder {
   }
 }
 
-/** For a short one that cannot follow the event that it is like. */
+/** Encodes an event in full. A short event needs that when its basis is not before it in the row. */
 export function inWhole({ encoded, like }: Encoded): string {
   if (like === undefined) return encoded;
   const fields: Short = JSON.parse(encoded);
@@ -70,6 +74,7 @@ export function inWhole({ encoded, like }: Encoded): string {
 
 export function decodeEvent(fields: Fields, before: Event | undefined): Event {
   const isShort = fields.length <= MAX_SHORT_FIELDS;
+  assert(!isShort || before !== undefined, "a short event follows the event that it is based on");
   const whole = fields as Whole;
   const like = (isShort ? before : whole[11]) as Event | undefined;
   const event: Event = {

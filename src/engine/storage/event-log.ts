@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import type { Event } from "../../core/event.ts";
 import { shortHash } from "../../core/measure.ts";
 import { type NameBits, nameBit } from "../../core/name-bits.ts";
@@ -7,20 +8,20 @@ import type { Row, Store } from "../../core/store.ts";
 import { decodeRow, EVENT_PAGE_ROWS, eventRow, type StoredEvent, weightOf } from "./event-rows.ts";
 import type { SequenceId } from "./sequence-ids.ts";
 
-/** About a millisecond of work. Other requests run between slices. */
+/** A slice of this weight takes about a millisecond to read. Other requests run between slices. */
 const SLICE_WEIGHT = 96;
 const MAX_TAGS = 1000;
 const MAX_TAGGED_CHARACTERS = 200;
 
-/** Where an event is in its queue: `stamp.index`. */
+/** Where an event is in its anchor's log: the row's sequence id, a dot, and the event's index in the row. */
 export type EventOffset = string;
 
-/** One copy of an event, in its queue. */
+/** One copy of an event in an anchor's log. */
 export class Entry {
   readonly event: Event;
   readonly order: SortKey;
   readonly sequenceId: SequenceId;
-  /** In its row. */
+  /** The event's index in its row. */
   readonly index: number;
   readonly nameBit: NameBits;
   #fingerprint: string | undefined;
@@ -52,11 +53,11 @@ export interface Slice {
 }
 
 export function fingerprintOf({ id, event }: Pick<Event, "id" | "event">): string {
-  // As JSON, names that differ only in a lone surrogate still hash apart.
+  // The name is hashed as JSON, so that names which differ only in a lone surrogate get different hashes.
   return hash("sha1", JSON.stringify(event) + id, "base64url").slice(0, 20);
 }
 
-/** What a fingerprint is the hash of. An id holds no tab. */
+/** Two events of one anchor are duplicates if this is the same for both. An id never holds a tab. */
 export function duplicateKeyOf({ id, event }: Pick<Event, "id" | "event">): string {
   return `${id}\t${event}`;
 }
@@ -65,7 +66,7 @@ export function sequenceIdOf(offset: EventOffset): SequenceId {
   return offset.slice(0, offset.indexOf("."));
 }
 
-/** One anchor's events, in the order in which they arrived, with their repeats. */
+/** One anchor's events, in the order in which they arrived, including duplicates. */
 export class EventLog {
   readonly #store: Store;
   readonly #anchorKey: string;
@@ -77,7 +78,7 @@ export class EventLog {
 
   async *read(after: SequenceId, before?: SequenceId): AsyncGenerator<Slice> {
     let slice: Slice = { entries: [], size: 0, through: after };
-    // Most tails are one page, for which the generator of `eventPages` would cost as much as the scan.
+    // This does not use `eventPages`. Most tails are one page, and for those a second generator costs as much as the scan.
     for (let from: SequenceId | undefined = after; from !== undefined; ) {
       const [rows = []]: Row[][] = await this.#store.scan([
         { table: "events", partition: this.#anchorKey, after: from, before, limit: EVENT_PAGE_ROWS },
@@ -98,7 +99,7 @@ export class EventLog {
     if (slice.size > 0) yield slice;
   }
 
-  /** By place. It holds the other entries of the same rows too. */
+  /** The entries at these offsets, by offset. The result also holds the other entries of the same rows. */
   async entriesAt(offsets: EventOffset[]): Promise<Map<EventOffset, Entry>> {
     const sequenceIds = [...new Set(offsets.map(sequenceIdOf))];
     const values = await this.#store.get(
@@ -119,14 +120,14 @@ export function entriesIn(anchorKey: string, { key: sequenceId, value }: Row): E
   return decodeRow(value).map((stored) => new Entry(stored, sequenceId, anchorKey));
 }
 
-const tags = new Map<string, string>();
+const tags = new LRUCache<string, string>({ max: MAX_TAGS });
 
 /** A hash of an event's name. A site has few names, so they are remembered. */
 function tagOf(name: string): string {
   const known = tags.get(name);
   if (known) return known;
   const tag = shortHash(name).slice(0, 6);
-  if (tags.size === MAX_TAGS) tags.clear();
+
   if (name.length <= MAX_TAGGED_CHARACTERS) tags.set(name, tag);
   return tag;
 }

@@ -3,14 +3,14 @@ import { type Row, type RowKey, type Store, scanPages } from "../../core/store.t
 import { decodeEvent, type Encoded, EventEncoder, type Fields, inWhole } from "./event-encoder.ts";
 import type { SequenceId } from "./sequence-ids.ts";
 
-/** An anchor's queue is its partition of `events`. A row is a JSON list of the events of one commit. */
+/** An anchor's log is its partition of `events`. A row is a JSON list of the events of one commit. */
 export function eventRow(anchorKey: string, sequenceId: SequenceId): RowKey {
   return { table: "events", partition: anchorKey, key: sequenceId };
 }
 
 export const EVENT_PAGE_ROWS = 96;
 
-/** The rows of a queue between two stamps, a page at a time. */
+/** The rows of an anchor's log between two sequence ids, a page at a time. */
 export function eventPages(
   store: Store,
   anchorKey: string,
@@ -29,9 +29,9 @@ export function weightOf(events: number, characters: number): number {
 
 export interface StoredEvent {
   event: Event;
-  /** In its row. */
+  /** The event's index in its row. */
   index: number;
-  /** In its request. */
+  /** The event's position in the request that brought it. */
   position: number;
 }
 
@@ -39,14 +39,14 @@ export interface StoredEvent {
 export class OpenRow {
   events = 0;
   #text = "";
-  /** The whole event that the last one is like. */
+  /** The last event that was written in full. A short event can be added only if it is based on that one. */
   #basis: string | undefined;
 
   get characters(): number {
     return this.#text.length;
   }
 
-  /** An event that has been purged leaves null, so that the others keep their places. */
+  /** An event that has been purged leaves null, so that the others keep their offsets. */
   add(event: Encoded | null): void {
     const text = event && (event.like === this.#basis ? event.encoded : inWhole(event));
     this.#text += this.events++ === 0 ? `[${text}` : `,${text}`;
@@ -69,7 +69,7 @@ export function decodeRow(value: string): StoredEvent[] {
   return events;
 }
 
-/** Undefined if no event is left. */
+/** A row's value without the events at these indexes. Undefined if no event is left. */
 export function rowWithout(value: string, indexes: number[]): string | undefined {
   const row = new OpenRow();
   const encoder = new EventEncoder();

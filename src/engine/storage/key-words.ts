@@ -1,4 +1,4 @@
-// A key is a UUID. Its first and last eight digits are 64 random bits, by which flat tables in memory know it.
+// A key is a UUID. Its first and last eight hex digits are 64 random bits, which stand for it in typed arrays.
 
 export function firstWordOf(key: string): number {
   return wordAt(key, 0);

@@ -5,15 +5,15 @@ const WORDS = 4;
 
 /**
  * Remembers recently written links, each with the earliest time that it was written for, so that most events write
- * none. It is two flat arrays, which the garbage collector never has to walk. A link that was pushed out is only
- * written again.
+ * none. It is two flat arrays, which the garbage collector never has to walk. If a link is pushed out, the only
+ * cost is that it is written again.
  */
 export class LinkCache {
   readonly #slots = new Int32Array(SLOTS * WORDS);
   readonly #times = new Float64Array(SLOTS);
   #keptFrom = 0;
 
-  /** When a day expires, the links of its last visitors go. */
+  /** When retention moves on by a day, stored links may be deleted, so nothing in the cache can be trusted. */
   forgetAllIfChanged(keptFrom: number): void {
     if (keptFrom !== this.#keptFrom) this.#slots.fill(0);
     this.#keptFrom = keptFrom;

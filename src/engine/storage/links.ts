@@ -26,7 +26,7 @@ export interface LinkRow {
   key: string;
   kind: Direction | Correction;
   other: Identifier;
-  /** The commit that last wrote the row. For a link, it is also the key of the event's row in the anchor's queue. */
+  /** The commit that last wrote the row. For a link, it is also the key of the event's row in the anchor's log. */
   madeIn: SequenceId;
   /** The time of the event that wrote the row, where the row has one. */
   time: number | undefined;

@@ -3,7 +3,7 @@ import { NAME_BITS } from "../../core/name-bits.ts";
 /** What the work log says of a key, as bits. The lowest are the `NameBits` of the events that it was given. */
 export type Marks = number;
 
-const flag = (place: number): Marks => 1 << (NAME_BITS + place);
+const flag = (index: number): Marks => 1 << (NAME_BITS + index);
 
 export const Mark = {
   /** Its profile must be worked out again, whichever events it was given: its links may have changed. */
@@ -12,9 +12,9 @@ export const Mark = {
   /** A migration has changed what its stored events mean. */
   UPGRADED: flag(2),
   TIMER: flag(3),
-  /** The sender takes this key and its own to be one profile's. */
+  /** The key that sent the request believes that it and this key are in one profile. */
   CLAIMS: flag(4),
-  /** The sender takes them not to be. */
+  /** The key that sent the request believes that it and this key are in different profiles. */
   DENIES: flag(5),
   /** A read has met a long tail. */
   LONG: flag(6),
@@ -24,6 +24,6 @@ export const Mark = {
   RETRY: flag(8),
   /** Its rows have been purged. With `CLAIMS`, it was the profile's id. */
   ERASED: flag(9),
-  /** It came with a backup, and whatever it would fire has been fired. */
+  /** It came with a backup, and any actions that it would fire were fired before the backup. */
   RESTORED: flag(10),
 };

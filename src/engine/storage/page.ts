@@ -11,7 +11,7 @@ export interface Page<Item> {
   next: string | undefined;
 }
 
-/** From a scan for one row more than the limit. */
+/** Makes a page from a scan that asked for one row more than the limit. */
 export function pageOf<Item>(rows: Row[], limit: number, itemOf: (row: Row) => Item): Page<Item> {
   return {
     items: rows.slice(0, limit).map(itemOf),

@@ -3,17 +3,17 @@ import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import { tablesOver } from "./tables.ts";
 
 /**
- * The store as bulk work sees it: whatever is done with an answer waits its turn. By default that is at the back of
- * the line, since a busy background always has another answer, and would keep new requests out.
+ * The store as bulk work sees it. When other work is waiting, each answer is held back until `wait` resolves. A busy
+ * background always has another answer to handle, and would otherwise keep new requests from being served.
  */
 export function throttledStore(store: Store, wait: () => Promise<void> = yieldToOthers): Store {
-  const inTurn = <Value>(value: Value): Value | Promise<Value> =>
+  const afterOthers = <Value>(value: Value): Value | Promise<Value> =>
     shouldYield() ? wait().then(() => value) : value;
   return {
     sharing: store.sharing,
-    get: (keys) => store.get(keys).then(inTurn),
-    scan: (scans) => store.scan(scans).then(inTurn),
-    write: async (mutations) => store.write(await inTurn(mutations)),
+    get: (keys) => store.get(keys).then(afterOthers),
+    scan: (scans) => store.scan(scans).then(afterOthers),
+    write: async (mutations) => store.write(await afterOthers(mutations)),
     deleteRange: (range) => store.deleteRange(range),
     compareAndSet: (key, expected, value) => store.compareAndSet(key, expected, value),
     walk: (table) => store.walk(table),

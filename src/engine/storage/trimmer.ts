@@ -13,7 +13,8 @@ export class Trimmer {
     const name = `${log.table} ${log.partition}`;
     const [older, latest = ""] = this.#lines.get(name) ?? [];
     if (before <= latest) return;
-    // From the line before last, which takes in a row that landed late, and a piece that the last one cut through.
+    // It starts from the bound before last. That covers rows which landed late, and any piece of a split partition that the
+    // last deletion covered only in part.
     await this.#store.deleteRange({ ...log, after: older, before });
     this.#lines.set(name, [latest || undefined, before]);
   }

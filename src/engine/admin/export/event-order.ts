@@ -3,10 +3,11 @@
 import type { Event } from "../../../core/event.ts";
 import { compareText } from "../../../core/json.ts";
 import type { SortKey } from "../../../core/sort-key.ts";
-import type { Row, Store } from "../../../core/store.ts";
+import type { Row } from "../../../core/store.ts";
 import { shouldYield, yieldToOthers } from "../../../util/scheduler.ts";
 import { DuplicateFilter } from "../../profiles/rollups/duplicates.ts";
 import { StaleRollup } from "../../profiles/rollups/nodes.ts";
+import type { RollupParts } from "../../profiles/rollups/rollup.ts";
 import { Rollup } from "../../profiles/rollups/rollup.ts";
 import { byKey, type Item } from "../../profiles/rollups/tree.ts";
 import type { Entry, EventOffset } from "../../storage/event-log.ts";
@@ -15,28 +16,28 @@ const PAGE_EVENTS = 128;
 const ATTEMPTS_WITH_ROLLUPS = 3;
 
 /** For a whole queue that is in memory. */
-export async function rowsInOrder(store: Store, anchorKey: string, rows: Row[]): Promise<Event[]> {
-  const empty = Rollup.empty(store, anchorKey);
+export async function rowsInOrder(parts: RollupParts, anchorKey: string, rows: Row[]): Promise<Event[]> {
+  const empty = Rollup.empty(parts, anchorKey);
   const copies: Entry[] = [];
   for (const row of rows) {
     if (shouldYield()) await yieldToOthers();
     copies.push(...empty.log.entriesIn(row));
   }
   // Only on a shared store can a row land late, and then the rollup says which copy counts.
-  const rollup = store.sharing ? await Rollup.load(store, anchorKey) : empty;
-  const entries = await new DuplicateFilter(store, rollup).withoutDuplicates(copies).catch((error) => {
+  const rollup = parts.coordinator.policy.rowsCanLandLate ? await Rollup.load(parts, anchorKey) : empty;
+  const entries = await new DuplicateFilter(parts, rollup).withoutDuplicates(copies).catch((error) => {
     if (!(error instanceof StaleRollup)) throw error;
-    return new DuplicateFilter(store, empty).withoutDuplicates(copies);
+    return new DuplicateFilter(parts, empty).withoutDuplicates(copies);
   });
   return entries.sort((a, b) => compareText(a.order, b.order)).map(({ event }) => event);
 }
 
 /** Follows the rollup's timeline, and goes on from the same event if the worker replaces it. */
-export async function* longQueueInOrder(store: Store, anchorKey: string): AsyncGenerator<Event[]> {
+export async function* longQueueInOrder(parts: RollupParts, anchorKey: string): AsyncGenerator<Event[]> {
   let after: SortKey = "";
   for (let attempt = 1; ; attempt++) {
     const rollup =
-      attempt > ATTEMPTS_WITH_ROLLUPS ? Rollup.empty(store, anchorKey) : await Rollup.load(store, anchorKey);
+      attempt > ATTEMPTS_WITH_ROLLUPS ? Rollup.empty(parts, anchorKey) : await Rollup.load(parts, anchorKey);
     try {
       for await (const page of placesAfter(rollup, after)) {
         const entries = await rollup.log.entriesAt(page.map(([, offset]) => offset));

@@ -35,11 +35,11 @@ export async function* allEvents(direct: Context): AsyncGenerator<StitchedEvent[
       const found = await mapAtMost(group, PARALLEL_ANCHORS, async ({ anchorKey, rows }) => {
         const profileId = await owners.profileIdOf(anchorKey);
         if (profileId === undefined) return [];
-        return [{ anchorKey, profileId, events: rows && (await rowsInOrder(store, anchorKey, rows)) }];
+        return [{ anchorKey, profileId, events: rows && (await rowsInOrder(context, anchorKey, rows)) }];
       });
       yield found.flat().flatMap(({ events = [], profileId }) => stitch(events, profileId));
       for (const { anchorKey, profileId } of found.flat().filter(({ events }) => !events))
-        for await (const events of longQueueInOrder(store, anchorKey)) yield stitch(events, profileId);
+        for await (const events of longQueueInOrder(context, anchorKey)) yield stitch(events, profileId);
     }
   }
 }

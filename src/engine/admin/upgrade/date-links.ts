@@ -6,6 +6,7 @@ import type { Context } from "../../context.ts";
 import type { LinkGuard } from "../../coordination/supernode-guard.ts";
 import { linksIn, rowsOfLinks } from "../../identity/relink.ts";
 import { purgeName } from "../../removal/purge.ts";
+import { EventRow } from "../../storage/event-table.ts";
 import {
   correctionRow,
   type End,
@@ -27,7 +28,7 @@ const PARALLEL_KEYS = 16;
 export async function dateLinks(context: Context, sides: LinkGuard): Promise<void> {
   const { store } = context;
   for await (const rows of store.walk("events")) {
-    const { anchors, links } = linksIn(context, rows);
+    const { anchors, links } = linksIn(context, rows.map(EventRow.fromDump));
     await writeAll(store, [...anchors.map(nameRow), ...rowsOfLinks(links, sides)]);
   }
   for await (const partitions of wholePartitions(store)) {

@@ -3,7 +3,6 @@ import type { LinkGuard } from "../../coordination/supernode-guard.ts";
 import type { EventWriter } from "../../ingest/event-writer.ts";
 import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
-import { discardAllRollups } from "../../profiles/rollups/advance-rollup.ts";
 import { Mark } from "../../storage/marks.ts";
 import { moveMisplaced, rightAnchorsOfMisplaced } from "../refile.ts";
 import { dateLinks } from "./date-links.ts";
@@ -29,7 +28,7 @@ export async function migrate({ context, log, eventWriter, sides }: Parts): Prom
   const { store, clock, keyOf } = context;
   await store.compareAndSet(UPGRADED_ROW, undefined, String(clock()));
   for (const partition of DISUSED_META) await store.deleteRange({ table: "meta", partition });
-  await discardAllRollups(store);
+  await context.rollups.discardAll();
   const misplaced = new Set<string>();
   for await (const rows of store.walk("events")) {
     const moves = rows.flatMap((row) =>

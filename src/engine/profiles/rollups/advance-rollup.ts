@@ -1,14 +1,18 @@
+import type { Config } from "../../../core/config/config.ts";
 import { laterText } from "../../../core/json.ts";
 import { isRunningTotal, type Match, type Measure } from "../../../core/measure.ts";
 import { type SortKey, sortKeyAt, timeOf } from "../../../core/sort-key.ts";
-import { getOne, MAX_SHARED_VALUE_BYTES, type Mutation, type Store } from "../../../core/store.ts";
-import { mapAtMost } from "../../../util/groups.ts";
+import type { Mutation } from "../../../core/store.ts";
+import { assert } from "../../../util/assert.ts";
 import { shouldYield, yieldToOthers } from "../../../util/scheduler.ts";
-import type { Context } from "../../context.ts";
+import { dedupRow } from "../../storage/dedup-index.ts";
 import type { EventOffset } from "../../storage/event-log.ts";
-import type { SequenceId } from "../../storage/sequence-ids.ts";
-import { seenRow } from "./duplicates.ts";
-import { EMPTY_HEAD, type Head, headRow, type Part, Rollup } from "./rollup.ts";
+import type { Head, Part } from "../../storage/rollup-table.ts";
+import { encodeHead } from "../../storage/rollup-table.ts";
+import type { Clock, SequenceId } from "../../storage/sequence-ids.ts";
+import type { MutationWriter } from "../../storage/tables.ts";
+import type { RollupParts } from "./rollup.ts";
+import { Rollup } from "./rollup.ts";
 import type { TreeShape } from "./tree.ts";
 
 /** Inputs are kept this long after they leave their window, for reads whose clock is a little behind. */
@@ -31,6 +35,14 @@ export const DEFAULT_TUNING: RollupTuning = {
   branches: 16,
 };
 
+export interface AdvanceParts extends RollupParts {
+  store: MutationWriter;
+  /** A reload replaces it, so it is read anew each time. */
+  readonly config: Config;
+  clock: Clock;
+  tuning: RollupTuning;
+}
+
 export interface Step {
   unfinished: boolean;
   /** Deletes the nodes that the new head has replaced. */
@@ -39,15 +51,13 @@ export interface Step {
 
 const NOTHING_TO_DO: Step = { unfinished: false, garbage: [] };
 
-/** Moves an anchor's rollup on over the next stretch of its queue, if it is behind. */
-export async function rollUp(
-  { store, config, clock, coordinator, tuning }: Context,
-  anchorKey: string,
-): Promise<Step> {
+/** Moves an anchor's rollup on over the next stretch of its log, if it is behind. */
+export async function rollUp(sources: AdvanceParts, anchorKey: string): Promise<Step> {
+  const { store, rollups, config, clock, coordinator, tuning } = sources;
   const settledBefore = coordinator.settledBefore();
   const now = clock();
   const keptFrom = config.retention.keptFrom(now);
-  const rollup = await Rollup.load(store, anchorKey);
+  const rollup = await Rollup.load(sources, anchorKey);
   const { head, nodes } = rollup;
   const growing = config.definitions.measures.map((measure) => ({
     measure,
@@ -55,7 +65,7 @@ export async function rollUp(
     matches: [] as Match[],
   }));
   const parts = growing.map(({ part }) => part);
-  // Servers with other definitions still read their own parts, though only they can move them on.
+  // The parts of other servers' measures are kept as they are. Those servers still read them, and only they can advance them.
   const { hashes } = await coordinator.measuresOfOthers();
   const foreign = Object.entries(head.parts).filter(
     ([hash]) => hashes.includes(hash) && !growing.some(({ measure }) => measure.hash === hash),
@@ -64,10 +74,10 @@ export async function rollUp(
   const outdated = Object.values(head.parts).filter((part) => !kept.includes(part));
   const longTail = rollup.longTail(tuning.longTailEvents);
   const stepSize = Math.max(longTail, tuning.longTailEvents * tuning.tailsPerStep);
-  if (outdated.length === 0 && (rollup.stored?.length ?? 0) > MAX_HEAD_CHARACTERS) return NOTHING_TO_DO;
+  if (outdated.length === 0 && (rollup.stored?.text.length ?? 0) > MAX_HEAD_CHARACTERS) return NOTHING_TO_DO;
 
   const offsets = new Map<SortKey, EventOffset>();
-  const seen: Mutation[] = [];
+  const dedupRows: Mutation[] = [];
   let through: SequenceId = "";
   let size = 0;
   for await (const slice of rollup.tail(parts, settledBefore)) {
@@ -75,7 +85,7 @@ export async function rollUp(
     for (const entry of slice.entries) {
       if (entry.sequenceId > head.through) {
         offsets.set(entry.order, entry.offset);
-        seen.push({ ...seenRow(anchorKey, entry), value: entry.offset });
+        dedupRows.push(dedupRow(anchorKey, entry));
       }
       for (const { measure, part, matches } of growing) {
         const isDue = measure.names & entry.nameBit && entry.sequenceId > part.through;
@@ -90,6 +100,10 @@ export async function rollUp(
   const isUneven = outdated.length > 0 || parts.some((part) => part.through !== head.through);
   if (size < longTail && !isUneven) return NOTHING_TO_DO;
 
+  assert(
+    settledBefore === undefined || through < settledBefore,
+    "a watermark passes only rows that have settled",
+  );
   nodes.beginEdit(now);
   for (const part of outdated) await rollup.discardPart(part);
   const timeline = await rollup.timeline().edit(offsets, tuning);
@@ -104,12 +118,13 @@ export async function rollUp(
     next.parts[measure.hash] = { ...grown, through: laterText(part.through, through) };
   }
 
-  const value = JSON.stringify(next);
-  if (store.sharing && [{ value }, ...nodes.created].some(isTooLargeToShare)) return NOTHING_TO_DO;
-  // The head goes last, so it never names a row that is not there.
-  await store.write([...seen, ...nodes.created]);
-  if (!(await store.compareAndSet(rollup.row, rollup.stored, value))) {
-    return { unfinished: true, garbage: nodes.created.map((row) => ({ ...row, value: undefined })) };
+  const stored = encodeHead(next);
+  const values = [stored.text, ...nodes.created.map(({ value = "" }) => value)];
+  if (values.some((value) => isLarger(value, coordinator.policy.maxValueBytes))) return NOTHING_TO_DO;
+  // The head is written last, so it never refers to a row that is not there.
+  await store.write([...dedupRows, ...nodes.created]);
+  if (!(await rollups.replace(anchorKey, rollup.stored, stored))) {
+    return { unfinished: true, garbage: nodes.undoCreated() };
   }
   return { unfinished: size >= stepSize, garbage: nodes.replaced };
 }
@@ -159,28 +174,7 @@ async function grow(
   };
 }
 
-function isTooLargeToShare({ value = "" }: { value: string | undefined }): boolean {
-  return Buffer.byteLength(value) > MAX_SHARED_VALUE_BYTES;
-}
-
-/**
- * The head goes first, so that a crash part-way leaves only rows that nothing names. A blank one in its place
- * also stops a first rollup that is under way from being installed.
- */
-export async function discardRollup(
-  store: Store,
-  anchorKey: string,
-  { leavesBlank = false } = {},
-): Promise<void> {
-  const row = headRow(anchorKey);
-  const blank = leavesBlank ? JSON.stringify({ ...EMPTY_HEAD, nonce: Math.random() }) : undefined;
-  for (let head = await getOne(store, row); head !== blank; head = await getOne(store, row)) {
-    if (await store.compareAndSet(row, head, blank)) break;
-  }
-  await store.deleteRange({ table: "nodes", partition: anchorKey });
-}
-
-export async function discardAllRollups(store: Store): Promise<void> {
-  for await (const heads of store.walk("rollups"))
-    await mapAtMost(heads, 16, ({ partition }) => discardRollup(store, partition));
+/** A character takes at most three bytes, so most values need not be measured. */
+function isLarger(value: string, maxBytes: number): boolean {
+  return value.length * 3 > maxBytes && Buffer.byteLength(value) > maxBytes;
 }

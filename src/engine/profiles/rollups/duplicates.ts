@@ -1,59 +1,64 @@
-import type { RowKey, Store } from "../../../core/store.ts";
+import type { Coordinator } from "../../coordination/coordinator.ts";
+import type { DedupIndex } from "../../storage/dedup-index.ts";
 import { duplicateKeyOf, type Entry, type EventOffset, sequenceIdOf } from "../../storage/event-log.ts";
 import { StaleRollup } from "./nodes.ts";
 import type { Rollup } from "./rollup.ts";
 
+/** An event with a longer name is remembered by its fingerprint, which bounds the memory that a long tail takes. */
 const MAX_KEPT_NAME = 100;
 
-/** Holds the place of the copy that a rollup took in. It is written before the head, which may then lose. */
-export function seenRow(anchorKey: string, { fingerprint }: Pick<Entry, "fingerprint">): RowKey {
-  return { table: "seen", partition: anchorKey, key: fingerprint };
+export interface DuplicateFilterParts {
+  dedup: DedupIndex;
+  coordinator: Coordinator;
 }
 
-/** Picks the one copy of each event that counts, in one pass along a queue. */
+/** Picks the one copy of each event that counts, in one pass along an anchor's log. */
 export class DuplicateFilter {
-  readonly #store: Store;
+  readonly #parts: DuplicateFilterParts;
   readonly #rollup: Rollup;
   readonly #metInTail = new Set<string>();
 
-  constructor(store: Store, rollup: Rollup) {
-    this.#store = store;
+  constructor(parts: DuplicateFilterParts, rollup: Rollup) {
+    this.#parts = parts;
     this.#rollup = rollup;
   }
 
-  async withoutDuplicates(copies: Entry[]): Promise<Entry[]> {
+  async withoutDuplicates(entries: Entry[]): Promise<Entry[]> {
+    const { dedup, coordinator } = this.#parts;
     const { anchorKey, head } = this.#rollup;
-    const seen = head.through ? await this.#store.get(copies.map((copy) => seenRow(anchorKey, copy))) : [];
-    if (this.#store.sharing) await this.#check(copies, seen);
-    return copies.filter((copy, index) => {
-      const taken = seen[index];
-      if (taken !== undefined && sequenceIdOf(taken) <= head.through) return taken === copy.offset;
-      // One that is behind the watermark and was not taken in landed late, so it was never acknowledged.
-      if (copy.sequenceId <= head.through) return false;
-      const met = this.#metInTail.size;
-      // A name can be long, and a tail too.
-      const name = copy.event.event.length > MAX_KEPT_NAME ? copy.fingerprint : duplicateKeyOf(copy.event);
-      return this.#metInTail.add(name).size > met;
+    const indexed = head.through ? await dedup.offsetsIn(anchorKey, entries) : [];
+    if (coordinator.policy.rowsCanLandLate) await this.#checkIndex(entries, indexed);
+    return entries.filter((entry, index) => {
+      const counted = indexed[index];
+      if (counted !== undefined && sequenceIdOf(counted) <= head.through) return counted === entry.offset;
+      // This entry is behind the watermark, yet the rollup did not take it in. So it landed late, and was never acknowledged.
+      if (entry.sequenceId <= head.through) return false;
+      const sizeBefore = this.#metInTail.size;
+      const key = entry.event.event.length > MAX_KEPT_NAME ? entry.fingerprint : duplicateKeyOf(entry.event);
+      return this.#metInTail.add(key).size > sizeBefore;
     });
   }
 
   /**
-   * Two attempts at a rollup can take different copies, if a late one lands between them, and `seen` may
-   * keep the loser's. So where it speaks of a copy in the tail, the head's timeline has to agree.
+   * Two attempts at a rollup can choose different copies of an event, if a late copy lands between them. The dedup
+   * index may then keep the choice of the attempt that lost. So whenever the index has a row for an event in the tail,
+   * this checks that the head's timeline agrees with it.
    */
-  async #check(copies: Entry[], seen: (EventOffset | undefined)[]): Promise<void> {
+  async #checkIndex(entries: Entry[], indexed: (EventOffset | undefined)[]): Promise<void> {
     const { anchorKey, head, log } = this.#rollup;
-    const spokenOf = copies.flatMap((copy, index) => {
-      const taken = seen[index];
-      return taken === undefined || copy.sequenceId <= head.through
+    const doubtful = entries.flatMap((entry, index) => {
+      const counted = indexed[index];
+      return counted === undefined || entry.sequenceId <= head.through
         ? []
-        : [{ copy, taken: sequenceIdOf(taken) <= head.through ? taken : undefined }];
+        : [{ entry, counted: sequenceIdOf(counted) <= head.through ? counted : undefined }];
     });
-    if (spokenOf.length === 0) return;
-    const firsts = await log.entriesAt(spokenOf.flatMap(({ taken }) => taken ?? []));
-    const orders = spokenOf.map(({ copy, taken = "" }) => (firsts.get(taken) ?? copy).order);
-    const held = new Map(await this.#rollup.timeline().items(orders));
-    const wrong = spokenOf.find(({ taken }, index) => held.get(orders[index] as string) !== taken);
-    if (wrong) throw new StaleRollup(seenRow(anchorKey, wrong.copy));
+    if (doubtful.length === 0) return;
+    const firsts = await log.entriesAt(doubtful.flatMap(({ counted }) => counted ?? []));
+    const sortKeys = doubtful.map(({ entry, counted = "" }) => (firsts.get(counted) ?? entry).order);
+    const inTimeline = new Map(await this.#rollup.timeline().items(sortKeys));
+    const wrong = doubtful.find(
+      ({ counted }, index) => inTimeline.get(sortKeys[index] as string) !== counted,
+    );
+    if (wrong) throw new StaleRollup(anchorKey, `the dedup entry ${wrong.entry.fingerprint}`);
   }
 }

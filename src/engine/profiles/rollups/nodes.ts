@@ -1,58 +1,65 @@
-import { randomBytes } from "node:crypto";
-import { getOne, type Mutation, type RowKey, type Store } from "../../../core/store.ts";
-import { sequenceIdAt } from "../../storage/sequence-ids.ts";
+import type { Mutation } from "../../../core/store.ts";
+import { assert } from "../../../util/assert.ts";
+import { type NodeTable, newNodePrefix, nodeRemoval, nodeRow } from "../../storage/node-table.ts";
 
-/** Enough of a stamp for a store to split a partition by. */
-const TIME_DIGITS = 5;
-
-/** A head does not fit a row that it relies on. Usually a newer head has replaced it since it was read. */
+/** A head disagrees with a node or a dedup entry that it relies on. Usually a newer head has replaced it since it was read. */
 export class StaleRollup extends Error {
-  readonly row: RowKey;
+  readonly anchorKey: string;
+  /** Names what the head disagrees with. */
+  readonly mismatch: string;
 
-  constructor(row: RowKey) {
-    super(`The rollup of ${row.partition} does not fit ${row.key} in ${row.table}`);
-    this.row = row;
+  constructor(anchorKey: string, mismatch: string) {
+    super(`The rollup of ${anchorKey} does not fit ${mismatch}`);
+    this.anchorKey = anchorKey;
+    this.mismatch = mismatch;
   }
 }
 
 /**
- * The nodes of one anchor's trees. A node never changes: an edit writes new ones, and the old stay
- * until a head that no longer names them is in place. So a reader always sees one whole version.
+ * The nodes of one anchor's trees. A node never changes. An edit creates new nodes, and the old ones stay until a head
+ * that no longer refers to them is in place, so a reader always sees one whole version.
  */
 export class Nodes {
+  /** The mutations that write the edit's new nodes. */
   readonly created: Mutation[] = [];
+  /** The mutations that delete the nodes which the edit has replaced. */
   readonly replaced: Mutation[] = [];
-  readonly #store: Store;
+  readonly #table: NodeTable;
   readonly #anchorKey: string;
-  #editName = "";
+  #prefix = "";
 
-  constructor(store: Store, anchorKey: string) {
-    this.#store = store;
+  constructor(table: NodeTable, anchorKey: string) {
+    this.#table = table;
     this.#anchorKey = anchorKey;
   }
 
   async load<Content>(name: string): Promise<Content> {
-    const row = this.#row(name);
-    const value = await getOne(this.#store, row);
-    if (value === undefined) throw new StaleRollup(row);
-    return JSON.parse(value);
+    const content = await this.#table.read<Content>(this.#anchorKey, name);
+    if (content === undefined) throw new StaleRollup(this.#anchorKey, `the node ${name}`);
+    return content;
   }
 
   beginEdit(now: number): void {
-    this.#editName = sequenceIdAt(now).slice(0, TIME_DIGITS) + randomBytes(9).toString("base64url");
+    this.#prefix = newNodePrefix(now);
   }
 
   create(content: unknown): string {
-    const name = this.#editName + this.created.length.toString(36);
-    this.created.push({ ...this.#row(name), value: JSON.stringify(content) });
+    assert(this.#prefix !== "", "nodes are created only during an edit, which makes their names unique");
+    const name = this.#nameOf(this.created.length);
+    this.created.push(nodeRow(this.#anchorKey, name, content));
     return name;
   }
 
   discard(name: string): void {
-    this.replaced.push({ ...this.#row(name), value: undefined });
+    this.replaced.push(nodeRemoval(this.#anchorKey, name));
   }
 
-  #row(name: string): RowKey {
-    return { table: "nodes", partition: this.#anchorKey, key: name };
+  /** The mutations that delete the new nodes again, for an edit whose head was refused. */
+  undoCreated(): Mutation[] {
+    return this.created.map((_, index) => nodeRemoval(this.#anchorKey, this.#nameOf(index)));
+  }
+
+  #nameOf(index: number): string {
+    return this.#prefix + index.toString(36);
   }
 }

@@ -1,34 +1,40 @@
 import { type Mutation, StoreUnavailable } from "../../../core/store.ts";
 import { mapAtMost } from "../../../util/groups.ts";
-import type { Context } from "../../context.ts";
 import type { EventWriter } from "../../ingest/event-writer.ts";
+import type { LogConsumerParts } from "../../jobs/log-consumer.ts";
 import { LogConsumer } from "../../jobs/log-consumer.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import type { Job } from "../../jobs/worker.ts";
 import { Mark, type Marks } from "../../storage/marks.ts";
 import type { WorkEntry, WorkItem } from "../../storage/work-item.ts";
 import { workRequest } from "../../storage/work-item.ts";
-import { discardRollup, rollUp } from "./advance-rollup.ts";
+import type { AdvanceParts } from "./advance-rollup.ts";
+import { rollUp } from "./advance-rollup.ts";
 import { StaleRollup } from "./nodes.ts";
 import type { RollupRequests } from "./rollup-requests.ts";
 
 const PARALLEL_ROLLUPS = 4;
 const ROLLUPS_PER_STEP = 256;
-const MAX_DUE_FROM_NUDGES = 10_000;
+const MAX_DUE_FROM_REQUESTS = 10_000;
 /** An anchor that never catches up may hold the cursor back only for this long. */
 const MAX_UNSAVED_MS = 30_000;
-/** Replaced nodes outlive their head by this much, for the reads that still hold it. */
+/** Nodes that have been replaced are deleted this much later, because some reads may still be using the old head. */
 const GARBAGE_GRACE_MS = 2000;
-/** Anchors are counted in this many hex digits' worth of slots: 16 million bytes, however many there are. */
+/** New events are counted in a table indexed by this many hex digits of the key. It takes 16 MB for any number of anchors. */
 const SLOT_DIGITS = 6;
+
+export type RollupJobParts = AdvanceParts & LogConsumerParts;
 
 /** Finishes commits that were cut off, and keeps tails short. No read waits for it. */
 export class RollupJob implements Job, RollupRequests {
   readonly #counts: { rollupSteps: number };
-  readonly #context: Context;
-  readonly #follower: LogConsumer;
+  readonly #parts: RollupJobParts;
+  readonly #consumer: LogConsumer;
   readonly #eventWriter: EventWriter;
-  /** Events since the last look. It is a hint: what a restart or a shared slot hides, the next read reports. */
+  /**
+   * How many events each anchor has gained since it was last due. It is only a hint, since a restart clears it and anchors
+   * can share a slot. If it misses a long tail, the next read of that tail requests a rollup.
+   */
   readonly #newEvents = new Uint8Array(16 ** SLOT_DIGITS);
   readonly #due = new Set<string>();
   readonly #broken = new Set<string>();
@@ -36,10 +42,15 @@ export class RollupJob implements Job, RollupRequests {
   #underWay = 0;
   #savedAt = performance.now();
 
-  constructor(context: Context, log: WorkLog, eventWriter: EventWriter, counts: { rollupSteps: number }) {
+  constructor(
+    parts: RollupJobParts,
+    log: WorkLog,
+    eventWriter: EventWriter,
+    counts: { rollupSteps: number },
+  ) {
     this.#counts = counts;
-    this.#context = context;
-    this.#follower = new LogConsumer(context, log, "rollups");
+    this.#parts = parts;
+    this.#consumer = new LogConsumer(parts, log, "rollups");
     this.#eventWriter = eventWriter;
   }
 
@@ -48,16 +59,16 @@ export class RollupJob implements Job, RollupRequests {
   }
 
   request(anchorKey: string, why: Marks): void {
-    if (this.#due.size < MAX_DUE_FROM_NUDGES) this.#count(workRequest(anchorKey, why));
+    if (this.#due.size < MAX_DUE_FROM_REQUESTS) this.#count(workRequest(anchorKey, why));
   }
 
   async step(): Promise<boolean> {
-    const hasMore = this.#due.size >= ROLLUPS_PER_STEP || (await this.#follower.read(this.#take));
+    const hasMore = this.#due.size >= ROLLUPS_PER_STEP || (await this.#consumer.read(this.#take));
     const next: string[] = [];
     for (const anchorKey of this.#due) if (next.push(anchorKey) === ROLLUPS_PER_STEP) break;
     await mapAtMost(next, PARALLEL_ROLLUPS, (anchorKey) => this.#rollUp(anchorKey));
     if (this.#due.size === 0 || performance.now() - this.#savedAt > MAX_UNSAVED_MS) {
-      await this.#follower.save();
+      await this.#consumer.save();
       this.#savedAt = performance.now();
     }
     await this.#collectGarbage(GARBAGE_GRACE_MS);
@@ -70,11 +81,11 @@ export class RollupJob implements Job, RollupRequests {
 
   readonly #take = async (entries: WorkEntry[]): Promise<void> => {
     await this.#eventWriter.write(entries.flatMap(({ linking = [] }) => linking));
-    for (const { items } of entries) for (const anchor of items) this.#count(anchor);
+    for (const { items } of entries) for (const item of items) this.#count(item);
   };
 
   #count({ key: anchorKey, weight, marks }: WorkItem): void {
-    const { longTailEvents } = this.#context.tuning;
+    const { longTailEvents } = this.#parts.tuning;
     const slot = Number.parseInt(anchorKey.slice(0, SLOT_DIGITS), 16);
     const total = marks & (Mark.LONG | Mark.BROKEN) ? longTailEvents : (this.#newEvents[slot] ?? 0) + weight;
     this.#newEvents[slot] = total < longTailEvents ? total : 0;
@@ -83,12 +94,12 @@ export class RollupJob implements Job, RollupRequests {
   }
 
   async #rollUp(anchorKey: string): Promise<void> {
-    const { store, clock } = this.#context;
+    const { rollups, clock } = this.#parts;
     this.#due.delete(anchorKey);
     this.#underWay++;
     try {
-      if (this.#broken.delete(anchorKey)) await discardRollup(store, anchorKey);
-      const { unfinished, garbage } = await rollUp(this.#context, anchorKey);
+      if (this.#broken.delete(anchorKey)) await rollups.discard(anchorKey);
+      const { unfinished, garbage } = await rollUp(this.#parts, anchorKey);
       this.#counts.rollupSteps++;
       if (unfinished) this.#due.add(anchorKey);
       if (garbage.length > 0) this.#garbage.push({ since: clock(), rows: garbage });
@@ -102,10 +113,10 @@ export class RollupJob implements Job, RollupRequests {
   }
 
   async #collectGarbage(graceMs: number): Promise<void> {
-    const now = this.#context.clock();
+    const now = this.#parts.clock();
     const ripe = this.#garbage.findLastIndex(({ since }) => Math.abs(now - since) >= graceMs) + 1;
     if (ripe === 0) return;
-    await this.#context.store.write(this.#garbage.slice(0, ripe).flatMap(({ rows }) => rows));
+    await this.#parts.store.write(this.#garbage.slice(0, ripe).flatMap(({ rows }) => rows));
     this.#garbage.splice(0, ripe);
   }
 }

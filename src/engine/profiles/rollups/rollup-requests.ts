@@ -5,13 +5,13 @@ import { workRequest } from "../../storage/work-item.ts";
 
 const MAX_WAITING = 10_000;
 
-/** Asks for anchors to be rolled up. A nudge that is lost costs only speed, and the next read repeats it. */
+/** Asks for anchors to be rolled up. A request that is lost costs only speed, and the next read makes it again. */
 export interface RollupRequests {
   /** `why` is `LONG` or `BROKEN`. */
   request(anchorKey: string, why: Marks): void;
 }
 
-/** Sends nudges through the work log, to whichever server holds the anchor's shard. */
+/** Sends requests through the work log, to whichever server holds the anchor's shard. */
 export class PostedRollupRequests implements RollupRequests, Job {
   readonly #log: WorkLog;
   readonly #waiting = new Map<string, Marks>();
@@ -30,9 +30,9 @@ export class PostedRollupRequests implements RollupRequests, Job {
   }
 
   async step(): Promise<boolean> {
-    const rollupRequests = [...this.#waiting];
-    await this.#log.post(rollupRequests.map(([anchorKey, why]) => workRequest(anchorKey, why)));
-    for (const [anchorKey] of rollupRequests) this.#waiting.delete(anchorKey);
+    const requests = [...this.#waiting];
+    await this.#log.post(requests.map(([anchorKey, why]) => workRequest(anchorKey, why)));
+    for (const [anchorKey] of requests) this.#waiting.delete(anchorKey);
     return false;
   }
 }

@@ -1,71 +1,56 @@
 import { count } from "../../../core/aggregates/count.ts";
 import type { Measure } from "../../../core/measure.ts";
 import type { SortKey } from "../../../core/sort-key.ts";
-import { getOne, type RowKey, type Store } from "../../../core/store.ts";
-import { EventLog, type EventOffset, type Slice } from "../../storage/event-log.ts";
+import type { EventLog, EventOffset, Slice } from "../../storage/event-log.ts";
+import type { EventTable } from "../../storage/event-table.ts";
+import type { Branch, NodeTable } from "../../storage/node-table.ts";
+import type { Head, Part, StoredHead } from "../../storage/rollup-table.ts";
+import { EMPTY_HEAD, type RollupTable } from "../../storage/rollup-table.ts";
 import type { SequenceId } from "../../storage/sequence-ids.ts";
+import type { DuplicateFilterParts } from "./duplicates.ts";
 import { DuplicateFilter } from "./duplicates.ts";
 import { Nodes } from "./nodes.ts";
-import { type Branch, type Summarizer, Tree } from "./tree.ts";
+import { type Summarizer, Tree } from "./tree.ts";
 
-/** The one row of a rollup that changes. */
-export interface Head {
-  /** The watermark of `timeline`, and of the anchor's `seen` rows. */
-  through: SequenceId;
-  timeline: Branch<number>[];
-  /** By the measure's hash. */
-  parts: Record<string, Part>;
+export interface RollupParts extends DuplicateFilterParts {
+  events: EventTable;
+  rollups: RollupTable;
+  nodes: NodeTable;
 }
-
-/** One measure, over a queue up to `through`. */
-export interface Part {
-  through: SequenceId;
-  /** Inputs before this time have left the window, and were dropped. */
-  floor: number;
-  /** With no window and no `once_per`, the summary of all inputs is enough. */
-  total?: unknown;
-  /** With `once_per`, it holds while retention starts in this span: until an event that has beaten another expires. */
-  keptWithin?: [number, number] | undefined;
-  inputs?: Branch<unknown>[];
-  claims?: Branch<number>[];
-}
-
-export const EMPTY_HEAD: Head = { through: "", timeline: [], parts: {} };
 
 /** A head of this size takes about as long to read as a tail that has just become long. */
 const LARGE_HEAD_CHARACTERS = 64 * 1024;
 
 const COUNTING: Summarizer<string, number> = { ofValues: (values) => values.length, merge: count.merge };
 
-/** A disposable cache of one anchor's queue, as it stood when its head was read. It may be empty. */
+/** A disposable cache of one anchor's log, as it stood when its head was read. It may be empty. */
 export class Rollup {
   readonly anchorKey: string;
   readonly log: EventLog;
   readonly nodes: Nodes;
-  readonly row: RowKey;
-  readonly stored: string | undefined;
+  /** Undefined if the anchor has no rollup in the store. */
+  readonly stored: StoredHead | undefined;
   readonly head: Head;
-  readonly #store: Store;
+  readonly #parts: RollupParts;
 
-  private constructor(store: Store, anchorKey: string, stored: string | undefined) {
-    this.#store = store;
+  private constructor(parts: RollupParts, anchorKey: string, stored: StoredHead | undefined) {
+    this.#parts = parts;
     this.anchorKey = anchorKey;
-    this.log = new EventLog(store, anchorKey);
-    this.nodes = new Nodes(store, anchorKey);
-    this.row = headRow(anchorKey);
+    this.log = parts.events.logOf(anchorKey);
+    this.nodes = new Nodes(parts.nodes, anchorKey);
     this.stored = stored;
-    this.head = stored === undefined ? EMPTY_HEAD : JSON.parse(stored);
+    this.head = stored?.head ?? EMPTY_HEAD;
   }
 
-  static async load(store: Store, anchorKey: string): Promise<Rollup> {
-    return new Rollup(store, anchorKey, await getOne(store, headRow(anchorKey)));
+  static async load(parts: RollupParts, anchorKey: string): Promise<Rollup> {
+    return new Rollup(parts, anchorKey, await parts.rollups.read(anchorKey));
   }
 
-  static empty(store: Store, anchorKey: string): Rollup {
-    return new Rollup(store, anchorKey, undefined);
+  static empty(parts: RollupParts, anchorKey: string): Rollup {
+    return new Rollup(parts, anchorKey, undefined);
   }
 
-  /** Undefined if the measure is new, or the clock has gone back to inputs that were dropped. */
+  /** Undefined if the measure is new, or if its part is out of date, as when the clock has gone back to inputs that were dropped. */
   partFor(measure: Measure, now: number, keptFrom: number): Part | undefined {
     const part = this.head.parts[measure.hash];
     if (part?.keptWithin && (keptFrom < part.keptWithin[0] || keptFrom > part.keptWithin[1]))
@@ -73,33 +58,33 @@ export class Rollup {
     return part && part.floor <= Math.max(measure.window?.at(now).from ?? 0, 0) ? part : undefined;
   }
 
-  /** The events that the timeline, or any of these parts, has yet to take in. DuplicateFilter count only in `size`. */
+  /** The events that the timeline, or any of these parts, has yet to take in. Duplicates count only in `size`. */
   async *tail(parts: (Part | undefined)[], before?: SequenceId): AsyncGenerator<Slice> {
     let earliest = this.head.through;
     for (const part of parts) if (!part || part.through < earliest) earliest = part?.through ?? "";
-    const repeats = new DuplicateFilter(this.#store, this);
+    const duplicates = new DuplicateFilter(this.#parts, this);
     for await (const slice of this.log.read(earliest, before)) {
-      slice.entries = await repeats.withoutDuplicates(slice.entries);
+      slice.entries = await duplicates.withoutDuplicates(slice.entries);
       yield slice;
     }
   }
 
-  /** A head that keeps many values is dear to rewrite, so its tail may grow until it costs as much. */
+  /** The weight at which the tail is worth rolling up. A large head costs more to rewrite, so its tail may grow longer. */
   longTail(minimum: number): number {
-    return Math.max(minimum, minimum * Math.floor((this.stored?.length ?? 0) / LARGE_HEAD_CHARACTERS));
+    return Math.max(minimum, minimum * Math.floor((this.stored?.text.length ?? 0) / LARGE_HEAD_CHARACTERS));
   }
 
-  /** Every event's place, by its order. */
+  /** Every event's offset, by its sort key. */
   timeline(): Tree<EventOffset, number> {
     return new Tree(this.nodes, COUNTING, this.head.timeline);
   }
 
-  /** Each counting event's summary, by its order. */
+  /** The summary of each event that counts for the measure, by its sort key. */
   inputs({ aggregate }: Measure, part: Part): Tree<unknown, unknown> {
     return new Tree(this.nodes, { ofValues: aggregate.merge, merge: aggregate.merge }, part.inputs);
   }
 
-  /** For each `once_per` value, the order of the anchor's earliest event with it. */
+  /** For each `once_per` value, the sort key of the anchor's earliest event with it. */
   claims(part: Part): Tree<SortKey, number> {
     return new Tree(this.nodes, COUNTING, part.claims);
   }
@@ -108,8 +93,4 @@ export class Rollup {
     await this.claims(part).discard();
     await new Tree(this.nodes, COUNTING, part.inputs as Branch<number>[]).discard();
   }
-}
-
-export function headRow(anchorKey: string): RowKey {
-  return { table: "rollups", partition: anchorKey, key: "head" };
 }

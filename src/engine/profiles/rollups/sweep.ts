@@ -1,67 +1,78 @@
-import { getOne, type RowKey } from "../../../core/store.ts";
-import type { Context } from "../../context.ts";
+import type { Config } from "../../../core/config/config.ts";
+import type { Coordinator } from "../../coordination/coordinator.ts";
 import type { Job } from "../../jobs/worker.ts";
 import { Mark } from "../../storage/marks.ts";
+import type { RollupTable } from "../../storage/rollup-table.ts";
 import type { RollupRequests } from "./rollup-requests.ts";
 
-/** The measures that every rollup is known to hold. */
-const MEASURES_ROW: RowKey = { table: "meta", partition: "installation", key: "measures" };
-/** The walk waits while this many of its nudges have not been taken up. */
+/** The sweep waits while this many of its requests have not been taken up. */
 const MAX_AHEAD = 1000;
 
-/** After a change of definitions, nudges every rollup, a page at a time. The holder of the first shard does it. */
+export interface SweepParts {
+  rollups: RollupTable;
+  config: Config;
+  coordinator: Coordinator;
+}
+
+type CountedRequests = RollupRequests & { backlog(): Promise<number> };
+
+/**
+ * After a change of definitions, this requests every rollup, a page at a time, so that each gains the new measures.
+ * The server that holds the first shard does it.
+ */
 export class Sweep implements Job {
-  readonly #context: Context;
-  readonly #rollupRequests: RollupRequests & Required<Pick<Job, "backlog">>;
+  readonly #parts: SweepParts;
+  readonly #requests: CountedRequests;
   #walk: AsyncGenerator<void> | undefined;
-  /** A lone server's definitions cannot change under it. */
+  /** Set once the sweep is done, if the measures in use cannot change during this job's life. */
   #isDoneForGood = false;
 
-  constructor(context: Context, rollupRequests: RollupRequests & Required<Pick<Job, "backlog">>) {
-    this.#context = context;
-    this.#rollupRequests = rollupRequests;
+  constructor(parts: SweepParts, requests: CountedRequests) {
+    this.#parts = parts;
+    this.#requests = requests;
   }
 
   async backlog(): Promise<number> {
-    return (await this.#due()) === undefined ? 0 : 1;
+    return (await this.#dueMeasures()) === undefined ? 0 : 1;
   }
 
   async step(): Promise<boolean> {
-    if (!this.#context.coordinator.heldShards().includes(0)) {
+    if (!this.#parts.coordinator.heldShards().includes(0)) {
       this.#walk = undefined;
       return false;
     }
-    if ((await this.#rollupRequests.backlog()) >= MAX_AHEAD) return false;
+    if ((await this.#requests.backlog()) >= MAX_AHEAD) return false;
     if (!this.#walk) {
-      const measures = await this.#due();
+      const measures = await this.#dueMeasures();
       if (measures === undefined) return false;
-      this.#walk = this.#nudgeAll(measures);
+      this.#walk = this.#requestAll(measures);
     }
-    // After an error the walk counts as done, and is begun again.
+    // A generator that has thrown reports that it is done, so a walk that fails is begun again.
     if ((await this.#walk.next()).done) this.#walk = undefined;
     return true;
   }
 
-  /** During a rolling change there is nothing to sweep towards, since old workers cannot make the new parts. */
-  async #due(): Promise<string | undefined> {
+  /** The hashes of the measures to sweep for, if a sweep is due. */
+  async #dueMeasures(): Promise<string[] | undefined> {
     if (this.#isDoneForGood) return undefined;
-    const { store, config, coordinator } = this.#context;
+    const { rollups, config, coordinator } = this.#parts;
     const { hashes, workersAgree } = await coordinator.measuresOfOthers();
+    // A sweep waits for the end of a rolling change, because the old workers cannot make the new parts.
     if (!workersAgree) return undefined;
     const own = config.definitions.measures.map(({ hash }) => hash);
-    const measures = JSON.stringify([...new Set([...own, ...hashes])].sort());
-    if ((await getOne(store, MEASURES_ROW)) !== measures) return measures;
-    this.#isDoneForGood = !store.sharing;
+    const measures = [...new Set([...own, ...hashes])].sort();
+    if (!(await rollups.isSweptFor(measures))) return measures;
+    this.#isDoneForGood = !coordinator.policy.othersCanAddMeasures;
     return undefined;
   }
 
-  async *#nudgeAll(measures: string): AsyncGenerator<void> {
-    const { store } = this.#context;
-    await store.write([{ ...MEASURES_ROW, value: "" }]);
-    for await (const heads of store.walk("rollups")) {
-      for (const { partition } of heads) this.#rollupRequests.request(partition, Mark.LONG);
+  async *#requestAll(measures: string[]): AsyncGenerator<void> {
+    const { rollups } = this.#parts;
+    await rollups.recordSweep(undefined);
+    for await (const anchorKeys of rollups.walkKeys()) {
+      for (const anchorKey of anchorKeys) this.#requests.request(anchorKey, Mark.LONG);
       yield;
     }
-    await store.write([{ ...MEASURES_ROW, value: measures }]);
+    await rollups.recordSweep(measures);
   }
 }

@@ -1,11 +1,10 @@
 import { compareText } from "../../../core/json.ts";
+import { assert } from "../../../util/assert.ts";
 import { groupsOf } from "../../../util/groups.ts";
+import type { Branch } from "../../storage/node-table.ts";
 import type { Nodes } from "./nodes.ts";
 
 export type Item<Value> = [key: string, value: Value];
-
-/** A child node, with what a read needs in order not to open it. Leaves have height 0. */
-export type Branch<Summary> = [first: string, last: string, node: string, height: number, summary: Summary];
 
 export interface TreeShape {
   leafItems: number;
@@ -38,7 +37,10 @@ export class Tree<Value, Summary> {
     this.root = root;
   }
 
-  /** Summaries that together cover the range, but for the keys in `except`. `meet` is shown the first key from its start on. */
+  /**
+   * Summaries that together cover the range, except for the keys in `except`.
+   * `meet` is called with some keys from the range's start on, and the first such key in the tree is always among them.
+   */
   async summaries(
     range: KeyRange,
     except: string[],
@@ -110,7 +112,7 @@ export class Tree<Value, Summary> {
     return found.slice(0, limit);
   }
 
-  /** The root after the changes; undefined removes a key. Keys under `floor` may be dropped. */
+  /** Resolves to the root after the changes. A value of undefined removes its key. Keys before `floor` may be dropped. */
   async edit(
     changes: Map<string, Value | undefined>,
     shape: TreeShape,
@@ -121,6 +123,7 @@ export class Tree<Value, Summary> {
     let root =
       this.root.length > 0 ? await this.#editAll(this.root, sorted, edit) : this.#editLeaf([], sorted, edit);
     while (root.length > shape.branches) root = this.#packBranches(root, shape);
+    assert(isInOrder(root), "a tree's branches cover ranges of keys that are in order and do not overlap");
     return root;
   }
 
@@ -151,10 +154,10 @@ export class Tree<Value, Summary> {
     edit: Edit,
   ): Promise<Branch<Summary>[]> {
     const shares = branches.map((): Item<Value | undefined>[] => []);
-    let place = 0;
+    let share = 0;
     for (const change of changes) {
-      while (place + 1 < branches.length && (branches[place + 1] as Branch<Summary>)[0] <= change[0]) place++;
-      shares[place]?.push(change);
+      while (share + 1 < branches.length && (branches[share + 1] as Branch<Summary>)[0] <= change[0]) share++;
+      shares[share]?.push(change);
     }
     const edited = branches.map((branch, index) => this.#editOne(branch, shares[index] ?? [], edit));
     return (await Promise.all(edited)).flat();
@@ -211,6 +214,12 @@ export class Tree<Value, Summary> {
 interface Edit {
   shape: TreeShape;
   floor: string;
+}
+
+function isInOrder(branches: Branch<unknown>[]): boolean {
+  return branches.every(
+    ([first], index) => index === 0 || (branches[index - 1] as Branch<unknown>)[1] < first,
+  );
 }
 
 export function byKey([a]: Item<unknown>, [b]: Item<unknown>): number {
