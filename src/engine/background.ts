@@ -1,3 +1,4 @@
+import type { Config } from "../core/config/config.ts";
 import { ActionEvaluator } from "./actions/action-evaluator.ts";
 import { recordActivationTimes } from "./actions/activation-times.ts";
 import type { FiringLog } from "./actions/firing-log.ts";
@@ -6,11 +7,10 @@ import { type SendWebhook, WebhookDispatcher } from "./actions/webhook-dispatche
 import { ClockJob } from "./admin/clock-job.ts";
 import { ChangeSink, type SendChanges } from "./audiences/change-sink.ts";
 import { Generations } from "./audiences/generations.ts";
-import { readShardStates } from "./audiences/journal.ts";
 import { MembershipJob } from "./audiences/membership-job.ts";
 import { SizeRecorder } from "./audiences/size-history.ts";
 import { TidyJob } from "./audiences/tidy-job.ts";
-import type { Context } from "./context.ts";
+import type { Foundation } from "./foundation.ts";
 import { EventSink, type SendEvents } from "./ingest/event-sink.ts";
 import type { EventWriter } from "./ingest/event-writer.ts";
 import type { WorkLog } from "./jobs/work-log.ts";
@@ -21,11 +21,13 @@ import { PostedRollupRequests, type RollupRequests } from "./profiles/rollups/ro
 import { Sweep } from "./profiles/rollups/sweep.ts";
 import type { Eraser } from "./removal/eraser.ts";
 import { ErasureJob } from "./removal/erasure-job.ts";
+import { expiryOver } from "./removal/expiry.ts";
 import type { Marks } from "./storage/marks.ts";
 import { timeOfSequenceId } from "./storage/sequence-ids.ts";
+import { readShardStates } from "./storage/shard-states.ts";
 import { paced } from "./storage/throttled-store.ts";
 
-/** The ways out. A server that does none of the background's work needs none. */
+/** Where the background sends things. A server that does none of the background's work needs none of them. */
 export interface Sinks {
   sendEvents?: SendEvents | undefined;
   sendChanges?: SendChanges | undefined;
@@ -35,15 +37,16 @@ export interface Sinks {
 }
 
 interface Parts {
-  context: Context;
+  foundation: Foundation;
   log: WorkLog;
   eventWriter: EventWriter;
   eraser: Eraser;
   firings: FiringLog;
-  outlets: Sinks;
+  sinks: Sinks;
 }
 
-interface Crew {
+/** The jobs that were made for one configuration. */
+interface JobSet {
   worker: Worker;
   rollupRequests: RollupRequests;
 }
@@ -54,60 +57,58 @@ const cannotSend: SendWebhook = async () => ({ error: "This server cannot send w
 export class Background implements RollupRequests {
   readonly counts: { rollupSteps: number };
   readonly #parts: Parts;
-  #crew: Crew;
+  #jobSet: JobSet;
   #onError: OnError | undefined;
   #renewing: Promise<unknown> = Promise.resolve();
 
-  private constructor(parts: Parts, crew: Crew, counts: Background["counts"]) {
+  private constructor(parts: Parts, jobSet: JobSet, counts: Background["counts"]) {
     this.#parts = parts;
-    this.#crew = crew;
+    this.#jobSet = jobSet;
     this.counts = counts;
   }
 
   static async open(parts: Parts): Promise<Background> {
     const counts = { rollupSteps: 0 };
-    const generations = await Generations.open(parts.context);
-    await recordActivationTimes(parts.context);
-    return new Background(parts, crewFor(parts, generations, counts), counts);
+    const generations = await recordConfig(parts.foundation, parts.foundation.config);
+    return new Background(parts, makeJobs(parts, generations, counts), counts);
   }
 
   request(anchorKey: string, why: Marks): void {
-    this.#crew.rollupRequests.request(anchorKey, why);
+    this.#jobSet.rollupRequests.request(anchorKey, why);
   }
 
   async backlog(): Promise<number> {
-    return (await this.#crew.worker.backlog()).count;
+    return (await this.#jobSet.worker.backlog()).count;
   }
 
   /** The backlog, and how long the oldest event or timer in it has waited, on all servers. */
   async status(): Promise<Record<"backlog" | "backlogSeconds", number>> {
-    const { context } = this.#parts;
-    const { count, entries } = await this.#crew.worker.backlog();
-    const ledgers = await readShardStates(context);
-    const now = context.clock();
-    const dueTimes = [...entries.map(timeOfSequenceId), ...ledgers.map(({ nextTimer = now }) => nextTimer)];
+    const { store, clock, coordinator } = this.#parts.foundation;
+    const { count, entries } = await this.#jobSet.worker.backlog();
+    const states = await readShardStates(store, coordinator.shardCount);
+    const now = clock();
+    const dueTimes = [...entries.map(timeOfSequenceId), ...states.map(({ nextTimer = now }) => nextTimer)];
     return { backlog: count, backlogSeconds: Math.floor((now - Math.min(now, ...dueTimes)) / 1000) };
   }
 
   start(onError: OnError): void {
     this.#onError = onError;
-    this.#crew.worker.start(onError);
+    this.#jobSet.worker.start(onError);
   }
 
-  /** One step of each job, if it has not been started. */
+  /** Takes one step of each job. It is for a background that has not been started. */
   step(): Promise<void> {
-    return this.#crew.worker.step();
+    return this.#jobSet.worker.step();
   }
 
   /** Puts a new configuration in force while no job runs. If the store fails, the old one stays. */
-  renew(config: Context["config"], enact: () => void): Promise<void> {
+  renew(config: Config, enact: () => void): Promise<void> {
     const renewed = this.#renewing.then(async () => {
-      const generations = await Generations.open({ ...this.#parts.context, config });
-      await recordActivationTimes({ ...this.#parts.context, config });
-      await this.#crew.worker.stop();
+      const generations = await recordConfig(this.#parts.foundation, config);
+      await this.#jobSet.worker.stop();
       enact();
-      this.#crew = crewFor(this.#parts, generations, this.counts);
-      if (this.#onError) this.#crew.worker.start(this.#onError);
+      this.#jobSet = makeJobs(this.#parts, generations, this.counts);
+      if (this.#onError) this.#jobSet.worker.start(this.#onError);
     });
     this.#renewing = renewed.catch(() => {});
     return renewed;
@@ -116,32 +117,41 @@ export class Background implements RollupRequests {
   async stop(): Promise<void> {
     this.#onError = undefined;
     await this.#renewing;
-    await this.#crew.worker.stop();
+    await this.#jobSet.worker.stop();
   }
 }
 
-function crewFor(
-  { context: direct, log, eventWriter, eraser, firings, outlets }: Parts,
+/** Stores what must be known about a configuration before any job runs under it. */
+async function recordConfig(foundation: Foundation, config: Config): Promise<Generations> {
+  const generations = await Generations.open(foundation.store, config);
+  await recordActivationTimes({ ...foundation, config });
+  return generations;
+}
+
+function makeJobs(
+  { foundation, log, eventWriter, eraser, firings, sinks }: Parts,
   generations: Generations,
   counts: Background["counts"],
-): Crew {
-  const context = paced(direct);
-  const { store, config, coordinator } = context;
-  const rollups = new RollupJob(context, log, eventWriter, counts);
-  const rollupRequests = store.sharing ? new PostedRollupRequests(log) : rollups;
-  const profiles = new Profiles(context, rollupRequests);
-  const trigger = new Trigger(context, new ActionEvaluator(context, profiles, firings));
-  const courier = new WebhookDispatcher(direct, outlets.sendWebhook ?? cannotSend);
-  const members = new MembershipJob({ context, log, profiles, generations, trigger, courier });
+): JobSet {
+  // Most jobs use a store that lets requests go first.
+  const throttled = paced(foundation);
+  const { config, coordinator } = throttled;
+  const rollups = new RollupJob(throttled, log, eventWriter, counts);
+  const rollupRequests = coordinator.policy.postsRollupRequests ? new PostedRollupRequests(log) : rollups;
+  const profiles = new Profiles(throttled, rollupRequests);
+  const dispatcher = new WebhookDispatcher(foundation, sinks.sendWebhook ?? cannotSend);
+  const subscriber = new Trigger(throttled, new ActionEvaluator(throttled, profiles, firings), dispatcher);
+  const expiry = expiryOver(throttled);
+  const members = new MembershipJob({ ...throttled, log, profiles, generations, subscriber, expiry });
 
-  const jobs = new Set<Job>([new Sweep(context, rollupRequests), rollupRequests, rollups, members]);
+  const jobs = new Set<Job>([new Sweep(throttled, rollupRequests), rollupRequests, rollups, members]);
   jobs
-    .add(new ClockJob(context, log, outlets.warn ?? (() => {})))
-    .add(new ErasureJob(direct, log, eraser))
-    .add(new TidyJob(context, log))
-    .add(new SizeRecorder(context));
+    .add(new ClockJob(throttled, log, sinks.warn ?? (() => {})))
+    .add(new ErasureJob(foundation, log, eraser))
+    .add(new TidyJob(throttled, log))
+    .add(new SizeRecorder(throttled));
   const { events, changes } = config.kafka?.publish ?? {};
-  if (events) jobs.add(new EventSink(context, log, outlets.sendEvents));
-  if (changes) jobs.add(new ChangeSink(context, outlets.sendChanges));
+  if (events) jobs.add(new EventSink(throttled, log, sinks.sendEvents));
+  if (changes) jobs.add(new ChangeSink(throttled, sinks.sendChanges));
   return { worker: new Worker(coordinator, log, [...jobs]), rollupRequests };
 }

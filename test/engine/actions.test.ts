@@ -195,15 +195,15 @@ test("a repeat fires no action that was added after its first copy, and keeps wh
 
 test("an erasure drops a waiting webhook that tells of the person, though its event is now another's", async () => {
   const stage = await Stage.start(shop({ actions: { ping: { on: { event: "Ping" }, webhook } } }));
-  const { corrections, eraser, profiles, deliveries, context } = stage.engine;
+  const { corrections, deliveries } = stage.engine;
   stage.failure = { error: "No." };
   await stage.send(login("ann", "laptop"), track({ anonymousId: "laptop" }, "Ping"));
   expect(sent(stage)).toEqual(["ping ann"]);
   await corrections.make("unlink", ["user_id:ann", "anonymous_id:laptop"]);
-  await eraser.erase(profiles, "user_id:ann");
+  await stage.engine.erase("user_id:ann");
   await stage.wait(MINUTE);
   expect([sent(stage), await deliveries.counts()]).toEqual([[], { pending: 0, failed: 0 }]);
-  expect((await rowsOf(context.store, "deliveries")).filter(({ value }) => value !== "")).toEqual([]);
+  expect((await rowsOf(stage.store, "deliveries")).filter(({ value }) => value !== "")).toEqual([]);
 });
 
 test("an erasure leaves the waiting webhook of someone who only shared a device", async () => {
@@ -211,7 +211,7 @@ test("an erasure leaves the waiting webhook of someone who only shared a device"
   stage.failure = { error: "No." };
   await stage.send(order({ userId: "bob", anonymousId: "laptop" }));
   await stage.send(login("ann", "laptop"));
-  await stage.engine.eraser.erase(stage.engine.profiles, "user_id:ann");
+  await stage.engine.erase("user_id:ann");
   expect(new Set(sent(stage))).toEqual(new Set(["hello bob"]));
   stage.failure = undefined;
   await stage.wait(MINUTE);

@@ -1,10 +1,10 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
-import { backUp } from "../../src/engine/admin/backup/back-up.ts";
 import { rowsOf } from "../support/harness.ts";
 import { track } from "../support/messages.ts";
 import { SIGNING_SECRET } from "../support/receiver.ts";
 import { Stage } from "../support/stage.ts";
+import { wiringOf } from "../support/test-engine.ts";
 
 const webhook = { url: "http://127.0.0.1/", secret: SIGNING_SECRET };
 const CONFIG = compileConfig({
@@ -24,7 +24,7 @@ const tried = (stage: Stage) => [...new Map(sent(stage).map((each) => [each.id, 
 
 /** `after` runs once the backup has given rows of that table. The background runs only while the backup waits. */
 async function backUpFrom(stage: Stage, after: Record<string, () => Promise<unknown>> = {}) {
-  const { context, log } = stage.engine;
+  const { log } = wiringOf(stage.engine);
   const lines = [];
   let steps = Promise.resolve();
   const { cursors } = log;
@@ -33,7 +33,7 @@ async function backUpFrom(stage: Stage, after: Record<string, () => Promise<unkn
     steps = stage.settle();
     return log.cursors();
   };
-  for await (const text of backUp(context, log, new AbortController().signal)) {
+  for await (const text of stage.engine.backUp(new AbortController().signal)) {
     await steps;
     lines.push(
       ...text
@@ -80,7 +80,7 @@ test("a restore sends what was waiting or given up, once, even if it is cut off 
   await load(target, backup);
   await target.settle();
   expect(sent(target)).toEqual([]);
-  const { store } = target.engine.context;
+  const { store } = target;
   const write = store.write.bind(store);
   const cutOff = vi.spyOn(store, "write").mockImplementation(async (rows) => {
     if (rows.some(({ key }) => key === "restoring")) throw new Error("cut off");
@@ -112,7 +112,7 @@ test("a restored delivery that fails is listed and retried, and an erasure cance
   await load(target, backup);
   await target.engine.restorer.finish(backup.header.id);
   await target.settle();
-  const { deliveries, eraser, profiles } = target.engine;
+  const { deliveries } = target.engine;
   const attemptsAtTarget = sent(target);
   expect(new Set(attemptsAtTarget.map(({ user }) => user))).toEqual(new Set(["ann", "bob"]));
   const { items } = await deliveries.failures({ limit: 10 });
@@ -122,7 +122,7 @@ test("a restored delivery that fails is listed and retried, and an erasure cance
       attempts,
     );
 
-  await eraser.erase(profiles, "user_id:ann");
+  await target.engine.erase("user_id:ann");
   target.failure = undefined;
   target.webhooks();
   await target.wait(60_000);
@@ -149,7 +149,7 @@ test("nothing is sent or kept for someone who was erased before the backup ended
   source.failure = DOWN;
   await source.send(joined("erased-before"), joined("erased-during"), joined("kept"));
   const erase = async (userId: string) => {
-    await source.engine.eraser.erase(source.engine.profiles, `user_id:${userId}`);
+    await source.engine.erase(`user_id:${userId}`);
     source.now += 1001;
   };
   await erase("erased-before");
@@ -160,7 +160,7 @@ test("nothing is sent or kept for someone who was erased before the backup ended
   const target = await Stage.start(CONFIG);
   target.now = source.now;
   await load(target, backup);
-  expect(JSON.stringify(await rowsOf(target.engine.context.store, "deliveries"))).not.toContain("erased");
+  expect(JSON.stringify(await rowsOf(target.store, "deliveries"))).not.toContain("erased");
   await target.engine.restorer.finish(backup.header.id);
   await target.wait(2000);
   expect(sent(target)).toMatchObject([{ user: "kept" }]);
@@ -185,6 +185,6 @@ test("a backup does not wait for ever for a background that has stopped, and say
   vi.stubGlobal("setTimeout", (end, ms, ...rest) => setTimeout(end, ms === 50 ? 0 : ms, ...rest));
   onTestFinished(() => void vi.unstubAllGlobals());
   let last = "";
-  for await (const text of backUp(engine.context, engine.log, new AbortController().signal)) last = text;
+  for await (const text of engine.backUp(new AbortController().signal)) last = text;
   expect(JSON.parse(last)).toEqual({ rows: 0, isBehind: true });
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
-import { readFiled } from "../../src/engine/admin/installation.ts";
 import { openEngine } from "../../src/engine/engine.ts";
+import { readAnchorRules } from "../../src/engine/storage/installation.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
 import { rowsOf } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";
@@ -53,7 +53,7 @@ async function start() {
       const arrivals = segmentBatch({ batch: [track(who, event)] }, { receivedAt, source: "default" });
       return shop.engine.ingest.receive(arrivals, receivedAt).then(() => shop.run());
     },
-    erase: (userId: string) => shop.engine.eraser.erase(shop.engine.profiles, `user_id:${userId}`),
+    erase: (userId: string) => shop.engine.erase(`user_id:${userId}`),
     eventCount: async (userId: string) => (await shop.engine.profiles.read(`user_id:${userId}`))?.eventCount,
   };
   await shop.restart();
@@ -162,7 +162,7 @@ test("an erasure takes links and merges that a backup brought with stamps from t
   const target = await start();
   await target.run(MINUTE);
   const { restorer } = target.engine;
-  await restorer.begin({ backstitchBackup: 3, id: "b", filed: await readFiled(source.store) });
+  await restorer.begin({ backstitchBackup: 3, id: "b", filed: await readAnchorRules(source.store) });
   for (const table of ["events", "links"]) {
     const rows = await rowsOf(source.store, table);
     await restorer.add(

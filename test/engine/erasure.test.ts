@@ -1,9 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { TABLES } from "../../src/core/store.ts";
-import { allProfiles } from "../../src/engine/admin/export/profiles.ts";
-import { listAudit } from "../../src/engine/identity/audit.ts";
-import { search } from "../../src/engine/profiles/search.ts";
 import { rowsOf } from "../support/harness.ts";
 import { identify, login, page, track } from "../support/messages.ts";
 import { HOUR, Stage } from "../support/stage.ts";
@@ -30,13 +27,13 @@ async function start(limits = {}) {
   return Object.assign(stage, {
     read: (ref: string) => stage.engine.profiles.read(ref),
     async erase(ref: string) {
-      const id = await engine.eraser.erase(engine.profiles, ref);
+      const id = await engine.erase(ref);
       await stage.wait(60_000);
       return id;
     },
     async tablesWith(text: string) {
       const texts = await Promise.all(
-        TABLES.map(async (table) => JSON.stringify(await rowsOf(engine.context.store, table))),
+        TABLES.map(async (table) => JSON.stringify(await rowsOf(stage.store, table))),
       );
       return TABLES.filter((_, index) => texts[index].includes(text));
     },
@@ -45,7 +42,7 @@ async function start(limits = {}) {
 
 test("an identifier that an erased person was unlinked from starts a whole profile with its first event", async () => {
   const stage = await start();
-  const { corrections, context, profiles, worker } = stage.engine;
+  const { corrections } = stage.engine;
   await stage.send(login("ann", "d"));
   await corrections.make("unlink", ["user_id:ann", "anonymous_id:d"]);
   await stage.erase("user_id:ann");
@@ -53,9 +50,9 @@ test("an identifier that an erased person was unlinked from starts a whole profi
   const profile = await stage.read("anonymous_id:d");
   expect(profile.eventCount).toBe(1);
   expect(await stage.read(profile.id)).toEqual(profile);
-  expect(await search(context, profiles, "d")).toEqual([profile]);
+  expect(await stage.engine.search("d")).toEqual([profile]);
   const exported = [];
-  for await (const some of allProfiles(context, worker, {})) exported.push(...some);
+  for await (const some of stage.engine.exportProfiles({})) exported.push(...some);
   expect(exported).toEqual([profile]);
 });
 
@@ -126,7 +123,7 @@ test("an erasure takes the events of cookies past the limit, unless they are som
 
 test("a new event from an erased id puts no name on what was recorded before", async () => {
   const stage = await start();
-  const { corrections, context, feed } = stage.engine;
+  const { corrections, feed } = stage.engine;
   await stage.send(track("ann", "Order"), page("ann-work"), page("bob"));
   await corrections.make("unlink", ["user_id:ann", "user_id:bob"]);
   await stage.erase("user_id:ann");
@@ -137,7 +134,7 @@ test("a new event from an erased id puts no name on what was recorded before", a
     { type: "entered", erased: true },
   ]);
   await corrections.make("merge", ["user_id:ann", "user_id:ann-work"]);
-  expect((await listAudit(context, { limit: 10 })).items).toMatchObject([
+  expect((await stage.engine.audit({ limit: 10 })).items).toMatchObject([
     { action: "merge", identifiers: ["user_id:ann", "user_id:ann-work"] },
     { action: "erase", identifiers: [null] },
     { action: "unlink", identifiers: [null, "user_id:bob"] },

@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { identityHealth } from "../../src/engine/identity/identity-health.ts";
 import { Reference } from "../reference/reference.ts";
 import { READ_AT, workedCases } from "../reference/worked-cases.ts";
 import { Harness, withNamespace } from "../support/harness.ts";
@@ -56,7 +55,7 @@ describe("link graphs", () => {
     const profiles = [];
     for (const ref of refs) profiles.push(await harness.profile(ref));
     expect(profiles).toEqual(reference.lookUpAll(refs, harness.now));
-    return identityHealth(harness.engine.context);
+    return harness.engine.identityHealth();
   }
 
   const kinds = fc.constantFrom(
@@ -123,7 +122,7 @@ test("a crowd of thousands costs a read no more rows than a crowd of a hundred",
       { type: "user_id", value: "1", shared: false },
     ]);
     const { rows } = store.reads;
-    const { crowds } = await identityHealth(harness.engine.context);
+    const { crowds } = await harness.engine.identityHealth();
     expect(crowds).toEqual({
       count: 1,
       examples: [{ identifier: "anonymous_id:kiosk", type: "user_id", links: accounts }],

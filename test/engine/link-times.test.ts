@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
-import { explain } from "../../src/engine/profiles/explain.ts";
 import { Harness, rowsOf } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { page, track } from "../support/messages.ts";
@@ -59,7 +58,7 @@ test("explain names the earliest event of each link, also after a restart, and s
   ]);
   await harness.restart(TWO_COOKIES);
   await harness.send([seen("a", 14, "a-latest")]);
-  expect(await explain(harness.engine.context, harness.engine.profiles, "user_id:A")).toMatchObject({
+  expect(await harness.engine.explain("user_id:A")).toMatchObject({
     links: [{ event: { id: "a-first" } }, { event: { id: "b" } }],
     ignored: [{ identifiers: ["user_id:A", "anonymous_id:c"], rule: "limit", event: { id: "c" } }],
   });

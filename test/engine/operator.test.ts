@@ -93,9 +93,7 @@ test("merges, unlinks, their undoing and erasures give the reference's profiles 
         done.add("undo");
       }
       if (step.kind === "erase") {
-        const id = await harness.engine.eraser
-          .erase(harness.engine.profiles, step.ref)
-          .catch((error) => error);
+        const id = await harness.engine.erase(step.ref).catch((error) => error);
         const profile = reference.profile(step.ref, harness.now);
         if (id instanceof AmbiguousErasure) {
           // An account is always one person's, and so is a device that has events of its own.

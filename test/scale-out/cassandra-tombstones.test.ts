@@ -1,7 +1,8 @@
 import { hash } from "node:crypto";
 import { expect, test } from "vitest";
 import { scanAll, scanOne } from "../../src/core/store.ts";
-import { failureRow, openDeliveries } from "../../src/engine/actions/deliveries.ts";
+import { openDeliveries } from "../../src/engine/storage/deliveries.ts";
+import { failureRow } from "../../src/engine/storage/failures.ts";
 import { groupsOf } from "../../src/util/groups.ts";
 import { rowsOf } from "../support/harness.ts";
 import { cql, newSharedStore, openSharedStore } from "../support/test-store.ts";

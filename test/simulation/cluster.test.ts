@@ -198,7 +198,7 @@ inWorld(
     for (const server of servers) await sending(history)(server);
     await world.settle();
 
-    await servers[0].engine.eraser.erase(servers[0].engine.profiles, "user_id:A");
+    await servers[0].engine.erase("user_id:A");
     for (const server of servers) await sending(history)(server);
     for (const { engine } of servers) expect(await engine.profiles.read("anonymous_id:c")).toBeUndefined();
     await pause(1500);
@@ -250,7 +250,7 @@ inWorld(
 
     // Erasing so many identifiers takes several seconds.
     if (!IS_FULL) return;
-    await server.engine.eraser.erase(server.engine.profiles, "user_id:bot");
+    await server.engine.erase("user_id:bot");
     expect(await rowsOf(world.rows, "links")).toEqual([]);
     await sending([{ type: "page", userId: "bot", anonymousId: "fresh" }])(server);
     expect((await server.engine.profiles.read("user_id:bot"))?.identifiers).toHaveLength(2);

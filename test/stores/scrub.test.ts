@@ -151,7 +151,7 @@ describe.runIf(IS_EMBEDDED)("erasures", () => {
     await harness.send(Array.from({ length: people }, (_, index) => page({ userId: `user-${index}` })));
     await harness.settle();
     let erased = 0;
-    const erase = () => harness.engine.eraser.erase(harness.engine.profiles, `user_id:user-${erased++}`);
+    const erase = () => harness.engine.erase(`user_id:user-${erased++}`);
     const pass = async (ms: number) => {
       harness.now += ms;
       vi.advanceTimersByTime(ms);

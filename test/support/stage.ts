@@ -6,7 +6,7 @@ import type { Engine } from "../../src/engine/engine.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
 import { realStore, TINY_TUNING } from "./harness.ts";
 import { MemoryStore } from "./memory-store.ts";
-import { openTestEngine, passSettlingTime } from "./test-engine.ts";
+import { decideOn, openTestEngine, passSettlingTime } from "./test-engine.ts";
 import { IS_EMBEDDED } from "./test-store.ts";
 
 export const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
@@ -22,7 +22,7 @@ export class Stage {
   failure: Failure | undefined;
   readonly #attempts = [];
 
-  private constructor(private readonly store: Store) {}
+  private constructor(readonly store: Store) {}
 
   static async start(config: Config) {
     const stage = new Stage(IS_EMBEDDED ? new MemoryStore() : await realStore());
@@ -52,8 +52,8 @@ export class Stage {
 
   /** Resolves to the actions that fired. */
   async decide(message: object, askedBy: "api" | "public" = "api") {
-    const { asked } = await this.receive([message], askedBy);
-    return (await this.engine.judge.decide(asked)).actions;
+    const receivedAt = ++this.now;
+    return decideOn(this.engine, arrivalsOf([message], receivedAt), receivedAt, askedBy);
   }
 
   async wait(ms: number) {
@@ -90,7 +90,10 @@ export class Stage {
   /** The background does not run. */
   receive(batch: object[], askedBy?: "api" | "public") {
     const receivedAt = ++this.now;
-    const arrivals = segmentBatch(JSON.parse(JSON.stringify({ batch })), { receivedAt, source: "default" });
-    return this.engine.ingest.receive(arrivals, receivedAt, askedBy);
+    return this.engine.ingest.receive(arrivalsOf(batch, receivedAt), receivedAt, askedBy);
   }
+}
+
+function arrivalsOf(batch: object[], receivedAt: number) {
+  return segmentBatch(JSON.parse(JSON.stringify({ batch })), { receivedAt, source: "default" });
 }

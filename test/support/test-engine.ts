@@ -1,11 +1,13 @@
 import { setTimeout } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { type Config, compileConfig } from "../../src/core/config/config.ts";
+import type { Arrival } from "../../src/core/event.ts";
 import type { Store } from "../../src/core/store.ts";
 import type { DistributedCoordinator } from "../../src/engine/coordination/distributed.ts";
-import { type Engine, type EngineOptions, openEngine } from "../../src/engine/engine.ts";
+import { type Engine, type EngineOptions, facadeOf } from "../../src/engine/engine.ts";
 import { SETTLED_READS_PER_SETTLING } from "../../src/engine/jobs/log-consumer.ts";
 import { timeOfSequenceId } from "../../src/engine/storage/sequence-ids.ts";
+import { type Wiring, wire } from "../../src/engine/wiring.ts";
 import { settingsOf } from "./test-store.ts";
 
 /** The clock that a test sets. */
@@ -15,6 +17,31 @@ interface TestClock {
 
 /** The membership of the engine that was last opened on each shared store. */
 const clusters = new WeakMap<Store, DistributedCoordinator>();
+
+const wirings = new WeakMap<Engine, Wiring>();
+
+/** The parts behind the facade of an engine that `openTestEngine` has opened. */
+export function wiringOf(engine: Engine) {
+  return wirings.get(engine) as Wiring;
+}
+
+async function openEngine(...args: Parameters<typeof wire>) {
+  const wiring = await wire(...args);
+  const engine = facadeOf(wiring);
+  wirings.set(engine, wiring);
+  return engine;
+}
+
+/** Stores one event with a request for a decision, and resolves to the actions that fired. */
+export async function decideOn(
+  engine: Engine,
+  arrivals: Arrival[],
+  receivedAt: number,
+  askedBy: "api" | "public" = "api",
+) {
+  const prepared = await engine.ingest.prepare(arrivals, receivedAt, askedBy);
+  return (await engine.decide(prepared, () => {})).actions;
+}
 
 /**
  * An engine on the test's clock. On a shared store it joins a real cluster, and the test's clock stands in for
@@ -34,7 +61,7 @@ export async function openTestEngine(store: Store, config: Config, time: TestClo
   });
   const { reconfigure } = engine;
   engine.reconfigure = (next) => reconfigure({ ...next, store: settings });
-  const cluster = engine.context.coordinator as DistributedCoordinator;
+  const cluster = wiringOf(engine).foundation.coordinator as DistributedCoordinator;
   clusters.set(store, cluster);
   onTestFinished(() => cluster.leave());
   while (cluster.heldShards().length < cluster.shardCount) await setTimeout(2);
@@ -42,8 +69,9 @@ export async function openTestEngine(store: Store, config: Config, time: TestClo
 }
 
 /** On a shared store, moves the test's clock on as far as the backlog needs in order to settle. */
-export async function passSettlingTime({ context, log, worker }: Engine, time: TestClock) {
-  const { store, coordinator } = context;
+export async function passSettlingTime(engine: Engine, time: TestClock) {
+  const { foundation, log, background: worker } = wiringOf(engine);
+  const { store, coordinator } = foundation;
   if (!store.sharing) return;
   await log.idle();
   const entries = await log.unfinished();

@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
 import { StoreUnavailable, TABLES } from "../../src/core/store.ts";
-import { explain } from "../../src/engine/profiles/explain.ts";
 import { rowsOf } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";
 import { MemoryStore } from "../support/memory-store.ts";
@@ -45,14 +44,14 @@ describe.each([
   test("gives today's results, in reads and lists, and fires nothing for that", async () => {
     const shop = await open();
     await expectTodaysResults(shop);
-    const { links } = await explain(shop.engine.context, shop.engine.profiles, "user_id:dee");
+    const { links } = await shop.engine.explain("user_id:dee");
     const byTime = links.toSorted((a, b) => Date.parse(a.event.time) - Date.parse(b.event.time));
     expect(byTime.map(({ identifiers }) => identifiers[1].slice(-1))).toEqual(["4", "2", "5"]);
   });
 
   test("loses its old verdicts' payloads to an erasure", async () => {
     const shop = await open();
-    await shop.engine.eraser.erase(shop.engine.profiles, "user_id:bob");
+    await shop.engine.erase("user_id:bob");
     expect(JSON.stringify(await rowsOf(shop.store, "firings"))).not.toContain("percent");
   });
 });

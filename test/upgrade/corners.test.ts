@@ -6,6 +6,7 @@ import { segmentBatch } from "../../src/protocols/segment.ts";
 import { rowsOf } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { track } from "../support/messages.ts";
+import { decideOn } from "../support/test-engine.ts";
 import { fixtureFile } from "./fixture.ts";
 
 const { config, now, rows, backup } = JSON.parse(readFileSync(fixtureFile("corners.json"), "utf8"));
@@ -27,7 +28,7 @@ test.each(["store", "backup"])(
         { batch: [track(message, "Asked")] },
         { receivedAt: now, source: "default" },
       );
-      return (await engine.judge.decide((await engine.ingest.receive(arrivals, now, "api")).asked)).actions;
+      return decideOn(engine, arrivals, now);
     };
 
     expect(await ask({ anonymousId: "lent", messageId: "asked" })).toEqual([{ name: "gift", payload: null }]);
@@ -35,7 +36,7 @@ test.each(["store", "backup"])(
     expect(await ask({ anonymousId: "caller" })).toEqual([]);
     expect((await engine.profiles.read("user_id:bob")).identifiers).toMatchObject([{ value: "bob" }]);
 
-    await engine.eraser.erase(engine.profiles, "anonymous_id:stranger");
+    await engine.erase("anonymous_id:stranger");
     expect(
       [JSON.stringify(rows), JSON.stringify(await rowsOf(store, "firings"))].map((text) =>
         text.includes("name-of-"),

@@ -9,6 +9,7 @@ import { segmentBatch } from "../../src/protocols/segment.ts";
 import { embeddedStore } from "../support/harness.ts";
 import { SIGNING_SECRET } from "../support/receiver.ts";
 import { tempFolder } from "../support/server.ts";
+import { decideOn } from "../support/test-engine.ts";
 
 /** The path of a file that commit 468c33c wrote. The README beside them describes the people. */
 export const fixtureFile = (name: string) =>
@@ -83,7 +84,12 @@ export class Upgraded {
 
   /** Resolves to the actions that fired. */
   async decide(message: object) {
-    return (await this.engine.judge.decide((await this.send([message], "api")).asked)).actions;
+    const receivedAt = ++this.now;
+    const arrivals = segmentBatch(JSON.parse(JSON.stringify({ batch: [message] })), {
+      receivedAt,
+      source: "default",
+    });
+    return decideOn(this.engine, arrivals, receivedAt);
   }
 
   /** Runs the background until nothing is due, and every webhook that is due has been sent. */

@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { listAudit } from "../../src/engine/identity/audit.ts";
 import { rowsOf } from "../support/harness.ts";
 import { page, track } from "../support/messages.ts";
 import { command } from "../support/operator.ts";
@@ -25,7 +24,7 @@ describe.each([
     expect((await shop.engine.lists.members("shopping", { limit: 10 })).items).toMatchObject([
       { id: profiles["user_id:cy"].id },
     ]);
-    expect((await listAudit(shop.engine.context, { limit: 10 })).items).toMatchObject([
+    expect((await shop.engine.audit({ limit: 10 })).items).toMatchObject([
       { action: "erase", identifiers: [null] },
       { action: "unlink", identifiers: ["user_id:ann", "anonymous_id:borrowed"] },
       { action: "merge", identifiers: ["user_id:ann", "user_id:ann-work"] },
@@ -102,7 +101,7 @@ test("the store that 468c33c wrote has a rollup and a rejected event, and an era
   const { engine } = await Upgraded.open(store);
   expect((await engine.rejected.list({ limit: 10 })).items).toEqual(ANSWERS.rejected);
 
-  for (const ref of ["user_id:bob", "user_id:reg"]) await engine.eraser.erase(engine.profiles, ref);
+  for (const ref of ["user_id:bob", "user_id:reg"]) await engine.erase(ref);
   expect((await engine.rejected.list({ limit: 10 })).items).toEqual([]);
   expect(await rolledUp()).toBe(false);
 });

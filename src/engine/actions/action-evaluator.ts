@@ -2,26 +2,22 @@ import { hash } from "node:crypto";
 import type { Action, ActionScope } from "../../core/action.ts";
 import type { Event } from "../../core/event.ts";
 import type { Json } from "../../core/json.ts";
-import { getOne, type Mutation } from "../../core/store.ts";
-import type { Context } from "../context.ts";
+import type { Store } from "../../core/store.ts";
+import type { Coordinator } from "../coordination/coordinator.ts";
+import type { IdentityParts } from "../identity/identity-resolver.ts";
 import { IdentityResolver } from "../identity/identity-resolver.ts";
 import type { NormalizedEvent } from "../ingest/normalize-event.ts";
 import type { Profile, ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
-import { seenRow } from "../storage/dedup-index.ts";
-import { type Entry, EventLog, fingerprintOf } from "../storage/event-log.ts";
+import type { DedupIndex } from "../storage/dedup-index.ts";
+import { type Entry, fingerprintOf } from "../storage/event-log.ts";
+import type { EventTable } from "../storage/event-table.ts";
+import type { Clock } from "../storage/sequence-ids.ts";
+import type { Fired, Verdict } from "../storage/verdicts.ts";
+import { hasPayload, idempotencyKeyOf, offerVerdict, readVerdict } from "../storage/verdicts.ts";
 import { ActivationTimes } from "./activation-times.ts";
 import { Caps } from "./caps.ts";
 import type { FiringLog } from "./firing-log.ts";
-import {
-  anchorKeyOf,
-  decodeVerdict,
-  type Fired,
-  mentionRows,
-  occasionOf,
-  verdictOf,
-  verdictRow,
-} from "./verdicts.ts";
 
 const MAX_PAYLOAD_CHARACTERS = 256 * 2 ** 10;
 
@@ -30,83 +26,93 @@ export interface Decision {
   actions: Fired[];
 }
 
-/** A profile, with the copy that counts of each of some of its events. */
+/** What actions are evaluated against: a profile, and the first stored copy of some of its events, by fingerprint. */
 export interface ActionContext {
-  observation: ProfileSnapshot;
+  snapshot: ProfileSnapshot;
   firstCopies: Map<string, Entry>;
 }
 
-/** Names one firing of an action for good. It is also its webhook's id. */
-export function firingId(actionName: string, occasion: string): string {
-  return `msg_${hash("sha256", JSON.stringify([actionName, occasion])).slice(0, 32)}`;
+/** The permanent id of one firing of an action. It is also the id of the firing's webhook. */
+export function firingId(actionName: string, idempotencyKey: string): string {
+  return `msg_${hash("sha256", JSON.stringify([actionName, idempotencyKey])).slice(0, 32)}`;
+}
+
+interface ActionEvaluatorParts extends IdentityParts {
+  store: Store;
+  clock: Clock;
+  coordinator: Coordinator;
+  events: EventTable;
+  dedup: DedupIndex;
 }
 
 /** Works out which actions fire. */
 export class ActionEvaluator {
-  readonly #context: Context;
+  readonly #parts: ActionEvaluatorParts;
   readonly #profiles: Profiles;
-  readonly #people: IdentityResolver;
+  readonly #resolver: IdentityResolver;
   readonly #caps: Caps;
-  readonly #debuts: ActivationTimes;
+  readonly #activationTimes: ActivationTimes;
   readonly #firings: FiringLog;
 
-  constructor(context: Context, profiles: Profiles, firings: FiringLog) {
+  constructor(parts: ActionEvaluatorParts, profiles: Profiles, firings: FiringLog) {
     this.#firings = firings;
-    this.#context = context;
+    this.#parts = parts;
     this.#profiles = profiles;
-    this.#people = new IdentityResolver(context);
-    this.#caps = new Caps(context.store);
-    this.#debuts = new ActivationTimes(context);
+    this.#resolver = new IdentityResolver(parts);
+    this.#caps = new Caps(parts.store);
+    this.#activationTimes = new ActivationTimes(parts);
   }
 
-  /** For an event that has just been stored. A repeat is answered with what its first copy fired. */
+  /** Decides on an event that has just been stored. A duplicate is answered with what its first copy fired. */
   async decide({ identifiers, event }: NormalizedEvent): Promise<Decision> {
-    const { store, keyOf } = this.#context;
+    const { store, keyOf } = this.#parts;
     const anchorKey = keyOf(identifiers[0] as string);
     const fingerprint = fingerprintOf(event);
-    const hearing = await this.hear(anchorKey, [fingerprint]);
-    const first = hearing?.firstCopies.get(fingerprint);
-    if (!hearing || !first) return { profile: hearing?.observation.profile ?? null, actions: [] };
-    const occasion = occasionOf(anchorKey, first);
-    const { observation } = hearing;
+    const actionContext = await this.contextFor(anchorKey, [fingerprint]);
+    const first = actionContext?.firstCopies.get(fingerprint);
+    if (!actionContext || !first) return { profile: actionContext?.snapshot.profile ?? null, actions: [] };
+    const idempotencyKey = idempotencyKeyOf(anchorKey, first);
+    const { snapshot } = actionContext;
     const { askedBy, receivedAt } = first.event;
-    const isRepeat = receivedAt !== event.receivedAt || !askedBy;
+    const isDuplicate = receivedAt !== event.receivedAt || !askedBy;
     const actions = askedBy ? await this.actionsFor(first) : [];
-    const { profile } = observation;
+    const { profile } = snapshot;
     if (actions.length > 0)
-      return { profile, actions: await this.answer(actions, occasion, observation, first.event) };
-    const recorded = isRepeat
-      ? await getOne(store, verdictRow(occasion, askedBy ? "asked" : "fired"))
+      return { profile, actions: await this.answer(actions, idempotencyKey, snapshot, first.event) };
+    const recorded = isDuplicate
+      ? await readVerdict(store, idempotencyKey, askedBy ? "asked" : "fired")
       : undefined;
-    return { profile, actions: recorded === undefined ? [] : decodeVerdict(recorded).fired };
+    return { profile, actions: recorded?.fired ?? [] };
   }
 
-  async hear(anchorKey: string, fingerprints: string[]): Promise<ActionContext | undefined> {
-    const { store } = this.#context;
+  async contextFor(anchorKey: string, fingerprints: string[]): Promise<ActionContext | undefined> {
+    const { events, dedup } = this.#parts;
     const wanted = new Set(fingerprints);
     const firstCopies = new Map<string, Entry>();
-    const person = await this.#people.find(anchorKey);
+    const person = await this.#resolver.find(anchorKey);
     const onEntry = (key: string, entry: Entry): void => {
       if (key === anchorKey && wanted.has(entry.fingerprint)) firstCopies.set(entry.fingerprint, entry);
     };
-    const observation = person && (await this.#profiles.observe(person, { onEntry }));
-    if (!observation) return undefined;
+    const snapshot = person && (await this.#profiles.observe(person, { onEntry }));
+    if (!snapshot) return undefined;
 
     const rolledUp = [...wanted].filter((fingerprint) => !firstCopies.has(fingerprint));
     if (rolledUp.length > 0) {
-      const places = (
-        await store.get(rolledUp.map((fingerprint) => seenRow(anchorKey, { fingerprint })))
-      ).flatMap((place) => place ?? []);
-      const entries = await new EventLog(store, anchorKey).entriesAt(places);
-      for (const entry of places.flatMap((place) => entries.get(place) ?? []))
+      const found = await dedup.offsetsIn(
+        anchorKey,
+        rolledUp.map((fingerprint) => ({ fingerprint })),
+      );
+      const offsets = found.filter((offset) => offset !== undefined);
+      const entries = await events.logOf(anchorKey).entriesAt(offsets);
+      for (const entry of offsets.flatMap((offset) => entries.get(offset) ?? []))
         firstCopies.set(entry.fingerprint, entry);
     }
-    return { observation, firstCopies };
+    return { snapshot, firstCopies };
   }
 
-  /** An action with no webhook fires only where someone is told of it. */
+  /** The actions that this event matches. One with no webhook counts only if the sender asked for a decision. */
   actionsOn(event: Event): Action[] {
-    return this.#context.config.actions.filter(
+    return this.#parts.config.actions.filter(
       ({ on, backfill, webhook, isPublic }) =>
         on.type === "event" &&
         (webhook || event.askedBy === "api" || (event.askedBy === "public" && isPublic)) &&
@@ -115,54 +121,47 @@ export class ActionEvaluator {
     );
   }
 
-  /** Those that were in force when the event's first copy was stored. */
+  /** The actions that an event matches, and that were in force when this copy of it was stored. */
   actionsFor({ event, sequenceId }: Entry): Promise<Action[]> {
-    return this.#debuts.inForceAt(this.actionsOn(event), sequenceId);
+    return this.#activationTimes.inForceAt(this.actionsOn(event), sequenceId);
   }
 
-  /** Of all who judge an event that came with a question, the first to record a verdict is right. */
+  /** For an event that asked for a decision. Requests and the background may race, and the first stored verdict stands. */
   async answer(
     actions: Action[],
-    occasion: string,
-    observation: ProfileSnapshot,
+    idempotencyKey: string,
+    snapshot: ProfileSnapshot,
     event: Event,
   ): Promise<Fired[]> {
-    const { store } = this.#context;
-    const row = verdictRow(occasion, "asked");
+    const { store } = this.#parts;
     for (;;) {
-      const recorded = await getOne(store, row);
-      if (recorded !== undefined) return decodeVerdict(recorded).fired;
-      const fired = await this.fire(actions, occasion, observation, event);
-      const verdict = verdictOf(fired, observation);
-      await this.#mention(mentionRows(anchorKeyOf(occasion), verdict.keys));
-      if (await store.compareAndSet(row, undefined, JSON.stringify(verdict))) return fired;
+      const recorded = await readVerdict(store, idempotencyKey, "asked");
+      if (recorded) return recorded.fired;
+      const fired = await this.fire(actions, idempotencyKey, snapshot, event);
+      if (await offerVerdict(store, idempotencyKey, verdictOf(fired, snapshot))) return fired;
     }
   }
 
-  /** Those of the actions whose conditions hold and whose caps allow it. */
+  /** Fires those of the actions whose conditions hold and whose caps allow it. */
   async fire(
     actions: Action[],
-    occasion: string,
+    idempotencyKey: string,
     { person, profile, now }: ProfileSnapshot,
     event?: Event,
   ): Promise<Fired[]> {
     const scope: ActionScope = { profile, now, event };
     const fired = actions.map(async (action) => {
-      const id = firingId(action.name, occasion);
+      const id = firingId(action.name, idempotencyKey);
       if (!action.holds(scope) || !(await this.#caps.spend(action, person, id, now))) return [];
       this.#firings.note({ id, action: action.name, profile: person.id, time: now });
       return [{ name: action.name, payload: bounded(action.payload(scope)) }];
     });
     return (await Promise.all(fired)).flat();
   }
+}
 
-  /** A person's earlier decisions have written most of these rows, and reading them is quicker than a sync. */
-  async #mention(rows: Mutation[]): Promise<void> {
-    const { store } = this.#context;
-    const stored = rows.length > 0 ? await store.get(rows) : [];
-    const missing = rows.filter((_, index) => stored[index] === undefined);
-    if (missing.length > 0) await store.write(missing);
-  }
+export function verdictOf(fired: Fired[], { anchorKeys, now }: ProfileSnapshot): Verdict {
+  return { fired, at: now, keys: hasPayload(fired) ? anchorKeys : [] };
 }
 
 function bounded(payload: Json): Json {

@@ -1,46 +1,47 @@
+import type { Config } from "../../core/config/config.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { groupBy } from "../../util/groups.ts";
-import type { Context } from "../context.ts";
-import { CappedLog } from "../storage/capped-log.ts";
+import type { CappedLog, CappedLogParts } from "../storage/capped-log.ts";
+import type { DeliveryState } from "../storage/deliveries.ts";
+import { readDeliveries } from "../storage/deliveries.ts";
+import type { LoggedFiring } from "../storage/latest-firings.ts";
+import { latestFirings } from "../storage/latest-firings.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
-import { type Delivery, deliveryRow } from "./deliveries.ts";
 
-const KEPT_FIRINGS = 1000;
-
-interface Noted {
-  id: string;
-  action: string;
-  profile: string;
-  time: number;
-}
-
-export interface Firing extends Omit<Noted, "time"> {
+export interface Firing extends Omit<LoggedFiring, "time"> {
   time: string;
   /** Null if it has no webhook. */
   delivery: "pending" | "retrying" | "failed" | "delivered" | null;
 }
 
+interface FiringLogParts extends CappedLogParts {
+  config: Config;
+}
+
 /** The latest firings, for an operator to look at. Nothing waits for it, so a crash can lose the last few. */
 export class FiringLog {
-  readonly #context: Context;
-  readonly #rows: CappedLog<Noted>;
+  readonly #parts: FiringLogParts;
+  readonly #rows: CappedLog<LoggedFiring>;
 
-  constructor(context: Context) {
-    this.#context = context;
-    this.#rows = new CappedLog(context, { table: "rejected", partition: "fired" }, KEPT_FIRINGS);
+  constructor(parts: FiringLogParts) {
+    this.#parts = parts;
+    this.#rows = latestFirings(parts);
   }
 
-  note(firing: Noted): void {
+  note(firing: LoggedFiring): void {
     this.#rows.add([firing]).catch(() => {});
   }
 
   /** Newest first. */
   async list(request: PageRequest): Promise<Page<Firing>> {
-    const { store, config } = this.#context;
+    const { store, config } = this.#parts;
     const { items, next } = await this.#rows.list(request);
-    // One that was judged again after a failure is noted again.
-    const firings = [...groupBy(items, ({ id }) => id).values()].map(([latest]) => latest as Noted);
-    const states = await store.get(firings.map(({ id }) => deliveryRow(id, "state")));
+    // A firing that was evaluated again after a failure is in the log twice.
+    const firings = [...groupBy(items, ({ id }) => id).values()].map(([latest]) => latest as LoggedFiring);
+    const states = await readDeliveries(
+      store,
+      firings.map(({ id }) => id),
+    );
     const hasWebhook = (action: string): boolean =>
       config.actions.some(({ name, webhook }) => name === action && webhook);
     return {
@@ -63,9 +64,10 @@ export class FiringLog {
   }
 }
 
-function deliveryOf(state: string | undefined): Firing["delivery"] {
-  if (!state) return state === "" ? "delivered" : null;
-  const { isGivenUp, attempts }: Delivery = JSON.parse(state);
+function deliveryOf(state: DeliveryState): Firing["delivery"] {
+  if (state === undefined) return null;
+  if (state === "closed") return "delivered";
+  const { isGivenUp, attempts } = state;
   if (isGivenUp) return "failed";
   return attempts > 0 ? "retrying" : "pending";
 }

@@ -1,96 +1,133 @@
 import type { NameBits } from "../../core/name-bits.ts";
-import type { RowKey } from "../../core/store.ts";
 import { groupBy, mapAtMost } from "../../util/groups.ts";
-import type { Transition } from "../audiences/publish.ts";
-import type { ShardTransaction } from "../audiences/shard-transaction.ts";
-import type { Context } from "../context.ts";
+import type { ShardSubscriber, Subscriber, Transition } from "../audiences/hooks.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
-import { type Entry, EventLog } from "../storage/event-log.ts";
+import type { Entry } from "../storage/event-log.ts";
+import type { EventRowAddress, EventTable } from "../storage/event-table.ts";
 import { timeOfSequenceId } from "../storage/sequence-ids.ts";
+import type { ShardTransaction } from "../storage/shard-transaction.ts";
+import { areHandled, idempotencyKeyOf, markHandled, prepareVerdict } from "../storage/verdicts.ts";
 import type { ActionEvaluator } from "./action-evaluator.ts";
-import type { Outbox } from "./outbox.ts";
-import { mentionRows, occasionOf, verdictOf, verdictRow } from "./verdicts.ts";
+import { verdictOf } from "./action-evaluator.ts";
+import type { OutboxParts } from "./outbox.ts";
+import { Outbox } from "./outbox.ts";
+import type { WebhookDispatcher } from "./webhook-dispatcher.ts";
 
 const PARALLEL_ANCHORS = 8;
-/** A first copy that is this new may never have been acknowledged, or handled. An older one has had its turn. */
+/**
+ * A duplicate that comes this soon makes the trigger handle the first copy, whose commit may have been cut off before
+ * the background heard of it. An older first copy has been handled already.
+ */
 const RETRY_SPAN_MS = 600_000;
 
-/** Fires the actions that have webhooks, in the background. */
-export class Trigger {
-  /** Of the events that can fire one. */
-  readonly names: NameBits;
-  /** Of the events that can move a profile in or out of an audience that fires one. */
-  readonly transitionNames: NameBits;
-  readonly #context: Context;
-  readonly #judge: ActionEvaluator;
+interface TriggerParts extends OutboxParts {
+  events: EventTable;
+}
 
-  constructor(context: Context, judge: ActionEvaluator) {
-    this.#context = context;
-    this.#judge = judge;
-    this.names = context.config.actions.reduce(
+/** Subscribes to the membership job, and fires the actions that have webhooks. */
+export class Trigger implements Subscriber {
+  readonly eventNames: NameBits;
+  readonly transitionNames: NameBits;
+  readonly isAwaited: boolean;
+  readonly #parts: TriggerParts;
+  readonly #evaluator: ActionEvaluator;
+  readonly #dispatcher: WebhookDispatcher;
+
+  constructor(parts: TriggerParts, evaluator: ActionEvaluator, dispatcher: WebhookDispatcher) {
+    const { actions, definitions } = parts.config;
+    this.#parts = parts;
+    this.#evaluator = evaluator;
+    this.#dispatcher = dispatcher;
+    this.eventNames = actions.reduce(
       (bits, { on, webhook }) => (webhook && on.type === "event" ? bits | on.names : bits),
       0,
     );
-    this.transitionNames = context.config.definitions.audiences
-      .filter(({ name }) =>
-        context.config.actions.some(({ on }) => on.type !== "event" && on.audience === name),
-      )
+    this.transitionNames = definitions.audiences
+      .filter(({ name }) => this.reactsTo(name))
       .reduce((bits, { names }) => bits | names, 0);
+    this.isAwaited = actions.some(({ webhook }) => webhook);
   }
 
-  async onTransition(
-    draft: ShardTransaction,
+  reactsTo(audience: string): boolean {
+    return this.#parts.config.actions.some(({ on }) => on.type !== "event" && on.audience === audience);
+  }
+
+  forShard(): ShardSubscriber {
+    const outbox = new Outbox(this.#parts, this.#dispatcher);
+    return {
+      get hasWork() {
+        return outbox.hasOutcomes;
+      },
+      beginStep: async (transaction, { retries, timers, eventRows }) => {
+        await outbox.recordOutcomes(transaction);
+        await outbox.retry(transaction, retries);
+        await outbox.onTimers(transaction, timers);
+        return this.#onEvents(transaction, outbox, eventRows);
+      },
+      onTransition: (transaction, transition, snapshot) =>
+        this.#onTransition(transaction, outbox, transition, snapshot),
+      onErasure: (transaction, key) => outbox.cancelAll(transaction, key),
+      abandon: () => outbox.abandon(),
+    };
+  }
+
+  stop(): Promise<void> {
+    return this.#dispatcher.stop();
+  }
+
+  async #onTransition(
+    transaction: ShardTransaction,
     outbox: Outbox,
-    { type, audience, cause, occasion }: Transition,
-    observation: ProfileSnapshot,
+    { type, audience, cause, idempotencyKey }: Transition,
+    snapshot: ProfileSnapshot,
   ): Promise<void> {
     const isBackfill = cause === "definition" || cause === "import";
-    const actions = this.#context.config.actions.filter(
+    const actions = this.#parts.config.actions.filter(
       ({ on, backfill }) => on.type === type && on.audience === audience && (backfill || !isBackfill),
     );
     if (actions.length === 0) return;
-    const fired = await this.#judge.fire(actions, occasion, observation);
-    await outbox.post(draft, observation.person.id, occasion, observation, fired);
+    const fired = await this.#evaluator.fire(actions, idempotencyKey, snapshot);
+    await outbox.post(transaction, snapshot.person.id, idempotencyKey, snapshot, fired);
   }
 
-  /** Takes rows of queues, in order, until the step is full. Resolves to how many it has done. */
-  async onEvents(draft: ShardTransaction, outbox: Outbox, rows: RowKey[]): Promise<number> {
-    const { store } = this.#context;
+  /** Handles rows of events, in order, until the step is full. Resolves to how many rows it has finished. */
+  async #onEvents(transaction: ShardTransaction, outbox: Outbox, rows: EventRowAddress[]): Promise<number> {
     if (rows.length === 0) return 0;
-    const values = await store.get(rows);
-    const candidates = rows.flatMap(({ partition: anchorKey, key }, index) =>
-      new EventLog(store, anchorKey)
-        .entriesIn({ key, value: values[index] ?? "[]" })
-        .filter(({ event }) => this.#judge.actionsOn(event).some(({ webhook }) => webhook))
-        .map((entry) => ({ anchorKey, entry, index })),
+    const stored = await this.#parts.events.rowsAt(rows);
+    const candidates = stored.flatMap((row, index) =>
+      row
+        .entries()
+        .filter(({ event }) => this.#evaluator.actionsOn(event).some(({ webhook }) => webhook))
+        .map((entry) => ({ anchorKey: row.anchorKey, entry, index })),
     );
-    const handled = await draft.get(
-      candidates.map(({ anchorKey, entry }) => verdictRow(occasionOf(anchorKey, entry), "handled")),
+    const handled = await areHandled(
+      transaction,
+      candidates.map(({ anchorKey, entry }) => idempotencyKeyOf(anchorKey, entry)),
     );
-    const waiting = candidates.filter((_, index) => handled[index] === undefined);
+    const waiting = candidates.filter((_, index) => !handled[index]);
 
     let done = rows.length;
     await mapAtMost(
       [...groupBy(waiting, ({ anchorKey }) => anchorKey)],
       PARALLEL_ANCHORS,
       async ([anchorKey, share]) => {
-        const hearing = draft.isFull
+        const actionContext = transaction.isFull
           ? undefined
-          : await this.#judge.hear(
+          : await this.#evaluator.contextFor(
               anchorKey,
               share.map(({ entry }) => entry.fingerprint),
             );
         for (const { entry, index } of share) {
-          if (draft.isFull) done = Math.min(done, index);
-          const first = draft.isFull ? undefined : hearing?.firstCopies.get(entry.fingerprint);
+          if (transaction.isFull) done = Math.min(done, index);
+          const first = transaction.isFull ? undefined : actionContext?.firstCopies.get(entry.fingerprint);
           if (
-            !hearing ||
+            !actionContext ||
             !first ||
             timeOfSequenceId(entry.sequenceId) - timeOfSequenceId(first.sequenceId) > RETRY_SPAN_MS
           )
             continue;
-          hearing.firstCopies.delete(entry.fingerprint);
-          await this.#onEvent(draft, outbox, anchorKey, first, hearing.observation);
+          actionContext.firstCopies.delete(entry.fingerprint);
+          await this.#onEvent(transaction, outbox, anchorKey, first, actionContext.snapshot);
         }
       },
     );
@@ -98,24 +135,21 @@ export class Trigger {
   }
 
   async #onEvent(
-    draft: ShardTransaction,
+    transaction: ShardTransaction,
     outbox: Outbox,
     anchorKey: string,
     first: Entry,
-    observation: ProfileSnapshot,
+    snapshot: ProfileSnapshot,
   ): Promise<void> {
     const { event } = first;
-    const occasion = occasionOf(anchorKey, first);
-    const actions = await this.#judge.actionsFor(first);
+    const idempotencyKey = idempotencyKeyOf(anchorKey, first);
+    const actions = await this.#evaluator.actionsFor(first);
     const fired = event.askedBy
-      ? await this.#judge.answer(actions, occasion, observation, event)
-      : await this.#judge.fire(actions, occasion, observation, event);
-    draft.set(verdictRow(occasion, "handled"), "");
-    if (!event.askedBy && fired.length > 0) {
-      const verdict = verdictOf(fired, observation);
-      for (const row of mentionRows(anchorKey, verdict.keys)) draft.prepare(row);
-      draft.prepare({ ...verdictRow(occasion, "fired"), value: JSON.stringify(verdict) });
-    }
-    await outbox.post(draft, anchorKey, occasion, observation, fired);
+      ? await this.#evaluator.answer(actions, idempotencyKey, snapshot, event)
+      : await this.#evaluator.fire(actions, idempotencyKey, snapshot, event);
+    markHandled(transaction, idempotencyKey);
+    if (!event.askedBy && fired.length > 0)
+      prepareVerdict(transaction, idempotencyKey, verdictOf(fired, snapshot));
+    await outbox.post(transaction, anchorKey, idempotencyKey, snapshot, fired);
   }
 }

@@ -1,20 +1,20 @@
 import { setMaxListeners } from "node:events";
 import type { Webhook } from "../../core/action.ts";
+import type { Config } from "../../core/config/config.ts";
 import { messageOf } from "../../core/errors.ts";
-import { getOne } from "../../core/store.ts";
+import type { Store } from "../../core/store.ts";
 import { pause } from "../../util/sleep.ts";
-import type { Context } from "../context.ts";
-import { deliveryRow } from "./deliveries.ts";
+import { readBody } from "../storage/deliveries.ts";
 
 const IN_FLIGHT_PER_ACTION = 32;
-/** More stay in the store, and are offered again by their timers. */
+/** The most attempts that wait in one lane. Any others stay in the store, and their timers offer them again. */
 const MAX_WAITING = 100_000;
 const STOP_GRACE_MS = 2000;
 
 export interface Failure {
   error: string;
   retryAfterMs?: number | undefined;
-  /** The receiver wants no more of it. */
+  /** The delivery must not be tried again. */
   isFinal?: boolean;
 }
 
@@ -35,8 +35,9 @@ export interface Outcome {
 export interface Attempt {
   id: string;
   action: string;
-  attempt: number;
-  /** Undefined once its shard has gone to another server. */
+  /** Counts from 1. */
+  number: number;
+  /** Where the outcome goes. It is undefined once the delivery's shard has gone to another server. */
   recipient(): ((outcome: Outcome) => void) | undefined;
 }
 
@@ -45,17 +46,22 @@ interface Lane {
   inFlight: number;
 }
 
-/** Makes attempts. Each action has a lane of its own, so a dead or slow endpoint holds up no other. */
+interface DispatcherParts {
+  store: Store;
+  config: Config;
+}
+
+/** Sends webhooks. Each action has a lane of its own, so a dead or slow endpoint holds up no other. */
 export class WebhookDispatcher {
-  readonly #context: Context;
+  readonly #parts: DispatcherParts;
   readonly #send: SendWebhook;
   readonly #lanes = new Map<string, Lane>();
   readonly #attempts = new Set<Promise<void>>();
   readonly #abort = new AbortController();
   #isStopping = false;
 
-  constructor(context: Context, send: SendWebhook) {
-    this.#context = context;
+  constructor(parts: DispatcherParts, send: SendWebhook) {
+    this.#parts = parts;
     this.#send = send;
     // Every open request listens to it.
     setMaxListeners(0, this.#abort.signal);
@@ -65,12 +71,12 @@ export class WebhookDispatcher {
     return (this.#lanes.get(action)?.waiting.size ?? 0) < MAX_WAITING;
   }
 
-  /** False if the lane is full. */
-  carry(parcel: Attempt): boolean {
-    const lane = this.#lanes.get(parcel.action) ?? { waiting: new Set(), inFlight: 0 };
-    if (!this.hasRoom(parcel.action)) return false;
-    this.#lanes.set(parcel.action, lane);
-    lane.waiting.add(parcel);
+  /** Returns false if the action's lane is full. */
+  enqueue(attempt: Attempt): boolean {
+    const lane = this.#lanes.get(attempt.action) ?? { waiting: new Set(), inFlight: 0 };
+    if (!this.hasRoom(attempt.action)) return false;
+    this.#lanes.set(attempt.action, lane);
+    lane.waiting.add(attempt);
     this.#dispatch(lane);
     return true;
   }
@@ -83,30 +89,30 @@ export class WebhookDispatcher {
   }
 
   #dispatch(lane: Lane): void {
-    for (const parcel of lane.waiting) {
+    for (const attempt of lane.waiting) {
       if (lane.inFlight === IN_FLIGHT_PER_ACTION || this.#isStopping) return;
-      lane.waiting.delete(parcel);
-      if (!parcel.recipient()) continue;
+      lane.waiting.delete(attempt);
+      if (!attempt.recipient()) continue;
       lane.inFlight++;
-      const attempt = this.#attempt(parcel)
+      const running = this.#attempt(attempt)
         .catch((error): Failure => ({ error: messageOf(error) }))
         .then((failure) => {
-          // One that was cut off by our own stop is not the receiver's failure.
+          // An attempt that was cut off by our own stop is not the receiver's failure.
           if (!this.#abort.signal.aborted)
-            parcel.recipient()?.({ id: parcel.id, attempt: parcel.attempt, failure });
-          this.#attempts.delete(attempt);
+            attempt.recipient()?.({ id: attempt.id, attempt: attempt.number, failure });
+          this.#attempts.delete(running);
           lane.inFlight--;
           this.#dispatch(lane);
         });
-      this.#attempts.add(attempt);
+      this.#attempts.add(running);
     }
   }
 
   async #attempt({ id, action }: Attempt): Promise<Failure | undefined> {
-    const { store, config } = this.#context;
+    const { store, config } = this.#parts;
     const { webhook } = config.actions.find(({ name }) => name === action) ?? {};
     if (!webhook) return { error: "The action no longer has a webhook." };
-    const body = await getOne(store, deliveryRow(id, "body"));
+    const body = await readBody(store, id);
     if (body === undefined) return { error: "Its body was over 4 MB, and was not kept.", isFinal: true };
     return this.#send(webhook, id, body, this.#abort.signal);
   }

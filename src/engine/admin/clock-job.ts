@@ -1,16 +1,26 @@
-import { scanPages } from "../../core/store.ts";
-import { Caps } from "../actions/caps.ts";
-import type { Delivery } from "../actions/deliveries.ts";
-import type { Context } from "../context.ts";
+import type { Store } from "../../core/store.ts";
+import type { ClockHistory } from "../coordination/clock-history.ts";
+import type { Coordinator } from "../coordination/coordinator.ts";
 import { recomputeEveryone } from "../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
-import { ERASURES, type Erasure } from "../storage/erasures.ts";
+import { backdateCaps } from "../storage/caps.ts";
+import { walkOpenDeliveries } from "../storage/deliveries.ts";
+import type { Erased, Erasure } from "../storage/erasures.ts";
+import { erasurePages, writeErasure } from "../storage/erasures.ts";
+import type { LinkTable } from "../storage/link-table.ts";
 import { Mark } from "../storage/marks.ts";
-import type { WorkItem } from "../storage/work-item.ts";
+import type { Clock } from "../storage/sequence-ids.ts";
 import { workRequest } from "../storage/work-item.ts";
 
-const PAGE_ROWS = 1000;
+interface ClockJobParts {
+  store: Store;
+  clock: Clock;
+  clockHistory: ClockHistory;
+  coordinator: Coordinator;
+  erased: Erased;
+  links: LinkTable;
+}
 
 /**
  * Saves the clock's history. When a single server's clock has gone back, it puts right what was done while the clock
@@ -18,12 +28,12 @@ const PAGE_ROWS = 1000;
  */
 export class ClockJob implements Job {
   readonly idleMs = 1000;
-  readonly #context: Context;
+  readonly #parts: ClockJobParts;
   readonly #log: WorkLog;
   readonly #warn: (message: string) => void;
 
-  constructor(context: Context, log: WorkLog, warn: (message: string) => void) {
-    this.#context = context;
+  constructor(parts: ClockJobParts, log: WorkLog, warn: (message: string) => void) {
+    this.#parts = parts;
     this.#log = log;
     this.#warn = warn;
   }
@@ -33,7 +43,7 @@ export class ClockJob implements Job {
   }
 
   async step(): Promise<boolean> {
-    const { store, clock, coordinator, clockHistory } = this.#context;
+    const { store, clock, coordinator, clockHistory } = this.#parts;
     if (!coordinator.heldShards().includes(0)) return false;
     coordinator.checkReady();
     if (this.#mustPutRight) {
@@ -41,10 +51,10 @@ export class ClockJob implements Job {
       // These cannot be undone, so they are done only for a clock that has come back from a leap, not for a slow one.
       if (!clockHistory.isSlow) {
         await this.#backdateErasures();
-        await new Caps(store).backdate(clock());
+        await backdateCaps(store, clock());
       }
       await this.#hastenDeliveries();
-      await recomputeEveryone(this.#context, this.#log, 0);
+      await recomputeEveryone(this.#parts, this.#log, 0);
       await clockHistory.notePutRight();
     }
     await clockHistory.saveIfDue();
@@ -52,15 +62,15 @@ export class ClockJob implements Job {
   }
 
   get #mustPutRight(): boolean {
-    return !this.#context.store.sharing && this.#context.clockHistory.hasGoneBack;
+    const { coordinator, clockHistory } = this.#parts;
+    return coordinator.policy.repairsClockSetbacks && clockHistory.hasGoneBack;
   }
 
   /** An erasure that is dated in the future would drop the person's new events as replays. */
   async #backdateErasures(): Promise<void> {
-    const { store, clock, erased } = this.#context;
-    for await (const rows of scanPages(store, ERASURES, PAGE_ROWS)) {
-      for (const { key, value } of rows) {
-        const erasure: Erasure = JSON.parse(value);
+    const { store, clock, erased } = this.#parts;
+    for await (const page of erasurePages(store)) {
+      for (const { sequenceId, erasure } of page) {
         const now = clock();
         if (erasure.at <= now) continue;
         const backdated: Erasure = {
@@ -69,7 +79,7 @@ export class ClockJob implements Job {
           at: now,
           deletedAt: now,
         };
-        await store.write([{ ...ERASURES, key, value: JSON.stringify(backdated) }]);
+        await writeErasure(store, { sequenceId, erasure: backdated });
         erased.add(backdated);
       }
     }
@@ -77,12 +87,9 @@ export class ClockJob implements Job {
 
   /** A webhook that failed while the clock was ahead would wait until that time comes. */
   async #hastenDeliveries(): Promise<void> {
-    for await (const rows of this.#context.store.walk("deliveries")) {
-      const retries = rows.flatMap(({ partition: id, key, value }): WorkItem[] => {
-        const delivery: Delivery | undefined = key === "state" && value ? JSON.parse(value) : undefined;
-        return delivery && !delivery.isGivenUp ? [workRequest(delivery.owner, Mark.RETRY, id)] : [];
-      });
-      await this.#log.post(retries);
+    for await (const page of walkOpenDeliveries(this.#parts.store)) {
+      const waiting = page.filter(({ delivery }) => !delivery.isGivenUp);
+      await this.#log.post(waiting.map(({ id, delivery }) => workRequest(delivery.owner, Mark.RETRY, id)));
     }
   }
 }

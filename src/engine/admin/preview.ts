@@ -1,8 +1,8 @@
 import type { AudienceVerdict, Definitions } from "../../core/config/definitions.ts";
 import { isSameJson } from "../../core/json.ts";
-import type { Context } from "../context.ts";
 import { IdentityResolver } from "../identity/identity-resolver.ts";
 import type { Profile } from "../profiles/profile-snapshot.ts";
+import type { ExportParts } from "./export/profiles.ts";
 import { quietProfiles, sampleOf } from "./sample.ts";
 
 const SAMPLED_PROFILES = 200;
@@ -14,7 +14,7 @@ export interface Preview {
   sample: {
     size: number;
     isEveryone: boolean;
-    /** How many of the sample would be in each, and are now; null for a new one. */
+    /** How many of the sample would be in each audience, and how many are now. `membersNow` is null for a new audience. */
     audiences: { name: string; members: number; membersNow: number | null }[];
     /** Those whose audiences would change come first. */
     profiles: Profile[];
@@ -23,19 +23,19 @@ export interface Preview {
 
 /** What other attributes and audiences would make of the stored events. It writes nothing. */
 export async function preview(
-  context: Context,
+  parts: ExportParts,
   definitions: Definitions,
   ref: string | undefined,
   signal: AbortSignal,
 ): Promise<Preview> {
-  context.coordinator.checkReady();
-  const current = quietProfiles(context);
-  const drafted = quietProfiles({ ...context, config: { ...context.config, definitions } });
-  const person = ref === undefined ? undefined : await new IdentityResolver(context).find(ref);
-  const chosen = person && (await drafted.observe(person, {}));
+  parts.coordinator.checkReady();
+  const current = quietProfiles(parts);
+  const proposed = quietProfiles({ ...parts, config: { ...parts.config, definitions } });
+  const person = ref === undefined ? undefined : await new IdentityResolver(parts).find(ref);
+  const chosen = person && (await proposed.observe(person, {}));
 
-  const { items, isEveryone } = await sampleOf(context, SAMPLED_PROFILES, signal, async (each) => {
-    const [before, after] = [await current.observe(each, {}), await drafted.observe(each, {})];
+  const { items, isEveryone } = await sampleOf(parts, SAMPLED_PROFILES, signal, async (each) => {
+    const [before, after] = [await current.observe(each, {}), await proposed.observe(each, {})];
     return before && after && { before: before.audiences, after };
   });
   const changes = ({ before, after }: (typeof items)[number]): number =>
@@ -43,7 +43,7 @@ export async function preview(
   const audiences = definitions.audiences.map(({ name }) => ({
     name,
     members: items.filter(({ after }) => after.audiences.includes(name)).length,
-    membersNow: context.config.definitions.audiences.some((audience) => audience.name === name)
+    membersNow: parts.config.definitions.audiences.some((audience) => audience.name === name)
       ? items.filter(({ before }) => before.includes(name)).length
       : null,
   }));

@@ -1,30 +1,40 @@
+import type { Config } from "../../core/config/config.ts";
 import { UserError } from "../../core/errors.ts";
 import type { Event } from "../../core/event.ts";
 import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
-import type { PartitionRow } from "../../core/store.ts";
-import type { Context } from "../context.ts";
 import { identifiersOf, linksIn, rowsOfLinks } from "../identity/relink.ts";
 import { encoderForRun } from "../ingest/encoded-event.ts";
 import type { EventWriter } from "../ingest/event-writer.ts";
+import type { PurgeParts } from "../removal/purge.ts";
 import { purgeEvents } from "../removal/purge.ts";
-import { decodeRow, eventPages } from "../storage/event-rows.ts";
-import { EventRow } from "../storage/event-table.ts";
-import { type Link, NAME_KEY } from "../storage/links.ts";
+import type { AnchorMove } from "../storage/anchor-moves.ts";
+import type { Erased } from "../storage/erasures.ts";
+import type { EventRow } from "../storage/event-table.ts";
+import type { Link } from "../storage/links.ts";
 import type { Marks } from "../storage/marks.ts";
+import type { RollupTable } from "../storage/rollup-table.ts";
+import type { Clock } from "../storage/sequence-ids.ts";
 
 // These bring stored events into line with changed identity rules. They run before the server listens, and can run
 // again after a crash.
 
+export interface RefileParts extends PurgeParts {
+  config: Config;
+  clock: Clock;
+  erased: Erased;
+  rollups: RollupTable;
+}
+
 /** Gives stored events their links to identifiers of new types. Refuses if any would need another anchor. */
-export async function linkAddedTypes(context: Context, addedTypes: string[]): Promise<void> {
-  const { store } = context;
+export async function linkAddedTypes(parts: RefileParts, addedTypes: string[]): Promise<void> {
+  const { store, events } = parts;
   const isAdded = (identifier: Identifier): boolean => addedTypes.includes(typeNameOf(identifier));
-  const addedLinks = (rows: PartitionRow[]): Link[] =>
-    linksIn(context, rows.map(EventRow.fromDump)).links.filter(({ other }) => isAdded(other.identifier));
+  const addedLinks = (rows: EventRow[]): Link[] =>
+    linksIn(parts, rows).links.filter(({ other }) => isAdded(other.identifier));
   let hasLinks = false;
   // Nothing is written until all is known to fit, since the old configuration could not read the new links.
-  for await (const rows of store.walk("events")) {
-    const anchor = rows.flatMap((row) => rightAnchorsOfMisplaced(context, row)).find(isAdded);
+  for await (const rows of events.walk()) {
+    const anchor = rows.flatMap((row) => rightAnchorsOfMisplaced(parts, row)).find(isAdded);
     if (anchor !== undefined) {
       throw new UserError(
         `The store holds events whose strongest identifier would be of the new identity type ${typeNameOf(anchor)}, ` +
@@ -34,56 +44,64 @@ export async function linkAddedTypes(context: Context, addedTypes: string[]): Pr
     hasLinks ||= addedLinks(rows).length > 0;
   }
   if (!hasLinks) return;
-  for await (const rows of store.walk("events")) await store.write(rowsOfLinks(addedLinks(rows)));
+  for await (const rows of events.walk()) await store.write(rowsOfLinks(addedLinks(rows)));
 }
 
 /** Moves the events anchored on a value that is now ignored to their next strongest identifier. */
-export async function refileIgnored(context: Context, eventWriter: EventWriter): Promise<void> {
-  for await (const rows of context.store.walk("links")) {
-    for (const { partition, key, value } of rows) {
-      if (key === NAME_KEY && !context.config.identity.counts(value))
-        await moveMisplaced(context, eventWriter, partition);
-    }
+export async function refileIgnored(parts: RefileParts, eventWriter: EventWriter): Promise<void> {
+  for await (const names of parts.links.walkNames()) {
+    for (const { key, identifier } of names)
+      if (!parts.config.identity.counts(identifier)) await moveMisplaced(parts, eventWriter, key);
   }
 }
 
-/** For each event in a row that today's rules anchor elsewhere, that anchor. */
-export function rightAnchorsOfMisplaced(context: Context, { partition, value }: PartitionRow): Identifier[] {
-  return decodeRow(value).flatMap(
-    ({ event }) => identifiersIfMisplaced(context, partition, event)?.[0] ?? [],
+/** The anchors that the current rules give to those of a row's events that are stored under another. */
+function rightAnchorsOfMisplaced(parts: RefileParts, row: EventRow): Identifier[] {
+  return row.events().flatMap(({ event }) => identifiersIfMisplaced(parts, row.anchorKey, event)?.[0] ?? []);
+}
+
+/** The moves that the current rules would make of these rows' events. */
+export function anchorMovesIn(parts: RefileParts, rows: EventRow[]): AnchorMove[] {
+  return rows.flatMap((row) =>
+    rightAnchorsOfMisplaced(parts, row).map((anchor) => ({
+      fromKey: row.anchorKey,
+      toKey: parts.keyOf(anchor),
+    })),
   );
 }
 
-/** Moves those of a queue's events that belong to another anchor. `marks` replaces what the work log says of them. */
+/** Moves those of an anchor's events that belong to another anchor. `marks` replaces their marks in the work log. */
 export async function moveMisplaced(
-  context: Context,
+  parts: RefileParts,
   eventWriter: EventWriter,
   anchorKey: string,
   marks?: Marks,
 ): Promise<void> {
-  const { store, clock } = context;
+  const { events, rollups, clock } = parts;
   const encodeEvent = encoderForRun();
-  await context.rollups.discard(anchorKey);
-  for await (const rows of eventPages(store, anchorKey, "")) {
+  await rollups.discard(anchorKey);
+  for await (const rows of events.pages(anchorKey)) {
     const encodedEvents = rows
-      .flatMap(({ value }) => decodeRow(value))
+      .flatMap((row) => row.events())
       .flatMap(({ event, position }) => {
-        const identifiers = identifiersIfMisplaced(context, anchorKey, event);
+        const identifiers = identifiersIfMisplaced(parts, anchorKey, event);
         return identifiers ? [encodeEvent({ ...event, importedAt: clock() }, identifiers, position)] : [];
       });
     await eventWriter.write(
       encodedEvents.map((encodedEvent) => ({ ...encodedEvent, marks: marks ?? encodedEvent.marks })),
     );
   }
-  await purgeEvents(context, anchorKey, ({ event }) =>
-    identifiersIfMisplaced(context, anchorKey, event) ? "gone" : "kept",
+  await purgeEvents(parts, anchorKey, ({ event }) =>
+    identifiersIfMisplaced(parts, anchorKey, event) ? "gone" : "kept",
   );
 }
 
 /** An event with no identifier left stays where it is, in no profile, so that a mistaken `ignore` loses nothing. */
-function identifiersIfMisplaced(context: Context, anchorKey: string, event: Event): Identifier[] | undefined {
-  const identifiers = identifiersOf(context, event);
-  return identifiers[0] !== undefined && context.keyOf(identifiers[0]) !== anchorKey
-    ? identifiers
-    : undefined;
+function identifiersIfMisplaced(
+  parts: RefileParts,
+  anchorKey: string,
+  event: Event,
+): Identifier[] | undefined {
+  const identifiers = identifiersOf(parts, event);
+  return identifiers[0] !== undefined && parts.keyOf(identifiers[0]) !== anchorKey ? identifiers : undefined;
 }

@@ -1,30 +1,30 @@
-import type { Context } from "../context.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import { Profiles } from "../profiles/profiles.ts";
 import { paced } from "../storage/throttled-store.ts";
+import type { ExportParts } from "./export/profiles.ts";
 import { allPeople } from "./export/profiles.ts";
 
 const TIME_ALLOWED_MS = 3000;
 
-/** For reads that must change nothing, and let others go first. */
-export function quietProfiles(context: Context): Profiles {
-  return new Profiles(paced(context), { request() {} });
+/** A reader of profiles that requests no rollups, and that lets other work go first. */
+export function quietProfiles(parts: ExportParts): Profiles {
+  return new Profiles(paced(parts), { request() {} });
 }
 
-/** Visits people in the order of their ids, which are hashes, so those it gets to are a fair sample. */
+/** Reads people in the order of their ids. Ids are hashes, so the first ones are a fair sample. */
 export async function sampleOf<Item>(
-  context: Context,
+  parts: ExportParts,
   size: number,
   signal: AbortSignal,
-  visit: (person: NamedPerson) => Promise<Item | undefined>,
+  read: (person: NamedPerson) => Promise<Item | undefined>,
 ): Promise<{ items: Item[]; isEveryone: boolean }> {
   const endsAt = performance.now() + TIME_ALLOWED_MS;
   const items: Item[] = [];
-  for await (const people of allPeople(context)) {
+  for await (const people of allPeople(parts)) {
     for (const person of people) {
       if (items.length === size || performance.now() > endsAt || signal.aborted)
         return { items, isEveryone: false };
-      const item = await visit(person);
+      const item = await read(person);
       if (item !== undefined) items.push(item);
     }
   }

@@ -1,16 +1,16 @@
 import { Mark, type Marks } from "../storage/marks.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 
-export interface Request {
+export interface DirtyKey {
   marks: Marks;
-  /** The keys that asked for a look, each with its `CLAIMS` or `DENIES`, if any. */
+  /** The keys that asked for this one to be recomputed, each with its `CLAIMS` or `DENIES` mark, if it had one. */
   senders: [key: string, marks: Marks][] | undefined;
-  /** Where the work log's cursor may stand while this is not done. */
+  /** Until this key is done, the work log's cursor must not be saved past this point. */
   readAfter: SequenceId;
 }
 
-/** The keys to visit, oldest first, each once however often it was asked for. */
-export class DirtySet extends Map<string, Request> {
+/** The keys that need an update, oldest first. A key appears once, however often it was asked for. */
+export class DirtySet extends Map<string, DirtyKey> {
   add(key: string, marks: Marks, sender?: string, readAfter: SequenceId = ""): void {
     let request = this.get(key);
     if (!request) {
@@ -25,12 +25,12 @@ export class DirtySet extends Map<string, Request> {
       request.senders.push([sender, claim]);
   }
 
-  /** Copies, since a step that fails must leave the other's as they were. */
+  /** Makes copies of the entries, because a step that fails must leave the other set as it was. */
   copyFrom(other: DirtySet, keys: Iterable<string>, count: number): void {
     let left = count;
     for (const key of keys) {
       if (left-- === 0) break;
-      const { marks, senders, readAfter } = other.get(key) as Request;
+      const { marks, senders, readAfter } = other.get(key) as DirtyKey;
       this.set(key, { marks, senders: senders && [...senders], readAfter });
     }
   }

@@ -1,38 +1,19 @@
 import { UserError } from "../../core/errors.ts";
 import { compareText } from "../../core/json.ts";
-import { sortableNumber } from "../../core/sort-key.ts";
-import { type Range, type RowKey, type Store, scanOne } from "../../core/store.ts";
-import type { Context } from "../context.ts";
+import type { Store } from "../../core/store.ts";
+import type { Coordinator } from "../coordination/coordinator.ts";
+import type { Change, FeedPage } from "../storage/changes.ts";
+import { oldestFeedPages, PAGES_PER_SCAN, readFeedPages } from "../storage/changes.ts";
+import type { Erased } from "../storage/erasures.ts";
+import { readShardStates } from "../storage/shard-states.ts";
 import { throttledStore } from "../storage/throttled-store.ts";
-import { readShardStates } from "./journal.ts";
 
-const PAGE_DIGITS = 8;
-const PAGES_PER_SCAN = 32;
-/** Among all shards. */
+/** How many of the latest pages `latestOf` searches, in all shards together. */
 const SEARCHED_PAGES = 512;
-
-export type Cause = "definition" | "import" | "identity" | "event" | "time";
-
-export interface Change {
-  id: string;
-  type: "entered" | "exited" | "merged" | "split" | "erased";
-  profile: string;
-  audience: string | null;
-  /** Of `merged`: the id that took its place. */
-  into?: string;
-  time: string;
-  cause: Cause;
-}
 
 export interface PastChange extends Change {
   /** The profile has been erased since. Its id may be in use again, by someone whom this change is not about. */
   erased: boolean;
-}
-
-export interface FeedPage {
-  shard: number;
-  number: number;
-  changes: Change[];
 }
 
 /** For each shard, the next page and the next change in it. */
@@ -40,84 +21,50 @@ export type FeedCursor = [page: number, index: number][];
 
 export class CursorExpired extends UserError {}
 
-export function feedOf(shard: number): Range {
-  return { table: "changes", partition: String(shard) };
+interface FeedParts {
+  store: Store;
+  coordinator: Coordinator;
+  erased: Erased;
 }
 
-/** A shard's pages are numbered without gaps, so a reader knows that it has missed none. */
-export function feedRow(shard: number, page: number): RowKey {
-  return { ...feedOf(shard), key: sortableNumber(page, PAGE_DIGITS) };
-}
-
-/** The first few of the pages that are still kept, from one number and before another. */
-export async function feedPages(
-  store: Store,
-  shard: number,
-  from: number,
-  before: number,
-): Promise<FeedPage[]> {
-  if (from >= before) return [];
-  const after = from > 0 ? feedRow(shard, from - 1).key : undefined;
-  const rows = await scanOne(store, {
-    ...feedOf(shard),
-    after,
-    before: feedRow(shard, before).key,
-    limit: PAGES_PER_SCAN,
-  });
-  return rows.map(({ key, value }) => {
-    const number = Number.parseInt(key, 36);
-    const changes = (JSON.parse(value) as Change[]).map((change, index) => ({
-      ...{ id: `${shard}-${number}-${index}` },
-      ...change,
-    }));
-    return { shard, number, changes };
-  });
-}
-
-/** The changes of all shards. A profile's are all in one, and so in order. */
+/** Reads the changes of all shards. All the changes of one profile are in one shard, so they come in order. */
 export class Feed {
-  readonly #context: Context;
+  readonly #parts: FeedParts;
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(parts: FeedParts) {
+    this.#parts = parts;
   }
 
-  /** At the oldest change that is kept, or past the latest. */
+  /** A cursor at the oldest change that is still kept, or past the latest change. */
   async cursorAt(end: "oldest" | "latest"): Promise<FeedCursor> {
-    const counts = (await readShardStates(this.#context)).map((ledger) => ledger.feedPages);
-    const firsts =
-      end === "oldest"
-        ? await this.#context.store.scan(counts.map((_, shard) => ({ ...feedOf(shard), limit: 1 })))
-        : [];
-    return counts.map((count, shard) => {
-      const [first] = firsts[shard] ?? [];
-      return [first ? Math.min(Number.parseInt(first.key, 36), count) : count, 0];
-    });
+    const counts = await this.#pageCounts();
+    const oldest = end === "oldest" ? await oldestFeedPages(this.#parts.store, counts.length) : [];
+    return counts.map((count, shard) => [Math.min(oldest[shard] ?? count, count), 0]);
   }
 
   /** An audience's entries and exits among the latest changes, newest first. */
   async latestOf(audience: string, limit: number): Promise<PastChange[]> {
-    const { erased } = this.#context;
-    const store = throttledStore(this.#context.store);
-    const ledgers = await readShardStates(this.#context);
-    const shares = ledgers.map(async ({ feedPages: count }, shard) => {
+    const { erased } = this.#parts;
+    const store = throttledStore(this.#parts.store);
+    const counts = await this.#pageCounts();
+    const shares = counts.map(async (count, shard) => {
       const found: Change[] = [];
       const erasures = new Set<string>();
       const noteErasures = (changes: Change[]): void => {
         for (const { type, profile, time } of changes) if (type === "erased") erasures.add(profile + time);
       };
-      const first = Math.max(count - Math.ceil(SEARCHED_PAGES / ledgers.length), 0);
+      const first = Math.max(count - Math.ceil(SEARCHED_PAGES / counts.length), 0);
       let before = count;
       while (before > first && found.length < limit) {
         const from = Math.max(before - PAGES_PER_SCAN, first);
-        const changes = (await feedPages(store, shard, from, before)).flatMap((page) => page.changes);
+        const changes = (await readFeedPages(store, shard, from, before)).flatMap((page) => page.changes);
         found.push(...changes.filter((change) => change.audience === audience).reverse());
         noteErasures(changes);
         before = from;
       }
       // An erasure's own exits follow its `erased` change, which may be at the end of the page before.
       if (!erased.isEmpty && before > 0)
-        noteErasures((await feedPages(store, shard, before - 1, before))[0]?.changes ?? []);
+        noteErasures((await readFeedPages(store, shard, before - 1, before))[0]?.changes ?? []);
       return found.map((change) => ({
         ...change,
         erased:
@@ -131,9 +78,9 @@ export class Feed {
       .slice(0, limit);
   }
 
-  /** All that there are for now. `cursor` is moved past each as it is given. */
+  /** Yields every change after the cursor that exists now, and moves the cursor past each change as it is yielded. */
   async *read(cursor: FeedCursor): AsyncGenerator<Change> {
-    const counts = (await readShardStates(this.#context)).map((ledger) => ledger.feedPages);
+    const counts = await this.#pageCounts();
     if (cursor.length !== counts.length || cursor.some(([page], shard) => page > (counts[shard] as number)))
       throw new CursorExpired(
         "The cursor is not from this store. Get a new one with cursor=latest, then read the member lists.",
@@ -142,7 +89,7 @@ export class Feed {
     const waiting = counts.map((): FeedPage[] => []);
     const refill = async (shard: number): Promise<void> => {
       const [[from], count] = [cursor[shard] as [number, number], counts[shard] as number];
-      waiting[shard] = await feedPages(this.#context.store, shard, from, count);
+      waiting[shard] = await readFeedPages(this.#parts.store, shard, from, count);
       if (from < count && waiting[shard][0]?.number !== from)
         throw new CursorExpired(
           "The changes after this cursor have expired. Get a new one with cursor=latest, then read the member lists.",
@@ -160,6 +107,11 @@ export class Feed {
       waiting[shard]?.shift();
       if (waiting[shard]?.length === 0) await refill(shard);
     }
+  }
+
+  async #pageCounts(): Promise<number[]> {
+    const { store, coordinator } = this.#parts;
+    return (await readShardStates(store, coordinator.shardCount)).map(({ feedPages }) => feedPages);
   }
 }
 

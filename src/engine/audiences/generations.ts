@@ -1,17 +1,20 @@
+import type { Config } from "../../core/config/config.ts";
 import { shortHash } from "../../core/measure.ts";
-import { getOne, type RowKey, type Store } from "../../core/store.ts";
-import { upgradedAt } from "../admin/upgrade/upgraded-at.ts";
-import type { Context } from "../context.ts";
+import type { Store } from "../../core/store.ts";
+import type { Meanings } from "../storage/generations.ts";
+import { readGeneration, recordGeneration } from "../storage/generations.ts";
+import { readUpgradeTime } from "../storage/installation.ts";
 
 /** Raise it when a release gives unchanged definitions a new meaning. */
 const RULES = "2";
 
-type Meanings = Map<string, string>;
-
-/** Each published profile names the definitions that it was judged by, so a change is known for what it is. */
+/**
+ * A generation is a hash of the audience definitions and the identity rules. Each published profile names the
+ * generation that it was computed under, which tells an edit of the definitions apart from a change in the person.
+ */
 export class Generations {
   readonly current: string;
-  /** When today's rules came into force on this store. */
+  /** When this release's rules came into force on the store. */
   readonly upgradedAt: number;
   readonly #store: Store;
   readonly #known = new Map<string, Meanings>();
@@ -23,7 +26,7 @@ export class Generations {
     this.#known.set(this.current, new Map(meanings));
   }
 
-  static async open({ store, config }: Context): Promise<Generations> {
+  static async open(store: Store, config: Config): Promise<Generations> {
     const { types, ignored } = config.identity;
     const identity = shortHash([
       types.map(({ name, kind, limit }) => [name, kind, limit]),
@@ -36,14 +39,12 @@ export class Generations {
       meaning + identity,
     ]);
     meanings.sort().push(["identity", identity], ["rules", RULES]);
-    const generations = new Generations(store, meanings, await upgradedAt(store));
-    const row = rowOf(generations.current);
-    if ((await getOne(store, row)) === undefined)
-      await store.write([{ ...row, value: JSON.stringify(meanings) }]);
+    const generations = new Generations(store, meanings, await readUpgradeTime(store));
+    await recordGeneration(store, generations.current, new Map(meanings));
     return generations;
   }
 
-  /** Tells whether an audience, or with null the identity rules, meant something else in any of these. */
+  /** Resolves to a test of whether an audience (or, given null, the identity rules) differed in any of these generations. */
   async changesSince(generations: string[]): Promise<(audience: string | null) => boolean> {
     const current = this.#known.get(this.current);
     const earlier: Meanings[] = [];
@@ -54,21 +55,14 @@ export class Generations {
     };
   }
 
-  /** Whether an earlier release made it, under other rules. */
+  /** Whether an earlier release, with other rules, made the generation. */
   async predatesUpgrade(generation: string): Promise<boolean> {
     return (await this.#meaningsOf(generation)).get("rules") !== RULES;
   }
 
   async #meaningsOf(generation: string): Promise<Meanings> {
     if (!this.#known.has(generation))
-      this.#known.set(
-        generation,
-        new Map(JSON.parse((await getOne(this.#store, rowOf(generation))) ?? "[]")),
-      );
+      this.#known.set(generation, await readGeneration(this.#store, generation));
     return this.#known.get(generation) as Meanings;
   }
-}
-
-function rowOf(generation: string): RowKey {
-  return { table: "meta", partition: "generations", key: generation };
 }

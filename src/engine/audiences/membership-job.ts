@@ -1,55 +1,58 @@
+import type { IdentityParts } from "../identity/identity-resolver.ts";
 import { IdentityResolver } from "../identity/identity-resolver.ts";
+import type { LogConsumerParts } from "../jobs/log-consumer.ts";
 import { LogConsumer, type ShardEntry } from "../jobs/log-consumer.ts";
 import type { Job, OnError } from "../jobs/worker.ts";
-import { readShardStates } from "./journal.ts";
+import { readShardStates } from "../storage/shard-states.ts";
 import { Overtaken, Shard, type ShardParts } from "./shard.ts";
 import { dropSpareLinks } from "./spare-links.ts";
 import { StaleFinder } from "./stale-finder.ts";
 
 const SAVE_INTERVAL_MS = 1000;
-const WEBHOOK_POLL_MS = 50;
+
 const RETRY_MS = 1000;
 
-/** Keeps member lists, the feed and the outbox true, for the shards that this server holds. */
+type MembershipJobParts = ShardParts & LogConsumerParts & IdentityParts;
+
+/** Keeps the member lists and the change feed up to date, for the shards that this server holds. */
 export class MembershipJob implements Job {
   readonly idleMs: number | undefined;
-  readonly #parts: ShardParts;
-  readonly #follower: LogConsumer;
+  readonly #parts: MembershipJobParts;
+  readonly #consumer: LogConsumer;
   readonly #stale: StaleFinder;
   readonly #shards = new Map<number, Shard>();
-  /** A shard that fails rests by itself, while the others go on. */
+  /** When each shard that has failed may be tried again. The other shards go on meanwhile. */
   readonly #restsUntil = new Map<number, number>();
   #savedAt = 0;
   #wasIdle = true;
 
-  constructor(parts: ShardParts) {
-    const { context, log, generations } = parts;
+  constructor(parts: MembershipJobParts) {
+    const { log, generations, coordinator, subscriber } = parts;
     this.#parts = parts;
-    this.#follower = new LogConsumer(context, log, "members", { isEager: true });
-    this.#stale = new StaleFinder(context, generations.current);
-    const isAwaited = context.store.sharing && context.config.actions.some(({ webhook }) => webhook);
-    this.idleMs = isAwaited ? WEBHOOK_POLL_MS : undefined;
+    this.#consumer = new LogConsumer(parts, log, "members", { isEager: true });
+    this.#stale = new StaleFinder(parts, generations.current);
+    this.idleMs = subscriber.isAwaited ? coordinator.policy.webhookPollMs : undefined;
   }
 
   async backlog(): Promise<number> {
-    const { context, generations } = this.#parts;
-    const now = context.clock();
-    return (await readShardStates(context)).filter(
+    const { store, clock, coordinator, generations } = this.#parts;
+    const now = clock();
+    return (await readShardStates(store, coordinator.shardCount)).filter(
       ({ sweptFor, nextTimer = Number.POSITIVE_INFINITY }) =>
         sweptFor !== generations.current || nextTimer <= now,
     ).length;
   }
 
   async step(onError: OnError): Promise<boolean> {
-    const { coordinator } = this.#parts.context;
+    const { coordinator } = this.#parts;
     coordinator.checkReady();
     const held = coordinator.heldShards();
     for (const number of this.#shards.keys()) if (!held.includes(number)) this.#drop(number);
     for (const number of held) this.#shardAt(number);
 
-    const ready = this.#numbersOf(({ inbox }) => inbox.hasRoom);
-    const hasMoreEntries = ready.length > 0 && (await this.#follower.read(this.#take, ready));
-    const wasGivenWork = this.#numbersOf(({ inbox }) => !inbox.isEmpty).length > 0;
+    const ready = this.#numbersOf(({ backlog }) => backlog.hasRoom);
+    const hasMoreEntries = ready.length > 0 && (await this.#consumer.read(this.#take, ready));
+    const wasGivenWork = this.#numbersOf(({ backlog }) => !backlog.isEmpty).length > 0;
     const isSweeping = await this.#stale.advance(this.#shards);
     const more = await this.#stepAll(onError);
     // Saving takes a sync or two, so while work keeps coming it is done only now and then.
@@ -59,35 +62,35 @@ export class MembershipJob implements Job {
     return hasMoreEntries || isSweeping || more.includes(true);
   }
 
-  /** Records how the last deliveries went, so that they are not sent again. */
+  /** Takes one last step, which records the results of the subscriber's last work so that it is not done again. */
   async finish(): Promise<void> {
-    await this.#parts.courier.stop();
+    await this.#parts.subscriber.stop();
     await this.#stepAll(() => {});
   }
 
-  /** A profile's keys lie in many shards, which share one reading of its links. */
+  /** A profile's keys lie in many shards, so the shards share one resolver, which reads each link once. */
   async #stepAll(onError: OnError): Promise<(boolean | undefined)[]> {
     const numbers = [...this.#shards.keys()];
     const isLoaded = await this.#onEach(numbers, (shard) => shard.load().then(() => true), onError);
-    const people = new IdentityResolver(this.#parts.context, { remembers: true });
+    const resolver = new IdentityResolver(this.#parts, { remembers: true });
     const more = await this.#onEach(
       numbers.filter((_, index) => isLoaded[index]),
-      (shard) => shard.step(people),
+      (shard) => shard.step(resolver),
       onError,
     );
-    await dropSpareLinks(this.#parts.context, people.links).catch(onError);
+    await dropSpareLinks(this.#parts, resolver.links).catch(onError);
     return more;
   }
 
   async #save(onError: OnError): Promise<void> {
-    const done = this.#follower
+    const done = this.#consumer
       .unsavedShards()
-      .filter((number) => this.#shards.get(number)?.inbox.hasOnlyKeys);
+      .filter((number) => this.#shards.get(number)?.backlog.hasOnlyKeys);
     if (done.length === 0) return;
     await this.#onEach(done, (shard) => shard.confirm(), onError);
-    await this.#follower.save(
+    await this.#consumer.save(
       done.filter((number) => this.#shards.get(number)?.isConfirmed),
-      (number) => this.#shards.get(number)?.inbox.visitedThrough,
+      (number) => this.#shards.get(number)?.backlog.doneThrough,
     );
     this.#savedAt = performance.now();
   }
@@ -108,7 +111,7 @@ export class MembershipJob implements Job {
   #drop(number: number): void {
     this.#shards.get(number)?.abandon();
     this.#shards.delete(number);
-    this.#follower.rewind(number);
+    this.#consumer.rewind(number);
   }
 
   #onEach<Result>(

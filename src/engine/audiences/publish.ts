@@ -1,35 +1,31 @@
 import { countsAmong, latestArrival } from "../../core/aggregates/imports.ts";
+import type { Config } from "../../core/config/config.ts";
 import type { Outlook } from "../../core/config/definitions.ts";
 import type { Json } from "../../core/json.ts";
 import { emptyResult } from "../../core/measure.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { NEVER } from "../../core/window.ts";
+import { assert } from "../../util/assert.ts";
 import { joined } from "../../util/groups.ts";
-import type { Context } from "../context.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import { Mark, type Marks } from "../storage/marks.ts";
+import type { MembershipState, Past, Published } from "../storage/published.ts";
+import { isSameMembership, writePublished } from "../storage/published.ts";
+import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import { causesOf } from "./causes.ts";
-import type { Cause } from "./feed.ts";
 import type { Generations } from "./generations.ts";
-import {
-  isSameStanding,
-  type MembershipState,
-  type Past,
-  type Published,
-  pastsOf,
-  writePublished,
-} from "./published.ts";
-import type { ShardTransaction } from "./shard-transaction.ts";
+import type { Transition } from "./hooks.ts";
+import { pastsOf } from "./pasts.ts";
 
 export interface Publisher {
-  draft: ShardTransaction;
-  context: Context;
+  transaction: ShardTransaction;
+  config: Config;
   generations: Generations;
   log: WorkLog;
 }
 
 /** A profile as it is now. */
-export interface Finding
+export interface ComputedProfile
   extends Pick<MembershipState, "others" | "shared" | "tangled" | "exists" | "audiences" | "purgedBefore"> {
   id: string;
   outlook: Outlook;
@@ -38,64 +34,56 @@ export interface Finding
   firstSeen: number | undefined;
 }
 
-/** A person has really entered or left an audience, whatever has become of their ids. */
-export interface Transition {
-  type: "entered" | "exited";
-  audience: string;
-  cause: Cause;
-  /** The same if the step is taken again after a crash, and for no other crossing. */
-  occasion: string;
-}
-
 export function without<Item>(items: Item[], unwanted: Item[]): Item[] {
   if (items.length === 0 || unwanted.length === 0) return items;
   const set = new Set(unwanted);
   return items.filter((item) => !set.has(item));
 }
 
-/** Tells the feed how a profile differs from what was last published, and records that. */
+/** Announces in the feed how a profile differs from its published row, updates the row, and returns the transitions. */
 export async function publish(
   publisher: Publisher,
   row: Published | undefined,
-  finding: Finding,
+  computed: ComputedProfile,
   marks: Marks,
 ): Promise<Transition[]> {
-  const { draft, generations } = publisher;
-  const { id, outlook, imports, others, audiences } = finding;
-  const old = row?.standing;
+  const { transaction, generations } = publisher;
+  const { id, outlook, imports, others, audiences } = computed;
+  assert(!others.includes(id), "a profile's id is not among its other keys");
+  const old = row?.membership;
   const lost = without(old?.others ?? [], others);
   const gained = old ? without(others, old.others) : row ? [id, ...others] : others;
-  const pasts = gained.length > 0 ? await pastsOf(draft, id, gained) : new Map<string, Past>();
+  const pasts = gained.length > 0 ? await pastsOf(transaction, id, gained) : new Map<string, Past>();
   const involved = old ? [old, ...pasts.values()] : [...pasts.values()];
   const importedAt = latestArrival(imports);
-  // An id that was erased or had expired counts from 0 again, but has a new first event.
+  // An id that was erased or has expired counts from 0 again. Its new first event keeps its idempotency keys unique.
   const turn = (old ?? row?.left)?.turn ?? 0;
 
   const isEventful = lost.length + audiences.length > 0 || involved.some((past) => past.audiences.length > 0);
-  const crossings = isEventful
-    ? await announce(publisher, finding, { old, lost, pasts, involved, turn }, marks)
+  const transitions = isEventful
+    ? await announce(publisher, computed, { old, lost, pasts, involved, turn }, marks)
     : [];
 
-  const standing: MembershipState = {
+  const membership: MembershipState = {
     others,
-    shared: finding.shared,
-    tangled: finding.tangled,
-    exists: finding.exists,
+    shared: computed.shared,
+    tangled: computed.tangled,
+    exists: computed.exists,
     audiences,
-    purgedBefore: finding.purgedBefore,
+    purgedBefore: computed.purgedBefore,
     generation: generations.current,
     watched: outlook.watched,
     imported: countsAmong(imports, outlook.watched),
     importedAt,
     // A backup lacks this count. Starting from 0 again would give new webhooks the ids of earlier ones.
-    turn: marks & Mark.RESTORED ? Math.max(turn, draft.now) : turn + Number(crossings.length > 0),
-    timer: keepTimer(draft, id, old?.timer, outlook.changesAt),
+    turn: marks & Mark.RESTORED ? Math.max(turn, transaction.now) : turn + Number(transitions.length > 0),
+    timer: keepTimer(transaction, id, old?.timer, outlook.changesAt),
   };
-  if (!old || !isSameStanding(old, standing)) {
+  if (!old || !isSameMembership(old, membership)) {
     const left = old && lost.length > 0 ? pastOf(old, lost) : row?.left;
-    writePublished(draft, id, { of: id, formerly: old ? row?.formerly : row?.of, standing, left });
+    writePublished(transaction, id, { of: id, formerly: old ? row?.formerly : row?.of, membership, left });
   }
-  return marks & Mark.RESTORED ? [] : crossings;
+  return marks & Mark.RESTORED ? [] : transitions;
 }
 
 /** Where a profile has come from. */
@@ -105,33 +93,34 @@ export interface Origin {
   lost: string[];
   /** The profiles that its new keys were in, by id. */
   pasts: Map<string, Past>;
-  /** Those, and itself. */
+  /** Those profiles, together with its own earlier state. */
   involved: Past[];
   turn: number;
 }
 
 async function announce(
   publisher: Publisher,
-  finding: Finding,
+  computed: ComputedProfile,
   origin: Origin,
   marks: Marks,
 ): Promise<Transition[]> {
-  const { draft, context } = publisher;
-  const { id, firstSeen, others, audiences } = finding;
+  const { transaction, config } = publisher;
+  const { id, firstSeen, others, audiences } = computed;
   const { old, lost, pasts, involved, turn } = origin;
-  const causeOf = await causesOf(publisher, finding, origin, marks);
+  const causeOf = await causesOf(publisher, computed, origin, marks);
 
   const before = old?.audiences ?? [];
   if (lost.length > 0 && old?.exists)
-    draft.announce({ type: "split", profile: id, audience: null, cause: causeOf(null) });
+    transaction.announce({ type: "split", profile: id, audience: null, cause: causeOf(null) });
   for (const [type, audience] of differences(before, before, audiences))
-    draft.announce({ type, profile: id, audience, cause: causeOf(audience) });
+    transaction.announce({ type, profile: id, audience, cause: causeOf(audience) });
 
   const brought = without([...new Set(joined(involved.map((past) => past.audiences)))], before);
-  // Any new device is in an audience such as `orders == 0`. That says nothing of a person who was known not to be.
-  const unproven = (brought.length > 0 ? blankVerdict(context, id, draft.now).audiences : []).filter(
-    (audience) => involved.some((past) => past.exists && !past.audiences.includes(audience)),
-  );
+  // Every new device is in an audience such as `orders == 0`. So merging one in does not show that the person was
+  // ever in that audience, if another of the merged profiles was known to be outside it.
+  const unproven = (
+    brought.length > 0 ? audiencesWithoutEvents(config, id, transaction.now).audiences : []
+  ).filter((audience) => involved.some((past) => past.exists && !past.audiences.includes(audience)));
   const proven = without(brought, unproven);
   const merged = joined(
     [...pasts].filter(([pastId]) => others.includes(pastId)).map(([, past]) => past.audiences),
@@ -142,38 +131,40 @@ async function announce(
     type,
     audience,
     cause: causeOf(audience),
-    occasion: `${id} ${turn} ${firstSeen && isoTime(firstSeen)}`,
+    idempotencyKey: `${id} ${turn} ${firstSeen && isoTime(firstSeen)}`,
   }));
 }
 
-/** Records that a key is not a profile's id, and tells the feed if it was. */
+/** Records that a key belongs to the profile `into`. If the key was a profile's id until now, the feed announces the merge. */
 export async function publishPointer(
-  { draft, generations }: Publisher,
+  { transaction, generations }: Publisher,
   key: string,
   row: Published | undefined,
   into: string,
   marks: Marks,
 ): Promise<void> {
-  const old = row?.standing;
+  assert(into !== key, "a key that is its profile's id is published as a profile");
+  const old = row?.membership;
   if (old?.exists) {
     const isRedefined = await generations.changesSince([old.generation]);
     const cause = isRedefined(null) ? "definition" : marks & Mark.IMPORTED ? "import" : "identity";
-    if (into) draft.announce({ type: "merged", profile: key, audience: null, into, cause });
-    for (const audience of old.audiences) draft.announce({ type: "exited", profile: key, audience, cause });
+    if (into) transaction.announce({ type: "merged", profile: key, audience: null, into, cause });
+    for (const audience of old.audiences)
+      transaction.announce({ type: "exited", profile: key, audience, cause });
   }
-  writePublished(draft, key, {
+  writePublished(transaction, key, {
     of: into,
     formerly: row?.of,
     left: old ? pastOf(old, old.others) : row?.left,
   });
 }
 
-/** What the definitions make of a profile whose events none of them reads. */
-export function blankVerdict(
-  { config }: Context,
+/** The audiences of a profile that has no event that any definition reads. */
+export function audiencesWithoutEvents(
+  config: Config,
   profileId: string,
   now: number,
-): Pick<Finding, "audiences" | "outlook"> {
+): Pick<ComputedProfile, "audiences" | "outlook"> {
   return config.definitions.audiencesOf({ profileId, now, resultOf: emptyResult });
 }
 
@@ -186,14 +177,14 @@ function differences(notNew: string[], held: string[], now: string[]): [Transiti
 
 /** A pending timer that is early enough is kept, so most events set none. */
 function keepTimer(
-  draft: ShardTransaction,
+  transaction: ShardTransaction,
   id: string,
   pending: number | undefined,
   changesAt: number,
 ): number | undefined {
   if (changesAt === NEVER) return undefined;
-  if (pending !== undefined && pending > draft.now && pending <= changesAt) return pending;
-  draft.setTimer(changesAt, id);
+  if (pending !== undefined && pending > transaction.now && pending <= changesAt) return pending;
+  transaction.setTimer(changesAt, "profile", id);
   return changesAt;
 }
 

@@ -1,66 +1,65 @@
-import { type Range, scanAll } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
-import type { Context } from "../context.ts";
 import type { Job } from "../jobs/worker.ts";
+import type { Clock } from "../storage/sequence-ids.ts";
+import type { SizeSample } from "../storage/size-samples.ts";
+import { readSizeSamples, writeSizeSample } from "../storage/size-samples.ts";
+import type { ListsParts } from "./lists.ts";
 import { Lists } from "./lists.ts";
 
-/** Each is a ring of rows, in which a new sample takes the place of the oldest. */
+/** For each span of history, the time between two samples and how many samples are kept. */
 export const SPANS = {
   "24h": { stepMs: 60_000, samples: 24 * 60 },
   "90d": { stepMs: 3_600_000, samples: 90 * 24 },
 };
 export type Span = keyof typeof SPANS;
 
-type Sample = [time: number, sizes: [audience: string, size: number][]];
+interface SizeHistoryParts extends ListsParts {
+  clock: Clock;
+}
 
-/** Oldest first. It ends with the size now. */
+/** An audience's sizes, oldest first. The last one is its size now. */
 export async function sizeHistory(
-  context: Context,
+  parts: SizeHistoryParts,
   audience: string,
   span: Span,
 ): Promise<{ time: string; size: number }[]> {
   const { stepMs, samples } = SPANS[span];
-  const stored = (await scanAll(context.store, ringOf(span))).map(({ value }): Sample => JSON.parse(value));
-  const latest = await takeSample(context);
-  const [now] = latest;
-  return [...stored.filter(([time]) => time > now - stepMs * samples && time < now), latest]
-    .sort(([a], [b]) => a - b)
-    .flatMap(([time, sizes]) =>
-      sizes.filter(([name]) => name === audience).map(([, size]) => ({ time: isoTime(time), size })),
+  const stored = await readSizeSamples(parts.store, span);
+  const latest = await takeSample(parts);
+  const now = latest.time;
+  return [...stored.filter(({ time }) => time > now - stepMs * samples && time < now), latest]
+    .sort((a, b) => a.time - b.time)
+    .flatMap(({ time, sizes }) =>
+      sizes.filter(({ name }) => name === audience).map(({ size }) => ({ time: isoTime(time), size })),
     );
 }
 
-/** Notes the audiences' sizes once a minute. The first shard's holder does it. */
+/** Records the audiences' sizes once a minute. Only the server that holds the first shard does so. */
 export class SizeRecorder implements Job {
   readonly idleMs = 1000;
-  readonly #context: Context;
-  /** The last step of each span that has its sample. */
+  readonly #parts: SizeHistoryParts;
+  /** For each span, the number of the last interval that has been sampled. */
   readonly #sampled = new Map<Span, number>();
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(parts: SizeHistoryParts) {
+    this.#parts = parts;
   }
 
   async step(): Promise<boolean> {
-    const { store, clock, coordinator, config } = this.#context;
+    const { store, clock, coordinator, config } = this.#parts;
     if (config.definitions.audiences.length === 0 || !coordinator.heldShards().includes(0)) return false;
     for (const span of Object.keys(SPANS) as Span[]) {
       const step = Math.floor(clock() / SPANS[span].stepMs);
       if (this.#sampled.get(span) === step) continue;
       coordinator.checkReady();
-      const value = JSON.stringify(await takeSample(this.#context));
-      await store.write([{ ...ringOf(span), key: String(step % SPANS[span].samples), value }]);
+      await writeSizeSample(store, span, step % SPANS[span].samples, await takeSample(this.#parts));
       this.#sampled.set(span, step);
     }
     return false;
   }
 }
 
-async function takeSample(context: Context): Promise<Sample> {
-  const sizes = await new Lists(context).sizes();
-  return [context.clock(), sizes.map(({ name, size }) => [name, size])];
-}
-
-function ringOf(span: Span): Range {
-  return { table: "meta", partition: `sizes ${span}` };
+async function takeSample(parts: SizeHistoryParts): Promise<SizeSample> {
+  const sizes = await new Lists(parts).sizes();
+  return { time: parts.clock(), sizes };
 }

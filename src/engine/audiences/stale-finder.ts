@@ -1,41 +1,52 @@
-import type { PartitionRow } from "../../core/store.ts";
-import type { Context } from "../context.ts";
+import type { Store } from "../../core/store.ts";
+import type { Coordinator } from "../coordination/coordinator.ts";
 import { shardOf } from "../coordination/coordinator.ts";
-import { announcedRow, decodePublished } from "./published.ts";
+import type { Published } from "../storage/published.ts";
+import { walkPublished } from "../storage/published.ts";
 import type { Shard } from "./shard.ts";
 
-/** The walk waits while a shard has this many keys yet to look at. */
+/** The walk pauses while a shard has this many stale keys waiting. */
 const MAX_STALE = 1000;
 
 interface Walk {
-  /** Those that it has covered from its start. */
+  /** The shards that have been waiting since the walk began. Any other shard has missed a part of it. */
   shards: Set<Shard>;
-  pages: AsyncIterator<PartitionRow[]>;
+  pages: AsyncIterator<{ key: string; published: Published }[]>;
 }
 
-/** After a change of definitions, finds the profiles that have not been judged by the new ones. */
+interface StaleFinderParts {
+  store: Store;
+  coordinator: Coordinator;
+}
+
+/** After a change of definitions, finds the profiles that have not been computed under the new ones. */
 export class StaleFinder {
-  readonly #context: Context;
+  readonly #parts: StaleFinderParts;
   readonly #generation: string;
   #walk: Walk | undefined;
 
-  constructor(context: Context, generation: string) {
-    this.#context = context;
+  constructor(parts: StaleFinderParts, generation: string) {
+    this.#parts = parts;
     this.#generation = generation;
   }
 
-  /** Resolves to whether it got anywhere. */
+  /** Resolves to whether it made any progress. */
   async advance(shards: Map<number, Shard>): Promise<boolean> {
-    const { store, coordinator } = this.#context;
+    const { store, coordinator } = this.#parts;
     const waiting = [...shards.values()].filter(({ needsSweep }) => needsSweep);
     if (!waiting.some((shard) => this.#walk?.shards.has(shard))) this.#walk = undefined;
     if (waiting.length === 0 || waiting.some(({ stale }) => stale.length > MAX_STALE)) return false;
 
-    const walk = this.#walk ?? {
-      shards: new Set(waiting),
-      pages: store.walk("published")[Symbol.asyncIterator](),
+    const covered = this.#walk?.shards ?? new Set(waiting);
+    const coveredShardOf = (key: string): Shard | undefined => {
+      const shard = shards.get(shardOf(coordinator, key));
+      return shard && covered.has(shard) ? shard : undefined;
     };
-    // A walk that has failed would pass for one that has ended.
+    const walk = this.#walk ?? {
+      shards: covered,
+      pages: walkPublished(store, (key) => coveredShardOf(key) !== undefined),
+    };
+    // The walk is dropped if this page fails, since a failed iterator would look like one that has ended.
     this.#walk = undefined;
     const page = await walk.pages.next();
     if (page.done) {
@@ -43,12 +54,10 @@ export class StaleFinder {
       return true;
     }
     this.#walk = walk;
-    for (const { partition: key, key: rowKey, value } of page.value) {
-      if (rowKey === announcedRow(key).key) continue;
-      const shard = shards.get(shardOf(coordinator, key));
-      if (!shard || !walk.shards.has(shard)) continue;
-      const { of, standing } = decodePublished(key, value);
-      if (standing ? standing.generation !== this.#generation : of === "") shard.stale.push(key);
+    for (const { key, published } of page.value) {
+      const { of, membership } = published;
+      if (membership ? membership.generation !== this.#generation : of === "")
+        coveredShardOf(key)?.stale.push(key);
     }
     return true;
   }

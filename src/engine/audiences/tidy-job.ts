@@ -1,32 +1,42 @@
-import type { Context } from "../context.ts";
+import type { Config } from "../../core/config/config.ts";
+import type { Store } from "../../core/store.ts";
+import type { ClockHistory } from "../coordination/clock-history.ts";
+import type { Coordinator } from "../coordination/coordinator.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
-import { sequenceIdAt } from "../storage/sequence-ids.ts";
+import { readFeedPages, readSentPages, trimFeed } from "../storage/changes.ts";
+import type { Clock } from "../storage/sequence-ids.ts";
+import { EMPTY_SHARD_STATE, readShardStates } from "../storage/shard-states.ts";
+import { trimTimers } from "../storage/timers.ts";
 import { Trimmer } from "../storage/trimmer.ts";
-import { sentPages } from "./change-sink.ts";
-import { feedOf, feedPages, feedRow } from "./feed.ts";
-import { readShardStates } from "./journal.ts";
-import { timersOf } from "./timers.ts";
 
 const HOUR_MS = 3_600_000;
 const FEED_LIFE_MS = 7 * 24 * HOUR_MS;
 
-/** Drops finished work and, once an hour, the timers that have rung and the changes that have expired. */
+interface TidyJobParts {
+  store: Store;
+  config: Config;
+  clock: Clock;
+  clockHistory: ClockHistory;
+  coordinator: Coordinator;
+}
+
+/** Trims the work log. Once an hour it also deletes the timers that have fired and the changes that have expired. */
 export class TidyJob implements Job {
   readonly idleMs = 1000;
-  readonly #context: Context;
+  readonly #parts: TidyJobParts;
   readonly #log: WorkLog;
   readonly #trimmer: Trimmer;
   readonly #tidiedAt = new Map<number, number>();
 
-  constructor(context: Context, log: WorkLog) {
+  constructor(parts: TidyJobParts, log: WorkLog) {
     this.#log = log;
-    this.#trimmer = new Trimmer(context.store);
-    this.#context = context;
+    this.#trimmer = new Trimmer(parts.store);
+    this.#parts = parts;
   }
 
   async step(): Promise<boolean> {
-    const { store, clock, coordinator, config, clockHistory } = this.#context;
+    const { store, clock, coordinator, config, clockHistory } = this.#parts;
     await this.#log.trim();
     const now = clock();
     const shard = coordinator
@@ -34,13 +44,14 @@ export class TidyJob implements Job {
       .find((each) => Math.abs(now - (this.#tidiedAt.get(each) ?? 0)) > HOUR_MS);
     if (shard === undefined) return false;
     coordinator.checkReady();
-    const { timersAfter = "", feedPages: pages = 0 } = (await readShardStates(this.#context))[shard] ?? {};
-    const [before = ""] = [timersAfter, sequenceIdAt(now - HOUR_MS)].sort();
-    await this.#trimmer.trim(timersOf(shard), before);
+    const state = (await readShardStates(store, coordinator.shardCount))[shard] ?? EMPTY_SHARD_STATE;
+    await trimTimers(this.#trimmer, shard, state, now - HOUR_MS);
 
-    const sent = config.kafka?.publish?.changes ? ((await sentPages(store)).get(shard) ?? 0) : pages;
+    const sent = config.kafka?.publish?.changes
+      ? ((await readSentPages(store)).get(shard) ?? 0)
+      : state.feedPages;
     const firstKept = await this.#firstPageSince(shard, clockHistory.confirmedNow() - FEED_LIFE_MS, sent);
-    if (firstKept > 0) await this.#trimmer.trim(feedOf(shard), feedRow(shard, firstKept).key);
+    if (firstKept > 0) await trimFeed(this.#trimmer, shard, firstKept);
     this.#tidiedAt.set(shard, now);
     return true;
   }
@@ -49,7 +60,7 @@ export class TidyJob implements Job {
     let [low, high] = [0, pages];
     while (low < high) {
       const middle = Math.floor((low + high) / 2);
-      const [page] = await feedPages(this.#context.store, shard, middle, middle + 1);
+      const [page] = await readFeedPages(this.#parts.store, shard, middle, middle + 1);
       if (page && Date.parse(page.changes[0]?.time ?? "") >= time) high = middle;
       else low = middle + 1;
     }

@@ -1,13 +1,14 @@
 import { ALL_NAMES, type NameBits } from "../../core/name-bits.ts";
 import { firstWordOf, lastWordOf } from "../storage/key-words.ts";
 
-/** 24 MB, among all shards. */
+/** This takes 24 MB, for all shards together. */
 const ALL_SLOTS = 2 ** 21;
 const WORDS = 3;
 
 /**
- * The event names that each profile's published row ignores, so that most events are passed over without reading
- * it. It is one flat array, which the garbage collector never has to walk. A key that was pushed out is only read.
+ * Remembers which event names cannot change each profile's audiences, so that most events are skipped without reading
+ * the published row. It is one flat array, which the garbage collector never has to walk. When two keys collide, the
+ * older one is forgotten, which only costs a read.
  */
 export class WatchList {
   readonly #slots: Int32Array;

@@ -2,6 +2,7 @@ import type { Config } from "../../core/config/config.ts";
 import type { Usage } from "../../core/store.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { Commits } from "./commits.ts";
+import type { Journal } from "./journal.ts";
 import type { Policy } from "./policy.ts";
 import type { LinkGuard } from "./supernode-guard.ts";
 
@@ -22,6 +23,9 @@ export interface Coordinator {
   heldShards(): number[];
   /** Throws `StoreUnavailable` while this server must not answer. */
   checkReady(): void;
+
+  /** A new journal for a shard. It has loaded nothing yet. */
+  openJournal(shard: number): Journal;
 
   /** Every acknowledged row before this sequence id is already visible. Undefined if rows become visible in order. */
   settledBefore(): SequenceId | undefined;

@@ -10,6 +10,8 @@ import { type Clock, type SequenceId, sequenceIdAt } from "../storage/sequence-i
 import { AnnouncedCommits } from "./announced-commits.ts";
 import type { Commits } from "./commits.ts";
 import type { CoordinationStatus, Coordinator, MeasuresInUse } from "./coordinator.ts";
+import type { Journal } from "./journal.ts";
+import { DistributedJournal } from "./journal.ts";
 import { Leases } from "./leases.ts";
 import { DISTRIBUTED_POLICY } from "./policy.ts";
 import { StoreClock } from "./store-clock.ts";
@@ -109,6 +111,10 @@ export class DistributedCoordinator implements Coordinator {
     const isBehind = ({ lookedAt }: Member): boolean => lookedAt <= askedAt;
     const mayServe = (): boolean => this.#storeClock.now() - askedAt < this.#cutOffMs;
     while (mayServe() && (await this.#readOthers()).some(isBehind)) await pause(this.#beatMs / 5);
+  }
+
+  openJournal(shard: number): Journal {
+    return new DistributedJournal(this.#self.store, this.#self.name, shard);
   }
 
   heldShards(): number[] {

@@ -3,6 +3,8 @@ import type { Clock, SequenceId, SequenceIds } from "../storage/sequence-ids.ts"
 import { AtomicCommits } from "./atomic-commits.ts";
 import type { Commits } from "./commits.ts";
 import type { CoordinationStatus, Coordinator, MeasuresInUse } from "./coordinator.ts";
+import type { Journal } from "./journal.ts";
+import { LocalJournal } from "./journal.ts";
 import { LOCAL_POLICY } from "./policy.ts";
 import { NO_LINK_GUARD } from "./supernode-guard.ts";
 
@@ -13,11 +15,13 @@ export class LocalCoordinator implements Coordinator {
   readonly policy = LOCAL_POLICY;
   readonly linkGuard = NO_LINK_GUARD;
   readonly commits: Commits;
+  readonly #store: Store;
   readonly #clock: Clock;
   readonly #sequenceIds: SequenceIds;
 
   constructor(store: Store, clock: Clock, sequenceIds: SequenceIds) {
     this.commits = new AtomicCommits(store, sequenceIds);
+    this.#store = store;
     this.#clock = clock;
     this.#sequenceIds = sequenceIds;
   }
@@ -27,6 +31,10 @@ export class LocalCoordinator implements Coordinator {
   }
 
   checkReady(): void {}
+
+  openJournal(shard: number): Journal {
+    return new LocalJournal(this.#store, this.#sequenceIds.writer, shard);
+  }
 
   settledBefore(): undefined {
     return undefined;

@@ -15,10 +15,6 @@ export interface Policy {
   postsRollupRequests: boolean;
   /** Whether the measures in use can change without a reload of this server. */
   othersCanAddMeasures: boolean;
-  /** Whether another worker may have changed a shard's rows since this one read them. */
-  shardsChangeHands: boolean;
-  /** Whether a shard's steps are cheap enough to be kept short, so that webhooks do not wait behind a long one. */
-  allowsShortSteps: boolean;
   /** How often the work log is polled when there are webhooks to send. Undefined if the usual interval will do. */
   webhookPollMs: number | undefined;
   /** Whether work done under a wrong clock has to be put right. In a cluster, a server with a wrong clock does no work. */
@@ -33,8 +29,6 @@ export const LOCAL_POLICY: Policy = {
   decisionsHavePriority: true,
   postsRollupRequests: false,
   othersCanAddMeasures: false,
-  shardsChangeHands: false,
-  allowsShortSteps: true,
   webhookPollMs: undefined,
   repairsClockSetbacks: true,
 };
@@ -48,8 +42,6 @@ export const DISTRIBUTED_POLICY: Policy = {
   decisionsHavePriority: false,
   postsRollupRequests: true,
   othersCanAddMeasures: true,
-  shardsChangeHands: true,
-  allowsShortSteps: false,
   webhookPollMs: 50,
   repairsClockSetbacks: false,
 };

@@ -1,10 +1,10 @@
 import { quote } from "../../core/errors.ts";
 import { type Identifier, UUID, valueOfIdentifier } from "../../core/identity/identifier.ts";
-import type { Mutation } from "../../core/store.ts";
+import type { Mutation, Store } from "../../core/store.ts";
 import { groupsOf, mapAtMost } from "../../util/groups.ts";
 import { pause } from "../../util/sleep.ts";
 import type { FiringLog } from "../actions/firing-log.ts";
-import type { Context } from "../context.ts";
+import type { ClockHistory } from "../coordination/clock-history.ts";
 import { auditRow } from "../identity/audit.ts";
 import { Conflict } from "../identity/corrections.ts";
 import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
@@ -14,13 +14,19 @@ import type { RejectedLog } from "../ingest/rejected.ts";
 import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
 import type { Profile } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
-import { ERASURES, type Erasure } from "../storage/erasures.ts";
-import { type LinkRow, nameRowKey } from "../storage/links.ts";
+import { forgetCaps } from "../storage/caps.ts";
+import type { Erasure } from "../storage/erasures.ts";
+import { erasureRow, writeErasure } from "../storage/erasures.ts";
+import type { LinkRow } from "../storage/links.ts";
 import { Mark } from "../storage/marks.ts";
+import type { RollupTable } from "../storage/rollup-table.ts";
+import type { Clock, SequenceIds } from "../storage/sequence-ids.ts";
 import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { WorkItem } from "../storage/work-item.ts";
 import { workRequest } from "../storage/work-item.ts";
-import { forgetFirings, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
+import type { PurgeParts } from "./purge.ts";
+import { purgeEvents, purgeLinks, purgeName } from "./purge.ts";
+import type { ScopeParts } from "./scope.ts";
 import { pastLimits, strongerNeighbours, usedByOthers } from "./scope.ts";
 import { forgetPayloads } from "./verdict-payloads.ts";
 
@@ -42,8 +48,12 @@ export class AmbiguousErasure extends Conflict {
   }
 }
 
-export interface EraserParts {
-  context: Context;
+export interface EraserParts extends PurgeParts, ScopeParts {
+  store: Store;
+  clock: Clock;
+  clockHistory: ClockHistory;
+  sequenceIds: SequenceIds;
+  rollups: RollupTable;
   log: WorkLog;
   eventWriter: EventWriter;
   rejected: RejectedLog;
@@ -60,74 +70,81 @@ export class Eraser {
 
   /** Resolves to the profile's id, or to undefined if there is no such profile. Throws `AmbiguousErasure`. */
   async erase(profiles: Profiles, ref: string): Promise<string | undefined> {
-    const { context, log, eventWriter } = this.#parts;
-    const { store, keyOf, clock, coordinator, erased } = context;
+    const parts = this.#parts;
+    const { log, eventWriter } = parts;
+    const { store, keyOf, clock, coordinator, erased } = parts;
     coordinator.checkReady();
-    const person = await new IdentityResolver(context).find(ref);
+    const person = await new IdentityResolver(parts).find(ref);
     if (!person) return undefined;
-    const common = await usedByOthers(context, person);
+    const common = await usedByOthers(parts, person);
     if (!(await this.#isOnePerson(profiles, ref, person, common))) return undefined;
     const own = person.own.filter((identifier) => !common.includes(identifier)).map(keyOf);
     const shared = [...new Set([...common, ...person.shared])].map(keyOf);
-    const beyond = (await pastLimits(context, person)).map(keyOf);
+    const beyond = (await pastLimits(parts, person)).map(keyOf);
 
     const at = await this.#timeOfErasure(profiles, { ...person, keys: [...own, ...shared] });
     const record = { at, serial: erased.nextSerial([...own, ...shared, ...beyond], at), id: person.id };
     // The profile's own row goes last, so a request that fails before it can be sent again and finds the same person.
-    const erasures: Recorded[] = [];
+    const erasures: RecordedErasure[] = [];
     for (const keys of groupsOf(beyond, KEYS_PER_ROW))
       erasures.push(await this.#record({ ...record, own: [], shared: keys }, []));
-    erasures.push(await this.#record({ ...record, own, shared }, [auditRow(context, "erase", [person.id])]));
+    erasures.push(await this.#record({ ...record, own, shared }, [auditRow(parts, "erase", [person.id])]));
     await Promise.all([coordinator.untilErasuresAreKnown(), eventWriter.flush()]);
     for (const erasure of erasures) {
       const requests = await this.purge(erasure, { isLast: false });
-      await Promise.all([log.post(requests), store.write([rowOf({ ...erasure, deletedAt: clock() })])]);
+      await Promise.all([
+        log.post(requests),
+        writeErasure(store, { sequenceId: erasure.madeIn, erasure: { ...erasure, deletedAt: clock() } }),
+      ]);
     }
     if (at > clock() + 1) await pause(Math.min(at - clock(), MAX_CLOCK_WAIT_MS));
     return person.id;
   }
 
-  /** Resolves to the requests that tell the shards. What has come since the erasure is left alone. */
+  /**
+   * Deletes all that an erasure covers, and leaves alone what has come since. It runs twice: in the request, and again
+   * once every write that was then under way has landed. Resolves to the requests that tell the shards.
+   */
   async purge(erasure: Erasure, { isLast }: { isLast: boolean }): Promise<WorkItem[]> {
-    const { context, log, rejected, firings } = this.#parts;
-
+    const parts = this.#parts;
+    const { store, log, rejected, firings, rollups } = parts;
     const { at, id, own, shared, madeIn = "", deletedAt = Number.POSITIVE_INFINITY } = erasure;
     const keys = [...own, ...shared];
     const [names, sharedNames] = [await this.#namesOf(own), await this.#namesOf(shared)];
-    // SequenceIds never go back, so this also covers what was recorded while the clock was ahead.
+    // Sequence ids never go back, so this also covers what was recorded while the clock was ahead.
     const before = isLast ? at : Math.max(at, timeOfSequenceId(madeIn) + 1);
     await rejected.forget([...names, ...sharedNames].map(valueOfIdentifier), before);
     await firings.forget(keys, before);
 
     // Events go before links, or whoever shared a device would be seen to gain them.
     await mapAtMost(keys, PARALLEL_KEYS, async (key) => {
-      await purgeEvents(context, key, ({ event, sequenceId }) =>
+      await purgeEvents(parts, key, ({ event, sequenceId }) =>
         event.time < at || sequenceId < madeIn ? "gone" : "kept",
       );
-      await context.rollups.discard(key, { leavesBlank: !isLast });
-      await forgetFirings(context, key, before);
+      await rollups.discard(key, { leavesBlank: !isLast });
+      await forgetCaps(store, key, before);
     });
-    await forgetPayloads(context, { keys, through: deletedAt, isLast });
+    await forgetPayloads(parts, { keys, through: deletedAt, isLast });
 
-    const touched = new Set(keys);
-    const warn = async (others: string[]): Promise<void> => {
-      await log.post(others.filter((key) => !touched.has(key)).map((key) => workRequest(key, Mark.LOOK)));
-      for (const key of others) touched.add(key);
+    const affected = new Set(keys);
+    const onUnlinked = async (others: string[]): Promise<void> => {
+      await log.post(others.filter((key) => !affected.has(key)).map((key) => workRequest(key, Mark.LOOK)));
+      for (const key of others) affected.add(key);
     };
     const isOld = (link: LinkRow): boolean => link.madeIn < madeIn || timeOfSequenceId(link.madeIn) < at;
-    // It goes with its event, even one that came again to a server that had not yet heard of the erasure.
+    // An outgoing link goes with its event, even if the event was sent again to a server that had not yet heard of the erasure.
     const isOfErasedEvent = (link: LinkRow): boolean =>
       link.kind === "outgoing" && (isOld(link) || (link.time as number) < at);
-    // A server with a fast clock gives a later stamp to a correction that it made just before the erasure.
+    // A server with a fast clock gives a later sequence id to a correction that it made just before the erasure.
     const isEarlierCorrection = ({ kind }: LinkRow): boolean =>
       !isLast && (kind === "merge" || kind === "unlink");
     const isDoomed = (link: LinkRow): boolean =>
       isOld(link) || isOfErasedEvent(link) || isEarlierCorrection(link);
-    for (const name of names) await purgeLinks(context, name, isDoomed, warn);
-    for (const name of sharedNames) await purgeLinks(context, name, isOfErasedEvent, warn);
-    await mapAtMost([...touched], PARALLEL_KEYS, (key) => purgeName(context, key));
-    // The purge may have crossed with a new event, and taken its links.
-    await mapAtMost(keys, PARALLEL_KEYS, (key) => relink(context, key));
+    for (const name of names) await purgeLinks(parts, name, isDoomed, onUnlinked);
+    for (const name of sharedNames) await purgeLinks(parts, name, isOfErasedEvent, onUnlinked);
+    await mapAtMost([...affected], PARALLEL_KEYS, (key) => purgeName(parts, key));
+    // A new event may have arrived during the purge and lost its links to it, so they are written again.
+    await mapAtMost(keys, PARALLEL_KEYS, (key) => relink(parts, key));
     return keys.map((key) => workRequest(key, Mark.LOOK | Mark.ERASED | (key === id ? Mark.CLAIMS : 0)));
   }
 
@@ -138,8 +155,8 @@ export class Eraser {
     person: NamedPerson,
     common: Identifier[],
   ): Promise<boolean> {
-    const { context } = this.#parts;
-    const { identity } = context.config;
+    const parts = this.#parts;
+    const { identity } = parts.config;
     const isKey = UUID.test(ref);
     const named = (
       isKey ? person.own[person.keys.indexOf(ref.toLowerCase())] : identity.parse(ref)
@@ -148,7 +165,7 @@ export class Eraser {
     // Whoever asks by an address means its owners, even if the address also has a few events of its own.
     const isCommonContact = !isKey && common.includes(named) && identity.typeOf(named).kind === "contact";
     if (itself && !isCommonContact) return true;
-    const users = await mapAtMost(await strongerNeighbours(context, named), PARALLEL_KEYS, (each) =>
+    const users = await mapAtMost(await strongerNeighbours(parts, named), PARALLEL_KEYS, (each) =>
       profiles.read(each),
     );
     const byId = new Map(
@@ -158,9 +175,9 @@ export class Eraser {
     return itself !== undefined;
   }
 
-  /** It is after the person's last event, which another server's clock may have dated a little later than now. */
+  /** The erasure is dated after the person's last event, which another server's clock may have put a little in the future. */
   async #timeOfErasure(profiles: Profiles, person: NamedPerson): Promise<number> {
-    const { clock, clockHistory, coordinator } = this.#parts.context;
+    const { clock, clockHistory, coordinator } = this.#parts;
     const lastSeen = Date.parse((await profiles.observe(person, {}))?.profile.lastSeen ?? "") || 0;
     coordinator.checkReady();
     const now = clock();
@@ -170,23 +187,19 @@ export class Eraser {
     return Math.max(now, isPlausible ? lastSeen : 0) + 1;
   }
 
-  async #record(draft: Erasure, otherRows: Mutation[]): Promise<Recorded> {
-    const { context, log } = this.#parts;
-    const erasure = { ...draft, madeIn: context.sequenceIds.next() };
-    const rows = [...otherRows, rowOf(erasure)];
+  async #record(fields: Erasure, otherRows: Mutation[]): Promise<RecordedErasure> {
+    const { log, sequenceIds, erased } = this.#parts;
+    const erasure = { ...fields, madeIn: sequenceIds.next() };
+    const rows = [...otherRows, erasureRow({ sequenceId: erasure.madeIn, erasure })];
     if (!(await log.commit({ sequenceId: erasure.madeIn, rows, items: [], linking: [] }))) throw tooSlow();
-    context.erased.add(erasure);
+    erased.add(erasure);
     return erasure;
   }
 
   async #namesOf(keys: string[]): Promise<Identifier[]> {
-    const names = await this.#parts.context.store.get(keys.map(nameRowKey));
+    const names = await this.#parts.links.namesOf(keys);
     return names.filter((name) => name !== undefined);
   }
 }
 
-type Recorded = Erasure & { madeIn: SequenceId };
-
-function rowOf(erasure: Recorded): Mutation {
-  return { ...ERASURES, key: erasure.madeIn, value: JSON.stringify(erasure) };
-}
+type RecordedErasure = Erasure & { madeIn: SequenceId };

@@ -1,52 +1,60 @@
-import { getOne, type Row, type RowKey, scanOne } from "../../core/store.ts";
-import { announcedRow } from "../audiences/published.ts";
-import type { Context } from "../context.ts";
+import type { Store } from "../../core/store.ts";
+import { assert } from "../../util/assert.ts";
+import { awaitingErasure } from "../audiences/erasures.ts";
+import type { Coordinator } from "../coordination/coordinator.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
-import { ERASURES, type Erasure } from "../storage/erasures.ts";
-import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
+import type { Erased, StoredErasure } from "../storage/erasures.ts";
+import { readErasures, readPurgedThrough, recordPurgedThrough } from "../storage/erasures.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { Eraser } from "./eraser.ts";
 import { Scrubber } from "./scrubber.ts";
 
-/** The stamp of the last erasure that is wholly done. */
-export const PURGED_ROW: RowKey = { table: "meta", partition: "installation", key: "purged" };
-
 const ERASURES_PER_STEP = 100;
-/** For the work that was under way at the first purge. */
+/** The second purge waits at least this long, for the work that was under way during the first. */
 const MIN_DELAY_MS = 1000;
 
-/** Purges again once everything has landed, and then has the store free the bytes. The first shard's holder does it. */
+interface ErasureJobParts {
+  store: Store;
+  coordinator: Coordinator;
+  erased: Erased;
+}
+
+/**
+ * Purges each erasure a second time once every write has landed, and then has the store free the bytes. Only the
+ * server that holds the first shard does so.
+ */
 export class ErasureJob implements Job {
   readonly idleMs = 250;
-  readonly #context: Context;
+  readonly #parts: ErasureJobParts;
   readonly #log: WorkLog;
   readonly #eraser: Eraser;
   readonly #scrubber: Scrubber | undefined;
-  /** Those that this job has purged, and that wait for their shards. */
+  /** The erasures that this job has purged, and that their shards have yet to announce. */
   readonly #purged = new Set<SequenceId>();
-  /** The last erasure that needs nothing more than a scrub, while any waits for one. */
+  /** While erasures wait only for a scrub, the last of them. */
   #unscrubbedThrough: SequenceId | undefined;
 
-  constructor(context: Context, log: WorkLog, eraser: Eraser) {
-    const { store } = context;
-    this.#context = context;
+  constructor(parts: ErasureJobParts, log: WorkLog, eraser: Eraser) {
+    const { store } = parts;
+    this.#parts = parts;
     this.#log = log;
     this.#eraser = eraser;
     this.#scrubber = store.scrub && new Scrubber(store.scrub.bind(store));
   }
 
   async backlog(): Promise<number> {
-    return (await this.#erasuresAfter(await getOne(this.#context.store, PURGED_ROW))).length;
+    return (await this.#erasuresAfter(await readPurgedThrough(this.#parts.store))).length;
   }
 
   async step(): Promise<boolean> {
-    const { store, coordinator, erased } = this.#context;
+    const { store, coordinator, erased } = this.#parts;
     if (erased.isEmpty || !coordinator.heldShards().includes(0)) return false;
     coordinator.checkReady();
     const scrubber = this.#scrubber;
     if (scrubber?.isRunning) return this.#scrub(scrubber);
 
-    const rows = await this.#erasuresAfter(this.#unscrubbedThrough ?? (await getOne(store, PURGED_ROW)));
+    const rows = await this.#erasuresAfter(this.#unscrubbedThrough ?? (await readPurgedThrough(store)));
     const firstWaiting = rows.findIndex((row) => !this.#isDue(row));
     const due = firstWaiting < 0 ? rows : rows.slice(0, firstWaiting);
     const hasAdvanced = due.length > 0 && (await this.#purgeAgain(due));
@@ -55,19 +63,15 @@ export class ErasureJob implements Job {
     return hasAdvanced;
   }
 
-  #isDue({ key, value }: Row): boolean {
-    const { store, coordinator, clock } = this.#context;
-    if (store.sharing)
-      return key < sequenceIdAt(clock() - Math.max(2 * coordinator.settlingMs, MIN_DELAY_MS));
-    // A single server's stamps stay ahead of a clock that has gone back, so they say nothing of an erasure's age.
-    return Math.abs(clock() - (JSON.parse(value) as Erasure).at) > MIN_DELAY_MS;
+  #isDue({ sequenceId, erasure }: StoredErasure): boolean {
+    return this.#parts.coordinator.hasSettled({ sequenceId, writtenAt: erasure.at }, MIN_DELAY_MS);
   }
 
   /** Resolves to false if a shard has yet to announce one of the erasures. */
-  async #purgeAgain(rows: Row[]): Promise<boolean> {
-    const { store, erased } = this.#context;
+  async #purgeAgain(rows: StoredErasure[]): Promise<boolean> {
+    const { store, erased } = this.#parts;
     const erasures = rows
-      .map(({ key, value }) => ({ sequenceId: key, ...(JSON.parse(value) as Erasure) }))
+      .map(({ sequenceId, erasure }) => ({ sequenceId, ...erasure }))
       .filter(({ isPurged }) => !isPurged);
     for (const erasure of erasures.filter(({ sequenceId }) => !this.#purged.has(sequenceId))) {
       erased.add(erasure);
@@ -75,27 +79,26 @@ export class ErasureJob implements Job {
       this.#purged.add(erasure.sequenceId);
     }
     const keys = erasures.flatMap(({ own, shared }) => [...own, ...shared]);
-    const announced = await store.get(keys.map(announcedRow));
-    if (keys.some((key, index) => Number(announced[index] ?? 0) < (erased.toAnnounce(key) ?? 0)))
-      return false;
+    if ((await awaitingErasure(store, erased, keys)).length > 0) return false;
 
-    const last = (rows.at(-1) as Row).key;
+    const last = (rows.at(-1) as StoredErasure).sequenceId;
     const needsScrub = erasures.length > 0 || this.#unscrubbedThrough !== undefined;
     if (this.#scrubber && needsScrub) this.#unscrubbedThrough = last;
-    else await store.write([{ ...PURGED_ROW, value: last }]);
+    else await recordPurgedThrough(store, last);
     this.#purged.clear();
     return true;
   }
 
   async #scrub(scrubber: Scrubber): Promise<boolean> {
     if (await scrubber.advance()) {
-      await this.#context.store.write([{ ...PURGED_ROW, value: this.#unscrubbedThrough }]);
+      assert(this.#unscrubbedThrough !== undefined, "a scrub runs only while an erasure waits for it");
+      await recordPurgedThrough(this.#parts.store, this.#unscrubbedThrough);
       this.#unscrubbedThrough = undefined;
     }
     return true;
   }
 
-  #erasuresAfter(after: SequenceId | undefined): Promise<Row[]> {
-    return scanOne(this.#context.store, { ...ERASURES, after, limit: ERASURES_PER_STEP });
+  #erasuresAfter(after: SequenceId | undefined): Promise<StoredErasure[]> {
+    return readErasures(this.#parts.store, after, ERASURES_PER_STEP);
   }
 }

@@ -1,36 +1,57 @@
 import { Accumulator } from "../../core/aggregates/accumulator.ts";
 import { count } from "../../core/aggregates/count.ts";
+import type { Config } from "../../core/config/config.ts";
 import { laterText } from "../../core/json.ts";
 import { TRAITS } from "../../core/measure.ts";
 import { DAY_MS } from "../../core/retention.ts";
 import { type SortKey, sortKeyAt } from "../../core/sort-key.ts";
 import { NEVER } from "../../core/window.ts";
-import { mentionsOf } from "../actions/verdicts.ts";
-import type { Context } from "../context.ts";
+import type { Expiry } from "../audiences/hooks.ts";
+import type { ClockHistory } from "../coordination/clock-history.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import { relink } from "../identity/relink.ts";
+import type { RollupParts } from "../profiles/rollups/rollup.ts";
 import { Rollup } from "../profiles/rollups/rollup.ts";
+import { forgetCaps } from "../storage/caps.ts";
+import type { Erased } from "../storage/erasures.ts";
+import type { Clock } from "../storage/sequence-ids.ts";
 import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
-import { type Fate, forgetFirings, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
+import { deleteAllMentions } from "../storage/verdicts.ts";
+import type { PurgeParts } from "./purge.ts";
+import { type Fate, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 
-/** For the clock of the server that stamped an import. */
+/** This allows for the clock of the server that stored an event being a little different from ours. */
 const MARGIN_MS = 600_000;
 
-/** Takes a profile's expired events out of the store, but for those that still hold a trait. */
-export async function dropExpired(
-  context: Context,
+interface ExpiryParts extends PurgeParts, RollupParts {
+  config: Config;
+  clock: Clock;
+  clockHistory: ClockHistory;
+  erased: Erased;
+}
+
+export function expiryOver(parts: ExpiryParts): Expiry {
+  return {
+    dropEvents: (person, keptFrom, importedAt) => dropExpired(parts, person, keptFrom, importedAt),
+    removeProfile: (person, keptFrom, onUnlinked) => removeExpired(parts, person, keptFrom, onUnlinked),
+  };
+}
+
+/** Deletes a profile's expired events, except those that still supply one of its traits. */
+async function dropExpired(
+  parts: ExpiryParts,
   { keys }: NamedPerson,
   keptFrom: number,
   importedAt: number,
 ): Promise<void> {
-  // Any other event arrived within a day of its time.
+  // Only the start of each log is read. An event that was not imported arrived within a day of its time.
   const before = sequenceIdAt(
-    Math.max(keptFrom + DAY_MS, importedAt, context.clockHistory.wasAheadUntil) + MARGIN_MS,
+    Math.max(keptFrom + DAY_MS, importedAt, parts.clockHistory.wasAheadUntil) + MARGIN_MS,
   );
   for (const key of keys) {
     const traits = new Accumulator(TRAITS.aggregate);
     const expired = new Map<string, SortKey>();
-    for await (const { entries } of Rollup.empty(context, key).tail([], before)) {
+    for await (const { entries } of Rollup.empty(parts, key).tail([], before)) {
       for (const { event, order, fingerprint } of entries) {
         if (event.time < keptFrom) expired.set(fingerprint, order);
         traits.add(TRAITS.match(event, order)?.summary ?? []);
@@ -43,41 +64,41 @@ export async function dropExpired(
     if (expired.size === spared.size) continue;
 
     await purgeEvents(
-      context,
+      parts,
       key,
       ({ event, fingerprint }): Fate => {
         if (spared.has(fingerprint)) return "kept";
-        return expired.has(fingerprint) ? "gone" : event.time < keptFrom ? "copy" : "kept";
+        return expired.has(fingerprint) ? "gone" : event.time < keptFrom ? "duplicate" : "kept";
       },
       before,
     );
     // A rollup's timeline keeps expired events, so it is made anew once they are half of it.
-    const timeline = (await Rollup.load(context, key)).timeline();
+    const timeline = (await Rollup.load(parts, key)).timeline();
     const countBefore = async (until: number): Promise<number> =>
       count.merge(await timeline.summaries({ from: "", until: sortKeyAt(until) }, [], () => {}));
     const isHalfExpired = await Promise.all([keptFrom, NEVER].map(countBefore)).then(
       ([gone = 0, all = 0]) => gone > 0 && 2 * gone >= all,
-      // The rollup has just moved on. Tomorrow will do.
+      // The rollup has just been replaced. The next day's purge checks again.
       () => false,
     );
-    if (isHalfExpired) await context.rollups.discard(key);
+    if (isHalfExpired) await parts.rollups.discard(key);
   }
 }
 
 /**
- * Removes a profile that has no event left, with the links that its events made. `warn` is told whose those were.
- * Resolves to false if there was nothing to remove, as for a shared identifier that never had an event.
+ * Removes a profile that has no event left, with the links that its events made. Resolves to false if there was
+ * nothing to remove, as for a shared identifier that never had an event.
  */
-export async function removeExpired(
-  context: Context,
+async function removeExpired(
+  parts: ExpiryParts,
   person: NamedPerson,
   keptFrom: number,
-  warn: (keys: string[]) => Promise<void>,
+  onUnlinked: (keys: string[]) => Promise<void>,
 ): Promise<boolean> {
-  const { store, clock } = context;
+  const { store, clock } = parts;
   let latest: SequenceId = "";
   for (const key of person.keys) {
-    await purgeEvents(context, key, ({ event, sequenceId }) => {
+    await purgeEvents(parts, key, ({ event, sequenceId }) => {
       if (event.time >= keptFrom) return "kept";
       latest = laterText(latest, sequenceId);
       return "gone";
@@ -88,19 +109,19 @@ export async function removeExpired(
   const neighbours = new Set<string>();
   const note = (keys: string[]): Promise<void> => {
     for (const key of keys) neighbours.add(key);
-    return warn(keys);
+    return onUnlinked(keys);
   };
-  // Any later link comes with an event that is on its way.
+  // A link that was written later than this belongs to a new event, whose own row may not have landed yet.
   const through = laterText(latest, sequenceIdAt(clock() - MARGIN_MS));
   for (const name of person.own) {
-    await purgeLinks(context, name, ({ kind, madeIn }) => madeIn <= through && kind !== "incoming", note);
+    await purgeLinks(parts, name, ({ kind, madeIn }) => madeIn <= through && kind !== "incoming", note);
   }
   for (const key of person.keys) {
-    await context.rollups.discard(key);
-    await forgetFirings(context, key, clock());
-    await store.deleteRange(mentionsOf(key));
+    await parts.rollups.discard(key);
+    await forgetCaps(store, key, clock());
+    await deleteAllMentions(store, key);
   }
-  for (const key of new Set([...person.keys, ...neighbours])) await purgeName(context, key);
-  for (const key of person.keys) await relink(context, key);
+  for (const key of new Set([...person.keys, ...neighbours])) await purgeName(parts, key);
+  for (const key of person.keys) await relink(parts, key);
   return true;
 }

@@ -1,8 +1,12 @@
-import { type Range, type Store, scanPages } from "../../core/store.ts";
+import type { Mutation, Row, RowKey } from "../../core/store.ts";
+import { getOne, type Range, type Store, scanOne, scanPages } from "../../core/store.ts";
 import { type SequenceId, sequenceIdAt, timeOfSequenceId } from "./sequence-ids.ts";
 
-export const ERASURES: Range = { table: "erasures", partition: "all" };
+// The `erasures` table has one row for each erasure, keyed by a sequence id.
 
+const ERASURES: Range = { table: "erasures", partition: "all" };
+
+const PURGED_ROW: RowKey = { table: "meta", partition: "installation", key: "purged" };
 const PAGE_ROWS = 1000;
 
 /** All that remains of an erased profile. */
@@ -14,19 +18,59 @@ export interface Erasure {
   own: string[];
   /** The keys whose events went, but which keep the links that other people's events have made. */
   shared: string[];
-  /** Whatever was stored before this stamp is gone too, even if a clock that was ahead dated it later than `at`. */
+  /** Whatever was stored before this sequence id is gone too, even if a fast clock dated it later than `at`. */
   madeIn?: SequenceId;
   /** Orders the erasures of one key. It is `at`, unless the clock has gone back. */
   serial?: number;
   /** When the request had deleted the rows. From then on no read has seen the profile. */
   deletedAt?: number;
-  /** It came with a backup that holds nothing of the profile. */
+  /** The erasure came with a backup that holds nothing of the profile. */
   isPurged?: boolean;
+}
+
+export interface StoredErasure {
+  sequenceId: SequenceId;
+  erasure: Erasure;
+}
+
+export function erasureRow({ sequenceId, erasure }: StoredErasure): Mutation {
+  return { ...ERASURES, key: sequenceId, value: JSON.stringify(erasure) };
+}
+
+export function writeErasure(store: Store, stored: StoredErasure): Promise<void> {
+  return store.write([erasureRow(stored)]);
+}
+
+export function decodeErasure({ key, value }: Row): StoredErasure {
+  return { sequenceId: key, erasure: JSON.parse(value) };
+}
+
+/** Oldest first. */
+export async function readErasures(
+  store: Store,
+  after: SequenceId | undefined,
+  limit: number,
+): Promise<StoredErasure[]> {
+  return (await scanOne(store, { ...ERASURES, after, limit })).map(decodeErasure);
+}
+
+/** Reads all erasures after a sequence id, a page at a time. */
+export async function* erasurePages(store: Store, after?: SequenceId): AsyncGenerator<StoredErasure[]> {
+  for await (const rows of scanPages(store, { ...ERASURES, after }, PAGE_ROWS)) yield rows.map(decodeErasure);
+}
+
+/** The sequence id of the last erasure that is wholly done, with its second purge and its scrub. */
+export function readPurgedThrough(store: Store): Promise<SequenceId | undefined> {
+  return getOne(store, PURGED_ROW);
+}
+
+export function recordPurgedThrough(store: Store, sequenceId: SequenceId): Promise<void> {
+  return store.write([{ ...PURGED_ROW, value: sequenceId }]);
 }
 
 export interface Dated {
   time: number;
-  /** The earlier of that and the sender's timestamp, which may have been corrected. */
+  /** The earlier of `time` and the sender's own timestamp, which `time` may have corrected. */
   datedAt: number;
 }
 
@@ -35,7 +79,7 @@ interface ErasedKey {
   at: number;
   serial: number;
   isShared: boolean;
-  /** The serial of the last erasure that this store's feed has, or had, to tell of. */
+  /** The serial of the last erasure that this store's feed must announce, or has announced. */
   toAnnounce: number | undefined;
   /** When it was last erased as someone's own. */
   removedAt: number;
@@ -53,11 +97,12 @@ export class Erased {
     this.#settlingMs = settlingMs;
   }
 
+  /** Reads the new erasures. It goes back by the settling time, because another server's row may land late. */
   async refresh(): Promise<void> {
     const after = this.#latest && sequenceIdAt(timeOfSequenceId(this.#latest) - this.#settlingMs);
-    for await (const rows of scanPages(this.#store, { ...ERASURES, after }, PAGE_ROWS)) {
-      for (const { value } of rows) this.add(JSON.parse(value));
-      this.#latest = rows.at(-1)?.key ?? this.#latest;
+    for await (const page of erasurePages(this.#store, after)) {
+      for (const { erasure } of page) this.add(erasure);
+      this.#latest = page.at(-1)?.sequenceId ?? this.#latest;
     }
   }
 
@@ -101,12 +146,12 @@ export class Erased {
     return time < (this.#keys.get(key)?.removedAt ?? 0);
   }
 
-  /** The serial of the key's last erasure, if this store's feed has, or had, to tell of it. */
+  /** The serial of the key's last erasure that this store's feed must announce, or has announced. */
   toAnnounce(key: string): number | undefined {
     return this.#keys.get(key)?.toAnnounce;
   }
 
-  /** Whether an event with this anchor is one of those erased, come again. */
+  /** Whether an event with this anchor is a replay of one that was erased. */
   drops(anchorKey: string, { datedAt }: Pick<Dated, "datedAt">): boolean {
     return datedAt < this.timeOf(anchorKey);
   }

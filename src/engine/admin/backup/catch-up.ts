@@ -1,14 +1,20 @@
 import { StoreUnavailable } from "../../../core/store.ts";
 import { pause } from "../../../util/sleep.ts";
-import type { Context } from "../../context.ts";
+import type { Coordinator } from "../../coordination/coordinator.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import { Mark } from "../../storage/marks.ts";
+import type { SequenceIds } from "../../storage/sequence-ids.ts";
 import { workRequest } from "../../storage/work-item.ts";
 
 const POLL_MS = 50;
 const POLLS_PER_SETTLING = 20;
 /** A background that has got nowhere for this long, besides the settling time, is taken to have stopped. */
 const PATIENCE_MS = 30_000;
+
+interface CatchUpParts {
+  coordinator: Coordinator;
+  sequenceIds: SequenceIds;
+}
 
 /**
  * Waits until the background has made a delivery for every firing so far. A firing spends its cap first, and gets its
@@ -17,7 +23,7 @@ const PATIENCE_MS = 30_000;
  * Resolves to false if the background has stopped, as it does with no worker or on a full disk.
  */
 export async function catchUp(
-  { coordinator, sequenceIds }: Context,
+  { coordinator, sequenceIds }: CatchUpParts,
   log: WorkLog,
   signal: AbortSignal,
 ): Promise<boolean> {

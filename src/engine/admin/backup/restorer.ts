@@ -1,40 +1,29 @@
 import { BadEvent } from "../../../core/errors.ts";
 import type { Identifier } from "../../../core/identity/identifier.ts";
-import { getOne, type Mutation, type RowKey, scanOne } from "../../../core/store.ts";
-import { groupBy, mapAtMost } from "../../../util/groups.ts";
-import { isMention } from "../../actions/verdicts.ts";
-import type { Context } from "../../context.ts";
-import type { LinkGuard } from "../../coordination/supernode-guard.ts";
+import type { PartitionRow } from "../../../core/store.ts";
 import { Conflict } from "../../identity/corrections.ts";
 import { identify } from "../../identity/identify.ts";
 import { encoderForRun } from "../../ingest/encoded-event.ts";
-import type { EventWriter } from "../../ingest/event-writer.ts";
 import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
-import type { WorkLog } from "../../jobs/work-log.ts";
-import { ERASURES, type Erasure } from "../../storage/erasures.ts";
+import { anchorMoveRow } from "../../storage/anchor-moves.ts";
+import type { BackedUpRow } from "../../storage/backup-rows.ts";
+import { splitBackupRows } from "../../storage/backup-rows.ts";
+import { erasureRow, readErasures } from "../../storage/erasures.ts";
 import type { EncodedEvent } from "../../storage/event-encoder.ts";
-import { decodeRow, type StoredEvent } from "../../storage/event-rows.ts";
-import { isLink, NAME_KEY, nameRowKey, readLinkRow } from "../../storage/links.ts";
+import type { StoredEvent } from "../../storage/event-rows.ts";
+import type { Restoring } from "../../storage/installation.ts";
+import { readAnchorRules, readRestoring, writeRestoring } from "../../storage/installation.ts";
+import { linkRowFromDump, restoredLinkRow } from "../../storage/link-table.ts";
+import { isLink } from "../../storage/links.ts";
 import { Mark } from "../../storage/marks.ts";
-import type { SequenceId } from "../../storage/sequence-ids.ts";
-import { hasEvents, readFiled } from "../installation.ts";
-import { rightAnchorsOfMisplaced } from "../refile.ts";
+import type { SequenceIds } from "../../storage/sequence-ids.ts";
+import { restoreFirings } from "../../storage/verdicts.ts";
+import { anchorMovesIn } from "../refile.ts";
+import type { MigrationParts } from "../upgrade/migrate.ts";
 import { upgradeRows } from "../upgrade/migrate.ts";
-import { moveRow } from "../upgrade/moved-anchors.ts";
-import { BACKUP_FORMAT, type BackedUpRow, type Header } from "./format.ts";
+import { BACKUP_FORMAT, type Header } from "./format.ts";
 import { dropOrphanedVerdicts } from "./orphaned-verdicts.ts";
 import { dropErased, handToShards } from "./undelivered.ts";
-
-const RESTORING_ROW: RowKey = { table: "meta", partition: "installation", key: "restoring" };
-const PARALLEL_CHANGES = 16;
-
-interface Restoring {
-  id: string;
-  /** The identity types differ, so links are made again from the events. */
-  isRefiling: boolean;
-  /** The backup's. A restore that an earlier version began does not say. */
-  format?: number;
-}
 
 export interface Restored {
   events: number;
@@ -42,11 +31,8 @@ export interface Restored {
   skipped: number;
 }
 
-export interface RestorerParts {
-  context: Context;
-  log: WorkLog;
-  eventWriter: EventWriter;
-  sides: LinkGuard;
+export interface RestorerParts extends MigrationParts {
+  sequenceIds: SequenceIds;
   /** Throws unless this server can take the namespace for its own. */
   adoptNamespace(namespace: string): Promise<void>;
 }
@@ -54,100 +40,86 @@ export interface RestorerParts {
 /** Loads a backup into an empty store. Any row may be sent again, so a restore that is cut off can be run again. */
 export class Restorer {
   readonly #parts: RestorerParts;
-  readonly #inTurn = encoderForRun();
+  readonly #encode = encoderForRun();
 
   constructor(parts: RestorerParts) {
     this.#parts = parts;
   }
 
   async isUnfinished(): Promise<boolean> {
-    return Boolean(await getOne(this.#parts.context.store, RESTORING_ROW));
+    return (await readRestoring(this.#parts.store)) !== undefined;
   }
 
   async begin({ backstitchBackup, id, filed }: Header): Promise<{ isRefiling: boolean }> {
-    const { store } = this.#parts.context;
+    const { store } = this.#parts;
     if (backstitchBackup > BACKUP_FORMAT)
       throw new Conflict(
         `The backup has format ${backstitchBackup}, and this server reads up to ${BACKUP_FORMAT}.`,
       );
-    const earlier = await getOne(store, RESTORING_ROW);
-    if ((earlier ? JSON.parse(earlier).id : undefined) !== id && (earlier || (await this.#isUsed())))
+    const earlier = await readRestoring(store);
+    if (earlier?.id !== id && (earlier || (await this.#isUsed())))
       throw new Conflict("The store is not empty. Restore into a new one.");
     await this.#parts.adoptNamespace(filed.namespace);
-    const { types, ignored } = await readFiled(store);
+    const { types, ignored } = await readAnchorRules(store);
     const isRefiling = JSON.stringify([types, ignored]) !== JSON.stringify([filed.types, filed.ignored]);
-    const restoring: Restoring = { id, isRefiling, format: backstitchBackup };
-    await store.write([{ ...RESTORING_ROW, value: JSON.stringify(restoring) }]);
+    await writeRestoring(store, { id, isRefiling, format: backstitchBackup });
     return { isRefiling };
   }
 
   async add(id: string, rows: BackedUpRow[]): Promise<Restored> {
-    const { context, eventWriter } = this.#parts;
-    const { store, sequenceIds, erased, keyOf } = context;
+    const { store, sequenceIds, erased, eventWriter, coordinator } = this.#parts;
     const { format = 2, isRefiling } = await this.#restoring(id);
-    const byTable = groupBy(rows, ([table]) => table);
-    const rowsOf = (table: BackedUpRow[0]): (RowKey & { value: string })[] =>
-      (byTable.get(table) ?? []).map(([, partition, key, value]) => ({ table, partition, key, value }));
+    const restored = splitBackupRows(rows);
 
-    const events = rowsOf("events").flatMap(({ value }) => decodeRow(value));
+    const events = restored.events.flatMap((row) => row.events());
     const encodedEvents = events.flatMap((event) => this.#encodeEvent(event, isRefiling) ?? []);
     await eventWriter.write(encodedEvents);
-    const links = isRefiling ? await this.#correctionsAmong(rowsOf("links")) : rowsOf("links");
-    const moves = (format === 2 && !isRefiling ? rowsOf("events") : []).flatMap((row) =>
-      rightAnchorsOfMisplaced(context, row).map((anchor) => moveRow(row.partition, keyOf(anchor))),
-    );
-    // The old store's stamps may be ahead of the clock, and an erasure compares them with this store's.
+    const links = isRefiling ? await this.#correctionsAmong(restored.links) : restored.links;
+    const moves = format === 2 && !isRefiling ? anchorMovesIn(this.#parts, restored.events) : [];
+    // The old store's sequence ids may be ahead of the clock, and an erasure compares them with this store's.
     const now = sequenceIds.next();
-    const erasures = rowsOf("erasures").map(({ value }): Mutation => {
-      const { madeIn, ...erasure }: Erasure = JSON.parse(value);
-      return { ...ERASURES, key: sequenceIds.next(), value: JSON.stringify(erasure) };
-    });
-    await store.write([
-      ...links.map((row) => stampedBy(row, now)),
-      ...moves,
-      ...rowsOf("deliveries"),
-      ...rowsOf("audit"),
-      ...erasures,
-      ...(store.sharing ? [] : [sequenceIds.record()]),
+    const erasures = restored.erasures.map(({ madeIn, ...erasure }) => ({
+      sequenceId: sequenceIds.next(),
+      erasure,
+    }));
+    await coordinator.commits.writeUnlogged([
+      ...links.map((row) => restoredLinkRow(row, now)),
+      ...moves.map(anchorMoveRow),
+      ...restored.verbatim,
+      ...erasures.map(erasureRow),
     ]);
-    for (const { value = "" } of erasures) erased.add(JSON.parse(value));
+    for (const { erasure } of erasures) erased.add(erasure);
     // This cannot wait for the end, since the background is about to scrub what those erasures have deleted.
-    if (erasures.some(({ value = "" }) => !JSON.parse(value).isPurged)) await dropErased(context);
-    await mapAtMost(rowsOf("firings"), PARALLEL_CHANGES, async (row) => {
-      if (row.key === "handled") await store.write([{ ...row, version: 1 }]);
-      else if (row.key === "fired" || isMention(row)) await store.write([row]);
-      else await store.compareAndSet(row, undefined, row.value);
-    });
+    if (erasures.some(({ erasure }) => !erasure.isPurged)) await dropErased(store, erased);
+    await restoreFirings(store, restored.firings);
     return { events: encodedEvents.length, skipped: events.length - encodedEvents.length };
   }
 
-  /** Only now are profiles whole, and so worth a look; and all erasures known, so that webhooks may be sent. */
+  /** Memberships wait for this call, when profiles are whole. So do webhooks, when every erasure is known. */
   async finish(id: string): Promise<void> {
-    const { context, log, sides } = this.#parts;
+    const { store, events, log } = this.#parts;
     const { format = 2, isRefiling } = await this.#restoring(id);
-    if (format === 2 || isRefiling) await dropOrphanedVerdicts(context);
-    if (format === 2) await upgradeRows(context, sides);
-    await recomputeEveryone(context, log, Mark.RESTORED);
-    await handToShards(context, log);
-    await context.store.write([{ ...RESTORING_ROW, value: undefined }]);
+    if (format === 2 || isRefiling) await dropOrphanedVerdicts(store, events);
+    if (format === 2) await upgradeRows(this.#parts);
+    await recomputeEveryone(this.#parts, log, Mark.RESTORED);
+    await handToShards(store, this.#parts.config.actions, log);
+    await writeRestoring(store, undefined);
   }
 
-  /** Erasures count: they are hashed with the namespace, which a restore replaces. */
+  /** A store with only erasures counts as used. Their keys are hashed with the namespace, which a restore replaces. */
   async #isUsed(): Promise<boolean> {
-    const { store } = this.#parts.context;
-    return (await hasEvents(store)) || (await scanOne(store, { ...ERASURES, limit: 1 })).length > 0;
+    const { store, events } = this.#parts;
+    return !(await events.isEmpty()) || (await readErasures(store, undefined, 1)).length > 0;
   }
 
   async #restoring(id: string): Promise<Restoring> {
-    const restoring: Restoring | null = JSON.parse(
-      (await getOne(this.#parts.context.store, RESTORING_ROW)) ?? "null",
-    );
+    const restoring = await readRestoring(this.#parts.store);
     if (restoring?.id === id) return restoring;
     throw new Conflict("No restore of that backup has begun.");
   }
 
   #encodeEvent({ event, position }: StoredEvent, isRefiling: boolean): EncodedEvent | undefined {
-    const { config, clock } = this.#parts.context;
+    const { config, clock } = this.#parts;
     let identifiers: Identifier[] = [];
     try {
       identifiers = identify(event, config.identity);
@@ -155,8 +127,8 @@ export class Restorer {
       if (!(error instanceof BadEvent)) throw error;
     }
     if (identifiers.length === 0) return undefined;
-    // Its stamp is new, so it is an import to whatever goes by stamps.
-    const encodedEvent = this.#inTurn(
+    // The event gets a new sequence id, long after its time, so it is marked as imported.
+    const encodedEvent = this.#encode(
       { ...event, importedAt: clock() },
       isRefiling ? identifiers : identifiers.slice(0, 1),
       position,
@@ -164,19 +136,17 @@ export class Restorer {
     return { ...encodedEvent, marks: Mark.RESTORED };
   }
 
-  /** Events make their links again. A correction stays if both ends have events: half of one could never be erased. */
-  async #correctionsAmong<Row extends RowKey & { value: string }>(rows: Row[]): Promise<Row[]> {
-    const { store, keyOf } = this.#parts.context;
-    const corrections = rows.filter((row) => row.key !== NAME_KEY && !isLink(readLinkRow(row)));
-    const ends = corrections.flatMap((row) => [row.partition, keyOf(readLinkRow(row).other)]);
-    const names = await store.get(ends.map(nameRowKey));
-    return corrections.filter((_, index) => names[2 * index] && names[2 * index + 1]);
+  /**
+   * When the identity types differ, the events make their links again, and only corrections are taken from the backup.
+   * A correction is kept only if both its identifiers are known, because no erasure could find half of one.
+   */
+  async #correctionsAmong(rows: PartitionRow[]): Promise<PartitionRow[]> {
+    const { links, keyOf } = this.#parts;
+    const corrections = rows.flatMap((row) => {
+      const { key, link } = linkRowFromDump(row);
+      return link && !isLink(link) ? [{ row, ends: [key, keyOf(link.other)] }] : [];
+    });
+    const names = await links.namesOf(corrections.flatMap(({ ends }) => ends));
+    return corrections.filter((_, index) => names[2 * index] && names[2 * index + 1]).map(({ row }) => row);
   }
-}
-
-/** The value of a link's or a correction's row begins with a stamp. */
-function stampedBy<Row extends RowKey & { value: string }>(row: Row, latest: SequenceId): Row {
-  return row.key !== NAME_KEY && row.value > latest
-    ? { ...row, value: row.value.replace(/^\S+/, latest) }
-    : row;
 }

@@ -1,9 +1,9 @@
-// A queue is in the order of arrival, and has repeats. These read it as a profile does.
+// An anchor's log is in the order of arrival, and has duplicates. These functions read it in the order of the events'
+// times and without duplicates, as a profile does.
 
 import type { Event } from "../../../core/event.ts";
 import { compareText } from "../../../core/json.ts";
 import type { SortKey } from "../../../core/sort-key.ts";
-import type { Row } from "../../../core/store.ts";
 import { shouldYield, yieldToOthers } from "../../../util/scheduler.ts";
 import { DuplicateFilter } from "../../profiles/rollups/duplicates.ts";
 import { StaleRollup } from "../../profiles/rollups/nodes.ts";
@@ -11,19 +11,20 @@ import type { RollupParts } from "../../profiles/rollups/rollup.ts";
 import { Rollup } from "../../profiles/rollups/rollup.ts";
 import { byKey, type Item } from "../../profiles/rollups/tree.ts";
 import type { Entry, EventOffset } from "../../storage/event-log.ts";
+import type { EventRow } from "../../storage/event-table.ts";
 
 const PAGE_EVENTS = 128;
 const ATTEMPTS_WITH_ROLLUPS = 3;
 
-/** For a whole queue that is in memory. */
-export async function rowsInOrder(parts: RollupParts, anchorKey: string, rows: Row[]): Promise<Event[]> {
+/** For a whole log that is in memory. */
+export async function rowsInOrder(parts: RollupParts, anchorKey: string, rows: EventRow[]): Promise<Event[]> {
   const empty = Rollup.empty(parts, anchorKey);
   const copies: Entry[] = [];
   for (const row of rows) {
     if (shouldYield()) await yieldToOthers();
-    copies.push(...empty.log.entriesIn(row));
+    copies.push(...row.entries());
   }
-  // Only on a shared store can a row land late, and then the rollup says which copy counts.
+  // Where a row can land late, only the rollup knows which copy of an event counts.
   const rollup = parts.coordinator.policy.rowsCanLandLate ? await Rollup.load(parts, anchorKey) : empty;
   const entries = await new DuplicateFilter(parts, rollup).withoutDuplicates(copies).catch((error) => {
     if (!(error instanceof StaleRollup)) throw error;
@@ -32,14 +33,14 @@ export async function rowsInOrder(parts: RollupParts, anchorKey: string, rows: R
   return entries.sort((a, b) => compareText(a.order, b.order)).map(({ event }) => event);
 }
 
-/** Follows the rollup's timeline, and goes on from the same event if the worker replaces it. */
-export async function* longQueueInOrder(parts: RollupParts, anchorKey: string): AsyncGenerator<Event[]> {
+/** Follows the rollup's timeline, and goes on from the same event if the background replaces the rollup. */
+export async function* longLogInOrder(parts: RollupParts, anchorKey: string): AsyncGenerator<Event[]> {
   let after: SortKey = "";
   for (let attempt = 1; ; attempt++) {
     const rollup =
       attempt > ATTEMPTS_WITH_ROLLUPS ? Rollup.empty(parts, anchorKey) : await Rollup.load(parts, anchorKey);
     try {
-      for await (const page of placesAfter(rollup, after)) {
+      for await (const page of offsetsAfter(rollup, after)) {
         const entries = await rollup.log.entriesAt(page.map(([, offset]) => offset));
         yield page.flatMap(([, offset]) => entries.get(offset)?.event ?? []);
         [after] = page.at(-1) as Item<EventOffset>;
@@ -52,8 +53,8 @@ export async function* longQueueInOrder(parts: RollupParts, anchorKey: string): 
   }
 }
 
-async function* placesAfter(rollup: Rollup, start: SortKey): AsyncGenerator<Item<EventOffset>[]> {
-  /** Last first. */
+async function* offsetsAfter(rollup: Rollup, start: SortKey): AsyncGenerator<Item<EventOffset>[]> {
+  /** The events after the rollup's watermark, latest first. */
   const tail: Item<EventOffset>[] = [];
   for await (const { entries } of rollup.tail([]))
     for (const { order, offset } of entries) if (order > start) tail.push([order, offset]);

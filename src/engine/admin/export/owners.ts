@@ -1,17 +1,17 @@
-import type { Context } from "../../context.ts";
+import type { IdentityParts } from "../../identity/identity-resolver.ts";
 import { IdentityResolver, type NamedPerson } from "../../identity/identity-resolver.ts";
 
 const MANY_KEYS = 8;
 const MAX_REMEMBERED_KEYS = 100_000;
 
-/** Tells whose each key is, in a walk that meets every key once. */
+/** Finds the profile that each key belongs to, for a walk that meets every key once. */
 export class Owners {
-  readonly #people: IdentityResolver;
+  readonly #resolver: IdentityResolver;
   /** Profile ids by key. Without it, a person with 500 devices would be worked out 500 times. */
   readonly #remembered = new Map<string, string>();
 
-  constructor(context: Context) {
-    this.#people = new IdentityResolver(context);
+  constructor(parts: IdentityParts) {
+    this.#resolver = new IdentityResolver(parts);
   }
 
   /** Undefined if the key's identifier is ignored. */
@@ -27,7 +27,7 @@ export class Owners {
   }
 
   async #find(key: string): Promise<NamedPerson | undefined> {
-    const person = await this.#people.find(key);
+    const person = await this.#resolver.find(key);
     if (person && person.keys.length >= MANY_KEYS) {
       if (this.#remembered.size > MAX_REMEMBERED_KEYS) this.#remembered.clear();
       for (const each of person.keys) this.#remembered.set(each, person.id);

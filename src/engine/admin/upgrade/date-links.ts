@@ -1,38 +1,39 @@
+import type { Config } from "../../../core/config/config.ts";
 import { asNumber } from "../../../core/decimal.ts";
 import { type Identifier, typeNameOf, valueOfIdentifier } from "../../../core/identity/identifier.ts";
-import type { Mutation, PartitionRow, RowKey, Store } from "../../../core/store.ts";
+import type { Mutation } from "../../../core/store.ts";
 import { groupsOf, mapAtMost } from "../../../util/groups.ts";
-import type { Context } from "../../context.ts";
-import type { LinkGuard } from "../../coordination/supernode-guard.ts";
+import type { Coordinator } from "../../coordination/coordinator.ts";
 import { linksIn, rowsOfLinks } from "../../identity/relink.ts";
+import type { PurgeParts } from "../../removal/purge.ts";
 import { purgeName } from "../../removal/purge.ts";
-import { EventRow } from "../../storage/event-table.ts";
-import {
-  correctionRow,
-  type End,
-  incomingRowKey,
-  NAME_KEY,
-  nameRow,
-  outgoingRow,
-  readLinkRow,
-} from "../../storage/links.ts";
+import type { Erased } from "../../storage/erasures.ts";
+import type { LinkPartition } from "../../storage/link-table.ts";
+import { correctionChange, type End, incomingRemoval, nameRow, outgoingRow } from "../../storage/links.ts";
 import type { SequenceId } from "../../storage/sequence-ids.ts";
+import type { MutationWriter } from "../../storage/tables.ts";
 
 const ROWS_PER_WRITE = 2000;
 const PARALLEL_KEYS = 16;
+
+export interface DateLinksParts extends PurgeParts {
+  config: Config;
+  coordinator: Coordinator;
+  erased: Erased;
+}
 
 /**
  * Format 3 kept a link as two undated rows, each like today's incoming row. This writes every link again from its
  * events, with its time, and then takes away the old row at the anchor's end.
  */
-export async function dateLinks(context: Context, sides: LinkGuard): Promise<void> {
-  const { store } = context;
-  for await (const rows of store.walk("events")) {
-    const { anchors, links } = linksIn(context, rows.map(EventRow.fromDump));
-    await writeAll(store, [...anchors.map(nameRow), ...rowsOfLinks(links, sides)]);
+export async function dateLinks(parts: DateLinksParts): Promise<void> {
+  const { store, events, coordinator } = parts;
+  for await (const rows of events.walk()) {
+    const { anchors, links } = linksIn(parts, rows);
+    await writeAll(store, [...anchors.map(nameRow), ...rowsOfLinks(links, coordinator.linkGuard)]);
   }
-  for await (const partitions of wholePartitions(store)) {
-    const changes = partitions.map((rows) => changesTo(context, rows));
+  for await (const partitions of parts.links.walkPartitions()) {
+    const changes = partitions.map((partition) => changesTo(parts, partition));
     await writeAll(
       store,
       changes.flatMap(({ first }) => first),
@@ -44,12 +45,12 @@ export async function dateLinks(context: Context, sides: LinkGuard): Promise<voi
     await mapAtMost(
       changes.flatMap(({ loosened }) => loosened),
       PARALLEL_KEYS,
-      (key) => purgeName(context, key),
+      (key) => purgeName(parts, key),
     );
   }
 }
 
-interface Changes {
+interface LinkRewrite {
   first: Mutation[];
   /** The removals of the old rows. Until they land, a migration that runs again finds the same work. */
   last: Mutation[];
@@ -57,24 +58,23 @@ interface Changes {
   loosened: string[];
 }
 
-function changesTo(context: Context, [nameRow, ...rest]: PartitionRow[]): Changes {
-  const changes: Changes = { first: [], last: [], loosened: [] };
-  if (nameRow?.key !== NAME_KEY) return changes;
-  const anchor = { identifier: nameRow.value, key: nameRow.partition };
-  const links = rest.map(readLinkRow);
+function changesTo(parts: DateLinksParts, { key, name, rows: links }: LinkPartition): LinkRewrite {
+  const changes: LinkRewrite = { first: [], last: [], loosened: [] };
+  if (name === undefined) return changes;
+  const anchor = { identifier: name, key };
   const dated = new Set(links.filter(({ kind }) => kind === "outgoing").map(({ other }) => other));
   const unlinked = new Set(links.filter(({ kind }) => kind === "unlink").map(({ other }) => other));
   for (const { kind, other: identifier, madeIn } of links) {
     // An event is anchored on its strongest identifier, so a row that names a weaker one is at the anchor's end.
-    if (kind !== "incoming" || context.config.identity.compare(anchor.identifier, identifier) > 0) continue;
-    changes.last.push(removal(incomingRowKey(anchor.key, identifier)));
+    if (kind !== "incoming" || parts.config.identity.compare(anchor.identifier, identifier) > 0) continue;
+    changes.last.push(incomingRemoval(anchor.key, identifier));
     if (dated.has(identifier)) continue;
-    const other = { identifier, key: context.keyOf(identifier) };
-    if ([anchor.identifier, identifier].some((end) => mayBeSum(context, end))) {
-      changes.first.push(removal(incomingRowKey(other.key, anchor.identifier)));
+    const other = { identifier, key: parts.keyOf(identifier) };
+    if ([anchor.identifier, identifier].some((end) => mayBeSum(parts, end))) {
+      changes.first.push(incomingRemoval(other.key, anchor.identifier));
       changes.loosened.push(anchor.key, other.key);
       if (unlinked.has(identifier))
-        changes.first.push(...unlinksCarriedOver(context, anchor, identifier, dated, madeIn));
+        changes.first.push(...unlinksCarriedOver(parts, anchor, identifier, dated, madeIn));
     } else {
       // A link that has no event left counts as the earliest.
       changes.first.push(outgoingRow({ anchor, other, time: 0, madeIn }));
@@ -83,9 +83,9 @@ function changesTo(context: Context, [nameRow, ...rest]: PartitionRow[]): Change
   return changes;
 }
 
-/** An unlink from a sum goes to the value that has taken its place, if the anchor has just one of that type. */
+/** Moves an unlink from a sum to the value that replaces the sum, if the anchor has exactly one value of that type. */
 function unlinksCarriedOver(
-  { keyOf }: Context,
+  { keyOf }: DateLinksParts,
   anchor: End,
   sum: Identifier,
   dated: Set<Identifier>,
@@ -93,39 +93,21 @@ function unlinksCarriedOver(
 ): Mutation[] {
   const [heir, ...rivals] = [...dated].filter((each) => typeNameOf(each) === typeNameOf(sum));
   if (heir === undefined || rivals.length > 0) return [];
-  const rows = [
-    correctionRow(anchor.key, "unlink", heir),
-    correctionRow(keyOf(heir), "unlink", anchor.identifier),
+  return [
+    correctionChange(anchor.key, "unlink", heir, madeIn),
+    correctionChange(keyOf(heir), "unlink", anchor.identifier, madeIn),
   ];
-  return rows.map((row) => ({ ...row, value: madeIn }));
 }
 
 /**
  * Whether an identifier that no event gives today was made by adding two numerals. With `retention`, its events
  * may simply have expired, so then only a value that looks like a sum is taken for one.
  */
-function mayBeSum({ config: { identity, retention } }: Context, identifier: Identifier): boolean {
+function mayBeSum({ config: { identity, retention } }: DateLinksParts, identifier: Identifier): boolean {
   if (!identity.typeOf(identifier).from.includes("+")) return false;
   return retention.lengthMs === undefined || asNumber(valueOfIdentifier(identifier)) !== undefined;
 }
 
-async function* wholePartitions(store: Store): AsyncGenerator<PartitionRow[][]> {
-  const partitions: PartitionRow[][] = [];
-  for await (const page of store.walk("links")) {
-    for (const row of page) {
-      if (partitions.at(-1)?.[0]?.partition === row.partition) partitions.at(-1)?.push(row);
-      else partitions.push([row]);
-    }
-    // The last one may go on in the next page.
-    yield partitions.splice(0, partitions.length - 1);
-  }
-  yield partitions;
-}
-
-async function writeAll(store: Store, mutations: Mutation[]): Promise<void> {
+async function writeAll(store: MutationWriter, mutations: Mutation[]): Promise<void> {
   for (const group of groupsOf(mutations, ROWS_PER_WRITE)) await store.write(group);
-}
-
-function removal(row: RowKey): Mutation {
-  return { ...row, value: undefined };
 }

@@ -1,50 +1,47 @@
-import type { Context } from "../../context.ts";
-import type { LinkGuard } from "../../coordination/supernode-guard.ts";
 import type { EventWriter } from "../../ingest/event-writer.ts";
 import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
+import { writeAnchorMoves } from "../../storage/anchor-moves.ts";
+import { tidyFormat3Rows } from "../../storage/format-3.ts";
+import { recordUpgradeTime } from "../../storage/installation.ts";
 import { Mark } from "../../storage/marks.ts";
-import { moveMisplaced, rightAnchorsOfMisplaced } from "../refile.ts";
+import type { RefileParts } from "../refile.ts";
+import { anchorMovesIn, moveMisplaced } from "../refile.ts";
+import type { DateLinksParts } from "./date-links.ts";
 import { dateLinks } from "./date-links.ts";
+import type { OldVerdictParts } from "./list-old-verdicts.ts";
 import { listOldVerdicts } from "./list-old-verdicts.ts";
-import { carryCapsOver, moveRow } from "./moved-anchors.ts";
-import { UPGRADED_ROW } from "./upgraded-at.ts";
+import { carryCapsOver } from "./moved-anchors.ts";
 
-const DISUSED_META = ["full", "unscrubbed"];
-
-interface Parts {
-  context: Context;
+export interface MigrationParts extends RefileParts, DateLinksParts, OldVerdictParts {
   log: WorkLog;
   eventWriter: EventWriter;
-  sides: LinkGuard;
 }
 
 /**
- * Brings a store of format 3 up to format 4. That format's events were read with another `+`, fewer junk values and
- * undated links, so all that was derived from them is made again. It runs before the server listens, and can run
- * again after a crash.
+ * Brings a store of format 3 up to format 4. Format 3 gave `+` another meaning, knew fewer junk values and kept links
+ * without times, so all that was derived from its events is made again. The migration runs before the server listens,
+ * and can run again after a crash.
  */
-export async function migrate({ context, log, eventWriter, sides }: Parts): Promise<void> {
-  const { store, clock, keyOf } = context;
-  await store.compareAndSet(UPGRADED_ROW, undefined, String(clock()));
-  for (const partition of DISUSED_META) await store.deleteRange({ table: "meta", partition });
-  await context.rollups.discardAll();
+export async function migrate(parts: MigrationParts): Promise<void> {
+  const { store, clock, events, rollups, log, eventWriter } = parts;
+  await recordUpgradeTime(store, clock());
+  await tidyFormat3Rows(store);
+  await rollups.discardAll();
   const misplaced = new Set<string>();
-  for await (const rows of store.walk("events")) {
-    const moves = rows.flatMap((row) =>
-      rightAnchorsOfMisplaced(context, row).map((anchor) => [row.partition, keyOf(anchor)] as const),
-    );
-    for (const [fromKey] of moves) misplaced.add(fromKey);
-    if (moves.length > 0) await store.write(moves.map((move) => moveRow(...move)));
+  for await (const rows of events.walk()) {
+    const moves = anchorMovesIn(parts, rows);
+    for (const { fromKey } of moves) misplaced.add(fromKey);
+    await writeAnchorMoves(store, moves);
   }
-  for (const anchorKey of misplaced) await moveMisplaced(context, eventWriter, anchorKey, Mark.UPGRADED);
-  await upgradeRows(context, sides);
-  await recomputeEveryone(context, log, Mark.UPGRADED);
+  for (const anchorKey of misplaced) await moveMisplaced(parts, eventWriter, anchorKey, Mark.UPGRADED);
+  await upgradeRows(parts);
+  await recomputeEveryone(parts, log, Mark.UPGRADED);
 }
 
-/** The rest of a migration, once every event is with its right anchor. A restore of an old backup ends with it too. */
-export async function upgradeRows(context: Context, sides: LinkGuard): Promise<void> {
-  await carryCapsOver(context);
-  await dateLinks(context, sides);
-  await listOldVerdicts(context);
+/** The rest of a migration, once every event is under its right anchor. The restore of an old backup ends with it too. */
+export async function upgradeRows(parts: MigrationParts): Promise<void> {
+  await carryCapsOver(parts);
+  await dateLinks(parts);
+  await listOldVerdicts(parts);
 }

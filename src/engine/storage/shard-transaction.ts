@@ -2,27 +2,30 @@ import type { Mutation, RowKey, Store } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { groupsOf } from "../../util/groups.ts";
 import type { WorkItem } from "../storage/work-item.ts";
-import { type Change, feedRow } from "./feed.ts";
-import type { ShardState } from "./journal.ts";
-import { memberRow } from "./lists.ts";
+import type { Change } from "./changes.ts";
+import { feedPageRow } from "./changes.ts";
+import { memberRow } from "./members.ts";
 import type { Published } from "./published.ts";
-import { timerRow } from "./timers.ts";
+import type { ShardState } from "./shard-states.ts";
+import type { TimerKind } from "./timers.ts";
+import { addTimer } from "./timers.ts";
 
 const CHANGES_PER_PAGE = 100;
-/** A step's rows must fit in one value, with room for what is under way when this is reached. */
+/** A step's rows must fit in one stored value. This limit leaves room for the work that is under way when it is reached. */
 const FULL_CHARACTERS = 2 ** 20;
 const CHARACTERS_PER_ROW = 200;
-/** Prepared rows are not in that value, and only have to fit in memory. */
+/** Prepared rows are not in that value and only have to fit in memory, so they count for this many times less. */
 const PREPARED_DISCOUNT = 16;
 
-/** One step of a shard while it is being worked out. Its reads see its own writes. */
+/** Collects the writes of one step of a shard until the step is committed. Its reads see its own writes. */
 export class ShardTransaction {
   readonly now: number;
-  readonly ledger: ShardState;
-  /** Written before the step is recorded. */
+  readonly state: ShardState;
+  /** These rows are written before the step is committed. */
   readonly prepared: Mutation[] = [];
+  /** These are posted to the work log before the step is committed. */
   readonly requests: WorkItem[] = [];
-  /** The published rows that it has read or written, by key. */
+  /** The published rows that the step has read or written, by key. */
   readonly published = new Map<string, Published | undefined>();
   readonly afterCommit: (() => void)[] = [];
   readonly store: Store;
@@ -34,11 +37,11 @@ export class ShardTransaction {
   readonly #sizes: Map<string, number>;
   #characters = 0;
 
-  constructor(store: Store, shard: number, ledger: ShardState, now: number) {
+  constructor(store: Store, shard: number, state: ShardState, now: number) {
     this.store = store;
     this.#shard = shard;
-    this.ledger = { ...ledger, deliveries: { ...ledger.deliveries } };
-    this.#sizes = new Map(ledger.sizes);
+    this.state = { ...state, deliveries: { ...state.deliveries } };
+    this.#sizes = new Map(state.sizes);
     this.now = now;
     this.#time = isoTime(now);
   }
@@ -56,9 +59,9 @@ export class ShardTransaction {
       .map((name) => (this.#writes.get(name) ?? { value: this.#values.get(name) }).value);
   }
 
-  /** For a row that only this shard writes. A write from an earlier step that lands late cannot undo it. */
+  /** Writes a row that only this shard writes. The version keeps a late write of an earlier step from undoing it. */
   set({ table, partition, key }: RowKey, value: string | undefined): void {
-    this.write({ table, partition, key, value, version: this.ledger.version + 1 });
+    this.write({ table, partition, key, value, version: this.state.version + 1 });
   }
 
   write(mutation: Mutation): void {
@@ -71,6 +74,7 @@ export class ShardTransaction {
     this.#characters += (mutation.value?.length ?? 0) / PREPARED_DISCOUNT;
   }
 
+  /** Adds a change to the feed, and updates the audience's member list and size to match. */
   announce(change: Omit<Change, "id" | "time">): void {
     const { type, profile, audience, into, cause } = change;
     const time = this.#time;
@@ -81,22 +85,17 @@ export class ShardTransaction {
     this.#sizes.set(audience, (this.#sizes.get(audience) ?? 0) + (type === "entered" ? 1 : -1));
   }
 
-  /** Timers are never cancelled. Whatever one names checks whether it is still wanted. */
-  setTimer(time: number, name: string): void {
-    const row = timerRow(this.#shard, time, name);
-    this.write({ table: row.table, partition: row.partition, key: row.key, value: "" });
-    this.ledger.nextTimer = Math.min(this.ledger.nextTimer ?? time, time);
-    // Only if the clock has gone back. Those in between ring again, for nothing.
-    if (row.key <= this.ledger.timersAfter) this.ledger.timersAfter = row.key.slice(0, -name.length);
+  /** Timers are never cancelled. Whatever handles one checks whether it is still wanted. */
+  setTimer(time: number, kind: TimerKind, id: string): void {
+    this.write(addTimer(this.#shard, this.state, time, kind, id));
   }
 
-  /** The step's rows. It completes the ledger too. */
+  /** Completes the shard's new state, and returns the step's rows. */
   finish(): Mutation[] {
-    this.ledger.sizes = [...this.#sizes].filter(([, size]) => size !== 0);
-    const pages = groupsOf(this.#changes, CHANGES_PER_PAGE).map((changes) => ({
-      ...feedRow(this.#shard, this.ledger.feedPages++),
-      value: JSON.stringify(changes),
-    }));
+    this.state.sizes = [...this.#sizes].filter(([, size]) => size !== 0);
+    const pages = groupsOf(this.#changes, CHANGES_PER_PAGE).map((changes) =>
+      feedPageRow(this.#shard, this.state.feedPages++, changes),
+    );
     return [...this.#writes.values(), ...pages];
   }
 }

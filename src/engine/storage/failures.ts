@@ -1,0 +1,52 @@
+import { type Range, type RowKey, type Store, scanOne } from "../../core/store.ts";
+import { isoTime } from "../../core/timestamp.ts";
+import type { Delivery } from "./deliveries.ts";
+import { type Page, type PageRequest, pageOf } from "./page.ts";
+import { sequenceIdAt } from "./sequence-ids.ts";
+import type { ShardTransaction } from "./shard-transaction.ts";
+
+// The `failures` table lists each delivery from its first failed attempt until it is closed, oldest first.
+
+const FAILURES: Range = { table: "failures", partition: "all" };
+
+export interface FailedDelivery {
+  id: string;
+  action: string;
+  profile: string;
+  state: "failed" | "retrying";
+  attempts: number;
+  error: string | undefined;
+  createdAt: string;
+  nextAttemptAt: string | null;
+}
+
+export function failureRow(id: string, { createdAt }: Delivery): RowKey {
+  return { ...FAILURES, key: sequenceIdAt(createdAt) + id };
+}
+
+export function saveFailure(transaction: ShardTransaction, id: string, delivery: Delivery): void {
+  const { action, profile, createdAt, attempts, due, isGivenUp, error } = delivery;
+  const failure: FailedDelivery = {
+    id,
+    action,
+    profile,
+    state: isGivenUp ? "failed" : "retrying",
+    attempts,
+    error,
+    createdAt: isoTime(createdAt),
+    nextAttemptAt: isGivenUp ? null : isoTime(due),
+  };
+  transaction.set(failureRow(id, delivery), JSON.stringify(failure));
+}
+
+export function deleteFailure(transaction: ShardTransaction, id: string, delivery: Delivery): void {
+  transaction.set(failureRow(id, delivery), undefined);
+}
+
+export async function listFailures(
+  store: Store,
+  { limit, cursor }: PageRequest,
+): Promise<Page<FailedDelivery>> {
+  const rows = await scanOne(store, { ...FAILURES, after: cursor, limit: limit + 1 });
+  return pageOf(rows, limit, ({ value }) => JSON.parse(value));
+}
