@@ -96,7 +96,9 @@ export async function measureActing(type: StoreType, events: number): Promise<vo
     const applyLoad = mixedLoad(traffic, top.eventsPerSecond / 2, SECONDS);
     const [, stored, decided, syncs] = await Promise.all([
       applyLoad(server),
-      paced(server.port, probes, PROBES_PER_SECOND, (index) => sentAt.set(`probe-${index}`, Date.now())),
+      paced(server.port, probes, PROBES_PER_SECOND, {
+        onSend: (index) => sentAt.set(`probe-${index}`, Date.now()),
+      }),
       paced(server.port, questions, PROBES_PER_SECOND),
       timeSyncs(join(installation.folder, "syncs")),
     ]);

@@ -24,19 +24,31 @@ export async function flatOut(
   return latencies;
 }
 
+interface Pacing {
+  onSend?(index: number): void;
+  /** With this many requests unanswered, the next waits for a connection. The wait counts as its latency. */
+  maxConnections?: number;
+}
+
 /** Sends on a schedule, whether or not earlier requests are answered, so a stall counts for all it delays. */
 export async function paced(
   port: number,
   requests: Buffer[],
   perSecond: number,
-  onSend?: (index: number) => void,
+  { onSend, maxConnections = Number.POSITIVE_INFINITY }: Pacing = {},
 ): Promise<number[]> {
   const idle: Connection[] = [];
+  const waiting: ((connection: Connection) => void)[] = [];
+  let opened = 0;
+  const openOrWait = (): Connection | Promise<Connection> =>
+    opened++ < maxConnections ? new Connection(port) : new Promise((resolve) => waiting.push(resolve));
   const send = async (request: Buffer): Promise<number> => {
-    const connection = idle.pop() ?? new Connection(port);
     const start = performance.now();
+    const connection = idle.pop() ?? (await openOrWait());
     await connection.send(request);
-    idle.push(connection);
+    const next = waiting.shift();
+    if (next) next(connection);
+    else idle.push(connection);
     return performance.now() - start;
   };
 

@@ -40,6 +40,9 @@ const STORED_PER_LARGE_EVENT = 3;
 const LARGE_EVENT_BYTES = 10_000;
 const LARGE_EVENTS_PER_VISITOR = 5;
 const PER_SECOND = { largeEvents: 2000, ordinaryEvents: 2000, reads: 400 };
+/** Without these limits, a long stall would pile up requests until the server refused some, which fails the run. */
+const READ_CONNECTIONS = 128;
+const WRITE_CONNECTIONS = 8;
 /** The reads of a server's first seconds are slow until its code is compiled, so they are not counted. */
 const WARM_UP_SECONDS = 3;
 /** Longer than the reclaimer waits after a purge. */
@@ -154,12 +157,13 @@ function loadOf(traffic: Traffic, largeEvents: number): Load {
 
 async function applyLoad(installation: Installation, { program }: Build, load: Load): Promise<Run> {
   const server = await installation.startServer({ program });
+  const writes = { maxConnections: WRITE_CONNECTIONS };
   // Otherwise this process could pause for a garbage collection while it times the reads.
   globalThis.gc?.();
   const [readMs] = await Promise.all([
-    paced(server.port, load.reads, PER_SECOND.reads),
-    paced(server.port, load.ordinaryBatches, PER_SECOND.ordinaryEvents / BATCH_EVENTS),
-    paced(server.port, load.largeBatches, PER_SECOND.largeEvents / BATCH_EVENTS),
+    paced(server.port, load.reads, PER_SECOND.reads, { maxConnections: READ_CONNECTIONS }),
+    paced(server.port, load.ordinaryBatches, PER_SECOND.ordinaryEvents / BATCH_EVENTS, writes),
+    paced(server.port, load.largeBatches, PER_SECOND.largeEvents / BATCH_EVENTS, writes),
   ]);
   // A clean stop would wait for the compaction that is under way.
   await server.stop("SIGKILL");
