@@ -1,14 +1,14 @@
+import { LRUCache } from "lru-cache";
 import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { Erased } from "../storage/erasures.ts";
 import type { EncodedEvent } from "../storage/event-encoder.ts";
 import type { LinkTable } from "../storage/link-table.ts";
 import type { LinkRow } from "../storage/links.ts";
-import type { SearchedTables } from "./duplicate-finder.ts";
-import { DuplicateFinder } from "./duplicate-finder.ts";
+import { DuplicateFinder, type SearchedTables } from "./duplicate-finder.ts";
 import type { Candidate, PreparedEvents } from "./event-preparer.ts";
 import type { Ingest, Receipt } from "./ingest.ts";
 
-/** Each takes 48 MB. One that is forgotten starts afresh, and only reads more. */
+/** Each import's duplicate finder takes 48 MB. An import that is forgotten gets a new one, which only costs reads. */
 const REMEMBERED_IMPORTS = 3;
 const IDLE_MS = 30_000;
 
@@ -18,8 +18,8 @@ export interface ImportReceipt extends ImportCounts {
   rejected: Receipt["rejected"];
 }
 
-/** Which request of which import. They are numbered in turn, and each is sent when the last is answered. */
-export interface Turn {
+/** An import's requests are numbered in order, and each is sent once the one before it has been answered. */
+export interface ImportRequest {
   importId: string;
   sequence: number;
 }
@@ -30,18 +30,22 @@ export interface ImporterParts {
   erased: Erased;
 }
 
-interface Waiting {
+/** An import that is between two requests. */
+interface WaitingImport {
   finder: DuplicateFinder;
   nextSequence: number;
-  timer: NodeJS.Timeout;
 }
 
-/** Stores the events of files, leaving out those that the store has. */
+/** Stores the events of files, leaving out those that the store already has. */
 export class Importer {
   readonly #parts: ImporterParts;
   readonly #ingest: Ingest;
   readonly #searched: SearchedTables;
-  readonly #waiting = new Map<string, Waiting>();
+  readonly #waiting = new LRUCache<string, WaitingImport>({
+    max: REMEMBERED_IMPORTS,
+    ttl: IDLE_MS,
+    ttlAutopurge: true,
+  });
 
   constructor(parts: ImporterParts, ingest: Ingest, searched: SearchedTables) {
     this.#searched = searched;
@@ -49,9 +53,14 @@ export class Importer {
     this.#ingest = ingest;
   }
 
-  async add({ importId, sequence }: Turn, pieces: AsyncIterable<PreparedEvents>): Promise<ImportReceipt> {
-    const waiting = this.#take(importId);
-    // After a gap, another server has stored events that this finder knows nothing of.
+  async add(
+    { importId, sequence }: ImportRequest,
+    pieces: AsyncIterable<PreparedEvents>,
+  ): Promise<ImportReceipt> {
+    const waiting = this.#waiting.get(importId);
+    // If this request fails, the finder may be left half updated, so it is kept only after success.
+    this.#waiting.delete(importId);
+    // A gap in the sequence means that another server has stored events which the old finder does not know.
     const finder =
       waiting?.nextSequence === sequence
         ? waiting.finder
@@ -71,7 +80,7 @@ export class Importer {
       receipt.erased += prepared.candidates.length - kept.length;
       receipt.rejected = receipt.rejected.concat(rejected);
     }
-    this.#keep(importId, finder, sequence + 1);
+    this.#waiting.set(importId, { finder, nextSequence: sequence + 1 });
     return receipt;
   }
 
@@ -80,30 +89,18 @@ export class Importer {
     return !erased.isEmpty && erased.drops(keyOf(encodedEvent.identifiers[0] as Identifier), encodedEvent);
   }
 
-  /** The links of every copy count, and so do their times. */
-  async #withNewLinks(repeats: Candidate[]): Promise<Set<Candidate>> {
+  /** The duplicates that must be stored after all, because they make a new link or give a link an earlier time. */
+  async #withNewLinks(duplicates: Candidate[]): Promise<Set<Candidate>> {
     const { keyOf } = this.#parts;
-    const links = repeats.flatMap((repeat) => {
-      const [anchor, ...others] = repeat.encodedEvent.identifiers as [Identifier, ...Identifier[]];
-      return others.map((other) => ({ repeat, key: keyOf(other), anchor }));
+    const links = duplicates.flatMap((duplicate) => {
+      const [anchor, ...others] = duplicate.encodedEvent.identifiers as [Identifier, ...Identifier[]];
+      return others.map((other) => ({ duplicate, key: keyOf(other), anchor }));
     });
     const stored = await this.#parts.links.incomingLinks(links);
-    const isKnown = ({ repeat }: (typeof links)[number], row: LinkRow | undefined): boolean =>
-      row !== undefined && (row.time ?? 0) <= repeat.encodedEvent.time;
-    return new Set(links.filter((link, index) => !isKnown(link, stored[index])).map(({ repeat }) => repeat));
-  }
-
-  #take(importId: string): Waiting | undefined {
-    const waiting = this.#waiting.get(importId);
-    clearTimeout(waiting?.timer);
-    this.#waiting.delete(importId);
-    return waiting;
-  }
-
-  #keep(importId: string, finder: DuplicateFinder, nextSequence: number): void {
-    this.#take(importId);
-    const timer = setTimeout(() => this.#take(importId), IDLE_MS).unref();
-    this.#waiting.set(importId, { finder, nextSequence, timer });
-    for (const oldest of [...this.#waiting.keys()].slice(0, -REMEMBERED_IMPORTS)) this.#take(oldest);
+    const isKnown = ({ duplicate }: (typeof links)[number], row: LinkRow | undefined): boolean =>
+      row !== undefined && (row.time ?? 0) <= duplicate.encodedEvent.time;
+    return new Set(
+      links.filter((link, index) => !isKnown(link, stored[index])).map(({ duplicate }) => duplicate),
+    );
   }
 }

@@ -1,13 +1,16 @@
-/** 16 MB. */
+/** 16 MB. A `Map` of this many anchors would take several times as much. */
 const SLOTS = 2 ** 21;
 const PROBES = 8;
 
-/** Whether each anchor, by its `quickHash`, had a rollup when an import met it. When full it forgets some. */
-export class MetAnchors {
-  /** Negative for an anchor with a rollup. */
+/**
+ * The anchors whose tails an import has read, and whether each had a rollup then. It is a hash table of fixed size,
+ * keyed by the anchor's `quickHash`. When it is full it forgets some anchors, and their tails are read again.
+ */
+export class KnownAnchors {
+  /** Each slot holds a hash, which is negated if the anchor had a rollup. An empty slot holds 0. */
   readonly #slots = new Float64Array(SLOTS);
 
-  /** Undefined if it was not met. */
+  /** Undefined if the anchor is not known. */
   hadRollup(hash: number): boolean | undefined {
     const held = this.#slots[this.#slotFor(hash)] as number;
     return Math.abs(held) === hash ? held < 0 : undefined;
