@@ -37,6 +37,7 @@ async function read(options: object, ...lines: string[]) {
     for (const likeness of likenesses) occurrences.note(likeness);
   });
   const rows = [];
+  occurrences.endNoting();
   for await (const some of source.rows()) rows.push(...some);
   const good = rows.filter(({ record }) => record);
   return {
