@@ -2,8 +2,9 @@ import { createReadStream, createWriteStream, existsSync, renameSync, rmSync, st
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
+import type { Answers } from "../api/answers.ts";
 import { messageOf, UserError } from "../core/errors.ts";
-import type { BackupHeader as Header, Restored, BackupTrailer as Trailer } from "../engine/engine.ts";
+import type { BackupHeader as Header, BackupTrailer as Trailer } from "../engine/engine.ts";
 import { callApi, openCall, type Remote } from "./remote.ts";
 import { count } from "./terminal.ts";
 
@@ -40,16 +41,16 @@ export async function restore(file: string, remote: Remote): Promise<void> {
   const { header } = await verify(file);
   const post = <Answer>(path: string, body = ""): Promise<Answer> =>
     callApi(remote, `/api/restores${path}`, { method: "POST", body });
-  const { isRefiling } = await post<{ isRefiling: boolean }>("", JSON.stringify(header));
+  const { isRefiling } = await post<Answers["RestoreStart"]>("", JSON.stringify(header));
   const goOn = <Answer>(step: string, body?: string): Promise<Answer> =>
     post<Answer>(`/${encodeURIComponent(header.id)}/${step}`, body).catch((error) => {
       throw new UserError(`The restore is unfinished; run the same command again. ${messageOf(error)}`);
     });
-  const total: Restored = { events: 0, skipped: 0 };
+  const total: Answers["RestoredRows"] = { events: 0, skipped: 0 };
   const rows: string[] = [];
   let characters = 0;
   const send = async (): Promise<void> => {
-    const { events, skipped } = await goOn<Restored>("rows", `[${rows.splice(0).join(",")}]`);
+    const { events, skipped } = await goOn<Answers["RestoredRows"]>("rows", `[${rows.splice(0).join(",")}]`);
     total.events += events;
     total.skipped += skipped;
     characters = 0;

@@ -1,3 +1,4 @@
+import type { Answers } from "../api/answers.ts";
 import type { Config } from "../core/config/config.ts";
 import type { Engine, Sinks } from "../engine/engine.ts";
 import type { Report } from "../server/monitoring/fault-log.ts";
@@ -10,7 +11,7 @@ export interface KafkaLink {
   sinks: Sinks;
   start(engine: Engine): void;
   /** What Kafka adds to the server's status. */
-  status(): Promise<object>;
+  status(): Promise<Pick<Answers["Status"], "kafka">>;
   /** Before the engine stops. */
   stop(): Promise<void>;
   /** After the engine has stopped. */

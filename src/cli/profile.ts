@@ -1,5 +1,5 @@
+import type { Answers } from "../api/answers.ts";
 import type { Json } from "../core/json.ts";
-import type { Profile } from "../engine/engine.ts";
 import { callApi, type Remote } from "./remote.ts";
 import { printable } from "./terminal.ts";
 
@@ -10,12 +10,15 @@ interface Options extends Remote {
 
 export async function showProfile(ref: string, options: Options): Promise<void> {
   const query = options.at === undefined ? "" : `?${new URLSearchParams({ at: options.at })}`;
-  const profile = await callApi<Profile>(options, `/api/profiles/${encodeURIComponent(ref)}${query}`);
+  const profile = await callApi<Answers["Profile"]>(
+    options,
+    `/api/profiles/${encodeURIComponent(ref)}${query}`,
+  );
   const lines = options.json ? JSON.stringify(profile, null, 2).split("\n") : describe(profile);
   console.log(lines.map(printable).join("\n"));
 }
 
-function describe(profile: Profile): string[] {
+function describe(profile: Answers["Profile"]): string[] {
   const { id, eventCount, firstSeen, lastSeen, identifiers, traits, attributes, audiences } = profile;
   const asRows = (values: Json): string[][] =>
     Object.entries(values ?? {}).map(([name, value]) => [name, JSON.stringify(value)]);

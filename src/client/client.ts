@@ -1,6 +1,9 @@
-// It uses only `fetch` and web streams, so it runs in Node, edge runtimes and browsers.
+// The client uses only `fetch` and web streams, so it runs in Node, edge runtimes and browsers. It imports only types.
+import type { Answers } from "../api/answers.ts";
+import type { SegmentMessage } from "../api/tracker-bodies.ts";
+import type { Json } from "../core/json.ts";
 
-export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+export type { Json };
 
 /** `backstitch types` prints one for your configuration. */
 export interface Schema {
@@ -13,44 +16,29 @@ interface AnySchema extends Schema {
   attributes: Record<string, Json>;
 }
 
-export interface Profile<S extends Schema = AnySchema> {
-  id: string;
-  identifiers: { type: string; value: string; shared: boolean }[];
-  traits: Record<string, Json>;
+export interface Profile<S extends Schema = AnySchema>
+  extends Omit<Answers["Profile"], "attributes" | "audiences"> {
   attributes: S["attributes"];
   audiences: S["audience"][];
-  eventCount: number;
-  firstSeen: string;
-  lastSeen: string;
 }
 
-/** A Segment message. Without a `type`, it is a track. */
-export interface Message {
-  type?: "track" | "page" | "screen" | "identify" | "group" | "alias";
-  event?: string;
-  userId?: string | number;
-  anonymousId?: string;
-  messageId?: string;
-  properties?: Record<string, unknown>;
-  traits?: Record<string, unknown>;
-  context?: Record<string, unknown>;
+/** A Segment message. Without a `type`, it is a track. Other fields take any value, so a `timestamp` can be a Date. */
+export interface Message
+  extends Pick<
+    SegmentMessage,
+    "type" | "event" | "userId" | "anonymousId" | "messageId" | "properties" | "traits" | "context"
+  > {
   [field: string]: unknown;
 }
 
 export interface Decision<S extends Schema = AnySchema> {
   /** Missing with a write key; null if the event was excluded. */
   profile?: Profile<S> | null;
-  actions: { name: S["action"]; payload: Json }[];
+  actions: (Omit<Answers["Fired"], "name"> & { name: S["action"] })[];
 }
 
-export interface Change<S extends Schema = AnySchema> {
-  id: string;
-  type: "entered" | "exited" | "merged" | "split" | "erased";
-  profile: string;
+export interface Change<S extends Schema = AnySchema> extends Omit<Answers["Change"], "audience"> {
   audience: S["audience"] | null;
-  into?: string;
-  time: string;
-  cause: "definition" | "import" | "identity" | "event" | "time";
   /** Keep it, to go on from this change later. */
   cursor: string;
 }
@@ -134,7 +122,7 @@ export class Backstitch<S extends Schema = AnySchema> {
           if (data) yield { ...JSON.parse(data), cursor };
         }
       } catch (error) {
-        if (!isPassing(error)) throw error;
+        if (!isTemporary(error)) throw error;
       }
       await wait(RECONNECT_MS, signal);
     }
@@ -155,14 +143,14 @@ export class Backstitch<S extends Schema = AnySchema> {
         headers,
       });
       if (response.ok) return response;
-      const problem = (await response.json().catch(() => null)) as { detail?: string } | null;
+      const problem = (await response.json().catch(() => null)) as Partial<Answers["Problem"]> | null;
       throw new BackstitchError(
         response.status,
         problem?.detail ?? `The server answered ${response.status}.`,
       );
     } catch (error) {
       const [waitMs, ...later] = waitsMs;
-      if (waitMs === undefined || init.signal?.aborted || !isPassing(error)) throw error;
+      if (waitMs === undefined || init.signal?.aborted || !isTemporary(error)) throw error;
       await wait(waitMs, init.signal);
       return this.#call(path, init, later);
     }
@@ -187,7 +175,7 @@ async function* eventsIn({ body }: Response): AsyncGenerator<[string, string | u
   }
 }
 
-function isPassing(error: unknown): boolean {
+function isTemporary(error: unknown): boolean {
   return !(error instanceof BackstitchError) || error.status === 429 || error.status >= 500;
 }
 

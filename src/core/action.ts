@@ -1,3 +1,4 @@
+import type { ActionSettings } from "./config/action-settings.ts";
 import type { Figures } from "./config/definitions.ts";
 import type { Event } from "./event.ts";
 import type { Json } from "./json.ts";
@@ -12,7 +13,7 @@ export interface Action {
   /** Whether the profile is in the action's `audience` and meets its `when` condition. */
   holds(scope: ActionScope): boolean;
   /** Its settings that an operator may see: all but the payload and the webhook. */
-  summary: object;
+  summary: Pick<ActionSettings, "on" | "audience" | "when" | "cap" | "public" | "backfill">;
   cap: Cap | undefined;
   isPublic: boolean;
   /** Whether imports and changed definitions fire it too. */

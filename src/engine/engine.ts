@@ -1,3 +1,4 @@
+import type { Answers } from "../api/answers.ts";
 import type { Config } from "../core/config/config.ts";
 import type { Definitions } from "../core/config/definitions.ts";
 import type { Store } from "../core/store.ts";
@@ -115,7 +116,9 @@ export interface Engine {
   /** Throws `StoreUnavailable` while this server must not answer. */
   checkReady(): void;
   /** What the engine adds to the server's status. */
-  status(): Promise<object>;
+  status(): Promise<
+    Omit<Answers["Status"], "version" | "startedAt" | "roles" | "overloads" | "snowplowRefusals">
+  >;
   /** For a configuration that differs in nothing that needs a restart. */
   reconfigure(config: Config): Promise<void>;
   /** Finishes what is under way. The store stays open. */

@@ -1,4 +1,5 @@
 import Fastify, { type FastifyInstance } from "fastify";
+import type { Answers } from "../api/answers.ts";
 import { quote } from "../core/errors.ts";
 import { isoTime } from "../core/timestamp.ts";
 import type { Engine } from "../engine/engine.ts";
@@ -11,22 +12,26 @@ import { Admission } from "./http/admission.ts";
 import { accessBy, requireKey } from "./http/authorization.ts";
 import { NotFound, sendFailure } from "./http/failures.ts";
 import { refuseUnknownInputs } from "./http/inputs.ts";
+import { route } from "./http/route.ts";
 import { Activity } from "./monitoring/activity.ts";
 import type { Report } from "./monitoring/fault-log.ts";
 import { measure } from "./monitoring/metrics.ts";
-import { OPENAPI } from "./openapi/document.ts";
 import { ROLES, type Role } from "./roles.ts";
-import { actingRoutes } from "./routes/audiences.ts";
+import { actionRoutes } from "./routes/actions.ts";
+import { audienceRoutes } from "./routes/audiences.ts";
 import { backupRoutes } from "./routes/backups.ts";
-import { changesRoute } from "./routes/changes.ts";
+import { changeRoutes } from "./routes/changes.ts";
 import { configRoutes } from "./routes/config.ts";
 import { consoleRoutes } from "./routes/console.ts";
-import { operatorRoutes } from "./routes/corrections.ts";
+import { correctionRoutes } from "./routes/corrections.ts";
+import { eventRoutes } from "./routes/events.ts";
 import { exportRoutes } from "./routes/exports.ts";
-import { insightRoutes } from "./routes/identity.ts";
+import { identityRoutes } from "./routes/identity.ts";
 import { importRoutes } from "./routes/imports.ts";
+import { activityRoute, healthRoute, statusRoutes } from "./routes/monitoring.ts";
+import { openApiRoute } from "./routes/openapi.ts";
 import { profileApiRoutes } from "./routes/profile-api/routes.ts";
-import { apiRoutes } from "./routes/profiles.ts";
+import { profileRoutes } from "./routes/profiles.ts";
 import { VERSION } from "./version.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -40,7 +45,7 @@ export interface AppOptions {
   keyDigest: string;
   report: Report;
   /** What the connectors add to the status. */
-  status(): Promise<object>;
+  status(): Promise<Pick<Answers["Status"], "kafka">>;
   reload(): Promise<void>;
   isDemo: boolean;
 }
@@ -81,12 +86,12 @@ export function createApp(
   const admission = new Admission();
   let snowplowRefusals = 0;
   const about = { version: VERSION, startedAt: isoTime(engine.clock()), roles };
-  const fullStatus = async (): Promise<object> => {
+  const fullStatus = async (): Promise<Answers["Status"]> => {
     engine.checkReady();
     const [connectors, own] = [await status(), await engine.status()];
     return { ...about, ...own, overloads: admission.refused, snowplowRefusals, ...connectors };
   };
-  const metricsRoute = measure(app, fullStatus);
+  const scrape = measure(app, fullStatus);
   const accessOf = accessBy(keyDigest, engine);
   if (roles.includes("api"))
     app.register(
@@ -117,28 +122,27 @@ export function createApp(
       requireKey(api, accessOf);
       refuseUnknownInputs(api, admission);
       if (roles.includes("api")) {
-        apiRoutes(api, engine);
-        insightRoutes(api, engine, activity);
-        configRoutes(api, engine, { accessOf, isDemo });
-        actingRoutes(api, engine);
-        changesRoute(api, engine);
+        profileRoutes(api, engine);
+        eventRoutes(api, engine);
+        identityRoutes(api, engine);
+        correctionRoutes(api, engine);
+        audienceRoutes(api, engine);
+        changeRoutes(api, engine);
+        actionRoutes(api, engine);
         decideRoute(api, engine, collector);
-        operatorRoutes(api, engine);
+        configRoutes(api, engine, { accessOf, isDemo });
+        activityRoute(api, engine, activity);
         importRoutes(api, engine, admission, collector);
         exportRoutes(api, engine, report);
         backupRoutes(api, engine, admission, report);
       }
-      api.post("/reload", () => reload().then(() => ({ success: true })));
-      api.get("/status", fullStatus);
-      metricsRoute(api);
+      route(api, "reload", () => reload().then(() => ({ success: true })));
+      statusRoutes(api, fullStatus, scrape);
     },
     { prefix: "/api" },
   );
-  app.get("/health", async () => {
-    engine.checkReady();
-    return { status: "ok" };
-  });
-  app.get("/openapi.json", async () => OPENAPI);
+  healthRoute(app, engine);
+  openApiRoute(app);
   if (roles.includes("api")) app.register(async (pages) => consoleRoutes(pages, isDemo));
   else app.get("/", async () => "Backstitch is running. Its console is on the servers with the api role.\n");
   return app;

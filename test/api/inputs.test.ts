@@ -1,7 +1,7 @@
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { expect, onTestFinished, test } from "vitest";
 import { createApp } from "../../src/server/app.ts";
 import { digestOfKey } from "../../src/server/http/authorization.ts";
-import { OPENAPI } from "../../src/server/openapi/document.ts";
 import { ROLES } from "../../src/server/roles.ts";
 import { Harness } from "../support/harness.ts";
 
@@ -9,16 +9,24 @@ import { Harness } from "../support/harness.ts";
 async function openApi() {
   const harness = await Harness.start({ audiences: { x: "true" } });
   await harness.send([{ type: "page", userId: "A" }]);
+  const routes = [];
+  const served = [];
+  // Fastify announces a new app here, before any route is added to it.
+  const listRoutes = ({ fastify }) =>
+    fastify.addHook("onRoute", ({ method, url, config }) => {
+      if (method === "HEAD") return;
+      served.push(...[method].flat().map((each) => `${each} ${url}`));
+      const { query, rawBody } = config?.operation ?? {};
+      if (/^\/(api|v1\/spaces)\//.test(url))
+        routes.push({ method, url, query: Object.keys(query?.shape ?? {}), rawBody });
+    });
+  subscribe("fastify.initialization", listRoutes);
   const app = createApp(harness.engine, {
     ...{ roles: [...ROLES], keyDigest: digestOfKey("key"), isDemo: false },
     ...{ report() {}, status: async () => ({}), async reload() {} },
   });
+  unsubscribe("fastify.initialization", listRoutes);
   onTestFinished(() => app.close());
-  const routes = [];
-  app.addHook("onRoute", ({ method, url, config }) => {
-    if (method !== "HEAD" && /^\/(api|v1\/spaces)\//.test(url))
-      routes.push({ method, url, query: [], body: [], ...config?.inputs });
-  });
   await app.ready();
   const ask = async ({ method, url }, query = "", payload?: string, headers = {}) => {
     const path = url.replace(":ref", "user_id:A").replace(/\/:\w+/g, "/x");
@@ -31,7 +39,7 @@ async function openApi() {
     });
     return `${method} ${url}: ${response.statusCode} ${response.body}`;
   };
-  return { harness, routes, ask };
+  return { app, harness, routes, served, ask };
 }
 
 test("every route refuses a parameter or a field that it does not take, and does nothing", async () => {
@@ -39,7 +47,7 @@ test("every route refuses a parameter or a field that it does not take, and does
   expect(routes.length).toBeGreaterThan(40);
   for (const route of routes) {
     expect(await ask(route, "?dryRun=1")).toMatch(/: 400 .*Unknown parameter \\"dryRun\\"/);
-    if (route.body === "raw") continue;
+    if (route.rawBody) continue;
     expect(await ask(route, "", '{"dryRun":true}')).toMatch(/: 400 .*Unknown body field \\"dryRun\\"/);
     for (const body of ["dryRun=1", '["dryRun"]'])
       expect(await ask(route, "", body)).toMatch(/: 400 .*The body is/);
@@ -47,13 +55,23 @@ test("every route refuses a parameter or a field that it does not take, and does
   expect(await harness.profile("user_id:A")).toMatchObject({ eventCount: 1 });
 });
 
-test("every route takes the parameters that the OpenAPI document gives it", async () => {
-  const { routes } = await openApi();
-  for (const { method, url, query } of routes.filter(({ url }) => !/^\/v1|imports|restores/.test(url))) {
-    const { parameters = [] } = OPENAPI.paths[url.replace(/:(\w+)/g, "{$1}")][method.toLowerCase()];
-    const documented = parameters.filter((each) => each.in === "query").map(({ name }) => name);
-    expect([url, query.toSorted()]).toEqual([url, documented.toSorted()]);
-  }
+test("every route is in the OpenAPI document, and every operation there has a route", async () => {
+  const { app, served } = await openApi();
+  const { paths } = (await app.inject("/openapi.json")).json();
+  const documented = Object.entries(paths).flatMap(([path, operations]) =>
+    Object.keys(operations).map((method) => `${method.toUpperCase()} ${path.replace(/\{(\w+)\}/g, ":$1")}`),
+  );
+  const consoleAndPreflight = /^(GET \/|GET \/assets\/.*|HEAD .*|OPTIONS \/\*)$/;
+  const routes = served
+    .filter((route) => !consoleAndPreflight.test(route))
+    .map((route) => route.replace("/:vendor/:version", "/com.snowplowanalytics.snowplow/tp2"));
+  expect(routes.toSorted()).toEqual(documented.toSorted());
+});
+
+test("an unknown audience or profile is a 404, even if a parameter is bad too", async () => {
+  const { ask } = await openApi();
+  for (const url of ["/api/audiences/y/members", "/v1/spaces/x/collections/users/profiles/user_id:B/events"])
+    expect(await ask({ method: "GET", url }, "?limit=0")).toContain(": 404");
 });
 
 test("every route reads the parameters that it takes, unless any text will do", async () => {

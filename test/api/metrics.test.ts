@@ -13,9 +13,8 @@ function samplesIn(text: string) {
 }
 
 function appWith(status: () => Promise<object>) {
-  const app = Fastify();
-  measure(app, status)(app);
-  return async () => (await app.inject("/metrics")).body;
+  const scrape = measure(Fastify(), status);
+  return async () => (await scrape()).text;
 }
 
 test("a server counts its events and requests, and names nobody", async () => {

@@ -1,8 +1,4 @@
-import { Validator } from "@seriousme/openapi-schema-validator";
-import Ajv from "ajv/dist/2020.js";
 import { expect, test } from "vitest";
-import { call } from "../support/http.ts";
-import { EVENTUALLY, startReceiver } from "../support/receiver.ts";
 import { SECRET_KEY, startServer } from "../support/server.ts";
 
 const day = (number: number, userId = "42") => ({
@@ -87,43 +83,5 @@ test("a bad request says what is wrong", async () => {
       status,
       detail: expect.stringContaining(detail),
     });
-  }
-});
-
-test("the OpenAPI document is valid, and describes what each read answers", async () => {
-  const receiver = await startReceiver({ gone: (response) => response.writeHead(410).end() });
-  const tell = { on: { entered: "visitor" }, backfill: true, webhook: receiver.webhook("gone") };
-  const greet = { on: { event: "page" }, public: true };
-  const server = await startServer({
-    config: { audiences: { visitor: "traits.staff != true" }, actions: { tell, greet } },
-  });
-  await server.post("/v1/batch", { batch: [day(1), { ...day(2), anonymousId: "null" }, {}] });
-  await expect.poll(async () => (await server.json("/deliveries")).deliveries, EVENTUALLY).toHaveLength(1);
-  const document = await (await fetch(`${server.url}/openapi.json`)).json();
-  expect(await new Validator().validate(structuredClone(document))).toEqual({ valid: true });
-
-  const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema(document, "api");
-  const reads = Object.entries(document.paths).filter(
-    ([, { get }]) => get?.responses[200].content["application/json"],
-  );
-  expect(reads).toHaveLength(21);
-  for (const [path, { get }] of reads) {
-    const headers = { authorization: get.security ? `Bearer ${SECRET_KEY}` : "" };
-    const address = server.url + path.replace("{ref}", "user_id:42").replace("{name}", "visitor");
-    const answer = await (await fetch(address, { headers })).json();
-    ajv.validate(`api${get.responses[200].content["application/json"].schema.$ref}`, answer);
-    expect(ajv.errors, path).toBeNull();
-  }
-  expect(await server.json("/status")).toMatchObject({
-    events: { stored: 2, excluded: 0, rejected: 1 },
-    junk: { anonymous_id: 1 },
-  });
-  for (const path of ["/api/decide", "/public/decide"]) {
-    const { body } = await call(server.url + path, { type: "page", userId: "42" });
-    ajv.validate(
-      `api${document.paths[path].post.responses[200].content["application/json"].schema.$ref}`,
-      body,
-    );
-    expect([body.actions.length, ajv.errors], path).toEqual([1, null]);
   }
 });

@@ -57,6 +57,15 @@ test("the printed types compile against the client, and catch wrong names", asyn
   ).toEqual(MISTAKES.map((_, index) => `main.ts(${PROGRAM.split("\n").length + index + 1}`));
 });
 
+test("the console compiles against the API's types", () => {
+  const tsc = join(ROOT, "node_modules/typescript/bin/tsc");
+  const { stdout, status } = spawnSync(process.execPath, [tsc, "-p", "src/console"], {
+    cwd: ROOT,
+    encoding: "utf8",
+  });
+  expect([stdout, status]).toEqual(["", 0]);
+});
+
 test("the client bundles for a browser, alone", async () => {
   const { metafile, outputFiles } = await build({
     absWorkingDir: project('export { Backstitch } from "backstitch/client";'),

@@ -1,6 +1,6 @@
+import type { Answers } from "../../api/answers.ts";
 import { quote, suggest, UserError } from "../../core/errors.ts";
 import { compareText } from "../../core/json.ts";
-import type { ImportStart } from "../../server/routes/imports.ts";
 import { type Header, indexOfName, looseName } from "./table.ts";
 import { TimeColumns } from "./time-columns.ts";
 import type { Zone } from "./zone.ts";
@@ -47,7 +47,7 @@ export function layoutOf(
   { names }: Header,
   { id = [], time = [], timezone, eventColumn, messageId }: ColumnOptions,
   section: "properties" | "traits",
-  server: ImportStart,
+  server: Answers["ImportStart"],
 ): Layout {
   const layout: Layout = {
     time: new TimeColumns(names, time, timezone !== undefined),
@@ -80,7 +80,7 @@ export function layoutOf(
   return layout;
 }
 
-function pathOf(type: string, { identifierTypes }: ImportStart): string[] {
+function pathOf(type: string, { identifierTypes }: Answers["ImportStart"]): string[] {
   const from = identifierTypes.find(({ name }) => name === type)?.from.trim();
   if (from && PLAIN_PATH.test(from)) return from.split(".");
   if (identifierTypes.some((each) => each.from.match(/\bids\.\w+/g)?.some((read) => read === `ids.${type}`)))

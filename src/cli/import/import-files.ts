@@ -1,5 +1,5 @@
+import type { Answers } from "../../api/answers.ts";
 import { UserError } from "../../core/errors.ts";
-import type { ImportStart, RowsAnswer } from "../../server/routes/imports.ts";
 import { callApi, type Remote } from "../remote.ts";
 import { printable } from "../terminal.ts";
 import { Input } from "./input.ts";
@@ -37,7 +37,7 @@ export async function importFiles(names: string[], options: ImportOptions): Prom
   }
   const inputs: Input[] = [];
   for (const name of names) inputs.push(await Input.open(name, options.encoding));
-  const server = await callApi<ImportStart>(options, "/api/imports", { method: "POST" });
+  const server = await callApi<Answers["ImportStart"]>(options, "/api/imports", { method: "POST" });
 
   const files = await survey(inputs, options, server).finally(Progress.clear);
   try {
@@ -57,7 +57,11 @@ export async function importFiles(names: string[], options: ImportOptions): Prom
 }
 
 /** Reads every file through, so that nothing is sent if one of them must be refused. */
-async function survey(inputs: Input[], options: ImportOptions, server: ImportStart): Promise<Surveyed[]> {
+async function survey(
+  inputs: Input[],
+  options: ImportOptions,
+  server: Answers["ImportStart"],
+): Promise<Surveyed[]> {
   const files: Surveyed[] = [];
   const progress = new Progress();
   let allRows = 0;
@@ -84,7 +88,12 @@ async function survey(inputs: Input[], options: ImportOptions, server: ImportSta
  * Sends one request at a time, because the first copy of an event must arrive first. The next request is built while
  * the server works on this one.
  */
-async function send(files: Surveyed[], remote: Remote, { id }: ImportStart, outcome: Outcome): Promise<void> {
+async function send(
+  files: Surveyed[],
+  remote: Remote,
+  { id }: Answers["ImportStart"],
+  outcome: Outcome,
+): Promise<void> {
   const progress = new Progress();
   const allRows = files.reduce((total, { rows }) => total + rows, 0);
   let sentRows = 0;
@@ -95,7 +104,7 @@ async function send(files: Surveyed[], remote: Remote, { id }: ImportStart, outc
     { lines, bad }: RowsRequest,
   ): Promise<void> => {
     const path = `/api/imports/${id}/rows?format=${source.format}&sequence=${sequence++}`;
-    const answer = await callApi<RowsAnswer>(remote, path, { method: "POST", body });
+    const answer = await callApi<Answers["ImportedRows"]>(remote, path, { method: "POST", body });
     const rejected = answer.rejected.map(({ row, reason }) => ({ line: lines[row] as number, reason }));
     outcome.add(input.name, answer, [...bad, ...rejected]);
     sentRows += lines.length + bad.length;

@@ -1,6 +1,6 @@
+import type { Answers } from "../../api/answers.ts";
 import { quote, UserError } from "../../core/errors.ts";
 import { ENRICHED_COLUMNS } from "../../protocols/snowplow-columns.ts";
-import type { ImportStart } from "../../server/routes/imports.ts";
 import { type ColumnOptions, columnsNamedBy, layoutOf } from "./csv-layout.ts";
 import { CsvSource } from "./csv-source.ts";
 import type { Input } from "./input.ts";
@@ -62,7 +62,11 @@ export function checkFormatOptions(options: FormatOptions): void {
 }
 
 /** Throws `UserError` if the file is plainly in another format. */
-export async function openSource(input: Input, options: FormatOptions, server: ImportStart): Promise<Source> {
+export async function openSource(
+  input: Input,
+  options: FormatOptions,
+  server: Answers["ImportStart"],
+): Promise<Source> {
   const opening = await openingOf(input);
   const format = formatOf(options);
   if (format === "csv") return openCsv(input, opening, options, server);
@@ -93,7 +97,12 @@ function eventOf({ event, traits }: FormatOptions): string | undefined {
   return traits ? "identify" : event;
 }
 
-function openCsv(input: Input, opening: string[], options: FormatOptions, server: ImportStart): Source {
+function openCsv(
+  input: Input,
+  opening: string[],
+  options: FormatOptions,
+  server: Answers["ImportStart"],
+): Source {
   const { source = DEFAULT_CSV_SOURCE, timezone, dateOrder, decimal } = options;
   const event = eventOf(options);
   const columns = columnsNamedBy(options);

@@ -10,7 +10,7 @@ import { createContext, use } from "react";
 import { ApiError, call, isUnreachable, withQuery } from "./http.ts";
 import { isReachable, onReachChange } from "./reach.ts";
 import { onSessionChange } from "./session.ts";
-import type { Config, Found } from "./types.ts";
+import type { Answers, Config } from "./types.ts";
 
 export const LIVE_MS = 2000;
 const MAX_KEYS = 100;
@@ -67,8 +67,8 @@ export function useApi<Answer>(
 }
 
 /** The profiles that a whole value names. With an empty one it waits. */
-export function useSearch(value: string, options?: QueryOptions): UseQueryResult<Found> {
-  return useApi<Found>(value ? withQuery("/search", { value }) : null, options);
+export function useSearch(value: string, options?: QueryOptions): UseQueryResult<Answers["Profiles"]> {
+  return useApi<Answers["Profiles"]>(value ? withQuery("/search", { value }) : null, options);
 }
 
 export type Pages<Item> = UseInfiniteQueryResult<Item[]>;
@@ -103,7 +103,7 @@ export function useIdentifiers(ids: string[]): Record<string, string | null> {
       const found: Record<string, string | null> = {};
       for (let start = 0; start < keys.length; start += MAX_KEYS) {
         const path = withQuery("/identifiers", { keys: keys.slice(start, start + MAX_KEYS).join(",") });
-        Object.assign(found, (await call<{ identifiers: object }>(path, { signal })).identifiers);
+        Object.assign(found, (await call<Answers["Identifiers"]>(path, { signal })).identifiers);
       }
       return found;
     },

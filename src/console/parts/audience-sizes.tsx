@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { withQuery } from "../api/http.ts";
 import { LIVE_MS, useApi } from "../api/queries.ts";
-import type { AudienceSizes } from "../api/types.ts";
+import type { Answers } from "../api/types.ts";
 import { number } from "./format.ts";
 import { Empty, Loaded } from "./states.tsx";
 
@@ -17,7 +17,7 @@ export function NoAudiences(): ReactNode {
 
 /** Each leads to its audience. */
 export function AudienceList({ current }: { current?: string }): ReactNode {
-  const sizes = useApi<AudienceSizes>("/audiences", { everyMs: LIVE_MS });
+  const sizes = useApi<Answers["Audiences"]>("/audiences", { everyMs: LIVE_MS });
   return (
     <Loaded query={sizes}>
       {({ audiences }) =>

@@ -2,28 +2,13 @@ import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { call } from "../api/http.ts";
 import { LIVE_MS, useConfig, useIdentifiers, usePages } from "../api/queries.ts";
-import type { Action } from "../api/types.ts";
+import type { Action, Answers } from "../api/types.ts";
 import { ProfileLink } from "../parts/identifier.tsx";
 import { Card, Page, Table } from "../parts/page.tsx";
 import { Empty, Failure, Paged } from "../parts/states.tsx";
 import { Time } from "../parts/values.tsx";
 
 const BADGES = { delivered: "badge good", pending: "badge", retrying: "badge warn", failed: "badge bad" };
-
-interface Firing {
-  id: string;
-  action: string;
-  profile: string;
-  time: string;
-  delivery: keyof typeof BADGES | null;
-}
-
-interface Delivery extends Pick<Firing, "id" | "action" | "profile"> {
-  state: "retrying" | "failed";
-  attempts: number;
-  error: string;
-  nextAttemptAt: string | null;
-}
 
 export function Actions(): ReactNode {
   const { actions } = useConfig();
@@ -70,14 +55,14 @@ function Configured({ action }: { action: Action }): ReactNode {
 }
 
 function FailedDeliveries(): ReactNode {
-  const pages = usePages<Delivery>("/deliveries?limit=20", "deliveries", { everyMs: LIVE_MS });
+  const pages = usePages<Answers["Delivery"]>("/deliveries?limit=20", "deliveries", { everyMs: LIVE_MS });
   const identifiers = useIdentifiers(pages.data?.map(({ profile }) => profile) ?? []);
   const mayChange = useConfig().access === "all";
   const retry = useMutation({
-    mutationFn: ({ id }: Delivery) => call(`/deliveries/${id}/retry`, { method: "POST" }),
+    mutationFn: ({ id }: Answers["Delivery"]) => call(`/deliveries/${id}/retry`, { method: "POST" }),
     onSettled: () => pages.refetch(),
   });
-  const isAsked = ({ id, attempts }: Delivery): boolean =>
+  const isAsked = ({ id, attempts }: Answers["Delivery"]): boolean =>
     !retry.error && retry.variables?.id === id && retry.variables.attempts === attempts;
   return (
     <Card title="Failed deliveries">
@@ -124,7 +109,9 @@ function FailedDeliveries(): ReactNode {
 }
 
 function Firings(): ReactNode {
-  const pages = usePages<Firing>("/firings?limit=30", "firings", { everyMs: LIVE_MS });
+  const pages = usePages<Answers["FiringPage"]["firings"][number]>("/firings?limit=30", "firings", {
+    everyMs: LIVE_MS,
+  });
   const identifiers = useIdentifiers(pages.data?.map(({ profile }) => profile) ?? []);
   return (
     <Card title="Latest firings" aside="Each leads to the profile as it was then">

@@ -1,7 +1,7 @@
 import { RefreshCw } from "lucide-react";
 import type { ReactNode } from "react";
 import { LIVE_MS, queryClient, useApi, useConfig, usePages } from "../api/queries.ts";
-import type { Status } from "../api/types.ts";
+import type { Answers, Status } from "../api/types.ts";
 import { counted, dateAndTime, number, percent } from "../parts/format.ts";
 import { IdentifierLink, SetAside } from "../parts/identifier.tsx";
 import { Card, Figures, Page, Table } from "../parts/page.tsx";
@@ -10,29 +10,11 @@ import { Time, Value, Values } from "../parts/values.tsx";
 
 const COUNTING = { isCostly: true };
 
-interface Health {
-  identifiers: number;
-  crowds: { count: number; examples: { identifier: string; type: string; links: number }[] };
-  tangled: { count: number; examples: string[] };
-}
-
-type Share = Record<"counted" | "withAccount", number>;
-
-interface AuditEntry {
-  time: string;
-  action: string;
-  keys: string[];
-  identifiers: (string | null)[];
-}
-
 export function IdentityHealth(): ReactNode {
-  const health = useApi<Health>("/identity", COUNTING);
-  const coverage = useApi<{ isEveryone: boolean; profiles: Share; events: Share }>(
-    "/identity/coverage",
-    COUNTING,
-  );
+  const health = useApi<Answers["IdentityHealth"]>("/identity", COUNTING);
+  const coverage = useApi<Answers["Coverage"]>("/identity/coverage", COUNTING);
   const { isEveryone, profiles, events } = coverage.data ?? {};
-  const shareOf = (share: Share | undefined): string =>
+  const shareOf = (share: Answers["Coverage"]["profiles"] | undefined): string =>
     share ? percent(share.withAccount, share.counted) : "…";
   const countOf = (count: number | undefined): string => (count === undefined ? "…" : number(count));
   const basis =
@@ -95,7 +77,7 @@ export function IdentityHealth(): ReactNode {
   );
 }
 
-function Crowds({ examples }: { examples: Health["crowds"]["examples"] }): ReactNode {
+function Crowds({ examples }: { examples: Answers["IdentityHealth"]["crowds"]["examples"] }): ReactNode {
   const { types } = useConfig().identity;
   if (examples.length === 0) return <Empty title="No crowds" />;
   return (
@@ -131,7 +113,9 @@ function IgnoredValues(): ReactNode {
 }
 
 function Corrections(): ReactNode {
-  const pages = usePages<AuditEntry>("/audit?limit=20", "audit", { everyMs: LIVE_MS });
+  const pages = usePages<Answers["AuditPage"]["audit"][number]>("/audit?limit=20", "audit", {
+    everyMs: LIVE_MS,
+  });
   return (
     <Card title="Merges, unlinks and erasures">
       <Paged pages={pages} empty={<Empty title="No operator has changed a profile" />}>

@@ -3,7 +3,7 @@ import { type ReactNode, useEffect, useState } from "react";
 import { Link } from "react-router";
 import { withQuery } from "../api/http.ts";
 import { useApi, useConfig, useSearch } from "../api/queries.ts";
-import type { Explanation, Profile } from "../api/types.ts";
+import type { Answers, Explanation, Profile } from "../api/types.ts";
 import { counted } from "../parts/format.ts";
 import { Card, Page } from "../parts/page.tsx";
 import { Empty, ReadFailure } from "../parts/states.tsx";
@@ -109,10 +109,9 @@ function Story({ run }: { run: string }): ReactNode {
 function useHasFired(run: string, profiles: Profile[]): boolean {
   const item = `${RUN_ITEM} ${run} fired`;
   const [hasFired, setFired] = useState(sessionStorage.getItem(item) !== null);
-  const { data } = useApi<{ firings: { profile: string }[] }>(
-    hasFired ? null : `/firings?limit=${LATEST_FIRINGS}`,
-    { everyMs: 2 * POLL_MS },
-  );
+  const { data } = useApi<Answers["FiringPage"]>(hasFired ? null : `/firings?limit=${LATEST_FIRINGS}`, {
+    everyMs: 2 * POLL_MS,
+  });
   const isListed = data?.firings.some(({ profile }) => profiles.some(({ id }) => id === profile));
   useEffect(() => {
     if (!isListed) return;

@@ -13,7 +13,7 @@ import { at, ConfigProblem } from "./problem.ts";
 import type { AttributeSettings, Settings } from "./schema.ts";
 
 export interface Figures {
-  traits: Json;
+  traits: JsonObject;
   attributes: JsonObject;
   audiences: string[];
 }
@@ -114,7 +114,7 @@ export function compileDefinitions(settings: Settings, calendar: Calendar): Defi
     figuresOf(subject) {
       const scope = scopeOf(subject);
       const values = Object.fromEntries(attributes.map(({ name, run }) => [name, run(scope)]));
-      return { traits: traits.run(scope), attributes: values };
+      return { traits: traits.run(scope) as JsonObject, attributes: values };
     },
   };
 }

@@ -15,7 +15,7 @@ export interface FailedDelivery {
   profile: string;
   state: "failed" | "retrying";
   attempts: number;
-  error: string | undefined;
+  error: string;
   createdAt: string;
   nextAttemptAt: string | null;
 }
@@ -32,7 +32,7 @@ export function saveFailure(transaction: ShardTransaction, id: string, delivery:
     profile,
     state: isGivenUp ? "failed" : "retrying",
     attempts,
-    error,
+    error: error ?? "",
     createdAt: isoTime(createdAt),
     nextAttemptAt: isGivenUp ? null : isoTime(due),
   };

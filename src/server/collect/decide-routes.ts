@@ -3,7 +3,7 @@ import type { Event } from "../../core/event.ts";
 import { field } from "../../core/json.ts";
 import type { Decision, Engine } from "../../engine/engine.ts";
 import { segmentMessage, sourceNamedBy } from "../../protocols/segment.ts";
-import { takes } from "../http/inputs.ts";
+import { route } from "../http/route.ts";
 import { keyOutsideBody } from "../http/write-keys.ts";
 import { type BodyReader, parseBody, withWriteKey } from "./body-readers.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
@@ -18,12 +18,12 @@ export function decideRoute(api: FastifyInstance, engine: Engine, collector: Col
       return [segmentMessage(body, { receivedAt, source })];
     },
   };
-  api.post("/decide", takes({ body: "raw" }), (request) => decide(engine, collector, request, reader, "api"));
+  route(api, "decide", ({ request }) => decide(engine, collector, request, reader, "api"));
 }
 
 /** A browser can claim to be anyone, so it learns only which public actions fired. */
 export function publicDecideRoute(app: FastifyInstance, engine: Engine, collector: Collector): void {
-  app.post("/public/decide", async (request, reply) => {
+  route(app, "publicDecide", async ({ request, reply }) => {
     const reader = withWriteKey(engine.config, keyOutsideBody(request), (body, delivery) => [
       segmentMessage(body, delivery),
     ]);

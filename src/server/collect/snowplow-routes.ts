@@ -9,7 +9,7 @@ import { Unauthorized } from "../http/failures.ts";
 import type { Report } from "../monitoring/fault-log.ts";
 import { type BodyReader, bulkReader } from "./body-readers.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
-import { PIXEL_ROUTE, queryTextOf, sendPixel } from "./pixel.ts";
+import { pixelRoute, queryTextOf } from "./pixel.ts";
 
 const COOKIE_ATTRIBUTES = `Max-Age=${365 * 86_400}; Path=/; Secure; HttpOnly; SameSite=None`;
 const OWN_FOLDERS = ["api", "v1", "public"];
@@ -47,7 +47,8 @@ export function snowplowRoutes(
     }
   };
 
-  // Any two segments, since sites rename `/com.snowplowanalytics.snowplow/tp2` with the tracker's `postPath`.
+  // This is the operation `snowplowPost`. It answers at any path of two segments, because sites rename
+  // `/com.snowplowanalytics.snowplow/tp2` with the tracker's `postPath`.
   app.post<{ Params: { vendor: string } }>("/:vendor/:version", async (request, reply) => {
     if (OWN_FOLDERS.includes(request.params.vendor)) return reply.callNotFound();
     await collect(request, reply, (delivery) =>
@@ -56,17 +57,14 @@ export function snowplowRoutes(
     return "ok";
   });
 
-  for (const path of ["/i", "/ice.png", "/com.snowplowanalytics.snowplow/tp2"]) {
-    app.get(path, PIXEL_ROUTE, async (request, reply) => {
-      const query = queryTextOf(request);
-      const { appIds } = engine.config;
-      await collect(request, reply, (delivery, cookie) => ({
-        isTrusted: () => true,
-        arrivals: (_, receivedAt) => [snowplowPixel(query, { ...delivery, receivedAt, appIds }, cookie)],
-      }));
-      return sendPixel(reply);
-    });
-  }
+  pixelRoute(app, "snowplowPixel", async ({ request, reply }) => {
+    const query = queryTextOf(request);
+    const { appIds } = engine.config;
+    await collect(request, reply, (delivery, cookie) => ({
+      isTrusted: () => true,
+      arrivals: (_, receivedAt) => [snowplowPixel(query, { ...delivery, receivedAt, appIds }, cookie)],
+    }));
+  });
 }
 
 function cookieIn(header: string | undefined): string | undefined {

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import type { FastifyReply } from "fastify";
+import type { Answers } from "../../api/answers.ts";
 import { UserError } from "../../core/errors.ts";
 import { StoreUnavailable } from "../../core/store.ts";
 import { AmbiguousErasure, Conflict, CursorExpired, Missing } from "../../engine/engine.ts";
@@ -32,13 +33,18 @@ export function sendFailure(reply: FastifyReply, error: unknown, report: (error:
   const title = STATUS_CODES[status] ?? "Error";
   // The Python SDKs read these two. Without them, RudderStack's reports a KeyError in place of the cause.
   const forSdks = { code: title.toLowerCase().replaceAll(" ", "_"), message: detail };
-  reply
-    .code(status)
-    .type("application/problem+json")
-    .send({ type: "about:blank", title, status, detail, ...forSdks, ...extensionsOf(error) });
+  const problem: Answers["Problem"] = {
+    type: "about:blank",
+    title,
+    status,
+    detail,
+    ...forSdks,
+    ...extensionsOf(error),
+  };
+  reply.code(status).type("application/problem+json").send(problem);
 }
 
-function extensionsOf(error: unknown): object {
+function extensionsOf(error: unknown): Pick<Answers["Problem"], "profiles"> {
   return error instanceof AmbiguousErasure ? { profiles: error.profiles } : {};
 }
 

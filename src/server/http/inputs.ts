@@ -1,50 +1,54 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { z } from "zod";
+import { BODIES } from "../../api/bodies.ts";
+import type { Operation } from "../../api/operation.ts";
 import { quote, suggest } from "../../core/errors.ts";
 import { isObject, type Json } from "../../core/json.ts";
 import { BadRequest, textOf } from "../../protocols/request.ts";
+import { assert } from "../../util/assert.ts";
 import { parseBody } from "../collect/body-readers.ts";
 import type { Admission } from "./admission.ts";
 
-/** What a route reads from a request, besides its path. A route that declares nothing takes nothing. */
-export interface Inputs {
-  query?: readonly string[];
-  /** The query parameters that may be given more than once. */
-  repeatable?: readonly string[];
-  /** The fields of a JSON body, which is then parsed into `request.body`. With "raw", the route reads the body itself. */
-  body?: readonly string[] | "raw";
-}
-
 declare module "fastify" {
   interface FastifyContextConfig {
-    inputs?: Inputs;
+    operation?: Operation;
   }
 }
 
-/** Route options that declare the route's inputs. */
-export function takes(inputs: Inputs): { config: { inputs: Inputs } } {
-  return { config: { inputs } };
+/** Gives the value that `input` stands for, or throws `BadRequest` with the schema's first complaint. */
+export function validate<Value>(schema: z.ZodType<Value>, input: unknown): Value {
+  const result = schema.safeParse(input);
+  if (result.success) return result.data;
+  throw new BadRequest(result.error.issues[0]?.message);
 }
 
 /**
- * Refuses every query parameter and body field that a route has not declared. If it were ignored, the caller would
- * take the answer to another question for the answer to theirs.
+ * Refuses every query parameter and body field that a route's operation does not declare, and parses a JSON body into
+ * `request.body`. If a misspelt parameter were ignored, the caller would get a wrong answer that looks right.
  */
 export function refuseUnknownInputs(app: FastifyInstance, admission: Admission): void {
   app.addHook("preValidation", (request, _, done) => {
     if (request.is404) return done();
-    const { query = [], repeatable = [], body = [] } = request.routeOptions.config.inputs ?? {};
+    const { operation } = request.routeOptions.config;
+    assert(operation, "every route of the API is registered with its operation");
+    const { query, repeatable = [], body, rawBody } = operation;
     for (const [name, value] of Object.entries(request.query as object)) {
-      if (!query.includes(name)) return done(unknown("parameter", name, query));
+      if (!query || !Object.hasOwn(query.shape, name))
+        return done(unknown("parameter", name, namesIn(query)));
       if (Array.isArray(value) && !repeatable.includes(name))
         return done(new BadRequest(`${name} is given more than once.`));
     }
-    if (body === "raw" || !hasBody(request)) return done();
+    if (rawBody || !hasBody(request)) return done();
     admission
       .withBody(request.raw, async (bytes) => {
-        request.body = readFields(textOf(bytes), body);
+        request.body = readFields(textOf(bytes), namesIn(body && BODIES[body]));
       })
       .then(() => done(), done);
   });
+}
+
+function namesIn(schema: z.ZodObject | undefined): string[] {
+  return Object.keys(schema?.shape ?? {});
 }
 
 function hasBody({ headers }: FastifyRequest): boolean {

@@ -1,25 +1,16 @@
 import type { FastifyInstance } from "fastify";
+import type { Answers } from "../../api/answers.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { Engine } from "../../engine/engine.ts";
 
 const STEP_MS = 2000;
 const KEPT_STEPS = 150;
-/** Of more requests in one step, a fair sample is timed. */
+/** When a step has more requests than this, a random sample of their timings is kept. */
 const MAX_TIMINGS = 1000;
 
-export interface Step {
-  time: string;
-  /** Each a second. */
-  stored: number;
-  rejected: number;
-  /** Of the posts that stored events, in milliseconds. Null if there were none. */
-  p50: number | null;
-  p99: number | null;
-}
-
-/** This server's last five minutes. */
+/** This server's event rates and response times over the last five minutes, in steps of two seconds. */
 export class Activity {
-  readonly steps: Step[] = [];
+  readonly steps: Answers["Activity"]["steps"] = [];
   readonly #engine: Engine;
   #timings: number[] = [];
   #requests = 0;

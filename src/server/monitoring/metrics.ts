@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import type { FastifyInstance } from "fastify";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
-import type { Usage } from "../../core/store.ts";
+import type { Answers } from "../../api/answers.ts";
 import { VERSION } from "../version.ts";
 
 /** Half of the time that Prometheus gives a scrape by default. */
@@ -9,28 +9,16 @@ const STATUS_TIMEOUT_MS = 5000;
 const BUCKET_SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 
 type Counts = Record<string, number>;
+type Status = Answers["Status"];
 
-/** What is read here of `GET /api/status`. */
-interface Status {
-  backlog?: number;
-  backlogSeconds?: number;
-  events?: Counts;
-  junk?: Counts;
-  deliveries?: Counts;
-  rollupSteps?: number;
-  overloads?: number;
-  snowplowRefusals?: number;
-  restoring?: boolean;
-  cluster?: Counts;
-  store?: Usage;
-  kafka?: { topics?: Counts; error?: string };
-}
+/** Gives the current metrics in Prometheus's text format. */
+export type Scrape = () => Promise<{ contentType: string; text: string }>;
 
 /** One value, or one for each value of the label. A name that ends in `_total` is a counter's. */
 type Metric = [name: string, help: string, value: number | Counts | undefined, label?: string];
 
-/** Times every request to `app`. Returns what adds the route that Prometheus scrapes. */
-export function measure(app: FastifyInstance, status: () => Promise<object>): (api: FastifyInstance) => void {
+/** Starts to time every request to `app`. The other metrics come from `status` at each scrape. */
+export function measure(app: FastifyInstance, status: () => Promise<Status>): Scrape {
   const lasting = new Registry();
   collectDefaultMetrics({ register: lasting });
   const durations = new Histogram({
@@ -41,7 +29,7 @@ export function measure(app: FastifyInstance, status: () => Promise<object>): (a
     registers: [lasting],
   });
   app.addHook("onResponse", ({ method, routeOptions }, { statusCode, elapsedTime }, done) => {
-    // The pattern, since a URL can name a person.
+    // The label is the route's pattern and not the URL, which can name a person.
     durations.observe(
       { method, route: routeOptions.url ?? "unknown", status: statusCode },
       elapsedTime / 1000,
@@ -49,13 +37,11 @@ export function measure(app: FastifyInstance, status: () => Promise<object>): (a
     done();
   });
 
-  return (api) => {
-    api.get("/metrics", async (_, reply) => {
-      const timeout = setTimeout(STATUS_TIMEOUT_MS, undefined, { ref: false });
-      const known = await Promise.race([status().catch(() => undefined), timeout]);
-      const registry = Registry.merge([lasting, registryOf(metricsOf(known))]);
-      return reply.type(registry.contentType).send(await registry.metrics());
-    });
+  return async () => {
+    const timeout = setTimeout(STATUS_TIMEOUT_MS, undefined, { ref: false });
+    const known = await Promise.race([status().catch(() => undefined), timeout]);
+    const registry = Registry.merge([lasting, registryOf(metricsOf(known))]);
+    return { contentType: registry.contentType, text: await registry.metrics() };
   };
 }
 
@@ -90,7 +76,7 @@ function metricsOf(status: Status | undefined): Metric[] {
   ];
 }
 
-/** What is not known is left out, where a stale value or 0 would mislead. */
+/** A metric whose value is unknown is left out, because a stale value or 0 would mislead. */
 function registryOf(metrics: Metric[]): Registry {
   const registry = new Registry();
   for (const [name, help, value, label = ""] of metrics) {

@@ -1,43 +1,47 @@
 import { once } from "node:events";
 import type { FastifyInstance, FastifyReply } from "fastify";
-import type { Change, Engine, Feed, FeedCursor } from "../../engine/engine.ts";
+import type { Answers } from "../../api/answers.ts";
+import type { Engine, Feed, FeedCursor } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
 import { pause } from "../../util/sleep.ts";
-import { takes } from "../http/inputs.ts";
-import { PAGE_PARAMETERS, readLimit, type WithQuery } from "../http/query.ts";
+import { type Call, route } from "../http/route.ts";
 
 const POLL_MS = 50;
 /** Proxies close a connection that is silent for long. */
 const KEEP_ALIVE_MS = 15_000;
 
 /** `GET /api/changes`, as pages or as server-sent events. */
-export function changesRoute(app: FastifyInstance, { feed }: Engine): void {
+export function changeRoutes(app: FastifyInstance, { feed }: Engine): void {
   const streams = new Set<AbortController>();
   app.addHook("preClose", async () => {
     for (const stream of streams) stream.abort();
   });
 
-  const options = { ...takes({ query: PAGE_PARAMETERS }), exposeHeadRoute: false };
-  app.get<WithQuery>("/changes", options, async ({ query, headers }, reply) => {
-    const { limit: asked, cursor: given } = query;
-    const limit = readLimit(asked);
-    // A browser's EventSource reconnects to the same address, so the header is the newer of the two.
-    const cursor = await readCursor(feed, String(headers["last-event-id"] ?? "") || given);
+  const listChanges = async ({
+    query,
+    request,
+    reply,
+  }: Call<"listChanges">): Promise<Answers["ChangePage"] | FastifyReply> => {
+    const { headers } = request;
+    // A browser's EventSource reconnects to the same address, so its header is newer than the address's cursor.
+    const cursor = await readCursor(feed, String(headers["last-event-id"] ?? "") || query.cursor);
     if (!headers.accept?.includes("text/event-stream")) {
-      const changes: Change[] = [];
-      for await (const change of feed.read(cursor)) if (changes.push(change) === limit) break;
+      const changes: Answers["Change"][] = [];
+      for await (const change of feed.read(cursor)) if (changes.push(change) === query.limit) break;
       return { changes, cursor: writeCursor(cursor) };
     }
 
-    if (asked !== undefined) throw new BadRequest("A stream of changes has no end, so it takes no limit.");
-    // An expired cursor must be found out while there is still a status to send.
+    if ("limit" in (request.query as object))
+      throw new BadRequest("A stream of changes has no end, so it takes no limit.");
+    // This read throws if the cursor has expired. Once the stream has begun, it is too late to answer 410.
     await feed.read(structuredClone(cursor)).next();
     const stream = new AbortController();
     streams.add(stream);
     await sendEvents(feed, cursor, reply, stream);
     streams.delete(stream);
     return reply;
-  });
+  };
+  route(app, "listChanges", listChanges, { exposeHeadRoute: false });
 }
 
 async function sendEvents(
@@ -67,7 +71,7 @@ async function sendEvents(
       for await (const change of feed.read(cursor)) await write(`data: ${JSON.stringify(change)}\n`);
     }
   } catch {
-    // The client comes back with its last id, and is then told of any fault that lasts.
+    // The client reconnects with its last id. If the fault is still there, that request fails with its cause.
   }
   raw.end();
 }

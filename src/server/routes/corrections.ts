@@ -1,66 +1,51 @@
-import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { FastifyInstance } from "fastify";
+import type { Answers } from "../../api/answers.ts";
+import type { Bodies } from "../../api/bodies.ts";
+import { encodeCursor } from "../../api/parameters.ts";
 import { quote } from "../../core/errors.ts";
-import { field, type Json } from "../../core/json.ts";
 import type { Correction, Engine } from "../../engine/engine.ts";
 import { Conflict, Missing, type Pair } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
-import { takes } from "../http/inputs.ts";
-import { encodeCursor, PAGE_PARAMETERS, readAt, readPage, type WithQuery } from "../http/query.ts";
-import { type ByRef, noProfile } from "./profiles.ts";
+import { route } from "../http/route.ts";
 
-/** Explaining, correcting and erasing, under `/api`. */
-export function operatorRoutes(app: FastifyInstance, engine: Engine): void {
-  const { profiles, corrections } = engine;
-
-  app.get<ByRef>("/profiles/:ref/explain", takes({ query: ["at"] }), async ({ params: { ref }, query }) => {
-    const at = readAt(query);
-    return (await engine.explain(ref, at)) ?? noProfile(engine, ref, at);
-  });
-
-  app.delete<ByRef>("/profiles/:ref", async ({ params: { ref } }) => ({
-    success: true,
-    id: (await engine.erase(ref)) ?? noProfile(engine, ref),
-  }));
-
-  const takesPair = takes({ body: ["identifiers"] });
-  const withPair = async (
-    { body }: FastifyRequest,
-    act: (pair: Pair) => Promise<unknown>,
-  ): Promise<unknown> => (await act(readPair(engine, (body ?? null) as Json))) ?? { success: true };
-  const foresee = async (correction: Correction, pair: Pair): Promise<object> => {
-    try {
-      const people = await corrections.foresee(correction, pair);
-      const found = await Promise.all(people.map((person) => profiles.observe(person, {})));
-      return { profiles: found.flatMap((observation) => observation?.profile ?? []), refusal: null };
-    } catch (error) {
-      if (error instanceof Conflict || error instanceof Missing)
-        return { profiles: [], refusal: error.message };
-      throw error;
-    }
-  };
+/** Merging and unlinking by hand, and the audit log that records it. */
+export function correctionRoutes(app: FastifyInstance, engine: Engine): void {
   for (const correction of ["merge", "unlink"] as const) {
-    app.post(`/${correction}s`, takesPair, (request) =>
-      withPair(request, (pair) => corrections.make(correction, pair)),
-    );
-    app.post(`/${correction}s/preview`, takesPair, (request) =>
-      withPair(request, (pair) => foresee(correction, pair)),
-    );
-    app.delete(`/${correction}s`, takesPair, (request) =>
-      withPair(request, (pair) => corrections.undo(correction, pair)),
-    );
+    route(app, correction, async ({ body }) => {
+      await engine.corrections.make(correction, readPair(engine, body));
+      return { success: true };
+    });
+    route(app, `${correction}Undo`, async ({ body }) => {
+      await engine.corrections.undo(correction, readPair(engine, body));
+      return { success: true };
+    });
+    route(app, `${correction}Preview`, ({ body }) => preview(engine, correction, readPair(engine, body)));
   }
 
-  app.get<WithQuery>("/audit", takes({ query: PAGE_PARAMETERS }), async ({ query }) => {
-    const { items, next } = await engine.audit(readPage(query));
+  route(app, "listAudit", async ({ query }) => {
+    const { items, next } = await engine.audit(query);
     return { audit: items, next: encodeCursor(next) };
   });
 }
 
-function readPair({ config: { identity } }: Engine, body: Json): Pair {
-  const texts = field(body, "identifiers");
-  if (!Array.isArray(texts) || texts.length !== 2)
-    throw new BadRequest('The body needs two "identifiers", such as ["user_id:1", "user_id:2"].');
-  const [a, b] = texts.map((text) => {
+async function preview(
+  { corrections, profiles }: Engine,
+  correction: Correction,
+  pair: Pair,
+): Promise<Answers["Foresight"]> {
+  try {
+    const people = await corrections.foresee(correction, pair);
+    const found = await Promise.all(people.map((person) => profiles.observe(person, {})));
+    return { profiles: found.flatMap((observation) => observation?.profile ?? []), refusal: null };
+  } catch (error) {
+    if (error instanceof Conflict || error instanceof Missing)
+      return { profiles: [], refusal: error.message };
+    throw error;
+  }
+}
+
+function readPair({ config: { identity } }: Engine, { identifiers }: Bodies["Pair"]): Pair {
+  const [a, b] = identifiers.map((text) => {
     const identifier = typeof text === "string" ? identity.parse(text) : undefined;
     if (identifier !== undefined) return identifier;
     const types = identity.types.map(({ name }) => name).join(", ");

@@ -8,13 +8,12 @@ import {
 } from "../../engine/engine.ts";
 import { segmentMessageOf } from "../../protocols/segment-record.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
-import { takes } from "../http/inputs.ts";
 import { sendLines } from "../http/json-lines.ts";
-import { readAt, type WithQuery } from "../http/query.ts";
+import { route } from "../http/route.ts";
 import type { Report } from "../monitoring/fault-log.ts";
-import { requireAudience } from "./profiles.ts";
+import { requireAudience } from "./not-found.ts";
 
-/** What `export` calls, under `/api`. They are POSTs, so that a read-only key cannot carry off the whole store. */
+/** What the `export` command calls. */
 export function exportRoutes(app: FastifyInstance, engine: Engine, report: Report): void {
   const send = <Item>(
     reply: FastifyReply,
@@ -32,23 +31,17 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, report: Repor
     return sendLines(reply, linesOf(header, pages, recordOf), report);
   };
 
-  app.post("/export/events", (_, reply) =>
+  route(app, "exportEvents", ({ reply }) =>
     send(reply, engine.exportEvents(), ({ event, profileId }) => segmentMessageOf(event, profileId)),
   );
 
-  const takesAt = takes({ query: ["at"] });
-  app.post<WithQuery>("/export/profiles", takesAt, ({ query }, reply) =>
-    send(reply, engine.exportProfiles({ at: readAt(query) })),
-  );
+  route(app, "exportProfiles", ({ query: { at }, reply }) => send(reply, engine.exportProfiles({ at })));
 
-  app.post<WithQuery & { Params: { name: string } }>(
-    "/export/audiences/:name",
-    takesAt,
-    ({ params: { name }, query }, reply) => {
-      requireAudience(engine, name);
-      return send(reply, engine.exportProfiles({ audience: name, at: readAt(query) }));
-    },
-  );
+  route(app, "exportAudience", (call) => {
+    const audience = call.params.name;
+    requireAudience(engine, audience);
+    return send(call.reply, engine.exportProfiles({ audience, at: call.query.at }));
+  });
 }
 
 async function* linesOf<Item>(
@@ -65,7 +58,8 @@ async function* linesOf<Item>(
       lines += lineOf(recordOf(item));
     }
     trailer.rows += page.length;
-    // A small audience can be silent for long. A proxy would give up, and a reader that has left go unnoticed.
+    // A small audience can have many empty pages. A blank line keeps proxies from timing out, and the write
+    // fails if the reader has gone.
     yield lines || "\n";
   }
   yield lineOf(trailer);

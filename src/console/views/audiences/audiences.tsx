@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
 import type { ReactNode } from "react";
 import { LIVE_MS, useApi, useConfig, useIdentifiers, usePages } from "../../api/queries.ts";
-import type { Change } from "../../api/types.ts";
+import type { Answers } from "../../api/types.ts";
 import { AudienceList, NoAudiences } from "../../parts/audience-sizes.tsx";
 import { Chart } from "../../parts/chart.tsx";
 import { useParameter } from "../../parts/hooks.ts";
@@ -63,7 +63,7 @@ export default function Audiences(): ReactNode {
 function SizeOverTime({ path }: { path: string }): ReactNode {
   const [chosen, choose] = useParameter("span");
   const span = chosen === "90d" ? chosen : "24h";
-  const history = useApi<{ sizes: { time: string }[] }>(`${path}/history?span=${span}`, {
+  const history = useApi<Answers["SizeHistory"]>(`${path}/history?span=${span}`, {
     everyMs: SLOW_MS,
   });
   return (
@@ -85,9 +85,13 @@ function SizeOverTime({ path }: { path: string }): ReactNode {
 }
 
 function Members({ path }: { path: string }): ReactNode {
-  const pages = usePages<{ id: string; since: string }>(`${path}/members?limit=${PAGE_ROWS}`, "members", {
-    everyMs: LIVE_MS,
-  });
+  const pages = usePages<Answers["MemberPage"]["members"][number]>(
+    `${path}/members?limit=${PAGE_ROWS}`,
+    "members",
+    {
+      everyMs: LIVE_MS,
+    },
+  );
   const identifiers = useIdentifiers(pages.data?.map(({ id }) => id) ?? []);
   return (
     <Card title="Members">
@@ -112,12 +116,9 @@ function Members({ path }: { path: string }): ReactNode {
 }
 
 function LatestChanges({ path }: { path: string }): ReactNode {
-  const latest = useApi<{ changes: (Omit<Change, "cursor"> & { erased: boolean })[] }>(
-    `${path}/changes?limit=${PAGE_ROWS}`,
-    {
-      everyMs: SLOW_MS,
-    },
-  );
+  const latest = useApi<Answers["LatestChanges"]>(`${path}/changes?limit=${PAGE_ROWS}`, {
+    everyMs: SLOW_MS,
+  });
   const identifiers = useIdentifiers(latest.data?.changes.map(({ profile }) => profile) ?? []);
   return (
     <Card title="Recent entries and exits">

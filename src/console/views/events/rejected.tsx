@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import { LIVE_MS, usePages } from "../../api/queries.ts";
+import type { Answers } from "../../api/types.ts";
 import { Expandable } from "../../parts/event-row.tsx";
 import { groupedBy } from "../../parts/lists.ts";
 import { Card, Page } from "../../parts/page.tsx";
@@ -7,14 +8,10 @@ import { Empty, Paged } from "../../parts/states.tsx";
 import { Code, Time } from "../../parts/values.tsx";
 import { EventTabs } from "./tabs.tsx";
 
-interface Rejected {
-  reason: string;
-  receivedAt: string;
-  raw: string;
-}
-
 export function RejectedEvents(): ReactNode {
-  const pages = usePages<Rejected>("/rejected?limit=50", "rejected", { everyMs: LIVE_MS });
+  const pages = usePages<Answers["RejectedPage"]["rejected"][number]>("/rejected?limit=50", "rejected", {
+    everyMs: LIVE_MS,
+  });
   return (
     <Page
       title="Live events"

@@ -12,7 +12,7 @@ import { Loaded } from "../../parts/states.tsx";
 import { Time } from "../../parts/values.tsx";
 import { FirstEvent } from "./first-event.tsx";
 
-const KEPT_READINGS = 150;
+const KEPT_SAMPLES = 150;
 /** The figures at the top cover this many of the latest steps. */
 const RECENT_STEPS = 5;
 
@@ -20,7 +20,7 @@ type StatusSample = Status & { time: string };
 
 export default function Overview(): ReactNode {
   const activity = useApi<Activity>("/activity", { everyMs: LIVE_MS });
-  const samples = useStatusReadings();
+  const samples = useStatusSamples();
   const status = samples.data?.at(-1);
   const { isDemo } = useConfig();
   const lead = status && (
@@ -62,15 +62,15 @@ function scopeOf({ roles, cluster }: Status): string {
 }
 
 /** The server keeps no history of its backlog, which takes a scan to count. */
-function useStatusReadings(): ReturnType<typeof useQuery<StatusSample[]>> {
+function useStatusSamples(): ReturnType<typeof useQuery<StatusSample[]>> {
   const client = useQueryClient();
   return useQuery({
     queryKey: ["status samples"],
     refetchInterval: LIVE_MS,
-    gcTime: KEPT_READINGS * LIVE_MS,
+    gcTime: KEPT_SAMPLES * LIVE_MS,
     async queryFn({ queryKey, signal }) {
       const sample = { ...(await call<Status>("/status", { signal })), time: new Date().toISOString() };
-      return [...(client.getQueryData<StatusSample[]>(queryKey) ?? []), sample].slice(-KEPT_READINGS);
+      return [...(client.getQueryData<StatusSample[]>(queryKey) ?? []), sample].slice(-KEPT_SAMPLES);
     },
   });
 }

@@ -6,12 +6,8 @@ import { EditorView, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { minimalSetup } from "codemirror";
 import { type ReactNode, useEffect, useEffectEvent, useRef } from "react";
+import type { DraftProblem } from "../../api/types.ts";
 import { complete, type Knowledge } from "./completion.ts";
-
-export interface Problem {
-  line: number;
-  message: string;
-}
 
 const THEME = EditorView.theme({
   // It scrolls within the window, so that the mistake under it stays in sight.
@@ -56,7 +52,7 @@ const COLORS = HighlightStyle.define([
 
 interface EditorProps {
   text: string;
-  problem: Problem | undefined;
+  problem: DraftProblem | undefined;
   knowledge: Knowledge;
   onChange(text: string): void;
 }
@@ -102,7 +98,7 @@ export function Editor({ text, problem, knowledge, onChange }: EditorProps): Rea
   return <div ref={host} />;
 }
 
-function diagnosticOf({ state: { doc } }: EditorView, { line, message }: Problem): Diagnostic {
+function diagnosticOf({ state: { doc } }: EditorView, { line, message }: DraftProblem): Diagnostic {
   const { from, to, text } = doc.line(Math.min(Math.max(line, 1), doc.lines));
   return { from: from + text.length - text.trimStart().length, to, severity: "error", message };
 }

@@ -3,13 +3,13 @@ import { RotateCcw } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { call } from "../../api/http.ts";
 import { useApi, useConfig, useSearch } from "../../api/queries.ts";
-import type { Event } from "../../api/types.ts";
+import type { Answers, Preview } from "../../api/types.ts";
 import { useSettled, useTypedParameter } from "../../parts/hooks.ts";
 import { Card, Page } from "../../parts/page.tsx";
 import { Empty, Failure, Loaded } from "../../parts/states.tsx";
 import { CopyButton } from "../../parts/values.tsx";
-import { Editor, type Problem } from "./editor.tsx";
-import { ChosenResult, type Preview, SampleResult } from "./results.tsx";
+import { Editor } from "./editor.tsx";
+import { ChosenResult, SampleResult } from "./results.tsx";
 
 const DRAFT_ITEM = "backstitch draft";
 const STARTER = `attributes:
@@ -27,15 +27,14 @@ export default function Playground(): ReactNode {
   const found = useSearch(value);
   const profile = found.data?.profiles[0]?.id;
   const events = [
-    useApi<{ events: Event[] }>("/events?limit=300", { isCostly: true }),
-    useApi<{ events: Event[] }>(profile ? `/profiles/${profile}/events` : null, { isCostly: true }),
+    useApi<Answers["LatestEvents"]>("/events?limit=300", { isCostly: true }),
+    useApi<Answers["EventPage"]>(profile ? `/profiles/${profile}/events` : null, { isCostly: true }),
   ].flatMap(({ data }) => data?.events ?? []);
 
   const body = { definitions: useSettled(text), profile };
   const answer = useQuery({
     queryKey: ["preview", body],
-    queryFn: ({ signal }) =>
-      call<Preview | { problem: Problem }>("/preview", { method: "POST", body, signal }),
+    queryFn: ({ signal }) => call<Answers["Preview"]>("/preview", { method: "POST", body, signal }),
     enabled: access === "all",
     placeholderData: keepPreviousData,
     refetchOnWindowFocus: false,

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { Profile, Verdict } from "../../api/types.ts";
+import type { Preview, Profile } from "../../api/types.ts";
 import { counted, number, percent } from "../../parts/format.ts";
 import { Identifier, ProfileLink, strongestOf } from "../../parts/identifier.tsx";
 import { Table } from "../../parts/page.tsx";
@@ -9,16 +9,6 @@ import { Values } from "../../parts/values.tsx";
 import { Verdicts } from "../../parts/verdicts.tsx";
 
 const SHOWN_PROFILES = 5;
-
-export interface Preview {
-  chosen: { profile: Profile; audiences: Verdict[] } | null;
-  sample: {
-    size: number;
-    isEveryone: boolean;
-    audiences: { name: string; members: number; membersNow: number | null }[];
-    profiles: Profile[];
-  };
-}
 
 export function SampleResult({
   sample,

@@ -3,7 +3,7 @@ import { type ReactNode, useState } from "react";
 import { useNavigate } from "react-router";
 import { call } from "../../api/http.ts";
 import { queryClient, useSearch } from "../../api/queries.ts";
-import type { Found, Link, Profile } from "../../api/types.ts";
+import type { Answers, Link, Profile } from "../../api/types.ts";
 import { Confirm } from "../../parts/confirm.tsx";
 import { counted } from "../../parts/format.ts";
 import { useSettled } from "../../parts/hooks.ts";
@@ -14,7 +14,6 @@ import { type Facts, useFacts } from "./facts.ts";
 
 type Correction = "merges" | "unlinks";
 type Pair = [string, string];
-type Foresight = Found & { refusal: string | null };
 
 interface OfProfile {
   profile: Profile;
@@ -158,7 +157,13 @@ function Ends({ pair: [a, b] }: { pair: Pair }): ReactNode {
   );
 }
 
-function Outcome({ foresight, ifOne }: { foresight: UseQueryResult<Foresight>; ifOne: string }): ReactNode {
+function Outcome({
+  foresight,
+  ifOne,
+}: {
+  foresight: UseQueryResult<Answers["Foresight"]>;
+  ifOne: string;
+}): ReactNode {
   return (
     <Loaded query={foresight}>
       {({ profiles, refusal }) =>
@@ -179,11 +184,11 @@ function Outcome({ foresight, ifOne }: { foresight: UseQueryResult<Foresight>; i
   );
 }
 
-function useForesight(correction: Correction, identifiers: Pair | undefined): Facts<Foresight> {
+function useForesight(correction: Correction, identifiers: Pair | undefined): Facts<Answers["Foresight"]> {
   return useFacts({
     key: identifiers ? [correction, identifiers] : null,
     read: (signal) =>
-      call<Foresight>(`/${correction}/preview`, { method: "POST", body: { identifiers }, signal }),
+      call<Answers["Foresight"]>(`/${correction}/preview`, { method: "POST", body: { identifiers }, signal }),
     peopleIn: ({ profiles }) => profiles,
   });
 }

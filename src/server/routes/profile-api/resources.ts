@@ -1,3 +1,6 @@
+import type { Answers } from "../../../api/answers.ts";
+import type { QueryOf } from "../../../api/operations.ts";
+import { encodeCursor } from "../../../api/parameters.ts";
 import type { Event } from "../../../core/event.ts";
 import { type Identifier, typeNameOf, valueOfIdentifier } from "../../../core/identity/identifier.ts";
 import { compareText, isObject, type Json } from "../../../core/json.ts";
@@ -10,19 +13,13 @@ import type {
   ShownEvent,
   TimelineRequest,
 } from "../../../engine/engine.ts";
-import { encodeCursor } from "../../http/query.ts";
 import { asStored, findOrigins } from "./origins.ts";
-import type { Parameters } from "./parameters.ts";
 
-const DEFAULT_TRAITS = 10;
-const MAX_TRAITS = 200;
-const MAX_ITEMS = 100;
-
-interface Call {
+/** The profile that a request is about. */
+export interface Subject {
   engine: Engine;
   profile: Profile;
-  parameters: Parameters;
-  /** Of the list, by the profile's id. */
+  /** The path of the list that was asked for, with the profile's id in it. */
   url: string;
 }
 
@@ -31,28 +28,17 @@ interface Trait {
   kind?: "audience" | "computed_trait";
 }
 
-interface Resource {
-  query: string[];
-  read(call: Call): Promise<object>;
-}
-
-/** `external_ids` and `metadata` always answer in their verbose form. */
-export const RESOURCES: Record<string, Resource> = {
-  traits: { query: ["include", "class", "verbose", "limit", "next"], read: traits },
-  external_ids: { query: ["include", "verbose", "limit", "next"], read: externalIds },
-  events: { query: ["include", "exclude", "start", "end", "sort", "limit", "next"], read: events },
-  metadata: { query: ["verbose"], read: metadata },
-};
-
-async function traits({ engine, profile, parameters, url }: Call): Promise<object> {
-  const request = parameters.page(DEFAULT_TRAITS, MAX_TRAITS);
-  const include = parameters.names("include");
-  const kind = parameters.choice("class", ["audience", "computed_trait"]);
-  const isVerbose = parameters.choice("verbose", ["true", "false"]) === "true";
+export async function traits(
+  { engine, profile, url }: Subject,
+  query: QueryOf<"getSegmentTraits">,
+): Promise<Answers["SegmentTraits"]> {
+  const { include, class: kind } = query;
+  const request = { limit: query.limit, cursor: query.next };
+  const isVerbose = query.verbose === "true";
 
   const all = new Map<string, Trait>();
-  // A sender can set any trait, so one must not pass for an attribute or an audience.
-  for (const [name, value] of Object.entries(profile.traits ?? {})) all.set(name, { value });
+  // Attributes and audiences overwrite traits of the same name, because any sender can set a trait.
+  for (const [name, value] of Object.entries(profile.traits)) all.set(name, { value });
   for (const [name, value] of Object.entries(profile.attributes))
     all.set(name, { value, kind: "computed_trait" });
   for (const { name } of engine.config.definitions.audiences)
@@ -84,10 +70,13 @@ async function traits({ engine, profile, parameters, url }: Call): Promise<objec
   };
 }
 
-async function externalIds({ engine, profile, parameters, url }: Call): Promise<object> {
+export async function externalIds(
+  { engine, profile, url }: Subject,
+  query: QueryOf<"getSegmentExternalIds">,
+): Promise<Answers["SegmentExternalIds"]> {
   const { identity } = engine.config;
-  const request = parameters.page(MAX_ITEMS, MAX_ITEMS);
-  const include = parameters.names("include");
+  const { include } = query;
+  const request = { limit: query.limit, cursor: query.next };
   const identifiers = profile.identifiers
     .filter(({ type }) => include?.includes(type) ?? true)
     .map(({ type, value }) => `${type}:${value}`);
@@ -104,21 +93,23 @@ async function externalIds({ engine, profile, parameters, url }: Call): Promise<
   return { data, cursor: cursorOf(url, request, next) };
 }
 
-async function events({ engine, profile, parameters, url }: Call): Promise<object> {
-  const { limit, cursor } = parameters.page(MAX_ITEMS, MAX_ITEMS);
-  const [include, exclude] = [parameters.names("include"), parameters.names("exclude")];
+export async function events(
+  { engine, profile, url }: Subject,
+  query: QueryOf<"getSegmentEvents">,
+): Promise<Answers["SegmentEvents"]> {
+  const { limit, include, exclude } = query;
   const isWanted = ({ event }: Event): boolean =>
     (include?.includes(event) ?? true) && !exclude?.includes(event);
   const selection = {
-    isOldestFirst: parameters.choice("sort", ["asc", "desc"]) === "asc",
-    from: parameters.time("start"),
-    until: parameters.time("end"),
+    isOldestFirst: query.sort === "asc",
+    from: query.start,
+    until: query.end,
     wanted: include || exclude ? isWanted : undefined,
   };
 
   // A program may take a short page for the last, so the search goes on until the page is full.
   const found: ShownEvent[] = [];
-  let next = cursor;
+  let next = query.next;
   do {
     const request: TimelineRequest = { ...selection, limit: limit - found.length, cursor: next };
     const page = await engine.profiles.events(profile.id, request);
@@ -140,7 +131,7 @@ async function events({ engine, profile, parameters, url }: Call): Promise<objec
   return { data, cursor: cursorOf(url, { limit }, next) };
 }
 
-async function metadata({ engine, profile }: Call): Promise<object> {
+export async function metadata({ engine, profile }: Subject): Promise<Answers["SegmentMetadata"]> {
   const ends: TimelineRequest[] = [true, false].map((isOldestFirst) => ({ limit: 1, isOldestFirst }));
   const pages = await Promise.all(ends.map((request) => engine.profiles.events(profile.id, request)));
   const [first, last] = pages.map((page) => page?.items[0]);
@@ -159,7 +150,9 @@ async function metadata({ engine, profile }: Call): Promise<object> {
   };
 }
 
-function externalIdOf(identifier: Identifier): object {
+function externalIdOf(
+  identifier: Identifier,
+): Answers["SegmentEvents"]["data"][number]["external_ids"][number] {
   return {
     id: valueOfIdentifier(identifier),
     type: typeNameOf(identifier),
@@ -177,6 +170,10 @@ function pageAmong(
   return { items: rest.slice(0, limit), next: rest.length > limit ? rest[limit - 1] : undefined };
 }
 
-function cursorOf(url: string, { limit }: PageRequest, next: string | undefined): object {
+function cursorOf(
+  url: string,
+  { limit }: PageRequest,
+  next: string | undefined,
+): Answers["SegmentTraits"]["cursor"] {
   return { url, has_more: next !== undefined, next: encodeCursor(next) ?? "", limit };
 }

@@ -1,13 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { FastifyInstance } from "fastify";
+import type { Answers } from "../../../api/answers.ts";
+import { PROFILE_API_OPERATIONS } from "../../../api/profile-api-operations.ts";
 import { quote } from "../../../core/errors.ts";
 import type { Engine } from "../../../engine/engine.ts";
 import type { AccessOf } from "../../http/authorization.ts";
 import { NotFound, Unauthorized } from "../../http/failures.ts";
-import { takes } from "../../http/inputs.ts";
-import { noProfile } from "../profiles.ts";
-import { Parameters } from "./parameters.ts";
-import { RESOURCES } from "./resources.ts";
+import { type Call, route } from "../../http/route.ts";
+import { noProfile } from "../not-found.ts";
+import { events, externalIds, metadata, type Subject, traits } from "./resources.ts";
 
 const ERROR_CODES: Record<number, string> = {
   400: "invalid_request_error",
@@ -35,37 +36,43 @@ export function profileApiRoutes(app: FastifyInstance, engine: Engine, accessOf:
     );
   });
 
-  // A failure is judged and logged like any other, and only its problem document is put in Segment's shape.
-  app.addHook("preSerialization", async (_, reply, body: { detail?: string }) => {
+  // A failure gets its status and its log line like any other. Only its body is rewritten, into Segment's shape.
+  app.addHook("preSerialization", async (_, reply, body: Answers["Problem"]) => {
     if (reply.statusCode < 400) return body;
     reply.type("application/json; charset=utf-8");
-    return { error: { code: ERROR_CODES[reply.statusCode] ?? "api_error", message: body.detail } };
+    return {
+      error: { code: ERROR_CODES[reply.statusCode] ?? "api_error", message: body.detail },
+    } satisfies Answers["SegmentError"];
   });
 
   app.setNotFoundHandler(({ method, url }) => {
-    const names = Object.keys(RESOURCES).join(", ");
+    const names = Object.values(PROFILE_API_OPERATIONS)
+      .map(({ path }) => path.split("/").at(-1))
+      .join(", ");
     throw new NotFound(
       `There is no ${method} ${quote(url.split("?")[0])}. A profile of the collection "users" has: ${names}.`,
     );
   });
 
-  for (const [name, { query: known, read }] of Object.entries(RESOURCES)) {
-    app.get<{ Params: { space: string; ref: string } }>(
-      `/:space/collections/users/profiles/:ref/${name}`,
-      takes({ query: known, repeatable: ["include", "exclude"] }),
-      async ({ params, query }) => {
-        const ref = params.ref.replace(/^[^:]+/, (type) => OUR_TYPES.get(type) ?? type);
-        const profile = (await engine.profiles.read(ref)) ?? noProfile(engine, ref);
-        const url = `${app.prefix}/${encodeURIComponent(params.space)}/collections/users/profiles/${profile.id}/${name}`;
-        return read({ engine, profile, parameters: new Parameters(query), url });
-      },
-    );
-  }
+  const find = async ({
+    params,
+    request,
+  }: Pick<Call<"getSegmentTraits">, "params" | "request">): Promise<Subject> => {
+    const ref = params.ref.replace(/^[^:]+/, (type) => OUR_TYPES.get(type) ?? type);
+    const profile = (await engine.profiles.read(ref)) ?? noProfile(engine, ref);
+    const pattern = request.routeOptions.url as string;
+    const url = pattern.replace(":ref", profile.id).replace(":space", encodeURIComponent(params.space));
+    return { engine, profile, url };
+  };
+  route(app, "getSegmentTraits", async (call) => traits(await find(call), call.query));
+  route(app, "getSegmentExternalIds", async (call) => externalIds(await find(call), call.query));
+  route(app, "getSegmentEvents", async (call) => events(await find(call), call.query));
+  route(app, "getSegmentMetadata", async (call) => metadata(await find(call)));
 }
 
 function basicUserOf(authorization: string = ""): string {
   const [, encoded = ""] = /^Basic +(\S+)$/i.exec(authorization) ?? [];
-  // At the last colon, since a key may hold one.
+  // The user name ends at the last colon, because a key may contain one.
   return Buffer.from(encoded, "base64")
     .toString()
     .replace(/:[^:]*$/, "");

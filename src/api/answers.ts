@@ -1,0 +1,326 @@
+// The server does not load this file until someone asks for the OpenAPI document. It only uses the types: the
+// compiler checks each handler against them, and no answer is validated or copied at run time.
+import { z } from "zod";
+import { EVENT_TYPES } from "../core/event.ts";
+import type { Json } from "../core/json.ts";
+
+const json = z.unknown() as z.ZodType<Json, Json>;
+const text = z.string();
+const texts = z.array(text);
+const flag = z.boolean();
+const count = z.int().min(0);
+const time = text.meta({ format: "date-time" });
+const jsonByName = z.record(text, json);
+const countsByName = z.record(text, count);
+const next = text.nullable().describe("The cursor of the next page, or null after the last page");
+
+const profile = z.object({
+  id: text.meta({ format: "uuid" }),
+  identifiers: z.array(z.object({ type: text, value: text, shared: flag })),
+  traits: jsonByName,
+  attributes: jsonByName,
+  audiences: texts,
+  eventCount: count,
+  firstSeen: time,
+  lastSeen: time,
+});
+const profiles = z.array(profile);
+
+const event = z.object({
+  id: text,
+  type: z.enum(EVENT_TYPES),
+  event: text,
+  time,
+  receivedAt: time,
+  source: text,
+  ids: jsonByName.describe("By identifier type: one value, or a list of values"),
+  properties: json,
+  traits: json,
+  context: json,
+  name: json.optional(),
+  groupId: json.optional(),
+});
+
+const change = z.object({
+  id: text,
+  type: z.enum(["entered", "exited", "merged", "split", "erased"]),
+  profile: text,
+  audience: text.nullable(),
+  into: text.optional().describe("For `merged`: the id of the profile that took this one's place"),
+  time,
+  cause: z.enum(["definition", "import", "identity", "event", "time"]),
+});
+
+const fired = z.object({ name: text, payload: json });
+
+const delivery = z.object({
+  id: text,
+  action: text,
+  profile: text,
+  state: z.enum(["retrying", "failed"]),
+  attempts: count,
+  error: text,
+  createdAt: time,
+  nextAttemptAt: time.nullable(),
+});
+
+const link = z.object({
+  identifiers: z.tuple([text, text]),
+  by: z.enum(["event", "merge"]),
+  event: z.object({ id: text, type: text, event: text, time }).nullable(),
+});
+
+const audienceVerdict = z.object({
+  name: text,
+  member: flag,
+  condition: text,
+  terms: z.array(z.object({ expression: text, value: json, values: jsonByName })),
+});
+
+const action = z.object({
+  name: text,
+  on: z.object({ event: z.union([text, texts]), where: text, entered: text, exited: text }).partial(),
+  audience: text.optional(),
+  when: text.optional(),
+  cap: z.object({ count, window: text.optional() }).optional(),
+  public: flag,
+  backfill: flag,
+  hasWebhook: flag,
+});
+
+const accountShare = z.object({ counted: count, withAccount: count });
+
+const segmentCursor = z.object({ url: text, has_more: flag, next: text, limit: count });
+const segmentExternalId = z.object({ id: text, type: text, collection: text, encoding: text });
+
+/** Every JSON answer, by its name in the OpenAPI document. */
+export const ANSWERS = {
+  Success: z.object({ success: flag }),
+  Problem: z.object({
+    type: text,
+    title: text,
+    status: count,
+    detail: text,
+    code: text,
+    message: text,
+    profiles: profiles
+      .optional()
+      .describe("After an ambiguous erasure: the profiles that use the identifier"),
+  }),
+
+  // Collecting events
+  Receipt: z.object({
+    success: flag,
+    accepted: count,
+    rejected: z.array(z.object({ index: count, reason: text })),
+  }),
+  SegmentSettings: z.object({
+    integrations: z.object({ "Segment.io": z.object({ apiKey: text, apiHost: text, protocol: text }) }),
+    metrics: z.object({ sampleRate: z.number() }),
+  }),
+  SourceConfig: z.object({
+    source: z.object({
+      id: text,
+      name: text,
+      enabled: flag,
+      config: jsonByName,
+      destinations: z.array(json),
+      writeKey: text,
+      workspaceId: text,
+      updatedAt: time,
+    }),
+  }),
+
+  // Profiles and events
+  Profile: profile,
+  Profiles: z.object({ profiles }),
+  Erasure: z.object({ success: flag, id: text }),
+  Event: event,
+  EventPage: z.object({ events: z.array(event), next }),
+  LatestEvents: z.object({
+    events: z.array(event.extend({ key: text, ref: text })),
+    cursor: text,
+    isSample: flag,
+  }),
+  RejectedPage: z.object({
+    rejected: z.array(z.object({ reason: text, receivedAt: time, raw: text })),
+    next,
+  }),
+
+  // Identity
+  Explanation: z.object({
+    id: text,
+    links: z.array(link),
+    ignored: z.array(link.extend({ rule: z.enum(["limit", "crowd", "tangle", "unlink"]), reason: text })),
+    audiences: z.array(audienceVerdict),
+  }),
+  Foresight: z.object({ profiles, refusal: text.nullable() }),
+  AuditPage: z.object({
+    audit: z.array(z.object({ time, action: text, keys: texts, identifiers: z.array(text.nullable()) })),
+    next,
+  }),
+  Identifiers: z.object({ identifiers: z.record(text, text.nullable()) }),
+  IdentityHealth: z.object({
+    identifiers: count,
+    crowds: z.object({ count, examples: z.array(z.object({ identifier: text, type: text, links: count })) }),
+    tangled: z.object({ count, examples: texts }),
+  }),
+  Coverage: z.object({ isEveryone: flag, profiles: accountShare, events: accountShare }),
+
+  // Audiences
+  Audiences: z.object({ audiences: z.array(z.object({ name: text, size: count })) }),
+  MemberPage: z.object({ members: z.array(z.object({ id: text, since: time })), next }),
+  SizeHistory: z.object({ sizes: z.array(z.object({ time, size: count })) }),
+  Change: change,
+  ChangePage: z.object({ changes: z.array(change), cursor: text }),
+  LatestChanges: z.object({ changes: z.array(change.extend({ erased: flag })) }),
+
+  // Actions
+  Fired: fired,
+  Decision: z.object({ profile: profile.nullable(), actions: z.array(fired) }),
+  PublicDecision: z.object({ actions: z.array(fired) }),
+  FiringPage: z.object({
+    firings: z.array(
+      z.object({
+        id: text,
+        action: text,
+        profile: text,
+        time,
+        delivery: z.enum(["pending", "retrying", "failed", "delivered"]).nullable(),
+      }),
+    ),
+    next,
+  }),
+  Delivery: delivery,
+  DeliveryPage: z.object({ deliveries: z.array(delivery), next }),
+
+  // The configuration
+  Config: z.object({
+    access: z.enum(["all", "read"]),
+    isDemo: flag,
+    timezone: text,
+    sources: texts.nullable(),
+    snowplowAppIds: texts.nullable(),
+    identity: z.object({
+      types: z.array(z.object({ name: text, kind: z.enum(["account", "contact", "device"]), limit: count })),
+      ignore: texts,
+    }),
+    audiences: z.array(z.object({ name: text, condition: text })),
+    actions: z.array(action),
+    definitions: text,
+    vocabulary: z.object({
+      aggregates: z.record(text, texts),
+      periods: texts,
+      functions: texts,
+      eventFields: texts.readonly(),
+    }),
+  }),
+  Preview: z.union([
+    z.object({
+      chosen: z.object({ profile, audiences: z.array(audienceVerdict) }).nullable(),
+      sample: z.object({
+        size: count,
+        isEveryone: flag,
+        profiles,
+        audiences: z.array(z.object({ name: text, members: count, membersNow: count.nullable() })),
+      }),
+    }),
+    z.object({ problem: z.object({ line: count, message: text }) }),
+  ]),
+
+  // Monitoring
+  Health: z.object({ status: text }),
+  Activity: z.object({
+    hasEvents: flag,
+    steps: z.array(
+      z.object({
+        time,
+        stored: z.number().describe("Events a second"),
+        rejected: z.number().describe("Events a second"),
+        p50: z
+          .number()
+          .nullable()
+          .describe("Milliseconds to answer a tracker's POST; null if there was none"),
+        p99: z.number().nullable(),
+      }),
+    ),
+  }),
+  Status: z.object({
+    version: text,
+    startedAt: time,
+    roles: texts,
+    backlog: count,
+    backlogSeconds: count,
+    events: z.object({ stored: count, excluded: count, rejected: count }),
+    junk: countsByName,
+    overloads: count,
+    snowplowRefusals: count,
+    rollupSteps: count,
+    deliveries: z.object({ pending: count, failed: count }),
+    restoring: flag.optional(),
+    cluster: z.object({ servers: count, workers: count, shardsHeld: count }).optional(),
+    store: z
+      .object({ requests: count, rowsRead: count, bytesRead: count, rowsWritten: count, bytesWritten: count })
+      .optional(),
+    kafka: z
+      .object({ lag: count.nullable(), topics: countsByName.optional(), error: text.optional() })
+      .optional(),
+  }),
+  OpenApi: jsonByName.describe("This document"),
+
+  // The import and restore commands
+  ImportStart: z.object({
+    id: text,
+    timezone: text,
+    identifierTypes: z.array(z.object({ name: text, from: text })),
+    propertyNames: texts,
+    traitNames: texts,
+  }),
+  ImportedRows: z.object({
+    stored: count,
+    repeated: count,
+    excluded: count,
+    erased: count,
+    rejected: z.array(z.object({ row: count.describe("The body's line, counted from 0"), reason: text })),
+  }),
+  RestoreStart: z.object({ isRefiling: flag }),
+  RestoredRows: z.object({ events: count, skipped: count }),
+
+  // Segment's Profile API
+  SegmentTraits: z.object({ traits: jsonByName, cursor: segmentCursor }),
+  SegmentExternalIds: z.object({
+    data: z.array(segmentExternalId.extend({ source_id: text, created_at: time, first_message_id: text })),
+    cursor: segmentCursor,
+  }),
+  SegmentEvents: z.object({
+    data: z.array(
+      z.object({
+        message_id: text,
+        type: text,
+        event: text,
+        timestamp: time,
+        properties: json,
+        context: json,
+        source_id: text,
+        external_ids: z.array(segmentExternalId),
+        related: z.object({ users: text }),
+      }),
+    ),
+    cursor: segmentCursor,
+  }),
+  SegmentMetadata: z.object({
+    metadata: z.object({
+      created_at: time,
+      updated_at: time,
+      expires_at: time.nullable(),
+      first_message_id: text,
+      first_source_id: text,
+      last_message_id: text,
+      last_source_id: text,
+    }),
+  }),
+  SegmentError: z.object({ error: z.object({ code: text, message: text }) }),
+};
+
+/** The type of each answer, such as `Answers["Profile"]`. */
+export type Answers = { [Name in keyof typeof ANSWERS]: z.output<(typeof ANSWERS)[Name]> };

@@ -1,0 +1,52 @@
+import { z } from "zod";
+import { UUID } from "../core/identity/identifier.ts";
+
+const MAX_DRAFT_CHARACTERS = 64 * 2 ** 10;
+
+const BAD_PAIR = 'The body needs two "identifiers", such as ["user_id:1", "user_id:2"].';
+const BAD_DRAFT = 'The body needs "definitions", up to 64 KB of YAML, and may name a "profile".';
+const BAD_BACKUP = "The body is not part of a Backstitch backup.";
+
+/** The route checks each identifier, because only the configuration knows the identifier types. */
+const identifier = z.unknown().meta({ type: "string", description: "`type:value`" });
+const backupText = z.string(BAD_BACKUP);
+
+/** The JSON bodies that the server validates, by their names in the OpenAPI document. */
+export const BODIES = {
+  Pair: z.object({ identifiers: z.array(identifier, BAD_PAIR).length(2, BAD_PAIR) }, BAD_PAIR),
+  Draft: z.object(
+    { definitions: z.string(BAD_DRAFT).max(MAX_DRAFT_CHARACTERS), profile: z.string(BAD_DRAFT).nullish() },
+    BAD_DRAFT,
+  ),
+  BackupHeader: z.object(
+    {
+      backstitchBackup: z.number(BAD_BACKUP),
+      id: backupText,
+      startedAt: backupText,
+      filed: z.object(
+        {
+          namespace: backupText.refine((text) => UUID.test(text), BAD_BACKUP),
+          types: z.array(z.object({ name: backupText, from: backupText }, BAD_BACKUP), BAD_BACKUP),
+          ignored: z.array(backupText, BAD_BACKUP),
+        },
+        BAD_BACKUP,
+      ),
+    },
+    BAD_BACKUP,
+  ),
+  /** Each row is a table, a partition, a key and a value. */
+  BackupRows: z.array(
+    z.tuple(
+      [
+        z.enum(["events", "links", "firings", "deliveries", "audit", "erasures"], BAD_BACKUP),
+        backupText.regex(/^[ -~]+$/),
+        backupText.min(1),
+        backupText,
+      ],
+      BAD_BACKUP,
+    ),
+    BAD_BACKUP,
+  ),
+};
+
+export type Bodies = { [Name in keyof typeof BODIES]: z.output<(typeof BODIES)[Name]> };

@@ -1,0 +1,25 @@
+import { quote, suggest } from "../../core/errors.ts";
+import { UUID } from "../../core/identity/identifier.ts";
+import { isoTime } from "../../core/timestamp.ts";
+import type { Engine } from "../../engine/engine.ts";
+import { NotFound } from "../http/failures.ts";
+
+/** Throws the 404 for a profile, with a hint if `ref` looks mistyped. */
+export function noProfile({ config }: Engine, ref: string, at?: number): never {
+  const types = config.identity.types.map(({ name }) => name);
+  const [type = "", value] = ref.split(":");
+  let hint = "";
+  if (value === undefined && !UUID.test(ref)) hint = " Give a profile id, or type:value, such as user_id:42.";
+  else if (value !== undefined && !types.includes(type))
+    hint = ` There is no such type. ${suggest(type, types)}`;
+  throw new NotFound(
+    `No profile has ${quote(ref)}${at === undefined ? "" : ` and an event by ${isoTime(at)}`}.${hint}`,
+  );
+}
+
+/** Throws a 404 unless the configuration has this audience. */
+export function requireAudience({ config }: Engine, name: string): void {
+  const names = config.definitions.audiences.map((audience) => audience.name);
+  if (!names.includes(name))
+    throw new NotFound(`There is no audience ${quote(name)}. ${suggest(name, names)}`.trim());
+}
