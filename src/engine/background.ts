@@ -25,7 +25,7 @@ import { expiryOver } from "./removal/expiry.ts";
 import type { Marks } from "./storage/marks.ts";
 import { timeOfSequenceId } from "./storage/sequence-ids.ts";
 import { readShardStates } from "./storage/shard-states.ts";
-import { paced } from "./storage/throttled-store.ts";
+import { throttle } from "./storage/throttled-store.ts";
 
 /** Where the background sends things. A server that does none of the background's work needs none of them. */
 export interface Sinks {
@@ -134,7 +134,7 @@ function makeJobs(
   counts: Background["counts"],
 ): JobSet {
   // Most jobs use a store that lets requests go first.
-  const throttled = paced(foundation);
+  const throttled = throttle(foundation);
   const { config, coordinator } = throttled;
   const rollups = new RollupJob(throttled, log, eventWriter, counts);
   const rollupRequests = coordinator.policy.postsRollupRequests ? new PostedRollupRequests(log) : rollups;

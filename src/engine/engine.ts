@@ -33,7 +33,7 @@ import { search } from "./profiles/search.ts";
 import type { Page, PageRequest } from "./storage/page.ts";
 import type { Clock } from "./storage/sequence-ids.ts";
 import { tablesOver } from "./storage/tables.ts";
-import { paced, throttledStore } from "./storage/throttled-store.ts";
+import { throttle, throttledStore } from "./storage/throttled-store.ts";
 import type { EngineOptions, Wiring } from "./wiring.ts";
 import { wire } from "./wiring.ts";
 
@@ -167,8 +167,8 @@ export function facadeOf(wiring: Wiring): Engine {
     search: (value) => search(foundation, profiles, value),
     namesOf: (keys) => links.namesOf(keys),
     hasEvents: async () => !(await events.isEmpty()),
-    latestEvents: (request) => latestEvents(paced(foundation), log, request),
-    identityHealth: (signal) => identityHealth(paced(foundation), signal),
+    latestEvents: (request) => latestEvents(throttle(foundation), log, request),
+    identityHealth: (signal) => identityHealth(throttle(foundation), signal),
     accountCoverage: (signal) => accountCoverage(foundation, signal),
     preview: (definitions, ref, signal) => preview(foundation, definitions, ref, signal),
     sizeHistory: (audience, span) => sizeHistory(foundation, audience, span),

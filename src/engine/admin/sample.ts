@@ -1,6 +1,6 @@
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import { Profiles } from "../profiles/profiles.ts";
-import { paced } from "../storage/throttled-store.ts";
+import { throttle } from "../storage/throttled-store.ts";
 import type { ExportParts } from "./export/profiles.ts";
 import { allPeople } from "./export/profiles.ts";
 
@@ -8,7 +8,7 @@ const TIME_ALLOWED_MS = 3000;
 
 /** A reader of profiles that requests no rollups, and that lets other work go first. */
 export function quietProfiles(parts: ExportParts): Profiles {
-  return new Profiles(paced(parts), { request() {} });
+  return new Profiles(throttle(parts), { request() {} });
 }
 
 /** Reads people in the order of their ids. Ids are hashes, so the first ones are a fair sample. */

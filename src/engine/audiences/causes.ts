@@ -56,6 +56,6 @@ async function mayImportHaveRegrouped(
   if (arrival <= Math.max(transaction.now - IMPORT_LAG_MS, ...involved.map((past) => past.importedAt)))
     return false;
   // No published row knows of that import. Either it was skipped as harmless, or the work log has yet to reach it.
-  const isAskedByLink = marks & (Mark.LOOK | Mark.CLAIMS | Mark.DENIES);
+  const isAskedByLink = marks & (Mark.RECOMPUTE | Mark.CLAIMS | Mark.DENIES);
   return !isAskedByLink || log.mayHoldImport([id, ...others, ...lost], arrival);
 }

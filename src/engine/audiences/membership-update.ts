@@ -118,7 +118,7 @@ export class MembershipUpdate {
       const isTogether = person?.id === sender || (person?.id === key && person.keys.includes(sender));
       // The sender read the links at another moment, and nothing else may tell it that they have changed since.
       if (claim !== (isTogether ? Mark.CLAIMS : Mark.DENIES))
-        this.#transaction.requests.push(workRequest(sender, Mark.LOOK | (marks & INHERITED)));
+        this.#transaction.requests.push(workRequest(sender, Mark.RECOMPUTE | (marks & INHERITED)));
     }
   }
 
@@ -127,7 +127,7 @@ export class MembershipUpdate {
     const { membership } = row ?? {};
     const { retention } = this.#parts.config;
     // An old event can expire sooner than the profile's timer fires.
-    if (marks & Mark.LOOK || (marks & Mark.IMPORTED && retention.lengthMs))
+    if (marks & Mark.RECOMPUTE || (marks & Mark.IMPORTED && retention.lengthMs))
       return this.#recompute(key, marks, row);
     if (membership) {
       const isDue = membership.timer !== undefined && membership.timer <= this.#transaction.now;
@@ -167,10 +167,10 @@ export class MembershipUpdate {
 
     const id = person?.id ?? "";
     const inherited = marks & INHERITED;
-    const recompute = Mark.LOOK | inherited;
+    const recompute = Mark.RECOMPUTE | inherited;
     // The key's events belong to the profile `id`. A new link can change that profile even if the key does not move.
-    if (id && marks & (ALL_NAMES | Mark.LOOK))
-      this.#ask(id, inherited | (marks & (ALL_NAMES | Mark.LOOK)) | Mark.CLAIMS);
+    if (id && marks & (ALL_NAMES | Mark.RECOMPUTE))
+      this.#ask(id, inherited | (marks & (ALL_NAMES | Mark.RECOMPUTE)) | Mark.CLAIMS);
     if (id === (row?.of ?? "")) return;
     await publishPointer(this.#publisher, key, row, id, marks);
     if (isGone) writePublished(this.#transaction, key, undefined);
@@ -197,7 +197,7 @@ export class MembershipUpdate {
       purgedBefore: config.retention.lengthMs && (await this.#expire(person, snapshot, marks, row)),
     };
     const inherited = marks & INHERITED;
-    const recompute = Mark.LOOK | inherited;
+    const recompute = Mark.RECOMPUTE | inherited;
     const unreleased = coordinator.shardCount > 1 ? await this.#unreleasedKeys(row, computed) : [];
     for (const key of unreleased) this.#ask(key, recompute | Mark.CLAIMS, id);
     if (unreleased.length > 0) return;
@@ -283,11 +283,11 @@ export class MembershipUpdate {
       this.#transaction.setTimer(now + Math.min(now - confirmed, TRIAL_MS), "followUp", person.id);
     const hasEventsLeft = snapshot || (isInDoubt && (await profiles.observe(person, { now: confirmed })));
     const requestRecompute = (keys: string[]): Promise<void> =>
-      log.post(keys.map((key) => workRequest(key, Mark.LOOK | (marks & INHERITED))));
+      log.post(keys.map((key) => workRequest(key, Mark.RECOMPUTE | (marks & INHERITED))));
     if (!hasEventsLeft && keptFrom > 0 && (await expiry.removeProfile(person, keptFrom, requestRecompute)))
       await requestRecompute(person.keys);
     if (!snapshot) return undefined;
-    const isDue = row?.membership?.purgedBefore !== keptFrom || marks & (Mark.IMPORTED | Mark.LOOK);
+    const isDue = row?.membership?.purgedBefore !== keptFrom || marks & (Mark.IMPORTED | Mark.RECOMPUTE);
     if (isDue) await expiry.dropEvents(person, keptFrom, latestArrival(snapshot.imports));
     return keptFrom;
   }
@@ -298,13 +298,13 @@ export class MembershipUpdate {
     await this.#subscriber.onErasure(this.#transaction, key);
     // A shared identifier is still there, and there may be new events.
     for (const each of new Set([key, row?.of || key, ...(row?.membership?.shared ?? [])]))
-      this.#transaction.requests.push(workRequest(each, Mark.LOOK));
+      this.#transaction.requests.push(workRequest(each, Mark.RECOMPUTE));
   }
 
   /** An event that arrived while its profile was being removed may have lost its links, so they are written again. */
   async #mend(key: string): Promise<void> {
     await relink(this.#parts, key);
-    if (await this.#resolver.isKnown(key)) this.#transaction.requests.push(workRequest(key, Mark.LOOK));
+    if (await this.#resolver.isKnown(key)) this.#transaction.requests.push(workRequest(key, Mark.RECOMPUTE));
   }
 
   /** A tangle forms or clears for a whole cluster at once, and may change profiles at its far end. */

@@ -62,7 +62,7 @@ export class ShardBacklog {
     let hasSkipped = false;
     for (const { key, weight, marks, detail } of items) {
       if (marks & Mark.RETRY) this.retries.push(detail as string);
-      if (!(marks & (ALL_NAMES | Mark.LOOK | Mark.TIMER | Mark.CLAIMS | Mark.DENIES))) continue;
+      if (!(marks & (ALL_NAMES | Mark.RECOMPUTE | Mark.TIMER | Mark.CLAIMS | Mark.DENIES))) continue;
       if (weight > 0 && linking) this.inDoubt.push(key);
       if (weight > 0 && marks & eventNames)
         this.rows.push({ anchorKey: key, sequenceId: detail ?? sequenceId });
@@ -72,7 +72,7 @@ export class ShardBacklog {
       }
       const sender = weight === 0 ? detail : undefined;
       // The rows of a commit that was cut off may not be there, so the profile is always recomputed.
-      this.#dirty.add(key, linking ? marks | Mark.LOOK : marks, sender, readAfter);
+      this.#dirty.add(key, linking ? marks | Mark.RECOMPUTE : marks, sender, readAfter);
       if (marks & transitionNames && !(marks & Mark.IMPORTED)) this.#urgent.add(key);
     }
     return hasSkipped;

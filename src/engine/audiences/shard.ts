@@ -82,11 +82,11 @@ export class Shard {
 
     const timers = await takeDueTimers(store, this.#number, transaction.state, transaction.now);
     for (const key of timers.profile) dirty.add(key, Mark.TIMER);
-    for (const key of timers.followUp) dirty.add(key, Mark.LOOK);
+    for (const key of timers.followUp) dirty.add(key, Mark.RECOMPUTE);
     const inDoubt = backlog.inDoubt.slice(0, DOUBTS_PER_STEP);
     for (const key of inDoubt)
       for (const ms of FOLLOW_UPS_MS) transaction.setTimer(transaction.now + ms, "followUp", key);
-    for (const key of stale) dirty.add(key, Mark.LOOK);
+    for (const key of stale) dirty.add(key, Mark.RECOMPUTE);
     const rowsDone = await this.#subscriber.beginStep(transaction, {
       retries,
       timers: timers.delivery,

@@ -99,7 +99,7 @@ export class Corrections {
       correctionChange(keyOf(b), correction, a, madeIn),
     ];
     const items = [...new Set([...keys, ...others.flat()])].map(
-      (key): WorkItem => workRequest(key, Mark.LOOK),
+      (key): WorkItem => workRequest(key, Mark.RECOMPUTE),
     );
     if (!(await this.#log.commit({ sequenceId, rows, items, linking: [] }))) throw tooSlow();
   }

@@ -144,7 +144,7 @@ export class Commit implements CommitContent {
     other.lastLinkedAt = time;
     if (!this.#isNew(anchor.key, other.key, time)) return;
     this.#name(other);
-    row.marks |= Mark.LOOK;
+    row.marks |= Mark.RECOMPUTE;
     const ends = anchor.key + other.key;
     if (time < (this.#newLinks.get(ends)?.time ?? Number.POSITIVE_INFINITY))
       this.#newLinks.set(ends, { anchor, other, time, madeIn: row.sequenceId });

@@ -10,5 +10,5 @@ export async function recomputeEveryone(
   why: Marks,
 ): Promise<void> {
   for await (const names of links.walkNames())
-    await log.post(names.map(({ key }) => workRequest(key, Mark.LOOK | why)));
+    await log.post(names.map(({ key }) => workRequest(key, Mark.RECOMPUTE | why)));
 }

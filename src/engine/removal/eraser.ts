@@ -128,7 +128,9 @@ export class Eraser {
 
     const affected = new Set(keys);
     const onUnlinked = async (others: string[]): Promise<void> => {
-      await log.post(others.filter((key) => !affected.has(key)).map((key) => workRequest(key, Mark.LOOK)));
+      await log.post(
+        others.filter((key) => !affected.has(key)).map((key) => workRequest(key, Mark.RECOMPUTE)),
+      );
       for (const key of others) affected.add(key);
     };
     const isOld = (link: LinkRow): boolean => link.madeIn < madeIn || timeOfSequenceId(link.madeIn) < at;
@@ -145,7 +147,7 @@ export class Eraser {
     await mapAtMost([...affected], PARALLEL_KEYS, (key) => purgeName(parts, key));
     // A new event may have arrived during the purge and lost its links to it, so they are written again.
     await mapAtMost(keys, PARALLEL_KEYS, (key) => relink(parts, key));
-    return keys.map((key) => workRequest(key, Mark.LOOK | Mark.ERASED | (key === id ? Mark.CLAIMS : 0)));
+    return keys.map((key) => workRequest(key, Mark.RECOMPUTE | Mark.ERASED | (key === id ? Mark.CLAIMS : 0)));
   }
 
   /** Resolves to false if there is nobody, and throws if `ref` could mean several people. */

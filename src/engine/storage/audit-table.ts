@@ -1,12 +1,4 @@
-import {
-  type Mutation,
-  type PartitionRow,
-  type Range,
-  type Row,
-  type Store,
-  scanAll,
-  scanOne,
-} from "../../core/store.ts";
+import { type Mutation, type Range, type Row, type Store, scanAll, scanOne } from "../../core/store.ts";
 import { type Page, type PageRequest, pageOf } from "./page.ts";
 import { newestFirst, type SequenceId } from "./sequence-ids.ts";
 
@@ -36,20 +28,10 @@ export class AuditTable {
   async all(): Promise<AuditRecord[]> {
     return (await scanAll(this.#store, AUDIT)).map(recordIn);
   }
-
-  /** Every row as it is stored, for a backup. */
-  dump(): AsyncIterable<PartitionRow[]> {
-    return this.#store.walk("audit");
-  }
 }
 
 export function auditRecordRow(sequenceId: SequenceId, record: AuditRecord): Mutation {
   return { ...AUDIT, key: newestFirst(sequenceId), value: JSON.stringify(record) };
-}
-
-/** A mutation that loads a row of a backup. */
-export function restoredAuditRow({ partition, key, value }: PartitionRow): Mutation {
-  return { table: "audit", partition, key, value };
 }
 
 function recordIn({ value }: Row): AuditRecord {

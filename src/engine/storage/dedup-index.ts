@@ -34,6 +34,6 @@ export function dedupRemoval(anchorKey: string, event: Fingerprinted): Mutation 
   return { ...seenRow(anchorKey, event), value: undefined };
 }
 
-export function seenRow(anchorKey: string, { fingerprint }: Fingerprinted): RowKey {
+function seenRow(anchorKey: string, { fingerprint }: Fingerprinted): RowKey {
   return { table: "seen", partition: anchorKey, key: fingerprint };
 }

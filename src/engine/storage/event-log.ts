@@ -110,10 +110,6 @@ export class EventLog {
     );
     return new Map(entries.map((entry) => [entry.offset, entry]));
   }
-
-  entriesIn(row: Row): Entry[] {
-    return entriesIn(this.#anchorKey, row);
-  }
 }
 
 export function entriesIn(anchorKey: string, { key: sequenceId, value }: Row): Entry[] {

@@ -21,7 +21,7 @@ export class EventRow implements EventRowAddress {
     this.#value = value;
   }
 
-  /** Reads a row that came from `EventTable.dump`, as the rows of a backup do. */
+  /** Wraps a row in the form in which the store, or a backup, holds it. */
   static fromDump({ partition, key, value }: PartitionRow): EventRow {
     return new EventRow(partition, key, value);
   }
@@ -93,17 +93,12 @@ export class EventTable {
   }
 
   async isEmpty(): Promise<boolean> {
-    for await (const rows of this.dump()) if (rows.length > 0) return false;
+    for await (const rows of this.#store.walk("events")) if (rows.length > 0) return false;
     return true;
   }
 
   /** Every row, a page at a time. An anchor's rows come together and in order, but may span pages. */
   async *walk(): AsyncGenerator<EventRow[]> {
-    for await (const rows of this.dump()) yield rows.map(EventRow.fromDump);
-  }
-
-  /** Every row as it is stored, for a backup. */
-  dump(): AsyncIterable<PartitionRow[]> {
-    return this.#store.walk("events");
+    for await (const rows of this.#store.walk("events")) yield rows.map(EventRow.fromDump);
   }
 }

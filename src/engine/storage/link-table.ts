@@ -133,7 +133,7 @@ export class LinkTable {
 
   /** Every identifier that an event has carried, a page at a time. */
   async *walkNames(): AsyncGenerator<End[]> {
-    for await (const rows of this.dump())
+    for await (const rows of this.#store.walk("links"))
       yield rows
         .filter(({ key }) => key === NAME_KEY)
         .map(({ partition, value }) => ({ key: partition, identifier: value }));
@@ -141,7 +141,7 @@ export class LinkTable {
 
   /** Every row, a page at a time. An identifier's name comes first, then its corrections, and then its links. */
   async *walk(): AsyncGenerator<WalkedLinkRow[]> {
-    for await (const rows of this.dump()) yield rows.map(linkRowFromDump);
+    for await (const rows of this.#store.walk("links")) yield rows.map(linkRowFromDump);
   }
 
   /** Every partition, some at a time. Each one is held in memory whole, however large it is. */
@@ -156,11 +156,6 @@ export class LinkTable {
       yield partitions.splice(0, partitions.length - 1);
     }
     yield partitions;
-  }
-
-  /** Every row as it is stored, for a backup. */
-  dump(): AsyncIterable<PartitionRow[]> {
-    return this.#store.walk("links");
   }
 
   async *#pages(range: Range, pageRows: number): AsyncGenerator<LinkRow[]> {

@@ -6,11 +6,13 @@ export type Marks = number;
 const flag = (index: number): Marks => 1 << (NAME_BITS + index);
 
 export const Mark = {
-  /** Its profile must be worked out again, whichever events it was given: its links may have changed. */
-  LOOK: flag(0),
+  /** The key's profile must be recomputed whatever events it was given, because its links may have changed. */
+  RECOMPUTE: flag(0),
+  /** The key was given events that are history, not live. */
   IMPORTED: flag(1),
   /** A migration has changed what its stored events mean. */
   UPGRADED: flag(2),
+  /** A timer for the key's profile has fired. */
   TIMER: flag(3),
   /** The key that sent the request believes that it and this key are in one profile. */
   CLAIMS: flag(4),

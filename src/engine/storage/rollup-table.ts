@@ -104,6 +104,6 @@ export class RollupTable {
   }
 }
 
-export function headRow(anchorKey: string): RowKey {
+function headRow(anchorKey: string): RowKey {
   return { table: "rollups", partition: anchorKey, key: "head" };
 }

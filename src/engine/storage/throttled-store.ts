@@ -23,7 +23,7 @@ export function throttledStore(store: Store, wait: () => Promise<void> = yieldTo
 }
 
 /** The same parts, but with the store throttled, and with tables that are made over the throttled store. */
-export function paced<Parts extends { store: Store }>(parts: Parts): Parts {
+export function throttle<Parts extends { store: Store }>(parts: Parts): Parts {
   const store = throttledStore(parts.store);
   return { ...parts, store, ...tablesOver(store) };
 }

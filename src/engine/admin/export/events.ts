@@ -6,7 +6,7 @@ import type { StitchedEvent } from "../../ingest/event-sink.ts";
 import type { RollupParts } from "../../profiles/rollups/rollup.ts";
 import type { EventRow, EventTable } from "../../storage/event-table.ts";
 import type { Clock } from "../../storage/sequence-ids.ts";
-import { paced } from "../../storage/throttled-store.ts";
+import { throttle } from "../../storage/throttled-store.ts";
 import { longLogInOrder, rowsInOrder } from "./event-order.ts";
 import { Owners } from "./owners.ts";
 
@@ -30,7 +30,7 @@ interface ExportEventsParts extends RollupParts, IdentityParts {
 
 /** Every event that is in a profile, some at a time. An anchor's events come together, in the order of its timeline. */
 export async function* allEvents(direct: ExportEventsParts): AsyncGenerator<StitchedEvent[]> {
-  const parts = paced(direct);
+  const parts = throttle(direct);
   const { config, clock, coordinator } = parts;
   const keptFrom = config.retention.keptFrom(clock());
   const owners = new Owners(parts);

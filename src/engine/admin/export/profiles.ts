@@ -5,7 +5,7 @@ import type { Profile } from "../../profiles/profile-snapshot.ts";
 import type { ProfileParts } from "../../profiles/profiles.ts";
 import { Profiles } from "../../profiles/profiles.ts";
 import type { RollupRequests } from "../../profiles/rollups/rollup-requests.ts";
-import { paced } from "../../storage/throttled-store.ts";
+import { throttle } from "../../storage/throttled-store.ts";
 import { Owners } from "./owners.ts";
 
 const GROUP_KEYS = 128;
@@ -27,7 +27,7 @@ export async function* allProfiles(
   rollupRequests: RollupRequests,
   { audience, at }: Selection,
 ): AsyncGenerator<Profile[]> {
-  const profiles = new Profiles(paced(parts), rollupRequests);
+  const profiles = new Profiles(throttle(parts), rollupRequests);
   const profileOf = async (person: NamedPerson): Promise<Profile[]> => {
     const found = await profiles.observe(person, { at });
     return found && (audience === undefined || found.audiences.includes(audience)) ? [found.profile] : [];
@@ -38,7 +38,7 @@ export async function* allProfiles(
 
 /** Every person, with events or not, some at a time. Each is resolved when the walk reaches the key that is their id. */
 export async function* allPeople(parts: ExportParts): AsyncGenerator<NamedPerson[]> {
-  const owners = new Owners(paced(parts));
+  const owners = new Owners(throttle(parts));
   for await (const names of parts.links.walkNames()) {
     const keys = names.map(({ key }) => key);
     for (const group of groupsOf(keys, GROUP_KEYS)) {
