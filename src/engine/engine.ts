@@ -66,7 +66,7 @@ export type { Profile } from "./profiles/profile-snapshot.ts";
 export type { ShownEvent, TimelineRequest } from "./profiles/timeline.ts";
 export { AmbiguousErasure } from "./removal/eraser.ts";
 export { BACKED_UP } from "./storage/backup-rows.ts";
-export type { Change } from "./storage/changes.ts";
+export type { FeedChange } from "./storage/changes.ts";
 export type { EncodedEvent } from "./storage/event-encoder.ts";
 export { offerKeyDigest, recordedKeyDigest, recordKeyDigest } from "./storage/key-digest.ts";
 export type { Correction } from "./storage/links.ts";

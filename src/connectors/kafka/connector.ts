@@ -1,6 +1,6 @@
 import type { ConnectionOptions } from "node:tls";
 import type { KafkaSettings } from "../../core/config/kafka-settings.ts";
-import type { Change, Engine, StitchedEvent } from "../../engine/engine.ts";
+import type { Engine, FeedChange, StitchedEvent } from "../../engine/engine.ts";
 import { segmentMessageOf } from "../../protocols/segment-record.ts";
 import { Clients } from "./clients.ts";
 import { KafkaConsumer } from "./consumer.ts";
@@ -33,7 +33,7 @@ export class KafkaConnector {
     return this.#producer.send(topic, events.map(recordOf));
   }
 
-  publishChanges(topic: string, changes: Change[]): Promise<void> {
+  publishChanges(topic: string, changes: FeedChange[]): Promise<void> {
     return this.#producer.send(
       topic,
       changes.map((change) => ({ key: change.profile, value: JSON.stringify(change) })),

@@ -1,12 +1,12 @@
 import type { Store } from "../../core/store.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { Job } from "../jobs/worker.ts";
-import type { Change } from "../storage/changes.ts";
+import type { FeedChange } from "../storage/changes.ts";
 import { readFeedPages, readSentPages, recordSentPages } from "../storage/changes.ts";
 import { readShardStates } from "../storage/shard-states.ts";
 
 /** Resolves once the changes are safe elsewhere, in this order. If it rejects, they are offered again. */
-export type SendChanges = (changes: Change[]) => Promise<void>;
+export type SendChanges = (changes: FeedChange[]) => Promise<void>;
 
 interface ChangeSinkParts {
   store: Store;

@@ -2,7 +2,7 @@ import { UserError } from "../../core/errors.ts";
 import { compareText } from "../../core/json.ts";
 import type { Store } from "../../core/store.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
-import type { Change, FeedPage } from "../storage/changes.ts";
+import type { FeedChange, FeedPage } from "../storage/changes.ts";
 import { oldestFeedPages, PAGES_PER_SCAN, readFeedPages } from "../storage/changes.ts";
 import type { Erased } from "../storage/erasures.ts";
 import { readShardStates } from "../storage/shard-states.ts";
@@ -11,7 +11,7 @@ import { throttledStore } from "../storage/throttled-store.ts";
 /** How many of the latest pages `latestOf` searches, in all shards together. */
 const SEARCHED_PAGES = 512;
 
-export interface PastChange extends Change {
+export interface PastChange extends FeedChange {
   /** The profile has been erased since. Its id may be in use again, by someone whom this change is not about. */
   erased: boolean;
 }
@@ -48,9 +48,9 @@ export class Feed {
     const store = throttledStore(this.#parts.store);
     const counts = await this.#pageCounts();
     const shares = counts.map(async (count, shard) => {
-      const found: Change[] = [];
+      const found: FeedChange[] = [];
       const erasures = new Set<string>();
-      const noteErasures = (changes: Change[]): void => {
+      const noteErasures = (changes: FeedChange[]): void => {
         for (const { type, profile, time } of changes) if (type === "erased") erasures.add(profile + time);
       };
       const first = Math.max(count - Math.ceil(SEARCHED_PAGES / counts.length), 0);
@@ -79,7 +79,7 @@ export class Feed {
   }
 
   /** Yields every change after the cursor that exists now, and moves the cursor past each change as it is yielded. */
-  async *read(cursor: FeedCursor): AsyncGenerator<Change> {
+  async *read(cursor: FeedCursor): AsyncGenerator<FeedChange> {
     const counts = await this.#pageCounts();
     if (cursor.length !== counts.length || cursor.some(([page], shard) => page > (counts[shard] as number)))
       throw new CursorExpired(
@@ -101,7 +101,7 @@ export class Feed {
       const { shard, number, changes } = page;
       for (let index = cursor[shard]?.[1] ?? 0; index < changes.length; index++) {
         cursor[shard] = index + 1 < changes.length ? [number, index + 1] : [number + 1, 0];
-        yield changes[index] as Change;
+        yield changes[index] as FeedChange;
       }
       cursor[shard] = [number + 1, 0];
       waiting[shard]?.shift();

@@ -12,7 +12,7 @@ const SENT: Range = { table: "meta", partition: "sent" };
 
 export type Cause = "definition" | "import" | "identity" | "event" | "time";
 
-export interface Change {
+export interface FeedChange {
   id: string;
   type: "entered" | "exited" | "merged" | "split" | "erased";
   profile: string;
@@ -26,7 +26,7 @@ export interface Change {
 export interface FeedPage {
   shard: number;
   number: number;
-  changes: Change[];
+  changes: FeedChange[];
 }
 
 function feedOf(shard: number): Range {
@@ -38,7 +38,7 @@ function pageKey(page: number): string {
 }
 
 /** A change's id is not stored, since its place in the feed gives it. */
-export function feedPageRow(shard: number, page: number, changes: Omit<Change, "id">[]): Mutation {
+export function feedPageRow(shard: number, page: number, changes: Omit<FeedChange, "id">[]): Mutation {
   return { ...feedOf(shard), key: pageKey(page), value: JSON.stringify(changes) };
 }
 
@@ -59,7 +59,7 @@ export async function readFeedPages(
   });
   return rows.map(({ key, value }) => {
     const number = Number.parseInt(key, 36);
-    const stored: Omit<Change, "id">[] = JSON.parse(value);
+    const stored: Omit<FeedChange, "id">[] = JSON.parse(value);
     const changes = stored.map((change, index) => ({ id: `${shard}-${number}-${index}`, ...change }));
     return { shard, number, changes };
   });

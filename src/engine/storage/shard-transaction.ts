@@ -2,7 +2,7 @@ import type { Mutation, RowKey, Store } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { groupsOf } from "../../util/groups.ts";
 import type { WorkItem } from "../storage/work-item.ts";
-import type { Change } from "./changes.ts";
+import type { FeedChange } from "./changes.ts";
 import { feedPageRow } from "./changes.ts";
 import { memberRow } from "./members.ts";
 import type { Published } from "./published.ts";
@@ -33,7 +33,7 @@ export class ShardTransaction {
   readonly #time: string;
   readonly #values = new Map<string, string | undefined>();
   readonly #writes = new Map<string, Mutation>();
-  readonly #changes: Omit<Change, "id">[] = [];
+  readonly #changes: Omit<FeedChange, "id">[] = [];
   readonly #sizes: Map<string, number>;
   #characters = 0;
 
@@ -75,7 +75,7 @@ export class ShardTransaction {
   }
 
   /** Adds a change to the feed, and updates the audience's member list and size to match. */
-  announce(change: Omit<Change, "id" | "time">): void {
+  announce(change: Omit<FeedChange, "id" | "time">): void {
     const { type, profile, audience, into, cause } = change;
     const time = this.#time;
     this.#changes.push({ type, profile, audience, into, cause, time });
