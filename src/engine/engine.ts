@@ -119,7 +119,7 @@ export interface Engine {
   status(): Promise<
     Omit<Answers["Status"], "version" | "startedAt" | "roles" | "overloads" | "snowplowRefusals">
   >;
-  /** For a configuration that differs in nothing that needs a restart. */
+  /** Puts a new configuration in force. It must not differ in any setting that needs a restart. */
   reconfigure(config: Config): Promise<void>;
   /** Finishes what is under way. The store stays open. */
   stop(): Promise<void>;

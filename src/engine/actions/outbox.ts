@@ -38,7 +38,7 @@ const BACKOFF_MS = [
 ];
 const MAX_WAIT_MS = 24 * HOUR;
 const GIVEN_UP_LIFE_MS = 30 * 24 * HOUR;
-/** An attempt whose outcome is not known by then is made again, unless this server is still at it. */
+/** If an attempt's outcome is not recorded within this time, it is made again, unless this server is still sending it. */
 const CHECK_AFTER_MS = 10 * SECOND;
 const OUTCOMES_PER_STEP = 512;
 const MAX_BODY_BYTES = 4 * 2 ** 20;

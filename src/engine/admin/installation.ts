@@ -30,7 +30,7 @@ export interface Installation {
   beginMigration(): Promise<void>;
   /** Records the configuration, once stored events have caught up with it. */
   record(): Promise<void>;
-  /** For a store with no events. */
+  /** It may be called only while the store has no events. */
   changeNamespace(namespace: string): Promise<void>;
 }
 

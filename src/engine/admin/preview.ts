@@ -21,7 +21,7 @@ export interface Preview {
   };
 }
 
-/** What other attributes and audiences would make of the stored events. It writes nothing. */
+/** Computes a sample of profiles under proposed attributes and audiences. It writes nothing. */
 export async function preview(
   parts: ExportParts,
   definitions: Definitions,

@@ -55,7 +55,7 @@ export class MembershipJob implements Job {
     const wasGivenWork = this.#numbersOf(({ backlog }) => !backlog.isEmpty).length > 0;
     const isSweeping = await this.#stale.advance(this.#shards);
     const more = await this.#stepAll(onError);
-    // Saving takes a sync or two, so while work keeps coming it is done only now and then.
+    // Saving the cursor takes a sync or two, so while work keeps coming it is saved only once in a while.
     if ((this.#wasIdle && !wasGivenWork) || performance.now() - this.#savedAt > SAVE_INTERVAL_MS)
       await this.#save(onError);
     this.#wasIdle = !wasGivenWork;

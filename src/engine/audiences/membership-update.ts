@@ -296,7 +296,7 @@ export class MembershipUpdate {
     const serial = this.#parts.erased.toAnnounce(key) ?? 0;
     publishErasure(this.#transaction, { key, serial, isProfileId: Boolean(marks & Mark.CLAIMS) }, row);
     await this.#subscriber.onErasure(this.#transaction, key);
-    // A shared identifier is still there, and there may be new events.
+    // The profiles around the key are recomputed, since a shared identifier survives, and new events may have come.
     for (const each of new Set([key, row?.of || key, ...(row?.membership?.shared ?? [])]))
       this.#transaction.requests.push(workRequest(each, Mark.RECOMPUTE));
   }

@@ -24,7 +24,7 @@ export interface Publisher {
   log: WorkLog;
 }
 
-/** A profile as it is now. */
+/** A profile as it has just been computed, to be compared with its published row. */
 export interface ComputedProfile
   extends Pick<MembershipState, "others" | "shared" | "tangled" | "exists" | "audiences" | "purgedBefore"> {
   id: string;
@@ -86,10 +86,10 @@ export async function publish(
   return marks & Mark.RESTORED ? [] : transitions;
 }
 
-/** Where a profile has come from. */
+/** How a profile's keys differ from those in its published row. */
 export interface Origin {
   old: MembershipState | undefined;
-  /** The keys that it no longer has. */
+  /** The keys that the profile no longer has. */
   lost: string[];
   /** The profiles that its new keys were in, by id. */
   pasts: Map<string, Past>;
@@ -168,6 +168,7 @@ export function audiencesWithoutEvents(
   return config.definitions.audiencesOf({ profileId, now, resultOf: emptyResult });
 }
 
+/** An audience in `held` but not in `now` is an exit. One in `now` but not in `notNew` is an entry. */
 function differences(notNew: string[], held: string[], now: string[]): [Transition["type"], string][] {
   const found: [Transition["type"], string][] = [];
   for (const audience of without(held, now)) found.push(["exited", audience]);

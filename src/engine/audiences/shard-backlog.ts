@@ -23,7 +23,7 @@ export class ShardBacklog {
   readonly watchList: WatchList;
   /** Rows with events that the subscriber wants. */
   readonly rows: EventRowAddress[] = [];
-  /** Keys whose commit was cut off. */
+  /** Keys whose commit was cut off, so that its rows may still land later. */
   readonly inDoubt: string[] = [];
   /** Requests for the subscriber to try something again. */
   readonly retries: string[] = [];

@@ -32,7 +32,7 @@ export async function dropSpareLinks(
       const { kind, other, time = 0 } = row;
       if (kind !== "outgoing") continue;
       if (held.has(other)) spare.push(linkRemoval(key, row));
-      // A row that a purge may be about to take cannot stand in for a later one.
+      // A row that a purge may be about to delete does not make the later rows spare.
       else if (time >= Math.max(keptFrom, erased.timeOf(key), erased.timeOf(keyOf(other)))) held.add(other);
     }
   }

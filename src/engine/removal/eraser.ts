@@ -116,7 +116,7 @@ export class Eraser {
     await rejected.forget([...names, ...sharedNames].map(valueOfIdentifier), before);
     await firings.forget(keys, before);
 
-    // Events go before links, or whoever shared a device would be seen to gain them.
+    // Events are deleted before links. Otherwise a person who shared a device would briefly gain the device's events.
     await mapAtMost(keys, PARALLEL_KEYS, async (key) => {
       await purgeEvents(parts, key, ({ event, sequenceId }) =>
         event.time < at || sequenceId < madeIn ? "gone" : "kept",
@@ -164,7 +164,7 @@ export class Eraser {
       isKey ? person.own[person.keys.indexOf(ref.toLowerCase())] : identity.parse(ref)
     ) as Identifier;
     const itself = (await profiles.observe(person, {}))?.profile;
-    // Whoever asks by an address means its owners, even if the address also has a few events of its own.
+    // An erasure by email address means the people who use the address, even if the address has events of its own.
     const isCommonContact = !isKey && common.includes(named) && identity.typeOf(named).kind === "contact";
     if (itself && !isCommonContact) return true;
     const users = await mapAtMost(await strongerNeighbours(parts, named), PARALLEL_KEYS, (each) =>

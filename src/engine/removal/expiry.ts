@@ -72,7 +72,7 @@ async function dropExpired(
       },
       before,
     );
-    // A rollup's timeline keeps expired events, so it is made anew once they are half of it.
+    // A rollup's timeline still lists expired events, so the rollup is discarded once they make up half of it.
     const timeline = (await Rollup.load(parts, key)).timeline();
     const countBefore = async (until: number): Promise<number> =>
       count.merge(await timeline.summaries({ from: "", until: sortKeyAt(until) }, [], () => {}));

@@ -94,7 +94,7 @@ async function ignoredByLimit(
       !listed.has(other) &&
       !unlinked.has(other) &&
       config.identity.counts(other) &&
-      // Another account that this one's events name is someone in its own right, and so is a contact's contact.
+      // An account that another account's events name is a separate person. So is a contact that a contact's events name.
       (config.identity.typeOf(other).kind === "device" || isWeaker(parts, other, anchor)),
   );
   if (candidates.length === 0) return [];

@@ -81,7 +81,7 @@ interface ErasedKey {
   isShared: boolean;
   /** The serial of the last erasure that this store's feed must announce, or has announced. */
   toAnnounce: number | undefined;
-  /** When it was last erased as someone's own. */
+  /** When the key was last erased as one of the person's own, and not as a shared one. */
   removedAt: number;
 }
 
@@ -136,7 +136,7 @@ export class Erased {
     return keys.reduce((serial, key) => Math.max(serial, (this.#keys.get(key)?.serial ?? 0) + 1), at);
   }
 
-  /** Whether its last erasure was of someone who only shared it. */
+  /** Whether the key's last erasure was of a person who only shared the key. */
   wasShared(key: string): boolean {
     return this.#keys.get(key)?.isShared ?? false;
   }

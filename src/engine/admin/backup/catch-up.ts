@@ -8,7 +8,7 @@ import { workRequest } from "../../storage/work-item.ts";
 
 const POLL_MS = 50;
 const POLLS_PER_SETTLING = 20;
-/** A background that has got nowhere for this long, besides the settling time, is taken to have stopped. */
+/** A background that makes no progress for this long, plus the settling time, is taken to have stopped. */
 const PATIENCE_MS = 30_000;
 
 interface CatchUpParts {
@@ -18,7 +18,7 @@ interface CatchUpParts {
 
 /**
  * Waits until the background has made a delivery for every firing so far. A firing spends its cap first, and gets its
- * delivery when a shard records its next step; after a decision, only when the shard reaches that event.
+ * delivery only when a shard commits its next step. After a decision, that is the step in which the shard reaches the event.
  *
  * Resolves to false if the background has stopped, as it does with no worker or on a full disk.
  */

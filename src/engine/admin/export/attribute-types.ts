@@ -33,7 +33,7 @@ export function columnTypeOf({ shape, settings }: Definitions["attributes"][numb
   }
 }
 
-/** A list's shape does not say what is in it. No type depends on the calendar. */
+/** An attribute's shape does not give the type of a list's items, so their expression is compiled. Any calendar will do. */
 function typeOfInput(source: string = "null"): ColumnType {
   const names = eventNames(new Calendar("UTC", "monday"), { withItem: true });
   return COLUMN_TYPES[compileExpression(source, names).type];

@@ -18,7 +18,7 @@ export interface Header {
   attributes: { name: string; type: ColumnType }[];
 }
 
-/** Without it, the export was cut off. */
+/** An export that has no trailer was cut off. */
 export interface Trailer {
   rows: number;
 }

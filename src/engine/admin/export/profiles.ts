@@ -17,7 +17,7 @@ export interface ExportParts extends ProfileParts {
 
 export interface Selection {
   audience?: string;
-  /** As for a read: this instant is now, and later events are left out. */
+  /** Profiles are computed as of this instant, without any later events. */
   at?: number | undefined;
 }
 

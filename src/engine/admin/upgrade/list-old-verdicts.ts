@@ -24,7 +24,7 @@ export interface OldVerdictParts {
 }
 
 /**
- * Format 3 did not record whose figures a verdict's payloads hold. So each such verdict is listed under every key that
+ * Format 3 did not record whose data a verdict's payloads hold. So each such verdict is listed under every key that
  * may then have been in its profile: those of its profile now, and of each profile that is one link or one
  * correction, even an undone one, away from that.
  */
