@@ -39,7 +39,7 @@ const sources: Source[] = readdirSync(SOURCE, { recursive: true, encoding: "utf8
   .map((name) => ({ path: name.replaceAll("\\", "/"), text: readFileSync(`${SOURCE}/${name}`, "utf8") }));
 
 function importsOf({ path, text }: Source) {
-  const statements = /(?:^(?:import|export)( type)?\b[^;"]*?|import\(\s*)"(\.[^"]+)"/gm;
+  const statements = /(?:^(?:import|export)( type)?\b[^;"(]*?|import\(\s*)"(\.[^"]+\.tsx?)"/gm;
   return [...text.matchAll(statements)].map(([, type, target]) => ({
     target: posix.join(posix.dirname(path), target),
     isType: type !== undefined,

@@ -5,7 +5,7 @@ import { sendWebhook } from "../connectors/webhooks.ts";
 import type { Config } from "../core/config/config.ts";
 import { messageOf } from "../core/errors.ts";
 import type { JsonObject } from "../core/json.ts";
-import { type Engine, openEngine, recordKeyDigest } from "../engine/engine.ts";
+import { confirmKeyDigest, type Engine, openEngine } from "../engine/engine.ts";
 import { DEFAULT_SOURCE, segmentBatch } from "../protocols/segment.ts";
 import { reportTo } from "../server/monitoring/fault-log.ts";
 import { ROLES, type Role } from "../server/roles.ts";
@@ -61,7 +61,7 @@ export async function runServer(
     });
     stops.push(() => engine.stop());
     clock.watch(() => isReady(engine));
-    if (store.sharing) await recordKeyDigest(store, keyDigest);
+    await confirmKeyDigest(store, keyDigest);
     if (demoHistory) {
       const receivedAt = Date.now();
       await engine.ingest.receive(

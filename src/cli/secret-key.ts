@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import type { Store } from "../core/store.ts";
-import { offerKeyDigest, recordedKeyDigest } from "../engine/engine.ts";
+import { agreedKeyDigest, proposeKeyDigest } from "../engine/engine.ts";
 import { digestOfKey } from "../server/http/authorization.ts";
 import { findSecretKey, makeSecretKey, secretKeyFile } from "./data-folder.ts";
 
@@ -8,11 +8,11 @@ import { findSecretKey, makeSecretKey, secretKeyFile } from "./data-folder.ts";
 export async function chooseKeyDigest(store: Store, data: string): Promise<string> {
   const given = findSecretKey(data);
   if (given !== undefined) return digestOfKey(given);
-  const recorded = store.sharing && (await recordedKeyDigest(store));
+  const recorded = await agreedKeyDigest(store);
   if (recorded) return recorded;
 
   const made = digestOfKey(makeSecretKey(data));
-  const standing = store.sharing ? await offerKeyDigest(store, made) : made;
-  if (standing !== made) rmSync(secretKeyFile(data), { force: true });
-  return standing;
+  const agreed = await proposeKeyDigest(store, made);
+  if (agreed !== made) rmSync(secretKeyFile(data), { force: true });
+  return agreed;
 }

@@ -56,6 +56,7 @@ export {
 export { CursorExpired, type Feed, type FeedCursor } from "./audiences/feed.ts";
 export { SPANS, type Span } from "./audiences/size-history.ts";
 export type { Sinks } from "./background.ts";
+export { agreedKeyDigest, confirmKeyDigest, proposeKeyDigest } from "./coordination/shared-key.ts";
 export { Conflict, Missing, type Pair } from "./identity/corrections.ts";
 export { EventPreparer, type PreparedEvents } from "./ingest/event-preparer.ts";
 export type { StitchedEvent } from "./ingest/event-sink.ts";
@@ -68,7 +69,6 @@ export { AmbiguousErasure } from "./removal/eraser.ts";
 export { BACKED_UP } from "./storage/backup-rows.ts";
 export type { FeedChange } from "./storage/changes.ts";
 export type { EncodedEvent } from "./storage/event-encoder.ts";
-export { offerKeyDigest, recordedKeyDigest, recordKeyDigest } from "./storage/key-digest.ts";
 export type { Correction } from "./storage/links.ts";
 export type { Page, PageRequest } from "./storage/page.ts";
 export type { EngineOptions } from "./wiring.ts";

@@ -150,7 +150,8 @@ test("nothing is sent or kept for someone who was erased before the backup ended
   await source.send(joined("erased-before"), joined("erased-during"), joined("kept"));
   const erase = async (userId: string) => {
     await source.engine.erase(`user_id:${userId}`);
-    source.now += 1001;
+    // The erasure is dated a millisecond ahead, and its second purge is due over a second after that.
+    source.now += 1002;
   };
   await erase("erased-before");
   const backup = await backUpFrom(source, { audit: () => erase("erased-during") });

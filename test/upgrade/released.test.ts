@@ -93,6 +93,17 @@ test("the store that 468c33c wrote still sends its webhooks, with the same ids a
   expect((await deliveries.failures({ limit: 10 })).items).toEqual([]);
 });
 
+test("the store that 468c33c wrote keeps its log of firings, which leaves the table of rejected events", async () => {
+  const store = await releasedStore();
+  const oldRows = async () =>
+    (await rowsOf(store, "rejected")).filter(({ partition }) => partition === "fired");
+  const ids = [...new Set((await oldRows()).map(({ value }) => JSON.parse(value).id))];
+  expect(ids.length).toBeGreaterThan(0);
+  const { engine } = await Upgraded.open(store);
+  expect((await engine.firings.list({ limit: 1000 })).items.map(({ id }) => id)).toEqual(ids);
+  expect(await oldRows()).toEqual([]);
+});
+
 test("the store that 468c33c wrote has a rollup and a rejected event, and an erasure reaches both", async () => {
   const store = await releasedStore();
   const reg = profiles["user_id:reg"].id;
