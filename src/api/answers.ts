@@ -4,6 +4,8 @@ import { z } from "zod";
 import { EVENT_TYPES } from "../core/event.ts";
 import type { Json } from "../core/json.ts";
 
+export type { Json };
+
 const json = z.unknown() as z.ZodType<Json, Json>;
 const text = z.string();
 const texts = z.array(text);

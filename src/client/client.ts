@@ -1,7 +1,6 @@
 // The client uses only `fetch` and web streams, so it runs in Node, edge runtimes and browsers. It imports only types.
-import type { Answers } from "../api/answers.ts";
+import type { Answers, Json } from "../api/answers.ts";
 import type { SegmentMessage } from "../api/tracker-bodies.ts";
-import type { Json } from "../core/json.ts";
 
 export type { Json };
 

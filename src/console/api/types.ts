@@ -1,7 +1,7 @@
 // Short names for the parts of the API's answers that the console uses. Only types are imported, so zod is not bundled.
 import type { Answers } from "../../api/answers.ts";
 
-export type { Json } from "../../core/json.ts";
+export type { Json } from "../../api/answers.ts";
 export type { Answers };
 
 export type Activity = Answers["Activity"];
