@@ -34,12 +34,12 @@ const RECLAIMER: Workaround = {
 
 const STORED_DAYS = 60;
 const RETENTION = "7d";
-/** The store starts with this many ordinary events for each large event of the load. */
-const STORED_PER_LARGE_EVENT = 3;
 /** Large events fill LevelDB's write buffer every few seconds. Ordinary ones alone would need minutes. */
 const LARGE_EVENT_BYTES = 10_000;
 const LARGE_EVENTS_PER_VISITOR = 5;
-const PER_SECOND = { largeEvents: 2000, ordinaryEvents: 2000, reads: 400 };
+/** This many fit in the write buffer of 64 MB. */
+const MAX_LARGE_EVENTS_PER_FILL = 4000;
+const PER_SECOND = { largeEvents: 1250, reads: 250 };
 /** Without these limits, a long stall would pile up requests until the server refused some, which fails the run. */
 const READ_CONNECTIONS = 128;
 const WRITE_CONNECTIONS = 8;
@@ -55,36 +55,46 @@ interface Build {
   program: string;
 }
 
-type Load = Record<"reads" | "ordinaryBatches" | "largeBatches", Buffer[]>;
+type Load = Record<"reads" | "largeBatches", Buffer[]>;
 
 interface Run {
   readMs: number[];
+  cpuSeconds: number;
   compactions: number;
   deletedFiles: number;
 }
 
 const PRODUCT: Build = { name: "the product", program: "dist/cli/main.js" };
 
-export function measureWorkarounds(largeEvents: number, rounds: number): Promise<void> {
+/** The store starts with `events` ordinary events, and each run sends as many large ones. */
+export function measureWorkarounds(events: number, rounds: number): Promise<void> {
   return Installation.run("embedded", async (filled) => {
-    const events = largeEvents * STORED_PER_LARGE_EVENT;
     const traffic = Traffic.ofEvents(events);
-    const server = await filled.startServer();
-    await ingest(server, { events, requests: batchRequests(traffic.events(events, STORED_DAYS)) });
-    await server.stop();
-    await compareLatency(filled, loadOf(traffic, largeEvents), rounds);
+    await fill(filled, events, batchRequests(traffic.events(events, STORED_DAYS)));
     console.log(
       `\nDisk after ${whole(events)} events of ${STORED_DAYS} days get a retention of ${RETENTION}`,
     );
     await compareDisk(filled);
+
+    // Each start of a server turns LevelDB's log into a file of level 0, and four such files begin a compaction.
+    // After three fills in all, a run's first flush makes the fourth.
+    const large = new Traffic(1, { eventBytes: LARGE_EVENT_BYTES });
+    const perFill = Math.min(events / 5, MAX_LARGE_EVENTS_PER_FILL);
+    await fill(filled, perFill, largeBatches(large, perFill));
+    await fill(filled, perFill, largeBatches(large, perFill));
+    await compareLatency(filled, loadOf(traffic, large, events), rounds);
   });
 }
 
+async function fill(installation: Installation, events: number, requests: Buffer[]): Promise<void> {
+  const server = await installation.startServer();
+  await ingest(server, { events, requests, connections: WRITE_CONNECTIONS });
+  await server.stop();
+}
+
 async function compareLatency(filled: Installation, load: Load, rounds: number): Promise<void> {
-  const { largeEvents, ordinaryEvents, reads } = PER_SECOND;
-  console.log(
-    `\nRead latency in ms, at ${reads} reads, ${whole(ordinaryEvents)} ordinary events and ${whole(largeEvents)} events of 10 KB a second`,
-  );
+  const { largeEvents, reads } = PER_SECOND;
+  console.log(`\nRead latency in ms, at ${reads} reads and ${whole(largeEvents)} events of 10 KB a second`);
   const results = [PRODUCT, ...FOR_LATENCY.map(buildWithout)].map((build) => ({ build, runs: [] as Run[] }));
   for (let round = 0; round < rounds; round++) {
     // Each round starts with another build, so that no build always runs first.
@@ -94,7 +104,7 @@ async function compareLatency(filled: Installation, load: Load, rounds: number):
       runs.push(run);
       const latency = describePercentiles((share) => inMs(percentile(run.readMs, share)));
       console.log(
-        `  round ${round + 1}, ${build.name.padEnd(26)} ${latency}; ${run.compactions} compactions, ${run.deletedFiles} files deleted`,
+        `  round ${round + 1}, ${build.name.padEnd(26)} ${latency}; ${run.compactions} compactions, ${run.deletedFiles} files deleted, ${run.cpuSeconds.toFixed(1)} s of CPU`,
       );
     }
   }
@@ -139,38 +149,43 @@ function onCopyOf<Result>(
   });
 }
 
-/** The large events come from visitors whom nobody reads, so that a read costs the same from start to end. */
-function loadOf(traffic: Traffic, largeEvents: number): Load {
+function loadOf(traffic: Traffic, large: Traffic, largeEvents: number): Load {
   const seconds = largeEvents / PER_SECOND.largeEvents;
   const readers = Array.from({ length: seconds * PER_SECOND.reads }, () => traffic.pickVisitor());
-  const large = new Traffic(1, { eventBytes: LARGE_EVENT_BYTES });
-  function* largeMessages(): Generator<string> {
-    for (let made = 0; made < largeEvents; made += LARGE_EVENTS_PER_VISITOR)
-      yield* large.events(LARGE_EVENTS_PER_VISITOR, 0, large.newVisitor(undefined));
-  }
   return {
     reads: readers.filter(({ events }) => events > 0).map((visitor) => getRequest(pathOf(visitor))),
-    ordinaryBatches: batchRequests(traffic.events(seconds * PER_SECOND.ordinaryEvents, 0)),
-    largeBatches: batchRequests(largeMessages()),
+    largeBatches: largeBatches(large, largeEvents),
   };
+}
+
+/** The large events come from new visitors whom nobody reads, so that they do not make the reads more costly. */
+function largeBatches(large: Traffic, events: number): Buffer[] {
+  function* messages(): Generator<string> {
+    for (let made = 0; made < events; made += LARGE_EVENTS_PER_VISITOR)
+      yield* large.events(LARGE_EVENTS_PER_VISITOR, 0, large.newVisitor(undefined));
+  }
+  return batchRequests(messages());
 }
 
 async function applyLoad(installation: Installation, { program }: Build, load: Load): Promise<Run> {
   const server = await installation.startServer({ program });
-  const writes = { maxConnections: WRITE_CONNECTIONS };
   // Otherwise this process could pause for a garbage collection while it times the reads.
   globalThis.gc?.();
+  const cpuBefore = server.cpuSeconds();
   const [readMs] = await Promise.all([
     paced(server.port, load.reads, PER_SECOND.reads, { maxConnections: READ_CONNECTIONS }),
-    paced(server.port, load.ordinaryBatches, PER_SECOND.ordinaryEvents / BATCH_EVENTS, writes),
-    paced(server.port, load.largeBatches, PER_SECOND.largeEvents / BATCH_EVENTS, writes),
+    paced(server.port, load.largeBatches, PER_SECOND.largeEvents / BATCH_EVENTS, {
+      maxConnections: WRITE_CONNECTIONS,
+    }),
   ]);
+  const cpuSeconds = server.cpuSeconds() - cpuBefore;
   // A clean stop would wait for the compaction that is under way.
   await server.stop("SIGKILL");
   const levelDbLog = readFileSync(join(installation.folder, "store/LOG"), "latin1");
   const linesWith = (text: string): number => levelDbLog.split(text).length - 1;
   return {
     readMs: readMs.slice(WARM_UP_SECONDS * PER_SECOND.reads),
+    cpuSeconds,
     compactions: linesWith(" Compacting "),
     deletedFiles: linesWith(" Delete type="),
   };
