@@ -13,7 +13,7 @@ const REQUEST_CHARACTERS = 512 * 2 ** 10;
 export async function backup(file: string, remote: Remote): Promise<void> {
   if (existsSync(file)) throw new UserError(`${file} exists already, and was left as it is.`);
   const response = await openCall(remote, "/api/backup", { method: "POST" });
-  // It gets its name only once it is known to be whole.
+  // The file gets its final name only after it has been verified.
   const draft = `${file}.partial`;
   try {
     await pipeline(

@@ -10,7 +10,7 @@ export const DEFAULT_CONFIG_FILE = "backstitch.yaml";
 
 const MAX_CONFIG_BYTES = 2 ** 20;
 
-/** With no file named, the default one is used if it is there. */
+/** If no file is named, the default file is used when it exists. */
 export function loadConfig(named: string | undefined): { config: Config; file: string | undefined } {
   const file = named ?? (existsSync(DEFAULT_CONFIG_FILE) ? DEFAULT_CONFIG_FILE : undefined);
   return {

@@ -5,16 +5,16 @@ import type { Report } from "../server/monitoring/fault-log.ts";
 import type { Role } from "../server/roles.ts";
 import { readTlsFiles } from "./tls-files.ts";
 
-/** A server's part in Kafka, by its roles. */
+/** What a server does with Kafka, which depends on its roles. */
 export interface KafkaLink {
-  /** For workers. */
+  /** Where a worker publishes events and changes. */
   sinks: Sinks;
   start(engine: Engine): void;
   /** What Kafka adds to the server's status. */
   status(): Promise<Pick<Answers["Status"], "kafka">>;
-  /** Before the engine stops. */
+  /** Call this before the engine stops. */
   stop(): Promise<void>;
-  /** After the engine has stopped. */
+  /** Call this after the engine has stopped. */
   close(): Promise<void>;
 }
 
@@ -26,7 +26,7 @@ const NO_KAFKA: KafkaLink = {
   async close() {},
 };
 
-/** Waits for no broker, so one that is down holds up nothing else. */
+/** This does not wait for a broker, so a broker that is down does not delay the server's start. */
 export async function connectKafka({ kafka }: Config, roles: Role[], report: Report): Promise<KafkaLink> {
   if (!kafka) return NO_KAFKA;
   const { KafkaConnector } = await import("../connectors/kafka/connector.ts");

@@ -29,7 +29,8 @@ export function findSecretKey(data: string): string | undefined {
 
 export function makeSecretKey(data: string): string {
   const key = `bs_${randomBytes(32).toString("base64url")}`;
-  // Linked into place, so that a crash cannot leave half a key, nor one server replace another's.
+  // The file is written first and then hard-linked into place. So a crash cannot leave half a key, and one server
+  // cannot replace another's.
   const draft = `${secretKeyFile(data)}.${process.pid}`;
   writeFileSync(draft, `${key}\n`, { mode: 0o600, flush: true });
   try {

@@ -3,7 +3,10 @@ import { UserError } from "../core/errors.ts";
 import type { Engine } from "../engine/engine.ts";
 import { Conflict } from "../engine/engine.ts";
 
-/** Puts the configuration file in force as it now is. If it is bad, or needs a restart, the old one stays. */
+/**
+ * Reads the configuration file again and applies it. If the file is bad, or needs a restart, the old configuration
+ * stays.
+ */
 export async function reload(engine: Engine, load: () => Config): Promise<void> {
   let config: Config;
   try {

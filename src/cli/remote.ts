@@ -39,7 +39,10 @@ export function withRemoteOptions(command: Command): Command {
     );
 }
 
-/** A successful answer, as a stream. It waits out a busy server for a while, so a call must be safe to repeat. */
+/**
+ * Gives a successful answer as a stream. It retries for a while if the server is busy, so the call must be safe to
+ * repeat.
+ */
 export async function openCall(remote: Remote, path: string, call: Call = {}): Promise<IncomingMessage> {
   for (let attempt = 1; ; attempt++) {
     const response = await send(remote, path, call);
@@ -62,7 +65,7 @@ export async function callApi<Answer>(remote: Remote, path: string, call?: Call)
   throw notBackstitch(remote, response.statusCode);
 }
 
-/** Not with `fetch`, which gives up on an answer that takes five minutes. */
+/** This does not use `fetch`, which gives up on an answer that takes five minutes. */
 function send({ url, data }: Remote, path: string, { method = "GET", body }: Call): Promise<IncomingMessage> {
   const key = findSecretKey(data);
   if (key === undefined) {

@@ -20,9 +20,9 @@ export interface Placement {
   data: string;
   host: string;
   port: number;
-  /** By default, all. */
+  /** By default, the server has every role. */
   role?: Role[] | undefined;
-  /** Makes it the demo, with these events in place before it listens. */
+  /** If set, the server is the demo, and stores these events before it listens. */
   demoHistory?: JsonObject[];
 }
 
@@ -35,13 +35,14 @@ export async function runServer(
   const config = load();
   // The live heap is small, so by default V8 collects all of it every few seconds, and reads wait for that.
   setFlagsFromString("--heap-growing-percent=300");
-  // Helpers shorten a young collection little, and spend a core that the store and the sorting threads need.
+  // V8's helper threads barely shorten a young-generation collection, and take a core that the store and the preparer
+  // threads need.
   setFlagsFromString("--no-parallel-scavenge");
   mkdirSync(data, { recursive: true, mode: 0o700 });
   const log = pino(process.stderr);
   const report = reportTo(log);
   for (const warning of config.warnings) log.warn(warning);
-  /** Run last to first. */
+  /** The steps of the shutdown. They run from last to first. */
   const stops: (() => Promise<void>)[] = [];
   try {
     const kafka = await connectKafka(config, roles, report);
@@ -91,14 +92,15 @@ export async function runServer(
 
     const stopping = new AbortController();
     const stopped = new Promise((resolve) => stopping.signal.addEventListener("abort", resolve));
-    // Not `once`: npm passes on a Ctrl-C that the terminal has delivered already.
+    // The signal can come twice, because npm passes on a Ctrl-C that the terminal has already delivered. So `once`
+    // would not do.
     for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stopping.abort());
     process.on("SIGHUP", () => reloadAndLog().catch((error) => log.error(messageOf(error))));
     // A log on a full disk, or a closed pipe, must not end the server.
     for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
     await Promise.all([whileServing(server.url, stopping.signal), stopped]);
   } finally {
-    // One that fails must not leave the others running, with their leases.
+    // If one step fails, the others must still run, or the server would keep its leases.
     for (const stop of stops.reverse()) await stop().catch(report);
   }
 }

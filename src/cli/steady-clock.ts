@@ -8,9 +8,9 @@ const WATCH_INTERVAL_MS = 1000;
 /** All in milliseconds. */
 export interface TimeSources {
   wall(): number;
-  /** It never jumps, but it may stop while the machine sleeps. */
+  /** This clock never jumps, but it may stop while the machine sleeps. */
   monotonic(): number;
-  /** It never jumps, and goes on while the machine sleeps. */
+  /** This clock never jumps, and keeps running while the machine sleeps. */
   sinceBoot(): number;
 }
 
@@ -27,10 +27,10 @@ const SYSTEM: TimeSources = {
 export class SteadyClock {
   readonly #warn: (message: string) => void;
   readonly #sources: TimeSources;
-  /** The time, less the monotonic clock's. */
+  /** This clock's time minus the monotonic clock's. */
   #offsetMs: number;
   #sleptMs: number;
-  /** By the monotonic clock. It is set while a jump is being ignored. */
+  /** A time on the monotonic clock. It is set only while a jump is being ignored. */
   #jumpedAt: number | undefined;
   #wasRight = true;
 
@@ -55,7 +55,10 @@ export class SteadyClock {
     return wall;
   };
 
-  /** `isRight` compares this clock with another. While it says no, a jump is taken for the correction, and followed at once. */
+  /**
+   * `isRight` compares this clock with another. While it gives false, a jump of the system's clock counts as a
+   * correction and is followed at once.
+   */
   watch(isRight: () => boolean): void {
     setInterval(() => {
       this.now();

@@ -1,6 +1,6 @@
 import { basename, relative } from "node:path";
 
-/** Escapes what a terminal would obey. Profiles hold text that strangers typed. */
+/** Escapes terminal control characters, because profiles hold text that strangers typed. */
 export function printable(text: string): string {
   return text.replace(
     /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,

@@ -38,7 +38,7 @@ export interface Decision<S extends Schema = AnySchema> {
 
 export interface Change<S extends Schema = AnySchema> extends Omit<Answers["Change"], "audience"> {
   audience: S["audience"] | null;
-  /** Keep it, to go on from this change later. */
+  /** Save this, and pass it to `changes` to continue after this change. */
   cursor: string;
 }
 
@@ -65,7 +65,7 @@ export class Backstitch<S extends Schema = AnySchema> {
   readonly #options: ClientOptions;
 
   constructor(options: ClientOptions) {
-    // `fetch` reports a bad address or key as it does a lost connection, which `changes` would wait out for ever.
+    // `fetch` reports a bad address or key like a lost connection, and `changes` would retry that for ever.
     if (!/^(https?:\/\/|\/)/i.test(options.url))
       throw new TypeError("url must begin with https://, http://, or / for the page's own origin.");
     // Throws for a bad port, or a path where there is no page.
@@ -92,7 +92,10 @@ export class Backstitch<S extends Schema = AnySchema> {
     }
   }
 
-  /** Stores the event, and gives the actions that it fires. Retries keep its id, so they spend nothing. */
+  /**
+   * Stores the event, and gives the actions that it fires. A retry keeps the event's id, so it does not count against a
+   * cap again.
+   */
   async decide(message: Message, { signal }: { signal?: AbortSignal } = {}): Promise<Decision<S>> {
     const options = this.#options;
     const writeKey = "writeKey" in options ? options.writeKey : message.writeKey;
@@ -191,7 +194,7 @@ function wait(ms: number, signal: AbortSignal | null | undefined): Promise<void>
   });
 }
 
-/** Not `randomUUID`, which a page without TLS lacks. */
+/** A random id. `randomUUID` is not used, because a page without TLS lacks it. */
 function newId(): string {
   return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) =>
     byte.toString(16).padStart(2, "0"),

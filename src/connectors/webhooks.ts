@@ -6,7 +6,10 @@ import type { Failure, SendWebhook } from "../engine/engine.ts";
 
 const GONE = 410;
 
-/** One attempt, signed as Standard Webhooks specifies. No failure's words hold the address, which may be a secret. */
+/**
+ * Makes one attempt at a webhook, signed as Standard Webhooks specifies. No error message includes the URL, which may
+ * be a secret.
+ */
 export const sendWebhook: SendWebhook = ({ url, secret, timeoutMs }, id, body, signal) => {
   const timestamp = Math.floor(Date.now() / 1000);
   const headers = {
@@ -22,7 +25,7 @@ export const sendWebhook: SendWebhook = ({ url, secret, timeoutMs }, id, body, s
       response.on("error", () => {}).resume();
       resolve(failureOf(response));
     });
-    // It also ends an answer whose body never does.
+    // The timeout also ends an answer whose body never finishes.
     const timer = setTimeout(
       () => request.destroy(new Error(`no answer in ${timeoutMs / 1000} s`)),
       timeoutMs,

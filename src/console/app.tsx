@@ -14,7 +14,7 @@ import { Search } from "./views/profile/search.tsx";
 import { Shop } from "./views/shop.tsx";
 import { SignIn } from "./views/sign-in.tsx";
 
-// These bring the charts or the editor.
+// These views load lazily, because they need the chart library or the editor.
 const Overview = lazyView(() => import("./views/overview/overview.tsx"));
 const Audiences = lazyView(() => import("./views/audiences/audiences.tsx"));
 const Playground = lazyView(() => import("./views/playground/playground.tsx"));

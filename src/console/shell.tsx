@@ -33,7 +33,7 @@ const VIEWS = [
 const SHOP = { to: "/shop", label: "Demo shop", Icon: Store };
 const CONFIG_INTERVAL_MS = 15_000;
 
-/** What stands around every view. */
+/** The frame around every view. */
 export function Shell(): ReactNode {
   // This read also finds a lost server again, for views that do not poll.
   const config = useApi<Config>("/config", { everyMs: useReachable() ? CONFIG_INTERVAL_MS : LIVE_MS });

@@ -56,7 +56,7 @@ export function createApp(
 ): FastifyInstance {
   const app = Fastify({
     requestTimeout: REQUEST_TIMEOUT_MS,
-    // Node lets the longer of the two timeouts stand for the whole request.
+    // Node applies the longer of `headersTimeout` and `requestTimeout` to the whole request, so both are set.
     http: {
       maxHeaderSize: MAX_HEADER_BYTES,
       headersTimeout: REQUEST_TIMEOUT_MS,
@@ -71,7 +71,8 @@ export function createApp(
     return503OnClosing: false,
     frameworkErrors: (error, _, reply) => sendFailure(reply, error, report),
   });
-  // SDKs label their JSON as anything, so Fastify is kept from looking at bodies.
+  // SDKs send JSON under any content type, so Fastify's body parsing is turned off and the routes read bodies
+  // themselves.
   for (const method of ["POST", "DELETE"])
     app.addHttpMethod(method, { hasBody: false, overrideExisting: true });
   app.setErrorHandler((error, _, reply) => sendFailure(reply, error, report));

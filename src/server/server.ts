@@ -14,7 +14,7 @@ export interface ServerOptions extends AppOptions {
 
 export interface Server {
   url: string;
-  /** Answers the requests under way. */
+  /** Stops listening, and resolves once the requests under way have been answered. */
   stop(): Promise<void>;
 }
 

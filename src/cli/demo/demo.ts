@@ -35,7 +35,7 @@ export async function demo(options: Omit<Placement, "data"> & { data?: string })
   }
 }
 
-/** A visit that meets a closing server or a full disk is simply not made. */
+/** A simulated visit is skipped if the server is closing or the disk is full. */
 async function send(url: string, body: JsonObject): Promise<void> {
   await fetch(url, { method: "POST", body: JSON.stringify(body) })
     .then((response) => response.text())

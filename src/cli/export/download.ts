@@ -7,12 +7,12 @@ import {
 } from "../../engine/engine.ts";
 import { openCall, type Remote } from "../remote.ts";
 
-/** Some at a time, and never none. */
+/** The records come in batches, and no batch is empty. */
 export type Lines = AsyncIterable<string[]>;
 
 export interface Download {
   header: Header;
-  /** A record's JSON in each. It ends with an error unless the server has sent them all. */
+  /** Each line is one record's JSON. The iteration throws unless the server has sent every record. */
   lines: Lines;
   rows(): number;
   close(): void;
@@ -46,7 +46,7 @@ export async function openDownload(remote: Remote, path: string): Promise<Downlo
   return { header: JSON.parse(first), lines: records(), rows: () => rows, close: () => response.destroy() };
 }
 
-/** Not with `readline`, which may also break at U+2028, a character that JSON leaves as it is. */
+/** This does not use `readline`, which may also split at U+2028, a character that JSON does not escape. */
 async function* linesIn(response: IncomingMessage): AsyncGenerator<string[]> {
   let unfinished = "";
   try {

@@ -23,7 +23,7 @@ export async function writeOut(content: Content, file: string | undefined): Prom
       await pipeline(process.stdout.isTTY ? forTerminal(content) : content, process.stdout, { end: false });
   } catch (error) {
     const { code, syscall } = error as NodeJS.ErrnoException;
-    // A reader such as `head` has had enough.
+    // A reader such as `head` has closed the pipe, which is not a failure.
     if (code === "EPIPE" && file === undefined) return;
     throw syscall ? new UserError(`Cannot write ${file ?? "the export"}: ${messageOf(error)}`) : error;
   }

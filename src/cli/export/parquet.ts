@@ -7,7 +7,7 @@ import type { Content } from "./output.ts";
 
 type SchemaElement = ConstructorParameters<typeof ParquetWriter>[0]["schema"][number];
 
-/** Of the JSON that makes one row group, which is all that is held in memory. */
+/** How much JSON goes into one row group. Only one row group is held in memory at a time. */
 const GROUP_CHARACTERS = 8 * 2 ** 20;
 
 const LEAVES: Record<Extract<ColumnType, string>, Omit<SchemaElement, "name">> = {
@@ -98,7 +98,7 @@ function cellOf(value: Json, type: ColumnType): unknown {
   );
 }
 
-/** One would fail every query that parses the column. `JSON.stringify` escapes no other surrogates. */
+/** A lone surrogate would fail every query that parses the column. `JSON.stringify` escapes only lone surrogates. */
 function withoutLoneSurrogates(json: string): string {
   if (!json.includes("\\ud")) return json;
   return json.replace(/\\(?:\\|ud[89a-f]..)/g, (escaped) => (escaped === "\\\\" ? escaped : "\ufffd"));

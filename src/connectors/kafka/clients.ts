@@ -26,10 +26,13 @@ const REPLICATION_TIMEOUT_MS = 15_000;
 const REQUEST_TIMEOUT_MS = 30_000;
 const GOODBYE_MS = 1000;
 
-/** For one step of several requests. The client can lose a callback, which must not be a silent stall. */
+/**
+ * The time limit for one step, which may make several requests. The client can lose a callback, and would then stall
+ * silently.
+ */
 export const STEP_TIMEOUT_MS = 2 * REQUEST_TIMEOUT_MS;
 
-// The client reads only a bare block, and has no option for a codec.
+// The client's snappy codec reads only a bare block, and no option replaces a codec.
 const { decompressSync } = compressionsAlgorithms.snappy;
 Object.assign(compressionsAlgorithms.snappy, {
   decompressSync: (data: Buffer): Buffer => Buffer.concat(snappyBlocks(data).map(decompressSync)),
@@ -37,7 +40,7 @@ Object.assign(compressionsAlgorithms.snappy, {
 
 type Client = Consumer | Producer;
 
-/** Makes clients. None retries: one that has failed is closed, and another is made. */
+/** Makes Kafka clients. They do not retry: the caller closes a client that has failed, and makes another. */
 export class Clients {
   readonly #settings: KafkaSettings;
   readonly #options: BaseOptions;
@@ -54,13 +57,13 @@ export class Clients {
       timeout: REPLICATION_TIMEOUT_MS,
       requestTimeout: REQUEST_TIMEOUT_MS,
       tls,
-      // Hosted clusters route by this name. An address is not allowed as one.
+      // Hosted clusters route by the TLS server name, which must not be an IP address.
       tlsServerName: tls && (tls.servername ?? bootstrapBrokers.every(({ host }) => !isIP(host))),
       sasl: sasl && { ...sasl, mechanism: sasl.mechanism.toUpperCase() as SASLMechanismValue },
     };
   }
 
-  /** It is no member of the group until it joins. */
+  /** The consumer is not a member of the group until it joins. */
   consumer(): Consumer {
     return guarded(
       new Consumer({
@@ -84,7 +87,10 @@ export class Clients {
   }
 }
 
-/** Leaves the group if the broker answers soon. Either way, all that is under way fails. Never rejects. */
+/**
+ * Closes a client, and fails its requests under way. A consumer first leaves its group, if the broker answers soon.
+ * Never rejects.
+ */
 export async function closeClient(client: Client): Promise<void> {
   const pool: ConnectionPool = client.connections;
   const connections = [...pool];
@@ -99,7 +105,10 @@ function brokerAt(address: string): Broker {
   return { host, port: Number(port) };
 }
 
-/** Turns what the client would throw outside any promise, ending the process, into failed requests. */
+/**
+ * The client throws some errors outside any promise, which would end the process. This makes them fail the request
+ * instead.
+ */
 function guarded<Kind extends Client>(client: Kind): Kind {
   const pool: ConnectionPool = client.connections;
   // The pool listens for only the first error of a connection.

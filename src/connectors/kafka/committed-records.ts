@@ -1,7 +1,7 @@
 import { type fetchV12, IS_CONTROL, IS_TRANSACTIONAL } from "@platformatic/kafka";
 
 export interface Entry {
-  /** Where reading goes on after it. */
+  /** The offset at which reading continues after this record. */
   nextOffset: bigint;
   /** Null if there is nothing to store: a tombstone, a transaction's marker, an aborted batch or a gap. */
   value: Buffer | null;

@@ -45,7 +45,7 @@ export class KafkaConnector {
     return { ...lag, error: this.#consumer?.fault ?? this.#producer.fault ?? lag.error };
   }
 
-  /** Before the engine stops, which waits for its sends. Those get a little longer. */
+  /** Call this before the engine stops. The engine waits for its sends, so the producer closes a little later. */
   async stop(): Promise<void> {
     setTimeout(() => this.#producer.close(), SEND_GRACE_MS).unref();
     await this.#consumer?.stop();

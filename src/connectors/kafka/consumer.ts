@@ -10,14 +10,14 @@ import type { Fetched } from "./fetcher.ts";
 import { Member } from "./member.ts";
 
 const BATCH_BYTES = 4 * 2 ** 20;
-/** So a batch has at most 8,192 records, however small. */
+/** Each record counts as this much more than its size, so a batch has at most 8,192 records however small they are. */
 const RECORD_OVERHEAD_BYTES = 512;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 10_000;
 const STORE_RETRY_MS = 1000;
 const STOP_GRACE_MS = 2000;
 
-/** Feeds topics to the engine. An offset is committed only when all before it are in the store. */
+/** Feeds topics to the engine. An offset is committed only when every record before it is in the store. */
 export class KafkaConsumer {
   /** Why this server is not consuming. */
   fault: string | undefined;
@@ -61,7 +61,9 @@ export class KafkaConsumer {
     }
   }
 
-  /** One batch is fetched and parsed while the one before is stored, and the one before that committed. */
+  /**
+   * Works on three batches at once: it fetches and parses one, stores the one before, and commits the one before that.
+   */
   async #consume(member: Member): Promise<void> {
     const { clock } = this.#engine;
     const { signal } = this.#stopping;
@@ -91,7 +93,10 @@ export class KafkaConsumer {
     }
   }
 
-  /** Waits out a store that is down, and keeps its place in the group. False if the server stops first. */
+  /**
+   * Stores the events, and retries while the store is down, without leaving the group. Gives false if the server stops
+   * first.
+   */
   async #store(arrivals: Arrival[]): Promise<boolean> {
     const { signal } = this.#stopping;
     while (!signal.aborted) {

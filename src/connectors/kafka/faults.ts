@@ -1,6 +1,6 @@
 import { messageOf, UserError } from "../../core/errors.ts";
 
-// A class each, since the log limits how often it repeats a class.
+// Each fault has its own class, because the log limits repeats by class.
 
 export class ConsumingFailed extends UserError {}
 

@@ -13,7 +13,7 @@ import { pause } from "../../util/sleep.ts";
 import { committedRecords, type Entry } from "./committed-records.ts";
 import { brokerSaid, OffsetLost } from "./faults.ts";
 
-/** From all brokers together, as compressed. A broker sends a larger batch whole. */
+/** The most compressed bytes to fetch from all brokers together. A broker still sends a larger batch whole. */
 const FETCH_BYTES = 2 * 2 ** 20;
 const IDLE_WAIT_MS = 250;
 const ANY_EPOCH = -1;
@@ -68,7 +68,10 @@ export class Fetcher {
     return new Fetcher(client, cursors, report);
   }
 
-  /** Each partition's records are in order. Empty after a short wait if there are none. */
+  /**
+   * Fetches the next records, in order within each partition. If there are none, it gives an empty list after a short
+   * wait.
+   */
   async next(): Promise<Fetched[]> {
     if (this.#cursors.length === 0) return pause(IDLE_WAIT_MS).then(() => []);
     const { brokers, topics } = await this.#client.metadata({ topics: this.#topics });
@@ -80,9 +83,9 @@ export class Fetcher {
       [...byLeader].map(([leader, cursors]) => this.#fetch(leader, cursors, maxBytes)),
     );
     const fetched = answers.flat();
-    // While one broker has records, nobody waits for another to get some.
+    // While any broker has records, the fetch does not wait for the other brokers to get some.
     this.#isIdle = fetched.length === 0;
-    // A broker fills its answer in the order asked, so those that were served go last.
+    // A broker fills its answer in the order asked, so partitions that were just served go last, for fairness.
     const served = new Set(fetched.map(({ cursor }) => cursor));
     this.#cursors.sort((a, b) => Number(served.has(a)) - Number(served.has(b)));
     return fetched;

@@ -1,5 +1,5 @@
 const MAGIC = Buffer.from("\x82SNAPPY\0", "latin1");
-/** The magic, and two version numbers. */
+/** The header holds the magic bytes and two version numbers. */
 const HEADER_BYTES = 16;
 const LENGTH_BYTES = 4;
 

@@ -63,7 +63,7 @@ async function lagByTopic(client: Consumer, topics: string[]): Promise<[string, 
     topic,
     partitions: [...partitions.keys()],
   }));
-  // Before the ends, so that an offset past its end can only mean a log that was cut short.
+  // The offsets are read before the logs' ends, so an offset past the end can only mean that the log was truncated.
   const committed = await client.listCommittedOffsets({ topics: all });
   const [starts, ends] = await Promise.all([logStarts(client, topics), client.listOffsets({ topics })]);
   return all.map(({ topic, partitions }) => {

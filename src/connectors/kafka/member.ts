@@ -4,10 +4,10 @@ import { within } from "./deadline.ts";
 import { brokerSaid } from "./faults.ts";
 import { type Fetched, Fetcher } from "./fetcher.ts";
 
-/** One stay in the consumer group, which lasts until the first failure. */
+/** One membership of the consumer group. It ends at the first failure, and the consumer then makes a new one. */
 export class Member {
   readonly #group: Consumer;
-  /** Has connections of its own, so that no heartbeat waits behind a fetch. */
+  /** This client has its own connections, so that a heartbeat never waits behind a fetch. */
   readonly #reader: Consumer;
   readonly #topics: string[];
   readonly #report: (error: unknown) => void;
@@ -34,7 +34,7 @@ export class Member {
     return within(STEP_TIMEOUT_MS, this.#fetch());
   }
 
-  /** Call it in the order of fetching. Does nothing for records from before a rebalance. */
+  /** Commits the records' offsets. Call it in the order of fetching. It ignores records from before a rebalance. */
   async commit(records: Fetched[]): Promise<void> {
     const share = this.#share;
     if (share?.assigned !== this.#group.assignments) return;
@@ -46,7 +46,7 @@ export class Member {
     try {
       await within(STEP_TIMEOUT_MS, this.#group.commit({ offsets }));
     } catch (error) {
-      // The next heartbeat hears the same, and joins again.
+      // The next heartbeat gets the same error, and joins the group again.
       if (!brokerSaid(error, "REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "UNKNOWN_MEMBER_ID"))
         this.#fail(error);
     }
@@ -61,7 +61,7 @@ export class Member {
     const layout = await this.#readLayout();
     if (this.#layout === undefined) await this.#group.joinGroup({});
     this.#layout ??= layout;
-    // The broker begins no rebalance when a topic gains partitions, so this member makes way for a new one.
+    // The broker does not rebalance when a topic gains partitions, so this member leaves and a new one joins.
     if (layout !== this.#layout) return undefined;
     const assigned = this.#group.assignments;
     if (this.#share?.assigned !== assigned) {

@@ -4,7 +4,7 @@ import { type Clients, closeClient, STEP_TIMEOUT_MS } from "./clients.ts";
 import { within } from "./deadline.ts";
 import { brokerSaid, explain, PublishingFailed } from "./faults.ts";
 
-/** A broker takes 1,048,588 by default. */
+/** By default, a broker accepts batches of up to 1,048,588 bytes. */
 const BATCH_BYTES = 1_000_000;
 const RECORD_OVERHEAD_BYTES = 32;
 
@@ -21,9 +21,9 @@ interface Message {
 
 export class KafkaProducer {
   readonly #clients: Clients;
-  /** By topic, for those whose limit has proved lower. */
+  /** The batch size for each topic whose broker has refused the usual size. */
   readonly #batchBytes = new Map<string, number>();
-  /** By topic, until a send succeeds. */
+  /** The latest fault for each topic, kept until a send to that topic succeeds. */
   readonly #faults = new Map<string, string>();
   #client: Producer | undefined;
   #isClosed = false;
@@ -62,7 +62,7 @@ export class KafkaProducer {
     }
   }
 
-  /** Sends that are under way fail. */
+  /** Closes the producer. Sends that are under way fail. */
   async close(): Promise<void> {
     this.#isClosed = true;
     if (this.#client) await closeClient(this.#client);

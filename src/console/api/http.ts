@@ -30,7 +30,7 @@ export async function open(
   path: string,
   { method, body, signal, key = currentKey() ?? "" }: Call = {},
 ): Promise<Response> {
-  // No key has other characters, and fetch fails on some as if the server were down.
+  // A key is printable ASCII. `fetch` fails on some other characters as if the server were down.
   if (!/^[ -~]*$/.test(key)) throw refusalOf(key);
   const headers = { authorization: `Bearer ${key}` };
   const response = await fetch(`api${path}`, { method, headers, signal, body: JSON.stringify(body) }).catch(
@@ -55,7 +55,7 @@ export async function call<Answer>(path: string, options?: Call): Promise<Answer
   return (await open(path, options)).json();
 }
 
-/** Leaves out those that are empty. */
+/** Adds query parameters to a path, and leaves out the empty ones. */
 export function withQuery(
   path: string,
   parameters: Record<string, string | number | null | undefined>,

@@ -18,9 +18,9 @@ const MAX_KEYS = 100;
 export const queryClient = new QueryClient({
   defaultOptions: {
     queries: {
-      // A server on this machine answers with no network.
+      // A local server can answer even when the browser is offline.
       networkMode: "always",
-      // By default nothing outlives its view, so none can show a person who has since been erased.
+      // By default an answer is dropped when its view closes, so no view can show a person who has since been erased.
       gcTime: 0,
       retry: (failures, error) =>
         failures < 1 && !(error instanceof ApiError && error.status > 0 && error.status < 500),
@@ -51,7 +51,7 @@ interface QueryOptions {
   isCostly?: boolean;
 }
 
-/** With a null path it waits. */
+/** Reads a path of the API. While the path is null, nothing is read. */
 export function useApi<Answer>(
   path: string | null,
   { everyMs, isSteady, isCostly }: QueryOptions = {},
@@ -66,14 +66,14 @@ export function useApi<Answer>(
   });
 }
 
-/** The profiles that a whole value names. With an empty one it waits. */
+/** The profiles that a whole value names. While the value is empty, nothing is read. */
 export function useSearch(value: string, options?: QueryOptions): UseQueryResult<Answers["Profiles"]> {
   return useApi<Answers["Profiles"]>(value ? withQuery("/search", { value }) : null, options);
 }
 
 export type Pages<Item> = UseInfiniteQueryResult<Item[]>;
 
-/** `field` holds a page's items. */
+/** Reads a list page by page. `field` names the answer's field that holds the items. */
 export function usePages<Item>(
   path: string,
   field: string,

@@ -15,7 +15,7 @@ export function NoAudiences(): ReactNode {
   );
 }
 
-/** Each leads to its audience. */
+/** The audiences' sizes, each with a link to its audience. */
 export function AudienceList({ current }: { current?: string }): ReactNode {
   const sizes = useApi<Answers["Audiences"]>("/audiences", { everyMs: LIVE_MS });
   return (

@@ -4,13 +4,13 @@ import { Failure, Unreachable } from "./states.tsx";
 
 interface ConfirmProps {
   title: string;
-  /** On the button that does it. */
+  /** The label of the confirming button. */
   verb: string;
   isDangerous?: boolean;
   isReady?: boolean;
   act(): Promise<unknown>;
   onClose(): void;
-  /** What it will do. */
+  /** A description of what confirming will do. */
   children: ReactNode;
 }
 

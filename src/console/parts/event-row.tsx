@@ -10,7 +10,7 @@ const MAX_GIST_CHARACTERS = 160;
 interface ExpandableProps {
   summary: ReactNode;
   onOpen?: (() => void) | undefined;
-  /** It is made only once it is opened. */
+  /** The content is rendered only when the row is opened. */
   children(): ReactNode;
 }
 

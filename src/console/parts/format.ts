@@ -42,7 +42,7 @@ export function cut(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 1)}…` : text;
 }
 
-/** JSON on one line, with room to breathe. Figures keep every digit. */
+/** JSON on one line, with spaces added for reading. Numbers keep every digit. */
 export function oneLine(value: Json | undefined): string {
   if (Array.isArray(value)) return `[${value.map(oneLine).join(", ")}]`;
   if (typeof value !== "object" || value === null) return JSON.stringify(value ?? null);

@@ -3,7 +3,7 @@ import { useSearchParams } from "react-router";
 
 const SETTLING_MS = 300;
 
-/** The value, once it has stood still. */
+/** Gives the value once it has stopped changing for a moment. */
 export function useSettled<Value>(value: Value): Value {
   const [settled, setSettled] = useState(value);
   useEffect(() => {
@@ -13,7 +13,7 @@ export function useSettled<Value>(value: Value): Value {
   return settled;
 }
 
-/** State that is kept in the address, so that a link gives the same view. Empty is absent. */
+/** State that is kept in the address, so that a link gives the same view. An empty value is left out of the address. */
 export function useParameter(name: string): [string, (value: string) => void] {
   const [parameters, setParameters] = useSearchParams();
   const set = (value: string): void => {

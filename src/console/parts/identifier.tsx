@@ -24,7 +24,7 @@ export function kindOf({ identity }: Config, identifier: string): Kind {
   return identity.types.find(({ name }) => name === partsOf(identifier).type)?.kind ?? "device";
 }
 
-/** A profile lists what it shares too, but one of its own names it better. */
+/** A profile also lists shared identifiers, but one that is not shared names it better. */
 export function strongestOf({ identifiers }: Profile): string {
   return spelled(identifiers.find(({ shared }) => !shared) ?? identifiers[0] ?? { type: "", value: "" });
 }

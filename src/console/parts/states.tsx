@@ -41,7 +41,7 @@ export function Unreachable(): ReactNode {
   return !useReachable() && <Failure error={UNREACHABLE} />;
 }
 
-/** Why a read failed, unless the server is lost: the shell says that once for all. */
+/** Shows why a read failed. It shows nothing for an unreachable server, which the shell reports once for all views. */
 export function ReadFailure({ query: { error, refetch } }: { query: Query<unknown> }): ReactNode {
   return error && !isUnreachable(error) && <Failure error={error} retry={refetch} />;
 }

@@ -105,7 +105,7 @@ function Story({ run }: { run: string }): ReactNode {
   );
 }
 
-/** It is remembered, since other people's firings push it out of the latest. */
+/** The result is remembered, because other people's firings soon push this one out of the latest page. */
 function useHasFired(run: string, profiles: Profile[]): boolean {
   const item = `${RUN_ITEM} ${run} fired`;
   const [hasFired, setFired] = useState(sessionStorage.getItem(item) !== null);

@@ -13,15 +13,15 @@ import { sourceOf } from "../http/write-keys.ts";
 export interface BodyReader {
   /** Throws `BadRequest` or `Unauthorized`. */
   arrivals(body: string, receivedAt: number): Arrival[];
-  /** Whether an unreadable body may be kept for inspection. A stranger's is not. */
+  /** Whether the sender is known. Only then is an unreadable body kept among the rejected events. */
   isTrusted(): boolean;
   /** A pixel's query, which is read in place of the body. */
   query?: string;
-  /** Set if another thread can make the same reader from it. */
+  /** Set if another thread can read the body. The thread builds the same reader from this description. */
   bulk?: Bulk;
 }
 
-/** The readings of many events, as plain data. */
+/** Describes a reader of many events as plain data, which can be sent to another thread. */
 export type Bulk =
   | { protocol: "segment"; key: string | undefined }
   | { protocol: "snowplow"; delivery: Omit<SnowplowDelivery, "receivedAt"> }
@@ -47,7 +47,10 @@ export function bulkReader(config: Config, bulk: Bulk): BodyReader {
   }
 }
 
-/** Reads a body that needs a write key. With no `key` from outside it, that may be in it. */
+/**
+ * A reader for a body that needs a write key. `key` comes from the headers or the query; without one, the body's
+ * `writeKey` is used.
+ */
 export function withWriteKey(
   config: Config,
   key: string | undefined,

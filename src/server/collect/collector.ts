@@ -9,7 +9,9 @@ import type { PreparerPool } from "./threads/preparer-pool.ts";
 
 const PREFLIGHT_SECONDS = 86_400;
 
-/** What every path that takes events does with a request. */
+/**
+ * Takes the events in a request: reads its body, prepares the events (on another thread if it can), and stores them.
+ */
 export class Collector {
   readonly #engine: Engine;
   readonly #admission: Admission;
@@ -31,7 +33,7 @@ export class Collector {
     store: (prepared: PreparedEvents) => Promise<Result>,
     askedBy?: Event["askedBy"],
   ): Promise<Result> {
-    // Two functions, so that the body and its parsed events are freed before the wait for the disk.
+    // `take` does not await `store`, so the body and its parsed events can be freed while the write waits for the disk.
     const take = (body: Buffer, hold: Hold): Promise<Result> =>
       this.prepare(body, reader, hold, askedBy).then(store);
     return this.#admission.withBody(request.raw, take, { isUrgent: askedBy !== undefined });
@@ -64,7 +66,7 @@ export class Collector {
   }
 }
 
-/** When a request's only event is bad, the request is. */
+/** Throws `BadRequest` if the request held one event and that event was rejected. */
 export function refuseIfSingleAndBad({ accepted, rejected }: Receipt): void {
   const [only, ...others] = rejected;
   if (only && accepted === 0 && others.length === 0) throw new BadRequest(only.reason);

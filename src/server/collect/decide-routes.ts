@@ -8,7 +8,9 @@ import { keyOutsideBody } from "../http/write-keys.ts";
 import { type BodyReader, parseBody, withWriteKey } from "./body-readers.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
 
-/** `POST /api/decide`. A write key in the body only names the source. */
+/**
+ * `POST /api/decide`. The secret key authorizes it, so a write key in the body only says which source sent the event.
+ */
 export function decideRoute(api: FastifyInstance, engine: Engine, collector: Collector): void {
   const reader: BodyReader = {
     isTrusted: () => true,
@@ -29,7 +31,7 @@ export function publicDecideRoute(app: FastifyInstance, engine: Engine, collecto
     ]);
     const { profile, actions: fired } = await decide(engine, collector, request, reader, "public");
     reply.header("cache-control", "no-store");
-    // The payload is taken from the configuration: a recorded one may date from when the action was private.
+    // The payload is computed again, because a recorded one may date from when the action was private.
     const actions = engine.config.actions
       .filter(({ name, isPublic }) => isPublic && fired.some((each) => each.name === name))
       .flatMap(({ name, payload }) =>

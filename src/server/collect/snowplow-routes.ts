@@ -16,10 +16,10 @@ const OWN_FOLDERS = ["api", "v1", "public"];
 
 type Read = (delivery: Omit<SnowplowDelivery, "receivedAt">, cookie: string | undefined) => BodyReader;
 
-/** It has a class of its own, so that the log limits its repeats apart from those of other faults. */
+/** The log limits repeats by class, so this refusal has its own class and does not silence other faults. */
 class SnowplowClosed extends Unauthorized {}
 
-/** `onRefusal` is told of each request that finds the paths closed. */
+/** Snowplow's collector API. `onRefusal` is called for each request that the configuration does not let in. */
 export function snowplowRoutes(
   app: FastifyInstance,
   collector: Collector,

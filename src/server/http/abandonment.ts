@@ -1,6 +1,6 @@
 import type { FastifyReply } from "fastify";
 
-/** For long work that is of no use once its caller has gone. */
+/** A signal that aborts when the response closes, so that long work can stop once its caller has gone. */
 export function whenAbandoned({ raw }: FastifyReply): AbortSignal {
   const controller = new AbortController();
   raw.once("close", () => controller.abort());

@@ -6,13 +6,13 @@ import { yieldToOthers } from "../../util/scheduler.ts";
 import { Overloaded } from "./failures.ts";
 
 const MAX_PENDING_BYTES = 32 * 2 ** 20;
-/** What a request holds besides its body, so that a flood of tiny ones is bounded too. */
+/** The memory counted for a request besides its body, so that a flood of tiny requests is bounded too. */
 const REQUEST_BYTES = 8 * 2 ** 10;
 const STALLED_MS = 2000;
-/** A larger request waits its turn, however urgent. */
+/** A request with a larger body yields to other work even if it is urgent. */
 const MAX_URGENT_BYTES = 16 * 2 ** 10;
 
-/** Synchronous, so that a burst of small bombs is inflated one at a time. */
+/** These are synchronous, so that in a burst of highly compressed bodies only one is inflated at a time. */
 const INFLATERS = new Map([
   ["gzip", gunzipSync],
   ["x-gzip", gunzipSync],
@@ -31,10 +31,10 @@ interface Upload {
 export class Admission {
   refused = 0;
   #pendingBytes = 0;
-  /** The one that has been silent longest comes first. */
+  /** The bodies that are still arriving. The one that has been silent longest comes first. */
   readonly #uploads = new Set<Upload>();
 
-  /** Runs `work` on the request's body, inflated. Throws `Overloaded` or `BadRequest` before it. */
+  /** Reads and inflates the request's body, and runs `work` on it. May throw `Overloaded` or `BadRequest` instead. */
   async withBody<Result>(
     request: IncomingMessage,
     work: (body: Buffer, hold: Hold) => Promise<Result>,
@@ -45,7 +45,7 @@ export class Admission {
       this.#pendingBytes += bytes;
       heldBytes += bytes;
     };
-    // Only the others' share can refuse a request, so that the largest one allowed is never shut out.
+    // A request is refused only for the memory that other requests hold, so the largest allowed body can get in.
     const claim: Hold = (bytes) => {
       if (this.#pendingBytes - heldBytes > MAX_PENDING_BYTES) throw this.#overloaded();
       hold(bytes);
@@ -64,7 +64,10 @@ export class Admission {
     }
   }
 
-  /** On a refusal the rest is read and thrown away: closing at once would lose the answer in a reset. */
+  /**
+   * After a refusal the rest of the body is read and discarded. Closing at once would reset the connection and lose the
+   * answer.
+   */
   #read(request: IncomingMessage, claim: Hold): Promise<Buffer> {
     if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) throw tooLarge();
     return new Promise((resolve, reject) => {
@@ -105,7 +108,10 @@ export class Admission {
     });
   }
 
-  /** Also turns away stalled uploads, or a few of them could keep everyone out. */
+  /**
+   * Makes the error for an overload, and also fails stalled uploads with it. Otherwise a few of them could keep
+   * everyone out.
+   */
   #overloaded(): Overloaded {
     const error = new Overloaded("The server has too many events waiting to be stored. Try again shortly.");
     for (const upload of this.#uploads) {

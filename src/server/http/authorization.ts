@@ -6,7 +6,9 @@ import { Forbidden, Unauthorized } from "./failures.ts";
 /** What a key allows. Undefined if it is not one of the server's. */
 export type AccessOf = (key: string) => "all" | "read" | undefined;
 
-/** Digests have one length, so comparing them gives away nothing of the key's. */
+/**
+ * Keys are compared by digest. All digests have the same length, so the comparison does not reveal the key's length.
+ */
 export function digestOfKey(key: string): string {
   return hash("sha256", key, "hex");
 }
@@ -24,7 +26,10 @@ export function keyOf({ headers }: FastifyRequest): string {
   return /^Bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1] ?? "";
 }
 
-/** No CORS: keys belong on servers. Every GET only reads. */
+/**
+ * Requires a key on every route of `app`. A read-only key may make any GET. No CORS headers are sent, because keys
+ * belong on servers.
+ */
 export function requireKey(app: FastifyInstance, accessOf: AccessOf): void {
   app.addHook("onRequest", (request, reply, done) => {
     const key = keyOf(request);

@@ -31,7 +31,7 @@ export function sendFailure(reply: FastifyReply, error: unknown, report: (error:
   if (status >= 500) report(error);
   if (status === 429 || status === 503) reply.header("retry-after", RETRY_AFTER_SECONDS);
   const title = STATUS_CODES[status] ?? "Error";
-  // The Python SDKs read these two. Without them, RudderStack's reports a KeyError in place of the cause.
+  // The Python SDKs read `code` and `message`. Without them, RudderStack's SDK reports a KeyError instead of the cause.
   const forSdks = { code: title.toLowerCase().replaceAll(" ", "_"), message: detail };
   const problem: Answers["Problem"] = {
     type: "about:blank",

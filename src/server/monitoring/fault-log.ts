@@ -2,7 +2,10 @@ import type { Logger } from "pino";
 import { UserError } from "../../core/errors.ts";
 import { StoreUnavailable } from "../../core/store.ts";
 
-/** A full disk or a dead broker fails every attempt; the log says so once in this time. */
+/**
+ * A full disk or a dead broker fails every attempt, so each class of expected fault is logged at most once in this
+ * time.
+ */
 const QUIET_MS = 10_000;
 
 export type Report = (error: unknown) => void;

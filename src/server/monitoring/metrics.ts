@@ -14,7 +14,10 @@ type Status = Answers["Status"];
 /** Gives the current metrics in Prometheus's text format. */
 export type Scrape = () => Promise<{ contentType: string; text: string }>;
 
-/** One value, or one for each value of the label. A name that ends in `_total` is a counter's. */
+/**
+ * A metric has one value, or one for each value of its label. It is a counter if its name ends in `_total`, and
+ * otherwise a gauge.
+ */
 type Metric = [name: string, help: string, value: number | Counts | undefined, label?: string];
 
 /** Starts to time every request to `app`. The other metrics come from `status` at each scrape. */

@@ -21,7 +21,7 @@ export async function downloadAudience(name: string): Promise<void> {
   URL.revokeObjectURL(link.href);
 }
 
-/** The server sends those to keep a slow export's connection open. */
+/** The server sends blank lines to keep a slow export's connection open. */
 function withoutEmptyLines(): TransformStream<Uint8Array, Uint8Array> {
   let before = NEWLINE;
   return new TransformStream({

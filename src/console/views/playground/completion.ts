@@ -15,7 +15,7 @@ export function complete(context: CompletionContext, knowledge: Knowledge): Comp
   const before = context.state.sliceDoc(0, context.pos);
   const line = before.slice(before.lastIndexOf("\n") + 1);
   const word = /[\w.]*$/.exec(line)?.[0] ?? "";
-  // Enter takes what is offered, so nothing is offered unasked for a number, or inside a text.
+  // Enter accepts the offered completion, so none is offered automatically for a number or inside a string.
   const isLiteral = /^\d/.test(word) || line.split('"').length % 2 === 0;
   const offer = (options: Completion[], typed = word): CompletionResult | null =>
     context.explicit || (typed && !isLiteral) ? { from: context.pos - typed.length, options } : null;

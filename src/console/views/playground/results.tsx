@@ -57,7 +57,7 @@ export function SampleResult({
 
 interface ChosenProps {
   chosen: Preview["chosen"];
-  /** Of what has been typed. The first is the one that was asked for. */
+  /** The profiles that match what has been typed. The first is the one that was previewed. */
   matches: Profile[] | undefined;
 }
 

@@ -3,7 +3,7 @@ import { queryClient } from "../../api/queries.ts";
 import type { Profile } from "../../api/types.ts";
 
 interface Source<Data> {
-  /** With null it waits. */
+  /** The query's key. While it is null, nothing is read. */
   key: unknown[] | null;
   read(signal?: AbortSignal): Promise<Data>;
   peopleIn(data: Data): Profile[];
@@ -21,10 +21,10 @@ export function useFacts<Data>({ key, read, peopleIn }: Source<Data>): Facts<Dat
     queryKey: ["facts", key],
     queryFn: ({ signal }) => read(signal),
     enabled: key !== null,
-    // They must not change unannounced, just before a click.
+    // The facts must not change by themselves just before the operator clicks.
     staleTime: Number.POSITIVE_INFINITY,
   });
-  // Events are left out, or an active person could never be confirmed.
+  // The comparison leaves out events. Otherwise an active person could never be confirmed.
   const whoIn = (data: Data): string =>
     JSON.stringify(peopleIn(data).map(({ id, identifiers }) => [id, identifiers]));
   const shown = query.data;

@@ -7,7 +7,7 @@ import { layOut } from "./graph-layout.ts";
 
 const MAX_NODES = 80;
 const LABEL_CHARACTERS = 17;
-/** Smaller than this it could not be read, so it scrolls. */
+/** The graph would be unreadable if it were any smaller, so it scrolls instead. */
 const MIN_SCALE = 0.6;
 
 export type Standing = "counts" | "merged" | "shared" | "ignored";
@@ -32,7 +32,7 @@ interface GraphProps {
   onSelect?(key: string): void;
 }
 
-/** The list of links beside it says the same, for keyboards and screen readers. */
+/** The identity graph. The list of links beside it gives the same information to keyboards and screen readers. */
 export function Graph({ profile, links, selected, onSelect }: GraphProps): ReactNode {
   const config = useConfig();
   const { drawn, hidden, layout } = useMemo(() => {

@@ -48,7 +48,7 @@ export function TimeControl({ firstSeen, now, at, onChange }: TimeControlProps):
   );
 }
 
-/** The input has no zone, and means the browser's. */
+/** The input's value has no time zone, and is in the browser's. */
 function inputValueOf(time: number): string {
   return new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
 }

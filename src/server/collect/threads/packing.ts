@@ -5,11 +5,14 @@ import { keptText } from "../../../engine/engine.ts";
 
 const NUMBERS = 4;
 
-/** A request's prepared events in a few large pieces, since each piece that passes between threads is copied alone. */
+/**
+ * A request's prepared events, packed into a few large values. Passing many small objects between threads is slow,
+ * because each is copied separately.
+ */
 export interface Packed extends Pick<PreparedEvents, "rejections" | "excluded" | "junk"> {
-  /** A line for each filing. Neither JSON nor an identifier holds a line break or a tab. */
+  /** One line for each encoded event. Neither JSON nor an identifier contains a line break or a tab. */
   events: string;
-  /** The line is empty if they are those of the filing before. */
+  /** One line for each event, with tabs between its identifiers. An empty line repeats those of the event before. */
   identifiers: string;
   numbers: Float64Array;
   /** JSON: each candidate's id and name. */

@@ -6,11 +6,11 @@ import type { Report } from "../../monitoring/fault-log.ts";
 import type { Bulk } from "../body-readers.ts";
 import { type Packed, unpack } from "./packing.ts";
 
-/** The main thread files what they prepare, and could not keep up with more. */
+/** The main thread writes what these threads prepare, and could not keep up with more of them. */
 const MAX_THREADS = 3;
-/** A smaller body is prepared sooner than it is handed over. */
+/** For a smaller body, handing it to a thread takes longer than preparing it here. */
 const MIN_BODY_BYTES = 4 * 2 ** 10;
-// What waits for a thread has been admitted, and grows when it is prepared.
+// A waiting body has already been admitted, and needs more memory once it is prepared. So each thread's queue is short.
 const MAX_WAITING_JOBS = 16;
 const MAX_WAITING_BYTES = 4 * 2 ** 20;
 const YOUNG_HEAP_MB = 48;
@@ -21,7 +21,7 @@ export interface PreparerJob {
   receivedAt: number;
 }
 
-/** Parses and prepares large bodies on the other cores. They start when they are first of use. */
+/** Parses and prepares large bodies on other threads. A thread is started only when a body needs one. */
 export class PreparerPool {
   readonly #report: Report;
   readonly #limit = Math.min(availableParallelism() - 1, MAX_THREADS);
@@ -33,8 +33,9 @@ export class PreparerPool {
   }
 
   /**
-   * Undefined, at once or later, if the caller must do it: the body is small, the threads are busy, or it is
-   * refused as a whole, for which the caller has the words.
+   * Gives undefined, at once or as the promise's value, if the caller must prepare the body itself. That happens when
+   * the body is small, when the threads are busy, and when the whole body is bad (the caller then gets the error
+   * itself).
    */
   prepare(config: Config, job: PreparerJob): Promise<PreparedEvents | undefined> | undefined {
     if (job.body.length < MIN_BODY_BYTES || this.#isStopped) return undefined;
@@ -50,7 +51,10 @@ export class PreparerPool {
     return idlest && idlest.load < 1 ? idlest.prepare(job) : undefined;
   }
 
-  /** A request whose client has gone can still ask afterwards. A thread started then would keep the process alive. */
+  /**
+   * No thread starts after this. An abandoned request can still call `prepare`, and a new thread would keep the process
+   * alive.
+   */
   stop(): void {
     this.#isStopped = true;
     for (const thread of this.#threads) thread.retire();
@@ -62,7 +66,7 @@ class Thread {
   isReady = false;
   isRetired = false;
   readonly #worker: Worker;
-  /** It answers in order. */
+  /** The jobs that the thread has not answered yet. It answers them in order. */
   readonly #waiting: { bytes: number; resolve(packed: Packed | undefined): void }[] = [];
 
   constructor(config: Config, report: Report) {
@@ -82,7 +86,7 @@ class Thread {
     });
   }
 
-  /** From 1 on, it takes no more. */
+  /** How full the thread's queue is. At 1 or more, the thread gets no new jobs. */
   get load(): number {
     const bytes = this.#waiting.reduce((total, job) => total + job.bytes, 0);
     return this.isReady ? Math.max(this.#waiting.length / MAX_WAITING_JOBS, bytes / MAX_WAITING_BYTES) : 1;
@@ -96,7 +100,7 @@ class Thread {
     return packed && unpack(packed);
   }
 
-  /** It ends once it has answered all. */
+  /** Ends the thread once it has answered every waiting job. */
   retire(): void {
     this.isRetired = true;
     if (this.#waiting.length === 0) void this.#worker.terminate();

@@ -1,7 +1,10 @@
 import type { Event } from "../../../core/event.ts";
 import type { Engine, ShownEvent, TimelineRequest } from "../../../engine/engine.ts";
 
-/** No record says which event brought a trait or an identifier, so it is looked for, but not in a whole long history. */
+/**
+ * Nothing records which event set a trait or an identifier, so the history is searched. The search reads at most two
+ * pages, of these sizes.
+ */
 const PAGE_LIMITS = [30, 1000];
 
 interface Search {

@@ -107,7 +107,7 @@ export async function events(
     wanted: include || exclude ? isWanted : undefined,
   };
 
-  // A program may take a short page for the last, so the search goes on until the page is full.
+  // A caller may mistake a short page for the last one, so the search goes on until the page is full.
   const found: ShownEvent[] = [];
   let next = query.next;
   do {
