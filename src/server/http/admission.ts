@@ -41,7 +41,10 @@ export class Admission {
     { isUrgent = false } = {},
   ): Promise<Result> {
     let heldBytes = 0;
+    let isReleased = false;
     const hold: Hold = (bytes) => {
+      // When an import fails, a thread may still be preparing its next piece. Nothing would release that memory.
+      if (isReleased) return;
       this.#pendingBytes += bytes;
       heldBytes += bytes;
     };
@@ -60,6 +63,7 @@ export class Admission {
       if (error instanceof Overloaded) this.refused++;
       throw error;
     } finally {
+      isReleased = true;
       this.#pendingBytes -= heldBytes;
     }
   }

@@ -1,6 +1,6 @@
 import { open } from "../../api/http.ts";
 
-// Each is more than that part can take.
+// Upper bounds on the sizes of an export's trailer and header.
 const TRAILER_BYTES = 64;
 const HEADER_BYTES = 2 ** 21;
 const NEWLINE = 10;

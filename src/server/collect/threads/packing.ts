@@ -2,7 +2,9 @@ import type { Identifier } from "../../../core/identity/identifier.ts";
 import { isSameJson } from "../../../core/json.ts";
 import type { EncodedEvent, PreparedEvents } from "../../../engine/engine.ts";
 import { keptText } from "../../../engine/engine.ts";
+import { assert } from "../../../util/assert.ts";
 
+/** How many numbers each event has in `Packed.numbers`. */
 const NUMBERS = 4;
 
 /**
@@ -62,6 +64,10 @@ export function unpack(packed: Packed): PreparedEvents {
         datedAt: numbers[start + 2] as number,
       };
     },
+  );
+  assert(
+    encodedEvents.length * NUMBERS === numbers.length && lines.length === Math.max(encodedEvents.length, 1),
+    "no encoded event or identifier contains a line break",
   );
   const candidates = (JSON.parse(packed.candidates) as [string, string][]).map(([id, event], index) => ({
     id,

@@ -2,6 +2,7 @@ import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import type { Config } from "../../../core/config/config.ts";
 import type { PreparedEvents } from "../../../engine/engine.ts";
+import { assert } from "../../../util/assert.ts";
 import type { Report } from "../../monitoring/fault-log.ts";
 import type { Bulk } from "../body-readers.ts";
 import { type Packed, unpack } from "./packing.ts";
@@ -93,6 +94,7 @@ class Thread {
   }
 
   async prepare(job: PreparerJob): Promise<PreparedEvents | undefined> {
+    assert(this.isReady && !this.isRetired, "only a running thread gets a job, so every job is answered");
     const packed = await new Promise<Packed | undefined>((resolve) => {
       this.#waiting.push({ bytes: job.body.length, resolve });
       this.#worker.postMessage(job);
