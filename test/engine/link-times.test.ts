@@ -86,3 +86,16 @@ test("an account with a thousand cookies costs a read no more rows than one with
   };
   expect(await rowsRead(1000)).toBe(await rowsRead(100));
 });
+
+test("by default an account keeps its earliest 500 cookies", async () => {
+  const harness = await Harness.start();
+  const later = Array.from({ length: 600 }, (_, index) => `k${index + 1}`);
+  await harness.send([page({ anonymousId: "c" }), seen("c", 1)]);
+  await harness.send(
+    later
+      .map((anonymousId, index) => page({ userId: "A", anonymousId, timestamp: Date.UTC(2026, 2) + index }))
+      .reverse(),
+  );
+  expect((await harness.profile("user_id:A")).eventCount).toBe(602);
+  expect(await cookiesOf(harness)).toEqual(["c", ...later.slice(0, 499)].sort());
+});

@@ -195,23 +195,16 @@ export const workedCases: WorkedCase[] = [
   },
   {
     name: "an account with too many cookies keeps the earliest",
-    requests: [
-      ...oneByOne([c], [A, c]),
-      // Six requests, of which the one that arrives first is dated last.
-      ...[5, 4, 3, 2, 1, 0].map((hundreds, index) => ({
-        batch: upTo(100)
-          .map((i) => hundreds * 100 + i)
-          .map((i) => message(`k${i}`, [A, { anonymousId: `k${i}`, timestamp: NOON - 3_600_000 + i }])),
-        receivedAt: NOON + 60_000 + index,
-      })),
-    ],
+    config: { identity: { types: [{ name: "user_id" }, { name: "anonymous_id", limit: 3 }] } },
+    requests: oneByOne([c], [A, c], ...upTo(4).map((i) => [A, { anonymousId: `k${i}` }, at(`11:0${5 - i}`)])),
     async check(read) {
-      const profile = await read("user_id:A");
-      const kept = ["A", "c", ...upTo(499).map((i) => `k${i}`)];
-      expect(profile?.eventCount).toBe(602);
-      expect(profile?.identifiers.map(({ value }) => value).sort()).toEqual(kept.sort());
-      expect(await read("anonymous_id:k499")).toEqual(profile);
-      expect(await read("anonymous_id:k500")).toBeUndefined();
+      await expectProfile(read, "user_id:A", 6, [
+        "user_id:A",
+        "anonymous_id:c",
+        "anonymous_id:k3",
+        "anonymous_id:k4",
+      ]);
+      expect(await read("anonymous_id:k2")).toBeUndefined();
     },
   },
   {

@@ -31,7 +31,7 @@ export interface Coordinator {
   settledBefore(): SequenceId | undefined;
   /** A reader that scans a log now, and later goes on from this sequence id, misses no row of another server. */
   resumePoint(): SequenceId;
-  /** Whether a row is over `minAgeMs` old, and all writes that were under way when it was written have landed. */
+  /** Whether a row is at least `minAgeMs` old, and all writes that were under way when it was written have landed. */
   hasSettled(row: { sequenceId: SequenceId; writtenAt: number }, minAgeMs: number): boolean;
 
   /** Resolves once every server that still answers requests has read the erasures recorded so far. */

@@ -46,7 +46,7 @@ export class LocalCoordinator implements Coordinator {
 
   /** Sequence ids stay ahead of a clock that has gone back, so here they say nothing about a row's age. */
   hasSettled({ writtenAt }: { writtenAt: number }, minAgeMs: number): boolean {
-    return Math.abs(this.#clock() - writtenAt) > minAgeMs;
+    return Math.abs(this.#clock() - writtenAt) >= minAgeMs;
   }
 
   async untilErasuresAreKnown(): Promise<void> {}
