@@ -194,7 +194,7 @@ describe("Snowplow", () => {
       const image = Object.assign(new Image(), { src });
       await image.decode();
       return [image.naturalWidth, image.naturalHeight];
-    }, `${server.url}/i?e=se&se_ca=mail&se_ac=open&p=web&tv=no-js-0.1.0`);
+    }, `${server.url}/i?e=se&aid=shop&se_ca=mail&se_ac=open&p=web&tv=no-js-0.1.0`);
     expect(size).toEqual([1, 1]);
     const network = (await collectorCookie())?.value;
     expect(await server.events(`network_id:${network}`)).toMatchObject([{ event: "open" }]);
