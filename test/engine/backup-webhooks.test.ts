@@ -150,8 +150,7 @@ test("nothing is sent or kept for someone who was erased before the backup ended
   await source.send(joined("erased-before"), joined("erased-during"), joined("kept"));
   const erase = async (userId: string) => {
     await source.engine.erase(`user_id:${userId}`);
-    // The erasure is dated a millisecond ahead, and its second purge is due over a second after that.
-    source.now += 1002;
+    source.now += 2000;
   };
   await erase("erased-before");
   const backup = await backUpFrom(source, { audit: () => erase("erased-during") });
@@ -183,7 +182,8 @@ test("a backup does not wait for ever for a background that has stopped, and say
   const { engine } = await Stage.start(CONFIG);
   // Pauses end at once. The store's own timers keep their length.
   const { setTimeout } = globalThis;
-  vi.stubGlobal("setTimeout", (end, ms, ...rest) => setTimeout(end, ms === 50 ? 0 : ms, ...rest));
+  const pollMs = Math.max(50, wiringOf(engine).foundation.coordinator.settlingMs / 20);
+  vi.stubGlobal("setTimeout", (end, ms, ...rest) => setTimeout(end, ms === pollMs ? 0 : ms, ...rest));
   onTestFinished(() => void vi.unstubAllGlobals());
   let last = "";
   for await (const text of engine.backUp(new AbortController().signal)) last = text;

@@ -7,7 +7,7 @@ import { segmentBatch } from "../../src/protocols/segment.ts";
 import { EmbeddedStore } from "../../src/stores/embedded/embedded.ts";
 import { MemoryStore } from "./memory-store.ts";
 import { tempFolder } from "./server.ts";
-import { openTestEngine, passSettlingTime } from "./test-engine.ts";
+import { openTestEngine, passSettlingTime, testSignal } from "./test-engine.ts";
 import { IS_EMBEDDED, openSharedStore, sharedMemoryStore, TEST_STORE } from "./test-store.ts";
 
 export const NAMESPACE = "3b1f8c1e-6a57-4d0b-9a43-0c6f3f5d2e71";
@@ -82,8 +82,10 @@ export class Harness {
 
   /** Until there is no backlog. On a shared store that takes the settling time, which passes on the clock. */
   async settle() {
+    const signal = testSignal();
     const { worker } = this.engine;
     while ((await worker.backlog()) > 0) {
+      signal?.throwIfAborted();
       await worker.step();
       await passSettlingTime(this.engine, this);
     }

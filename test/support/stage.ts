@@ -6,7 +6,7 @@ import type { Engine } from "../../src/engine/engine.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
 import { realStore, TINY_TUNING } from "./harness.ts";
 import { MemoryStore } from "./memory-store.ts";
-import { decideOn, openTestEngine, passSettlingTime } from "./test-engine.ts";
+import { decideOn, openTestEngine, passSettlingTime, testSignal } from "./test-engine.ts";
 import { IS_EMBEDDED } from "./test-store.ts";
 
 export const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
@@ -75,8 +75,10 @@ export class Stage {
    * On a shared store the settling time passes on the clock meanwhile.
    */
   async settle() {
+    const signal = testSignal();
     const { worker, deliveries } = this.engine;
     for (;;) {
+      signal?.throwIfAborted();
       await worker.step();
       await passSettlingTime(this.engine, this);
       if ((await worker.backlog()) > 0) continue;

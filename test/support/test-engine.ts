@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import { onTestFinished } from "vitest";
+import { onTestFinished, TestRunner } from "vitest";
 import { type Config, compileConfig } from "../../src/core/config/config.ts";
 import type { Arrival } from "../../src/core/event.ts";
 import type { Store } from "../../src/core/store.ts";
@@ -71,17 +71,23 @@ export async function openTestEngine(store: Store, config: Config, time: TestClo
 /** On a shared store, moves the test's clock on as far as the backlog needs in order to settle. */
 export async function passSettlingTime(engine: Engine, time: TestClock) {
   const { foundation, log, background: worker } = wiringOf(engine);
-  const { store, coordinator } = foundation;
+  const { store, coordinator, erased } = foundation;
   if (!store.sharing) return;
   await log.idle();
   const entries = await log.unfinished();
-  const before = time.now;
-  time.now = Math.max(
+  const settledAt = Math.max(
     time.now,
-    ...entries.map((stamp) => timeOfSequenceId(stamp) + coordinator.settlingMs + 1),
+    ...entries.map((id) => timeOfSequenceId(id) + coordinator.settlingMs + 1),
   );
+  if (settledAt > time.now) {
+    time.now = settledAt;
+    // The members job looks for settled entries only this often, in real time. Stepping it sooner wastes work.
+    await setTimeout(coordinator.settlingMs / SETTLED_READS_PER_SETTLING);
+  }
   // An erasure waits for longer than its entries in the work log do.
-  if (entries.length === 0 && (await worker.backlog()) > 0) time.now += coordinator.settlingMs;
-  // The members job looks for settled entries only this often, in real time. Stepping it sooner wastes work.
-  if (time.now > before) await setTimeout(coordinator.settlingMs / SETTLED_READS_PER_SETTLING);
+  if (entries.length === 0 && !erased.isEmpty && (await worker.backlog()) > 0)
+    time.now += coordinator.settlingMs;
 }
+
+/** Aborts when the present test times out, so that a backlog that never clears does not hold up later files. */
+export const testSignal = () => TestRunner.getCurrentTest()?.context.signal;
