@@ -13,6 +13,7 @@ const TYPES: Record<ValueType, string> = {
   map: "{ [key: string]: Json }",
 };
 
+/** `tally` is never null either, but `typeOf` gives it a type of its own. */
 const NEVER_NULL = ["count", "sum", "distinct", "list", "top", "sessions", "funnel"];
 
 /** TypeScript for the configured attributes, audiences and actions. */

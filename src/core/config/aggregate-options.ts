@@ -18,10 +18,11 @@ export interface AggregateOptions {
   /** The optional settings of this aggregate, apart from `COMMON_OPTIONS`. */
   takes: Option[];
   /**
-   * The type of the result. `numeric` is a number, or a time if the inputs are times. `input` is the type of `of`.
+   * The type of the result. `numberOrTime` is a time if the inputs are times, so a difference of times is a `number`.
+   * `input` is the type of `of`.
    */
-  gives: "number" | "numeric" | "input" | "list";
-  /** Whether `of` must be a number. */
+  gives: "number" | "numberOrTime" | "input" | "list";
+  /** Whether `of` is read as a number. Times and numeric text are accepted too. */
   numbers?: boolean;
   make(settings: AttributeSettings): Aggregate;
 }
@@ -34,9 +35,9 @@ const DEFAULT_GAP_MS = 30 * 60_000;
 export const AGGREGATE_OPTIONS: Record<(typeof AGGREGATES)[number], AggregateOptions> = {
   count: { needs: [], takes: ["each", "of"], gives: "number", make: () => count },
   sum: { ...ofValues("number", sum), numbers: true },
-  avg: { ...ofValues("numeric", avg), numbers: true },
-  min: { ...ofValues("numeric", min), numbers: true },
-  max: { ...ofValues("numeric", max), numbers: true },
+  avg: { ...ofValues("numberOrTime", avg), numbers: true },
+  min: { ...ofValues("numberOrTime", min), numbers: true },
+  max: { ...ofValues("numberOrTime", max), numbers: true },
   first: ofValues("input", first),
   last: ofValues("input", last),
   distinct: ofValues("number", distinct),

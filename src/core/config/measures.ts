@@ -80,7 +80,7 @@ export function compileMeasure(
   };
   const shapes: Record<AggregateOptions["gives"], Shape> = {
     number: { type: "number" },
-    numeric: { type: of?.type === "time" ? "time" : "number" },
+    numberOrTime: { type: of?.type === "time" ? "time" : "number" },
     input: { type: of?.type ?? "any", texts: of?.texts },
     list: { type: "list" },
   };

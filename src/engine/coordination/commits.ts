@@ -19,7 +19,7 @@ export interface Commits {
    * sequence id. `startedAt` is when the sequence id was made, by `performance.now()`.
    */
   write(content: CommitContent, startedAt: number): Promise<boolean>;
-  /** The same, for requests that come with no rows. */
+  /** The same, for work items that come with no rows. */
   post(entry: WorkEntry, startedAt: number): Promise<boolean>;
   /** Writes rows that carry new sequence ids and need no work item. They count however long the write takes. */
   writeUnlogged(rows: Mutation[]): Promise<void>;

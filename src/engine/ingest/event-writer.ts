@@ -11,8 +11,8 @@ const CHARACTERS_PER_IDENTIFIER = 300;
 const ATTEMPTS = 4;
 
 /**
- * Appends events to their anchors' logs and writes their links, without reading anything. A commit skips the links
- * that an earlier one has cached. So commits run one at a time, and none is acknowledged before those links are stored.
+ * Appends events to their anchors' logs and writes their links, without reading anything. A link is cached before it is
+ * durable. So commits must run one at a time, or one could skip a link whose write then fails.
  */
 export class EventWriter {
   readonly #parts: CommitParts;

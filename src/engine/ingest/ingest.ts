@@ -9,7 +9,7 @@ import type { RejectedLog, Rejection } from "./rejected.ts";
 export const EVENT_OVERHEAD_BYTES = 512;
 
 export interface Receipt extends Pick<PreparedEvents, "asked"> {
-  /** How many events were stored or excluded. */
+  /** How many events were stored, excluded, or dropped as replays of erased ones. */
   accepted: number;
   rejected: { index: number; reason: string }[];
 }

@@ -42,7 +42,7 @@ export class WorkLog {
     return this.#parts.coordinator.commits.write(content, startedAt);
   }
 
-  /** Adds requests to the log. Like commits, they count only if they land in time. */
+  /** Adds work items that come with no rows. Like commits, they count only if they land in time. */
   async post(items: WorkItem[]): Promise<void> {
     const { sequenceIds, coordinator } = this.#parts;
     if (items.length === 0) return;

@@ -33,7 +33,7 @@ export class Collector {
     store: (prepared: PreparedEvents) => Promise<Result>,
     askedBy?: Event["askedBy"],
   ): Promise<Result> {
-    // `take` does not await `store`, so the body and its parsed events can be freed while the write waits for the disk.
+    // Chaining with `then` lets the body and its parsed events be freed during the write. The answer still waits for it.
     const take = (body: Buffer, hold: Hold): Promise<Result> =>
       this.prepare(body, reader, hold, askedBy).then(store);
     return this.#admission.withBody(request.raw, take, { isUrgent: askedBy !== undefined });
