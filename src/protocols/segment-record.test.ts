@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../core/config/config.ts";
-import { admit } from "../engine/engine.ts";
+import { normalizeEvent } from "../engine/ingest/normalize-event.ts";
 import { contentIdOf, parseRecordJson, readRecord } from "./record.ts";
 import { segmentMessageOf, segmentRecord } from "./segment-record.ts";
 
@@ -15,7 +15,7 @@ function arrivalsOf(record: unknown, position = 0) {
 }
 
 const eventsOf = (record: unknown) =>
-  arrivalsOf(record).map(({ read }) => admit(read(), config, () => {}).event);
+  arrivalsOf(record).map(({ read }) => normalizeEvent(read(), config, () => {}).event);
 
 test("a record is corrected for skew only by its own receivedAt", () => {
   const context = { library: { name: "analytics.js" } };

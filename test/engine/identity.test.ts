@@ -6,7 +6,6 @@ import { Harness, withNamespace } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { IS_FULL } from "../support/scale.ts";
 import { engineRuns, seeded } from "../support/seeded.ts";
-import { IS_EMBEDDED } from "../support/test-store.ts";
 
 const upTo = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
 
@@ -80,9 +79,22 @@ describe("link graphs", () => {
       met.crowds += crowds.count;
       met.tangled += tangled.count;
     });
-    await fc.assert(property, seeded(engineRuns(80, 3)));
-    // Tangles are rare, and only the full number of runs is sure to meet one.
-    if (IS_EMBEDDED && IS_FULL) expect(Math.min(met.crowds, met.tangled)).toBeGreaterThan(0);
+    // Random graphs seldom have a tangle, so one with a tangle and a crowd is always among them.
+    const tangle = upTo(11).flatMap((value) => [
+      [
+        [0, value],
+        [2, value],
+        [3, 0],
+      ],
+      [
+        [2, value],
+        [2, 0],
+        [4, value],
+      ],
+    ]);
+    const examples = [[["account", "contact", "device", "device", "device"], [3, 50, 50, 50, 50], tangle]];
+    await fc.assert(property, { ...seeded(engineRuns(80, 3) + 1), examples });
+    expect(Math.min(met.crowds, met.tangled)).toBeGreaterThan(0);
   });
 
   const plain = typesOf(["account", "contact", "device", "device", "device"], [10, 10, 500, 50, 50]);
