@@ -44,3 +44,9 @@ test.each(["store", "backup"])(
     ).toEqual([true, false]);
   },
 );
+
+test.each([1, 4])("a backup of format %i is refused", async (backstitchBackup) => {
+  const engine = await openEngine(new MemoryStore(), compileConfig(config), () => now);
+  const header = { ...JSON.parse(backup.split("\n")[0]), backstitchBackup };
+  await expect(engine.restorer.begin(header)).rejects.toThrow("reads formats 2 to 3");
+});

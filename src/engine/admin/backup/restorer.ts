@@ -25,6 +25,8 @@ import { BACKUP_FORMAT, type Header } from "./format.ts";
 import { dropOrphanedVerdicts } from "./orphaned-verdicts.ts";
 import { dropErased, handToShards } from "./undelivered.ts";
 
+const FIRST_RELEASED_FORMAT = 2;
+
 export interface Restored {
   events: number;
   /** Events that have no identifier under this server's types. */
@@ -52,9 +54,9 @@ export class Restorer {
 
   async begin({ backstitchBackup, id, filed }: Header): Promise<{ isRefiling: boolean }> {
     const { store } = this.#parts;
-    if (backstitchBackup > BACKUP_FORMAT)
+    if (backstitchBackup < FIRST_RELEASED_FORMAT || backstitchBackup > BACKUP_FORMAT)
       throw new Conflict(
-        `The backup has format ${backstitchBackup}, and this server reads up to ${BACKUP_FORMAT}.`,
+        `The backup has format ${backstitchBackup}, and this server reads formats ${FIRST_RELEASED_FORMAT} to ${BACKUP_FORMAT}.`,
       );
     const earlier = await readRestoring(store);
     if (earlier?.id !== id && (earlier || (await this.#isUsed())))
