@@ -11,8 +11,8 @@ const SUITES = {
   node: { projects: ["default", "simulation"], workers: CORES + 1 },
   "shared-memory": { projects: ["shared-memory"], workers: 2 * CORES },
   system: { projects: ["system"], workers: CORES },
-  // These mostly wait for writes to settle.
-  stores: { projects: ["cassandra", "bigtable"], workers: 2 * CORES },
+  // The databases need their share of the cores. A starved one is too slow for the settling time, and writes fail.
+  stores: { projects: ["cassandra", "bigtable"], workers: CORES + 1 },
   "scale-out": { projects: ["scale-out"], workers: CORES },
   "node-failure": { projects: ["node-failure"], workers: 1 },
 };

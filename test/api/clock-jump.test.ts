@@ -9,10 +9,14 @@ import { startServer, tempFolder } from "../support/server.ts";
 
 /** Each SIGUSR2 sets the server's system clock a year ahead, or back again. */
 const JUMPING_CLOCK = `
-  const real = Date.now;
+  const RealDate = Date;
   let isAhead = false;
   process.on("SIGUSR2", () => { isAhead = !isAhead; });
-  Date.now = () => real() + (isAhead ? 365 * 86_400_000 : 0);
+  const now = () => RealDate.now() + (isAhead ? 365 * 86_400_000 : 0);
+  globalThis.Date = new Proxy(RealDate, {
+    construct: (_, args) => (args.length > 0 ? new RealDate(...args) : new RealDate(now())),
+    get: (_, name) => (name === "now" ? now : RealDate[name]),
+  });
 `;
 
 test("a system clock that jumps a year and comes back changes nothing, and is logged", async () => {

@@ -90,7 +90,7 @@ test.each([
 
 test("a scan removes the markers of rows that were deleted long ago", async () => {
   const store = await openSharedStore(newSharedStore("bigtable"));
-  const then = vi.spyOn(Date, "now").mockReturnValue(Date.now() - 86_400_000);
+  const then = vi.spyOn(performance, "now").mockReturnValue(performance.now() - 86_400_000);
   await store.write(rows(600).map((row) => ({ ...row, value: undefined, version: 2 })));
   then.mockRestore();
   await store.write([{ ...range, key: "last", value: "v", version: 1 }]);

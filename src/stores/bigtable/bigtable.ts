@@ -49,6 +49,7 @@ export class BigtableStore implements Store {
   readonly #clients: ClientPool;
   readonly #target: { tableName: string; appProfileId: string };
   readonly #timeoutMs: number;
+  #clockOffsetMs = Date.now() - performance.now();
 
   private constructor(settings: BigtableSettings, place: string) {
     this.#clients = new ClientPool(settings);
@@ -66,7 +67,9 @@ export class BigtableStore implements Store {
     countWritten(this.#usage, mutations);
     const requests = groupsWeighing(mutations, WRITE_BYTES, (row) => bytesOf(row) + OVERHEAD_BYTES);
     await mapAtMost(requests, PARALLEL_REQUESTS, (rows) =>
-      this.#mutate(rows.map((row) => ({ rowKey: Buffer.from(flatKey(row)), mutations: mutationsFor(row) }))),
+      this.#mutate(
+        rows.map((row) => ({ rowKey: Buffer.from(flatKey(row)), mutations: mutationsFor(row, this.#time) })),
+      ),
     );
   }
 
@@ -103,7 +106,7 @@ export class BigtableStore implements Store {
     expected: string | undefined,
     value: string | undefined,
   ): Promise<boolean> {
-    const changes = mutationsFor({ ...key, value });
+    const changes = mutationsFor({ ...key, value }, this.#time);
     if (value !== undefined) changes.push(setCell(LASTING, DIGEST, digestOf(value), 0));
     const digest = Buffer.from(digestOf(expected ?? ""));
     const holdsExpected = { valueRangeFilter: { startValueClosed: digest, endValueClosed: digest } };
@@ -181,7 +184,7 @@ export class BigtableStore implements Store {
   }
 
   async #read(rows: RowSet, rowsLimit: number): Promise<Cell[]> {
-    const unexpired = { timestampRangeFilter: { startTimestampMicros: Date.now() * 1000 } };
+    const unexpired = { timestampRangeFilter: { startTimestampMicros: this.#time * 1000 } };
     const current = { interleave: { filters: [{ familyNameRegexFilter: LASTING }, unexpired] } };
     const request = {
       ...this.#target,
@@ -199,7 +202,7 @@ export class BigtableStore implements Store {
       this.#usage.bytesRead += Buffer.byteLength(rowAt(rowKey, "").key) + value.length;
 
     const reaped = cells.flatMap((cell) => {
-      const change = reaping(cell);
+      const change = reaping(cell, this.#time);
       return change ? [{ rowKey: Buffer.from(cell.rowKey), mutations: [change] }] : [];
     });
     // If removing the old markers fails, the next read that meets them tries again.
@@ -216,7 +219,14 @@ export class BigtableStore implements Store {
     const [{ row }] = await this.#call((client, options) =>
       client.readModifyWriteRow({ ...this.#target, rowKey: Buffer.from(`~${randomUUID()}`), rules }, options),
     );
-    return Number(row?.families?.[0]?.columns?.[0]?.cells?.[0]?.timestampMicros) / 1000;
+    const time = Number(row?.families?.[0]?.columns?.[0]?.cells?.[0]?.timestampMicros) / 1000;
+    this.#clockOffsetMs = time - performance.now();
+    return time;
+  }
+
+  /** Rows expire by Bigtable's time as last read, so that a jump of this server's clock hides none. */
+  get #time(): number {
+    return Math.floor(performance.now() + this.#clockOffsetMs);
   }
 
   async #call<Result>(

@@ -12,14 +12,14 @@ export type BigtableMutation = protos.google.bigtable.v2.IMutation;
 const MARKER = 0xff;
 const MARKER_LIFE_MS = 3_600_000;
 
-export function mutationsFor({ value, ttlSeconds, version }: Mutation): BigtableMutation[] {
+export function mutationsFor({ value, ttlSeconds, version }: Mutation, now: number): BigtableMutation[] {
   if (version !== undefined) {
-    const content = value ?? Buffer.from([MARKER, ...Buffer.from(String(Date.now()))]);
+    const content = value ?? Buffer.from([MARKER, ...Buffer.from(String(now))]);
     return [deleteVersionsBefore(version), setCell(LASTING, VALUE, content, version)];
   }
   if (value === undefined) return [{ deleteFromRow: {} }];
   if (ttlSeconds === undefined) return [setCell(LASTING, VALUE, value, 0)];
-  return [{ deleteFromRow: {} }, setCell(EXPIRING, VALUE, value, Date.now() + ttlSeconds * 1000)];
+  return [{ deleteFromRow: {} }, setCell(EXPIRING, VALUE, value, now + ttlSeconds * 1000)];
 }
 
 export function setCell(
@@ -41,8 +41,8 @@ export function isMarker({ value }: Cell): boolean {
  * If the cell is a marker so old that no late write can still arrive, the mutation that removes it. Newer versions
  * stay.
  */
-export function reaping(cell: Cell): BigtableMutation | undefined {
-  const isOld = isMarker(cell) && Date.now() - Number(cell.value.subarray(1)) > MARKER_LIFE_MS;
+export function reaping(cell: Cell, now: number): BigtableMutation | undefined {
+  const isOld = isMarker(cell) && now - Number(cell.value.subarray(1)) > MARKER_LIFE_MS;
   return isOld ? deleteVersionsBefore(cell.timestampMs + 1) : undefined;
 }
 
