@@ -60,7 +60,11 @@ async function play(store: Store, [firstConfig, steps]) {
     if (step.kind === "read" || step.kind === "read at") await expectAgreement(harness, reference, step.at);
     if (step.kind === "wait") harness.now += step.ms;
     if (step.kind === "redefine") reference.config = withNamespace(step.config);
-    if (step.kind === "restart" || step.kind === "redefine") await harness.restart(reference.config);
+    if (step.kind === "restart" || step.kind === "redefine") {
+      // On a shared store, only the clock orders the writes of two runs of a server.
+      if (!IS_EMBEDDED) harness.now += 1;
+      await harness.restart(reference.config);
+    }
     if (step.kind === "drop rollups") {
       for (const { value, ...row } of await rowsOf(store, "rollups"))
         await store.compareAndSet({ table: "rollups", ...row }, value, undefined);

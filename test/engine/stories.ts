@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { IS_EMBEDDED } from "../support/test-store.ts";
 
 const MINUTE_MS = 60_000;
 const DAY_MS = 24 * 60 * MINUTE_MS;
@@ -207,8 +208,19 @@ export const config = fc
     },
   }));
 
-/** How far the clock moves at once. It can go back, as when it is corrected. */
-export const pause = oneOf(1, 30 * MINUTE_MS, 30 * MINUTE_MS, DAY_MS, 6 * DAY_MS, 40 * DAY_MS, -DAY_MS);
+/**
+ * How far the clock moves at once. A single server's can go back, as when it is corrected. On a shared store the test's
+ * clock is the store's too, which servers take to be right.
+ */
+export const pause = oneOf(
+  1,
+  30 * MINUTE_MS,
+  30 * MINUTE_MS,
+  DAY_MS,
+  6 * DAY_MS,
+  40 * DAY_MS,
+  IS_EMBEDDED ? -DAY_MS : 1,
+);
 export const pastInstant = age.map((ageMs) => START - ageMs);
 
 /** Low limits and few identifiers, for many crowds and tangles. */
