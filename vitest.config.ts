@@ -16,6 +16,13 @@ const STORE_DEPENDENT = [
   "test/api/{backup,changes,corrections,decide,erasure}.test.ts",
 ];
 
+/** These kill or restart many servers, or load real SDKs and data sets, so `npm test` leaves them to `test:slow`. */
+const SLOW = [
+  "test/durability/**/*.test.ts",
+  "test/api/{backup,backup-webhooks,duckdb}.test.ts",
+  "test/collector/{node-sdks,real-data}.test.ts",
+];
+
 const NODE_FAILURE = "test/scale-out/node-failure.test.ts";
 
 const MINUTE = 60_000;
@@ -42,10 +49,11 @@ export default defineConfig({
     projects: [
       // These need only Node.
       project("default", ["src/**/*.test.ts", "test/**/*.test.ts"], {
-        exclude: ["test/{scale-out,simulation,system}/**"],
+        exclude: ["test/{scale-out,simulation,system}/**", ...SLOW],
         testTimeout: (IS_FULL ? 10 : 2) * MINUTE,
         ...quickCli,
       }),
+      project("slow", SLOW, quickCli),
       // It replaces the clocks and timers for good, so its files share nothing.
       project("simulation", ["test/simulation/**/*.test.ts"], { isolate: true, setupFiles: [] }),
       project("shared-memory", ["test/engine/**/*.test.ts"], { env: { TEST_STORE: "shared-memory" } }),

@@ -8,7 +8,8 @@ const CORES = availableParallelism();
 
 /** Each suite's Vitest projects, and as many workers as keep the cores busy without starving a server. */
 const SUITES = {
-  node: { projects: ["default", "simulation"], workers: CORES + 1 },
+  node: { projects: ["default"], workers: CORES + 1 },
+  slow: { projects: ["slow", "simulation"], workers: CORES + 1 },
   "shared-memory": { projects: ["shared-memory"], workers: 2 * CORES },
   system: { projects: ["system"], workers: CORES },
   // The databases need their share of the cores. A starved one is too slow for the settling time, and writes fail.

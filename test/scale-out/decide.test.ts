@@ -8,7 +8,8 @@ test.each(["cassandra", "bigtable"])(
   "on %s, 100 concurrent decisions across three servers and two devices fire a cap of 1 once",
   async (type) => {
     const config = {
-      store: newSharedStore(type),
+      // The burst makes writes slow, and nothing here waits for them to settle.
+      store: newSharedStore(type, { settling_time: "30s", lease_time: "30s" }),
       actions: { offer: { on: { event: "page" }, cap: { count: 1 } } },
     };
     const servers = await Promise.all([0, 1, 2].map(() => startServer({ config })));

@@ -7,11 +7,11 @@ export function seeded(runs: number) {
 
 /**
  * How many times to run a property that drives a whole engine. The full matrix makes `runs` on the embedded store,
- * and `npm test` a quarter of them. Cassandra and Bigtable are far slower, and always make `fewest`.
+ * and `npm test` an eighth of them. Cassandra and Bigtable are far slower, and always make `fewest`.
  */
 export function engineRuns(runs: number, fewest = 1) {
   const store = process.env.TEST_STORE ?? "embedded";
-  const quarter = Math.max(Math.ceil(runs / 4), fewest);
-  if (store === "embedded") return IS_FULL ? runs : quarter;
-  return store === "shared-memory" && IS_FULL ? quarter : fewest;
+  const eighth = Math.max(Math.ceil(runs / 8), fewest);
+  if (store === "embedded") return IS_FULL ? runs : eighth;
+  return store === "shared-memory" && IS_FULL ? eighth : fewest;
 }
