@@ -44,7 +44,7 @@ const LONG: typeof USUAL = {
   growth: () => measureGrowth(store, eventsOr(30_000_000)),
   ...(store === "embedded" && {
     erasure: () => measureErasure(eventsOr(1_000_000)),
-    workarounds: () => measureWorkarounds(eventsOr(18_000), rounds),
+    workarounds: () => measureWorkarounds(eventsOr(100_000)),
   }),
 };
 const parts = { ...USUAL, ...LONG };

@@ -15,8 +15,6 @@ import {
 } from "../../core/store.ts";
 import { Batcher } from "../../util/batcher.ts";
 import { boundsOf, flatKey, rowAt, tableBounds } from "../flat-keys.ts";
-import { listThreads, lowerCompactionPriority } from "./compaction-thread.ts";
-import { FileKeeper } from "./file-keeper.ts";
 import { LISTED_TABLES, scanListed, updateListings } from "./listings.ts";
 import { Reclaimer } from "./reclaimer.ts";
 import { rewriteFiles, UNUSED_KEY } from "./rewrite.ts";
@@ -50,7 +48,6 @@ interface PendingWrite {
 /** A store in one LevelDB folder. All writes go through one queue, and writes that wait together share a sync. */
 export class EmbeddedStore implements Store {
   readonly #db: ClassicLevel;
-  readonly #files: FileKeeper;
   readonly #commits = new Batcher<PendingWrite>((writes) => this.#commit(writes));
   readonly #reclaimer = new Reclaimer({
     eventBytes: () => {
@@ -71,11 +68,9 @@ export class EmbeddedStore implements Store {
 
   private constructor(db: ClassicLevel) {
     this.#db = db;
-    this.#files = new FileKeeper(db.location);
   }
 
   static async open(folder: string): Promise<EmbeddedStore> {
-    const threads = await listThreads();
     const db = new ClassicLevel(folder, {
       writeBufferSize: WRITE_BUFFER_BYTES,
       maxFileSize: 8 * 2 ** 20,
@@ -92,8 +87,6 @@ export class EmbeddedStore implements Store {
           : `Cannot open the store in ${folder}: ${messageOf(cause ?? error)}`,
       );
     }
-    // Only speed depends on it, and a sandbox may forbid it.
-    await lowerCompactionPriority(db, threads).catch(() => {});
     return new EmbeddedStore(db);
   }
 
@@ -169,7 +162,6 @@ export class EmbeddedStore implements Store {
     this.#isClosed = true;
     await this.#reclaimer.close();
     await this.#db.close();
-    await this.#files.close();
   }
 
   async #rewrite(): Promise<void> {
