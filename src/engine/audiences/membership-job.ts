@@ -114,21 +114,22 @@ export class MembershipJob implements Job {
     this.#consumer.rewind(number);
   }
 
-  #onEach<Result>(
+  async #onEach<Result>(
     numbers: number[],
     work: (shard: Shard) => Promise<Result>,
     onError: OnError,
   ): Promise<(Result | undefined)[]> {
-    return Promise.all(
-      numbers.map((number) => {
-        if (performance.now() < (this.#restsUntil.get(number) ?? 0)) return undefined;
-        return work(this.#shardAt(number)).catch((error) => {
-          if (error instanceof Overtaken) return void this.#drop(number);
-          onError(error);
-          this.#restsUntil.set(number, performance.now() + RETRY_MS);
-          return undefined;
-        });
-      }),
-    );
+    const results = numbers.map((number) => {
+      if (performance.now() < (this.#restsUntil.get(number) ?? 0)) return undefined;
+      return work(this.#shardAt(number)).catch((error) => {
+        if (error instanceof Overtaken) return void this.#drop(number);
+        onError(error);
+        this.#restsUntil.set(number, performance.now() + RETRY_MS);
+        return undefined;
+      });
+    });
+    // If `onError` throws, the other shards must still finish, or the next step would overlap theirs.
+    await Promise.allSettled(results);
+    return Promise.all(results);
   }
 }
