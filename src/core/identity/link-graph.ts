@@ -1,4 +1,4 @@
-import { type Identifier, KINDS } from "./identifier.ts";
+import type { Identifier } from "./identifier.ts";
 import type { IdentifierType, IdentityRules } from "./rules.ts";
 
 /** What is stored at one identifier. */
@@ -97,7 +97,7 @@ export class LinkGraph {
     const type = this.rules.typeOf(neighbour);
     const group = this.#links.get(identifier)?.get(type);
     if (!group || group.size <= type.limit) return undefined;
-    if (KINDS.indexOf(type.kind) <= KINDS.indexOf(this.rules.typeOf(identifier).kind)) return "crowd";
+    if (this.rules.compareKinds(neighbour, identifier) <= 0) return "crowd";
     if (!this.#earliest.has(group)) this.#earliest.set(group, new Set([...group].slice(0, type.limit)));
     return this.#earliest.get(group)?.has(neighbour) ? undefined : "limit";
   }

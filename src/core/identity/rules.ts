@@ -1,7 +1,7 @@
 import { BadEvent } from "../errors.ts";
 import type { Event } from "../event.ts";
 import { compareText, type Json, type JsonObject } from "../json.ts";
-import { type Identifier, type Kind, typeNameOf, valueOfIdentifier } from "./identifier.ts";
+import { type Identifier, KINDS, type Kind, typeNameOf, valueOfIdentifier } from "./identifier.ts";
 import { type Clean, junkFilter } from "./junk.ts";
 
 const MAX_IDENTIFIERS = 20;
@@ -80,6 +80,11 @@ export class IdentityRules {
     const type = this.types[this.#rankOf(identifier)];
     if (!type) throw new Error(`The store holds an identifier of the unknown type ${typeNameOf(identifier)}`);
     return type;
+  }
+
+  /** Positive if `identifier` is of a weaker kind than `other`, negative if of a stronger one, and 0 if of the same. */
+  compareKinds(identifier: Identifier, other: Identifier): number {
+    return KINDS.indexOf(this.typeOf(identifier).kind) - KINDS.indexOf(this.typeOf(other).kind);
   }
 
   /** False for a stored identifier that `identity.ignore` has since named. */

@@ -1,6 +1,5 @@
 import type { Config } from "../../core/config/config.ts";
-import type { KeyOf } from "../../core/identity/identifier.ts";
-import { type Identifier, KINDS } from "../../core/identity/identifier.ts";
+import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import { groupsOf, mapAtMost } from "../../util/groups.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
@@ -47,7 +46,9 @@ export async function strongerNeighbours(parts: ScopeParts, identifier: Identifi
   const { linked, unlinked } = await new LinkReader(parts.links, config.identity, keyOf).around(
     keyOf(identifier),
   );
-  return linked.filter((other) => isWeaker(parts, identifier, other) && !unlinked.includes(other));
+  return linked.filter(
+    (other) => config.identity.compareKinds(identifier, other) > 0 && !unlinked.includes(other),
+  );
 }
 
 /**
@@ -95,7 +96,7 @@ async function ignoredByLimit(
       !unlinked.has(other) &&
       config.identity.counts(other) &&
       // An account that another account's events name is a separate person. So is a contact that a contact's events name.
-      (config.identity.typeOf(other).kind === "device" || isWeaker(parts, other, anchor)),
+      (config.identity.typeOf(other).kind === "device" || config.identity.compareKinds(other, anchor) > 0),
   );
   if (candidates.length === 0) return [];
   const counted = new Set(
@@ -116,8 +117,4 @@ async function namedBy(
     }
   }
   return { named, unlinked };
-}
-
-function isWeaker({ config: { identity } }: ScopeParts, identifier: Identifier, than: Identifier): boolean {
-  return KINDS.indexOf(identity.typeOf(identifier).kind) > KINDS.indexOf(identity.typeOf(than).kind);
 }
