@@ -1,28 +1,23 @@
-// Measures ingest on the durable floor (floor.ts), on PostgreSQL and on Backstitch, in turn and in several rounds.
+// Measures ingest on the durable floor (floor.ts), on PostgreSQL and on each build of Backstitch.
 import { setTimeout } from "node:timers/promises";
 import { checkSample } from "./check.ts";
-import { megabytes, range, spread, whole } from "./format.ts";
-import { type IngestResult, ingest, type Workload } from "./ingest.ts";
-import { Installation, type StoreType } from "./installation.ts";
-import { percentile } from "./load.ts";
+import { spread, whole } from "./format.ts";
+import { costLines, type IngestResult, ingest, rateOf, type Workload } from "./ingest.ts";
+import { Installation, liveSettings, type ServerOptions, type StoreType } from "./installation.ts";
+import { Cold, type LiveTraffic, Visits } from "./live-traffic.ts";
+import { type Build, type Options, OTHER_BUILD, THIS_BUILD } from "./options.ts";
 import { batchRequests, singleRequests } from "./requests.ts";
+import { inRounds, printContender, ratioLines } from "./rounds.ts";
 import { asTracked, snowplowRequests, snowplowSettings } from "./snowplow.ts";
 import type { Subject } from "./subject.ts";
-import { Traffic } from "./traffic.ts";
+import { type Population, STANDARD_DAYS, Traffic } from "./traffic.ts";
 import { wideSettings } from "./wide-settings.ts";
 
-const DAYS = 60;
 const SINGLE_CONNECTIONS = 64;
 const LARGE_EVENT_BYTES = 10_000;
 
-export interface Contest {
-  store: StoreType;
-  events: number;
-  rounds: number;
-}
-
 interface Load extends Workload {
-  traffic: Traffic;
+  traffic: Population;
   requests: Buffer[];
 }
 
@@ -38,60 +33,73 @@ interface Contender {
 }
 
 const floor = (load: Load): Contender => ({ name: "floor", load, start: (on) => on.startFloor() });
-const baseline = (load: Load): Contender => ({
-  name: "PostgreSQL",
+const postgres = (load: Load): Contender => ({
+  name: "postgres",
   against: ["floor"],
   load,
   start: (on) => on.startBaseline(),
 });
-const backstitch = (load: Load): Contender => ({
-  name: "Backstitch",
-  against: ["floor", "PostgreSQL"],
+const backstitch = (build: Build, load: Load, options?: ServerOptions): Contender => ({
+  name: build.name,
+  against: [OTHER_BUILD, "postgres-lists", "postgres", "floor"],
   load,
-  start: (on) => on.startServer(),
+  start: (on) => on.startServer({ ...options, build }),
 });
 
-export function measureBatches(contest: Contest): Promise<void> {
-  const load = loadOf(contest.events, batchRequests);
-  return hold("in batches of 100", contest, [floor(load), baseline(load), backstitch(load)]);
+export function measureVisits(options: Options): Promise<void> {
+  return holdLive("from 500 visits at a time", options, new Visits(options.events));
 }
 
-export function measureSingles(contest: Contest): Promise<void> {
-  const load = { ...loadOf(contest.events / 10, singleRequests), connections: SINGLE_CONNECTIONS };
-  return hold("one at a time", contest, [floor(load), baseline(load), backstitch(load)]);
+export function measureCold(options: Options): Promise<void> {
+  return holdLive("from random people among 200,000", options, new Cold());
 }
 
-export function measureLarge(contest: Contest): Promise<void> {
-  const load = loadOf(contest.events / 20, batchRequests, { eventBytes: LARGE_EVENT_BYTES });
-  return hold("of 10 KB, in batches of 100", contest, [floor(load), baseline(load), backstitch(load)]);
+export function measureBatches(options: Options): Promise<void> {
+  return holdStandard("in batches of 100", options, loadOf(options.events, batchRequests));
 }
 
-export function measureVariants(contest: Contest): Promise<void> {
-  const events = contest.events / 3;
-  const standard = backstitch(loadOf(events, batchRequests));
-  const variant = (name: string, more: Partial<Contender>): Contender => ({
-    ...standard,
+export function measureSingles(options: Options): Promise<void> {
+  const load = { ...loadOf(options.events, singleRequests), connections: SINGLE_CONNECTIONS };
+  return holdStandard("one at a time", options, load);
+}
+
+export function measureLarge(options: Options): Promise<void> {
+  const load = loadOf(options.events, batchRequests, { eventBytes: LARGE_EVENT_BYTES });
+  return holdStandard("of 10 KB, in batches of 100", options, load);
+}
+
+export function measureVariants(options: Options): Promise<void> {
+  const { events, builds } = options;
+  const standard = loadOf(events, batchRequests);
+  const variant = (name: string, load: Load, settings = {}): Contender => ({
+    ...backstitch(builds[0] as Build, load, { settings }),
     name,
-    against: ["Backstitch"],
-    ...more,
+    against: [THIS_BUILD],
   });
-  return hold("in batches of 100, varied", contest, [
-    standard,
-    variant("Snowplow", {
-      load: loadOf(events, snowplowRequests),
-      start: (on) => on.startServer({ settings: snowplowSettings() }),
-      asStored: asTracked,
-    }),
-    variant("100 attributes", { start: (on) => on.startServer({ settings: wideSettings() }) }),
-    variant("a bot's third", { load: loadOf(events, batchRequests, { botShare: 1 / 3 }) }),
-    variant("live tail open", { beside: followTail }),
+  return hold("in batches of 100, varied", options, [
+    variant(THIS_BUILD, standard),
+    { ...variant("snowplow", loadOf(events, snowplowRequests), snowplowSettings()), asStored: asTracked },
+    variant("100-attributes", standard, wideSettings()),
+    variant("bot", loadOf(events, batchRequests, { botShare: 1 / 3 })),
+    { ...variant("live-tail", standard), beside: followTail },
   ]);
 }
 
-function loadOf(count: number, requestsOf: (events: Iterable<string>) => Buffer[], options = {}): Load {
-  const events = Math.round(count);
+function holdLive(title: string, options: Options, traffic: LiveTraffic): Promise<void> {
+  const { events, builds } = options;
+  const load = { traffic, events, requests: batchRequests(traffic.events(events)) };
+  const own = builds.map((build) => backstitch(build, load, { base: liveSettings() }));
+  return hold(title, options, [...own, postgres(load), floor(load)]);
+}
+
+function holdStandard(title: string, options: Options, load: Load): Promise<void> {
+  const own = options.builds.map((build) => backstitch(build, load));
+  return hold(title, options, [...own, postgres(load), floor(load)]);
+}
+
+function loadOf(events: number, requestsOf: (events: Iterable<string>) => Buffer[], options = {}): Load {
   const traffic = Traffic.ofEvents(events, options);
-  return { traffic, events, requests: requestsOf(traffic.events(events, DAYS)) };
+  return { traffic, events, requests: requestsOf(traffic.events(events, STANDARD_DAYS)) };
 }
 
 /** Polls the live tail as the console does. The filter matches nothing, which is the most costly case. */
@@ -100,37 +108,19 @@ async function followTail(server: Subject, signal: AbortSignal): Promise<void> {
     await Promise.all([server.get("/api/events?limit=50&containing=nothing"), setTimeout(1000)]);
 }
 
-async function hold(title: string, { store, rounds }: Contest, contenders: Contender[]): Promise<void> {
+async function hold(title: string, options: Options, contenders: Contender[]): Promise<void> {
   const { events, requests } = (contenders[0] as Contender).load;
   const bytes = requests.reduce((total, request) => total + request.length, 0) / events;
-  console.log(`\n${whole(events)} events ${title}: ${whole(bytes)} bytes each, ${rounds} rounds`);
-  const results = new Map(contenders.map(({ name }): [string, IngestResult[]] => [name, []]));
-  for (let round = 0; round < rounds; round++)
-    for (const contender of contenders) results.get(contender.name)?.push(await runOnce(store, contender));
-
+  console.log(`\n${whole(events)} events ${title}: ${whole(bytes)} bytes each, ${options.rounds} rounds`);
+  const results = await inRounds(options, contenders, (each) => runOnce(options.store, each), rateOf);
   for (const { name, against = [] } of contenders) {
-    const runs = results.get(name) as IngestResult[];
-    const median = (figure: Exclude<keyof IngestResult, "acknowledgements">): number =>
-      percentile(
-        runs.map((run) => run[figure]),
-        0.5,
-      );
-    console.log(
-      `  ${name.padEnd(15)} ${range(
-        runs.map((run) => run.eventsPerSecond),
-        whole,
-      )} events/s, ${median("cpuMicrosecondsPerEvent").toFixed(1)} µs of CPU an event`,
-    );
-    const costs = `peak memory ${megabytes(median("peakMemoryBytes"))}, ${whole(median("diskBytesPerEvent"))} bytes on disk an event`;
-    console.log(
-      `${" ".repeat(18)}acknowledgement ${spread(runs.flatMap((run) => run.acknowledgements))}, ${costs}`,
-    );
-    for (const other of against.filter((each) => results.has(each))) {
-      const ratios = runs.map(
-        (run, round) => run.eventsPerSecond / Number(results.get(other)?.[round]?.eventsPerSecond),
-      );
-      console.log(`${" ".repeat(18)}${range(ratios, (ratio) => ratio.toFixed(2))} of ${other}`);
-    }
+    const runs = results.get(name);
+    if (!runs) continue;
+    printContender(name, [
+      ...costLines(runs),
+      `acknowledgement ${spread(runs.flatMap((run) => run.acknowledgements))}`,
+      ...ratioLines(results, name, against, "rate", (run) => run.eventsPerSecond),
+    ]);
   }
 }
 

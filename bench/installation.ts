@@ -2,6 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parse } from "yaml";
+import { type Build, buildIn, nodeArguments } from "./options.ts";
 import { Database } from "./postgres/database.ts";
 import { type Particulars, Subject } from "./subject.ts";
 
@@ -11,20 +12,28 @@ export type StoreType = (typeof STORES)[number];
 /** The ports of the engines that `npm run engines` starts. */
 export const PORTS = { cassandra: 9042, bigtable: 8086, kafka: 9092 };
 
-interface ServerOptions {
-  /** The path of the `backstitch` command, if it is not the one in `dist`. */
-  program?: string;
+export interface Settings {
+  attributes: Record<string, object>;
+  audiences: Record<string, string>;
+}
+
+export interface ServerOptions {
+  build?: Build;
   role?: string;
-  /** Replaces sections of backstitch.yaml. */
+  /** The configuration to start from, if it is not the standard one. */
+  base?: Settings;
+  /** Replaces sections of `base`. */
   settings?: object;
   storePort?: number;
 }
 
-export function standardSettings(): {
-  attributes: Record<string, object>;
-  audiences: Record<string, string>;
-} {
+export function standardSettings(): Settings {
   return parse(readFileSync("bench/backstitch.yaml", "utf8"));
+}
+
+/** The configuration for the loads of live-traffic.ts. */
+export function liveSettings(): Settings {
+  return parse(readFileSync("bench/live.yaml", "utf8"));
 }
 
 /** An empty store, and the servers on it. All are gone when the work ends. */
@@ -72,13 +81,14 @@ export class Installation {
   }
 
   startServer({
-    program = "dist/cli/main.js",
+    build = buildIn("."),
     role,
+    base = standardSettings(),
     settings,
     storePort,
   }: ServerOptions = {}): Promise<Subject> {
     const config = {
-      ...standardSettings(),
+      ...base,
       ...settings,
       store: this.#store(storePort),
     };
@@ -93,7 +103,7 @@ export class Installation {
       "0",
       ...(role ? ["--role", role] : []),
     ];
-    return this.#start([program, "serve", ...options], { config });
+    return this.#start([...nodeArguments(build), "serve", ...options], { config, keepsLists: true });
   }
 
   async #start(args: string[], particulars?: Particulars): Promise<Subject> {

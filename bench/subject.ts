@@ -4,10 +4,11 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { Connection, getRequest, SECRET_KEY } from "./connection.ts";
-import { bytesWrittenBy, cpuSecondsOf, MemoryWatch } from "./usage.ts";
+import { bytesWrittenBy, cpuSecondsOf, MemoryWatch, mainThreadSecondsOf } from "./usage.ts";
 
 export interface Particulars {
   config?: object;
+  keepsLists?: boolean;
   /** The process of the server's database, whose CPU time is counted as the server's. */
   helperPid?: number | undefined;
 }
@@ -18,6 +19,7 @@ export class Subject {
   log = "";
   /** Set only for a Backstitch server. */
   readonly config: object | undefined;
+  readonly keepsLists: boolean;
   readonly started: Promise<void>;
   readonly #child: ChildProcess;
   readonly #exited: Promise<unknown>;
@@ -25,8 +27,9 @@ export class Subject {
   readonly #helperPid: number | undefined;
   readonly #folder: string;
 
-  constructor(args: string[], folder: string, { config, helperPid }: Particulars = {}) {
+  constructor(args: string[], folder: string, { config, keepsLists = false, helperPid }: Particulars = {}) {
     this.config = config;
+    this.keepsLists = keepsLists;
     this.#helperPid = helperPid;
     const flags = process.env.BENCH_NODE_FLAGS?.split(" ") ?? [];
     const child = spawn(process.execPath, [...flags, ...args], {
@@ -71,6 +74,10 @@ export class Subject {
 
   cpuSeconds(): number {
     return cpuSecondsOf(this.#child.pid) + cpuSecondsOf(this.#helperPid);
+  }
+
+  mainThreadSeconds(): number {
+    return mainThreadSecondsOf(this.#child.pid);
   }
 
   bytesWritten(): number {

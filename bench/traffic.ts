@@ -1,13 +1,17 @@
+import { Random } from "./random.ts";
+
 export const BATCH_EVENTS = 100;
+/** The standard traffic is dated over this many days. */
+export const STANDARD_DAYS = 60;
+export const PRODUCTS = 5000;
 
 const EVENTS_PER_VISITOR = 15;
 /** About this many visitors' messages are kept, for the reference. */
 const WITNESSES = 100;
 const DAY_MS = 86_400_000;
 const USUAL_BYTES = 500;
-const LOGGED_IN_SHARE = 0.4;
+export const LOGGED_IN_SHARE = 0.4;
 export const CATEGORIES = ["tea", "teaware", "sweets", "books", "gifts", "coffee", "incense", "linen"];
-const QUADS = Array.from({ length: 2 ** 16 }, (_, number) => number.toString(16).padStart(4, "0"));
 const USER_AGENTS = [
   "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141.0 Safari/537.36",
   "Mozilla/5.0 (iPhone; CPU iPhone OS 18_6 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Mobile/15E148",
@@ -26,6 +30,15 @@ export interface Visitor {
   kept?: { message: string; place: number }[];
 }
 
+/** The people behind a load, against whom a server's answers are checked. */
+export interface Population {
+  readonly visitors: Visitor[];
+  /** Picks a random visitor, favouring the same ones as the traffic does. */
+  pickVisitor(): Visitor;
+  /** How many members each audience must have, if the traffic can tell. */
+  audienceSizes?(): Record<string, number>;
+}
+
 interface Content {
   type: string;
   event?: string;
@@ -41,13 +54,13 @@ interface TrafficOptions {
 }
 
 /** A made-up shop's traffic, as Segment messages of about 500 bytes. The same on every run, but for its dates. */
-export class Traffic {
+export class Traffic implements Population {
   readonly visitors: Visitor[];
   readonly #botShare: number;
   readonly #textLength: number;
   /** Made-up words, some common and most rare, so that it compresses no better than real text. */
   readonly #prose: string;
-  #state = 1;
+  readonly #random = new Random();
   #bursts = 0;
   #orders = 0;
 
@@ -57,20 +70,18 @@ export class Traffic {
 
   constructor(visitors: number, { eventBytes = 0, botShare = 0 }: TrafficOptions = {}) {
     this.visitors = Array.from({ length: visitors }, (_, index) =>
-      this.newVisitor(this.#random() < LOGGED_IN_SHARE ? `user-${index}` : undefined),
+      this.newVisitor(this.#random.fraction() < LOGGED_IN_SHARE ? `user-${index}` : undefined),
     );
-    // Witnesses are denser among the regulars, who come first. The very first have too many events for the reference.
-    for (let witness = 4; witness < WITNESSES; witness++)
-      (this.visitors[Math.floor(visitors * (witness / WITNESSES) ** 3)] as Visitor).kept = [];
+    chooseWitnesses(this.visitors);
     this.#botShare = botShare;
     if (botShare > 0) this.visitors[0] = this.newVisitor("bot");
     this.#textLength = Math.max(eventBytes - USUAL_BYTES, 0);
-    const word = (): string => Math.floor(this.#random() ** 3 * 50_000 + 1300).toString(36);
+    const word = (): string => Math.floor(this.#random.fraction() ** 3 * 50_000 + 1300).toString(36);
     this.#prose = eventBytes > 0 ? Array.from({ length: 100 * eventBytes }, word).join(" ") : "";
   }
 
   newVisitor(userId: string | undefined): Visitor {
-    return { anonymousId: this.#uuid(), userId, events: 0, spend: 0 };
+    return { anonymousId: this.#random.uuid(), userId, events: 0, spend: 0 };
   }
 
   /** Bursts of 1 to 9 events, dated over the last `days`. With no `only`, half go to regulars, who need rollups. */
@@ -78,7 +89,7 @@ export class Traffic {
     const end = Date.now();
     for (let made = 0; made < count; ) {
       const visitor = only ?? this.#nextVisitor();
-      const burstEnd = Math.min(made + 1 + this.#below(9), count);
+      const burstEnd = Math.min(made + 1 + this.#random.below(9), count);
       const start = end - (1 - made / count) * days * DAY_MS - 10_000;
       for (let step = 0; made < burstEnd; made++, step++) {
         const message = this.#event(visitor, start + step * 1000);
@@ -89,11 +100,11 @@ export class Traffic {
   }
 
   pickVisitor(): Visitor {
-    return this.visitors[Math.floor(this.#random() ** 3 * this.visitors.length)] as Visitor;
+    return this.visitors[Math.floor(this.#random.fraction() ** 3 * this.visitors.length)] as Visitor;
   }
 
   #nextVisitor(): Visitor {
-    if (this.#botShare > 0 && this.#random() < this.#botShare) return this.visitors[0] as Visitor;
+    if (this.#botShare > 0 && this.#random.fraction() < this.#botShare) return this.visitors[0] as Visitor;
     const turn = this.#bursts++;
     return turn % 2 === 0
       ? (this.visitors[(turn / 2) % this.visitors.length] as Visitor)
@@ -105,9 +116,9 @@ export class Traffic {
     const ordinal = visitor.events++;
     const { anonymousId } = visitor;
     const userId = ordinal >= 2 ? visitor.userId : undefined;
-    const path = `/products/${this.#below(5000)}`;
+    const path = `/products/${this.#random.below(PRODUCTS)}`;
     const { type, event, properties, traits } = this.#content(visitor, userId && ordinal, path);
-    const textStart = this.#textLength && this.#below(this.#prose.length - this.#textLength);
+    const textStart = this.#textLength && this.#random.below(this.#prose.length - this.#textLength);
     return JSON.stringify({
       type,
       event,
@@ -115,15 +126,11 @@ export class Traffic {
         ? { ...properties, text: this.#prose.slice(textStart, textStart + this.#textLength) }
         : properties,
       traits,
-      messageId: this.#uuid(),
+      messageId: this.#random.uuid(),
       anonymousId,
       userId,
       timestamp: new Date(time).toISOString(),
-      context: {
-        library: { name: "analytics.js", version: "next-1.84.3" },
-        page: { path },
-        userAgent: USER_AGENTS[anonymousId.charCodeAt(0) % USER_AGENTS.length],
-      },
+      context: contextOf(visitor, path),
     });
   }
 
@@ -132,13 +139,13 @@ export class Traffic {
     if (memberOrdinal === 2) {
       return {
         type: "identify",
-        traits: { email: `${visitor.userId}@example.com`, member: this.#random() < 0.5 },
+        traits: { email: `${visitor.userId}@example.com`, member: this.#random.fraction() < 0.5 },
       };
     }
     if (memberOrdinal === 3) return track("Signed Up", { plan: "free" });
-    if (memberOrdinal === 4) return track("Project Created", { template: this.#random() < 0.5 });
+    if (memberOrdinal === 4) return track("Project Created", { template: this.#random.fraction() < 0.5 });
 
-    const roll = this.#random();
+    const roll = this.#random.fraction();
     if (roll < 0.45) return { type: "page", properties: { path, url: `https://shop.example${path}` } };
     if (roll < 0.85) return track("Product Viewed", this.#product());
     if (roll < 0.92) return track("Product Added", this.#product());
@@ -150,28 +157,25 @@ export class Traffic {
   }
 
   #product(): { sku: string; category: string | undefined; price: number } {
-    const number = this.#below(5000);
+    const number = this.#random.below(PRODUCTS);
     return {
       sku: `SKU-${number}`,
       category: CATEGORIES[number % CATEGORIES.length],
       price: 500 + number * 2,
     };
   }
+}
 
-  #uuid(): string {
-    const hex = (): string => QUADS[this.#below(QUADS.length)] as string;
-    return `${hex()}${hex()}-${hex()}-${hex()}-${hex()}-${hex()}${hex()}${hex()}`;
-  }
+export function chooseWitnesses(visitors: Visitor[]): void {
+  // Witnesses are denser among the regulars, who come first. The very first have too many events for the reference.
+  for (let witness = 4; witness < WITNESSES; witness++)
+    (visitors[Math.floor(visitors.length * (witness / WITNESSES) ** 3)] as Visitor).kept = [];
+}
 
-  #below(limit: number): number {
-    return Math.floor(this.#random() * limit);
-  }
-
-  /** Marsaglia's xorshift. */
-  #random(): number {
-    this.#state ^= this.#state << 13;
-    this.#state ^= this.#state >>> 17;
-    this.#state ^= this.#state << 5;
-    return (this.#state >>> 0) / 2 ** 32;
-  }
+export function contextOf({ anonymousId }: Visitor, path: string): object {
+  return {
+    library: { name: "analytics.js", version: "next-1.84.3" },
+    page: { path },
+    userAgent: USER_AGENTS[anonymousId.charCodeAt(0) % USER_AGENTS.length],
+  };
 }

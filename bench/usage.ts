@@ -23,10 +23,22 @@ export class MemoryWatch {
 
 /** Includes the CPU time of the process's children, whether they are running or have ended. */
 export function cpuSecondsOf(pid: number | string | undefined): number {
-  const ticks = procFile(pid, "stat").split(") ")[1]?.split(" ").slice(11, 15) ?? [];
   const children = procFile(pid, `task/${pid}/children`).split(" ").filter(Boolean);
-  const seconds = [...ticks.map((count) => Number(count) / TICKS_PER_SECOND), ...children.map(cpuSecondsOf)];
-  return seconds.reduce((total, each) => total + each, 0);
+  return sum([...cpuTimes(procFile(pid, "stat")), ...children.map(cpuSecondsOf)]);
+}
+
+export function mainThreadSecondsOf(pid: number | undefined): number {
+  return sum(cpuTimes(procFile(pid, `task/${pid}/stat`)).slice(0, 2));
+}
+
+/** The seconds in user mode and in the kernel, followed by the same two for the children that have ended. */
+function cpuTimes(stat: string): number[] {
+  const ticks = stat.split(") ")[1]?.split(" ").slice(11, 15) ?? [];
+  return ticks.map((count) => Number(count) / TICKS_PER_SECOND);
+}
+
+function sum(values: number[]): number {
+  return values.reduce((total, each) => total + each, 0);
 }
 
 /** The bytes that the process has sent to the disk. Each sync of a small write counts as a whole page. */

@@ -7,6 +7,7 @@ import { setTimeout } from "node:timers/promises";
 import { megabytes, whole } from "./format.ts";
 import { ingest } from "./ingest.ts";
 import { Installation } from "./installation.ts";
+import { type Build, buildIn } from "./options.ts";
 import { batchRequests } from "./requests.ts";
 import type { Subject } from "./subject.ts";
 import { Traffic } from "./traffic.ts";
@@ -27,14 +28,6 @@ const RETENTION = "7d";
 /** Longer than the reclaimer waits after a purge. */
 const DISK_AT_REST_MS = 4000;
 
-interface Build {
-  name: string;
-  /** The path of its `backstitch` command. */
-  program: string;
-}
-
-const PRODUCT: Build = { name: "the product", program: "dist/cli/main.js" };
-
 export function measureWorkarounds(events: number): Promise<void> {
   return Installation.run("embedded", async (filled) => {
     const traffic = Traffic.ofEvents(events);
@@ -50,12 +43,12 @@ export function measureWorkarounds(events: number): Promise<void> {
 
 /** One run of each build is enough, since sizes do not depend on the machine's speed. */
 async function compareDisk(filled: Installation): Promise<void> {
-  for (const { name, program } of [PRODUCT, buildWithout(RECLAIMER)]) {
+  for (const build of [buildIn("."), buildWithout(RECLAIMER)]) {
     await onCopyOf(filled, async (installation) => {
-      const server = await installation.startServer({ program, settings: { retention: RETENTION } });
+      const server = await installation.startServer({ build, settings: { retention: RETENTION } });
       const before = server.diskBytes();
       await untilDiskAtRest(server);
-      console.log(`  ${name.padEnd(26)} from ${megabytes(before)} to ${megabytes(server.diskBytes())}`);
+      console.log(`  ${build.name.padEnd(26)} from ${megabytes(before)} to ${megabytes(server.diskBytes())}`);
     });
   }
 }
@@ -67,7 +60,7 @@ function buildWithout({ name, emptyModule }: Workaround): Build {
   const file = join(folder, `dist/stores/embedded/${name}.js`);
   assert(existsSync(file), `The build has no ${name}.js to replace`);
   writeFileSync(file, emptyModule);
-  return { name: `without ${name}`, program: join(folder, PRODUCT.program) };
+  return buildIn(folder, `without ${name}`);
 }
 
 function onCopyOf<Result>(
