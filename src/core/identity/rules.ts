@@ -33,8 +33,6 @@ export class IdentityRules {
   readonly types: IdentifierType[];
   readonly ignored: string[];
   readonly clean: Clean;
-  /** How the identifiers of each type begin. */
-  readonly #prefixes: string[];
 
   constructor(types: IdentifierType[], ignored: string[]) {
     this.types = types;
@@ -43,13 +41,12 @@ export class IdentityRules {
       [...DEFAULT_TYPES, ...types].map(({ name }) => name),
       ignored,
     );
-    this.#prefixes = types.map(({ name }) => `${name}:`);
   }
 
   /** Reads `type:value` as a person would write it. Undefined for an unknown type, or junk. */
   parse(text: string): Identifier | undefined {
     const type = typeNameOf(text);
-    const value = this.#rankOf(text) >= 0 ? this.#normal(type, valueOfIdentifier(text)) : undefined;
+    const value = this.rankOf(text) >= 0 ? this.#normal(type, valueOfIdentifier(text)) : undefined;
     return value === undefined ? undefined : `${type}:${value}`;
   }
 
@@ -76,8 +73,17 @@ export class IdentityRules {
     return found;
   }
 
+  /** The place of the identifier's type in `types`, or -1 if it is of no known type. */
+  rankOf(identifier: Identifier): number {
+    const colon = identifier.indexOf(":");
+    // Comparing the lengths first rules out most types at far less cost than comparing the text.
+    return colon < 0
+      ? -1
+      : this.types.findIndex(({ name }) => name.length === colon && identifier.startsWith(name));
+  }
+
   typeOf(identifier: Identifier): IdentifierType {
-    const type = this.types[this.#rankOf(identifier)];
+    const type = this.types[this.rankOf(identifier)];
     if (!type) throw new Error(`The store holds an identifier of the unknown type ${typeNameOf(identifier)}`);
     return type;
   }
@@ -94,7 +100,7 @@ export class IdentityRules {
 
   /** Strongest first, then by value. */
   readonly compare = (a: Identifier, b: Identifier): number =>
-    this.#rankOf(a) - this.#rankOf(b) || compareText(a, b);
+    this.rankOf(a) - this.rankOf(b) || compareText(a, b);
 
   #values(type: string, supplied: Json, onJunk: OnJunk | undefined): string[] {
     const values: string[] = [];
@@ -112,9 +118,5 @@ export class IdentityRules {
     }
     const text = this.clean(value);
     return LOWER_CASED.includes(type) ? text?.toLowerCase() : text;
-  }
-
-  #rankOf(identifier: Identifier): number {
-    return this.#prefixes.findIndex((prefix) => identifier.startsWith(prefix));
   }
 }

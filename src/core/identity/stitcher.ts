@@ -1,5 +1,5 @@
-import { type Identifier, KINDS } from "./identifier.ts";
-import type { LinkGraph } from "./link-graph.ts";
+import type { Identifier } from "./identifier.ts";
+import type { LinkGraph, Vertex } from "./link-graph.ts";
 
 const MAX_CLUSTER_IDENTIFIERS = 100;
 const MAX_CLUSTER_PROFILES = 10;
@@ -10,6 +10,8 @@ export interface Person {
   own: Identifier[];
   /** May overlap `own`: a shared identifier is a profile of its own, which lists it as shared. */
   shared: Identifier[];
+  /** Those of `own` that are in a tangle. */
+  tangled: Identifier[];
 }
 
 /**
@@ -17,9 +19,18 @@ export interface Person {
  * the cluster that started it. A cluster is a set of identifiers of one kind that are linked to each other.
  */
 interface Placement {
-  founder: Identifier;
+  founder: Vertex;
   /** The profiles that tied for a shared identifier. */
-  tied?: Set<Identifier>;
+  tied: Set<Vertex> | undefined;
+}
+
+/** What the stitcher has found out about one identifier. */
+interface Findings {
+  /** The neighbours whose links count. */
+  neighbours: Vertex[];
+  /** Those of them that are of the same kind. */
+  peers: Vertex[];
+  placement: Placement | undefined;
 }
 
 /**
@@ -29,56 +40,62 @@ interface Placement {
  */
 export class Stitcher {
   readonly #graph: LinkGraph;
-  readonly #neighbours = new Map<Identifier, Identifier[]>();
-  readonly #placements = new Map<Identifier, Placement>();
-  readonly #tangled = new Set<Identifier>();
+  readonly #findings = new Map<Vertex, Findings>();
+  readonly #tangled = new Set<Vertex>();
 
   constructor(graph: LinkGraph) {
     this.#graph = graph;
   }
 
   personOf(identifier: Identifier): Person {
-    const { founder } = this.#place(identifier);
-    const person: Person = { own: [], shared: [] };
-    const visited = new Set([founder]);
+    const { founder } = this.#place(this.#graph.vertexOf(identifier));
+    const person: Person = { own: [], shared: [], tangled: [] };
+    const visited = new Set<Vertex>().add(founder);
     for (const member of visited) {
       const placement = this.#place(member);
       const isOwn = placement.founder === founder;
-      if (isOwn) person.own.push(member);
-      if (placement.tied && (isOwn || placement.tied.has(founder))) person.shared.push(member);
       if (!isOwn && !placement.tied?.has(founder)) continue;
-      for (const neighbour of this.#linked(member, (difference) => difference >= 0)) visited.add(neighbour);
+      if (isOwn) person.own.push(member.identifier);
+      if (isOwn && this.#tangled.has(member)) person.tangled.push(member.identifier);
+      if (placement.tied) person.shared.push(member.identifier);
+      for (const neighbour of this.#about(member).neighbours)
+        if (neighbour.kind >= member.kind) visited.add(neighbour);
     }
     return person;
   }
 
   isTangled(identifier: Identifier): boolean {
-    this.#place(identifier);
-    return this.#tangled.has(identifier);
+    const vertex = this.#graph.vertexOf(identifier);
+    this.#place(vertex);
+    return this.#tangled.has(vertex);
   }
 
-  #place(identifier: Identifier): Placement {
-    if (!this.#placements.has(identifier)) this.#placeCluster(this.#clusterOf(identifier), identifier);
-    return this.#placements.get(identifier) as Placement;
+  #place(vertex: Vertex): Placement {
+    const findings = this.#about(vertex);
+    if (findings.placement) return findings.placement;
+    // Nearly every identifier is a cluster by itself, which needs no search.
+    if (findings.peers.length === 0)
+      findings.placement = placementAmong(this.#strongerProfiles(vertex), vertex);
+    else this.#placeCluster(this.#clusterOf(vertex), vertex);
+    return findings.placement as Placement;
   }
 
-  #clusterOf(identifier: Identifier): Set<Identifier> {
-    const cluster = new Set([identifier]);
+  #clusterOf(vertex: Vertex): Set<Vertex> {
+    const cluster = new Set([vertex]);
     for (const member of cluster) {
-      if (cluster.size > MAX_CLUSTER_IDENTIFIERS || this.#tangled.has(member)) {
-        return this.#untangle(cluster, identifier);
-      }
-      for (const peer of this.#peers(member)) cluster.add(peer);
+      if (cluster.size > MAX_CLUSTER_IDENTIFIERS || this.#tangled.has(member))
+        return this.#untangle(cluster, vertex);
+      for (const peer of this.#about(member).peers) cluster.add(peer);
     }
-    if (cluster.size === 1) return cluster;
-    const profiles = new Set([...cluster].flatMap((member) => this.#strongerProfiles(member)));
-    return profiles.size > MAX_CLUSTER_PROFILES ? this.#untangle(cluster, identifier) : cluster;
+    const profiles = new Set<Vertex>();
+    for (const member of cluster) for (const profile of this.#strongerProfiles(member)) profiles.add(profile);
+    return profiles.size > MAX_CLUSTER_PROFILES ? this.#untangle(cluster, vertex) : cluster;
   }
 
-  #untangle(cluster: Set<Identifier>, identifier: Identifier): Set<Identifier> {
+  #untangle(cluster: Set<Vertex>, vertex: Vertex): Set<Vertex> {
     for (const member of cluster) this.#tangled.add(member);
     // In a tangle, links between peers stop counting, but an operator's merges still hold.
-    const part = new Set([identifier]);
+    const part = new Set([vertex]);
     for (const member of part) {
       this.#tangled.add(member);
       for (const peer of this.#holding(member)) part.add(peer);
@@ -86,66 +103,62 @@ export class Stitcher {
     return part;
   }
 
-  /**
-   * The identifier's peers, which are its neighbours of the same kind, without those whose links a tangle cancels.
-   */
-  #holding(identifier: Identifier): Identifier[] {
-    const peers = this.#peers(identifier);
-    return this.#tangled.has(identifier)
-      ? peers.filter((peer) => this.#graph.mergedWith(identifier).includes(peer))
-      : peers;
+  /** The identifier's peers, without those whose links a tangle cancels. */
+  #holding(vertex: Vertex): Vertex[] {
+    const { peers } = this.#about(vertex);
+    return this.#tangled.has(vertex) ? peers.filter((peer) => vertex.merged?.has(peer)) : peers;
   }
 
   /**
    * Gives each member of the cluster to the nearest stronger profile, by a breadth-first search from those profiles.
    */
-  #placeCluster(cluster: Set<Identifier>, founder: Identifier): void {
-    let nearest = new Map<Identifier, Set<Identifier>>();
+  #placeCluster(cluster: Set<Vertex>, founder: Vertex): void {
+    let nearest = new Map<Vertex, Vertex[]>();
     for (const member of cluster) {
       const profiles = this.#strongerProfiles(member);
-      if (profiles.length > 0) nearest.set(member, new Set(profiles));
+      if (profiles.length > 0) nearest.set(member, profiles);
     }
-    if (nearest.size === 0) nearest.set(founder, new Set([founder]));
+    if (nearest.size === 0) nearest.set(founder, [founder]);
 
     while (nearest.size > 0) {
-      for (const [member, profiles] of nearest) {
-        const [only = member] = profiles;
-        this.#placements.set(
-          member,
-          profiles.size === 1 ? { founder: only } : { founder: member, tied: profiles },
-        );
-      }
-      if (cluster.size === 1) return;
-      const next = new Map<Identifier, Set<Identifier>>();
+      for (const [member, profiles] of nearest)
+        this.#about(member).placement = placementAmong(profiles, member);
+      const next = new Map<Vertex, Vertex[]>();
       for (const [member, profiles] of nearest) {
         for (const peer of this.#holding(member)) {
-          if (!cluster.has(peer) || this.#placements.has(peer)) continue;
-          next.set(peer, new Set([...(next.get(peer) ?? []), ...profiles]));
+          if (!cluster.has(peer) || this.#about(peer).placement) continue;
+          const others = next.get(peer);
+          next.set(peer, others ? [...new Set([...others, ...profiles])] : profiles);
         }
       }
       nearest = next;
     }
   }
 
-  #strongerProfiles(identifier: Identifier): Identifier[] {
-    return this.#linked(identifier, (difference) => difference < 0).map(
-      (other) => this.#place(other).founder,
-    );
+  /** A profile is listed once for each link to it. */
+  #strongerProfiles(vertex: Vertex): Vertex[] {
+    const profiles: Vertex[] = [];
+    for (const neighbour of this.#about(vertex).neighbours)
+      if (neighbour.kind < vertex.kind) profiles.push(this.#place(neighbour).founder);
+    return profiles;
   }
 
-  #peers(identifier: Identifier): Identifier[] {
-    return this.#linked(identifier, (difference) => difference === 0);
+  #about(vertex: Vertex): Findings {
+    let findings = this.#findings.get(vertex);
+    if (!findings) {
+      const neighbours = this.#graph.neighboursOf(vertex);
+      const peers = neighbours.filter(({ kind }) => kind === vertex.kind);
+      findings = { neighbours, peers, placement: undefined };
+      this.#findings.set(vertex, findings);
+    }
+    return findings;
   }
+}
 
-  /** `wanted` is given a positive number for a neighbour of a weaker kind. */
-  #linked(identifier: Identifier, wanted: (kindDifference: number) => boolean): Identifier[] {
-    const neighbours = this.#neighbours.get(identifier) ?? this.#graph.neighbours(identifier);
-    this.#neighbours.set(identifier, neighbours);
-    const kind = this.#kindOf(identifier);
-    return neighbours.filter((neighbour) => wanted(this.#kindOf(neighbour) - kind));
-  }
-
-  #kindOf(identifier: Identifier): number {
-    return KINDS.indexOf(this.#graph.rules.typeOf(identifier).kind);
-  }
+/** An identifier joins the one profile that is nearest to it. If there is none, or a tie, it founds its own. */
+function placementAmong(nearest: Vertex[], vertex: Vertex): Placement {
+  const founder = nearest[0] ?? vertex;
+  return nearest.every((profile) => profile === founder)
+    ? { founder, tied: undefined }
+    : { founder: vertex, tied: new Set(nearest) };
 }

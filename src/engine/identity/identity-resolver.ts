@@ -1,6 +1,7 @@
 import type { Config } from "../../core/config/config.ts";
-import { type Identifier, type KeyOf, typeNameOf, UUID } from "../../core/identity/identifier.ts";
+import { type Identifier, type KeyOf, UUID } from "../../core/identity/identifier.ts";
 import type { LinkGraph } from "../../core/identity/link-graph.ts";
+import type { IdentityRules } from "../../core/identity/rules.ts";
 import type { Person } from "../../core/identity/stitcher.ts";
 import { assert } from "../../util/assert.ts";
 import type { LinkTable } from "../storage/link-table.ts";
@@ -11,8 +12,6 @@ export interface NamedPerson extends Person {
   id: string;
   /** The keys of the identifiers in `own`, in the same order. */
   keys: string[];
-  /** Those of `own` that are in a tangle. */
-  tangled: Identifier[];
 }
 
 export interface IdentityParts {
@@ -49,37 +48,34 @@ export class IdentityResolver {
     if (known) return known;
     const typed = UUID.test(ref) ? undefined : (config.identity.parse(ref) ?? null);
     if (typed === null) return undefined;
-    const visited = new Map<Identifier, string>();
-    const keyOf: KeyOf = (each) => {
-      const found = visited.get(each) ?? this.#parts.keyOf(each);
-      if (!visited.has(each)) onVisit?.(found);
-      visited.set(each, found);
-      return found;
-    };
-    const key = typed ? keyOf(typed) : ref.toLowerCase();
+    const key = typed ? this.#parts.keyOf(typed) : ref.toLowerCase();
+    if (typed) onVisit?.(key);
     const around = await this.links.around(key);
     const identifier = typed ?? around.name;
     if (identifier === undefined || !config.identity.counts(identifier)) return undefined;
-    visited.set(identifier, key);
+    // Most identifiers are new visitors' cookies, which have no links and so need no graph.
+    if (!suppose && around.linked.length === 0 && around.merged.length === 0)
+      return this.#remember({ id: key, keys: [key], own: [identifier], shared: [], tangled: [] });
 
+    const visited = new Map<Identifier, string>().set(identifier, key);
+    const keyOf: KeyOf = (each) => {
+      let found = visited.get(each);
+      if (found === undefined) {
+        found = this.#parts.keyOf(each);
+        visited.set(each, found);
+        onVisit?.(found);
+      }
+      return found;
+    };
     const { own, shared, tangled } = await this.links.ask(
       (stitcher, graph) => {
         suppose?.(graph);
-        const { own, shared } = stitcher.personOf(identifier);
-        return { own, shared, tangled: own.filter((each) => stitcher.isTangled(each)) };
+        return stitcher.personOf(identifier);
       },
       { about: [identifier, around], keyOf },
     );
-
-    assert(own.length > 0, "a person owns at least one identifier");
     const keys = own.map(keyOf);
-    const strongest = typeNameOf(own.reduce((a, b) => (config.identity.compare(a, b) < 0 ? a : b)));
-    const id = keys
-      .filter((_, index) => typeNameOf(own[index] as Identifier) === strongest)
-      .sort()[0] as string;
-    const person = { id, keys, own, shared, tangled };
-    for (const each of keys) this.#byKey?.set(each, person);
-    return person;
+    return this.#remember({ id: profileId(config.identity, own, keys), keys, own, shared, tangled });
   }
 
   /** The keys that this one is linked to, up to each type's limit and one more. */
@@ -92,4 +88,23 @@ export class IdentityResolver {
   async isKnown(key: string): Promise<boolean> {
     return (await this.#parts.links.nameOf(key)) !== undefined;
   }
+
+  #remember(person: NamedPerson): NamedPerson {
+    if (this.#byKey) for (const key of person.keys) this.#byKey.set(key, person);
+    return person;
+  }
+}
+
+/** The lowest key among the person's identifiers of the strongest type. */
+function profileId(rules: IdentityRules, own: Identifier[], keys: string[]): string {
+  let id: string | undefined;
+  let strongest = Number.POSITIVE_INFINITY;
+  for (const [index, key] of keys.entries()) {
+    const rank = rules.rankOf(own[index] as Identifier);
+    if (id !== undefined && (rank > strongest || (rank === strongest && key > id))) continue;
+    id = key;
+    strongest = rank;
+  }
+  assert(id !== undefined, "a person owns at least one identifier");
+  return id;
 }

@@ -1,5 +1,5 @@
 import { type Identifier, type KeyOf, typeNameOf } from "../../core/identity/identifier.ts";
-import { LinkGraph, type Neighbourhood } from "../../core/identity/link-graph.ts";
+import { LinkGraph, type Neighbourhood, type Vertex } from "../../core/identity/link-graph.ts";
 import type { IdentityRules } from "../../core/identity/rules.ts";
 import { Stitcher } from "../../core/identity/stitcher.ts";
 import { mapAtMost } from "../../util/groups.ts";
@@ -9,6 +9,8 @@ import { isLink, type LinkRow } from "../storage/links.ts";
 const FIRST_PAGE_ROWS = 64;
 
 const PARALLEL_SCANS = 32;
+/** How many identifiers a question reads or stitches before it lets the event loop take a turn. */
+const IDENTIFIERS_PER_TURN = 128;
 
 export interface Surroundings extends Neighbourhood {
   /** The key's own identifier, even if it is now ignored. Undefined if no event has carried it. */
@@ -40,18 +42,29 @@ export class LinkReader {
     { about, keyOf = this.#keyOf }: { about?: [Identifier, Neighbourhood]; keyOf?: KeyOf } = {},
   ): Promise<Answer> {
     const graph = new LinkGraph(this.#rules);
-    const readWanted = (): Promise<unknown> =>
-      mapAtMost([...graph.wanted], PARALLEL_SCANS, async (identifier) =>
-        graph.add(identifier, await this.around(keyOf(identifier))),
-      );
     if (about) {
-      graph.add(...about);
-      graph.neighbours(about[0]);
+      const vertex = graph.vertexOf(about[0]);
+      graph.add(vertex, about[1]);
+      graph.neighboursOf(vertex);
     }
+    const read = ({ identifier }: Vertex): Promise<Surroundings> => this.around(keyOf(identifier));
+    let workSinceYield = 0;
     for (;;) {
-      if (graph.wanted.size > 0) await readWanted();
+      const wanted = [...graph.wanted];
+      for (let start = 0; start < wanted.length; start += IDENTIFIERS_PER_TURN) {
+        // The embedded store answers without leaving the thread, so a large profile would keep other requests waiting.
+        if (workSinceYield >= IDENTIFIERS_PER_TURN) {
+          await new Promise(setImmediate);
+          workSinceYield = 0;
+        }
+        const group = wanted.slice(start, start + IDENTIFIERS_PER_TURN);
+        const found = await mapAtMost(group, PARALLEL_SCANS, read);
+        for (const [index, vertex] of group.entries()) graph.add(vertex, found[index] as Surroundings);
+        workSinceYield += group.length;
+      }
       const answer = question(new Stitcher(graph), graph);
       if (graph.wanted.size === 0) return answer;
+      workSinceYield += graph.size;
     }
   }
 
