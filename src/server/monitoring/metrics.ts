@@ -12,6 +12,9 @@ type Counts = Record<string, number>;
 type Status = Answers["Status"];
 
 /** Gives the current metrics in Prometheus's text format. */
+/** prom-client samples the event loop's delay every 10 ms by default, which alone takes 1% of a core on an idle server. */
+const LOOP_SAMPLE_MS = 100;
+
 export type Scrape = () => Promise<{ contentType: string; text: string }>;
 
 /**
@@ -23,7 +26,7 @@ type Metric = [name: string, help: string, value: number | Counts | undefined, l
 /** Starts to time every request to `app`. The other metrics come from `status` at each scrape. */
 export function measure(app: FastifyInstance, status: () => Promise<Status>): Scrape {
   const lasting = new Registry();
-  collectDefaultMetrics({ register: lasting });
+  measureProcess(lasting);
   const durations = new Histogram({
     name: "backstitch_http_request_duration_seconds",
     help: "Time from a request's headers to the end of its answer.",
@@ -95,4 +98,15 @@ function registryOf(metrics: Metric[]): Registry {
     else for (const [labelValue, each] of Object.entries(value)) metric.inc({ [label]: labelValue }, each);
   }
   return registry;
+}
+
+/** Adds prom-client's default metrics. */
+function measureProcess(register: Registry): void {
+  collectDefaultMetrics({ register, eventLoopMonitoringPrecision: LOOP_SAMPLE_MS });
+  // Node reports the whole time between two samples. The interval is taken off, so that it does not look like delay.
+  for (const statistic of ["min", "max", "mean", "p50", "p90", "p99"]) {
+    const gauge = register.getSingleMetric(`nodejs_eventloop_lag_${statistic}_seconds`) as Gauge;
+    const set = gauge.set.bind(gauge);
+    gauge.set = (_labels: unknown, seconds = 0) => set(Math.max(Number(seconds) - LOOP_SAMPLE_MS / 1000, 0));
+  }
 }
