@@ -13,7 +13,7 @@ import { allEvents } from "./admin/export/events.ts";
 import type { Selection } from "./admin/export/profiles.ts";
 import { allProfiles } from "./admin/export/profiles.ts";
 import { type Preview, preview } from "./admin/preview.ts";
-import { Feed } from "./audiences/feed.ts";
+import type { Feed } from "./audiences/feed.ts";
 import { Lists } from "./audiences/lists.ts";
 import { type Span, sizeHistory } from "./audiences/size-history.ts";
 import type { Background } from "./background.ts";
@@ -157,7 +157,7 @@ export function facadeOf(wiring: Wiring): Engine {
     worker: background,
     importer: new Importer(foundation, ingest, tablesOver(throttledStore(foundation.store, yieldToReads))),
     lists: new Lists(foundation),
-    feed: new Feed(foundation),
+    feed: foundation.feed,
     corrections: new Corrections(foundation, log),
     decide: coordinator.policy.decisionsHavePriority
       ? (prepared, check) => withPriority(storeAndDecide(prepared, check))

@@ -4,6 +4,7 @@ import { keysIn } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
 import type { Installation } from "./admin/installation.ts";
 import { openInstallation } from "./admin/installation.ts";
+import { Feed } from "./audiences/feed.ts";
 import { ClockHistory } from "./coordination/clock-history.ts";
 import type { Coordinator } from "./coordination/coordinator.ts";
 import { openCoordinator, openSequenceIds, settlingOf } from "./coordination/join.ts";
@@ -28,6 +29,7 @@ export interface Foundation extends Tables {
   sequenceIds: SequenceIds;
   coordinator: Coordinator;
   erased: Erased;
+  feed: Feed;
   keyOf: KeyOf;
   tuning: RollupTuning;
 }
@@ -90,6 +92,7 @@ export async function openFoundation(
     erased,
     keyOf,
     coordinator,
+    feed: new Feed({ store, coordinator, erased }),
     ...tablesOver(store),
   };
   const adoptNamespace = async (namespace: string): Promise<void> => {

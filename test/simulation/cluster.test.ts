@@ -1,4 +1,5 @@
-import { expect, onTestFinished, test } from "vitest";
+import { setMaxListeners } from "node:events";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { TABLES } from "../../src/core/store.ts";
 import { pause } from "../../src/util/sleep.ts";
 import { rowsOf } from "../support/harness.ts";
@@ -218,6 +219,35 @@ inWorld(
       expect(JSON.stringify(await rowsOf(world.rows, table)), table).not.toContain("secret-");
   },
 );
+
+inWorld("streams hear of another server's changes, and share one poll that ends with them", async (world) => {
+  const [worker, api] = [await world.start(carts), await world.start(carts, { works: false })];
+  await world.settle();
+  const closing = new AbortController();
+  setMaxListeners(50, closing.signal);
+  const cursor = await api.engine.feed.cursorAt("latest");
+  const streams = Array.from({ length: 50 }, () =>
+    api.engine.feed.follow(structuredClone(cursor), closing.signal),
+  );
+  const firsts = Promise.all(streams.map((stream) => stream.next()));
+  await sending([{ type: "track", event: "Cart", userId: "A" }])(worker);
+  expect((await firsts).map(({ value }) => value.type)).toEqual(streams.map(() => "entered"));
+
+  worker.crash();
+  await api.engine.worker.stop();
+  const scan = vi.spyOn(world.rows, "scan");
+  const pollsInASecond = async () => {
+    scan.mockClear();
+    await pause(1000);
+    return scan.mock.calls.filter(([[{ partition }]]) => partition === "ledgers").length;
+  };
+  const ends = Promise.allSettled(streams.map((stream) => stream.next()));
+  expect(await pollsInASecond()).toBe(10);
+  closing.abort();
+  await ends;
+  await pause(200);
+  expect(await pollsInASecond()).toBe(0);
+});
 
 inWorld("finished work is dropped", async (world) => {
   await sending(pages(9))(await world.start({}));

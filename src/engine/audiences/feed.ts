@@ -7,6 +7,7 @@ import { oldestFeedPages, PAGES_PER_SCAN, readFeedPages } from "../storage/chang
 import type { Erased } from "../storage/erasures.ts";
 import { readShardStates } from "../storage/shard-states.ts";
 import { throttledStore } from "../storage/throttled-store.ts";
+import { FeedWatcher, type PageCounts } from "./feed-watcher.ts";
 
 /** How many of the latest pages `latestOf` searches, in all shards together. */
 const SEARCHED_PAGES = 512;
@@ -30,9 +31,18 @@ interface FeedParts {
 /** Reads the changes of all shards. All the changes of one profile are in one shard, so they come in order. */
 export class Feed {
   readonly #parts: FeedParts;
+  readonly #watcher: FeedWatcher;
+  /** The scans that are under way. Streams that are woken together ask for the same pages, and share one scan. */
+  readonly #scans = new Map<string, Promise<FeedPage[]>>();
 
   constructor(parts: FeedParts) {
     this.#parts = parts;
+    this.#watcher = new FeedWatcher(() => this.#pageCounts(), parts.coordinator.policy.feedPollMs);
+  }
+
+  /** Wakes the streams. It must be called whenever a step of this server's may have added pages to the feed. */
+  notify(): void {
+    this.#watcher.notify();
   }
 
   /** A cursor at the oldest change that is still kept, or past the latest change. */
@@ -85,11 +95,21 @@ export class Feed {
       throw new CursorExpired(
         "The cursor is not from this store. Get a new one with cursor=latest, then read the member lists.",
       );
+    yield* this.#readUpTo(counts, cursor);
+  }
 
+  /** As `read`, but it goes on to wait for new changes. It never ends, and throws when `signal` aborts. */
+  async *follow(cursor: FeedCursor, signal: AbortSignal): AsyncGenerator<FeedChange> {
+    const isPastCursor = (counts: PageCounts): boolean =>
+      cursor.some(([page], shard) => page < (counts[shard] as number));
+    for (;;) yield* this.#readUpTo(await this.#watcher.until(isPastCursor, signal), cursor);
+  }
+
+  async *#readUpTo(counts: PageCounts, cursor: FeedCursor): AsyncGenerator<FeedChange> {
     const waiting = counts.map((): FeedPage[] => []);
     const refill = async (shard: number): Promise<void> => {
       const [[from], count] = [cursor[shard] as [number, number], counts[shard] as number];
-      waiting[shard] = await readFeedPages(this.#parts.store, shard, from, count);
+      waiting[shard] = from < count ? [...(await this.#scan(shard, from, count))] : [];
       if (from < count && waiting[shard][0]?.number !== from)
         throw new CursorExpired(
           "The changes after this cursor have expired. Get a new one with cursor=latest, then read the member lists.",
@@ -109,7 +129,16 @@ export class Feed {
     }
   }
 
-  async #pageCounts(): Promise<number[]> {
+  #scan(shard: number, from: number, before: number): Promise<FeedPage[]> {
+    const name = `${shard} ${from} ${before}`;
+    const scan =
+      this.#scans.get(name) ??
+      readFeedPages(this.#parts.store, shard, from, before).finally(() => this.#scans.delete(name));
+    this.#scans.set(name, scan);
+    return scan;
+  }
+
+  async #pageCounts(): Promise<PageCounts> {
     const { store, coordinator } = this.#parts;
     return (await readShardStates(store, coordinator.shardCount)).map(({ feedPages }) => feedPages);
   }

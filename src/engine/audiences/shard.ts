@@ -9,6 +9,7 @@ import { Mark } from "../storage/marks.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
 import { ShardTransaction } from "../storage/shard-transaction.ts";
 import { takeDueTimers } from "../storage/timers.ts";
+import type { Feed } from "./feed.ts";
 import type { ShardSubscriber } from "./hooks.ts";
 import { MembershipUpdate, type MembershipUpdateParts } from "./membership-update.ts";
 import { ShardBacklog } from "./shard-backlog.ts";
@@ -23,6 +24,7 @@ const FOLLOW_UPS_MS = [60_000, 4 * 3_600_000];
 export interface ShardParts extends MembershipUpdateParts {
   store: Store;
   clock: Clock;
+  feed: Feed;
 }
 
 /** Another server has worked on the shard, so what this one has read or decided for it may be out of date. */
@@ -40,6 +42,7 @@ export class Shard {
   readonly #journal: Journal;
   readonly #subscriber: ShardSubscriber;
   #hasWorked = false;
+  #notifiedPages = 0;
 
   constructor(parts: ShardParts, number: number) {
     this.#parts = parts;
@@ -122,6 +125,14 @@ export class Shard {
   async load(): Promise<void> {
     if ((await this.#journal.load()) && this.#hasWorked) throw new Overtaken();
     this.#hasWorked = true;
+    // A commit that failed may have landed all the same.
+    this.#notifyFeed();
+  }
+
+  #notifyFeed(): void {
+    const { feedPages } = this.#journal.state;
+    if (feedPages !== this.#notifiedPages) this.#parts.feed.notify();
+    this.#notifiedPages = feedPages;
   }
 
   async #commit(transaction: ShardTransaction, { isForced = false } = {}): Promise<void> {
@@ -134,6 +145,7 @@ export class Shard {
     const { state, prepared } = transaction;
     if (isForced || effects.length > 0 || JSON.stringify(state) !== JSON.stringify(this.#journal.state))
       if (!(await this.#journal.commit(state, effects, prepared))) throw new Overtaken();
+    this.#notifyFeed();
     for (const [key, row] of transaction.published)
       if (row?.membership?.generation === generations.current && shardOf(coordinator, key) === this.#number)
         this.backlog.watchList.set(key, row.membership.watched);

@@ -17,6 +17,8 @@ export interface Policy {
   othersCanAddMeasures: boolean;
   /** How often the work log is polled when there are webhooks to send. Undefined if the usual interval will do. */
   webhookPollMs: number | undefined;
+  /** How often the feed is checked for other servers' changes while a stream waits. Undefined if there are no others. */
+  feedPollMs: number | undefined;
   /** Whether work done under a wrong clock has to be put right. In a cluster, a server with a wrong clock does no work. */
   repairsClockSetbacks: boolean;
 }
@@ -30,6 +32,7 @@ export const LOCAL_POLICY: Policy = {
   postsRollupRequests: false,
   othersCanAddMeasures: false,
   webhookPollMs: undefined,
+  feedPollMs: undefined,
   repairsClockSetbacks: true,
 };
 
@@ -43,5 +46,6 @@ export const DISTRIBUTED_POLICY: Policy = {
   postsRollupRequests: true,
   othersCanAddMeasures: true,
   webhookPollMs: 50,
+  feedPollMs: 100,
   repairsClockSetbacks: false,
 };

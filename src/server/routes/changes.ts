@@ -3,10 +3,8 @@ import type { FastifyInstance, FastifyReply } from "fastify";
 import type { Answers } from "../../api/answers.ts";
 import type { Engine, Feed, FeedCursor } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
-import { pause } from "../../util/sleep.ts";
 import { type Call, route } from "../http/route.ts";
 
-const POLL_MS = 50;
 /** Proxies close a connection that is silent for long. */
 const KEEP_ALIVE_MS = 15_000;
 
@@ -59,20 +57,19 @@ async function sendEvents(
     "cache-control": "no-store",
     "x-accel-buffering": "no",
   });
-  let wroteAt = Number.NEGATIVE_INFINITY;
-  const write = async (data: string): Promise<void> => {
-    wroteAt = performance.now();
-    if (!raw.write(`id: ${writeCursor(cursor)}\n${data}\n`)) await once(raw, "drain", { signal });
-    signal.throwIfAborted();
-  };
+  const write = (data: string): boolean => raw.write(`id: ${writeCursor(cursor)}\n${data}\n`);
+  const keepAlive = setInterval(() => raw.writableNeedDrain || write(""), KEEP_ALIVE_MS);
   try {
-    for (; !signal.aborted; await pause(POLL_MS, signal)) {
-      if (performance.now() - wroteAt > KEEP_ALIVE_MS) await write("");
-      for await (const change of feed.read(cursor)) await write(`data: ${JSON.stringify(change)}\n`);
+    write("");
+    for await (const change of feed.follow(cursor, signal)) {
+      keepAlive.refresh();
+      if (!write(`data: ${JSON.stringify(change)}\n`)) await once(raw, "drain", { signal });
+      signal.throwIfAborted();
     }
   } catch {
     // The client reconnects with its last id. If the fault is still there, that request fails with its cause.
   }
+  clearInterval(keepAlive);
   raw.end();
 }
 
