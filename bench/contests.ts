@@ -7,7 +7,7 @@ import { Installation, liveSettings, type ServerOptions, type StoreType } from "
 import { Cold, type LiveTraffic, Visits } from "./live-traffic.ts";
 import { type Build, type Options, OTHER_BUILD, THIS_BUILD } from "./options.ts";
 import { batchRequests, singleRequests } from "./requests.ts";
-import { inRounds, printContender, ratioLines } from "./rounds.ts";
+import { inRounds, median, printContender, ratioLines } from "./rounds.ts";
 import { asTracked, snowplowRequests, snowplowSettings } from "./snowplow.ts";
 import type { Subject } from "./subject.ts";
 import { type Population, STANDARD_DAYS, Traffic } from "./traffic.ts";
@@ -15,6 +15,9 @@ import { wideSettings } from "./wide-settings.ts";
 
 const SINGLE_CONNECTIONS = 64;
 const LARGE_EVENT_BYTES = 10_000;
+
+/** Each contender's median events a second. */
+type Rates = Map<string, number>;
 
 interface Load extends Workload {
   traffic: Population;
@@ -39,6 +42,12 @@ const postgres = (load: Load): Contender => ({
   load,
   start: (on) => on.startBaseline(),
 });
+const postgresWithLists = (load: Load): Contender => ({
+  name: "postgres-lists",
+  against: ["postgres"],
+  load,
+  start: (on) => on.startBaseline({ keepsLists: true }),
+});
 const backstitch = (build: Build, load: Load, options?: ServerOptions): Contender => ({
   name: build.name,
   against: [OTHER_BUILD, "postgres-lists", "postgres", "floor"],
@@ -46,29 +55,29 @@ const backstitch = (build: Build, load: Load, options?: ServerOptions): Contende
   start: (on) => on.startServer({ ...options, build }),
 });
 
-export function measureVisits(options: Options): Promise<void> {
+export function measureVisits(options: Options): Promise<Rates> {
   return holdLive("from 500 visits at a time", options, new Visits(options.events));
 }
 
-export function measureCold(options: Options): Promise<void> {
+export function measureCold(options: Options): Promise<Rates> {
   return holdLive("from random people among 200,000", options, new Cold());
 }
 
-export function measureBatches(options: Options): Promise<void> {
+export function measureBatches(options: Options): Promise<Rates> {
   return holdStandard("in batches of 100", options, loadOf(options.events, batchRequests));
 }
 
-export function measureSingles(options: Options): Promise<void> {
+export function measureSingles(options: Options): Promise<Rates> {
   const load = { ...loadOf(options.events, singleRequests), connections: SINGLE_CONNECTIONS };
   return holdStandard("one at a time", options, load);
 }
 
-export function measureLarge(options: Options): Promise<void> {
+export function measureLarge(options: Options): Promise<Rates> {
   const load = loadOf(options.events, batchRequests, { eventBytes: LARGE_EVENT_BYTES });
   return holdStandard("of 10 KB, in batches of 100", options, load);
 }
 
-export function measureVariants(options: Options): Promise<void> {
+export function measureVariants(options: Options): Promise<Rates> {
   const { events, builds } = options;
   const standard = loadOf(events, batchRequests);
   const variant = (name: string, load: Load, settings = {}): Contender => ({
@@ -85,14 +94,14 @@ export function measureVariants(options: Options): Promise<void> {
   ]);
 }
 
-function holdLive(title: string, options: Options, traffic: LiveTraffic): Promise<void> {
+function holdLive(title: string, options: Options, traffic: LiveTraffic): Promise<Rates> {
   const { events, builds } = options;
   const load = { traffic, events, requests: batchRequests(traffic.events(events)) };
   const own = builds.map((build) => backstitch(build, load, { base: liveSettings() }));
-  return hold(title, options, [...own, postgres(load), floor(load)]);
+  return hold(title, options, [...own, postgresWithLists(load), postgres(load), floor(load)]);
 }
 
-function holdStandard(title: string, options: Options, load: Load): Promise<void> {
+function holdStandard(title: string, options: Options, load: Load): Promise<Rates> {
   const own = options.builds.map((build) => backstitch(build, load));
   return hold(title, options, [...own, postgres(load), floor(load)]);
 }
@@ -108,7 +117,7 @@ async function followTail(server: Subject, signal: AbortSignal): Promise<void> {
     await Promise.all([server.get("/api/events?limit=50&containing=nothing"), setTimeout(1000)]);
 }
 
-async function hold(title: string, options: Options, contenders: Contender[]): Promise<void> {
+async function hold(title: string, options: Options, contenders: Contender[]): Promise<Rates> {
   const { events, requests } = (contenders[0] as Contender).load;
   const bytes = requests.reduce((total, request) => total + request.length, 0) / events;
   console.log(`\n${whole(events)} events ${title}: ${whole(bytes)} bytes each, ${options.rounds} rounds`);
@@ -122,6 +131,7 @@ async function hold(title: string, options: Options, contenders: Contender[]): P
       ...ratioLines(results, name, against, "rate", (run) => run.eventsPerSecond),
     ]);
   }
+  return new Map([...results].map(([name, runs]) => [name, median(runs, (run) => run.eventsPerSecond)]));
 }
 
 function runOnce(

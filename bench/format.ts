@@ -14,5 +14,6 @@ export function megabytes(bytes: number): string {
 
 /** The median, with the lowest and highest value in brackets. */
 export function range(values: number[], show: (value: number) => string): string {
+  if (values.length === 1) return show(values[0] as number);
   return `${show(percentile(values, 0.5))} (${show(Math.min(...values))} to ${show(Math.max(...values))})`;
 }

@@ -61,6 +61,6 @@ export function costLines(runs: Costs[]): string[] {
   return [
     `${range(all("eventsPerSecond"), whole)} events/s`,
     `${middle("cpuMicrosecondsPerEvent", 1)} µs of CPU an event, ${middle("mainThreadMicrosecondsPerEvent", 1)} µs of it on the main thread`,
-    `peak memory ${range(all("peakMemoryBytes"), megabytes)}, ${middle("diskBytesPerEvent", 0)} bytes on disk an event`,
+    `peak memory ${range(all("peakMemoryBytes"), megabytes)}, ${middle("diskBytesPerEvent", 0)} bytes of local disk an event`,
   ];
 }

@@ -15,6 +15,7 @@ export const PORTS = { cassandra: 9042, bigtable: 8086, kafka: 9092 };
 export interface Settings {
   attributes: Record<string, object>;
   audiences: Record<string, string>;
+  actions?: Record<string, object>;
 }
 
 export interface ServerOptions {
@@ -34,6 +35,19 @@ export function standardSettings(): Settings {
 /** The configuration for the loads of live-traffic.ts. */
 export function liveSettings(): Settings {
   return parse(readFileSync("bench/live.yaml", "utf8"));
+}
+
+/** Adds definitions to a configuration, in place of any that have the same names. */
+export function withDefinitions(
+  base: Settings,
+  { attributes, audiences, actions }: Partial<Settings>,
+): Settings {
+  return {
+    ...base,
+    attributes: { ...base.attributes, ...attributes },
+    audiences: { ...base.audiences, ...audiences },
+    actions: { ...base.actions, ...actions },
+  };
 }
 
 /** An empty store, and the servers on it. All are gone when the work ends. */
@@ -72,12 +86,16 @@ export class Installation {
     return this.#start(["build/bench/floor.js", join(this.folder, "log")]);
   }
 
-  async startBaseline(): Promise<Subject> {
+  async startBaseline({ keepsLists = false } = {}): Promise<Subject> {
     this.#database = new Database(this.folder);
     await this.#database.started;
-    return this.#start(["build/bench/postgres/server.js", this.#database.folder], {
-      helperPid: this.#database.process.pid,
-    });
+    return this.#start(
+      ["build/bench/postgres/server.js", this.#database.folder, keepsLists ? "lists" : "store"],
+      {
+        keepsLists,
+        helperPid: this.#database.process.pid,
+      },
+    );
   }
 
   startServer({
@@ -92,7 +110,7 @@ export class Installation {
       ...settings,
       store: this.#store(storePort),
     };
-    const file = join(this.folder, `${this.#subjects.length}.yaml`);
+    const file = this.#configFile(this.#subjects.length);
     writeFileSync(file, JSON.stringify(config));
     const options = [
       "--config",
@@ -104,6 +122,17 @@ export class Installation {
       ...(role ? ["--role", role] : []),
     ];
     return this.#start([...nodeArguments(build), "serve", ...options], { config, keepsLists: true });
+  }
+
+  /** Edits a running server's configuration file, and has the server read it again. */
+  async reload(server: Subject, edits: Partial<Settings>): Promise<void> {
+    server.config = withDefinitions(server.config as Settings, edits);
+    writeFileSync(this.#configFile(this.#subjects.indexOf(server)), JSON.stringify(server.config));
+    await server.get("/api/reload", "POST");
+  }
+
+  #configFile(serverIndex: number): string {
+    return join(this.folder, `${serverIndex}.yaml`);
   }
 
   async #start(args: string[], particulars?: Particulars): Promise<Subject> {

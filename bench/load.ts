@@ -58,7 +58,10 @@ export async function paced(
     const earlyMs = start + (index * 1000) / perSecond - performance.now();
     if (earlyMs > 0) await setTimeout(earlyMs);
     onSend?.(index);
-    answers.push(send(request));
+    const answer = send(request);
+    // A failure is thrown below. Left unhandled until then, it would end this process and leave the servers running.
+    answer.catch(() => {});
+    answers.push(answer);
   }
   const latencies = await Promise.all(answers);
   for (const connection of idle) connection.close();

@@ -1,38 +1,19 @@
-// Reads under load, and reads of large profiles.
-import { checkCounts, checkSample } from "./check.ts";
+// Reads of small and large profiles, on an idle server.
+import { checkCounts } from "./check.ts";
 import { getRequest } from "./connection.ts";
-import { spread, whole } from "./format.ts";
-import { ingest } from "./ingest.ts";
+import { whole } from "./format.ts";
 import { Installation, type StoreType } from "./installation.ts";
-import { flatOut, paced, percentile } from "./load.ts";
+import { flatOut, percentile } from "./load.ts";
 import { batchRequests, pathOf } from "./requests.ts";
 import type { Subject } from "./subject.ts";
-import { BATCH_EVENTS, Traffic, type Visitor } from "./traffic.ts";
+import { Traffic, type Visitor } from "./traffic.ts";
 
-const LOAD_SECONDS = 30;
-const READS_PER_SECOND = 100;
 const PROFILE_SIZES = [20, 100_000];
 const DEVICES = 48;
 /** Half of the tail that a profile gathers between rollups. */
 const TAIL_EVENTS = 32;
 
-export async function measureReads(store: StoreType, events: number): Promise<void> {
-  await Installation.run(store, async (installation) => {
-    const server = await installation.startServer();
-    const traffic = Traffic.ofEvents(events);
-    const top = await ingest(server, { events, requests: batchRequests(traffic.events(events, 60)) });
-    const applyTo = mixedLoad(traffic, top.eventsPerSecond / 2, LOAD_SECONDS);
-    console.log(
-      `\nAfter ${whole(events)} events, at half of their rate: ${whole(top.eventsPerSecond / 2)} events/s`,
-    );
-    const backstitch = await applyTo(server);
-    await server.untilIdle();
-    const floor = await applyTo(await installation.startFloor());
-    for (const [name, { reads, acknowledgements }] of Object.entries({ floor, backstitch }))
-      console.log(`  ${name.padEnd(10)} read ${spread(reads)}, acknowledgement ${spread(acknowledgements)}`);
-    await checkSample(server, traffic);
-  });
-
+export async function measureReads(store: StoreType): Promise<void> {
   console.log(`\nMedian read of a profile with ${PROFILE_SIZES.map(whole).join(" and with ")} events`);
   const timesOn = async (server: Subject, reads: number): Promise<number[]> => {
     const visitors = await profilesOfSizes(server, new Traffic(1), PROFILE_SIZES);
@@ -57,28 +38,6 @@ export async function measureReads(store: StoreType, events: number): Promise<vo
     );
     console.log(`  ${inMilliseconds(await timeOpening(server))}`);
   });
-}
-
-/** Reads favour the regulars, as the traffic does. Gives a function that applies the same load to any server. */
-export function mixedLoad(
-  traffic: Traffic,
-  eventsPerSecond: number,
-  seconds: number,
-): (server: Subject) => Promise<Record<"reads" | "acknowledgements", number[]>> {
-  const known = Array.from({ length: seconds * READS_PER_SECOND }, () => traffic.pickVisitor()).filter(
-    ({ events }) => events > 0,
-  );
-  const batches = batchRequests(traffic.events(Math.round(eventsPerSecond * seconds), 0));
-  const lookUps = known.map((visitor) => getRequest(pathOf(visitor)));
-  return async ({ port }) => {
-    // Otherwise this process could pause for a garbage collection while it times the requests.
-    globalThis.gc?.();
-    const [reads, acknowledgements] = await Promise.all([
-      paced(port, lookUps, lookUps.length / seconds),
-      paced(port, batches, eventsPerSecond / BATCH_EVENTS),
-    ]);
-    return { reads, acknowledgements };
-  };
 }
 
 /** Makes one logged-in visitor for each size, with that many events. The last few events are not rolled up. */

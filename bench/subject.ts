@@ -6,6 +6,10 @@ import { setTimeout } from "node:timers/promises";
 import { Connection, getRequest, SECRET_KEY } from "./connection.ts";
 import { bytesWrittenBy, cpuSecondsOf, MemoryWatch, mainThreadSecondsOf } from "./usage.ts";
 
+const POLL_MS = 10;
+/** On a shared store, asking for the status takes a scan of every shard. */
+export const SHARED_POLL_MS = 500;
+
 export interface Particulars {
   config?: object;
   keepsLists?: boolean;
@@ -18,7 +22,7 @@ export class Subject {
   port = 0;
   log = "";
   /** Set only for a Backstitch server. */
-  readonly config: object | undefined;
+  config: object | undefined;
   readonly keepsLists: boolean;
   readonly started: Promise<void>;
   readonly #child: ChildProcess;
@@ -63,8 +67,7 @@ export class Subject {
     for (;;) {
       const { backlog, cluster } = await this.get<{ backlog: number; cluster?: object }>("/api/status");
       if (backlog === 0) return;
-      // On a shared store, asking takes a scan of every shard.
-      await setTimeout(cluster ? 500 : 10);
+      await setTimeout(cluster ? SHARED_POLL_MS : POLL_MS);
     }
   }
 

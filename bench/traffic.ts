@@ -179,3 +179,9 @@ export function contextOf({ anonymousId }: Visitor, path: string): object {
     userAgent: USER_AGENTS[anonymousId.charCodeAt(0) % USER_AGENTS.length],
   };
 }
+
+/** One small event with this name from each of `count` users who send nothing else. */
+export function* fromNewUsers(event: string, count: number): Generator<string> {
+  for (let index = 0; index < count; index++)
+    yield JSON.stringify({ type: "track", event, userId: `new-${index}` });
+}

@@ -31,6 +31,11 @@ export function mainThreadSecondsOf(pid: number | undefined): number {
   return sum(cpuTimes(procFile(pid, `task/${pid}/stat`)).slice(0, 2));
 }
 
+/** The CPU time of all the processes that this one has started, and that have ended. */
+export function endedChildrenSeconds(): number {
+  return sum(cpuTimes(procFile(process.pid, "stat")).slice(2));
+}
+
 /** The seconds in user mode and in the kernel, followed by the same two for the children that have ended. */
 function cpuTimes(stat: string): number[] {
   const ticks = stat.split(") ")[1]?.split(" ").slice(11, 15) ?? [];

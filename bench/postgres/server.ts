@@ -1,8 +1,9 @@
 // What a team would build instead: Fastify on PostgreSQL. It stores events and links, and works a profile out in SQL.
-// It has no identity rules beyond "linked is the same person", and keeps no member lists or timers.
+// It has no identity rules beyond "linked is the same person", and keeps member lists only if asked to.
 import type { AddressInfo } from "node:net";
 import Fastify from "fastify";
 import pg from "pg";
+import { BACKLOG, INSERT_AND_QUEUE, keepLists, LISTS_SCHEMA, LIVE_PROFILE, listRoutes } from "./lists.ts";
 import { INSERT, PROFILE, SCHEMA } from "./sql.ts";
 
 /** Requests that wait together share a statement. Two at a time keep PostgreSQL busy during a sync. */
@@ -26,8 +27,9 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
+const keepsLists = process.argv[3] === "lists";
 const pool = new pg.Pool({ host: process.argv[2], user: "bench", database: "postgres", max: 8 });
-await pool.query(SCHEMA);
+await pool.query(keepsLists ? SCHEMA + LISTS_SCHEMA : SCHEMA);
 
 const writtenLinks = new Set<string>();
 const waiting: Waiting[] = [];
@@ -49,7 +51,7 @@ async function insert(messages: Message[]): Promise<void> {
   );
   await pool.query({
     name: "insert",
-    text: INSERT,
+    text: keepsLists ? INSERT_AND_QUEUE : INSERT,
     values: [JSON.stringify(rows), JSON.stringify([...links.values()])],
   });
   for (const name of links.keys()) writtenLinks.add(name);
@@ -79,9 +81,18 @@ app.post<{ Body: Message & { batch?: Message[] } }>("/v1/:type", async ({ body }
   return { success: true };
 });
 app.get<{ Params: { ref: string } }>("/api/profiles/:ref", async ({ params }) => {
-  const { rows } = await pool.query({ name: "profile", text: PROFILE, values: [params.ref] });
+  const { rows } = await pool.query({
+    name: "profile",
+    text: keepsLists ? LIVE_PROFILE : PROFILE,
+    values: [params.ref],
+  });
   return rows[0].profile;
 });
-app.get("/api/status", async () => ({ backlog: 0 }));
+app.get("/api/status", async () => (keepsLists ? (await pool.query(BACKLOG)).rows[0] : { backlog: 0 }));
+if (keepsLists) {
+  listRoutes(app, pool);
+  // If the worker fails, the unhandled rejection ends the server, and so the run.
+  void keepLists(pool, () => writers > 0);
+}
 await app.listen({ host: "127.0.0.1", port: 0 });
 console.log(`listening on http://127.0.0.1:${(app.server.address() as AddressInfo).port}`);

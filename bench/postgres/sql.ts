@@ -8,20 +8,26 @@ export const SCHEMA = `
   CREATE INDEX ON links (b);`;
 
 /** Links go in order, so that two writers cannot deadlock. */
-export const INSERT = `
-  WITH linked AS (
-    INSERT INTO links SELECT * FROM json_to_recordset($2) AS link(a text, b text) ORDER BY a, b ON CONFLICT DO NOTHING)
+export const INSERT_LINKS = `
+  INSERT INTO links SELECT * FROM json_to_recordset($2) AS link(a text, b text) ORDER BY a, b ON CONFLICT DO NOTHING`;
+
+export const INSERT_EVENTS = `
   INSERT INTO events
   SELECT * FROM json_to_recordset($1) AS sent(anchor text, id text, event text, time timestamptz, properties jsonb, context json)
   ON CONFLICT DO NOTHING`;
 
-/** The traits and attributes of backstitch.yaml. */
-export const PROFILE = `
+export const INSERT = `WITH linked AS (${INSERT_LINKS}) ${INSERT_EVENTS}`;
+
+/** Begins a query about the person who has the identifier `$1`. */
+export const HISTORY = `
   WITH RECURSIVE person(identifier) AS (
     SELECT $1::text COLLATE "C"
     UNION SELECT CASE WHEN a = identifier THEN b ELSE a END FROM person JOIN links ON a = identifier OR b = identifier),
   history AS MATERIALIZED (
-    SELECT event, time, properties FROM events WHERE anchor = ANY (ARRAY(SELECT identifier FROM person))),
+    SELECT event, time, properties FROM events WHERE anchor = ANY (ARRAY(SELECT identifier FROM person)))`;
+
+/** The traits and attributes of backstitch.yaml. */
+export const PROFILE = `${HISTORY},
   orders AS (
     SELECT time, properties->>'order_id' AS id, (properties->>'total')::numeric AS total FROM history WHERE event = 'Order Completed'),
   week AS (SELECT date_trunc('week', now(), 'Asia/Tokyo') AS start)
