@@ -1,4 +1,4 @@
-import type { PartitionRow, Range, RowKey, Table } from "../core/store.ts";
+import { type PartitionRow, type Range, type RowKey, TABLES, type Table } from "../core/store.ts";
 
 // Key encoding for the stores that keep all tables in one sorted range of keys: LevelDB and Bigtable.
 
@@ -22,6 +22,8 @@ const TABLE_LETTERS: Record<Table, string> = {
   audit: "a",
 };
 
+const TABLES_BY_LETTER = new Map(TABLES.map((table) => [TABLE_LETTERS[table], table]));
+
 export interface Bounds {
   gte: string;
   lt: string;
@@ -31,9 +33,9 @@ export function flatKey({ table, partition, key }: RowKey): string {
   return `${TABLE_LETTERS[table]}${partition}\0${key}`;
 }
 
-/** The key of a partition's listing in the embedded store. See embedded/listings.ts. */
-export function listingKey({ table, partition }: Range): string {
-  return `${TABLE_LETTERS[table].toUpperCase()}${partition}\0`;
+export function rowKeyAt(flat: string): RowKey {
+  const { partition, key } = rowAt(flat, "");
+  return { table: TABLES_BY_LETTER.get(flat.charAt(0)) as Table, partition, key };
 }
 
 export function rowAt(flat: string, value: string): PartitionRow {

@@ -54,7 +54,7 @@ describe.runIf(IS_EMBEDDED)("a scrub", () => {
     },
   );
 
-  test("that fails to write has the database reopened before any other write", async () => {
+  test("that fails to write has the database reopened before the next checkpoint", async () => {
     const store = await embeddedStore();
     await store.write([row("a", "before")]);
     const { batch } = ClassicLevel.prototype;
@@ -68,8 +68,9 @@ describe.runIf(IS_EMBEDDED)("a scrub", () => {
     await expect(store.scrub()).rejects.toThrow(StoreUnavailable);
     failing.mockRestore();
 
+    await store.write([row("b", "after")]);
     const opened = vi.spyOn(ClassicLevel.prototype, "open");
-    await vi.waitFor(() => store.write([row("b", "after")]), { timeout: 20_000 });
+    await vi.waitFor(() => store.checkpoint(), { timeout: 20_000 });
     expect(opened).toHaveBeenCalledOnce();
     expect(await store.get([row("a"), row("b")])).toEqual(["before", "after"]);
   });

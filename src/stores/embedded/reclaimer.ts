@@ -7,9 +7,13 @@ const MIN_PURGED_CHARACTERS = 2 ** 20;
 const PURGED_PER_STORED_BYTE = 0.5;
 
 interface Disk {
+  /** Moves every write so far from the commit log to LevelDB. */
+  checkpoint(): Promise<void>;
+  /** How many characters of events the checkpoints have purged since the store was opened. */
+  purgedCharacters(): number;
   /** The size of the events that have been flushed from the log. */
   eventBytes(): Promise<number>;
-  /** Rewrites the whole store without its deleted rows. */
+  /** Rewrites all of LevelDB without its deleted rows. */
   rewrite(): Promise<void>;
 }
 
@@ -22,7 +26,8 @@ interface Disk {
  */
 export class Reclaimer {
   readonly #disk: Disk;
-  #purgedCharacters = 0;
+  /** How many of the purged characters a rewrite has freed. */
+  #freedCharacters = 0;
   #timer: NodeJS.Timeout | undefined;
   #running: Promise<void> = Promise.resolve();
 
@@ -35,8 +40,7 @@ export class Reclaimer {
     return this.#enqueue(() => this.#rewrite());
   }
 
-  notePurged(characters: number): void {
-    this.#purgedCharacters += characters;
+  notePurged(): void {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
       // After a failure, the next purge tries again.
@@ -56,14 +60,16 @@ export class Reclaimer {
   }
 
   async #rewriteIfWorthwhile(): Promise<void> {
-    const purged = this.#purgedCharacters;
+    await this.#disk.checkpoint();
+    const purged = this.#disk.purgedCharacters() - this.#freedCharacters;
     if (purged < MIN_PURGED_CHARACTERS) return;
     if (purged >= PURGED_PER_STORED_BYTE * (await this.#disk.eventBytes())) await this.#rewrite();
   }
 
   async #rewrite(): Promise<void> {
-    const purged = this.#purgedCharacters;
+    await this.#disk.checkpoint();
+    const purged = this.#disk.purgedCharacters();
     await this.#disk.rewrite();
-    this.#purgedCharacters -= purged;
+    this.#freedCharacters = purged;
   }
 }

@@ -12,7 +12,7 @@ const SLICE_BYTES = 512 * 2 ** 20;
 export const UNUSED_KEY = Buffer.from([0]);
 
 /** What a rewrite needs of LevelDB. Each method rejects once the store is closed. */
-export interface Database {
+export interface Rewritable {
   files(): Promise<TableFile[]>;
   /** Writes each key again as it stands: with its value, or as a deletion if it has none. */
   touch(keys: Buffer[]): Promise<void>;
@@ -26,7 +26,7 @@ export interface Database {
  * It flushes the log as seldom as it can. Each flush makes a file that spans all keys, and LevelDB soon merges
  * such a file downwards by itself, which rewrites the whole store once more.
  */
-export async function rewriteFiles(db: Database, sliceBytes: number = SLICE_BYTES): Promise<void> {
+export async function rewriteFiles(db: Rewritable, sliceBytes: number = SLICE_BYTES): Promise<void> {
   if ((await db.files()).length === 0) {
     // The first flush of a store goes straight to the deepest level, deleted rows and all.
     await db.touch([UNUSED_KEY]);
@@ -56,7 +56,7 @@ function slicesOf(files: TableFile[], sliceBytes: number): Span[] {
  * LevelDB chooses the deepest level when a compaction begins. If that level fills up on the way, LevelDB moves some
  * of its files to a new one, where the deletions from above do not reach them. Those need a second compaction.
  */
-async function compactFully(db: Database, span: Span): Promise<void> {
+async function compactFully(db: Rewritable, span: Span): Promise<void> {
   const filesInSpan = async (): Promise<TableFile[]> =>
     (await db.files()).filter((file) => overlap(file, span));
   const depth = Math.max(1, ...(await filesInSpan()).map(({ level }) => level));
