@@ -10,8 +10,12 @@ export async function bringUpToDate(
   installation: Installation,
   warn?: (message: string) => void,
 ): Promise<void> {
+  const shutOutEarlierVersions = async (): Promise<void> => {
+    if (installation.format < FORMAT) await installation.beginMigration();
+  };
   // This comes first, so that a refused type leaves a store that the earlier version can still open.
-  if (installation.addedTypes.length > 0) await linkAddedTypes(parts, installation.addedTypes);
+  if (installation.addedTypes.length > 0)
+    await linkAddedTypes(parts, installation.addedTypes, shutOutEarlierVersions);
   if (installation.format < FORMAT) {
     warn?.(`Upgrading the store to format ${FORMAT}. The server listens once it has read every event.`);
     await installation.beginMigration();

@@ -26,7 +26,11 @@ export interface RefileParts extends PurgeParts {
 }
 
 /** Gives stored events their links to identifiers of new types. Refuses if any would need another anchor. */
-export async function linkAddedTypes(parts: RefileParts, addedTypes: string[]): Promise<void> {
+export async function linkAddedTypes(
+  parts: RefileParts,
+  addedTypes: string[],
+  beforeWriting: () => Promise<void>,
+): Promise<void> {
   const { store, events } = parts;
   const isAdded = (identifier: Identifier): boolean => addedTypes.includes(typeNameOf(identifier));
   const addedLinks = (rows: EventRow[]): Link[] =>
@@ -44,6 +48,7 @@ export async function linkAddedTypes(parts: RefileParts, addedTypes: string[]): 
     hasLinks ||= addedLinks(rows).length > 0;
   }
   if (!hasLinks) return;
+  await beforeWriting();
   for await (const rows of events.walk()) await store.write(rowsOfLinks(addedLinks(rows)));
 }
 
