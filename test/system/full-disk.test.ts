@@ -94,7 +94,7 @@ test("a full disk gives 503, reads go on, and writes resume once there is room",
     await expectPayments(server, stored + 100);
   }
   await server.settled();
-  expect(server.output.stderr).toMatch(/No space left on device|the disk is full/);
+  expect(server.output.stderr).toMatch(/no space left on device|the disk is full/i);
 
   await server.stop("SIGKILL");
   await expectPayments(await disk.serve(), 300);

@@ -22,7 +22,7 @@ function callsIn(trace: string) {
   const latestOfThread = new Map<string, Call>();
   for (const [number, line] of trace.split("\n").entries()) {
     const [, thread, text = ""] = /^(\d+) +(.*)/.exec(line) ?? [];
-    const [, name, file] = /^(\w+)\(\d+<([^>]*)>/.exec(text) ?? [];
+    const [, name, file = ""] = /^(\w+)\((?:\d+<([^>]*)>)?/.exec(text) ?? [];
     const unfinished = latestOfThread.get(thread);
     if (name) {
       const call = { name, file, text, began: number, ended: text.endsWith("...>") ? Infinity : number };
@@ -51,9 +51,8 @@ function audit(trace: string) {
     else if (call.text.includes('"HTTP/1.1 200')) {
       sinceLastAnswer.delete(call.file);
       for (const marker of new Set(received.match(MARKER))) {
-        const write = logCalls.findLast(
-          ({ name, text }) => name.startsWith("write") && text.includes(marker),
-        );
+        // A checkpoint writes the event again, in LevelDB's log.
+        const write = logCalls.find(({ name, text }) => name.includes("write") && text.includes(marker));
         const isSynced = syncs.some(
           ({ file, began, ended }) => file === write?.file && began > write.ended && ended < call.began,
         );
@@ -71,7 +70,7 @@ async function traceOf(senders: number, each: number) {
     wrapper: [
       // With -D the server is our own child, so signals reach it, and strace ends when it does.
       ...["strace", "-D", "-f", "-y", "-s", "100000", "-o", file],
-      ...["-e", "trace=read,write,writev,fsync,fdatasync"],
+      ...["-e", "trace=read,write,writev,pwrite64,fsync,fdatasync,/^unlink"],
       // On a fast disk, an answer that did not wait for its sync could still come after it.
       ...["-e", "inject=fsync,fdatasync:delay_enter=20ms"],
     ],
@@ -107,6 +106,27 @@ async function traceOf(senders: number, each: number) {
 test("each event is written and synced before its 200", async () => {
   const { trace, markers } = await traceOf(1, 20);
   expect(audit(trace)).toMatchObject({ durable: markers, early: [] });
+});
+
+test("a commit log is in its folder before it is relied on, and is deleted only after its checkpoint is synced", async () => {
+  const { trace } = await traceOf(1, 4);
+  const labels = callsIn(trace).map(({ name, file, text }) => {
+    const action = name.includes("sync") ? "sync" : name.includes("write") ? "write" : name;
+    if (name.startsWith("unlink")) return text.includes("/commits-") ? "delete log" : "";
+    if (/\/commits-\d+\.log$/.test(file)) return `${action} log`;
+    if (/\/\d+\.log$/.test(file)) return `${action} leveldb`;
+    return file.endsWith("/store") ? `${action} folder` : "";
+  });
+  const steps = labels.filter(Boolean);
+  const [created, deleted] = [steps.indexOf("write log"), steps.indexOf("delete log")];
+  expect(steps.slice(created - 1, created + 2)).toEqual(["sync folder", "write log", "sync log"]);
+  expect(steps.slice(deleted - 3)).toEqual([
+    "write leveldb",
+    "sync leveldb",
+    "sync folder",
+    "delete log",
+    "sync folder",
+  ]);
 });
 
 test("concurrent requests share syncs, and none is answered before its own", async () => {
