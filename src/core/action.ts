@@ -2,7 +2,7 @@ import type { ActionSettings } from "./config/action-settings.ts";
 import type { Figures } from "./config/definitions.ts";
 import type { Event } from "./event.ts";
 import type { Json } from "./json.ts";
-import type { NameBits } from "./name-bits.ts";
+import type { NameSet } from "./name-set.ts";
 import type { Window } from "./window.ts";
 
 export interface Action {
@@ -24,7 +24,7 @@ export interface Action {
 
 export interface EventTrigger {
   type: "event";
-  names: NameBits;
+  names: NameSet;
   matches(event: Event): boolean;
 }
 

@@ -48,3 +48,12 @@ export function isSameJson(a: Json | undefined, b: Json | undefined, exceptKey?:
 export function laterText(a: string, b: string): string {
   return compareText(a, b) > 0 ? a : b;
 }
+
+/** Roughly how many bytes of memory a value takes. */
+export function sizeOfJson(value: unknown): number {
+  if (typeof value === "string") return 24 + value.length;
+  if (typeof value !== "object" || value === null) return 8;
+  let size = 32;
+  for (const item of Array.isArray(value) ? value : Object.entries(value)) size += sizeOfJson(item);
+  return size;
+}

@@ -1,11 +1,11 @@
 import { hash } from "node:crypto";
 import type { Aggregate } from "./aggregates/aggregate.ts";
-import { imports } from "./aggregates/imports.ts";
+import { max } from "./aggregates/extreme.ts";
 import { latest } from "./aggregates/latest.ts";
 import { traits } from "./aggregates/traits.ts";
 import type { Event } from "./event.ts";
 import type { Json } from "./json.ts";
-import { ALL_NAMES, type NameBits, nameBit, nameBits } from "./name-bits.ts";
+import type { NameSet } from "./name-set.ts";
 import type { SortKey } from "./sort-key.ts";
 import { NEVER, type Window } from "./window.ts";
 
@@ -18,7 +18,7 @@ export interface Measure {
   hash: string;
   aggregate: Aggregate;
   /** The names of the events that the measure can match. */
-  names: NameBits;
+  names: NameSet;
   window?: Window | undefined;
   /** For `since`: a measure whose result is the sort key of the event after which inputs count. */
   since?: Measure | undefined;
@@ -37,43 +37,40 @@ export interface Match {
 
 export interface Measured {
   value: Json;
+  /** The summary that `value` comes from. */
+  summary: unknown;
   /** Unless a new event arrives, the value holds until this time. */
   changesAt: number;
 }
 
 export function emptyResult({ aggregate }: Measure): Measured {
-  return { value: aggregate.result(aggregate.merge([])), changesAt: NEVER };
+  const summary = aggregate.merge([]);
+  return { value: aggregate.result(summary), summary, changesAt: NEVER };
 }
 
 export const TRAITS: Measure = {
   hash: "traits",
   aggregate: traits,
-  names: nameBit("identify"),
+  names: ["identify"],
   match(event, order) {
     const summary = event.type === "identify" ? traits.lift(event.traits, order) : undefined;
     return summary && { order, summary };
   },
 };
 
-/**
- * Counts a profile's imported events, which shows whether history has been loaded since its memberships were last
- * computed.
- */
-export const IMPORTS: Measure = {
-  hash: "imports",
-  aggregate: imports,
-  names: ALL_NAMES,
-  match: (event, order) =>
-    event.importedAt
-      ? { order, summary: imports.lift([nameBit(event.event), event.importedAt], order) }
-      : undefined,
+/** When a profile's latest history arrived. No event past that point of its logs is over a day older than its row. */
+export const LATEST_IMPORT: Measure = {
+  hash: "latest import",
+  aggregate: max,
+  names: "all",
+  match: ({ importedAt }, order) => (importedAt ? { order, summary: importedAt } : undefined),
 };
 
 export function latestOf(names: string[]): Measure {
   return {
     hash: shortHash(["latest", names]),
     aggregate: latest,
-    names: nameBits(names),
+    names,
     match: (event, order) => (names.includes(event.event) ? { order, summary: order } : undefined),
   };
 }

@@ -22,10 +22,10 @@ import { Sweep } from "./profiles/rollups/sweep.ts";
 import type { Eraser } from "./removal/eraser.ts";
 import { ErasureJob } from "./removal/erasure-job.ts";
 import { expiryOver } from "./removal/expiry.ts";
-import type { Marks } from "./storage/marks.ts";
 import { timeOfSequenceId } from "./storage/sequence-ids.ts";
 import { readShardStates } from "./storage/shard-states.ts";
 import { throttle } from "./storage/throttled-store.ts";
+import { nextTimerOf } from "./storage/timers.ts";
 
 /** Where the background sends things. A server that does none of the background's work needs none of them. */
 export interface Sinks {
@@ -73,8 +73,8 @@ export class Background implements RollupRequests {
     return new Background(parts, makeJobs(parts, generations, counts), counts);
   }
 
-  request(anchorKey: string, why: Marks): void {
-    this.#jobSet.rollupRequests.request(anchorKey, why);
+  request(anchorKey: string, options?: { isBroken: boolean }): void {
+    this.#jobSet.rollupRequests.request(anchorKey, options);
   }
 
   async backlog(): Promise<number> {
@@ -87,7 +87,7 @@ export class Background implements RollupRequests {
     const { count, entries } = await this.#jobSet.worker.backlog();
     const states = await readShardStates(store, coordinator.shardCount);
     const now = clock();
-    const dueTimes = [...entries.map(timeOfSequenceId), ...states.map(({ nextTimer = now }) => nextTimer)];
+    const dueTimes = [...entries.map(timeOfSequenceId), ...states.map(nextTimerOf)];
     return { backlog: count, backlogSeconds: Math.floor((now - Math.min(now, ...dueTimes)) / 1000) };
   }
 
@@ -123,7 +123,7 @@ export class Background implements RollupRequests {
 
 /** Stores what must be known about a configuration before any job runs under it. */
 async function recordConfig(foundation: Foundation, config: Config): Promise<Generations> {
-  const generations = await Generations.open(foundation.store, config);
+  const generations = await Generations.open(foundation.store, config, foundation.clock());
   await recordActivationTimes({ ...foundation, config });
   return generations;
 }
@@ -141,8 +141,21 @@ function makeJobs(
   const profiles = new Profiles(throttled, rollupRequests);
   const dispatcher = new WebhookDispatcher(foundation, sinks.sendWebhook ?? cannotSend);
   const subscriber = new Trigger(throttled, new ActionEvaluator(throttled, profiles, firings), dispatcher);
-  const expiry = expiryOver(throttled);
-  const members = new MembershipJob({ ...throttled, log, profiles, generations, subscriber, expiry });
+  const expiry = expiryOver({ ...throttled, log, profiles });
+  const changeSink = new ChangeSink(throttled, sinks.sendChanges);
+  const onChanges = (): void => {
+    foundation.feed.notify();
+    changeSink.wakeup.ring();
+  };
+  const members = new MembershipJob({
+    ...throttled,
+    log,
+    profiles,
+    generations,
+    subscriber,
+    expiry,
+    onChanges,
+  });
 
   const jobs = new Set<Job>([new Sweep(throttled, rollupRequests), rollupRequests, rollups, members]);
   jobs
@@ -152,6 +165,6 @@ function makeJobs(
     .add(new SizeRecorder(throttled));
   const { events, changes } = config.kafka?.publish ?? {};
   if (events) jobs.add(new EventSink(throttled, log, sinks.sendEvents));
-  if (changes) jobs.add(new ChangeSink(throttled, sinks.sendChanges));
+  if (changes) jobs.add(changeSink);
   return { worker: new Worker(coordinator, log, [...jobs]), rollupRequests };
 }

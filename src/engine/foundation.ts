@@ -31,15 +31,23 @@ export interface Foundation extends Tables {
   erased: Erased;
   feed: Feed;
   keyOf: KeyOf;
-  tuning: RollupTuning;
+  tuning: Tuning;
 }
+
+/** Sizes that change only speed. Tests make them tiny. */
+interface Tuning extends RollupTuning {
+  /** How many profiles of the usual size the background keeps in memory. */
+  cachedProfiles: number;
+}
+
+const CACHED_PROFILES = 200_000;
 
 export interface FoundationOptions {
   /** Whether this server takes a share of the background's work. By default it does. */
   works?: boolean;
   /** The digest of the secret key, which all servers on a store must share. */
   keyDigest?: string;
-  tuning?: RollupTuning;
+  tuning?: Partial<Tuning>;
   /** Milliseconds from any start, by a clock that never jumps. By default the engine's clock is taken to be one. */
   uptime?: Clock;
 }
@@ -57,7 +65,7 @@ export async function openFoundation(
   clock: Clock,
   options: FoundationOptions,
 ): Promise<OpenedStore> {
-  const { works = true, keyDigest, tuning = DEFAULT_TUNING, uptime = clock } = options;
+  const { works = true, keyDigest, uptime = clock } = options;
   const installation = await openInstallation(store, config);
   const sequenceIds = await openSequenceIds(store, clock);
   const erased = new Erased(store, settlingOf(store, config));
@@ -88,7 +96,7 @@ export async function openFoundation(
     clock,
     clockHistory,
     sequenceIds,
-    tuning,
+    tuning: { ...DEFAULT_TUNING, cachedProfiles: CACHED_PROFILES, ...options.tuning },
     erased,
     keyOf,
     coordinator,

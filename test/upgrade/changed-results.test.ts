@@ -56,11 +56,12 @@ describe.each([
   });
 });
 
-test("the feed gives the upgrade's changes the cause definition", async () => {
+test("the feed puts none of the upgrade's changes down to an event or to time", async () => {
   const shop = await Upgraded.open();
   await shop.settle();
   const changes = (await changesOf(shop.engine)).filter(({ time }) => Date.parse(time) > ANSWERS.now);
-  expect(new Set(changes.map(({ cause }) => cause))).toEqual(new Set(["definition"]));
+  // Events that move to another anchor make a profile as an import would, and a key that they leave splits off.
+  expect(new Set(changes.map(({ cause }) => cause))).toEqual(new Set(["definition", "import", "identity"]));
   expect(new Set(changes.map(({ audience }) => audience))).toContain("two_lines");
 });
 

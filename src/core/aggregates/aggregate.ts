@@ -14,4 +14,13 @@ export interface Aggregate<Summary = unknown> {
   /** Given an empty list, it returns the summary of no input. */
   merge(summaries: Summary[]): Summary;
   result(summary: Summary): Json;
+  /** For an aggregate whose summary grows with its inputs, so that merging it again for each new event would be slow. */
+  running?(summary: Summary): Running<Summary>;
+}
+
+/** A summary that is changed in place. */
+export interface Running<Summary = unknown> {
+  /** Returns false if the input cannot be added in place, in which case this object must not be used again. */
+  add(summary: Summary): boolean;
+  result(): Json;
 }

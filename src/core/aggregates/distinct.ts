@@ -6,4 +6,14 @@ export const distinct: Aggregate<string[]> = {
   lift: (value) => [valueKey(value)],
   merge: (keys) => [...new Set(joined(keys))],
   result: (keys) => keys.length,
+  running(keys) {
+    const seen = new Set(keys);
+    return {
+      add(more) {
+        for (const key of more) seen.add(key);
+        return true;
+      },
+      result: () => seen.size,
+    };
+  },
 };

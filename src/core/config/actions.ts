@@ -6,7 +6,7 @@ import { asOutput, type Compiled, type Names } from "../expression/compiled.ts";
 import { type EventScope, eventNames } from "../expression/event-names.ts";
 import { isObject, type Json } from "../json.ts";
 import { shortHash } from "../measure.ts";
-import { nameBits } from "../name-bits.ts";
+import { nameSetOf } from "../name-set.ts";
 import { parseTimestamp } from "../timestamp.ts";
 import { parseWindow } from "../window.ts";
 import type { ActionSettings } from "./action-settings.ts";
@@ -80,7 +80,7 @@ function compileTrigger(
   if (second || Object.keys(on).length === 0) throw new UserError(`it takes one of: ${TRIGGERS.join(", ")}.`);
   if (type === "event") {
     const passes = eventFilter(path, on, eventNames(calendar));
-    return { type, names: nameBits(on.event), matches: (event) => passes({ event }) };
+    return { type, names: nameSetOf(on.event), matches: (event) => passes({ event }) };
   }
   if (on.where !== undefined)
     throw new UserError('"where" is about an event. For a condition on the profile, use "when".');

@@ -4,6 +4,7 @@ import type { Event } from "../event.ts";
 import { compileCondition } from "../expression/compile.ts";
 import { eventNames } from "../expression/event-names.ts";
 import type { IdentityRules } from "../identity/rules.ts";
+import { shortHash } from "../measure.ts";
 import { Retention } from "../retention.ts";
 import { compileAction, warningsAbout } from "./actions.ts";
 import { compileDefinitions, type Definitions } from "./definitions.ts";
@@ -31,6 +32,8 @@ export interface Config extends Senders {
   identity: IdentityRules;
   definitions: Definitions;
   actions: Action[];
+  /** The event names that attributes and actions mention, and a hash of that list. */
+  vocabulary: { names: ReadonlySet<string>; hash: string };
   store: StoreSettings;
   kafka: KafkaSettings | undefined;
   /** What is allowed but unwise, in sentences for the operator. */
@@ -60,11 +63,18 @@ export function compileConfig(plain: unknown): Config {
     identity,
     definitions,
     actions,
+    vocabulary: vocabularyOf(definitions, actions),
     store: settings.store,
     kafka: settings.kafka,
     warnings: actions.flatMap(warningsAbout),
     excludes: (event) => exclude({ event }),
   };
+}
+
+function vocabularyOf({ measures }: Definitions, actions: Action[]): Config["vocabulary"] {
+  const sets = [...measures, ...actions.flatMap(({ on }) => (on.type === "event" ? [on] : []))];
+  const names = new Set(sets.flatMap(({ names }) => (names === "all" ? [] : names)).sort());
+  return { names, hash: shortHash([...names]) };
 }
 
 function keysNamedIn(setting: unknown, section: "properties" | "traits"): string[] {

@@ -4,8 +4,8 @@ import { compileCondition, compileExpression, conjunctsOf } from "../expression/
 import { asOutput, type Compiled, type Names, type Shape } from "../expression/compiled.ts";
 import { termsOf } from "../expression/terms.ts";
 import type { Json, JsonObject } from "../json.ts";
-import { IMPORTS, type Measure, type Measured, shortHash, TRAITS } from "../measure.ts";
-import { countOfBits, type NameBits } from "../name-bits.ts";
+import { LATEST_IMPORT, type Measure, type Measured, shortHash, TRAITS } from "../measure.ts";
+import { type NameSet, unionOf } from "../name-set.ts";
 import { Retention } from "../retention.ts";
 import { NEVER } from "../window.ts";
 import { compileMeasure } from "./measures.ts";
@@ -18,9 +18,8 @@ export interface Figures {
   audiences: string[];
 }
 
-/** What could change a profile's audiences. It covers only the parts of their conditions that decided the results. */
-export interface Outlook {
-  watched: NameBits;
+export interface Membership {
+  audiences: string[];
   /** Unless a new event arrives, no membership changes before this time. */
   changesAt: number;
 }
@@ -48,22 +47,23 @@ export interface Definitions {
    * `meaning` is a hash that changes with the condition, and with any attribute that the condition uses. `names` are
    * the names of the events that it reads.
    */
-  audiences: { name: string; meaning: string; names: NameBits; condition: string }[];
+  audiences: { name: string; meaning: string; names: NameSet; condition: string }[];
   figuresOf(subject: Subject): Omit<Figures, "audiences">;
   explain(subject: Subject): AudienceVerdict[];
-  audiencesOf(subject: Subject): { audiences: string[]; outlook: Outlook };
+  audiencesOf(subject: Subject): Membership;
 }
 
 interface ProfileScope {
   subject: Subject;
-  outlook: Outlook;
+  /** The earliest time at which something that has been read in this scope can change. */
+  changesAt: number;
   /** The results of `value` attributes, so that each is computed once however many others use it. */
-  values: Map<string, [Json, Outlook]>;
+  values: Map<string, [value: Json, changesAt: number]>;
 }
 
 interface Term extends Compiled<ProfileScope> {
   meaning: string;
-  names: NameBits;
+  names: NameSet;
 }
 
 export function compileDefinitions(settings: Settings, calendar: Calendar): Definitions {
@@ -88,7 +88,7 @@ export function compileDefinitions(settings: Settings, calendar: Calendar): Defi
     return { name, holds, meaning, names, condition: condition.trim(), parts };
   });
 
-  const scopeOf = (subject: Subject): ProfileScope => ({ subject, outlook: noOutlook(), values: new Map() });
+  const scopeOf = (subject: Subject): ProfileScope => ({ subject, changesAt: NEVER, values: new Map() });
   return {
     measures: [...terms.measures.values()],
     attributes,
@@ -96,7 +96,7 @@ export function compileDefinitions(settings: Settings, calendar: Calendar): Defi
     audiencesOf(subject) {
       const scope = scopeOf(subject);
       const held = audiences.filter(({ holds }) => holds(scope)).map(({ name }) => name);
-      return { audiences: held, outlook: scope.outlook };
+      return { audiences: held, changesAt: scope.changesAt };
     },
     explain(subject) {
       const scope = scopeOf(subject);
@@ -121,7 +121,7 @@ export function compileDefinitions(settings: Settings, calendar: Calendar): Defi
 
 /** The names that values and audiences use, each compiled when it is first met. */
 class Terms {
-  readonly measures = new Map([TRAITS, IMPORTS].map((measure) => [measure.hash, measure]));
+  readonly measures = new Map([[TRAITS.hash, TRAITS]]);
   readonly #settings: Map<string, AttributeSettings>;
   readonly #calendar: Calendar;
   readonly #retention: Retention;
@@ -132,6 +132,7 @@ class Terms {
     this.#settings = new Map(Object.entries(attributes));
     this.#retention = new Retention(retention);
     this.#calendar = calendar;
+    if (retention !== undefined) this.measures.set(LATEST_IMPORT.hash, LATEST_IMPORT);
   }
 
   get(name: string): Term | undefined {
@@ -156,20 +157,20 @@ class Terms {
   compile<Result>(
     source: string,
     compiler: (source: string, names: Names<ProfileScope>) => Result,
-  ): [Result, string, NameBits] {
-    let eventNames = 0;
+  ): [Result, string, NameSet] {
+    const eventNames: NameSet[] = [];
     const meanings = [source.trim(), this.#calendar.zone];
     const result = compiler(source, {
       all: ["traits", ...this.#settings.keys()],
       get: (name) => {
         const term = this.get(name);
         meanings.push(term?.meaning ?? "");
-        eventNames |= term?.names ?? 0;
+        eventNames.push(term?.names ?? []);
         return term;
       },
       profile: { calendar: this.#calendar, idOf: ({ subject }) => subject.profileId, hasReached },
     });
-    return [result, shortHash(meanings), eventNames];
+    return [result, shortHash(meanings), unionOf(eventNames)];
   }
 
   #aggregating(name: string, attribute: AttributeSettings): Term {
@@ -201,11 +202,11 @@ class Terms {
       run(scope) {
         const { subject, values } = scope;
         if (!values.has(name)) {
-          const own = { subject, values, outlook: noOutlook() };
-          values.set(name, [value.run(own), own.outlook]);
+          const own = { subject, values, changesAt: NEVER };
+          values.set(name, [value.run(own), own.changesAt]);
         }
-        const [result, { watched, changesAt }] = values.get(name) as [Json, Outlook];
-        note(scope.outlook, watched, changesAt);
+        const [result, changesAt] = values.get(name) as [Json, number];
+        note(scope, changesAt);
         return result;
       },
     };
@@ -213,50 +214,48 @@ class Terms {
 }
 
 /**
- * Joins a condition's parts with AND. One false part decides the result, and then only that part has to be watched
- * for changes. So the parts that read the fewest event names are tried first.
+ * Joins a condition's parts with AND. One false part decides the result, so only that part needs a timer, and the
+ * background can skip the events that only later parts read. So the parts that read the fewest names are tried first.
  */
-function allOf(parts: [Compiled<ProfileScope>, string, NameBits][]): (scope: ProfileScope) => boolean {
-  const runs = parts.toSorted((a, b) => countOfBits(a[2]) - countOfBits(b[2])).map(([{ run }]) => run);
-  return ({ subject, values, outlook }) => {
-    const ofAll = noOutlook();
+function allOf(parts: [Compiled<ProfileScope>, string, NameSet][]): (scope: ProfileScope) => boolean {
+  const countOf = (names: NameSet): number => (names === "all" ? Number.MAX_SAFE_INTEGER : names.length);
+  const runs = parts.toSorted((a, b) => countOf(a[2]) - countOf(b[2])).map(([{ run }]) => run);
+  return (scope) => {
+    const { subject, values } = scope;
+    let changesAt = NEVER;
     for (const run of runs) {
-      const own = noOutlook();
-      const holds = run({ subject, values, outlook: own }) === true;
-      note(holds ? ofAll : outlook, own.watched, own.changesAt);
-      if (!holds) return false;
+      const own = { subject, values, changesAt: NEVER };
+      if (run(own) !== true) {
+        note(scope, own.changesAt);
+        return false;
+      }
+      changesAt = Math.min(changesAt, own.changesAt);
     }
-    note(outlook, ofAll.watched, ofAll.changesAt);
+    note(scope, changesAt);
     return true;
   };
 }
 
-function noOutlook(): Outlook {
-  return { watched: 0, changesAt: NEVER };
-}
-
-function note(outlook: Outlook, watched: NameBits, changesAt: number): void {
-  outlook.watched |= watched;
-  outlook.changesAt = Math.min(outlook.changesAt, changesAt);
+function note(scope: ProfileScope, changesAt: number): void {
+  scope.changesAt = Math.min(scope.changesAt, changesAt);
 }
 
 function termOf(measure: Measure, shape: Shape): Term {
-  const names = measure.names | (measure.since?.names ?? 0);
   return {
     ...shape,
     meaning: measure.hash,
-    names,
-    run({ subject, outlook }) {
-      const { value, changesAt } = subject.resultOf(measure);
-      note(outlook, names, changesAt);
+    names: unionOf([measure.names, measure.since?.names ?? []]),
+    run(scope) {
+      const { value, changesAt } = scope.subject.resultOf(measure);
+      note(scope, changesAt);
       return value;
     },
   };
 }
 
-function hasReached({ subject, outlook }: ProfileScope, time: number): boolean {
-  if (time > subject.now) note(outlook, 0, time);
-  return time <= subject.now;
+function hasReached(scope: ProfileScope, time: number): boolean {
+  if (time > scope.subject.now) note(scope, time);
+  return time <= scope.subject.now;
 }
 
 function checkAttributeName(name: string): void {

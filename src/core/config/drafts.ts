@@ -4,7 +4,7 @@ import { Budget } from "../expression/budget.ts";
 import { FUNCTION_NAMES } from "../expression/calls.ts";
 import { eventNames } from "../expression/event-names.ts";
 import { isObject } from "../json.ts";
-import { IMPORTS, TRAITS } from "../measure.ts";
+import { LATEST_IMPORT, TRAITS } from "../measure.ts";
 import { AGGREGATE_OPTIONS, COMMON_OPTIONS } from "./aggregate-options.ts";
 import { type Config, compileConfig } from "./config.ts";
 import type { Definitions } from "./definitions.ts";
@@ -49,7 +49,7 @@ export function parseDefinitions(text: string, inForce: Config): Definitions {
 /** A draft needs a budget because it runs while it is being typed, on the thread that stores events. */
 function withBudget(definitions: Definitions, budget: Budget): Definitions {
   for (const measure of definitions.measures)
-    if (measure !== TRAITS && measure !== IMPORTS) measure.match = budget.bound(measure.match);
+    if (measure !== TRAITS && measure !== LATEST_IMPORT) measure.match = budget.bound(measure.match);
   return {
     ...definitions,
     figuresOf: budget.bound(definitions.figuresOf),

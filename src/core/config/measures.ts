@@ -9,7 +9,7 @@ import { type EventScope, eventNames } from "../expression/event-names.ts";
 import { usedAsNumber } from "../expression/sums.ts";
 import { type Json, valueKey } from "../json.ts";
 import { latestOf, type Measure, shortHash } from "../measure.ts";
-import { type NameBits, nameBits } from "../name-bits.ts";
+import { type NameSet, nameSetOf, unionOf } from "../name-set.ts";
 import type { Retention } from "../retention.ts";
 import { itemSortKey, type SortKey } from "../sort-key.ts";
 import { parseWindow } from "../window.ts";
@@ -91,9 +91,9 @@ export function compileMeasure(
  * The names of the events that can affect the attribute. With `once_per`, that includes an event that matches no step
  * of a funnel, since it can take the place of one that does.
  */
-function namesOf({ event, steps, once_per }: AttributeSettings): NameBits {
-  const ofSteps = once_per ? undefined : steps?.reduce((bits, step) => bits | nameBits(step.event), 0);
-  return nameBits(event) & (ofSteps ?? nameBits(undefined));
+function namesOf({ event, steps, once_per }: AttributeSettings): NameSet {
+  if (event !== undefined || !steps || once_per) return nameSetOf(event);
+  return unionOf(steps.map((step) => nameSetOf(step.event)));
 }
 
 function checkedOptions(path: Path, settings: AttributeSettings): AggregateOptions {

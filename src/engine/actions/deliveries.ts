@@ -6,17 +6,12 @@ import { DELIVERY_ID, readDeliveries } from "../storage/deliveries.ts";
 import type { Erased } from "../storage/erasures.ts";
 import type { FailedDelivery } from "../storage/failures.ts";
 import { listFailures } from "../storage/failures.ts";
-import { Mark } from "../storage/marks.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
 import { readShardStates } from "../storage/shard-states.ts";
-import type { WorkItem } from "../storage/work-item.ts";
-import { workRequest } from "../storage/work-item.ts";
+import type { RetryItem } from "../storage/work-item.ts";
 
-/** In a request to retry a delivery that has come with a backup, this comes before the delivery's id. */
-export const RESTORED_PREFIX = "restored ";
-
-export function adoptionRequest(id: string, { owner }: Delivery): WorkItem {
-  return workRequest(owner, Mark.RETRY, RESTORED_PREFIX + id);
+export function retryItem(id: string, { owner }: Delivery): RetryItem {
+  return { type: "retry", key: owner, delivery: id };
 }
 
 /** Whether the delivery holds data of someone who has been erased since it was made. */
@@ -60,7 +55,7 @@ export class Deliveries {
   async retry(id: string): Promise<boolean> {
     const [delivery] = DELIVERY_ID.test(id) ? await readDeliveries(this.#parts.store, [id]) : [];
     if (delivery === undefined || delivery === "closed") return false;
-    await this.#log.post([workRequest(delivery.owner, Mark.RETRY, id)]);
+    await this.#log.post([retryItem(id, delivery)]);
     return true;
   }
 }

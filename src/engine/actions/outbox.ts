@@ -16,13 +16,11 @@ import {
 } from "../storage/deliveries.ts";
 import type { Erased } from "../storage/erasures.ts";
 import { deleteFailure, saveFailure } from "../storage/failures.ts";
-import { Mark } from "../storage/marks.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import type { Fired } from "../storage/verdicts.ts";
-import { workRequest } from "../storage/work-item.ts";
+import type { RetryItem } from "../storage/work-item.ts";
 import { firingId } from "./action-evaluator.ts";
-
-import { predatesErasure, RESTORED_PREFIX } from "./deliveries.ts";
+import { predatesErasure, retryItem } from "./deliveries.ts";
 import type { Outcome, WebhookDispatcher } from "./webhook-dispatcher.ts";
 
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
@@ -57,9 +55,12 @@ export class Outbox {
   readonly #dispatcher: WebhookDispatcher;
   /** The deliveries that are with the dispatcher, or whose outcome has not been recorded yet. */
   readonly #inFlight = new Set<string>();
+  readonly #onOutcome: () => void;
   #isAbandoned = false;
 
-  constructor(parts: OutboxParts, dispatcher: WebhookDispatcher) {
+  /** `onOutcome` is called when there is a new outcome to record. */
+  constructor(parts: OutboxParts, dispatcher: WebhookDispatcher, onOutcome: () => void) {
+    this.#onOutcome = onOutcome;
     this.#parts = parts;
     this.#dispatcher = dispatcher;
   }
@@ -88,7 +89,7 @@ export class Outbox {
       const { profile } = snapshot;
       const value = JSON.stringify({
         type: name,
-        timestamp: isoTime(transaction.now),
+        timestamp: isoTime(snapshot.now),
         data: { profile, payload },
       });
       if (Buffer.byteLength(value) <= MAX_BODY_BYTES) prepareBody(transaction, id, value);
@@ -97,7 +98,8 @@ export class Outbox {
         profile: profile.id,
         owner,
         others,
-        createdAt: transaction.now,
+        // An erasure since the profile was read must cancel the delivery.
+        createdAt: Math.min(snapshot.now, transaction.now),
         attempts: 0,
         due: 0,
       });
@@ -131,17 +133,12 @@ export class Outbox {
     });
   }
 
-  /** Each request is a delivery's id, which follows `RESTORED_PREFIX` if it has come with a backup. */
-  async retry(transaction: ShardTransaction, requests: string[]): Promise<void> {
-    const isRestored = (request: string): boolean => request.startsWith(RESTORED_PREFIX);
-    await this.#adopt(
-      transaction,
-      requests.filter(isRestored).map((request) => request.slice(RESTORED_PREFIX.length)),
-    );
-    await this.#forEach(
-      transaction,
-      requests.filter((request) => !isRestored(request)),
-      (id, delivery) => this.#send(transaction, id, this.#setGivenUp(transaction, delivery, false)),
+  async retry(transaction: ShardTransaction, items: RetryItem[]): Promise<void> {
+    const idsOf = (wanted: boolean): string[] =>
+      items.filter(({ isRestored = false }) => isRestored === wanted).map(({ delivery }) => delivery);
+    await this.#adopt(transaction, idsOf(true));
+    await this.#forEach(transaction, idsOf(false), (id, delivery) =>
+      this.#send(transaction, id, this.#setGivenUp(transaction, delivery, false)),
     );
   }
 
@@ -165,7 +162,7 @@ export class Outbox {
       if (!predatesErasure(this.#parts.erased, delivery)) return;
       // Only the owner's shard may close the delivery, which it does when it is asked to send it.
       deleteBody(transaction, id);
-      transaction.requests.push(workRequest(delivery.owner, Mark.RETRY, id));
+      transaction.requests.push(retryItem(id, delivery));
     });
   }
 
@@ -204,12 +201,17 @@ export class Outbox {
       due: transaction.now + Math.ceil(Math.max(CHECK_AFTER_MS, patienceMs)),
     });
     const recipient = (): ((outcome: Outcome) => void) | undefined =>
-      this.#isAbandoned ? undefined : (outcome) => void this.#outcomes.push(outcome);
+      this.#isAbandoned ? undefined : this.#receive;
     transaction.afterCommit.push(() => {
       const attempt = { id, action: delivery.action, number: delivery.attempts + 1, recipient };
       if (!this.#inFlight.has(id) && this.#dispatcher.enqueue(attempt)) this.#inFlight.add(id);
     });
   }
+
+  readonly #receive = (outcome: Outcome): void => {
+    this.#outcomes.push(outcome);
+    this.#onOutcome();
+  };
 
   #save(transaction: ShardTransaction, id: string, delivery: Delivery): void {
     saveDelivery(transaction, id, delivery);

@@ -1,4 +1,5 @@
 import type { Store } from "../../core/store.ts";
+import { retryItem } from "../actions/deliveries.ts";
 import type { ClockHistory } from "../coordination/clock-history.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import { recomputeEveryone } from "../jobs/recompute-everyone.ts";
@@ -9,9 +10,7 @@ import { walkOpenDeliveries } from "../storage/deliveries.ts";
 import type { Erased, Erasure } from "../storage/erasures.ts";
 import { erasurePages, writeErasure } from "../storage/erasures.ts";
 import type { LinkTable } from "../storage/link-table.ts";
-import { Mark } from "../storage/marks.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
-import { workRequest } from "../storage/work-item.ts";
 
 interface ClockJobParts {
   store: Store;
@@ -54,7 +53,7 @@ export class ClockJob implements Job {
         await backdateCaps(store, clock());
       }
       await this.#hastenDeliveries();
-      await recomputeEveryone(this.#parts, this.#log, 0);
+      await recomputeEveryone(this.#parts, this.#log);
       await clockHistory.notePutRight();
     }
     await clockHistory.saveIfDue();
@@ -89,7 +88,7 @@ export class ClockJob implements Job {
   async #hastenDeliveries(): Promise<void> {
     for await (const page of walkOpenDeliveries(this.#parts.store)) {
       const waiting = page.filter(({ delivery }) => !delivery.isGivenUp);
-      await this.#log.post(waiting.map(({ id, delivery }) => workRequest(delivery.owner, Mark.RETRY, id)));
+      await this.#log.post(waiting.map(({ id, delivery }) => retryItem(id, delivery)));
     }
   }
 }

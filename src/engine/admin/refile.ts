@@ -9,9 +9,9 @@ import type { PurgeParts } from "../removal/purge.ts";
 import { purgeEvents } from "../removal/purge.ts";
 import type { AnchorMove } from "../storage/anchor-moves.ts";
 import type { Erased } from "../storage/erasures.ts";
+import type { Origin } from "../storage/event-encoder.ts";
 import type { EventRow } from "../storage/event-table.ts";
 import type { Link } from "../storage/links.ts";
-import type { Marks } from "../storage/marks.ts";
 import type { RollupTable } from "../storage/rollup-table.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
 
@@ -75,12 +75,12 @@ export function anchorMovesIn(parts: RefileParts, rows: EventRow[]): AnchorMove[
   );
 }
 
-/** Moves those of an anchor's events that belong to another anchor. `marks` replaces their marks in the work log. */
+/** Moves those of an anchor's events that belong to another anchor. */
 export async function moveMisplaced(
   parts: RefileParts,
   eventWriter: EventWriter,
   anchorKey: string,
-  marks?: Marks,
+  origin: Origin = "history",
 ): Promise<void> {
   const { events, rollups, clock } = parts;
   const encodeEvent = encoderForRun();
@@ -92,9 +92,7 @@ export async function moveMisplaced(
         const identifiers = identifiersIfMisplaced(parts, anchorKey, event);
         return identifiers ? [encodeEvent({ ...event, importedAt: clock() }, identifiers, position)] : [];
       });
-    await eventWriter.write(
-      encodedEvents.map((encodedEvent) => ({ ...encodedEvent, marks: marks ?? encodedEvent.marks })),
-    );
+    await eventWriter.write(encodedEvents.map((encodedEvent) => ({ ...encodedEvent, origin })));
   }
   await purgeEvents(parts, anchorKey, ({ event }) =>
     identifiersIfMisplaced(parts, anchorKey, event) ? "gone" : "kept",

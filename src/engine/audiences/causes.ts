@@ -1,61 +1,154 @@
-import { countsAmong, latestArrival } from "../../core/aggregates/imports.ts";
-import { ALL_NAMES } from "../../core/name-bits.ts";
+import { NEVER } from "../../core/window.ts";
+import type { NamedPerson } from "../identity/identity-resolver.ts";
+import type { LinkReader } from "../identity/link-reader.ts";
+import type { AuditTable } from "../storage/audit-table.ts";
 import type { Cause } from "../storage/changes.ts";
-import { Mark, type Marks } from "../storage/marks.ts";
-import type { ComputedProfile, Origin, Publisher } from "./publish.ts";
+import type { Edits } from "./generations.ts";
+import { isSplit, type Joins, joinsAmong, type Piece, wasCorrected } from "./pieces.ts";
+import type { Reading } from "./reading.ts";
 
-/** The background is assumed never to lag further than this behind an import. */
-const IMPORT_LAG_MS = 86_400_000;
-
-/** Resolves to a function that says why the profile has entered or left an audience or, given null, why it has split. */
-export async function causesOf(
-  publisher: Publisher,
-  computed: ComputedProfile,
-  origin: Origin,
-  marks: Marks,
-): Promise<(audience: string | null) => Cause> {
-  const { transaction, generations, config } = publisher;
-  const { imports, eventCount } = computed;
-  const { old, lost, pasts, involved } = origin;
-  const isRedefined = await generations.changesSince(involved.map(({ generation }) => generation));
-  const isRegrouped = lost.length > 0 || pasts.size > 0;
-  const isRegroupedByImport =
-    isRegrouped && (await mayImportHaveRegrouped(publisher, computed, origin, marks));
-  // The work log may not have reached an import yet. The counts of imported events show it all the same, unless the
-  // profile has also gained or lost identifiers.
-  const known = new Map(old?.imported);
-  const importedNames = countsAmong(imports, old?.watched ?? ALL_NAMES).reduce(
-    (names, [bit, events]) => (events > (known.get(bit) ?? 0) ? names | bit : names),
-    0,
-  );
-  const isAllHistory =
-    countsAmong(imports, ALL_NAMES).reduce((total, [, events]) => total + events, 0) >= eventCount;
-  const readsImports = (audience: string | null): boolean => {
-    const { names = 0 } = config.definitions.audiences.find(({ name }) => name === audience) ?? {};
-    return (importedNames & (isAllHistory ? ALL_NAMES : names)) !== 0;
-  };
-  const isTime = old?.timer !== undefined && old.timer <= transaction.now && !(marks & old.watched);
-
-  return (audience) => {
-    if (isRedefined(audience) || (!old && marks & Mark.UPGRADED)) return "definition";
-    if (marks & Mark.RESTORED || (isRegrouped ? isRegroupedByImport : readsImports(audience)))
-      return "import";
-    if (isRegrouped) return "identity";
-    return isTime ? "time" : "event";
-  };
+export interface Evidence {
+  person: NamedPerson;
+  pieces: Piece[];
+  reading: Reading;
+  edits: Edits;
+  /** When today's definitions came into force. */
+  editedAt: number;
+  now: number;
+  links: LinkReader;
+  audit: AuditTable;
 }
 
-async function mayImportHaveRegrouped(
-  { transaction, log }: Publisher,
-  { id, others, imports }: ComputedProfile,
-  { lost, involved }: Origin,
-  marks: Marks,
-): Promise<boolean> {
-  if (marks & Mark.IMPORTED) return true;
-  const arrival = latestArrival(imports);
-  if (arrival <= Math.max(transaction.now - IMPORT_LAG_MS, ...involved.map((past) => past.importedAt)))
-    return false;
-  // No published row knows of that import. Either it was skipped as harmless, or the work log has yet to reach it.
-  const isAskedByLink = marks & (Mark.RECOMPUTE | Mark.CLAIMS | Mark.DENIES);
-  return !isAskedByLink || log.mayHoldImport([id, ...others, ...lost], arrival);
+/** Which actions a change fires: all, only those with `backfill`, or none. */
+export type Reach = "all" | "backfill" | "none";
+
+/**
+ * Works out why a person's membership of an audience is what it is now. All that has happened since the last update is
+ * taken in a fixed order: edits and history, then splits, then joins, and last live events and time. The membership
+ * before that last stage is the baseline. docs/audiences.md gives the rules.
+ */
+export class Causes {
+  readonly #evidence: Evidence;
+  readonly #isTimerDue: boolean;
+  /** Just before the first new live event arrived, or the first timer fell due. */
+  readonly #instant: number;
+  #joins: Promise<Joins> | undefined;
+
+  constructor(evidence: Evidence) {
+    const { pieces, reading, now } = evidence;
+    const records = pieces.flatMap(({ recorded }) => recorded ?? []);
+    const timer = Math.min(...records.map(({ timer = NEVER }) => timer));
+    const updatedAt = Math.max(...records.map(({ at }) => at));
+    // An update can run after an event has arrived and before it is visible. The baseline must not undo that update.
+    const beforeLive = Math.max((reading.firstLiveAt ?? NEVER) - 1, updatedAt);
+    this.#evidence = evidence;
+    this.#isTimerDue = timer <= now || updatedAt > now;
+    this.#instant = Math.min(now, timer - 1, beforeLive);
+  }
+
+  /** The cause that the feed gives, for an audience in which the profile's id has changed places. */
+  async causeOf(audience: string): Promise<Cause> {
+    const { person, pieces, reading, now } = this.#evidence;
+    const isMember = this.#isMember(audience);
+    if ((await this.#baselineHas(audience)) !== isMember) {
+      if (reading.firstLiveAt === undefined) return "time";
+      if (!this.#isTimerDue) return "event";
+      const byTimeAlone = await reading.baseline(person.id, person.keys, now);
+      return (byTimeAlone?.audiences.includes(audience) ?? false) === isMember ? "time" : "event";
+    }
+    const isAllNewHistory =
+      reading.firstLiveAt === undefined && !pieces.some((each) => each.recorded || isSplit(each));
+    if (this.#isSameProfile || isAllNewHistory || this.#evidence.edits.hasNewRules)
+      return this.#quietCause(audience);
+    const own = pieces.filter(({ id }) => id === person.id);
+    return (await this.#differsFrom(own.flatMap(wholeOf), audience))
+      ? "identity"
+      : this.#quietCause(audience);
+  }
+
+  /** Which actions the person's membership fires. It is put down to the last stage that changed it. */
+  async reachOf(audience: string): Promise<Reach> {
+    const { person, pieces, reading, edits, links, audit } = this.#evidence;
+    const isMember = this.#isMember(audience);
+    const wasRecorded = (piece: Piece | undefined): boolean =>
+      piece?.recorded?.audiences.includes(audience) ?? false;
+    const anyWas = pieces.some(wasRecorded);
+    const strongestWas = anyWas && wasRecorded(await this.#strongest(pieces, audience));
+    // A change that only undoes one of an earlier stage is no change.
+    if ((await this.#baselineHas(audience)) !== isMember)
+      return (isMember ? strongestWas : !anyWas) ? "none" : "all";
+    if (isMember ? anyWas : !strongestWas) return "none";
+
+    if (pieces.length > 1) {
+      this.#joins ??= joinsAmong(pieces, person, links, reading);
+      const { afterHistory, isLive } = await this.#joins;
+      const isByLastJoin = afterHistory.length > 1 && (await this.#differsFrom(afterHistory, audience));
+      if (isByLastJoin && (isLive || (await wasCorrected(audit, person.keys, reading)))) return "all";
+      if (isByLastJoin) return edits.hasNewRules ? "backfill" : "none";
+      if (afterHistory.length < pieces.length && (await this.#differsFrom(pieces, audience)))
+        return "backfill";
+    }
+    if (pieces.some(isSplit) && (await this.#differsFrom(pieces.flatMap(wholeOf), audience))) return "none";
+    return this.#quietCause(audience) === "identity" ? "none" : "backfill";
+  }
+
+  get #isSameProfile(): boolean {
+    const { pieces } = this.#evidence;
+    return pieces.length === 1 && !pieces.some(isSplit);
+  }
+
+  #isMember(audience: string): boolean {
+    return this.#evidence.reading.current?.audiences.includes(audience) ?? false;
+  }
+
+  /** With no edit and no history, only a neighbour's erasure can have changed the baseline, by taking events away. */
+  #quietCause(audience: string): Cause {
+    const { edits, reading } = this.#evidence;
+    if (edits.hasNewRules || edits.audiences.includes(audience)) return "definition";
+    return reading.hasNewHistory ? "import" : "identity";
+  }
+
+  async #baselineHas(audience: string): Promise<boolean> {
+    const { person, pieces, reading } = this.#evidence;
+    if (reading.firstLiveAt === undefined && !this.#isTimerDue) return this.#isMember(audience);
+    const recorded = pieces[0]?.recorded;
+    const isUntouched = this.#isSameProfile && this.#quietCause(audience) === "identity";
+    if (recorded && isUntouched) return recorded.audiences.includes(audience);
+    return (await this.#audiencesOf(person, audience))?.includes(audience) ?? false;
+  }
+
+  /** Whether the person has entered, since none of these was a member, or has left, since the strongest was. */
+  async #differsFrom(earlier: Piece[], audience: string): Promise<boolean> {
+    const isMember = this.#isMember(audience);
+    for (const piece of earlier) {
+      const audiences = await this.#audiencesOf(piece, audience);
+      if (audiences?.includes(audience)) return !isMember;
+      if (audiences && !isMember) return false;
+    }
+    return isMember;
+  }
+
+  /** The strongest piece that had any event. */
+  async #strongest(pieces: Piece[], audience: string): Promise<Piece | undefined> {
+    if (pieces.length === 1) return pieces[0];
+    for (const piece of pieces) if (await this.#audiencesOf(piece, audience)) return piece;
+    return undefined;
+  }
+
+  /** A piece's audiences by its baseline events, at the instant that applies to one audience. */
+  async #audiencesOf(
+    { id, keys }: Pick<Piece, "id" | "keys">,
+    audience: string,
+  ): Promise<string[] | undefined> {
+    const { reading, edits, editedAt, now } = this.#evidence;
+    const earliest = edits.audiences.includes(audience) ? Math.min(editedAt, now) : 0;
+    return (await reading.baseline(id, keys, Math.max(this.#instant, earliest)))?.audiences;
+  }
+}
+
+/** The earlier profile with the keys that it has lost since. A piece that has broken off another profile has none. */
+function wholeOf(piece: Piece): Piece[] {
+  const { id, recorded } = piece;
+  if (recorded) return [{ id, keys: [id, ...recorded.others] }];
+  return isSplit(piece) ? [] : [piece];
 }

@@ -1,4 +1,5 @@
 import type { Store } from "../../core/store.ts";
+import { Wakeup } from "../../util/wakeup.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { Job } from "../jobs/worker.ts";
 import type { FeedChange } from "../storage/changes.ts";
@@ -15,6 +16,7 @@ interface ChangeSinkParts {
 
 /** Sends each change of the feed on, at least once. */
 export class ChangeSink implements Job {
+  readonly wakeup = new Wakeup();
   readonly #parts: ChangeSinkParts;
   readonly #send: SendChanges | undefined;
 

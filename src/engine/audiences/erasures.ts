@@ -1,7 +1,7 @@
 import type { Store } from "../../core/store.ts";
 import type { Erased } from "../storage/erasures.ts";
 import type { Published } from "../storage/published.ts";
-import { readAnnouncedErasures, recordAnnouncedErasure, writePublished } from "../storage/published.ts";
+import { readAnnouncedErasures, recordAnnouncedErasure } from "../storage/published.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
 
 /** Those of the keys whose erasure the feed has yet to announce. Their rows may be half deleted. */
@@ -15,17 +15,16 @@ export async function awaitingErasure(
   return suspects.filter((key, index) => (announced[index] ?? 0) < (erased.toAnnounce(key) ?? 0));
 }
 
-/** Announces an erasure in the feed, and forgets all that was published about the key. It emits no transition. */
-export function publishErasure(
+/** Announces an erasure in the feed. It emits no transition. */
+export function announceErasure(
   transaction: ShardTransaction,
   { key, serial, isProfileId }: { key: string; serial: number; isProfileId: boolean },
   row: Published | undefined,
 ): void {
   const change = { profile: key, cause: "identity" } as const;
-  if (isProfileId || row?.membership?.exists)
+  if (isProfileId || row?.profile?.exists)
     transaction.announce({ type: "erased", audience: null, ...change });
-  for (const audience of row?.membership?.audiences ?? [])
+  for (const audience of row?.profile?.audiences ?? [])
     transaction.announce({ type: "exited", audience, ...change });
-  writePublished(transaction, key, undefined);
   recordAnnouncedErasure(transaction, key, serial);
 }

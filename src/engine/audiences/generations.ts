@@ -2,11 +2,18 @@ import type { Config } from "../../core/config/config.ts";
 import { shortHash } from "../../core/measure.ts";
 import type { Store } from "../../core/store.ts";
 import type { Meanings } from "../storage/generations.ts";
-import { readGeneration, recordGeneration } from "../storage/generations.ts";
-import { readUpgradeTime } from "../storage/installation.ts";
+import { putInForce, readGeneration, recordGeneration } from "../storage/generations.ts";
 
 /** Raise it when a release gives unchanged definitions a new meaning. */
 const RULES = "2";
+
+/** How today's definitions differ from some earlier ones. */
+export interface Edits {
+  /** The identity rules, the retention or the release's own rules have changed. */
+  hasNewRules: boolean;
+  /** The audiences that are new, edited or removed. */
+  audiences: string[];
+}
 
 /**
  * A generation is a hash of the audience definitions and the identity rules. Each published profile names the
@@ -14,19 +21,19 @@ const RULES = "2";
  */
 export class Generations {
   readonly current: string;
-  /** When this release's rules came into force on the store. */
-  readonly upgradedAt: number;
+  /** When the current generation came into force. */
+  readonly since: number;
   readonly #store: Store;
   readonly #known = new Map<string, Meanings>();
 
-  private constructor(store: Store, meanings: [string, string][], upgradedAt: number) {
-    this.upgradedAt = upgradedAt;
+  private constructor(store: Store, meanings: [string, string][], since: number) {
+    this.since = since;
     this.#store = store;
     this.current = shortHash(meanings);
     this.#known.set(this.current, new Map(meanings));
   }
 
-  static async open(store: Store, config: Config): Promise<Generations> {
+  static async open(store: Store, config: Config, now: number): Promise<Generations> {
     const { types, ignored } = config.identity;
     const identity = shortHash([
       types.map(({ name, kind, limit }) => [name, kind, limit]),
@@ -38,26 +45,25 @@ export class Generations {
       `:${name}`,
       meaning + identity,
     ]);
-    meanings.sort().push(["identity", identity], ["rules", RULES]);
-    const generations = new Generations(store, meanings, await readUpgradeTime(store));
-    await recordGeneration(store, generations.current, new Map(meanings));
-    return generations;
+    meanings.sort().push(["identity", identity]);
+    await recordGeneration(store, shortHash(meanings), new Map(meanings));
+    return new Generations(store, meanings, await putInForce(store, shortHash(meanings), now));
   }
 
-  /** Resolves to a test of whether an audience (or, given null, the identity rules) differed in any of these generations. */
-  async changesSince(generations: string[]): Promise<(audience: string | null) => boolean> {
-    const current = this.#known.get(this.current);
-    const earlier: Meanings[] = [];
-    for (const name of generations) if (name !== this.current) earlier.push(await this.#meaningsOf(name));
-    return (audience) => {
-      const key = audience === null ? "identity" : `:${audience}`;
-      return earlier.some((meanings) => meanings.get(key) !== current?.get(key));
-    };
-  }
-
-  /** Whether an earlier release, with other rules, made the generation. */
-  async predatesUpgrade(generation: string): Promise<boolean> {
-    return (await this.#meaningsOf(generation)).get("rules") !== RULES;
+  async editsSince(generations: string[]): Promise<Edits> {
+    const edits: Edits = { hasNewRules: false, audiences: [] };
+    for (const name of generations) {
+      if (name === this.current) continue;
+      const [earlier, current] = [await this.#meaningsOf(name), await this.#meaningsOf(this.current)];
+      // An audience's entry ends with the hash of the identity rules, which is no part of the audience itself.
+      const own = (meanings: Meanings, key: string): string | undefined =>
+        meanings.get(key)?.replace(meanings.get("identity") ?? "", "");
+      edits.hasNewRules ||= earlier.get("identity") !== current.get("identity");
+      for (const key of new Set([...earlier.keys(), ...current.keys()]))
+        if (key.startsWith(":") && own(earlier, key) !== own(current, key))
+          edits.audiences.push(key.slice(1));
+    }
+    return edits;
   }
 
   async #meaningsOf(generation: string): Promise<Meanings> {

@@ -1,9 +1,11 @@
-import type { NameBits } from "../../core/name-bits.ts";
+import type { NameSet } from "../../core/name-set.ts";
+import type { Patience } from "../../util/patience.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
-import type { Cause } from "../storage/changes.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
+import type { RetryItem } from "../storage/work-item.ts";
 
 // What the membership code needs from the folders that come after it. The wiring hands in the implementations.
 
@@ -11,7 +13,8 @@ import type { ShardTransaction } from "../storage/shard-transaction.ts";
 export interface Transition {
   type: "entered" | "exited";
   audience: string;
-  cause: Cause;
+  /** It follows from history or from an edit, and not from a live event or the passing of time. */
+  isBackfill: boolean;
   /** It is the same if the step is taken again after a crash, and differs for every other transition. */
   idempotencyKey: string;
 }
@@ -19,32 +22,33 @@ export interface Transition {
 /** Reacts to transitions and to events. `actions/trigger.ts` implements it. */
 export interface Subscriber {
   /** The names of the events that it wants to be given. */
-  readonly eventNames: NameBits;
-  /** The names of the events that can cause a transition that it reacts to. */
-  readonly transitionNames: NameBits;
-  /** Whether something outside is waiting for its reactions, so that new work should be noticed quickly. */
+  readonly eventNames: NameSet;
+  /** Whether something outside is waiting for its reactions, so that steps should be short and prompt. */
   readonly isAwaited: boolean;
   reactsTo(audience: string): boolean;
-  forShard(): ShardSubscriber;
+  /** `wake` asks for another step. */
+  forShard(patience: Patience, wake: () => void): ShardSubscriber;
   /** Ends the work that it has under way. Each shard then takes one more step, to record the results. */
   stop(): Promise<void>;
 }
 
-/** What a shard has for its subscriber at the start of a step. */
-export interface SubscriberWork {
-  /** The details of the work log's requests that are marked `RETRY`. */
-  retries: string[];
-  /** The ids on the subscriber's timers that have fired. */
-  timers: string[];
-  eventRows: EventRowAddress[];
+export interface LoggedRow extends EventRowAddress {
+  /** The work log's cursor must not pass this point until the row has been handled. */
+  position: SequenceId;
 }
 
 /** A subscriber's part in one shard. Whatever it writes to a transaction is committed with the shard's own rows. */
 export interface ShardSubscriber {
+  /** The events that it has taken and not yet handled. */
+  readonly waiting: { readonly size: number; readonly position: SequenceId | undefined };
   /** Whether it needs another step even if the shard has nothing to do. */
   readonly hasWork: boolean;
-  /** Handles all the retries and timers, and as many event rows as fit in the step. Resolves to that number of rows. */
-  beginStep(transaction: ShardTransaction, work: SubscriberWork): Promise<number>;
+  take(rows: LoggedRow[]): Promise<void>;
+  /** Handles the retries, the ids on its timers that have fired, and about `reads` profiles' events for each action. */
+  step(
+    transaction: ShardTransaction,
+    work: { retries: RetryItem[]; timers: string[]; reads: number },
+  ): Promise<void>;
   onTransition(
     transaction: ShardTransaction,
     transition: Transition,
@@ -55,17 +59,19 @@ export interface ShardSubscriber {
   abandon(): void;
 }
 
-/** Deletes events that are past their retention. `removal/expiry.ts` implements it. */
-export interface Expiry {
-  /** Deletes a profile's events from before `keptFrom`. `importedAt` is when its latest imported event arrived. */
-  dropEvents(person: NamedPerson, keptFrom: number, importedAt: number): Promise<void>;
-  /**
-   * Removes a profile that has no event left. `onUnlinked` is told the keys that are about to lose a link to it.
-   * Resolves to false if there was nothing to remove.
-   */
-  removeProfile(
-    person: NamedPerson,
-    keptFrom: number,
-    onUnlinked: (keys: string[]) => Promise<void>,
-  ): Promise<boolean>;
+/**
+ * Deletes a profile's events that are past their retention, unless that was already done up to `purgedBefore`. A
+ * profile with no snapshot is removed. `removal/expiry.ts` implements it.
+ */
+export type Expiry = (
+  person: NamedPerson,
+  snapshot: ProfileSnapshot | undefined,
+  now: number,
+  purgedBefore: number | undefined,
+) => Promise<Expired>;
+
+export interface Expired {
+  purgedBefore: number | undefined;
+  /** Set if some events were kept because the clock may be wrong. */
+  retryAt: number | undefined;
 }

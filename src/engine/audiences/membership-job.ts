@@ -1,15 +1,21 @@
+import { Patience } from "../../util/patience.ts";
+import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
+import type { Wakeup } from "../../util/wakeup.ts";
 import type { IdentityParts } from "../identity/identity-resolver.ts";
 import { IdentityResolver } from "../identity/identity-resolver.ts";
 import type { LogConsumerParts } from "../jobs/log-consumer.ts";
 import { LogConsumer, type ShardEntry } from "../jobs/log-consumer.ts";
 import type { Job, OnError } from "../jobs/worker.ts";
 import { readShardStates } from "../storage/shard-states.ts";
+import { nextTimerOf } from "../storage/timers.ts";
 import { Overtaken, Shard, type ShardParts } from "./shard.ts";
-import { dropSpareLinks } from "./spare-links.ts";
 import { StaleFinder } from "./stale-finder.ts";
 
+/** Saving the cursor takes a sync or two. So it is saved once the work has paused, or else only once in a while. */
+const SAVE_AFTER_PAUSE_MS = 30;
 const SAVE_INTERVAL_MS = 1000;
-
+/** Steps are this far apart when a webhook may be waiting. Otherwise they take the usual rest, and each does more. */
+const HURRIED_REST_MS = 1;
 const RETRY_MS = 1000;
 
 type MembershipJobParts = ShardParts & LogConsumerParts & IdentityParts;
@@ -17,6 +23,9 @@ type MembershipJobParts = ShardParts & LogConsumerParts & IdentityParts;
 /** Keeps the member lists and the change feed up to date, for the shards that this server holds. */
 export class MembershipJob implements Job {
   readonly idleMs: number | undefined;
+  readonly restMs: number | undefined;
+  readonly wakeup: Wakeup;
+  readonly #patience: Patience;
   readonly #parts: MembershipJobParts;
   readonly #consumer: LogConsumer;
   readonly #stale: StaleFinder;
@@ -32,14 +41,24 @@ export class MembershipJob implements Job {
     this.#consumer = new LogConsumer(parts, log, "members", { isEager: true });
     this.#stale = new StaleFinder(parts, generations.current);
     this.idleMs = subscriber.isAwaited ? coordinator.policy.webhookPollMs : undefined;
+    this.restMs = subscriber.isAwaited ? HURRIED_REST_MS : undefined;
+    this.wakeup = this.#consumer.wakeup;
+    this.#patience = new Patience(coordinator.policy.patienceMs);
+  }
+
+  get dueInMs(): number {
+    const now = performance.now();
+    const waitsMs = [...this.#shards].map(([number, shard]) =>
+      Math.max(shard.dueInMs, (this.#restsUntil.get(number) ?? 0) - now),
+    );
+    return Math.min(...waitsMs, this.#wasIdle ? Number.POSITIVE_INFINITY : SAVE_AFTER_PAUSE_MS);
   }
 
   async backlog(): Promise<number> {
     const { store, clock, coordinator, generations } = this.#parts;
     const now = clock();
     return (await readShardStates(store, coordinator.shardCount)).filter(
-      ({ sweptFor, nextTimer = Number.POSITIVE_INFINITY }) =>
-        sweptFor !== generations.current || nextTimer <= now,
+      (state) => state.sweptFor !== generations.current || nextTimerOf(state) <= now,
     ).length;
   }
 
@@ -50,61 +69,64 @@ export class MembershipJob implements Job {
     for (const number of this.#shards.keys()) if (!held.includes(number)) this.#drop(number);
     for (const number of held) this.#shardAt(number);
 
-    const ready = this.#numbersOf(({ backlog }) => backlog.hasRoom);
-    const hasMoreEntries = ready.length > 0 && (await this.#consumer.read(this.#take, ready));
-    const wasGivenWork = this.#numbersOf(({ backlog }) => !backlog.isEmpty).length > 0;
+    const ready = this.#numbersOf(({ hasRoom }) => hasRoom);
+    let wasGivenWork =
+      this.#numbersOf((shard) => shard.doneThrough !== undefined && shard.dueInMs === 0).length > 0;
+    const take = async (entries: ShardEntry[]): Promise<void> => {
+      wasGivenWork = true;
+      for (const entry of entries) {
+        if (shouldYield()) await yieldToOthers();
+        this.#shardAt(entry.shard).take(entry);
+      }
+    };
+    const hasMoreEntries = ready.length > 0 && (await this.#consumer.read(take, ready));
     const isSweeping = await this.#stale.advance(this.#shards);
-    const more = await this.#stepAll(onError);
-    // Saving the cursor takes a sync or two, so while work keeps coming it is saved only once in a while.
-    if ((this.#wasIdle && !wasGivenWork) || performance.now() - this.#savedAt > SAVE_INTERVAL_MS)
-      await this.#save(onError);
+    await this.#stepAll(onError);
+    if (!wasGivenWork || performance.now() - this.#savedAt > SAVE_INTERVAL_MS) await this.#save(onError);
     this.#wasIdle = !wasGivenWork;
-    return hasMoreEntries || isSweeping || more.includes(true);
+    return hasMoreEntries || isSweeping || this.dueInMs <= 0;
   }
 
   /** Takes one last step, which records the results of the subscriber's last work so that it is not done again. */
   async finish(): Promise<void> {
     await this.#parts.subscriber.stop();
     await this.#stepAll(() => {});
+    await this.#save(() => {}).finally(() => this.#patience.idle());
   }
 
   /** A profile's keys lie in many shards, so the shards share one resolver, which reads each link once. */
-  async #stepAll(onError: OnError): Promise<(boolean | undefined)[]> {
+  async #stepAll(onError: OnError): Promise<void> {
     const numbers = [...this.#shards.keys()];
     const isLoaded = await this.#onEach(numbers, (shard) => shard.load().then(() => true), onError);
-    const resolver = new IdentityResolver(this.#parts, { remembers: true });
-    const more = await this.#onEach(
+    const round = {
+      resolver: new IdentityResolver(this.#parts, { remembers: true }),
+      visibleThrough: this.#parts.coordinator.commits.visibleThrough(),
+    };
+    await this.#onEach(
       numbers.filter((_, index) => isLoaded[index]),
-      (shard) => shard.step(resolver),
+      (shard, number) => shard.step(round, this.#consumer.readThrough(number)),
       onError,
     );
-    await dropSpareLinks(this.#parts, resolver.links).catch(onError);
-    return more;
   }
 
   async #save(onError: OnError): Promise<void> {
-    const done = this.#consumer
-      .unsavedShards()
-      .filter((number) => this.#shards.get(number)?.backlog.hasOnlyKeys);
+    const done = this.#consumer.unsavedShards().filter((number) => this.#shards.get(number)?.canSaveCursor);
     if (done.length === 0) return;
     await this.#onEach(done, (shard) => shard.confirm(), onError);
     await this.#consumer.save(
       done.filter((number) => this.#shards.get(number)?.isConfirmed),
-      (number) => this.#shards.get(number)?.backlog.doneThrough,
+      (number) => this.#shards.get(number)?.doneThrough,
     );
     this.#savedAt = performance.now();
   }
-
-  readonly #take = async (entries: ShardEntry[]): Promise<void> => {
-    for (const entry of entries) this.#shardAt(entry.shard).take(entry);
-  };
 
   #numbersOf(test: (shard: Shard) => boolean): number[] {
     return [...this.#shards].filter(([, shard]) => test(shard)).map(([number]) => number);
   }
 
   #shardAt(number: number): Shard {
-    if (!this.#shards.has(number)) this.#shards.set(number, new Shard(this.#parts, number));
+    if (!this.#shards.has(number))
+      this.#shards.set(number, new Shard(this.#parts, number, this.#patience, this.wakeup.ring));
     return this.#shards.get(number) as Shard;
   }
 
@@ -116,12 +138,12 @@ export class MembershipJob implements Job {
 
   async #onEach<Result>(
     numbers: number[],
-    work: (shard: Shard) => Promise<Result>,
+    work: (shard: Shard, number: number) => Promise<Result>,
     onError: OnError,
   ): Promise<(Result | undefined)[]> {
     const results = numbers.map((number) => {
       if (performance.now() < (this.#restsUntil.get(number) ?? 0)) return undefined;
-      return work(this.#shardAt(number)).catch((error) => {
+      return work(this.#shardAt(number), number).catch((error) => {
         if (error instanceof Overtaken) return void this.#drop(number);
         onError(error);
         this.#restsUntil.set(number, performance.now() + RETRY_MS);

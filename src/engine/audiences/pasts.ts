@@ -1,27 +1,77 @@
-import type { Past } from "../storage/published.ts";
-import { readPublished } from "../storage/published.ts";
-import type { ShardTransaction } from "../storage/shard-transaction.ts";
+import { laterText } from "../../core/json.ts";
+import type { NamedPerson } from "../identity/identity-resolver.ts";
+import type { EventRowAddress } from "../storage/event-table.ts";
+import { type Counted, NOTHING_COUNTED, type Past, type Published } from "../storage/published.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
+import type { ProfileCache } from "./profile-cache.ts";
+
+// Says which profile each key was in at the last update, and which of its events that profile had counted.
+
+export interface ShardView {
+  cache: ProfileCache;
+  owns(key: string): boolean;
+  /** The shard has finished every work item up to here. */
+  cursor: SequenceId;
+}
+
+export function isCounted({ through, rows }: Counted, { anchorKey, sequenceId }: EventRowAddress): boolean {
+  return (
+    sequenceId <= through || rows.some((row) => row.sequenceId === sequenceId && row.anchorKey === anchorKey)
+  );
+}
+
+/** The past that a key takes with it when it moves to another profile. Undefined if it has never been published. */
+export async function pastOf(
+  view: ShardView,
+  key: string,
+  row: Published | undefined,
+): Promise<Past | undefined> {
+  if (!row) return undefined;
+  if (row.profile) {
+    const { others, audiences, generation, at, timer, counted } = row.profile;
+    const recorded = { others, audiences, generation, at, timer };
+    return { id: key, counted: countedFor(view, key, key, counted), recorded };
+  }
+  const [former] = row.of ? await view.cache.read([row.of]) : [];
+  const holder = former?.profile?.others.includes(key)
+    ? former.profile
+    : former?.left?.keys.includes(key) && former.left;
+  // A profile that never took the key has counted none of its events.
+  return holder ? { id: row.of, counted: countedFor(view, row.of, key, holder.counted) } : row.past;
+}
 
 /**
- * Finds the profiles that `id`'s newly gained keys have come from, by profile id. The shards of those keys may or may
- * not have recorded the move yet.
+ * The past of each of a person's keys. A profile may take a key only once the key's own row points to it, since until
+ * then the key's shard may count the same events for another profile. The keys that do not yet are `unreleased`.
  */
 export async function pastsOf(
-  transaction: ShardTransaction,
-  id: string,
-  gained: string[],
-): Promise<Map<string, Past>> {
-  const rows = await readPublished(transaction, gained);
-  const formerIds = rows.map((row) => (row?.of === id ? row.formerly : row?.of) || id);
-  const formerRows = await readPublished(transaction, formerIds);
+  view: ShardView,
+  { id, keys }: NamedPerson,
+  row: Published | undefined,
+): Promise<{ pasts: Map<string, Past>; unreleased: string[] }> {
   const pasts = new Map<string, Past>();
-  gained.forEach((key, index) => {
-    const formerId = formerIds[index] as string;
-    const { membership, left } = formerId === id ? {} : (formerRows[index] ?? {});
-    const past = [membership, left].find((each) => each && (key === formerId || each.others.includes(key)));
-    // The key may have passed through a profile that was never published.
-    const [source, found] = past || formerId === id ? [formerId, past] : [key, rows[index]?.left];
-    if (found?.exists) pasts.set(source, found);
-  });
-  return pasts;
+  const add = (key: string, past: Past = { id: key, counted: NOTHING_COUNTED }): void =>
+    void pasts.set(key, past);
+  add(id, await pastOf(view, id, row));
+  const unreleased: string[] = [];
+  if (keys.length === 1) return { pasts, unreleased };
+
+  const { others = [], counted = NOTHING_COUNTED } = row?.profile ?? {};
+  const kept = new Set(others);
+  const gained = keys.filter((key) => key !== id && !kept.has(key));
+  for (const key of keys) if (kept.has(key)) add(key, { id, counted: countedFor(view, id, key, counted) });
+  for (const [index, pointer] of (await view.cache.read(gained)).entries()) {
+    if (pointer?.of === id) add(gained[index] as string, pointer.past);
+    else unreleased.push(gained[index] as string);
+  }
+  return { pasts, unreleased };
+}
+
+/**
+ * What the profile `id` has counted of one key's events. Where one shard has both, that includes all up to the shard's
+ * cursor, so that an update which changes nothing has nothing to write.
+ */
+function countedFor({ owns, cursor }: ShardView, id: string, key: string, counted: Counted): Counted {
+  const through = owns(id) && owns(key) ? laterText(counted.through, cursor) : counted.through;
+  return { through, rows: counted.rows.filter((row) => row.anchorKey === key && row.sequenceId > through) };
 }

@@ -1,108 +1,134 @@
 import type { Config } from "../../core/config/config.ts";
-import { ALL_NAMES } from "../../core/name-bits.ts";
-import type { Coordinator } from "../coordination/coordinator.ts";
+import { type NameSet, overlap } from "../../core/name-set.ts";
+import { FairQueue, type Queued } from "../../util/fair-queue.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
-import { Mark, type Marks } from "../storage/marks.ts";
+import type { PublishedProfile } from "../storage/published.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
-import { DirtySet } from "./dirty-set.ts";
-import type { Subscriber } from "./hooks.ts";
-import { WatchList } from "./watch-list.ts";
+import type { EventsItem, RetryItem } from "../storage/work-item.ts";
+import type { LoggedRow } from "./hooks.ts";
+import type { Recomputed } from "./recompute.ts";
 
-const KEYS_PER_STEP = 512;
-/** The limit for all shards together. The further behind the background is, the more events each recompute covers. */
-const MAX_WAITING_KEYS = 100_000;
+/** Past this weight of new events, a profile is read from the store, where a rollup may already hold them. */
+const MAX_REQUEST_WEIGHT = 2048;
 
-interface ShardBacklogParts {
-  config: Config;
-  coordinator: Coordinator;
+export interface NewRow extends EventRowAddress {
+  names: NameSet;
 }
 
-/** The work that one shard has read from the work log. Each piece stays here until a step that handles it has committed. */
+/** What another key takes to be true of itself and this one. */
+export interface Claim {
+  key: string;
+  isTogether: boolean;
+}
+
+/** All the reasons for which one key needs an update. With no reason at all, it only has its row checked. */
+export class UpdateRequest implements Queued {
+  readonly key: string;
+  position: SequenceId;
+  /** The new rows of events, and their weight. */
+  rows: NewRow[] = [];
+  weight = 0;
+  /** The links and events must be read from the store. */
+  mustRead = false;
+  claims: Claim[] = [];
+  erasure: { isProfileId: boolean } | undefined;
+  /** How often it has had to wait for other keys. */
+  waits = 0;
+  /** A read that an earlier step began, and did not wait for. The fields above say what has happened since. */
+  lateRead: Promise<Recomputed> | undefined;
+
+  constructor(key: string, position: SequenceId) {
+    this.key = key;
+    this.position = position;
+  }
+
+  addRows(rows: NewRow[], weight: number): void {
+    this.weight += weight;
+    if (this.weight > MAX_REQUEST_WEIGHT) this.mustRead = true;
+    else this.rows.push(...rows);
+  }
+
+  addClaim({ key, isTogether }: Claim): void {
+    if (!this.claims.some((known) => known.key === key && known.isTogether === isTogether))
+      this.claims.push({ key, isTogether });
+  }
+}
+
+/** Whether a row still says all that there is to say, as long as no event of a watched name comes. */
+export function isUpToDate({ generation, timer }: PublishedProfile, current: string, now: number): boolean {
+  return generation === current && (timer === undefined || timer > now);
+}
+
+export function canChange({ exists, watched }: PublishedProfile, { names }: NewRow): boolean {
+  return !exists || overlap(names, watched);
+}
+
+/** The work that one shard has read from the work log. */
 export class ShardBacklog {
-  readonly watchList: WatchList;
+  readonly requests = new FairQueue<UpdateRequest>();
   /** Rows with events that the subscriber wants. */
-  readonly rows: EventRowAddress[] = [];
+  readonly rows: LoggedRow[] = [];
   /** Keys whose commit was cut off, so that its rows may still land later. */
   readonly inDoubt: string[] = [];
-  /** Requests for the subscriber to try something again. */
-  readonly retries: string[] = [];
-  readonly #parts: ShardBacklogParts;
-  readonly #subscriber: Subscriber;
-  readonly #dirty = new DirtySet();
-  /** The dirty keys whose new events may cause a transition that the subscriber reacts to. They go first. */
-  readonly #urgent = new Set<string>();
+  readonly retries: RetryItem[] = [];
+  hasRestore = false;
+  readonly #config: Config;
+  readonly #subscribed: NameSet;
 
-  constructor(parts: ShardBacklogParts, subscriber: Subscriber) {
-    this.#parts = parts;
-    this.#subscriber = subscriber;
-    this.watchList = new WatchList(parts.coordinator.shardCount);
+  constructor(config: Config, subscribed: NameSet) {
+    this.#config = config;
+    this.#subscribed = subscribed;
   }
 
-  get isEmpty(): boolean {
-    return this.#dirty.size === 0 && this.hasOnlyKeys;
-  }
-
-  get hasOnlyKeys(): boolean {
+  /** The lists above are short, and the next step handles them whole. Until then the cursor must not be saved. */
+  get hasOnlyRequests(): boolean {
     return this.rows.length + this.retries.length + this.inDoubt.length === 0;
   }
 
-  get hasRoom(): boolean {
-    return this.hasOnlyKeys && this.#dirty.size < MAX_WAITING_KEYS / this.#parts.coordinator.shardCount;
-  }
-
-  /** The point of the work log up to which every key is done. It is undefined if no key is waiting. */
-  get doneThrough(): SequenceId | undefined {
-    return this.#dirty.values().next().value?.readAfter;
-  }
-
-  /** Returns whether it skipped any key because the watch list said that the events change nothing. */
-  take({ sequenceId, items, linking, readAfter }: ShardEntry): boolean {
-    const { eventNames, transitionNames } = this.#subscriber;
-    let hasSkipped = false;
-    for (const { key, weight, marks, detail } of items) {
-      if (marks & Mark.RETRY) this.retries.push(detail as string);
-      if (!(marks & (ALL_NAMES | Mark.RECOMPUTE | Mark.TIMER | Mark.CLAIMS | Mark.DENIES))) continue;
-      if (weight > 0 && linking) this.inDoubt.push(key);
-      if (weight > 0 && marks & eventNames)
-        this.rows.push({ anchorKey: key, sequenceId: detail ?? sequenceId });
-      if (weight > 0 && !linking && this.#changesNothing(key, marks)) {
-        hasSkipped = true;
-        continue;
-      }
-      const sender = weight === 0 ? detail : undefined;
-      // The rows of a commit that was cut off may not be there, so the profile is always recomputed.
-      this.#dirty.add(key, linking ? marks | Mark.RECOMPUTE : marks, sender, readAfter);
-      if (marks & transitionNames && !(marks & Mark.IMPORTED)) this.#urgent.add(key);
-    }
-    return hasSkipped;
-  }
-
-  /** The keys for one step: the urgent ones, and then the oldest. A step is kept short if a subscriber may be waiting. */
-  nextKeys(keysPerHurriedStep: number): DirtySet {
-    const { eventNames, transitionNames } = this.#subscriber;
-    const isHurried = (eventNames | transitionNames) !== 0;
-    const dirty = new DirtySet();
-    dirty.copyFrom(this.#dirty, this.#urgent, KEYS_PER_STEP);
-    dirty.copyFrom(
-      this.#dirty,
-      this.#dirty.keys(),
-      isHurried ? Math.min(keysPerHurriedStep, KEYS_PER_STEP) : KEYS_PER_STEP,
-    );
-    return dirty;
-  }
-
-  removeKeys(keys: string[]): void {
-    for (const key of keys) {
-      this.#dirty.delete(key);
-      this.#urgent.delete(key);
+  /** `isHarmless` says whether a row of events is known to change nothing. */
+  take(entry: ShardEntry, isHarmless: (row: NewRow) => boolean): void {
+    for (const item of entry.items) {
+      if (item.type === "events") this.#takeEvents(entry, item, isHarmless);
+      if (item.type === "retry") this.retries.push(item);
+      if (item.type === "restored") this.hasRestore = true;
+      if (item.type !== "recompute" && item.type !== "erased") continue;
+      const request = this.#requestFor(item.key, entry, "identity");
+      request.mustRead = true;
+      if (item.type === "erased") request.erasure = { isProfileId: item.isProfileId };
+      else if (item.from) request.addClaim({ key: item.from, isTogether: true });
+      if (!request.lateRead) this.requests.wake(item.key);
     }
   }
 
-  #changesNothing(key: string, marks: Marks): boolean {
-    const harmless = ALL_NAMES | (this.#parts.config.retention.lengthMs ? 0 : Mark.IMPORTED);
-    return (
-      (marks & ~harmless) === 0 && this.watchList.ignores(key, marks & ALL_NAMES) && !this.#dirty.has(key)
-    );
+  #takeEvents(entry: ShardEntry, item: EventsItem, isHarmless: (row: NewRow) => boolean): void {
+    const { key: anchorKey, row: sequenceId = entry.sequenceId, origin, weight } = item;
+    if (origin === "copy") return;
+    const { vocabulary, retention } = this.#config;
+    const row: NewRow = {
+      anchorKey,
+      sequenceId,
+      names: entry.vocabulary === vocabulary.hash ? item.names : "all",
+    };
+    if (overlap(row.names, this.#subscribed))
+      this.rows.push({ anchorKey, sequenceId, position: entry.readAfter });
+    if (entry.linking) this.inDoubt.push(anchorKey);
+    // The rows of a commit that was cut off may not be there. History may expire before the profile's timer fires.
+    const mustRead =
+      entry.linking !== undefined || (origin === "history" && retention.lengthMs !== undefined);
+    if (!mustRead && isHarmless(row)) return;
+    // Live events wait in a lane for each name, so that a burst of one kind of event holds up no other kind.
+    let request: UpdateRequest | undefined;
+    for (const name of origin === "live" && row.names !== "all" ? row.names : [])
+      request = this.#requestFor(anchorKey, entry, `:${name}`);
+    request ??= this.#requestFor(anchorKey, entry, origin);
+    request.addRows([row], weight);
+    request.mustRead ||= mustRead;
+  }
+
+  #requestFor(key: string, { readAfter }: ShardEntry, lane: string): UpdateRequest {
+    const request = this.requests.get(key) ?? new UpdateRequest(key, readAfter);
+    this.requests.add(request, lane);
+    return request;
   }
 }

@@ -1,38 +1,51 @@
-import { ALL_NAMES } from "../../core/name-bits.ts";
-import type { Store } from "../../core/store.ts";
 import { assert } from "../../util/assert.ts";
-import { shardOf } from "../coordination/coordinator.ts";
+import type { Patience } from "../../util/patience.ts";
+import { type Coordinator, shardOf } from "../coordination/coordinator.ts";
 import type { Journal } from "../coordination/journal.ts";
 import type { IdentityResolver } from "../identity/identity-resolver.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
-import { Mark } from "../storage/marks.ts";
-import type { Clock } from "../storage/sequence-ids.ts";
+import type { WorkLog } from "../jobs/work-log.ts";
+import { readTakeover, type Takeover } from "../storage/installation.ts";
+import type { Clock, SequenceId } from "../storage/sequence-ids.ts";
 import { ShardTransaction } from "../storage/shard-transaction.ts";
-import { takeDueTimers } from "../storage/timers.ts";
-import type { Feed } from "./feed.ts";
+import { nextTimerOf, takeDueTimers } from "../storage/timers.ts";
 import type { ShardSubscriber } from "./hooks.ts";
 import { MembershipUpdate, type MembershipUpdateParts } from "./membership-update.ts";
-import { ShardBacklog } from "./shard-backlog.ts";
+import { ProfileCache } from "./profile-cache.ts";
+import { canChange, isUpToDate, ShardBacklog, type UpdateRequest } from "./shard-backlog.ts";
+import { StepRequests } from "./step-requests.ts";
 
-const DOUBTS_PER_STEP = 512;
-const SWEPT_PER_STEP = 128;
-const ROWS_PER_STEP = 64;
-const RETRIES_PER_STEP = 512;
+/** How many profiles a step may read for each lane of work, when nothing outside is waiting for the next step. */
+const READS_PER_STEP = 512;
+/** Adding this many events to a profile in memory costs about as much as reading a small profile. */
+const EVENTS_PER_READ = 16;
+const LISTED_PER_STEP = 512;
+/** The limit for all shards together. The further behind the background is, the more events each update covers. */
+const MAX_WAITING = 200_000;
 /** A failed commit's rows may still land: soon, or when Cassandra hands on its hints, which it keeps for three hours. */
 const FOLLOW_UPS_MS = [60_000, 4 * 3_600_000];
 
 export interface ShardParts extends MembershipUpdateParts {
-  store: Store;
   clock: Clock;
-  feed: Feed;
+  coordinator: Coordinator;
+  log: WorkLog;
+  tuning: { cachedProfiles: number };
+  /** It is called when a step has added to the change feed. */
+  onChanges(): void;
+}
+
+/** What the shards of one server share in a step. */
+export interface Round {
+  /** It must have read nothing before the shard was loaded. */
+  resolver: IdentityResolver;
+  visibleThrough: SequenceId;
 }
 
 /** Another server has worked on the shard, so what this one has read or decided for it may be out of date. */
 export class Overtaken extends Error {}
 
-/** Takes the steps of one shard. Each step handles some of its dirty keys and timers, and commits the result at once. */
+/** Takes the steps of one shard. Each step takes a share of every kind of waiting work, and commits the result at once. */
 export class Shard {
-  readonly backlog: ShardBacklog;
   /** Keys that a sweep has found to be under other definitions. */
   readonly stale: string[] = [];
   /** Whether a sweep has passed every key. */
@@ -40,16 +53,24 @@ export class Shard {
   readonly #parts: ShardParts;
   readonly #number: number;
   readonly #journal: Journal;
+  readonly #backlog: ShardBacklog;
+  readonly #cache: ProfileCache;
   readonly #subscriber: ShardSubscriber;
-  #hasWorked = false;
-  #notifiedPages = 0;
+  readonly #patience: Patience;
+  readonly #wake: () => void;
+  #takeover: Takeover | undefined;
+  #reportedPages = 0;
 
-  constructor(parts: ShardParts, number: number) {
+  constructor(parts: ShardParts, number: number, patience: Patience, wake: () => void) {
+    const { store, config, coordinator, subscriber, tuning } = parts;
     this.#parts = parts;
     this.#number = number;
-    this.#journal = parts.coordinator.openJournal(number);
-    this.backlog = new ShardBacklog(parts, parts.subscriber);
-    this.#subscriber = parts.subscriber.forShard();
+    this.#patience = patience;
+    this.#wake = wake;
+    this.#journal = coordinator.openJournal(number);
+    this.#backlog = new ShardBacklog(config, subscriber.eventNames);
+    this.#cache = new ProfileCache(store, tuning.cachedProfiles / coordinator.shardCount);
+    this.#subscriber = subscriber.forShard(patience, wake);
   }
 
   abandon(): void {
@@ -62,54 +83,104 @@ export class Shard {
   }
 
   get needsSweep(): boolean {
+    const { generations } = this.#parts;
     return (
-      this.#hasWorked && !this.isSwept && this.#journal.state.sweptFor !== this.#parts.generations.current
+      this.#takeover !== undefined && !this.isSwept && this.#journal.state.sweptFor !== generations.current
     );
   }
 
-  take(entry: ShardEntry): void {
-    if (this.backlog.take(entry)) this.#journal.noteUnconfirmedRead();
+  get canSaveCursor(): boolean {
+    return this.#backlog.hasOnlyRequests;
   }
 
-  /** Resolves to whether more is due. `resolver` must have read nothing before this shard was loaded. */
-  async step(resolver: IdentityResolver): Promise<boolean> {
-    const { store, clock, coordinator, generations } = this.#parts;
-    const { backlog } = this;
-    assert(this.#hasWorked, "a shard is loaded before it takes a step");
-    coordinator.checkReady();
-    const transaction = new ShardTransaction(store, this.#number, this.#journal.state, clock());
-    const dirty = backlog.nextKeys(this.#journal.keysPerHurriedStep);
-    const keys = [...dirty.keys()];
-    const stale = this.stale.slice(0, SWEPT_PER_STEP);
-    const retries = backlog.retries.slice(0, RETRIES_PER_STEP);
+  get hasRoom(): boolean {
+    const waiting = this.#backlog.requests.size + this.#subscriber.waiting.size;
+    return this.canSaveCursor && waiting < MAX_WAITING / this.#parts.coordinator.shardCount;
+  }
 
-    const timers = await takeDueTimers(store, this.#number, transaction.state, transaction.now);
-    for (const key of timers.profile) dirty.add(key, Mark.TIMER);
-    for (const key of timers.followUp) dirty.add(key, Mark.RECOMPUTE);
-    const inDoubt = backlog.inDoubt.slice(0, DOUBTS_PER_STEP);
+  /** The point of the work log up to which all work is done. It is undefined if none is waiting. */
+  get doneThrough(): SequenceId | undefined {
+    return [this.#backlog.requests.position, this.#subscriber.waiting.position].sort()[0];
+  }
+
+  /** How soon it needs another step, if the work log brings nothing new. */
+  get dueInMs(): number {
+    if (!this.canSaveCursor || this.stale.length > 0 || this.#subscriber.hasWork) return 0;
+    const untilTimerMs = nextTimerOf(this.#journal.state) - this.#parts.clock();
+    return Math.max(Math.min(this.#backlog.requests.waitMs, untilTimerMs), 0);
+  }
+
+  take(entry: ShardEntry): void {
+    const { clock, generations } = this.#parts;
+    const now = clock();
+    this.#journal.noteUnconfirmedRead();
+    this.#backlog.take(entry, (row) => {
+      const profile = this.#cache.get(row.anchorKey)?.row?.profile;
+      const isSettled = profile && isUpToDate(profile, generations.current, now);
+      return isSettled === true && !canChange(profile, row) && !this.#backlog.requests.get(row.anchorKey);
+    });
+  }
+
+  async load(): Promise<void> {
+    if ((await this.#journal.load()) && this.#takeover) throw new Overtaken();
+    if (!this.#takeover || this.#backlog.hasRestore) this.#takeover = await readTakeover(this.#parts.store);
+    this.#backlog.hasRestore = false;
+    // A commit that failed may have landed all the same.
+    this.#reportChanges();
+  }
+
+  /** `readThrough` is how far the work log has been read. */
+  async step(round: Round, readThrough: SequenceId): Promise<void> {
+    const { store, clock, coordinator, generations, subscriber } = this.#parts;
+    const backlog = this.#backlog;
+    assert(this.#takeover, "a shard is loaded before it takes a step");
+    coordinator.checkReady();
+    await this.#subscriber.take(backlog.rows);
+    backlog.rows.length = 0;
+
+    const transaction = new ShardTransaction(store, this.#number, this.#journal.state, clock());
+    const reads = subscriber.isAwaited ? coordinator.policy.readsPerHurriedStep : READS_PER_STEP;
+    const view = {
+      ...round,
+      transaction,
+      cache: this.#cache,
+      cursor: backlog.requests.position ?? readThrough,
+      takeover: this.#takeover,
+      subscriber: this.#subscriber,
+      patience: this.#patience,
+      wake: this.#wake,
+      owns: (key: string) => shardOf(coordinator, key) === this.#number,
+    };
+    const timers = await takeDueTimers(store, this.#number, transaction.state, transaction.now, 2 * reads);
+    const stale = this.stale.slice(0, reads);
+    const inDoubt = backlog.inDoubt.slice(0, LISTED_PER_STEP);
+    const retries = backlog.retries.slice(0, LISTED_PER_STEP);
     for (const key of inDoubt)
       for (const ms of FOLLOW_UPS_MS) transaction.setTimer(transaction.now + ms, "followUp", key);
-    for (const key of stale) dirty.add(key, Mark.RECOMPUTE);
-    const rowsDone = await this.#subscriber.beginStep(transaction, {
-      retries,
-      timers: timers.delivery,
-      eventRows: backlog.rows.slice(0, ROWS_PER_STEP),
-    });
-    await new MembershipUpdate(this.#parts, transaction, this.#number, this.#subscriber, resolver).run(dirty);
-
     const isSweepDone = this.isSwept && this.stale.length === stale.length;
     if (isSweepDone) transaction.state.sweptFor = generations.current;
     else if (transaction.state.sweptFor !== generations.current) transaction.state.sweptFor = undefined;
-    if (keys.length + rowsDone + retries.length > 0) this.#journal.noteUnconfirmedRead();
-    await this.#commit(transaction);
 
-    backlog.removeKeys(keys);
+    const taken = backlog.requests.take(reads, (request) => this.#costOf(request));
+    if (taken.length + retries.length + this.#subscriber.waiting.size > 0)
+      this.#journal.noteUnconfirmedRead();
+    const requests = new StepRequests(backlog.requests, view, taken);
+    for (const key of [...timers.profile, ...stale]) requests.check(key, readThrough);
+    for (const key of timers.followUp) requests.ask(key, { position: readThrough });
+    try {
+      await this.#subscriber.step(transaction, { retries, timers: timers.delivery, reads });
+      await new MembershipUpdate(this.#parts, view, requests).run();
+      await this.#commit(transaction);
+    } catch (error) {
+      // A commit that fails may still have landed, so only the store knows what the rows are now.
+      this.#cache.clear();
+      requests.putBack();
+      throw error;
+    }
+    this.#cache.noteCommit();
     this.stale.splice(0, stale.length);
     backlog.inDoubt.splice(0, inDoubt.length);
     backlog.retries.splice(0, retries.length);
-    backlog.rows.splice(0, rowsDone);
-    const { nextTimer = Number.POSITIVE_INFINITY } = transaction.state;
-    return !backlog.isEmpty || this.stale.length > 0 || this.#subscriber.hasWork || nextTimer <= clock();
   }
 
   /** Commits an empty step if that is needed to show that no other server has changed the shard. */
@@ -122,33 +193,26 @@ export class Shard {
     });
   }
 
-  async load(): Promise<void> {
-    if ((await this.#journal.load()) && this.#hasWorked) throw new Overtaken();
-    this.#hasWorked = true;
-    // A commit that failed may have landed all the same.
-    this.#notifyFeed();
-  }
-
-  #notifyFeed(): void {
-    const { feedPages } = this.#journal.state;
-    if (feedPages !== this.#notifiedPages) this.#parts.feed.notify();
-    this.#notifiedPages = feedPages;
+  /** In reads of a small profile. */
+  #costOf({ key, mustRead, weight }: UpdateRequest): number {
+    return Number(mustRead || !this.#cache.get(key)?.active) + weight / EVENTS_PER_READ;
   }
 
   async #commit(transaction: ShardTransaction, { isForced = false } = {}): Promise<void> {
-    const { log, coordinator, generations } = this.#parts;
     // Requests are posted first. A step that is repeated after its commit finds nothing changed, and would ask for nothing.
-    await log.post(transaction.requests);
+    await this.#parts.log.post(transaction.requests);
     const effects = transaction.finish();
-    // A commit that fails may still have landed, so until it succeeds no event of these keys may be skipped.
-    for (const key of transaction.published.keys()) this.backlog.watchList.set(key, ALL_NAMES);
     const { state, prepared } = transaction;
-    if (isForced || effects.length > 0 || JSON.stringify(state) !== JSON.stringify(this.#journal.state))
+    const hasRows = effects.length + prepared.length > 0;
+    if (isForced || hasRows || JSON.stringify(state) !== JSON.stringify(this.#journal.state))
       if (!(await this.#journal.commit(state, effects, prepared))) throw new Overtaken();
-    this.#notifyFeed();
-    for (const [key, row] of transaction.published)
-      if (row?.membership?.generation === generations.current && shardOf(coordinator, key) === this.#number)
-        this.backlog.watchList.set(key, row.membership.watched);
     for (const action of transaction.afterCommit) action();
+    this.#reportChanges();
+  }
+
+  #reportChanges(): void {
+    const { feedPages } = this.#journal.state;
+    if (feedPages !== this.#reportedPages) this.#parts.onChanges();
+    this.#reportedPages = feedPages;
   }
 }

@@ -55,9 +55,8 @@ export class StaleFinder {
     }
     this.#walk = walk;
     for (const { key, published } of page.value) {
-      const { of, membership } = published;
-      if (membership ? membership.generation !== this.#generation : of === "")
-        coveredShardOf(key)?.stale.push(key);
+      const { of, profile } = published;
+      if (profile ? profile.generation !== this.#generation : of === "") coveredShardOf(key)?.stale.push(key);
     }
     return true;
   }

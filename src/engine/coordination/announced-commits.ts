@@ -43,21 +43,21 @@ export class AnnouncedCommits implements Commits {
     for (const rows of [this.announcements(content), content.rows])
       if (!(await this.#writeInTime(rows, startedAt))) return false;
     // Nobody waits for this write. If it is lost, a worker writes the same events again, and they count as duplicates.
-    const confirmed = this.#store.write(this.#entryRows(content.sequenceId, content.items)).catch(() => {});
+    const confirmed = this.#store.write(this.#entryRows(content)).catch(() => {});
     this.#confirming = this.#confirming.then(() => confirmed);
     return true;
   }
 
-  announcements({ sequenceId, items, linking }: CommitContent): Mutation[] {
+  announcements({ sequenceId, items, vocabulary, linking }: CommitContent): Mutation[] {
     const linkingByShard = groupBy(linking, ({ anchorKey }) => shardOf(this.#cluster, anchorKey));
     return this.#byShard(items).map(([shard, share]) => {
       const events = (linkingByShard.get(shard) ?? []).map(({ encodedEvent }) => encodedEvent);
-      return workRow(shard, { sequenceId, items: share, linking: events });
+      return workRow(shard, { sequenceId, items: share, vocabulary, linking: events });
     });
   }
 
-  post({ sequenceId, items }: WorkEntry, startedAt: number): Promise<boolean> {
-    return this.#writeInTime(this.#entryRows(sequenceId, items), startedAt);
+  post(entry: WorkEntry, startedAt: number): Promise<boolean> {
+    return this.#writeInTime(this.#entryRows(entry), startedAt);
   }
 
   writeUnlogged(rows: Mutation[]): Promise<void> {
@@ -66,6 +66,10 @@ export class AnnouncedCommits implements Commits {
 
   async idle(): Promise<void> {
     await this.#confirming;
+  }
+
+  visibleThrough(): SequenceId {
+    return sequenceIdAt(this.#clock() - this.#cluster.settlingMs);
   }
 
   /** Entries land out of order, so those from just before `after` are read again. */
@@ -100,8 +104,10 @@ export class AnnouncedCommits implements Commits {
     return performance.now() - startedAt <= this.#cluster.settlingMs / 2;
   }
 
-  #entryRows(sequenceId: SequenceId, items: WorkItem[]): Mutation[] {
-    return this.#byShard(items).map(([shard, share]) => workRow(shard, { sequenceId, items: share }));
+  #entryRows({ sequenceId, items, vocabulary }: Omit<WorkEntry, "linking">): Mutation[] {
+    return this.#byShard(items).map(([shard, share]) =>
+      workRow(shard, { sequenceId, items: share, vocabulary }),
+    );
   }
 
   #byShard(items: WorkItem[]): [shard: number, share: WorkItem[]][] {

@@ -1,6 +1,6 @@
 import type { Mutation } from "../../core/store.ts";
 import { assert } from "../../util/assert.ts";
-import type { SequenceId, SequenceIds } from "../storage/sequence-ids.ts";
+import { endOf, type SequenceId, type SequenceIds } from "../storage/sequence-ids.ts";
 import type { MutationWriter } from "../storage/tables.ts";
 import type { WorkEntry } from "../storage/work-item.ts";
 import { workRow } from "../storage/work-table.ts";
@@ -17,14 +17,16 @@ export class AtomicCommits implements Commits {
   readonly #latest: WorkEntry[] = [];
   #latestItems = 0;
   #lastWritten: SequenceId = "";
+  #visibleThrough: SequenceId;
 
   constructor(store: MutationWriter, sequenceIds: SequenceIds) {
     this.#store = store;
     this.#sequenceIds = sequenceIds;
+    this.#visibleThrough = sequenceIds.next();
   }
 
-  async write({ sequenceId, rows, items }: CommitContent): Promise<boolean> {
-    await this.#writeWithEntry(rows, { sequenceId, items });
+  async write({ sequenceId, rows, items, vocabulary }: CommitContent): Promise<boolean> {
+    await this.#writeWithEntry(rows, { sequenceId, items, vocabulary });
     if (items.length > 0) this.#remember({ sequenceId, items: items.slice(-REMEMBERED_ITEMS) });
     return true;
   }
@@ -39,6 +41,10 @@ export class AtomicCommits implements Commits {
   }
 
   async idle(): Promise<void> {}
+
+  visibleThrough(): SequenceId {
+    return this.#visibleThrough;
+  }
 
   async latestEntries(after: SequenceId): Promise<WorkEntry[]> {
     return this.#latest.filter(({ sequenceId }) => sequenceId > after).reverse();
@@ -56,6 +62,7 @@ export class AtomicCommits implements Commits {
     this.#lastWritten = entry.sequenceId;
     const entryRows = entry.items.length > 0 ? [workRow(0, entry)] : [];
     await this.#store.write([...rows, ...entryRows, this.#sequenceIds.record()]);
+    this.#visibleThrough = endOf(entry.sequenceId);
     this.logVersion++;
   }
 

@@ -8,6 +8,7 @@ export interface CommitContent {
   sequenceId: SequenceId;
   rows: Mutation[];
   items: WorkItem[];
+  vocabulary?: string | undefined;
   /** The events that need more than one row, because they make links, and so can be left half written. */
   linking: { anchorKey: string; encodedEvent: EncodedEvent }[];
 }
@@ -28,6 +29,8 @@ export interface Commits {
 
   /** A number that changes whenever the work log gains an entry. Undefined if that cannot be known without a scan. */
   readonly logVersion: number | undefined;
+  /** Every acknowledged row up to this bound is visible to any read that begins from now on. */
+  visibleThrough(): SequenceId;
   /** The latest entries, newest first. Some that are not after `after` may be among them. */
   latestEntries(after: SequenceId): Promise<WorkEntry[]>;
   /** The entries before the returned bound can be dropped once every consumer has reached `through`. */

@@ -65,3 +65,8 @@ export interface CoordinationStatus {
 export function shardOf({ shardCount }: { shardCount: number }, key: string): number {
   return shardCount === 1 ? 0 : Number.parseInt(key.slice(-6), 16) % shardCount;
 }
+
+/** A key of this shard that no identifier has, since it is not a UUID of version 5. */
+export function unusedKeyIn(shard: number): string {
+  return `00000000-0000-0000-0000-${shard.toString(16).padStart(12, "0")}`;
+}

@@ -6,8 +6,6 @@ import { EMPTY_SHARD_STATE, JournalRows, type ShardState, type ShardStep } from 
 export abstract class Journal {
   /** The shard's state after the last step that this server has loaded or committed. */
   state = EMPTY_SHARD_STATE;
-  /** How many keys a step should take while a webhook may be waiting for the next step. */
-  abstract readonly keysPerHurriedStep: number;
   protected readonly rows: JournalRows;
   readonly #writer: string;
   #isLoaded = false;
@@ -52,9 +50,6 @@ export abstract class Journal {
 
 /** On the embedded store every write is atomic, and no other server can take a step. */
 export class LocalJournal extends Journal {
-  /** A commit costs only a sync, so short steps are cheap. */
-  readonly keysPerHurriedStep = 64;
-
   get isConfirmed(): boolean {
     return true;
   }
@@ -76,8 +71,6 @@ export class LocalJournal extends Journal {
  * shuts out a worker that has lost the lease, and lets the next worker finish a step that a crash has cut off.
  */
 export class DistributedJournal extends Journal {
-  /** A commit costs a compare-and-set and several round trips, so steps are never cut short. */
-  readonly keysPerHurriedStep = Number.POSITIVE_INFINITY;
   #isConfirmed = true;
 
   get isConfirmed(): boolean {

@@ -19,6 +19,10 @@ export interface Policy {
   webhookPollMs: number | undefined;
   /** How often the feed is checked for other servers' changes while a stream waits. Undefined if there are no others. */
   feedPollMs: number | undefined;
+  /** How many profiles a step may read for each lane of work while a webhook may be waiting for the next step. */
+  readsPerHurriedStep: number;
+  /** A step waits this long for a profile to be read, and then goes on without it. */
+  patienceMs: number;
   /** Whether work done under a wrong clock has to be put right. In a cluster, a server with a wrong clock does no work. */
   repairsClockSetbacks: boolean;
 }
@@ -33,6 +37,9 @@ export const LOCAL_POLICY: Policy = {
   othersCanAddMeasures: false,
   webhookPollMs: undefined,
   feedPollMs: undefined,
+  // A commit costs only a sync, so short steps are cheap.
+  readsPerHurriedStep: 48,
+  patienceMs: 20,
   repairsClockSetbacks: true,
 };
 
@@ -47,5 +54,7 @@ export const DISTRIBUTED_POLICY: Policy = {
   othersCanAddMeasures: true,
   webhookPollMs: 50,
   feedPollMs: 100,
+  readsPerHurriedStep: 128,
+  patienceMs: 200,
   repairsClockSetbacks: false,
 };

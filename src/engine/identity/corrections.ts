@@ -4,10 +4,8 @@ import type { Coordinator } from "../coordination/coordinator.ts";
 import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
 import type { End } from "../storage/links.ts";
 import { type Correction, correctionChange } from "../storage/links.ts";
-import { Mark } from "../storage/marks.ts";
 import type { Clock, SequenceIds } from "../storage/sequence-ids.ts";
-import type { WorkItem } from "../storage/work-item.ts";
-import { workRequest } from "../storage/work-item.ts";
+import { recomputeItem } from "../storage/work-item.ts";
 import { auditRow } from "./audit.ts";
 import type { IdentityParts } from "./identity-resolver.ts";
 import { IdentityResolver, type NamedPerson } from "./identity-resolver.ts";
@@ -98,9 +96,7 @@ export class Corrections {
       correctionChange(keyOf(a), correction, b, madeIn),
       correctionChange(keyOf(b), correction, a, madeIn),
     ];
-    const items = [...new Set([...keys, ...others.flat()])].map(
-      (key): WorkItem => workRequest(key, Mark.RECOMPUTE),
-    );
+    const items = [...new Set([...keys, ...others.flat()])].map(recomputeItem);
     if (!(await this.#log.commit({ sequenceId, rows, items, linking: [] }))) throw tooSlow();
   }
 

@@ -54,7 +54,13 @@ export function linksIn(parts: LinkRules, rows: EventRow[]): { anchors: End[]; l
         if (parts.erased.wasRemovedAfter(other.key, event.receivedAt)) continue;
         const name = anchor.key + other.key;
         if (event.time < (links.get(name)?.time ?? Number.POSITIVE_INFINITY))
-          links.set(name, { anchor, other, time: event.time, madeIn: row.sequenceId });
+          links.set(name, {
+            anchor,
+            other,
+            time: event.time,
+            madeIn: row.sequenceId,
+            isHistory: Boolean(event.importedAt),
+          });
       }
     }
   }

@@ -6,15 +6,14 @@ import type { CommitContent } from "../coordination/commits.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import { rowsOfLink } from "../identity/relink.ts";
 import type { Erased } from "../storage/erasures.ts";
-import type { EncodedEvent } from "../storage/event-encoder.ts";
+import type { EncodedEvent, Origin } from "../storage/event-encoder.ts";
 import { OpenRow, weightOf } from "../storage/event-rows.ts";
 import { newEventRow } from "../storage/event-table.ts";
 import type { LinkCache } from "../storage/link-cache.ts";
 import { type End, type Link, nameRow } from "../storage/links.ts";
-import { Mark, type Marks } from "../storage/marks.ts";
-import type { Clock, SequenceId, SequenceIds } from "../storage/sequence-ids.ts";
+import { type Clock, type SequenceId, type SequenceIds, subsequentId } from "../storage/sequence-ids.ts";
 import type { WorkItem } from "../storage/work-item.ts";
-import { workRequest } from "../storage/work-item.ts";
+import { recomputeItem } from "../storage/work-item.ts";
 
 const MAX_ROW_EVENTS = 64;
 const MAX_ROW_CHARACTERS = 64 * 1024;
@@ -24,9 +23,8 @@ interface CommitEnd extends End {
   row: NewRow | undefined;
   /** Whether this commit writes its name row. */
   isNamed: boolean;
-  /** The anchor that it was last seen with, and the time of that event. */
-  lastLinked: CommitEnd | undefined;
-  lastLinkedAt: number;
+  /** The links that this commit writes from other identifiers to this one. */
+  incoming: Map<CommitEnd, Link> | undefined;
 }
 
 export interface CommitParts {
@@ -43,7 +41,8 @@ interface NewRow {
   anchorKey: string;
   sequenceId: SequenceId;
   content: OpenRow;
-  marks: Marks;
+  origin: Origin;
+  names: string[];
 }
 
 /** The rows that add some events to their anchors' logs, and the rows of the links that those events make. */
@@ -51,13 +50,13 @@ export class Commit implements CommitContent {
   readonly sequenceId: SequenceId;
   readonly rows: Mutation[] = [];
   readonly items: WorkItem[] = [];
+  readonly vocabulary: string;
   readonly linking: CommitContent["linking"] = [];
   readonly #parts: CommitParts;
   readonly #linkCache: LinkCache;
 
   readonly #end = new Map<Identifier, CommitEnd>();
-  /** The links to write, by the keys of their two ends. Each has the earliest time that this commit has for it. */
-  readonly #newLinks = new Map<string, Link>();
+  readonly #newLinks: Link[] = [];
   readonly #keptFrom: number;
   #isExpired = false;
   #linksMade = 0;
@@ -75,19 +74,23 @@ export class Commit implements CommitContent {
     this.#keptFrom = parts.config.retention.keptFrom(parts.clock());
     linkCache.forgetAllIfChanged(this.#keptFrom);
     this.sequenceId = parts.sequenceIds.next();
+    this.vocabulary = parts.config.vocabulary.hash;
 
     const eventRows: NewRow[] = [];
     for (const encodedEvent of encodedEvents) this.#add(encodedEvent, eventRows);
-    for (const link of this.#newLinks.values()) this.#writeLink(link);
-    for (const { anchorKey, sequenceId, content, marks } of eventRows) {
+    const linked = new Set<string>();
+    for (const link of this.#newLinks) {
+      this.rows.push(...rowsOfLink(link, parts.coordinator.linkGuard));
+      linked.add(link.anchor.key).add(link.other.key);
+    }
+    // A restore or a migration has every profile recomputed once all its events have been copied.
+    if (eventRows.some(({ origin }) => origin !== "copy"))
+      for (const key of linked) this.items.push(recomputeItem(key));
+    for (const { anchorKey: key, sequenceId, content, origin, names } of eventRows) {
       const weight = weightOf(content.events, content.characters);
-      this.rows.push(newEventRow(anchorKey, sequenceId, content));
-      this.items.push({
-        key: anchorKey,
-        weight,
-        marks,
-        detail: sequenceId === this.sequenceId ? undefined : sequenceId,
-      });
+      const row = sequenceId === this.sequenceId ? undefined : sequenceId;
+      this.rows.push(newEventRow(key, sequenceId, content));
+      this.items.push({ type: "events", key, row, origin, weight, names });
     }
   }
 
@@ -97,11 +100,11 @@ export class Commit implements CommitContent {
   }
 
   #add(encodedEvent: EncodedEvent, eventRows: NewRow[]): void {
-    const { identifiers } = encodedEvent;
+    const { identifiers, origin } = encodedEvent;
     const anchorName = identifiers[0];
     assert(anchorName !== undefined, "every event that is written has an anchor");
     const madeBefore = this.#linksMade;
-    const { erased, keyOf } = this.#parts;
+    const { erased, keyOf, config } = this.#parts;
     if (!erased.isEmpty && erased.drops(keyOf(anchorName), encodedEvent)) return;
     this.#isExpired = encodedEvent.time < this.#keptFrom;
     const anchor = this.#endOf(anchorName);
@@ -109,14 +112,15 @@ export class Commit implements CommitContent {
     // The cache remembers an anchor's name row as a link from the anchor to itself. Other identifiers' names are not
     // cached, because such a name is deleted with its last link and so has to be written with every new one.
     if (!row && this.#isNew(anchor.key, anchor.key, 0)) this.#name(anchor);
-    if (!row || row.content.events === MAX_ROW_EVENTS || row.content.characters > MAX_ROW_CHARACTERS) {
-      const sequenceId = row ? this.#parts.sequenceIds.next() : this.sequenceId;
-      row = { anchorKey: anchor.key, sequenceId, content: new OpenRow(), marks: 0 };
+    if (!row || row.origin !== origin || isFull(row.content)) {
+      const sequenceId = row ? subsequentId(this.sequenceId, eventRows.length) : this.sequenceId;
+      row = { anchorKey: anchor.key, sequenceId, content: new OpenRow(), origin, names: [] };
       anchor.row = row;
       eventRows.push(row);
     }
     row.content.add(encodedEvent);
-    row.marks |= encodedEvent.marks;
+    const name = config.vocabulary.names.has(encodedEvent.name) ? encodedEvent.name : "";
+    if (!row.names.includes(name)) row.names.push(name);
     for (let index = 1; index < identifiers.length; index++) {
       this.#link(anchor, this.#endOf(identifiers[index] as Identifier), row, encodedEvent.time);
     }
@@ -127,7 +131,7 @@ export class Commit implements CommitContent {
     let end = this.#end.get(identifier);
     if (!end) {
       const key = this.#parts.keyOf(identifier);
-      end = { identifier, key, row: undefined, isNamed: false, lastLinked: undefined, lastLinkedAt: 0 };
+      end = { identifier, key, row: undefined, isNamed: false, incoming: undefined };
       this.#end.set(identifier, end);
     }
     return end;
@@ -138,22 +142,17 @@ export class Commit implements CommitContent {
     end.isNamed = true;
   }
 
-  #link(anchor: CommitEnd, other: CommitEnd, row: NewRow, time: number): void {
-    if (other.lastLinked === anchor && other.lastLinkedAt <= time) return;
-    other.lastLinked = anchor;
-    other.lastLinkedAt = time;
-    if (!this.#isNew(anchor.key, other.key, time)) return;
+  /** A link is written with its earliest time. It counts as history only if no live event of this commit makes it too. */
+  #link(anchor: CommitEnd, other: CommitEnd, { origin, sequenceId }: NewRow, time: number): void {
+    const known = other.incoming?.get(anchor);
+    if (known && origin === "live") known.isHistory = false;
+    if ((known && known.time <= time) || !this.#isNew(anchor.key, other.key, time)) return;
+    if (known) return void Object.assign(known, { time, madeIn: sequenceId });
+    const link: Link = { anchor, other, time, madeIn: sequenceId, isHistory: origin !== "live" };
+    other.incoming ??= new Map();
+    other.incoming.set(anchor, link);
+    this.#newLinks.push(link);
     this.#name(other);
-    row.marks |= Mark.RECOMPUTE;
-    const ends = anchor.key + other.key;
-    if (time < (this.#newLinks.get(ends)?.time ?? Number.POSITIVE_INFINITY))
-      this.#newLinks.set(ends, { anchor, other, time, madeIn: row.sequenceId });
-  }
-
-  #writeLink(link: Link): void {
-    this.rows.push(...rowsOfLink(link, this.#parts.coordinator.linkGuard));
-    // The anchor's profile is recomputed first. The other end needs its own recompute only if it is in another profile.
-    this.items.push(workRequest(link.anchor.key, Mark.CLAIMS, link.other.key));
   }
 
   #isNew(key: string, otherKey: string, time: number): boolean {
@@ -166,4 +165,8 @@ export class Commit implements CommitContent {
     this.#linksMade++;
     return true;
   }
+}
+
+function isFull({ events, characters }: OpenRow): boolean {
+  return events === MAX_ROW_EVENTS || characters > MAX_ROW_CHARACTERS;
 }

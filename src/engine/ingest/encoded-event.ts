@@ -1,11 +1,9 @@
 import type { Event } from "../../core/event.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Json } from "../../core/json.ts";
-import { nameBit } from "../../core/name-bits.ts";
 import { parseTimestamp } from "../../core/timestamp.ts";
 import type { EncodedEvent } from "../storage/event-encoder.ts";
 import { EventEncoder } from "../storage/event-encoder.ts";
-import { Mark } from "../storage/marks.ts";
 
 export type EncodeEvent = (
   event: Event,
@@ -19,13 +17,13 @@ export function encoderForRun(): EncodeEvent {
   const encoder = new EventEncoder();
   return (event, identifiers, position, statedTime) => {
     const { encoded, like } = encoder.encode(event, position);
-    const marks = nameBit(event.event) | (event.importedAt ? Mark.IMPORTED : 0);
     const { time } = event;
     return {
       identifiers,
       encoded,
       like,
-      marks,
+      name: event.event,
+      origin: event.importedAt ? "history" : "live",
       time,
       datedAt: Math.min(time, parseTimestamp(statedTime) ?? time),
     };

@@ -1,5 +1,6 @@
 import type { Event } from "../../core/event.ts";
 import { groupsWeighing, mapAtMost } from "../../util/groups.ts";
+import type { Wakeup } from "../../util/wakeup.ts";
 import type { IdentityParts } from "../identity/identity-resolver.ts";
 import { IdentityResolver } from "../identity/identity-resolver.ts";
 import type { LogConsumerParts } from "../jobs/log-consumer.ts";
@@ -38,6 +39,10 @@ export class EventSink implements Job {
     this.#consumer = new LogConsumer(parts, log, "events", { isEager: true });
     this.#resolver = new IdentityResolver(parts);
     this.#send = send;
+  }
+
+  get wakeup(): Wakeup {
+    return this.#consumer.wakeup;
   }
 
   async step(): Promise<boolean> {

@@ -1,7 +1,9 @@
 import { laterText } from "../../core/json.ts";
+import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
+import { Wakeup } from "../../util/wakeup.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
-import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
+import { endOf, type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import type { WorkEntry } from "../storage/work-item.ts";
 import type { WorkTable } from "../storage/work-table.ts";
 import type { WorkLog } from "./work-log.ts";
@@ -40,6 +42,8 @@ interface Position {
  * and skips them when they have settled.
  */
 export class LogConsumer {
+  /** It rings when this server adds to a log that no other server writes. */
+  readonly wakeup = new Wakeup();
   readonly #parts: LogConsumerParts;
   readonly #log: WorkLog;
   readonly #name: string;
@@ -54,7 +58,7 @@ export class LogConsumer {
     this.#log = log;
     this.#name = name;
     this.#isEager = isEager && parts.coordinator.policy.rowsCanLandLate;
-    log.register(name);
+    log.register(name, this.wakeup);
   }
 
   /** Hands on the next entries, which come again if `handle` fails. Resolves to whether more are waiting. */
@@ -71,6 +75,11 @@ export class LogConsumer {
     if (this.#isEager) await this.#readUnsettled(handle, positions);
     this.#caughtUpWith = logVersion;
     return false;
+  }
+
+  /** Every row of events up to this bound has been handed on. */
+  readThrough(shard: number): SequenceId {
+    return this.#positions.get(shard)?.read ?? "";
   }
 
   unsavedShards(): number[] {
@@ -119,16 +128,19 @@ export class LogConsumer {
       positions.map(([shard, { read }]) => ({ shard, after: read, before })),
       PAGE_ROWS,
     );
-    const entries = positions.flatMap(([shard, { read, handled }], index) =>
-      (pages[index] ?? [])
-        .filter(({ sequenceId }) => !handled.has(sequenceId))
-        .map((row) => ({ shard, readAfter: read, ...row.entry() })),
-    );
+    const entries: ShardEntry[] = [];
+    for (const [index, [shard, { read, handled }]] of positions.entries()) {
+      for (const row of pages[index] ?? []) {
+        if (shouldYield()) await yieldToOthers();
+        if (!handled.has(row.sequenceId)) entries.push({ shard, readAfter: read, ...row.entry() });
+      }
+    }
     if (entries.length > 0) await handle(entries);
 
     positions.forEach(([, position], index) => {
       const rows = pages[index] ?? [];
-      const reached = (rows.length < PAGE_ROWS ? before : undefined) ?? rows.at(-1)?.sequenceId ?? "";
+      const last = rows.at(-1);
+      const reached = (rows.length < PAGE_ROWS ? before : undefined) ?? (last ? endOf(last.sequenceId) : "");
       if (reached > position.read) position.read = reached;
       position.hasUnsavedWork ||= rows.length > 0;
       for (const { sequenceId } of rows) position.handled.delete(sequenceId);

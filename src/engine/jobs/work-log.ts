@@ -1,16 +1,14 @@
 import { StoreUnavailable } from "../../core/store.ts";
 import { joined } from "../../util/groups.ts";
+import type { Wakeup } from "../../util/wakeup.ts";
 import type { CommitContent } from "../coordination/commits.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
-import { Mark } from "../storage/marks.ts";
-import { type SequenceId, type SequenceIds, timeOfSequenceId } from "../storage/sequence-ids.ts";
+import type { SequenceId, SequenceIds } from "../storage/sequence-ids.ts";
 import type { WorkEntry, WorkItem } from "../storage/work-item.ts";
-import type { Cursors, WorkRow, WorkTable } from "../storage/work-table.ts";
+import type { Cursors, WorkTable } from "../storage/work-table.ts";
 
 /** Of each shard's unfinished entries, only this many are read. */
 const COUNTED_ROWS = 32;
-/** An event is committed within this time of its arrival. */
-const COMMITTED_WITHIN_MS = 60_000;
 const POST_ATTEMPTS = 3;
 
 export interface WorkLogParts {
@@ -25,7 +23,7 @@ export interface WorkLogParts {
  */
 export class WorkLog {
   readonly #parts: WorkLogParts;
-  readonly #consumers = new Set<string>();
+  readonly #consumers = new Map<string, Wakeup>();
   #hasCursorMoved = false;
 
   constructor(parts: WorkLogParts) {
@@ -33,13 +31,15 @@ export class WorkLog {
   }
 
   /** From now on, no entry is dropped before this consumer has passed it. */
-  register(consumer: string): void {
-    this.#consumers.add(consumer);
+  register(consumer: string, wakeup: Wakeup): void {
+    this.#consumers.set(consumer, wakeup);
   }
 
   /** Writes rows together with their entries. `Commits.write` explains `startedAt` and the result. */
-  commit(content: CommitContent, startedAt: number = performance.now()): Promise<boolean> {
-    return this.#parts.coordinator.commits.write(content, startedAt);
+  async commit(content: CommitContent, startedAt: number = performance.now()): Promise<boolean> {
+    const isInTime = await this.#parts.coordinator.commits.write(content, startedAt);
+    this.#wakeConsumers();
+    return isInTime;
   }
 
   /** Adds work items that come with no rows. Like commits, they count only if they land in time. */
@@ -49,7 +49,7 @@ export class WorkLog {
     for (let attempt = 1; attempt <= POST_ATTEMPTS; attempt++) {
       coordinator.checkReady();
       if (await coordinator.commits.post({ sequenceId: sequenceIds.next(), items }, performance.now()))
-        return;
+        return this.#wakeConsumers();
     }
     throw tooSlow();
   }
@@ -60,18 +60,13 @@ export class WorkLog {
 
   /** The sequence ids of each shard's first few entries that some consumer, on any server, has yet to finish. */
   async unfinished(): Promise<SequenceId[]> {
-    return joined(await this.#firstUnfinished()).map(({ sequenceId }) => sequenceId);
-  }
-
-  /** False only if the background has surely finished with the imports for these keys that had arrived by `arrival`. */
-  async mayHoldImport(keys: string[], arrival: number): Promise<boolean> {
-    const isImport = ({ key, marks }: WorkItem): boolean =>
-      Boolean(marks & Mark.IMPORTED) && keys.includes(key);
-    return (await this.#firstUnfinished()).some((rows) => {
-      const cutAt = rows[COUNTED_ROWS - 1]?.sequenceId;
-      if (cutAt && timeOfSequenceId(cutAt) < arrival + COMMITTED_WITHIN_MS) return true;
-      return rows.some((row) => row.entry().items.some(isImport));
-    });
+    const { work, coordinator } = this.#parts;
+    const cursors = await this.cursors();
+    const ranges = Array.from({ length: coordinator.shardCount }, (_, shard) => ({
+      shard,
+      after: this.#slowest(cursors, shard),
+    }));
+    return joined(await work.firstRows(ranges, COUNTED_ROWS)).map(({ sequenceId }) => sequenceId);
   }
 
   /** The latest entries, newest first. */
@@ -99,18 +94,14 @@ export class WorkLog {
       await work.dropBefore(shard, coordinator.commits.dropLine(this.#slowest(cursors, shard)));
   }
 
-  async #firstUnfinished(): Promise<WorkRow[][]> {
-    const { work, coordinator } = this.#parts;
-    const cursors = await this.cursors();
-    const ranges = Array.from({ length: coordinator.shardCount }, (_, shard) => ({
-      shard,
-      after: this.#slowest(cursors, shard),
-    }));
-    return work.firstRows(ranges, COUNTED_ROWS);
+  /** Where other servers write to the log too, the consumers poll it instead. */
+  #wakeConsumers(): void {
+    if (this.#parts.coordinator.commits.logVersion === undefined) return;
+    for (const wakeup of this.#consumers.values()) wakeup.ring();
   }
 
   #slowest(cursors: Cursors, shard: number): SequenceId {
-    return [...this.#consumers].map((consumer) => cursors(consumer, shard)).sort()[0] ?? "";
+    return [...this.#consumers.keys()].map((consumer) => cursors(consumer, shard)).sort()[0] ?? "";
   }
 }
 

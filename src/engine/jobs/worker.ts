@@ -1,10 +1,13 @@
 import { assert } from "../../util/assert.ts";
 import { pause } from "../../util/sleep.ts";
+import type { Wakeup } from "../../util/wakeup.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { WorkLog } from "./work-log.ts";
 
-const MIN_IDLE_MS = 20;
+/** On a single server, new work rings a wakeup, so a job has only the clock to look at. */
+const UNPOLLED_IDLE_MS = 1000;
+const REST_MS = 20;
 const POLLS_PER_SETTLING = 20;
 const RETRY_MS = 1000;
 
@@ -12,7 +15,13 @@ export type OnError = (error: unknown) => void;
 
 export interface Job {
   /** How long to wait when nothing is due, if that is not the usual. */
-  idleMs?: number | undefined;
+  readonly idleMs?: number | undefined;
+  /** How soon something is known to fall due. The wait is no longer than this. */
+  readonly dueInMs?: number;
+  /** It ends the wait early. */
+  readonly wakeup?: Wakeup;
+  /** The shortest wait, if that is not the usual. Work that comes meanwhile is done in one step. */
+  readonly restMs?: number | undefined;
   /**
    * Does a bounded piece of the work that is due, and resolves to whether more is due.
    * It calls `onError` for a failure that does not stop the step.
@@ -35,7 +44,10 @@ export class Worker {
   constructor(coordinator: Coordinator, log: WorkLog, jobs: Job[]) {
     this.#jobs = jobs;
     this.#log = log;
-    this.#idleMs = Math.max(coordinator.settlingMs / POLLS_PER_SETTLING, MIN_IDLE_MS);
+    const isPolled = coordinator.commits.logVersion === undefined;
+    this.#idleMs = isPolled
+      ? Math.max(coordinator.settlingMs / POLLS_PER_SETTLING, REST_MS)
+      : UNPOLLED_IDLE_MS;
   }
 
   /** The work that is waiting on all servers. The jobs are asked before the log, since they hand work on through it. */
@@ -64,11 +76,18 @@ export class Worker {
     await Promise.allSettled(this.#jobs.map((job) => job.finish?.()));
   }
 
+  async #wait({ wakeup, restMs = REST_MS, idleMs = this.#idleMs, dueInMs = idleMs }: Job): Promise<void> {
+    const { signal } = this.#stopping;
+    const waitMs = Math.min(idleMs, dueInMs);
+    await pause(wakeup ? Math.min(restMs, waitMs) : waitMs, signal);
+    if (wakeup && waitMs > restMs) await wakeup.sleep(waitMs - restMs, signal);
+  }
+
   async #run(job: Job, onError: OnError): Promise<void> {
     const { signal } = this.#stopping;
     while (!signal.aborted) {
       try {
-        if (!(await job.step(onError))) await pause(job.idleMs ?? this.#idleMs, signal);
+        if (!(await job.step(onError))) await this.#wait(job);
       } catch (error) {
         onError(error);
         await pause(RETRY_MS, signal);

@@ -1,9 +1,11 @@
 import type { Definitions, Subject } from "../../core/config/definitions.ts";
 import { emptyResult, type Measure, type Measured } from "../../core/measure.ts";
+import { hasName } from "../../core/name-set.ts";
 import { sortKeyAt, timeOf } from "../../core/sort-key.ts";
 import { NEVER } from "../../core/window.ts";
 import type { Entry } from "../storage/event-log.ts";
 import type { Part } from "../storage/rollup-table.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
 import { Fold } from "./fold.ts";
 import type { Rollup } from "./rollups/rollup.ts";
 
@@ -14,6 +16,8 @@ export interface Findings {
   subject: Subject;
   /** The keys that have events. Every attribute comes from those. */
   anchorKeys: string[];
+  /** Those of them that have a rollup. */
+  rolledUpKeys: string[];
   eventCount: number;
   firstSeen: number;
   lastSeen: number;
@@ -24,14 +28,21 @@ export interface Findings {
 /** It is called with each event that is read from an anchor's log, except duplicates. */
 export type OnEntry = (anchorKey: string, entry: Entry) => void;
 
-interface ReadOptions {
+export interface EntryOptions {
+  onEntry?: OnEntry | undefined;
+  /** `onEntry` is also given an anchor's events after this bound that its rollup has already taken in. */
+  revisitAfter?: ((anchorKey: string) => SequenceId) | undefined;
+  /** Only the events that it accepts count. The caller must give no rollup that holds any other. */
+  accepts?: ((anchorKey: string, entry: Entry) => boolean) | undefined;
+}
+
+interface ReadOptions extends EntryOptions {
   profileId: string;
   now: number;
   /** Set for a read of the past, which leaves out events after `now`. Rollups cannot do that, so they are not used. */
   isPast: boolean;
   /** Events before this have expired, though one may still hold a trait. */
   keptFrom: number;
-  onEntry: OnEntry | undefined;
 }
 
 /** Everything that a profile's events add up to, gathered one anchor at a time. */
@@ -44,6 +55,7 @@ export class AttributeReader {
   #heldWeight = 0;
   #folds: Fold[] | undefined;
   readonly #anchorKeys: string[] = [];
+  readonly #rolledUpKeys: string[] = [];
   #eventCount = 0;
   #firstSeen = Number.POSITIVE_INFINITY;
   #lastSeen = 0;
@@ -56,7 +68,8 @@ export class AttributeReader {
 
   /** Resolves to the length of the tail that a rollup could have saved reading. */
   async addAnchor(rollup: Rollup): Promise<number> {
-    const { now, isPast, keptFrom, onEntry } = this.#options;
+    const { now, isPast, keptFrom, onEntry, revisitAfter, accepts } = this.#options;
+    const { anchorKey } = rollup;
     const isRolledUp = !isPast && rollup.stored !== undefined;
     const parts = isRolledUp ? this.#addParts(rollup) : [undefined];
     const countedThrough = isRolledUp ? rollup.head.through : "";
@@ -65,21 +78,22 @@ export class AttributeReader {
     rolledUp?.catch(() => {});
 
     let tailSize = 0;
-    for await (const { entries, size } of rollup.tail(parts)) {
+    for await (const { entries, size } of rollup.tail(parts, { after: revisitAfter?.(anchorKey) })) {
       tailSize += size;
       this.#heldWeight += size;
       const folds = this.#heldWeight > MAX_HELD_WEIGHT ? this.#allFolds() : this.#folds;
       for (const entry of entries) {
         const { event, sequenceId } = entry;
-        if (isPast && event.time > now) continue;
-        onEntry?.(rollup.anchorKey, entry);
+        if ((isPast && event.time > now) || accepts?.(anchorKey, entry) === false) continue;
+        onEntry?.(anchorKey, entry);
         if (event.time < keptFrom) this.#hasExpired = true;
         else if (sequenceId > countedThrough) this.#see(1, event.time, event.time);
         if (folds) feed(folds, entry, parts);
         else this.#held.push(entry);
       }
     }
-    if (rolledUp || tailSize > 0) this.#anchorKeys.push(rollup.anchorKey);
+    if (rolledUp || tailSize > 0) this.#anchorKeys.push(anchorKey);
+    if (rolledUp) this.#rolledUpKeys.push(anchorKey);
     if (rolledUp) await rolledUp;
     return isPast ? 0 : tailSize;
   }
@@ -92,6 +106,7 @@ export class AttributeReader {
     return {
       subject: { profileId, now, resultOf: this.#resultOf },
       anchorKeys: this.#anchorKeys,
+      rolledUpKeys: this.#rolledUpKeys,
       eventCount: this.#eventCount,
       firstSeen: this.#firstSeen,
       lastSeen: this.#lastSeen,
@@ -133,8 +148,8 @@ export class AttributeReader {
   #resultOfHeld(measure: Measure): Measured {
     const { now, keptFrom } = this.#options;
     let fold: Fold | undefined;
-    for (const { event, order, nameBit } of this.#held) {
-      const match = measure.names & nameBit ? measure.match(event, order) : undefined;
+    for (const { event, order } of this.#held) {
+      const match = measure.match(event, order);
       if (!match) continue;
       fold ??= new Fold(measure, now, keptFrom);
       fold.addMatch(match);
@@ -163,14 +178,10 @@ export class AttributeReader {
 }
 
 /** `parts` are in the same order as the folds. A fold skips an entry that its part has already counted. */
-function feed(
-  folds: Fold[],
-  { event, order, sequenceId, nameBit }: Entry,
-  parts: (Part | undefined)[],
-): void {
+function feed(folds: Fold[], { event, order, sequenceId }: Entry, parts: (Part | undefined)[]): void {
   for (let index = 0; index < folds.length; index++) {
     const fold = folds[index] as Fold;
-    if (!(fold.measure.names & nameBit) || sequenceId <= (parts[index]?.through ?? "")) continue;
+    if (!hasName(fold.measure.names, event.event) || sequenceId <= (parts[index]?.through ?? "")) continue;
     const match = fold.measure.match(event, order);
     if (match) fold.addMatch(match);
   }

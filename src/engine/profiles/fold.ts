@@ -62,7 +62,8 @@ export class Fold {
   total(): Measured {
     const { aggregate, window } = this.measure;
     const changesAt = window && this.#earliest ? window.changesAt(this.#now, timeOf(this.#earliest)) : NEVER;
-    return { value: aggregate.result(this.#summaries.summary()), changesAt };
+    const summary = this.#summaries.summary();
+    return { value: aggregate.result(summary), summary, changesAt };
   }
 
   /** Only inputs after `since` count. */

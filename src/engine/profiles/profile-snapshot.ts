@@ -1,8 +1,7 @@
 import type { Config } from "../../core/config/config.ts";
-import type { Figures, Outlook, Subject } from "../../core/config/definitions.ts";
+import type { Figures, Subject } from "../../core/config/definitions.ts";
 import { typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
-import type { Json } from "../../core/json.ts";
-import { IMPORTS } from "../../core/measure.ts";
+import type { Measure } from "../../core/measure.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { Findings } from "./attribute-reader.ts";
@@ -21,7 +20,10 @@ export class ProfileSnapshot {
   readonly subject: Subject;
   readonly now: number;
   readonly audiences: string[];
-  readonly outlook: Outlook;
+  /** Unless a new event arrives, the profile keeps its audiences and all its events until this time. */
+  readonly changesAt: number;
+  /** The measures that the audiences' conditions had to read. */
+  readonly consulted: Measure[] = [];
   readonly firstSeen: number;
   readonly hasExpired: boolean;
   readonly #config: Config;
@@ -30,15 +32,21 @@ export class ProfileSnapshot {
 
   constructor(config: Config, person: NamedPerson, findings: Findings) {
     const { subject, firstSeen, hasExpired } = findings;
-    const { audiences, outlook } = config.definitions.audiencesOf(subject);
-    outlook.changesAt = Math.min(outlook.changesAt, config.retention.expiryOf(firstSeen));
+    const { audiences, changesAt } = config.definitions.audiencesOf({
+      profileId: subject.profileId,
+      now: subject.now,
+      resultOf: (measure) => {
+        if (!this.consulted.includes(measure)) this.consulted.push(measure);
+        return subject.resultOf(measure);
+      },
+    });
     this.#config = config;
     this.#findings = findings;
     this.person = person;
     this.subject = subject;
     this.now = subject.now;
     this.audiences = audiences;
-    this.outlook = outlook;
+    this.changesAt = Math.min(changesAt, config.retention.expiryOf(firstSeen));
     this.firstSeen = firstSeen;
     this.hasExpired = hasExpired;
   }
@@ -47,12 +55,12 @@ export class ProfileSnapshot {
     return this.#findings.anchorKeys;
   }
 
-  get eventCount(): number {
-    return this.#findings.eventCount;
+  get rolledUpKeys(): string[] {
+    return this.#findings.rolledUpKeys;
   }
 
-  get imports(): Json {
-    return this.subject.resultOf(IMPORTS).value;
+  get lastSeen(): number {
+    return this.#findings.lastSeen;
   }
 
   get profile(): Profile {

@@ -1,10 +1,9 @@
 import { mapAtMost } from "../../util/groups.ts";
 import type { IdentityParts } from "../identity/identity-resolver.ts";
 import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
-import { Mark } from "../storage/marks.ts";
 import type { Page } from "../storage/page.ts";
-import type { Clock } from "../storage/sequence-ids.ts";
-import { AttributeReader, type OnEntry } from "./attribute-reader.ts";
+import type { Clock, SequenceId } from "../storage/sequence-ids.ts";
+import { AttributeReader, type EntryOptions } from "./attribute-reader.ts";
 import { type Profile, ProfileSnapshot } from "./profile-snapshot.ts";
 import type { RollupTuning } from "./rollups/advance-rollup.ts";
 import { StaleRollup } from "./rollups/nodes.ts";
@@ -21,11 +20,15 @@ export interface ProfileParts extends IdentityParts, RollupParts {
   tuning: RollupTuning;
 }
 
-interface ObserveOptions {
+interface ObserveOptions extends EntryOptions, GatherOptions {
   now?: number;
   at?: number | undefined;
-  onEntry?: OnEntry;
-  early?: EarlyHeads;
+}
+
+interface GatherOptions {
+  early?: EarlyHeads | undefined;
+  /** An anchor's rollup is used only if its watermark is before this bound. */
+  rollupsBefore?: (anchorKey: string) => SequenceId;
 }
 
 /** Rollups whose heads were fetched while the links were read. Some of them turn out to belong to other people. */
@@ -76,17 +79,22 @@ export class Profiles {
   }
 
   /** Undefined if the person has no events. */
-  async observe(
-    person: NamedPerson,
-    { at, onEntry, early, now = this.#parts.clock() }: ObserveOptions,
-  ): Promise<ProfileSnapshot | undefined> {
-    const { config } = this.#parts;
-    const keptFrom = config.retention.keptFrom(now);
-    const options = { profileId: person.id, now: at ?? now, isPast: at !== undefined, onEntry, keptFrom };
+  async observe(person: NamedPerson, options: ObserveOptions): Promise<ProfileSnapshot | undefined> {
+    const { config, clock } = this.#parts;
+    const { at, now = clock(), onEntry, revisitAfter, accepts } = options;
+    const read = {
+      profileId: person.id,
+      now: at ?? now,
+      isPast: at !== undefined,
+      keptFrom: config.retention.keptFrom(now),
+      onEntry,
+      revisitAfter,
+      accepts,
+    };
     const findings = await this.#gather(
       person.keys,
-      early,
-      () => new AttributeReader(config.definitions, options),
+      options,
+      () => new AttributeReader(config.definitions, read),
     );
     return findings && new ProfileSnapshot(config, person, findings);
   }
@@ -97,7 +105,7 @@ export class Profiles {
     page: TimelineRequest,
   ): Promise<Page<ShownEvent> | undefined> {
     const { config, clock } = this.#parts;
-    return this.#gather(keys, early, () => new TimelineReader(page, config.retention.keptFrom(clock())));
+    return this.#gather(keys, { early }, () => new TimelineReader(page, config.retention.keptFrom(clock())));
   }
 
   async #find(ref: string): Promise<{ person: NamedPerson | undefined; early: EarlyHeads }> {
@@ -120,7 +128,7 @@ export class Profiles {
 
   async #gather<Result>(
     keys: string[],
-    early: EarlyHeads | undefined,
+    { early, rollupsBefore }: GatherOptions,
     newReader: () => Reader<Result>,
   ): Promise<Result> {
     const { tuning } = this.#parts;
@@ -129,20 +137,21 @@ export class Profiles {
       const reader = newReader();
       try {
         await mapAtMost(keys, PARALLEL_ANCHORS, async (anchorKey) => {
-          const rollup =
+          const stored =
             attempt > ATTEMPTS_WITH_ROLLUPS
               ? Rollup.empty(this.#parts, anchorKey)
               : ((early && (await early.get(anchorKey))) ?? (await Rollup.load(this.#parts, anchorKey)));
+          const isTooFar = rollupsBefore && stored.head.through >= rollupsBefore(anchorKey);
+          const rollup = isTooFar ? Rollup.empty(this.#parts, anchorKey) : stored;
           const tailSize = await reader.addAnchor(rollup);
-          if (tailSize >= rollup.longTail(tuning.longTailEvents))
-            this.#rollupRequests.request(anchorKey, Mark.LONG);
+          if (tailSize >= rollup.longTail(tuning.longTailEvents)) this.#rollupRequests.request(anchorKey);
         });
         return await reader.result();
       } catch (error) {
         if (!(error instanceof StaleRollup)) throw error;
         // A second failure on the same row means that the rollup is broken. If it had only been replaced, the newer head
         // would not need that row.
-        if (missed.has(error.mismatch)) this.#rollupRequests.request(error.anchorKey, Mark.BROKEN);
+        if (missed.has(error.mismatch)) this.#rollupRequests.request(error.anchorKey, { isBroken: true });
         missed.add(error.mismatch);
         early?.clear();
       }

@@ -18,12 +18,11 @@ import { forgetCaps } from "../storage/caps.ts";
 import type { Erasure } from "../storage/erasures.ts";
 import { erasureRow, writeErasure } from "../storage/erasures.ts";
 import type { LinkRow } from "../storage/links.ts";
-import { Mark } from "../storage/marks.ts";
 import type { RollupTable } from "../storage/rollup-table.ts";
 import type { Clock, SequenceIds } from "../storage/sequence-ids.ts";
 import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { WorkItem } from "../storage/work-item.ts";
-import { workRequest } from "../storage/work-item.ts";
+import { recomputeItem } from "../storage/work-item.ts";
 import type { PurgeParts } from "./purge.ts";
 import { purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 import type { ScopeParts } from "./scope.ts";
@@ -128,9 +127,7 @@ export class Eraser {
 
     const affected = new Set(keys);
     const onUnlinked = async (others: string[]): Promise<void> => {
-      await log.post(
-        others.filter((key) => !affected.has(key)).map((key) => workRequest(key, Mark.RECOMPUTE)),
-      );
+      await log.post(others.filter((key) => !affected.has(key)).map(recomputeItem));
       for (const key of others) affected.add(key);
     };
     const isOld = (link: LinkRow): boolean => link.madeIn < madeIn || timeOfSequenceId(link.madeIn) < at;
@@ -147,7 +144,7 @@ export class Eraser {
     await mapAtMost([...affected], PARALLEL_KEYS, (key) => purgeName(parts, key));
     // A new event may have arrived during the purge and lost its links to it, so they are written again.
     await mapAtMost(keys, PARALLEL_KEYS, (key) => relink(parts, key));
-    return keys.map((key) => workRequest(key, Mark.RECOMPUTE | Mark.ERASED | (key === id ? Mark.CLAIMS : 0)));
+    return keys.map((key) => ({ type: "erased", key, isProfileId: key === id }));
   }
 
   /** Resolves to false if there is nobody, and throws if `ref` could mean several people. */

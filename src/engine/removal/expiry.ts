@@ -2,14 +2,17 @@ import { Accumulator } from "../../core/aggregates/accumulator.ts";
 import { count } from "../../core/aggregates/count.ts";
 import type { Config } from "../../core/config/config.ts";
 import { laterText } from "../../core/json.ts";
-import { TRAITS } from "../../core/measure.ts";
+import { LATEST_IMPORT, TRAITS } from "../../core/measure.ts";
 import { DAY_MS } from "../../core/retention.ts";
 import { type SortKey, sortKeyAt } from "../../core/sort-key.ts";
 import { NEVER } from "../../core/window.ts";
-import type { Expiry } from "../audiences/hooks.ts";
-import type { ClockHistory } from "../coordination/clock-history.ts";
+import type { Expired, Expiry } from "../audiences/hooks.ts";
+import { type ClockHistory, TRIAL_MS } from "../coordination/clock-history.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import { relink } from "../identity/relink.ts";
+import type { WorkLog } from "../jobs/work-log.ts";
+import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
+import type { Profiles } from "../profiles/profiles.ts";
 import type { RollupParts } from "../profiles/rollups/rollup.ts";
 import { Rollup } from "../profiles/rollups/rollup.ts";
 import { forgetCaps } from "../storage/caps.ts";
@@ -17,6 +20,7 @@ import type { Erased } from "../storage/erasures.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
 import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import { deleteAllMentions } from "../storage/verdicts.ts";
+import { recomputeItem } from "../storage/work-item.ts";
 import type { PurgeParts } from "./purge.ts";
 import { type Fate, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 
@@ -28,13 +32,37 @@ interface ExpiryParts extends PurgeParts, RollupParts {
   clock: Clock;
   clockHistory: ClockHistory;
   erased: Erased;
+  log: WorkLog;
+  profiles: Profiles;
 }
 
 export function expiryOver(parts: ExpiryParts): Expiry {
-  return {
-    dropEvents: (person, keptFrom, importedAt) => dropExpired(parts, person, keptFrom, importedAt),
-    removeProfile: (person, keptFrom, onUnlinked) => removeExpired(parts, person, keptFrom, onUnlinked),
-  };
+  return (person, snapshot, now, purgedBefore) => expire(parts, person, snapshot, now, purgedBefore);
+}
+
+async function expire(
+  parts: ExpiryParts,
+  person: NamedPerson,
+  snapshot: ProfileSnapshot | undefined,
+  now: number,
+  purgedBefore: number | undefined,
+): Promise<Expired> {
+  const { config, clockHistory, log, profiles } = parts;
+  const confirmed = Math.min(clockHistory.confirmedNow(), now);
+  const keptFrom = config.retention.keptFrom(confirmed);
+  // What has expired only by a clock that may be wrong is kept for now.
+  const isInDoubt = keptFrom < config.retention.keptFrom(now);
+  const retryAt = isInDoubt ? now + Math.min(now - confirmed, TRIAL_MS) : undefined;
+  if (snapshot) {
+    const importedAt = Number(snapshot.subject.resultOf(LATEST_IMPORT).value);
+    if (purgedBefore !== keptFrom) await dropExpired(parts, person, keptFrom, importedAt);
+    return { purgedBefore: keptFrom, retryAt };
+  }
+  const hasEventsLeft = isInDoubt && (await profiles.observe(person, { now: confirmed }));
+  const recompute = (keys: string[]): Promise<void> => log.post(keys.map(recomputeItem));
+  if (!hasEventsLeft && keptFrom > 0 && (await removeExpired(parts, person, keptFrom, recompute)))
+    await recompute(person.keys);
+  return { purgedBefore: undefined, retryAt };
 }
 
 /** Deletes a profile's expired events, except those that still supply one of its traits. */
@@ -51,7 +79,7 @@ async function dropExpired(
   for (const key of keys) {
     const traits = new Accumulator(TRAITS.aggregate);
     const expired = new Map<string, SortKey>();
-    for await (const { entries } of Rollup.empty(parts, key).tail([], before)) {
+    for await (const { entries } of Rollup.empty(parts, key).tail([], { before })) {
       for (const { event, order, fingerprint } of entries) {
         if (event.time < keptFrom) expired.set(fingerprint, order);
         traits.add(TRAITS.match(event, order)?.summary ?? []);

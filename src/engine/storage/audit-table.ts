@@ -1,8 +1,9 @@
 import { type Mutation, type Range, type Row, type Store, scanAll, scanOne } from "../../core/store.ts";
 import { type Page, type PageRequest, pageOf } from "./page.ts";
-import { newestFirst, type SequenceId } from "./sequence-ids.ts";
+import { newestFirst, type SequenceId, sequenceIdAt, timeOfSequenceId } from "./sequence-ids.ts";
 
 const AUDIT: Range = { table: "audit", partition: "all" };
+const MAX_RECENT = 10_000;
 
 export type OperatorAction = "merge" | "undo merge" | "unlink" | "undo unlink" | "erase";
 
@@ -23,6 +24,13 @@ export class AuditTable {
 
   async page({ limit, cursor }: PageRequest): Promise<Page<AuditRecord>> {
     return pageOf(await scanOne(this.#store, { ...AUDIT, after: cursor, limit: limit + 1 }), limit, recordIn);
+  }
+
+  /** The latest records, back to a little before a sequence id. */
+  async since(after: SequenceId): Promise<(AuditRecord & { sequenceId: SequenceId })[]> {
+    const before = after ? newestFirst(sequenceIdAt(timeOfSequenceId(after) - 1)) : undefined;
+    const rows = await scanOne(this.#store, { ...AUDIT, before, limit: MAX_RECENT });
+    return rows.map((row) => ({ ...recordIn(row), sequenceId: newestFirst(row.key) }));
   }
 
   async all(): Promise<AuditRecord[]> {

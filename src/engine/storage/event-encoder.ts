@@ -3,7 +3,6 @@ import type { Identifier } from "../../core/identity/identifier.ts";
 import { isObject, isSameJson, type Json } from "../../core/json.ts";
 import { assert } from "../../util/assert.ts";
 import type { Dated } from "./erasures.ts";
-import type { Marks } from "./marks.ts";
 
 /** A larger event is never the basis of short ones. This bounds the memory that a row can take once it is decoded. */
 const MAX_BASIS_CHARACTERS = 4096;
@@ -44,11 +43,15 @@ export interface Encoded {
   like?: string | undefined;
 }
 
+/** History is from a file or over a day old. A copy is a stored event that a restore or a migration writes again. */
+export type Origin = "live" | "history" | "copy";
+
 /** All that a commit needs of an event. An announcement in the work log stores it as it is, so its names are fixed. */
 export interface EncodedEvent extends Dated, Encoded {
   /** The anchor comes first. */
   identifiers: Identifier[];
-  marks: Marks;
+  name: string;
+  origin: Origin;
 }
 
 /** Encodes events one after another, each as shortly as those before it allow. */

@@ -2,7 +2,6 @@ import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { Event } from "../../core/event.ts";
 import { shortHash } from "../../core/measure.ts";
-import { type NameBits, nameBit } from "../../core/name-bits.ts";
 import { type SortKey, sortKeyOf } from "../../core/sort-key.ts";
 import type { Row, Store } from "../../core/store.ts";
 import { decodeRow, EVENT_PAGE_ROWS, eventRow, type StoredEvent, weightOf } from "./event-rows.ts";
@@ -23,7 +22,6 @@ export class Entry {
   readonly sequenceId: SequenceId;
   /** The event's index in its row. */
   readonly index: number;
-  readonly nameBit: NameBits;
   #fingerprint: string | undefined;
 
   constructor({ event, position, index }: StoredEvent, sequenceId: SequenceId, anchorKey: string) {
@@ -31,7 +29,6 @@ export class Entry {
     this.order = sortKeyOf(event.time, position, event.id, tagOf(event.event) + anchorKey.slice(0, 8));
     this.sequenceId = sequenceId;
     this.index = index;
-    this.nameBit = nameBit(event.event);
   }
 
   get offset(): EventOffset {

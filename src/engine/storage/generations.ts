@@ -5,6 +5,8 @@ import { getOne, type RowKey, type Store } from "../../core/store.ts";
 /** A hash of what each audience means, and of what the identity rules mean, by name. */
 export type Meanings = Map<string, string>;
 
+const LATEST_ROW: RowKey = { table: "meta", partition: "installation", key: "generation" };
+
 function rowOf(generation: string): RowKey {
   return { table: "meta", partition: "generations", key: generation };
 }
@@ -18,4 +20,14 @@ export async function recordGeneration(store: Store, generation: string, meaning
 
 export async function readGeneration(store: Store, generation: string): Promise<Meanings> {
   return new Map(JSON.parse((await getOne(store, rowOf(generation))) ?? "[]"));
+}
+
+/** Records that a generation is in force, unless it already was. Resolves to the time at which it came into force. */
+export async function putInForce(store: Store, generation: string, now: number): Promise<number> {
+  const latest: { generation?: string; since: number } = JSON.parse(
+    (await getOne(store, LATEST_ROW)) ?? "{}",
+  );
+  if (latest.generation === generation) return latest.since;
+  await store.write([{ ...LATEST_ROW, value: JSON.stringify({ generation, since: now }) }]);
+  return now;
 }

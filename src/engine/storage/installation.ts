@@ -1,4 +1,5 @@
 import { getOne, type RowKey, type Store } from "../../core/store.ts";
+import type { SequenceId } from "./sequence-ids.ts";
 
 // The `meta` rows that describe the store as a whole: its format, its identity settings, and any unfinished restore.
 
@@ -6,7 +7,7 @@ import { getOne, type RowKey, type Store } from "../../core/store.ts";
 export const FORMAT = 4;
 
 const RECORD_ROW: RowKey = { table: "meta", partition: "installation", key: "record" };
-const UPGRADED_ROW: RowKey = { table: "meta", partition: "installation", key: "upgraded" };
+const TAKEOVER_ROW: RowKey = { table: "meta", partition: "installation", key: "takeover" };
 const RESTORING_ROW: RowKey = { table: "meta", partition: "installation", key: "restoring" };
 
 export interface StoredType {
@@ -37,6 +38,15 @@ export interface Restoring {
   isRefiling: boolean;
   /** The backup's format. A restore that an earlier version began did not record it. */
   format?: number;
+  /** When the backup began. */
+  startedAt?: number;
+}
+
+/** Says which stored events an earlier release, or the installation that a backup came from, has already acted on. */
+export interface Takeover {
+  countedThrough: SequenceId;
+  /** For a restore, the time up to which that installation had acted on timers. */
+  restoredAsOf?: number | undefined;
 }
 
 export async function readInstallation(store: Store): Promise<InstallationRecord | undefined> {
@@ -62,14 +72,13 @@ export async function readAnchorRules(store: Store): Promise<AnchorRules> {
   return { namespace, types, ignored };
 }
 
-/** When the store was migrated to the current format, or 0 if it was created in that format. */
-export async function readUpgradeTime(store: Store): Promise<number> {
-  return Number((await getOne(store, UPGRADED_ROW)) ?? 0);
+export async function readTakeover(store: Store): Promise<Takeover> {
+  const value = await getOne(store, TAKEOVER_ROW);
+  return value === undefined ? { countedThrough: "" } : JSON.parse(value);
 }
 
-/** A migration that runs again keeps the time of its first run. */
-export async function recordUpgradeTime(store: Store, time: number): Promise<void> {
-  await store.compareAndSet(UPGRADED_ROW, undefined, String(time));
+export function recordTakeover(store: Store, takeover: Takeover): Promise<void> {
+  return store.write([{ ...TAKEOVER_ROW, value: JSON.stringify(takeover) }]);
 }
 
 export async function readRestoring(store: Store): Promise<Restoring | undefined> {

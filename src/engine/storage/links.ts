@@ -17,6 +17,9 @@ export const NAME_KEY = "#";
 const SIGNS = { merge: "+", unlink: "-" } as const;
 export type Correction = keyof typeof SIGNS;
 
+/** It ends the value of a link that history made. */
+const HISTORY = " history";
+
 const TIME_DIGITS = sortKeyAt(0).length;
 
 export type Direction = "incoming" | "outgoing";
@@ -30,6 +33,8 @@ export interface LinkRow {
   madeIn: SequenceId;
   /** The time of the event that wrote the row, where the row has one. */
   time: number | undefined;
+  /** Whether only history had made the link when the row was written. */
+  isHistory: boolean;
 }
 
 /** An identifier with its key. */
@@ -44,6 +49,7 @@ export interface Link {
   other: End;
   time: number;
   madeIn: SequenceId;
+  isHistory?: boolean;
 }
 
 export function nameRowKey(key: string): RowKey {
@@ -54,17 +60,18 @@ export function nameRow({ key, identifier }: End): Mutation {
   return { table: "links", partition: key, key: NAME_KEY, value: identifier };
 }
 
-export function outgoingRow({ anchor, other: { identifier }, time, madeIn }: Link): Mutation {
+export function outgoingRow({ anchor, other: { identifier }, time, madeIn, isHistory }: Link): Mutation {
   const key = `${typeNameOf(identifier)}@${sortKeyAt(time)}${valueOfIdentifier(identifier)}`;
-  return { table: "links", partition: anchor.key, key, value: madeIn };
+  return { table: "links", partition: anchor.key, key, value: isHistory ? madeIn + HISTORY : madeIn };
 }
 
 export function incomingRowKey(key: string, anchor: Identifier): RowKey {
   return { table: "links", partition: key, key: anchor };
 }
 
-export function incomingRow({ anchor, other, time, madeIn }: Link): Mutation {
-  return { table: "links", partition: other.key, key: anchor.identifier, value: `${madeIn} ${time}` };
+export function incomingRow({ anchor, other, time, madeIn, isHistory }: Link): Mutation {
+  const value = `${madeIn} ${time}${isHistory ? HISTORY : ""}`;
+  return { table: "links", partition: other.key, key: anchor.identifier, value };
 }
 
 export function correctionRow(key: string, correction: Correction, other: Identifier): RowKey {
@@ -74,16 +81,16 @@ export function correctionRow(key: string, correction: Correction, other: Identi
 export function readLinkRow({ key, value }: Row): LinkRow {
   if (key[0] === SIGNS.merge || key[0] === SIGNS.unlink) {
     const kind = key[0] === SIGNS.merge ? "merge" : "unlink";
-    return { key, kind, other: key.slice(1), madeIn: value, time: undefined };
+    return { key, kind, other: key.slice(1), madeIn: value, time: undefined, isHistory: false };
   }
+  const isHistory = value.endsWith(HISTORY);
+  const [madeIn = "", time] = value.split(" ", 2);
   const typeEnd = key.search(/[:@]/);
-  if (key[typeEnd] === "@") {
-    const rest = key.slice(typeEnd + 1);
-    const other = `${key.slice(0, typeEnd)}:${rest.slice(TIME_DIGITS)}`;
-    return { key, kind: "outgoing", other, madeIn: value, time: timeOf(rest) };
-  }
-  const [madeIn = "", time] = value.split(" ");
-  return { key, kind: "incoming", other: key, madeIn, time: time === undefined ? undefined : Number(time) };
+  if (key[typeEnd] === ":")
+    return { key, kind: "incoming", other: key, madeIn, time: time ? Number(time) : undefined, isHistory };
+  const rest = key.slice(typeEnd + 1);
+  const other = `${key.slice(0, typeEnd)}:${rest.slice(TIME_DIGITS)}`;
+  return { key, kind: "outgoing", other, madeIn, time: timeOf(rest), isHistory };
 }
 
 export function isLink({ kind }: LinkRow): boolean {

@@ -1,7 +1,8 @@
-import type { NameCounts } from "../../core/aggregates/imports.ts";
-import { isSameJson, type Json } from "../../core/json.ts";
-import type { NameBits } from "../../core/name-bits.ts";
+import { isSameJson } from "../../core/json.ts";
+import type { NameSet } from "../../core/name-set.ts";
 import type { RowKey, Store } from "../../core/store.ts";
+import type { EventRowAddress } from "./event-table.ts";
+import type { SequenceId } from "./sequence-ids.ts";
 import type { ShardTransaction } from "./shard-transaction.ts";
 
 // The `published` table. Each identifier's key has a partition with up to two rows, which only the key's shard writes:
@@ -10,42 +11,61 @@ import type { ShardTransaction } from "./shard-transaction.ts";
 //   erased    the serial of the key's last erasure that the feed has announced
 
 const PUBLISHED_KEY = "=";
+/** Most lists are empty, and the background keeps many rows in memory, so they all share this one. */
+const NONE: never[] = [];
 
 export interface Published {
   /** The id of the key's profile. It is empty if the identifier is ignored. */
   of: string;
-  /** What `of` was before. */
-  formerly?: string | undefined;
   /** Set if the key is its profile's id. */
-  membership?: MembershipState | undefined;
-  /** The state of this key's profile just before it last lost keys or was merged away. Their new profile reads it. */
-  left?: Past | undefined;
-}
-
-export interface Past {
-  /** The profile's own keys, besides its id. */
-  others: string[];
-  /** Whether the profile has events. One with none is never shown, but its links still matter. */
-  exists: boolean;
-  audiences: string[];
-  generation: string;
-  /** When its latest imported event arrived. */
-  importedAt: number;
-  /** How many steps have changed `audiences`. It makes each transition's idempotency key unique. */
+  profile?: PublishedProfile | undefined;
+  /** For any other key, what it brings with it from its former profile. */
+  past?: Past | undefined;
+  /** The keys that this id's profile last lost, and which of their events it had counted. */
+  left?: { keys: string[]; counted: Counted } | undefined;
+  /** How many updates have emitted transitions for this id. It makes each one's idempotency key unique. */
   turn: number;
 }
 
-export interface MembershipState extends Past {
+/** The rows of events that earlier updates have counted. */
+export interface Counted {
+  through: SequenceId;
+  /** Some later rows that have been counted too. */
+  rows: EventRowAddress[];
+}
+
+export const NOTHING_COUNTED: Counted = { through: "", rows: NONE };
+
+/** What the feed last said about a profile. */
+export interface Recorded {
+  /** The profile's keys, besides its id. */
+  others: string[];
+  audiences: string[];
+  generation: string;
+  /** When it was last changed. */
+  at: number;
+  /** When the profile must be updated even if no event comes. */
+  timer: number | undefined;
+}
+
+export interface PublishedProfile extends Recorded {
+  /** Whether the profile has events. One with none is never shown, but its links still matter. */
+  exists: boolean;
   shared: string[];
   tangled: string[];
-  /** The event names that could change `audiences`. */
-  watched: NameBits;
-  /** How many imported events the profile has with each watched name. */
-  imported: NameCounts;
-  /** When the profile must be recomputed even if no event comes. */
-  timer: number | undefined;
+  /** Only events of these names can change `audiences`. */
+  watched: NameSet;
+  counted: Counted;
   /** Events before this have been purged. */
-  purgedBefore?: number | undefined;
+  purgedBefore: number | undefined;
+}
+
+export interface Past {
+  /** The former profile's id. */
+  id: string;
+  counted: Counted;
+  /** Set if the key was that id. */
+  recorded?: Recorded | undefined;
 }
 
 function publishedRow(key: string): RowKey {
@@ -80,77 +100,67 @@ export async function* walkPublished(
   }
 }
 
-export async function readPublished(
-  transaction: ShardTransaction,
-  keys: string[],
-): Promise<(Published | undefined)[]> {
-  const { published } = transaction;
-  const missing = keys.filter((key) => !published.has(key));
-  const values = missing.length > 0 ? await transaction.store.get(missing.map(publishedRow)) : [];
-  missing.forEach((key, index) => {
-    const value = values[index];
-    if (!published.has(key))
-      published.set(key, value === undefined ? undefined : decodePublished(key, value));
-  });
-  return keys.map((key) => published.get(key));
+export async function readPublished(store: Store, keys: string[]): Promise<(Published | undefined)[]> {
+  const values = await store.get(keys.map(publishedRow));
+  return values.map((value, index) =>
+    value === undefined ? undefined : decodePublished(keys[index] as string, value),
+  );
 }
 
-export function writePublished(
-  transaction: ShardTransaction,
-  key: string,
-  published: Published | undefined,
-): void {
-  transaction.published.set(key, published);
-  transaction.set(publishedRow(key), published && encodePublished(published));
+export function writePublished(transaction: ShardTransaction, key: string, row: Published | undefined): void {
+  transaction.set(publishedRow(key), row && encodePublished(row));
 }
 
-function encodePublished({ of, membership, formerly, left }: Published): string {
-  return JSON.stringify({
-    of: membership ? undefined : of,
-    standing: membership && shortened(membership),
-    formerly,
-    left,
-  });
-}
-
-export function isSameMembership(a: MembershipState, b: MembershipState): boolean {
-  return isSameJson(shortened(a) as Json, shortened(b) as Json);
+/** Whether two versions of a profile differ in nothing but what they have counted, and when. */
+export function isSameProfile(a: PublishedProfile, b: PublishedProfile): boolean {
+  const fields = ["exists", "generation", "timer", "purgedBefore"] as const;
+  const lists = ["audiences", "others", "shared", "tangled", "watched"] as const;
+  return (
+    fields.every((field) => a[field] === b[field]) &&
+    lists.every((list) => isSameJson(a[list] as string[], b[list] as string[]))
+  );
 }
 
 /** Most rows belong to a visitor with one identifier, so the values that are usual for one are left out. */
-function shortened(membership: MembershipState): Record<keyof MembershipState, unknown> {
-  const some = (list: unknown[]): unknown[] | undefined => (list.length > 0 ? list : undefined);
-  return {
-    others: some(membership.others),
-    shared: some(membership.shared),
-    tangled: some(membership.tangled),
-    exists: membership.exists ? undefined : false,
-    audiences: some(membership.audiences),
-    purgedBefore: membership.purgedBefore,
-    generation: membership.generation,
-    watched: membership.watched,
-    imported: some(membership.imported),
-    importedAt: membership.importedAt || undefined,
-    turn: membership.turn || undefined,
-    timer: membership.timer,
-  };
+function encodePublished({ of, profile, past, left, turn }: Published): string {
+  const some = <Item>(list: Item[]): Item[] | undefined => (list.length > 0 ? list : undefined);
+  return JSON.stringify({
+    of: profile ? undefined : of,
+    standing: profile && {
+      others: some(profile.others),
+      shared: some(profile.shared),
+      tangled: some(profile.tangled),
+      exists: profile.exists ? undefined : false,
+      audiences: some(profile.audiences),
+      generation: profile.generation,
+      at: profile.at,
+      timer: profile.timer,
+      names: profile.watched === "all" ? undefined : profile.watched,
+      through: profile.counted.through,
+      rows: some(profile.counted.rows.map(({ anchorKey, sequenceId }) => ({ anchorKey, sequenceId }))),
+      purgedBefore: profile.purgedBefore,
+    },
+    past,
+    lost: left,
+    turn: turn || undefined,
+  });
 }
 
+/** A row of store format 3 lacks some of these fields, and kept `turn` in other places. */
 function decodePublished(key: string, value: string): Published {
-  const { of = key, standing: short, formerly, left } = JSON.parse(value);
-  const membership: MembershipState | undefined = short && {
-    others: short.others ?? [],
-    shared: short.shared ?? [],
-    tangled: short.tangled ?? [],
-    exists: short.exists ?? true,
-    audiences: short.audiences ?? [],
-    purgedBefore: short.purgedBefore,
-    generation: short.generation,
-    watched: short.watched,
-    imported: short.imported ?? [],
-    importedAt: short.importedAt ?? 0,
-    turn: short.turn ?? 0,
-    timer: short.timer,
+  const { of = key, standing, past, lost, left, turn = (standing ?? left)?.turn ?? 0 } = JSON.parse(value);
+  const profile: PublishedProfile | undefined = standing && {
+    others: standing.others ?? NONE,
+    shared: standing.shared ?? NONE,
+    tangled: standing.tangled ?? NONE,
+    exists: standing.exists ?? true,
+    audiences: standing.audiences ?? NONE,
+    generation: standing.generation,
+    at: standing.at ?? 0,
+    timer: standing.timer,
+    watched: standing.names ?? "all",
+    counted: { through: standing.through ?? "", rows: standing.rows ?? NONE },
+    purgedBefore: standing.purgedBefore,
   };
-  return { of, formerly, membership, left };
+  return { of, profile, past, left: lost, turn };
 }

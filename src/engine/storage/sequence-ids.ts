@@ -8,11 +8,27 @@ export type Clock = () => number;
 
 const TIME_DIGITS = 11;
 const WRITER_DIGITS = 8;
+const SUBSEQUENT_DIGITS = 5;
 const LATEST_ROW: RowKey = { table: "meta", partition: "installation", key: "stamp" };
 
 /** A bound that sorts before every sequence id made at `time`, and after every earlier one. */
 export function sequenceIdAt(time: number): SequenceId {
   return sortableNumber(Math.max(Math.floor(time), 0) * 1000, TIME_DIGITS);
+}
+
+/** The sequence id of a further row that a commit adds to one log. It sorts after the commit's, and before any later one. */
+export function subsequentId(commit: SequenceId, index: number): SequenceId {
+  return commit + sortableNumber(index, SUBSEQUENT_DIGITS);
+}
+
+/** A bound that sorts after every row of a commit, and before any later commit. */
+export function endOf(commit: SequenceId): SequenceId {
+  return `${commit}~`;
+}
+
+/** A bound that sorts before a sequence id, and after the rows of every commit of an earlier microsecond. */
+export function sequenceIdJustBefore(sequenceId: SequenceId): SequenceId {
+  return endOf(sortableNumber(Number.parseInt(sequenceId.slice(0, TIME_DIGITS), 36) - 1, TIME_DIGITS));
 }
 
 export function timeOfSequenceId(sequenceId: SequenceId): number {

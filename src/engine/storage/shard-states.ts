@@ -4,8 +4,16 @@ import { getOne, type Mutation, type Range, type RowKey, type Store, scanAll } f
 
 const STATES: Range = { table: "meta", partition: "ledgers" };
 
+/** How far a queue of timers has fired. */
+export interface TimerCursor {
+  /** The row key of the last timer that has fired. */
+  timersAfter: string;
+  /** The time of the earliest timer that has not fired. */
+  nextTimer?: number | undefined;
+}
+
 /** The progress and the totals of one shard's memberships, timers, feed and deliveries. */
-export interface ShardState {
+export interface ShardState extends TimerCursor {
   /** How many steps the shard has committed. */
   version: number;
   /** The server that committed the latest step. */
@@ -13,10 +21,8 @@ export interface ShardState {
   feedPages: number;
   sizes: [audience: string, members: number][];
   deliveries: Record<"pending" | "failed", number>;
-  /** The row key of the last timer that has fired. */
-  timersAfter: string;
-  /** The time of the earliest timer that has not fired. */
-  nextTimer?: number | undefined;
+  /** Deliveries have a queue of timers of their own, so that a burst in one queue does not delay the other. */
+  deliveryTimers: TimerCursor;
   /** The generation of definitions under which all of the shard's profiles have been recomputed. */
   sweptFor?: string | undefined;
 }
@@ -28,6 +34,7 @@ export const EMPTY_SHARD_STATE: ShardState = {
   sizes: [],
   deliveries: { pending: 0, failed: 0 },
   timersAfter: "",
+  deliveryTimers: { timersAfter: "" },
 };
 
 /** One step of a shard: the state after it, and the rows that it changes. */
@@ -39,7 +46,7 @@ export interface ShardStep {
 /** The state of every shard, as of its last step whose rows have all been written. */
 export async function readShardStates(store: Store, shardCount: number): Promise<ShardState[]> {
   const rows = new Map(
-    (await scanAll(store, STATES)).map(({ key, value }) => [Number(key), JSON.parse(value)]),
+    (await scanAll(store, STATES)).map(({ key, value }) => [Number(key), stateOf(JSON.parse(value))]),
   );
   return Array.from({ length: shardCount }, (_, shard) => rows.get(shard) ?? EMPTY_SHARD_STATE);
 }
@@ -60,7 +67,7 @@ export class JournalRows {
 
   async readState(): Promise<ShardState> {
     const stored = await getOne(this.#store, this.#stateRow);
-    return stored === undefined ? EMPTY_SHARD_STATE : JSON.parse(stored);
+    return stored === undefined ? EMPTY_SHARD_STATE : stateOf(JSON.parse(stored));
   }
 
   /** Stores a whole step in one write. */
@@ -72,7 +79,7 @@ export class JournalRows {
     this.#knownHead = await getOne(this.#store, this.#headRow);
     if (this.#knownHead === undefined) return undefined;
     const { ledger: state, effects } = JSON.parse(this.#knownHead);
-    return { state, effects };
+    return { state: stateOf(state), effects };
   }
 
   /** Writes `prepared`, and then makes the step the head. Resolves to false if another server has changed the head. */
@@ -89,4 +96,9 @@ export class JournalRows {
     await this.#store.write(effects);
     await this.#store.write([{ ...this.#stateRow, value: JSON.stringify(state), version: state.version }]);
   }
+}
+
+/** A state of store format 3 has only one queue of timers. */
+function stateOf(stored: Partial<ShardState>): ShardState {
+  return { ...EMPTY_SHARD_STATE, ...stored };
 }

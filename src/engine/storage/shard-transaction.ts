@@ -5,7 +5,6 @@ import type { WorkItem } from "../storage/work-item.ts";
 import type { FeedChange } from "./changes.ts";
 import { feedPageRow } from "./changes.ts";
 import { memberRow } from "./members.ts";
-import type { Published } from "./published.ts";
 import type { ShardState } from "./shard-states.ts";
 import type { TimerKind } from "./timers.ts";
 import { addTimer } from "./timers.ts";
@@ -25,8 +24,6 @@ export class ShardTransaction {
   readonly prepared: Mutation[] = [];
   /** These are posted to the work log before the step is committed. */
   readonly requests: WorkItem[] = [];
-  /** The published rows that the step has read or written, by key. */
-  readonly published = new Map<string, Published | undefined>();
   readonly afterCommit: (() => void)[] = [];
   readonly store: Store;
   readonly #shard: number;
@@ -40,7 +37,11 @@ export class ShardTransaction {
   constructor(store: Store, shard: number, state: ShardState, now: number) {
     this.store = store;
     this.#shard = shard;
-    this.state = { ...state, deliveries: { ...state.deliveries } };
+    this.state = {
+      ...state,
+      deliveries: { ...state.deliveries },
+      deliveryTimers: { ...state.deliveryTimers },
+    };
     this.#sizes = new Map(state.sizes);
     this.now = now;
     this.#time = isoTime(now);

@@ -1,30 +1,53 @@
-import type { EncodedEvent } from "./event-encoder.ts";
+import type { EncodedEvent, Origin } from "./event-encoder.ts";
 import type { EventRowAddress } from "./event-table.ts";
-import type { Marks } from "./marks.ts";
-import { Mark } from "./marks.ts";
 import type { SequenceId } from "./sequence-ids.ts";
 
-/** One thing for the background to do about a key: either events were added to its log, or something is requested. */
-export interface WorkItem {
+/** Something that has happened to a key. It goes to the key's shard. */
+export type WorkItem =
+  | EventsItem
+  /** The key's links may have changed. `from` is a key that takes itself to be in this key's profile. */
+  | { type: "recompute"; key: string; from?: string | undefined }
+  /** The key's rows have been purged. */
+  | { type: "erased"; key: string; isProfileId: boolean }
+  /** A backup has been restored. The key only chooses the shard. */
+  | { type: "restored"; key: string }
+  /** A read has met a long tail, or a rollup that cannot be trusted. */
+  | { type: "rollup"; key: string; isBroken: boolean }
+  | RetryItem;
+
+/** A row of events has been added to the key's log. */
+export interface EventsItem {
+  type: "events";
   key: string;
-  /** The weight of the row of events that was added. It is 0 for a request. */
+  /** The row's sequence id, unless that is the same as the entry's. */
+  row?: SequenceId | undefined;
+  origin: Origin;
   weight: number;
-  marks: Marks;
   /**
-   * For a row of events, this is its sequence id, unless that is the same as the entry's.
-   * For a request, it is the key that sent the request, or the delivery to retry.
+   * The events' names. A name could hold personal data, so any that is not in the writer's vocabulary is given as
+   * empty text.
    */
-  detail?: string | undefined;
+  names: string[];
 }
 
-export function workRequest(key: string, marks: Marks, detail?: string): WorkItem {
-  return { key, weight: 0, marks, detail };
+/** A delivery that the key owns is to be tried now. One that has come with a backup has to be adopted first. */
+export interface RetryItem {
+  type: "retry";
+  key: string;
+  delivery: string;
+  isRestored?: boolean;
+}
+
+export function recomputeItem(key: string): WorkItem {
+  return { type: "recompute", key };
 }
 
 /** What one commit, or one batch of requests, has left for one shard to do. */
 export interface WorkEntry {
   sequenceId: SequenceId;
   items: WorkItem[];
+  /** The hash of the event names that the writer's configuration mentions. */
+  vocabulary?: string | undefined;
   /**
    * Set while the entry is only an announcement, which means that its commit may have been cut off half-way.
    * It lists the events that make new links. They are written again if the announcement is never replaced.
@@ -32,9 +55,11 @@ export interface WorkEntry {
   linking?: EncodedEvent[] | undefined;
 }
 
-/** The rows of events that an entry's commit added, except those that a restore or a migration added. */
-export function rowsAddedBy(entry: WorkEntry): (EventRowAddress & { weight: number })[] {
-  return entry.items.flatMap(({ key: anchorKey, weight, marks, detail: sequenceId = entry.sequenceId }) =>
-    weight > 0 && !(marks & (Mark.RESTORED | Mark.UPGRADED)) ? [{ anchorKey, sequenceId, weight }] : [],
+/** The rows of events that an entry's commit added, except those that a restore or a migration copied. */
+export function rowsAddedBy({ items, sequenceId }: WorkEntry): (EventRowAddress & { weight: number })[] {
+  return items.flatMap((item) =>
+    item.type === "events" && item.origin !== "copy"
+      ? [{ anchorKey: item.key, sequenceId: item.row ?? sequenceId, weight: item.weight }]
+      : [],
   );
 }

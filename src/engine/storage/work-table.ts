@@ -1,8 +1,7 @@
 import { type Mutation, type Range, type Row, type Store, scanAll, scanPages } from "../../core/store.ts";
-import type { Marks } from "./marks.ts";
 import type { SequenceId } from "./sequence-ids.ts";
 import { Trimmer } from "./trimmer.ts";
-import type { WorkEntry, WorkItem } from "./work-item.ts";
+import type { WorkEntry } from "./work-item.ts";
 
 const CURSORS: Range = { table: "meta", partition: "cursors" };
 const PAGE_ROWS = 64;
@@ -28,11 +27,7 @@ export class WorkRow {
   }
 
   entry(): WorkEntry {
-    const stored: StoredEntry = JSON.parse(this.#value);
-    const { sequenceId } = this;
-    return Array.isArray(stored)
-      ? { sequenceId, items: stored.map(decodeItem), linking: undefined }
-      : { sequenceId, items: stored.touched.map(decodeItem), linking: stored.linking };
+    return { sequenceId: this.sequenceId, ...JSON.parse(this.#value) };
   }
 }
 
@@ -75,21 +70,8 @@ export class WorkTable {
   }
 }
 
-export function workRow(shard: number, { sequenceId, items, linking }: WorkEntry): Mutation {
-  const touched = items.map(encodeItem);
-  const stored: StoredEntry = linking ? { touched, linking } : touched;
-  return { ...workOf(shard), key: sequenceId, value: JSON.stringify(stored) };
-}
-
-type StoredEntry = StoredItem[] | { touched: StoredItem[]; linking: WorkEntry["linking"] };
-type StoredItem = [key: string, weight: number, marks: Marks, detail?: string];
-
-function encodeItem({ key, weight, marks, detail }: WorkItem): StoredItem {
-  return detail === undefined ? [key, weight, marks] : [key, weight, marks, detail];
-}
-
-function decodeItem([key, weight, marks, detail]: StoredItem): WorkItem {
-  return { key, weight, marks, detail };
+export function workRow(shard: number, { sequenceId, items, vocabulary, linking }: WorkEntry): Mutation {
+  return { ...workOf(shard), key: sequenceId, value: JSON.stringify({ items, vocabulary, linking }) };
 }
 
 function workOf(shard: number): Range {

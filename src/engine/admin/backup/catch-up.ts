@@ -1,10 +1,10 @@
-import { StoreUnavailable } from "../../../core/store.ts";
+import { type Store, StoreUnavailable } from "../../../core/store.ts";
 import { pause } from "../../../util/sleep.ts";
-import type { Coordinator } from "../../coordination/coordinator.ts";
+import { type Coordinator, unusedKeyIn } from "../../coordination/coordinator.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
-import { Mark } from "../../storage/marks.ts";
-import type { SequenceIds } from "../../storage/sequence-ids.ts";
-import { workRequest } from "../../storage/work-item.ts";
+import type { Clock, SequenceIds } from "../../storage/sequence-ids.ts";
+import { readShardStates } from "../../storage/shard-states.ts";
+import { recomputeItem } from "../../storage/work-item.ts";
 
 const POLL_MS = 50;
 const POLLS_PER_SETTLING = 20;
@@ -12,6 +12,8 @@ const POLLS_PER_SETTLING = 20;
 const PATIENCE_MS = 30_000;
 
 interface CatchUpParts {
+  store: Store;
+  clock: Clock;
   coordinator: Coordinator;
   sequenceIds: SequenceIds;
 }
@@ -23,15 +25,15 @@ interface CatchUpParts {
  * Resolves to false if the background has stopped, as it does with no worker or on a full disk.
  */
 export async function catchUp(
-  { coordinator, sequenceIds }: CatchUpParts,
+  { store, clock, coordinator, sequenceIds }: CatchUpParts,
   log: WorkLog,
   signal: AbortSignal,
 ): Promise<boolean> {
   const shards = Array.from({ length: coordinator.shardCount }, (_, shard) => shard);
-  const start = sequenceIds.next();
+  const [start, startTime] = [sequenceIds.next(), clock()];
   try {
     // Each request changes nothing, but the shard's cursor passes it only once the shard has recorded another step.
-    await log.post(shards.map((shard) => workRequest(unusedKeyIn(shard), Mark.TIMER)));
+    await log.post(shards.map((shard) => recomputeItem(unusedKeyIn(shard))));
   } catch (error) {
     if (error instanceof StoreUnavailable) return false;
     throw error;
@@ -39,16 +41,18 @@ export async function catchUp(
   const pollMs = Math.max(POLL_MS, coordinator.settlingMs / POLLS_PER_SETTLING);
   for (let known = "", idleMs = 0; idleMs < PATIENCE_MS + coordinator.settlingMs && !signal.aborted; ) {
     const cursors = await log.cursors();
-    const behind = shards.map((shard) => cursors("members", shard)).filter((cursor) => cursor <= start);
+    const behind = (await readShardStates(store, shards.length)).flatMap(
+      ({ nextTimer, timersAfter }, shard) => {
+        const cursor = cursors("members", shard);
+        if (cursor <= start) return [cursor];
+        // A restore takes every timer that was due when the backup began to have fired.
+        return nextTimer !== undefined && nextTimer <= startTime ? [timersAfter] : [];
+      },
+    );
     if (behind.length === 0) return true;
     idleMs = behind.join() === known ? idleMs + pollMs : 0;
     known = behind.join();
     await pause(pollMs, signal);
   }
   return false;
-}
-
-/** A key's last digits choose its shard. No identifier has this key, since it is not a UUID of version 5. */
-function unusedKeyIn(shard: number): string {
-  return `00000000-0000-0000-0000-${shard.toString(16).padStart(12, "0")}`;
 }

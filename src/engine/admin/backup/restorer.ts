@@ -1,6 +1,7 @@
 import { BadEvent } from "../../../core/errors.ts";
 import type { Identifier } from "../../../core/identity/identifier.ts";
 import type { PartitionRow } from "../../../core/store.ts";
+import { unusedKeyIn } from "../../coordination/coordinator.ts";
 import { Conflict } from "../../identity/corrections.ts";
 import { identify } from "../../identity/identify.ts";
 import { encoderForRun } from "../../ingest/encoded-event.ts";
@@ -12,11 +13,14 @@ import { erasureRow, readErasures } from "../../storage/erasures.ts";
 import type { EncodedEvent } from "../../storage/event-encoder.ts";
 import type { StoredEvent } from "../../storage/event-rows.ts";
 import type { Restoring } from "../../storage/installation.ts";
-import { readAnchorRules, readRestoring, writeRestoring } from "../../storage/installation.ts";
+import {
+  readAnchorRules,
+  readRestoring,
+  recordTakeover,
+  writeRestoring,
+} from "../../storage/installation.ts";
 import { linkRowFromDump, restoredLinkRow } from "../../storage/link-table.ts";
 import { isLink } from "../../storage/links.ts";
-import { Mark } from "../../storage/marks.ts";
-import type { SequenceIds } from "../../storage/sequence-ids.ts";
 import { restoreFirings } from "../../storage/verdicts.ts";
 import { anchorMovesIn } from "../refile.ts";
 import type { MigrationParts } from "../upgrade/migrate.ts";
@@ -34,7 +38,6 @@ export interface Restored {
 }
 
 export interface RestorerParts extends MigrationParts {
-  sequenceIds: SequenceIds;
   /** Throws unless this server can take the namespace for its own. */
   adoptNamespace(namespace: string): Promise<void>;
 }
@@ -52,7 +55,7 @@ export class Restorer {
     return (await readRestoring(this.#parts.store)) !== undefined;
   }
 
-  async begin({ backstitchBackup, id, filed }: Header): Promise<{ isRefiling: boolean }> {
+  async begin({ backstitchBackup, id, filed, startedAt }: Header): Promise<{ isRefiling: boolean }> {
     const { store } = this.#parts;
     if (backstitchBackup < FIRST_RELEASED_FORMAT || backstitchBackup > BACKUP_FORMAT)
       throw new Conflict(
@@ -64,7 +67,12 @@ export class Restorer {
     await this.#parts.adoptNamespace(filed.namespace);
     const { types, ignored } = await readAnchorRules(store);
     const isRefiling = JSON.stringify([types, ignored]) !== JSON.stringify([filed.types, filed.ignored]);
-    await writeRestoring(store, { id, isRefiling, format: backstitchBackup });
+    await writeRestoring(store, {
+      id,
+      isRefiling,
+      format: backstitchBackup,
+      startedAt: Date.parse(startedAt),
+    });
     return { isRefiling };
   }
 
@@ -99,11 +107,14 @@ export class Restorer {
 
   /** Memberships wait for this call, when profiles are whole. So do webhooks, when every erasure is known. */
   async finish(id: string): Promise<void> {
-    const { store, events, log } = this.#parts;
-    const { format = 2, isRefiling } = await this.#restoring(id);
+    const { store, events, log, clock, sequenceIds, coordinator } = this.#parts;
+    const { format = 2, isRefiling, startedAt } = await this.#restoring(id);
     if (format === 2 || isRefiling) await dropOrphanedVerdicts(store, events);
     if (format === 2) await upgradeRows(this.#parts);
-    await recomputeEveryone(this.#parts, log, Mark.RESTORED);
+    await recordTakeover(store, { countedThrough: sequenceIds.next(), restoredAsOf: startedAt ?? clock() });
+    const shards = Array.from({ length: coordinator.shardCount }, (_, shard) => shard);
+    await log.post(shards.map((shard) => ({ type: "restored", key: unusedKeyIn(shard) })));
+    await recomputeEveryone(this.#parts, log);
     await handToShards(store, this.#parts.config.actions, log);
     await writeRestoring(store, undefined);
   }
@@ -135,7 +146,7 @@ export class Restorer {
       isRefiling ? identifiers : identifiers.slice(0, 1),
       position,
     );
-    return { ...encodedEvent, marks: Mark.RESTORED };
+    return { ...encodedEvent, origin: "copy" };
   }
 
   /**

@@ -2,7 +2,7 @@ import type { Action } from "../../../core/action.ts";
 import type { Store } from "../../../core/store.ts";
 import { mapAtMost } from "../../../util/groups.ts";
 import { Caps } from "../../actions/caps.ts";
-import { adoptionRequest, predatesErasure } from "../../actions/deliveries.ts";
+import { predatesErasure, retryItem } from "../../actions/deliveries.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import type { Erased } from "../../storage/erasures.ts";
 import {
@@ -36,6 +36,6 @@ export async function handToShards(store: Store, actions: Action[], log: WorkLog
       const keys = [...new Set([profile, owner, ...others])];
       if (action) await caps.spend(action, { id: profile, keys }, restored.id, createdAt);
     });
-    await log.post(page.map(({ id, delivery }) => adoptionRequest(id, delivery)));
+    await log.post(page.map(({ id, delivery }) => ({ ...retryItem(id, delivery), isRestored: true })));
   }
 }

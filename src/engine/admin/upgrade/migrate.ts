@@ -2,9 +2,9 @@ import type { EventWriter } from "../../ingest/event-writer.ts";
 import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import { writeAnchorMoves } from "../../storage/anchor-moves.ts";
-import { tidyFormat3Rows } from "../../storage/format-3.ts";
-import { recordUpgradeTime } from "../../storage/installation.ts";
-import { Mark } from "../../storage/marks.ts";
+import { convertWorkLog, tidyFormat3Rows } from "../../storage/format-3.ts";
+import { readTakeover, recordTakeover } from "../../storage/installation.ts";
+import { type SequenceIds, sequenceIdJustBefore } from "../../storage/sequence-ids.ts";
 import type { RefileParts } from "../refile.ts";
 import { anchorMovesIn, moveMisplaced } from "../refile.ts";
 import type { DateLinksParts } from "./date-links.ts";
@@ -15,6 +15,7 @@ import { carryCapsOver } from "./moved-anchors.ts";
 
 export interface MigrationParts extends RefileParts, DateLinksParts, OldVerdictParts {
   log: WorkLog;
+  sequenceIds: SequenceIds;
   eventWriter: EventWriter;
 }
 
@@ -24,8 +25,9 @@ export interface MigrationParts extends RefileParts, DateLinksParts, OldVerdictP
  * and can run again after a crash.
  */
 export async function migrate(parts: MigrationParts): Promise<void> {
-  const { store, clock, events, rollups, log, eventWriter } = parts;
-  await recordUpgradeTime(store, clock());
+  const { store, sequenceIds, events, rollups, log, eventWriter } = parts;
+  const countedThrough = sequenceIdJustBefore((await convertWorkLog(store)) ?? sequenceIds.next());
+  if (!(await readTakeover(store)).countedThrough) await recordTakeover(store, { countedThrough });
   await tidyFormat3Rows(store);
   await rollups.discardAll();
   const misplaced = new Set<string>();
@@ -34,9 +36,9 @@ export async function migrate(parts: MigrationParts): Promise<void> {
     for (const { fromKey } of moves) misplaced.add(fromKey);
     await writeAnchorMoves(store, moves);
   }
-  for (const anchorKey of misplaced) await moveMisplaced(parts, eventWriter, anchorKey, Mark.UPGRADED);
+  for (const anchorKey of misplaced) await moveMisplaced(parts, eventWriter, anchorKey, "copy");
   await upgradeRows(parts);
-  await recomputeEveryone(parts, log, Mark.UPGRADED);
+  await recomputeEveryone(parts, log);
 }
 
 /** The rest of a migration, once every event is under its right anchor. The restore of an old backup ends with it too. */

@@ -1,6 +1,7 @@
 import type { Config } from "../../../core/config/config.ts";
 import { laterText } from "../../../core/json.ts";
 import { isRunningTotal, type Match, type Measure } from "../../../core/measure.ts";
+import { hasName } from "../../../core/name-set.ts";
 import { type SortKey, sortKeyAt, timeOf } from "../../../core/sort-key.ts";
 import type { Mutation } from "../../../core/store.ts";
 import { assert } from "../../../util/assert.ts";
@@ -80,7 +81,7 @@ export async function rollUp(sources: AdvanceParts, anchorKey: string): Promise<
   const dedupRows: Mutation[] = [];
   let through: SequenceId = "";
   let size = 0;
-  for await (const slice of rollup.tail(parts, settledBefore)) {
+  for await (const slice of rollup.tail(parts, { before: settledBefore })) {
     if (shouldYield()) await yieldToOthers();
     for (const entry of slice.entries) {
       if (entry.sequenceId > head.through) {
@@ -88,7 +89,7 @@ export async function rollUp(sources: AdvanceParts, anchorKey: string): Promise<
         dedupRows.push(dedupRow(anchorKey, entry));
       }
       for (const { measure, part, matches } of growing) {
-        const isDue = measure.names & entry.nameBit && entry.sequenceId > part.through;
+        const isDue = hasName(measure.names, entry.event.event) && entry.sequenceId > part.through;
         const match = isDue ? measure.match(entry.event, entry.order) : undefined;
         if (match) matches.push(match);
       }

@@ -1,13 +1,12 @@
 import { type Mutation, StoreUnavailable } from "../../../core/store.ts";
 import { mapAtMost } from "../../../util/groups.ts";
+import type { Wakeup } from "../../../util/wakeup.ts";
 import type { EventWriter } from "../../ingest/event-writer.ts";
 import type { LogConsumerParts } from "../../jobs/log-consumer.ts";
 import { LogConsumer } from "../../jobs/log-consumer.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import type { Job } from "../../jobs/worker.ts";
-import { Mark, type Marks } from "../../storage/marks.ts";
-import type { WorkEntry, WorkItem } from "../../storage/work-item.ts";
-import { workRequest } from "../../storage/work-item.ts";
+import type { WorkEntry } from "../../storage/work-item.ts";
 import type { AdvanceParts } from "./advance-rollup.ts";
 import { rollUp } from "./advance-rollup.ts";
 import { StaleRollup } from "./nodes.ts";
@@ -27,6 +26,8 @@ export type RollupJobParts = AdvanceParts & LogConsumerParts;
 
 /** Finishes commits that were cut off, and keeps tails short. No read waits for it. */
 export class RollupJob implements Job, RollupRequests {
+  /** Each step saves the cursor, which takes a sync. */
+  readonly restMs = 50;
   readonly #counts: { rollupSteps: number };
   readonly #parts: RollupJobParts;
   readonly #consumer: LogConsumer;
@@ -58,8 +59,14 @@ export class RollupJob implements Job, RollupRequests {
     return this.#due.size + this.#underWay;
   }
 
-  request(anchorKey: string, why: Marks): void {
-    if (this.#due.size < MAX_DUE_FROM_REQUESTS) this.#count(workRequest(anchorKey, why));
+  get wakeup(): Wakeup {
+    return this.#consumer.wakeup;
+  }
+
+  request(anchorKey: string, { isBroken = false } = {}): void {
+    if (this.#due.size >= MAX_DUE_FROM_REQUESTS) return;
+    this.#makeDue(anchorKey, isBroken);
+    this.wakeup.ring();
   }
 
   async step(): Promise<boolean> {
@@ -81,16 +88,25 @@ export class RollupJob implements Job, RollupRequests {
 
   readonly #take = async (entries: WorkEntry[]): Promise<void> => {
     await this.#eventWriter.write(entries.flatMap(({ linking = [] }) => linking));
-    for (const { items } of entries) for (const item of items) this.#count(item);
+    for (const { items } of entries) {
+      for (const item of items) {
+        if (item.type === "events") this.#count(item.key, item.weight);
+        if (item.type === "rollup") this.#makeDue(item.key, item.isBroken);
+      }
+    }
   };
 
-  #count({ key: anchorKey, weight, marks }: WorkItem): void {
-    const { longTailEvents } = this.#parts.tuning;
-    const slot = Number.parseInt(anchorKey.slice(0, SLOT_DIGITS), 16);
-    const total = marks & (Mark.LONG | Mark.BROKEN) ? longTailEvents : (this.#newEvents[slot] ?? 0) + weight;
-    this.#newEvents[slot] = total < longTailEvents ? total : 0;
-    if (total >= longTailEvents) this.#due.add(anchorKey);
-    if (marks & Mark.BROKEN) this.#broken.add(anchorKey);
+  #count(anchorKey: string, weight: number): void {
+    const slot = slotOf(anchorKey);
+    const total = (this.#newEvents[slot] ?? 0) + weight;
+    if (total < this.#parts.tuning.longTailEvents) this.#newEvents[slot] = total;
+    else this.#makeDue(anchorKey, false);
+  }
+
+  #makeDue(anchorKey: string, isBroken: boolean): void {
+    this.#newEvents[slotOf(anchorKey)] = 0;
+    this.#due.add(anchorKey);
+    if (isBroken) this.#broken.add(anchorKey);
   }
 
   async #rollUp(anchorKey: string): Promise<void> {
@@ -106,7 +122,7 @@ export class RollupJob implements Job, RollupRequests {
     } catch (error) {
       if (error instanceof StoreUnavailable) this.#due.add(anchorKey);
       if (!(error instanceof StaleRollup)) throw error;
-      this.#count(workRequest(anchorKey, Mark.BROKEN));
+      this.#makeDue(anchorKey, true);
     } finally {
       this.#underWay--;
     }
@@ -119,4 +135,8 @@ export class RollupJob implements Job, RollupRequests {
     await this.#parts.store.write(this.#garbage.slice(0, ripe).flatMap(({ rows }) => rows));
     this.#garbage.splice(0, ripe);
   }
+}
+
+function slotOf(anchorKey: string): number {
+  return Number.parseInt(anchorKey.slice(0, SLOT_DIGITS), 16);
 }

@@ -58,9 +58,15 @@ export class Rollup {
     return part && part.floor <= Math.max(measure.window?.at(now).from ?? 0, 0) ? part : undefined;
   }
 
-  /** The events that the timeline, or any of these parts, has yet to take in. Duplicates count only in `size`. */
-  async *tail(parts: (Part | undefined)[], before?: SequenceId): AsyncGenerator<Slice> {
-    let earliest = this.head.through;
+  /**
+   * The events that the timeline, or any of these parts, has yet to take in, and any others that are after `after`.
+   * Duplicates count only in `size`.
+   */
+  async *tail(
+    parts: (Part | undefined)[],
+    { after, before }: { after?: SequenceId | undefined; before?: SequenceId | undefined } = {},
+  ): AsyncGenerator<Slice> {
+    let earliest = after !== undefined && after < this.head.through ? after : this.head.through;
     for (const part of parts) if (!part || part.through < earliest) earliest = part?.through ?? "";
     const duplicates = new DuplicateFilter(this.#parts, this);
     for await (const slice of this.log.read(earliest, before)) {

@@ -1,12 +1,12 @@
 import type { Config } from "../../../core/config/config.ts";
 import type { Coordinator } from "../../coordination/coordinator.ts";
 import type { Job } from "../../jobs/worker.ts";
-import { Mark } from "../../storage/marks.ts";
 import type { RollupTable } from "../../storage/rollup-table.ts";
 import type { RollupRequests } from "./rollup-requests.ts";
 
 /** The sweep waits while this many of its requests have not been taken up. */
 const MAX_AHEAD = 1000;
+const WALKING_IDLE_MS = 100;
 
 export interface SweepParts {
   rollups: RollupTable;
@@ -30,6 +30,10 @@ export class Sweep implements Job {
   constructor(parts: SweepParts, requests: CountedRequests) {
     this.#parts = parts;
     this.#requests = requests;
+  }
+
+  get idleMs(): number | undefined {
+    return this.#walk && WALKING_IDLE_MS;
   }
 
   async backlog(): Promise<number> {
@@ -70,7 +74,7 @@ export class Sweep implements Job {
     const { rollups } = this.#parts;
     await rollups.recordSweep(undefined);
     for await (const anchorKeys of rollups.walkKeys()) {
-      for (const anchorKey of anchorKeys) this.#requests.request(anchorKey, Mark.LONG);
+      for (const anchorKey of anchorKeys) this.#requests.request(anchorKey);
       yield;
     }
     await rollups.recordSweep(measures);

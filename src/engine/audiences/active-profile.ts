@@ -1,0 +1,70 @@
+import type { Definitions, Membership } from "../../core/config/definitions.ts";
+import { sizeOfJson } from "../../core/json.ts";
+import { emptyResult, type Measure, type Measured } from "../../core/measure.ts";
+import { RunningMeasure } from "../../core/running-measure.ts";
+import { quickHash } from "../../util/quick-hash.ts";
+import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
+import type { Entry } from "../storage/event-log.ts";
+
+/** A profile that has had more events than this since it was read is read again, which bounds the search for duplicates. */
+export const MAX_REMEMBERED_IDS = 4096;
+const BYTES_PER_MEASURE = 100;
+/** What an event typically adds to the summaries, together with its id's hash. */
+const BYTES_PER_EVENT = 48;
+
+/** The summaries that a profile's audiences read, kept in memory so that new events can be added in place. */
+export class ActiveProfile {
+  /** The anchors whose older events are known only to the dedup index. */
+  readonly rolledUpKeys: string[];
+  readonly #measures: RunningMeasure[];
+  /** Hashes of the ids of all other events that the summaries hold. */
+  readonly #idHashes: number[];
+  readonly #readAt: number;
+  readonly #bytesAtRead: number;
+  #lastSeen: number;
+
+  constructor({ consulted, subject, rolledUpKeys, lastSeen, now }: ProfileSnapshot, idHashes: number[]) {
+    this.#measures = consulted.map((measure) => {
+      const startsAfter = measure.since ? (subject.resultOf(measure.since).value as string) : "";
+      return new RunningMeasure(measure, subject.resultOf(measure), startsAfter);
+    });
+    this.#bytesAtRead = this.#measures.reduce(
+      (total, { summary }) => total + BYTES_PER_MEASURE + sizeOfJson(summary),
+      0,
+    );
+    this.rolledUpKeys = rolledUpKeys;
+    this.#idHashes = idHashes;
+    this.#readAt = now;
+    this.#lastSeen = lastSeen;
+  }
+
+  get bytes(): number {
+    return this.#bytesAtRead + this.#idHashes.length * BYTES_PER_EVENT;
+  }
+
+  /** False once an input has left or entered a window. */
+  holdsAt(now: number): boolean {
+    return now >= this.#readAt && this.#measures.every(({ changesAt }) => now < changesAt);
+  }
+
+  /** Returns false if the event may be a duplicate, or cannot be added in place. This object is then of no more use. */
+  add({ event, order }: Entry, now: number): boolean {
+    const hash = quickHash(event.id);
+    if (this.#idHashes.includes(hash) || this.#idHashes.push(hash) > MAX_REMEMBERED_IDS) return false;
+    for (const measure of this.#measures) if (!measure.add(event, order, now, this.#lastSeen)) return false;
+    this.#lastSeen = Math.max(this.#lastSeen, event.time);
+    return true;
+  }
+
+  /** Undefined if a condition now depends on a measure that it did not have to read before. */
+  membership(definitions: Definitions, profileId: string, now: number): Membership | undefined {
+    let isKnown = true;
+    const resultOf = (wanted: Measure): Measured => {
+      for (const running of this.#measures) if (running.measure === wanted) return running;
+      isKnown = false;
+      return emptyResult(wanted);
+    };
+    const membership = definitions.audiencesOf({ profileId, now, resultOf });
+    return isKnown ? membership : undefined;
+  }
+}

@@ -1,0 +1,118 @@
+import type { Config } from "../../core/config/config.ts";
+import { hasName } from "../../core/name-set.ts";
+import { NEVER } from "../../core/window.ts";
+import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
+import type { DedupIndex } from "../storage/dedup-index.ts";
+import type { Entry } from "../storage/event-log.ts";
+import type { EventRow, EventTable } from "../storage/event-table.ts";
+import type { Published, PublishedProfile } from "../storage/published.ts";
+import type { ActiveProfile } from "./active-profile.ts";
+import type { Subscriber } from "./hooks.ts";
+import { eitherOnly, keepTimer } from "./publish.ts";
+import type { StepView } from "./recompute.ts";
+import type { NewRow } from "./shard-backlog.ts";
+
+// The quick way to update a profile: add its new events to the summaries in memory. It handles only the cases in which
+// the cause is plain. Whenever it gives up, the profile is recomputed from the store.
+
+export interface InPlaceParts {
+  config: Config;
+  events: EventTable;
+  dedup: DedupIndex;
+  subscriber: Subscriber;
+}
+
+/** An active profile whose row is up to date, with its rows of events that have not been counted. */
+export interface Addition {
+  row: Published;
+  profile: PublishedProfile;
+  active: ActiveProfile;
+  rows: NewRow[];
+}
+
+/** Resolves to the additions that could not be made. */
+export async function addInPlace<Each extends Addition>(
+  parts: InPlaceParts,
+  view: StepView,
+  additions: Each[],
+): Promise<Each[]> {
+  if (additions.length === 0) return [];
+  const stored = await parts.events.rowsAt(additions.flatMap(({ rows }) => rows));
+  const failed: Each[] = [];
+  const unchecked: { addition: Each; entries: Entry[]; indexed: Promise<boolean> }[] = [];
+  let next = 0;
+  for (const addition of additions) {
+    if (shouldYield()) await yieldToOthers();
+    const { profile, active } = addition;
+    const entries: Entry[] = [];
+    const doubtful: { anchorKey: string; entry: Entry }[] = [];
+    for (const { anchorKey } of addition.rows) {
+      for (const entry of (stored[next++] as EventRow).entries()) {
+        if (!hasName(profile.watched, entry.event.event)) continue;
+        entries.push(entry);
+        if (active.rolledUpKeys.includes(anchorKey)) doubtful.push({ anchorKey, entry });
+      }
+    }
+    if (doubtful.length > 0)
+      unchecked.push({ addition, entries, indexed: hasDuplicate(parts.dedup, doubtful) });
+    else if (!add(parts, view, addition, entries)) failed.push(addition);
+  }
+  for (const { addition, entries, indexed } of unchecked) {
+    if (shouldYield()) await yieldToOthers();
+    if ((await indexed) || !add(parts, view, addition, entries)) failed.push(addition);
+  }
+  return failed;
+}
+
+/** If the index cannot be read, the events may be duplicates. */
+async function hasDuplicate(
+  dedup: DedupIndex,
+  events: { anchorKey: string; entry: Entry }[],
+): Promise<boolean> {
+  return dedup
+    .offsetsOf(events.map(({ anchorKey, entry }) => ({ anchorKey, fingerprint: entry.fingerprint })))
+    .then(
+      (offsets) =>
+        offsets.some((offset, index) => offset !== undefined && offset !== events[index]?.entry.offset),
+      () => true,
+    );
+}
+
+function add(
+  { config, subscriber }: InPlaceParts,
+  { transaction, cache, cursor, owns }: StepView,
+  { row, profile: old, active, rows }: Addition,
+  entries: Entry[],
+): boolean {
+  const { now } = transaction;
+  const id = row.of;
+  // With only live events the baseline is what was recorded, and with only history it is the current membership.
+  const isHistory = entries[0]?.event.importedAt !== undefined;
+  const isPlain = entries.every(({ event }) => (event.importedAt !== undefined) === isHistory);
+  const isAdded = isPlain && !transaction.isFull && entries.every((entry) => active.add(entry, now));
+  const membership = isAdded ? active.membership(config.definitions, id, now) : undefined;
+  const changed = membership ? eitherOnly(old.audiences, membership.audiences) : [];
+  // An action needs the whole profile.
+  if (!membership || changed.some((audience) => subscriber.reactsTo(audience))) {
+    cache.remember(id, { row, active: undefined });
+    return false;
+  }
+
+  const { audiences, changesAt } = membership;
+  const isCovered = ({ anchorKey, sequenceId }: (typeof old.counted.rows)[number]): boolean =>
+    sequenceId <= cursor && owns(anchorKey);
+  old.counted.rows = [...old.counted.rows.filter((each) => !isCovered(each)), ...rows];
+  if (changed.length === 0 && changesAt >= (old.timer ?? NEVER)) {
+    cache.remember(id, { row, active });
+    return true;
+  }
+  for (const audience of changed) {
+    const type = audiences.includes(audience) ? "entered" : "exited";
+    transaction.announce({ type, profile: id, audience, cause: isHistory ? "import" : "event" });
+  }
+  // The old timer may also stand for the expiry of events, so it is never put off here.
+  const due = Math.min(changesAt, old.timer ?? NEVER);
+  const timer = keepTimer(transaction, id, old, due === NEVER ? undefined : due);
+  cache.write(transaction, id, { row: { ...row, profile: { ...old, audiences, timer, at: now } }, active });
+  return true;
+}

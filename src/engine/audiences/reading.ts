@@ -1,0 +1,139 @@
+import { laterText } from "../../core/json.ts";
+import { quickHash } from "../../util/quick-hash.ts";
+import type { NamedPerson } from "../identity/identity-resolver.ts";
+import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
+import type { Profiles } from "../profiles/profiles.ts";
+import type { Entry } from "../storage/event-log.ts";
+import type { Counted, Past } from "../storage/published.ts";
+import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
+import { MAX_REMEMBERED_IDS } from "./active-profile.ts";
+import { isCounted } from "./pasts.ts";
+
+/** Sorts after every sequence id. */
+const NO_BOUND = "~";
+
+export interface ReadingPlan {
+  person: NamedPerson;
+  pasts: Map<string, Past>;
+  now: number;
+  /** Every acknowledged row up to here was visible before the person's links were read. */
+  visibleThrough: SequenceId;
+  /** Every row up to here has been counted, whatever the published rows say. */
+  countedThrough: SequenceId;
+}
+
+/**
+ * One read of a person's events, which notes those that no earlier update has counted. It can then read the baseline:
+ * the same events without the live ones among those.
+ */
+export class Reading {
+  /** Undefined if the person has no events. */
+  current: ProfileSnapshot | undefined;
+  /** All that this read has counted. */
+  readonly counted: Counted;
+  /** Hashes of the ids of the events that were read one by one. It stops growing just past the limit. */
+  readonly idHashes: number[] = [];
+  /** The anchors that have any new event. */
+  readonly keysWithNews = new Set<string>();
+  hasNewHistory = false;
+  readonly #profiles: Profiles;
+  readonly #plan: ReadingPlan;
+  /** For each anchor that has new live events, the first row with one. */
+  readonly #firstLive = new Map<string, SequenceId>();
+  readonly #keysWithBaseline = new Set<string>();
+  #baselines: Map<string, Promise<ProfileSnapshot | undefined>> | undefined;
+
+  private constructor(profiles: Profiles, plan: ReadingPlan) {
+    this.#profiles = profiles;
+    this.#plan = plan;
+    this.counted = { through: plan.visibleThrough, rows: [] };
+  }
+
+  static async of(profiles: Profiles, plan: ReadingPlan): Promise<Reading> {
+    const { person, now, visibleThrough } = plan;
+    const reading = new Reading(profiles, plan);
+    reading.current = await profiles.observe(person, {
+      now,
+      onEntry: (anchorKey, entry) => reading.#note(anchorKey, entry),
+      // A rollup may have taken in events that are new here, and none of those may go unseen.
+      revisitAfter: (key) => earlierOf(reading.countedThroughOf(key), visibleThrough),
+    });
+    for (const key of reading.current?.rolledUpKeys ?? person.keys) reading.#keysWithBaseline.add(key);
+    return reading;
+  }
+
+  /** When the earliest of the new live events was stored. */
+  get firstLiveAt(): number | undefined {
+    return this.#firstLive.size > 0
+      ? timeOfSequenceId([...this.#firstLive.values()].reduce(earlierOf))
+      : undefined;
+  }
+
+  countedThroughOf(key: string): SequenceId {
+    return laterText(this.#plan.pasts.get(key)?.counted.through ?? "", this.#plan.countedThrough);
+  }
+
+  /** The profile that these keys would make of their baseline events, at an instant. Undefined if they have none. */
+  baseline(id: string, keys: string[], now: number): Promise<ProfileSnapshot | undefined> {
+    const { person, pasts, visibleThrough } = this.#plan;
+    // Keys that the person has lost were not read, so all their events count.
+    const anchors = keys.filter((key) => this.#keysWithBaseline.has(key) || !pasts.has(key));
+    if (anchors.length === 0) return Promise.resolve(undefined);
+    const isWhole = anchors.length === this.#keysWithBaseline.size && anchors.every((key) => pasts.has(key));
+    if (isWhole && id === person.id && now === this.#plan.now && this.#firstLive.size === 0)
+      return Promise.resolve(this.current);
+
+    const name = `${id} ${now} ${anchors}`;
+    this.#baselines ??= new Map();
+    const read =
+      this.#baselines.get(name) ??
+      this.#profiles.observe(
+        { ...person, id, keys: anchors },
+        {
+          now,
+          // History that has arrived since the first read would otherwise seem to be undone by a live event.
+          accepts: (anchorKey, { event, sequenceId }) =>
+            !pasts.has(anchorKey) ||
+            this.#wasCounted(anchorKey, sequenceId) ||
+            (event.importedAt !== undefined && isCounted(this.counted, { anchorKey, sequenceId })),
+          rollupsBefore: (key) => earlierOf(this.#firstLive.get(key) ?? NO_BOUND, visibleThrough),
+        },
+      );
+    this.#baselines.set(name, read);
+    return read;
+  }
+
+  /** The profile that the person's counted events make, at an instant. */
+  async ofCountedEvents(now: number): Promise<ProfileSnapshot | undefined> {
+    if (this.#keysWithBaseline.size === 0) return undefined;
+    return this.#profiles.observe(this.#plan.person, {
+      now,
+      accepts: (anchorKey, { sequenceId }) => this.#wasCounted(anchorKey, sequenceId),
+      rollupsBefore: (key) => this.countedThroughOf(key),
+    });
+  }
+
+  #note(anchorKey: string, { event, sequenceId }: Entry): void {
+    const row = { anchorKey, sequenceId };
+    if (!isCounted(this.counted, row)) this.counted.rows.push(row);
+    if (this.idHashes.length <= MAX_REMEMBERED_IDS) this.idHashes.push(quickHash(event.id));
+    const isNew = !this.#wasCounted(anchorKey, sequenceId);
+    const isHistory = event.importedAt !== undefined;
+    if (isNew) this.keysWithNews.add(anchorKey);
+    if (isNew && isHistory) this.hasNewHistory = true;
+    if (!isNew || isHistory) this.#keysWithBaseline.add(anchorKey);
+    else if (!this.#firstLive.has(anchorKey)) this.#firstLive.set(anchorKey, sequenceId);
+  }
+
+  #wasCounted(anchorKey: string, sequenceId: SequenceId): boolean {
+    const { pasts, countedThrough } = this.#plan;
+    return (
+      sequenceId <= countedThrough ||
+      isCounted((pasts.get(anchorKey) as Past).counted, { anchorKey, sequenceId })
+    );
+  }
+}
+
+function earlierOf(a: SequenceId, b: SequenceId): SequenceId {
+  return a < b ? a : b;
+}

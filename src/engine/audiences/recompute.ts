@@ -1,0 +1,231 @@
+import type { Config } from "../../core/config/config.ts";
+import type { KeyOf } from "../../core/identity/identifier.ts";
+import { unionOf } from "../../core/name-set.ts";
+import type { Mutation, Store } from "../../core/store.ts";
+import { NEVER } from "../../core/window.ts";
+import type { IdentityResolver, NamedPerson } from "../identity/identity-resolver.ts";
+import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
+import type { Profiles } from "../profiles/profiles.ts";
+import type { AuditTable } from "../storage/audit-table.ts";
+import type { Cause } from "../storage/changes.ts";
+import type { Erased } from "../storage/erasures.ts";
+import type { Takeover } from "../storage/installation.ts";
+import type { Past, Published, PublishedProfile } from "../storage/published.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
+import type { ShardTransaction } from "../storage/shard-transaction.ts";
+import { ActiveProfile, MAX_REMEMBERED_IDS } from "./active-profile.ts";
+import { Causes } from "./causes.ts";
+import { awaitingErasure } from "./erasures.ts";
+import type { Generations } from "./generations.ts";
+import type { Expiry, Subscriber, Transition } from "./hooks.ts";
+import { pastOf, pastsOf, type ShardView } from "./pasts.ts";
+import { isSplit, type Piece, piecesOf } from "./pieces.ts";
+import { Reading } from "./reading.ts";
+import { spareLinkRemovals } from "./spare-links.ts";
+
+// The ordinary way to update a key: read its links and events from the store, and work out what has changed and why.
+// Nothing here writes to the step, so a slow recompute can be finished by a later one.
+
+export interface RecomputeParts {
+  store: Store;
+  audit: AuditTable;
+  config: Config;
+  erased: Erased;
+  keyOf: KeyOf;
+  profiles: Profiles;
+  generations: Generations;
+  subscriber: Subscriber;
+  expiry: Expiry;
+}
+
+/** What one step of a shard knows. */
+export interface StepView extends ShardView {
+  transaction: ShardTransaction;
+  resolver: IdentityResolver;
+  /** Every acknowledged row up to here was visible before the resolver read anything. */
+  visibleThrough: SequenceId;
+  takeover: Takeover;
+}
+
+export type Recomputed =
+  | RecomputedPointer
+  | RecomputedProfile
+  /** The profile cannot be updated until these keys have been. */
+  | { type: "waiting"; keys: string[] };
+
+/** The key is not a profile's id. With no `person`, it is ignored or gone. */
+export interface RecomputedPointer {
+  type: "pointer";
+  person: NamedPerson | undefined;
+  past: Past | undefined;
+  isGone: boolean;
+  cause: Cause;
+}
+
+export interface RecomputedProfile {
+  type: "profile";
+  person: NamedPerson;
+  snapshot: ProfileSnapshot | undefined;
+  /** Its timer is the time at which it can next change. */
+  profile: PublishedProfile;
+  active: ActiveProfile | undefined;
+  /** For the feed, in order. */
+  changes: { type: "entered" | "exited" | "split"; audience: string | null; cause: Cause }[];
+  transitions: Omit<Transition, "idempotencyKey">[];
+  /** It has counted events that the shard's cursor does not cover, so its row must be written even if nothing changed. */
+  hasCountedElsewhere: boolean;
+  retryAt: number | undefined;
+  spareLinks: Mutation[];
+}
+
+export async function recompute(
+  parts: RecomputeParts,
+  view: StepView,
+  key: string,
+  row: Published | undefined,
+): Promise<Recomputed> {
+  const { erased, generations } = parts;
+  const { resolver, transaction, takeover, visibleThrough } = view;
+  const person = await resolver.find(key);
+  if (person?.id !== key) {
+    const { hasNewRules } = await generations.editsSince(row?.profile ? [row.profile.generation] : []);
+    const isGone = !person && !(await resolver.isKnown(key));
+    const past = await pastOf(view, key, row);
+    return { type: "pointer", person, past, isGone, cause: hasNewRules ? "definition" : "identity" };
+  }
+  if (!erased.isEmpty && (await awaitingErasure(transaction, erased, person.keys)).length > 0)
+    return { type: "waiting", keys: [] };
+  const { pasts, unreleased } = await pastsOf(view, person, row);
+  if (unreleased.length > 0) return { type: "waiting", keys: unreleased };
+
+  const { countedThrough } = takeover;
+  const reading = await Reading.of(parts.profiles, {
+    person,
+    pasts,
+    now: transaction.now,
+    visibleThrough,
+    countedThrough,
+  });
+  const result = await describe(parts, view, person, reading, row);
+  const pieces = await adopt(parts, view, result, piecesOf(person, pasts, parts.config.identity), reading);
+  await compare(parts, view, result, pieces, reading, row);
+  await expire(parts, result, reading, row);
+  return result;
+}
+
+async function describe(
+  parts: RecomputeParts,
+  { transaction: { now }, resolver, owns }: StepView,
+  person: NamedPerson,
+  { current, counted, idHashes, keysWithNews }: Reading,
+  row: Published | undefined,
+): Promise<RecomputedProfile> {
+  const { config, keyOf, generations } = parts;
+  const keptFrom = config.retention.keptFrom(now);
+  const spareLinks: Mutation[] = [];
+  for (const key of person.keys)
+    spareLinks.push(...spareLinkRemovals(parts, key, await resolver.links.around(key), keptFrom));
+  return {
+    type: "profile",
+    person,
+    snapshot: current,
+    profile: {
+      others: person.keys.filter((key) => key !== person.id).sort(),
+      shared: person.shared.map(keyOf).sort(),
+      tangled: person.tangled.map(keyOf).sort(),
+      exists: current !== undefined,
+      audiences: current?.audiences ?? [],
+      generation: generations.current,
+      at: now,
+      timer: current && current.changesAt !== NEVER ? current.changesAt : undefined,
+      watched: unionOf(current?.consulted.flatMap(({ names, since }) => [names, since?.names ?? []]) ?? []),
+      counted,
+      purgedBefore: undefined,
+    },
+    active:
+      current && idHashes.length <= MAX_REMEMBERED_IDS ? new ActiveProfile(current, idHashes) : undefined,
+    changes: [],
+    transitions: [],
+    hasCountedElsewhere: row !== undefined && ![...keysWithNews].every(owns),
+    retryAt: undefined,
+    spareLinks,
+  };
+}
+
+/**
+ * A backup has no published rows. So a restored profile is first recorded as it was when the backup began, which fires
+ * nothing. It is then updated like any other, and a timer that has fallen due since does fire.
+ */
+async function adopt(
+  { generations }: RecomputeParts,
+  { takeover: { restoredAsOf }, transaction: { now } }: StepView,
+  { person, profile, changes }: RecomputedProfile,
+  pieces: Piece[],
+  reading: Reading,
+): Promise<Piece[]> {
+  if (restoredAsOf === undefined || pieces.some((piece) => piece.recorded || isSplit(piece))) return pieces;
+  const restored = await reading.ofCountedEvents(Math.min(restoredAsOf, now));
+  if (!restored) return pieces;
+  const { audiences, changesAt: timer, now: at } = restored;
+  for (const audience of audiences) changes.push({ type: "entered", audience, cause: "import" });
+  const recorded = { others: profile.others, audiences, generation: generations.current, at, timer };
+  return [{ id: person.id, keys: person.keys, recorded }];
+}
+
+async function compare(
+  { generations, subscriber, audit }: RecomputeParts,
+  { transaction: { now }, resolver: { links } }: StepView,
+  { person, profile, changes, transitions }: RecomputedProfile,
+  pieces: Piece[],
+  reading: Reading,
+  row: Published | undefined,
+): Promise<void> {
+  const records = pieces.flatMap(({ recorded }) => recorded ?? []);
+  const own = pieces.find(({ id }) => id === person.id);
+  const hasSplit = row?.profile?.exists && own && isSplit(own);
+  const atStake = new Set([...records.flatMap(({ audiences }) => audiences), ...profile.audiences]);
+  if (atStake.size === 0 && !hasSplit) return;
+
+  const edits = await generations.editsSince(records.map(({ generation }) => generation));
+  if (hasSplit)
+    changes.push({ type: "split", audience: null, cause: edits.hasNewRules ? "definition" : "identity" });
+  const causes = new Causes({
+    person,
+    pieces,
+    reading,
+    edits,
+    editedAt: generations.since,
+    now,
+    links,
+    audit,
+  });
+  for (const audience of atStake) {
+    const isMember = profile.audiences.includes(audience);
+    const type = isMember ? "entered" : "exited";
+    const isNews = isMember !== (own?.recorded?.audiences.includes(audience) ?? false);
+    if (isNews) changes.push({ type, audience, cause: await causes.causeOf(audience) });
+    if ((!isNews && pieces.length === 1) || !subscriber.reactsTo(audience)) continue;
+    const reach = await causes.reachOf(audience);
+    if (reach !== "none") transitions.push({ type, audience, isBackfill: reach === "backfill" });
+  }
+}
+
+/** It comes last, since the baseline may need the events that it deletes. */
+async function expire(
+  { config, expiry }: RecomputeParts,
+  result: RecomputedProfile,
+  { current, hasNewHistory }: Reading,
+  row: Published | undefined,
+): Promise<void> {
+  if (config.retention.lengthMs === undefined || (current && !current.hasExpired)) return;
+  const { person, profile } = result;
+  const hasSameEvents = !hasNewHistory && row?.profile?.others.join() === profile.others.join();
+  const expired = await expiry(
+    person,
+    current,
+    profile.at,
+    hasSameEvents ? row?.profile?.purgedBefore : undefined,
+  );
+  profile.purgedBefore = expired.purgedBefore;
+  result.retryAt = expired.retryAt;
+}

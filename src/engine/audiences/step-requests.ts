@@ -1,0 +1,107 @@
+import type { FairQueue } from "../../util/fair-queue.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
+import { recomputeItem } from "../storage/work-item.ts";
+import type { StepView } from "./recompute.ts";
+import { type Claim, UpdateRequest } from "./shard-backlog.ts";
+
+/** The requests that one step handles, in waves. Handling one wave can add requests to the next. */
+export class StepRequests {
+  readonly #queue: FairQueue<UpdateRequest>;
+  readonly #view: Pick<StepView, "transaction" | "owns">;
+  /** Every request that the step has taken or made. */
+  readonly #all: UpdateRequest[] = [];
+  #next = new Map<string, UpdateRequest>();
+  /** A key may have a request in the wave that is running, so these are applied only once that wave has ended. */
+  readonly #asks: { key: string; position: SequenceId; amend(request: UpdateRequest): void }[] = [];
+  /** The keys that were asked for by something other than the work log. */
+  readonly #unlogged = new Set<string>();
+
+  constructor(
+    queue: FairQueue<UpdateRequest>,
+    view: Pick<StepView, "transaction" | "owns">,
+    taken: UpdateRequest[],
+  ) {
+    this.#queue = queue;
+    this.#view = view;
+    for (const request of taken) this.#enlist(request);
+  }
+
+  /** It is empty once the step has nothing more to do. */
+  nextWave(): UpdateRequest[] {
+    for (const { key, position, amend } of this.#asks.splice(0)) amend(this.#include(key, position));
+    const wave = [...this.#next.values()];
+    this.#next = new Map();
+    // After a crash, only the work log brings back a request that this step could not finish.
+    for (const key of wave.length === 0 ? this.#unlogged : []) if (this.#queue.get(key)) this.post(key);
+    return wave;
+  }
+
+  /** Hands work from the log on to a key of this shard, for the next wave. The cursor stays before `position` until it is done. */
+  handOn(key: string, position: SequenceId, amend: (request: UpdateRequest) => void): void {
+    this.#asks.push({ key, position, amend });
+  }
+
+  /** Has a key of this shard updated if its timer is due or its definitions are old. */
+  check(key: string, position: SequenceId): void {
+    this.#unlogged.add(key);
+    this.handOn(key, position, () => {});
+  }
+
+  /** Has a key recomputed: in the next wave if it is in this shard, and through the work log if not. */
+  ask(key: string, { position }: Pick<UpdateRequest, "position">, claim?: Claim): void {
+    if (!this.#view.owns(key)) {
+      this.post(key, claim);
+      return;
+    }
+    this.#unlogged.add(key);
+    this.handOn(key, position, (request) => {
+      request.mustRead = true;
+      if (claim) request.addClaim(claim);
+    });
+  }
+
+  /** Has a key recomputed by a later step, which reads the links afresh. */
+  post(key: string, claim?: Claim): void {
+    const item = claim?.isTogether
+      ? ({ type: "recompute", key, from: claim.key } as const)
+      : recomputeItem(key);
+    this.#view.transaction.requests.push(item);
+  }
+
+  /** Leaves a request to a later step. */
+  park(request: UpdateRequest, ms: number): void {
+    request.mustRead ||= !request.lateRead;
+    this.#queue.park(request, ms);
+  }
+
+  wake(key: string): void {
+    this.#queue.wake(key);
+  }
+
+  /** For a step that has failed. The next one can rely on nothing that this one has read. */
+  putBack(): void {
+    for (const request of this.#all) {
+      const other = this.#queue.remove(request.key) ?? request;
+      if (other.position < request.position) request.position = other.position;
+      for (const claim of other.claims) request.addClaim(claim);
+      request.erasure ??= other.erasure;
+      request.lateRead = undefined;
+      this.park(request, 0);
+    }
+  }
+
+  /** A request for the key that is waiting in the queue is taken along, unless its read is still under way. */
+  #include(key: string, position: SequenceId): UpdateRequest {
+    const request = this.#next.get(key) ?? this.#queue.get(key) ?? new UpdateRequest(key, position);
+    if (position < request.position) request.position = position;
+    if (this.#next.has(key) || request.lateRead) return request;
+    this.#queue.remove(key);
+    return this.#enlist(request);
+  }
+
+  #enlist(request: UpdateRequest): UpdateRequest {
+    this.#all.push(request);
+    this.#next.set(request.key, request);
+    return request;
+  }
+}
