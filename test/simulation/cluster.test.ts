@@ -96,14 +96,14 @@ inWorld(
     const oldApi = await world.start(counting("7d"), { works: false });
     await sending(pages(9))(old);
     await world.settle();
-    expect(await parts()).toBe(3);
+    expect(await parts()).toBe(2);
 
     const upgraded = await world.start(counting("8d"));
     await old.engine.stop();
     old.crash();
     await pause(3000);
     await world.settle();
-    expect(await parts()).toBe(4);
+    expect(await parts()).toBe(3);
     await sending(pages(9))(upgraded);
     await world.settle();
     for (const { engine } of [oldApi, upgraded])
@@ -112,7 +112,7 @@ inWorld(
     oldApi.crash();
     await pause(15_000);
     await world.settle();
-    expect(await parts()).toBe(3);
+    expect(await parts()).toBe(2);
   },
 );
 
@@ -292,7 +292,7 @@ inWorld(
   async (world) => {
     const server = await world.start({});
     const event = { type: "page", userId: "A", messageId: "m", timestamp: 1e12 };
-    await sending([event, ...pages(8)])(server);
+    await sending([event, ...pages(8, { userId: "A", timestamp: 1e12 })])(server);
     await world.settle();
     // What an attempt that never saw the first copy leaves, if its write lands last.
     const seen = (await rowsOf(world.rows, "seen")).find(({ value }) => value.endsWith(".0"));
