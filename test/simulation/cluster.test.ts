@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { TABLES } from "../../src/core/store.ts";
+import { DistributedCoordinator } from "../../src/engine/coordination/distributed.ts";
 import { pause } from "../../src/util/sleep.ts";
 import { rowsOf } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";
@@ -58,6 +59,128 @@ inWorld(
     expect(await shardsHeld(world)).toEqual([3]);
   },
 );
+
+const metaRows = async (world: World, partition: string) =>
+  (await rowsOf(world.rows, "meta")).filter((row) => row.partition === partition);
+
+const leaderOf = async (world: World) =>
+  JSON.parse((await metaRows(world, "roster")).find(({ key }) => key === "leader").value).name;
+
+/** Starts workers, and waits until they have divided the shards. The first of them is the leader. */
+async function startWorkers(world: World, count: number, shards: number) {
+  for (let started = 0; started < count; started++) await world.start({ store: { shards } });
+  await pause(3000);
+  return [...world.servers];
+}
+
+inWorld("a dead leader is replaced, and its shards are taken over as soon as any worker's", async (world) => {
+  const [first] = await startWorkers(world, 4, 12);
+  const leader = await leaderOf(world);
+  first.crash();
+  await pause(4000);
+  expect(await leaderOf(world)).not.toBe(leader);
+  await pause(4500);
+  expect(await shardsHeld(world)).toEqual([3, 3, 3]);
+  // This makes the lease time and one heartbeat, with a little for the network. Live workers take one more turn to swap.
+  await pause(3300);
+  expect(await shardsHeld(world)).toEqual([4, 4, 4]);
+  expect(await metaRows(world, "assignments")).toHaveLength(3);
+  expect((await world.servers[0].engine.status()).cluster).toMatchObject({ servers: 3, workers: 3 });
+});
+
+for (const [who, index] of [
+  ["the leader", 0],
+  ["another worker", 1],
+] as const)
+  inWorld(`when ${who} stops, its shards are taken over within a heartbeat`, async (world) => {
+    const leaver = (await startWorkers(world, 2, 4))[index];
+    await leaver.engine.stop();
+    leaver.crash();
+    await pause(1100);
+    expect(await shardsHeld(world)).toEqual([4]);
+  });
+
+inWorld("no shard is held by two workers while others join", async (world) => {
+  const coordinators = vi.spyOn(DistributedCoordinator, "join");
+  onTestFinished(() => coordinators.mockRestore());
+  await startWorkers(world, 1, 12);
+  const joining = startWorkers(world, 3, 12);
+  let most = 0;
+  for (let sample = 0; sample < 40; sample++) {
+    // Each status is read at another instant, so the coordinators are asked directly.
+    const held = coordinators.mock.settledResults.flatMap(({ value }) => value?.heldShards() ?? []);
+    most = Math.max(most, held.length - new Set(held).size);
+    await pause(100);
+  }
+  await joining;
+  expect([most, await shardsHeld(world)]).toEqual([0, [3, 3, 3, 3]]);
+});
+
+inWorld("a late write of an old assignment, or of a lease, is put right", async (world) => {
+  await startWorkers(world, 1, 12);
+  const [old] = await metaRows(world, "assignments");
+  await startWorkers(world, 2, 12);
+  const leases = await metaRows(world, "leases");
+  await world.rows.write([{ ...old, table: "meta" }]);
+  await pause(2000);
+  expect(await shardsHeld(world)).toEqual([4, 4, 4]);
+  // A worker holds these leases without knowing it, as after a compare-and-set that failed and yet landed.
+  await world.rows.write(leases.map((lease) => ({ ...lease, table: "meta", value: old.key })));
+  await pause(2000);
+  expect([await shardsHeld(world), await metaRows(world, "leases")]).toEqual([[4, 4, 4], leases]);
+});
+
+inWorld("the shards end up evenly divided after slow and lost writes, and crashes", async (world) => {
+  await startWorkers(world, 4, 12);
+  for (let round = 0; round < 2; round++) {
+    world.weather.faultRate = 0.2;
+    await pause(8000);
+    world.servers[0].crash();
+    await world.start({ store: { shards: 12 } });
+    await pause(4000);
+    world.weather.faultRate = 0;
+    await pause(20_000);
+    expect(await shardsHeld(world)).toEqual([3, 3, 3, 3]);
+  }
+  expect(world.bugs).toEqual([]);
+});
+
+inWorld(
+  "an erasure waits for every server's next heartbeat, even while the leader is dead",
+  async (world) => {
+    const [leader, eraser, ...others] = await startWorkers(world, 5, 3);
+    for (const userId of ["A", "B", "C", "D"]) {
+      const history = [{ type: "page", userId, timestamp: Date.now() - 500 }];
+      await sending(history)(eraser);
+      if (userId === "D") leader.crash();
+      await eraser.engine.erase(`user_id:${userId}`);
+      for (const server of others) await sending(history)(server);
+      expect(await eraser.engine.profiles.read(`user_id:${userId}`)).toBeUndefined();
+    }
+  },
+);
+
+test("what each server reads a second does not grow with the cluster", async () => {
+  const readsOfEach = async (servers: number) => {
+    const world = new World(7);
+    onTestFinished(() => world.end());
+    // As in a real cluster, the shards grow with the servers. The jobs are stopped, to count coordination alone.
+    for (const { engine } of await startWorkers(world, servers, servers)) await engine.worker.stop();
+    expect(await shardsHeld(world)).toEqual(Array(servers).fill(1));
+    const before = { ...world.rows.reads };
+    await pause(10_000);
+    const { rows, characters } = world.rows.reads;
+    world.end();
+    return {
+      rows: (rows - before.rows) / 10 / servers,
+      characters: (characters - before.characters) / 10 / servers,
+    };
+  };
+  const small = await inVirtualTime(readsOfEach(4));
+  const large = await inVirtualTime(readsOfEach(16));
+  expect(large.rows).toBeLessThan(small.rows * 1.1);
+  expect(large.characters).toBeLessThan(small.characters * 1.1);
+});
 
 inWorld(
   "a server whose clock has drifted refuses and gives up its shards, until it is set right",

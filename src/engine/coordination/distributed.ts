@@ -6,6 +6,7 @@ import type { Erased } from "../storage/erasures.ts";
 import { Heartbeats, type Member, type Terms } from "../storage/heartbeats.ts";
 import { LeaseTable } from "../storage/lease-table.ts";
 import { LinkTable } from "../storage/link-table.ts";
+import { RosterTable } from "../storage/roster-table.ts";
 import { type Clock, type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import { AnnouncedCommits } from "./announced-commits.ts";
 import type { Commits } from "./commits.ts";
@@ -14,11 +15,16 @@ import type { Journal } from "./journal.ts";
 import { DistributedJournal } from "./journal.ts";
 import { Leases } from "./leases.ts";
 import { DISTRIBUTED_POLICY } from "./policy.ts";
+import { Roster } from "./roster.ts";
 import { StoreClock } from "./store-clock.ts";
 import type { LinkGuard } from "./supernode-guard.ts";
 import { SupernodeGuard } from "./supernode-guard.ts";
 
 const BEATS_PER_LEASE = 10;
+/** News takes one turn at the roster to reach the leader and another to reach a worker, which makes one heartbeat. */
+const TURNS_PER_BEAT = 2;
+/** A dead leader is replaced well before its own shards are due to be taken over. */
+const BEATS_PER_TERM = 3;
 /**
  * A server's clock may differ from the store's by this share of the settling time. Two servers' clocks then differ by
  * at most two fifths of it, and a write takes at most half, so every write that counts lands within it.
@@ -47,8 +53,8 @@ export interface Joining extends Declaration {
 }
 
 /**
- * The coordinator of a server that shares the store with others. There is no leader. At each heartbeat a server checks
- * its clock, reads the new erasures, writes its heartbeat row and rebalances the leases.
+ * The coordinator of a server that shares the store with others. At each heartbeat a server checks its clock, reads the
+ * new erasures and writes its heartbeat row. It learns about the other servers, and about its shards, from the `Roster`.
  */
 export class DistributedCoordinator implements Coordinator {
   readonly shardCount: number;
@@ -63,12 +69,11 @@ export class DistributedCoordinator implements Coordinator {
   readonly #storeClock: StoreClock;
   readonly #heartbeats: Heartbeats;
   readonly #leases: Leases;
+  readonly #roster: Roster;
   readonly #leaving = new AbortController();
-  #beating: Promise<void> | undefined;
-  #rebalancing: Promise<void> | undefined;
+  #loops: Promise<void>[] = [];
   #beatAt = 0;
   #lastFailure = "it does not answer";
-  #others: { members: Member[]; readAt: number } = { members: [], readAt: Number.NEGATIVE_INFINITY };
 
   private constructor(self: Joining) {
     this.#self = self;
@@ -79,6 +84,14 @@ export class DistributedCoordinator implements Coordinator {
     this.#storeClock = new StoreClock(self.sharing, self.settlingMs * CLOCK_SHARE, self.uptime);
     this.#heartbeats = new Heartbeats(self.store, () => this.#storeClock.now(), self.name);
     this.#leases = new Leases(new LeaseTable(self.store), self.name, self.shardCount);
+    this.#roster = new Roster({
+      name: self.name,
+      table: new RosterTable(self.store),
+      heartbeats: this.#heartbeats,
+      leases: this.#leases,
+      clock: () => this.#storeClock.now(),
+      termMs: BEATS_PER_TERM * this.#beatMs,
+    });
     this.commits = new AnnouncedCommits(self.store, self.clock, this);
     this.linkGuard = new SupernodeGuard(new LinkTable(self.store), self.clock, self.erased);
   }
@@ -90,16 +103,18 @@ export class DistributedCoordinator implements Coordinator {
     await coordinator.#storeClock.read();
     await coordinator.#storeClock.read();
     await coordinator.#enter();
-    coordinator.#beating = coordinator.#keepBeating();
+    coordinator.#loops = [coordinator.#keepBeating(), coordinator.#keepTakingTurns()];
     return coordinator;
   }
 
   async leave(): Promise<void> {
     this.#leaving.abort();
-    await this.#beating;
-    await this.#rebalancing;
+    await Promise.all(this.#loops);
     // If this fails, the others notice the silence.
-    await this.#heartbeats.leave().catch(() => {});
+    await this.#heartbeats
+      .leave()
+      .then(() => this.#roster.resign())
+      .catch(() => {});
   }
 
   restate(config: Config, namespace: string): void {
@@ -108,9 +123,8 @@ export class DistributedCoordinator implements Coordinator {
 
   async untilErasuresAreKnown(): Promise<void> {
     const askedAt = this.#storeClock.now();
-    const isBehind = ({ lookedAt }: Member): boolean => lookedAt <= askedAt;
     const mayServe = (): boolean => this.#storeClock.now() - askedAt < this.#cutOffMs;
-    while (mayServe() && (await this.#readOthers()).some(isBehind)) await pause(this.#beatMs / 5);
+    while (mayServe() && !(await this.#haveOthersLookedSince(askedAt))) await pause(this.#beatMs / 5);
   }
 
   openJournal(shard: number): Journal {
@@ -136,15 +150,14 @@ export class DistributedCoordinator implements Coordinator {
   }
 
   checkReady(): void {
-    const fault =
-      performance.now() - this.#beatAt > this.#cutOffMs
-        ? `This server has lost touch with the store: ${this.#lastFailure}`
-        : this.#storeClock.faultOf(this.#self.clock);
+    const fault = this.#isCutOff
+      ? `This server has lost touch with the store: ${this.#lastFailure}`
+      : this.#storeClock.faultOf(this.#self.clock);
     if (fault) throw new StoreUnavailable(fault);
   }
 
   async measuresOfOthers(): Promise<MeasuresInUse> {
-    const others = await this.#recentOthers();
+    const { others } = this.#roster;
     const workers = [this.#self, ...others].filter(({ works }) => works);
     return {
       hashes: others.flatMap(({ measures }) => measures),
@@ -161,9 +174,8 @@ export class DistributedCoordinator implements Coordinator {
   }
 
   async status(): Promise<CoordinationStatus> {
-    const all = [this.#self, ...(await this.#recentOthers())];
-    const workers = all.filter(({ works }) => works).length;
-    const cluster = { servers: all.length, workers, shardsHeld: this.#leases.held.length };
+    const { servers, workers } = this.#roster.summary;
+    const cluster = { servers, workers, shardsHeld: this.#leases.held.length };
     return { cluster, store: this.#self.sharing.usage };
   }
 
@@ -177,6 +189,8 @@ export class DistributedCoordinator implements Coordinator {
       await this.#heartbeats.leave();
       throw this.#refusal(dissenter);
     }
+    // An erasure that was recorded before the first heartbeat had landed did not wait for this server.
+    await this.#self.erased.refresh();
     this.#beatAt = beatAt;
   }
 
@@ -212,7 +226,6 @@ export class DistributedCoordinator implements Coordinator {
 
   async #keepBeating(): Promise<void> {
     const { signal } = this.#leaving;
-    this.#rebalance();
     for (await pause(this.#beatMs, signal); !signal.aborted; await pause(this.#beatMs, signal)) {
       try {
         await this.#storeClock.read();
@@ -220,25 +233,21 @@ export class DistributedCoordinator implements Coordinator {
         if (performance.now() - this.#beatAt > this.#self.leaseMs) await this.#enter();
         else this.#beatAt = await this.#beat();
         this.#lastFailure = "it does not answer";
-        this.#rebalance();
       } catch (error) {
         this.#lastFailure = messageOf(error);
       }
     }
   }
 
-  /** It runs apart from the heartbeats, so that a slow compare-and-set cannot delay one. If it fails, the next tries again. */
-  #rebalance(): void {
-    if (!this.#self.works) return;
-    this.#rebalancing ??= this.#readOthers()
-      .then((others) => {
-        const workers = others.filter(({ works }) => works).map(({ name }) => name);
-        return this.#leases.rebalance(this.#canWork() ? [...workers, this.#self.name] : workers);
-      })
-      .catch(() => {})
-      .finally(() => {
-        this.#rebalancing = undefined;
-      });
+  /** It runs apart from the heartbeats, so that a slow compare-and-set cannot delay one. */
+  async #keepTakingTurns(): Promise<void> {
+    const { signal } = this.#leaving;
+    for (; !signal.aborted; await pause(this.#beatMs / TURNS_PER_BEAT, signal)) {
+      // A server that is cut off, or that has been refused on its return, must not lead the others.
+      if (this.#isCutOff) continue;
+      // If a turn fails, the next tries again.
+      await this.#roster.takeTurn(this.#canWork()).catch(() => {});
+    }
   }
 
   async #beat(): Promise<number> {
@@ -255,15 +264,22 @@ export class DistributedCoordinator implements Coordinator {
     return this.#self.works && this.#storeClock.faultOf(this.#self.clock) === undefined;
   }
 
-  async #recentOthers(): Promise<Member[]> {
-    return performance.now() - this.#others.readAt > 2 * this.#beatMs
-      ? this.#readOthers()
-      : this.#others.members;
+  get #isCutOff(): boolean {
+    return performance.now() - this.#beatAt > this.#cutOffMs;
   }
 
+  /** Whether all other servers are known to have begun a read of the erasures after this time. */
+  async #haveOthersLookedSince(time: number): Promise<boolean> {
+    const hasLooked = ({ lookedAt }: { lookedAt: number }): boolean => lookedAt > time;
+    // A server that seems to be alone can make sure with one small read, and need not wait for the next summary.
+    if (this.#roster.others.length === 0) return (await this.#readOthers()).every(hasLooked);
+    await this.#roster.readSummary();
+    // An earlier summary may lack a server that has just joined.
+    return this.#roster.summary.takenAt > time && this.#roster.others.every(hasLooked);
+  }
+
+  /** This reads a row for every server, so it is for rare occasions, such as a start or a reload. */
   async #readOthers(): Promise<Member[]> {
-    const readAt = performance.now();
-    this.#others = { members: await this.#heartbeats.others(), readAt };
-    return this.#others.members;
+    return (await this.#roster.readAll()).filter(({ name }) => name !== this.#self.name);
   }
 }

@@ -48,11 +48,11 @@ export class Heartbeats {
     return this.#store.write([{ ...SERVERS, key: this.#name, value: undefined }]);
   }
 
-  /** The other live servers. Each is judged by its own lease time, so a newcomer with a shorter one overlooks none. */
-  async others(): Promise<Member[]> {
+  /** The live servers. Each is judged by its own lease time, so a newcomer with a shorter one overlooks none. */
+  async live(): Promise<Member[]> {
     const now = this.#clock();
     return (await scanAll(this.#store, SERVERS))
       .map(({ key, value }): Member => ({ name: key, leaseMs: UNSTATED_LEASE_MS, ...JSON.parse(value) }))
-      .filter(({ name, heardAt, leaseMs }) => name !== this.#name && heardAt + leaseMs > now);
+      .filter(({ heardAt, leaseMs }) => heardAt + leaseMs > now);
   }
 }

@@ -14,6 +14,10 @@ export class LeaseTable {
     return new Map((await scanAll(this.#store, LEASES)).map(({ key, value }) => [Number(key), value]));
   }
 
+  holdersOf(shards: number[]): Promise<(string | undefined)[]> {
+    return this.#store.get(shards.map((shard) => ({ ...LEASES, key: String(shard) })));
+  }
+
   /** Resolves to false, and changes nothing, if the shard's holder is no longer `from`. */
   handOver(shard: number, from: string | undefined, to: string): Promise<boolean> {
     return this.#store.compareAndSet({ ...LEASES, key: String(shard) }, from, to);
