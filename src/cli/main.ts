@@ -7,13 +7,11 @@ import { VERSION } from "../server/version.ts";
 import { backup, restore } from "./backup.ts";
 import { check, DEFAULT_CONFIG_FILE, init, loadConfig } from "./config-file.ts";
 import { DEFAULT_DATA_FOLDER } from "./data-folder.ts";
-import { demo } from "./demo/demo.ts";
 import { addExportCommand } from "./export/command.ts";
 import { addImportCommand } from "./import/command.ts";
 import { schemaOf } from "./open-store.ts";
 import { showProfile } from "./profile.ts";
 import { callApi, DEFAULT_PORT, withRemoteOptions } from "./remote.ts";
-import { serve } from "./serve.ts";
 import { typesOf } from "./types.ts";
 
 const program = new Command("backstitch")
@@ -22,17 +20,18 @@ const program = new Command("backstitch")
 
 const configOption = new Option("--config <file>", `configuration file (default: ./${DEFAULT_CONFIG_FILE})`);
 
+// Only `serve` and `demo` load the server's code, which would nearly double the start-up time of the other commands.
 listening(program.command("serve").description("run the server"))
   .addOption(configOption)
   .option("--data <folder>", "where the store and the secret key are kept", DEFAULT_DATA_FOLDER)
   .option("--role <role>", `on a shared store, run only these parts: ${ROLES.join(", ")}`, parseRoles)
-  .action(serve);
+  .action(async (options) => (await import("./serve.ts")).serve(options));
 
 listening(
   program.command("demo").description("run the server with an example shop's history and live traffic"),
 )
   .option("--data <folder>", "keep the demo's data here (default: a temporary folder)")
-  .action(demo);
+  .action(async (options) => (await import("./demo/demo.ts")).demo(options));
 
 program
   .command("init")
