@@ -4,7 +4,7 @@ import { rowsOf } from "../support/harness.ts";
 import { changesOf } from "../support/memberships.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { track } from "../support/messages.ts";
-import { ANSWERS, releasedStore, Upgraded } from "./fixture.ts";
+import { ANSWERS, CONFIG, releasedStore, Upgraded } from "./fixture.ts";
 
 const valuesOf = ({ identifiers }) => identifiers.map(({ value }) => value);
 
@@ -56,12 +56,18 @@ describe.each([
   });
 });
 
+test("the upgrade fires no action, even one with backfill", async () => {
+  const shop = await Upgraded.open();
+  await shop.restart({ ...CONFIG, actions: CONFIG.actions.map((action) => ({ ...action, backfill: true })) });
+  await expectTodaysResults(shop);
+});
+
 test("the feed puts none of the upgrade's changes down to an event or to time", async () => {
   const shop = await Upgraded.open();
   await shop.settle();
   const changes = (await changesOf(shop.engine)).filter(({ time }) => Date.parse(time) > ANSWERS.now);
-  // Events that move to another anchor make a profile as an import would, and a key that they leave splits off.
-  expect(new Set(changes.map(({ cause }) => cause))).toEqual(new Set(["definition", "import", "identity"]));
+  // A key that splits off a profile has no record of the earlier rules.
+  expect(new Set(changes.map(({ cause }) => cause))).toEqual(new Set(["definition", "identity"]));
   expect(new Set(changes.map(({ audience }) => audience))).toContain("two_lines");
 });
 

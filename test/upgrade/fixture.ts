@@ -65,8 +65,8 @@ export class Upgraded {
   }
 
   /** As after a crash. */
-  async restart() {
-    this.engine = await openEngine(this.store, CONFIG, () => this.now, {
+  async restart(config = CONFIG) {
+    this.engine = await openEngine(this.store, config, () => this.now, {
       sendWebhook: async (_, id, body) =>
         void this.webhooks.push({ id, body, action: JSON.parse(body).type }),
     });

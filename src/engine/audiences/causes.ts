@@ -105,7 +105,7 @@ export class Causes {
   #quietCause(audience: string): Cause {
     const { edits, reading } = this.#evidence;
     if (edits.hasNewRules || edits.audiences.includes(audience)) return "definition";
-    return reading.hasNewHistory ? "import" : "identity";
+    return reading.firstHistory ? "import" : "identity";
   }
 
   async #baselineHas(audience: string): Promise<boolean> {

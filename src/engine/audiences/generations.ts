@@ -11,6 +11,8 @@ const RULES = "2";
 export interface Edits {
   /** The identity rules, the retention or the release's own rules have changed. */
   hasNewRules: boolean;
+  /** The release's own rules have changed. */
+  isUpgrade: boolean;
   /** The audiences that are new, edited or removed. */
   audiences: string[];
 }
@@ -45,13 +47,13 @@ export class Generations {
       `:${name}`,
       meaning + identity,
     ]);
-    meanings.sort().push(["identity", identity]);
+    meanings.sort().push(["identity", identity], ["rules", RULES]);
     await recordGeneration(store, shortHash(meanings), new Map(meanings));
     return new Generations(store, meanings, await putInForce(store, shortHash(meanings), now));
   }
 
   async editsSince(generations: string[]): Promise<Edits> {
-    const edits: Edits = { hasNewRules: false, audiences: [] };
+    const edits: Edits = { hasNewRules: false, isUpgrade: false, audiences: [] };
     for (const name of generations) {
       if (name === this.current) continue;
       const [earlier, current] = [await this.#meaningsOf(name), await this.#meaningsOf(this.current)];
@@ -59,6 +61,7 @@ export class Generations {
       const own = (meanings: Meanings, key: string): string | undefined =>
         meanings.get(key)?.replace(meanings.get("identity") ?? "", "");
       edits.hasNewRules ||= earlier.get("identity") !== current.get("identity");
+      edits.isUpgrade ||= earlier.get("rules") !== RULES;
       for (const key of new Set([...earlier.keys(), ...current.keys()]))
         if (key.startsWith(":") && own(earlier, key) !== own(current, key))
           edits.audiences.push(key.slice(1));

@@ -35,7 +35,8 @@ export class Reading {
   readonly idHashes: number[] = [];
   /** The anchors that have any new event. */
   readonly keysWithNews = new Set<string>();
-  hasNewHistory = false;
+  /** The first row of history that is new. */
+  firstHistory: SequenceId | undefined;
   readonly #profiles: Profiles;
   readonly #plan: ReadingPlan;
   /** For each anchor that has new live events, the first row with one. */
@@ -120,7 +121,7 @@ export class Reading {
     const isNew = !this.#wasCounted(anchorKey, sequenceId);
     const isHistory = event.importedAt !== undefined;
     if (isNew) this.keysWithNews.add(anchorKey);
-    if (isNew && isHistory) this.hasNewHistory = true;
+    if (isNew && isHistory) this.firstHistory = earlierOf(this.firstHistory ?? NO_BOUND, sequenceId);
     if (!isNew || isHistory) this.#keysWithBaseline.add(anchorKey);
     else if (!this.#firstLive.has(anchorKey)) this.#firstLive.set(anchorKey, sequenceId);
   }

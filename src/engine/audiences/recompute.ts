@@ -174,7 +174,7 @@ async function adopt(
 
 async function compare(
   { generations, subscriber, audit }: RecomputeParts,
-  { transaction: { now }, resolver: { links } }: StepView,
+  { transaction: { now }, resolver: { links }, takeover: { upgradedThrough = "" } }: StepView,
   { person, profile, changes, transitions }: RecomputedProfile,
   pieces: Piece[],
   reading: Reading,
@@ -187,6 +187,9 @@ async function compare(
   if (atStake.size === 0 && !hasSplit) return;
 
   const edits = await generations.editsSince(records.map(({ generation }) => generation));
+  // An upgrade moves some events to other anchors, whose profiles have no record of the earlier rules.
+  if (reading.firstHistory && reading.firstHistory <= upgradedThrough)
+    edits.hasNewRules = edits.isUpgrade = true;
   if (hasSplit)
     changes.push({ type: "split", audience: null, cause: edits.hasNewRules ? "definition" : "identity" });
   const causes = new Causes({
@@ -206,7 +209,8 @@ async function compare(
     if (isNews) changes.push({ type, audience, cause: await causes.causeOf(audience) });
     if ((!isNews && pieces.length === 1) || !subscriber.reactsTo(audience)) continue;
     const reach = await causes.reachOf(audience);
-    if (reach !== "none") transitions.push({ type, audience, isBackfill: reach === "backfill" });
+    if (reach === "all" || (reach === "backfill" && !edits.isUpgrade))
+      transitions.push({ type, audience, isBackfill: reach === "backfill" });
   }
 }
 
@@ -214,12 +218,12 @@ async function compare(
 async function expire(
   { config, expiry }: RecomputeParts,
   result: RecomputedProfile,
-  { current, hasNewHistory }: Reading,
+  { current, firstHistory }: Reading,
   row: Published | undefined,
 ): Promise<void> {
   if (config.retention.lengthMs === undefined || (current && !current.hasExpired)) return;
   const { person, profile } = result;
-  const hasSameEvents = !hasNewHistory && row?.profile?.others.join() === profile.others.join();
+  const hasSameEvents = !firstHistory && row?.profile?.others.join() === profile.others.join();
   const expired = await expiry(
     person,
     current,

@@ -45,6 +45,8 @@ export interface Restoring {
 /** Says which stored events an earlier release, or the installation that a backup came from, has already acted on. */
 export interface Takeover {
   countedThrough: SequenceId;
+  /** For an upgrade, the end of the rows that its migration wrote. */
+  upgradedThrough?: SequenceId | undefined;
   /** For a restore, the time up to which that installation had acted on timers. */
   restoredAsOf?: number | undefined;
 }

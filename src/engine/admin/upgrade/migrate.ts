@@ -3,7 +3,7 @@ import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import { writeAnchorMoves } from "../../storage/anchor-moves.ts";
 import { convertWorkLog, tidyFormat3Rows } from "../../storage/format-3.ts";
-import { readTakeover, recordTakeover } from "../../storage/installation.ts";
+import { recordTakeover } from "../../storage/installation.ts";
 import { type SequenceIds, sequenceIdJustBefore } from "../../storage/sequence-ids.ts";
 import type { RefileParts } from "../refile.ts";
 import { anchorMovesIn, moveMisplaced } from "../refile.ts";
@@ -26,8 +26,7 @@ export interface MigrationParts extends RefileParts, DateLinksParts, OldVerdictP
  */
 export async function migrate(parts: MigrationParts): Promise<void> {
   const { store, sequenceIds, events, rollups, log, eventWriter } = parts;
-  const countedThrough = sequenceIdJustBefore((await convertWorkLog(store)) ?? sequenceIds.next());
-  if (!(await readTakeover(store)).countedThrough) await recordTakeover(store, { countedThrough });
+  const firstUnfinished = (await convertWorkLog(store)) ?? sequenceIds.next();
   await tidyFormat3Rows(store);
   await rollups.discardAll();
   const misplaced = new Set<string>();
@@ -38,6 +37,10 @@ export async function migrate(parts: MigrationParts): Promise<void> {
   }
   for (const anchorKey of misplaced) await moveMisplaced(parts, eventWriter, anchorKey, "copy");
   await upgradeRows(parts);
+  await recordTakeover(store, {
+    countedThrough: sequenceIdJustBefore(firstUnfinished),
+    upgradedThrough: sequenceIds.next(),
+  });
   await recomputeEveryone(parts, log);
 }
 
