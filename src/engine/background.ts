@@ -26,6 +26,7 @@ import { timeOfSequenceId } from "./storage/sequence-ids.ts";
 import { readShardStates } from "./storage/shard-states.ts";
 import { throttle } from "./storage/throttled-store.ts";
 import { nextTimerOf } from "./storage/timers.ts";
+import type { RollupReason } from "./storage/work-item.ts";
 
 /** Where the background sends things. A server that does none of the background's work needs none of them. */
 export interface Sinks {
@@ -73,8 +74,8 @@ export class Background implements RollupRequests {
     return new Background(parts, makeJobs(parts, generations, counts), counts);
   }
 
-  request(anchorKey: string, options?: { isBroken: boolean }): void {
-    this.#jobSet.rollupRequests.request(anchorKey, options);
+  request(anchorKey: string, reason: RollupReason): void {
+    this.#jobSet.rollupRequests.request(anchorKey, reason);
   }
 
   async backlog(): Promise<number> {

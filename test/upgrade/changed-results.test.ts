@@ -62,12 +62,11 @@ test("the upgrade fires no action, even one with backfill", async () => {
   await expectTodaysResults(shop);
 });
 
-test("the feed puts none of the upgrade's changes down to an event or to time", async () => {
+test("the feed gives the upgrade's changes the cause definition", async () => {
   const shop = await Upgraded.open();
   await shop.settle();
   const changes = (await changesOf(shop.engine)).filter(({ time }) => Date.parse(time) > ANSWERS.now);
-  // A key that splits off a profile has no record of the earlier rules.
-  expect(new Set(changes.map(({ cause }) => cause))).toEqual(new Set(["definition", "identity"]));
+  expect(new Set(changes.map(({ cause }) => cause))).toEqual(new Set(["definition"]));
   expect(new Set(changes.map(({ audience }) => audience))).toContain("two_lines");
 });
 

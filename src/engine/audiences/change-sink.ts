@@ -4,7 +4,7 @@ import type { Coordinator } from "../coordination/coordinator.ts";
 import type { Job } from "../jobs/worker.ts";
 import type { FeedChange } from "../storage/changes.ts";
 import { readFeedPages, readSentPages, recordSentPages } from "../storage/changes.ts";
-import { readShardStates } from "../storage/shard-states.ts";
+import { readStatesOf } from "../storage/shard-states.ts";
 
 /** Resolves once the changes are safe elsewhere, in this order. If it rejects, they are offered again. */
 export type SendChanges = (changes: FeedChange[]) => Promise<void>;
@@ -27,13 +27,13 @@ export class ChangeSink implements Job {
   }
 
   async backlog(): Promise<number> {
-    return (await this.#unsent()).length;
+    return (await this.#unsent([...Array(this.#parts.coordinator.shardCount).keys()])).length;
   }
 
   async step(): Promise<boolean> {
     const { store, coordinator } = this.#parts;
     if (!this.#send) return false;
-    const due = (await this.#unsent()).filter(({ shard }) => coordinator.heldShards().includes(shard));
+    const due = await this.#unsent(coordinator.heldShards());
     for (const { shard, from, before } of due) {
       const pages = await readFeedPages(store, shard, from, before);
       if (pages.length > 0) await this.#send(pages.flatMap(({ changes }) => changes));
@@ -43,14 +43,11 @@ export class ChangeSink implements Job {
     return due.length > 0;
   }
 
-  async #unsent(): Promise<Record<"shard" | "from" | "before", number>[]> {
-    const { store, coordinator } = this.#parts;
-    const [states, sent] = await Promise.all([
-      readShardStates(store, coordinator.shardCount),
-      readSentPages(store),
-    ]);
-    return states
-      .map((state, shard) => ({ shard, from: sent.get(shard) ?? 0, before: state.feedPages }))
+  async #unsent(shards: number[]): Promise<Record<"shard" | "from" | "before", number>[]> {
+    const { store } = this.#parts;
+    const [states, sent] = await Promise.all([readStatesOf(store, shards), readSentPages(store, shards)]);
+    return shards
+      .map((shard, index) => ({ shard, from: sent[index] ?? 0, before: states[index]?.feedPages ?? 0 }))
       .filter(({ from, before }) => from < before);
   }
 }

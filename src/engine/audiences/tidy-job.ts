@@ -6,7 +6,7 @@ import type { WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
 import { readFeedPages, readSentPages, trimFeed } from "../storage/changes.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
-import { EMPTY_SHARD_STATE, readShardStates } from "../storage/shard-states.ts";
+import { EMPTY_SHARD_STATE, readStatesOf } from "../storage/shard-states.ts";
 import { trimTimers } from "../storage/timers.ts";
 import { Trimmer } from "../storage/trimmer.ts";
 
@@ -44,11 +44,11 @@ export class TidyJob implements Job {
       .find((each) => Math.abs(now - (this.#tidiedAt.get(each) ?? 0)) > HOUR_MS);
     if (shard === undefined) return false;
     coordinator.checkReady();
-    const state = (await readShardStates(store, coordinator.shardCount))[shard] ?? EMPTY_SHARD_STATE;
+    const [state = EMPTY_SHARD_STATE] = await readStatesOf(store, [shard]);
     await trimTimers(this.#trimmer, shard, state, now - HOUR_MS);
 
     const sent = config.kafka?.publish?.changes
-      ? ((await readSentPages(store)).get(shard) ?? 0)
+      ? ((await readSentPages(store, [shard]))[0] ?? 0)
       : state.feedPages;
     const firstKept = await this.#firstPageSince(shard, clockHistory.confirmedNow() - FEED_LIFE_MS, sent);
     if (firstKept > 0) await trimFeed(this.#trimmer, shard, firstKept);

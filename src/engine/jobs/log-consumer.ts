@@ -173,7 +173,7 @@ export class LogConsumer {
     for (const shard of this.#positions.keys()) if (!held.includes(shard)) this.#positions.delete(shard);
     const gained = held.filter((shard) => !this.#positions.has(shard));
     if (gained.length === 0) return;
-    const cursors = await this.#log.cursors();
+    const cursors = await this.#parts.work.cursorsOf([this.#name], gained);
     for (const shard of gained) {
       const saved = cursors(this.#name, shard);
       this.#positions.set(shard, {

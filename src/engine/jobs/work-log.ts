@@ -89,8 +89,9 @@ export class WorkLog {
     const { work, coordinator } = this.#parts;
     if (!this.#hasCursorMoved) return;
     this.#hasCursorMoved = false;
-    const cursors = await this.cursors();
-    for (const shard of coordinator.heldShards())
+    const shards = coordinator.heldShards();
+    const cursors = await work.cursorsOf([...this.#consumers.keys()], shards);
+    for (const shard of shards)
       await work.dropBefore(shard, coordinator.commits.dropLine(this.#slowest(cursors, shard)));
   }
 

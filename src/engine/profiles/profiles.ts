@@ -14,6 +14,10 @@ import { type ShownEvent, TimelineReader, type TimelineRequest } from "./timelin
 
 const PARALLEL_ANCHORS = 32;
 const ATTEMPTS_WITH_ROLLUPS = 3;
+/** Short tails are rolled up once they add up to this many long ones. */
+const LONG_TOGETHER_TAILS = 8;
+/** A tail that is less than this share of a long one is quicker to read than a rollup. */
+const WORTHWHILE_SHARE = 1 / 4;
 
 export interface ProfileParts extends IdentityParts, RollupParts {
   clock: Clock;
@@ -135,6 +139,7 @@ export class Profiles {
     const missed = new Set<string>();
     for (let attempt = 1; ; attempt++) {
       const reader = newReader();
+      const shortTails = new Map<string, number>();
       try {
         await mapAtMost(keys, PARALLEL_ANCHORS, async (anchorKey) => {
           const stored =
@@ -144,17 +149,30 @@ export class Profiles {
           const isTooFar = rollupsBefore && stored.head.through >= rollupsBefore(anchorKey);
           const rollup = isTooFar ? Rollup.empty(this.#parts, anchorKey) : stored;
           const tailSize = await reader.addAnchor(rollup);
-          if (tailSize >= rollup.longTail(tuning.longTailEvents)) this.#rollupRequests.request(anchorKey);
+          if (tailSize >= rollup.longTail(tuning.longTailEvents))
+            this.#rollupRequests.request(anchorKey, "long");
+          else shortTails.set(anchorKey, tailSize);
         });
+        this.#requestIfLongTogether(shortTails);
         return await reader.result();
       } catch (error) {
         if (!(error instanceof StaleRollup)) throw error;
         // A second failure on the same row means that the rollup is broken. If it had only been replaced, the newer head
         // would not need that row.
-        if (missed.has(error.mismatch)) this.#rollupRequests.request(error.anchorKey, { isBroken: true });
+        if (missed.has(error.mismatch)) this.#rollupRequests.request(error.anchorKey, "broken");
         missed.add(error.mismatch);
         early?.clear();
       }
     }
+  }
+
+  /** A person with hundreds of devices can have many thousands of events, and no long tail. */
+  #requestIfLongTogether(tailSizes: Map<string, number>): void {
+    if (tailSizes.size <= LONG_TOGETHER_TAILS) return;
+    const { longTailEvents } = this.#parts.tuning;
+    const worthwhile = [...tailSizes].filter(([, size]) => size >= longTailEvents * WORTHWHILE_SHARE);
+    if (worthwhile.reduce((total, [, size]) => total + size, 0) < LONG_TOGETHER_TAILS * longTailEvents)
+      return;
+    for (const [anchorKey] of worthwhile) this.#rollupRequests.request(anchorKey, "together");
   }
 }

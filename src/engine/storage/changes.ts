@@ -1,5 +1,5 @@
 import { sortableNumber } from "../../core/sort-key.ts";
-import { type Mutation, type Range, type Store, scanAll, scanOne } from "../../core/store.ts";
+import { type Mutation, type Range, type Store, scanOne } from "../../core/store.ts";
 import type { Trimmer } from "./trimmer.ts";
 
 // The `changes` table, which is the change feed. Each shard has a partition, and each row is a page of changes. A
@@ -75,8 +75,9 @@ export function trimFeed(trimmer: Trimmer, shard: number, firstKept: number): Pr
   return trimmer.trim(feedOf(shard), pageKey(firstKept));
 }
 
-export async function readSentPages(store: Store): Promise<Map<number, number>> {
-  return new Map((await scanAll(store, SENT)).map(({ key, value }) => [Number(key), Number(value)]));
+export async function readSentPages(store: Store, shards: number[]): Promise<number[]> {
+  const values = await store.get(shards.map((shard) => ({ ...SENT, key: String(shard) })));
+  return values.map((value) => Number(value ?? 0));
 }
 
 export function recordSentPages(store: Store, shard: number, pages: number): Promise<void> {

@@ -73,7 +73,7 @@ function itemsOf([key, weight, bits, detail]: OldItem): WorkItem[] {
   if (bits & BITS.retry) return [{ type: "retry", key, delivery: detail as string }];
   if (bits & BITS.erased) return [{ type: "erased", key, isProfileId: Boolean(bits & BITS.claims) }];
   if (bits & (BITS.longTail | BITS.brokenRollup))
-    return [{ type: "rollup", key, isBroken: Boolean(bits & BITS.brokenRollup) }];
+    return [{ type: "rollup", key, reason: bits & BITS.brokenRollup ? "broken" : "long" }];
   return [recompute];
 }
 

@@ -51,6 +51,12 @@ export async function readShardStates(store: Store, shardCount: number): Promise
   return Array.from({ length: shardCount }, (_, shard) => rows.get(shard) ?? EMPTY_SHARD_STATE);
 }
 
+/** The same, for only some shards. */
+export async function readStatesOf(store: Store, shards: number[]): Promise<ShardState[]> {
+  const values = await store.get(shards.map((shard) => ({ ...STATES, key: String(shard) })));
+  return values.map((value) => (value === undefined ? EMPTY_SHARD_STATE : stateOf(JSON.parse(value))));
+}
+
 /** The rows through which one shard commits its steps. */
 export class JournalRows {
   readonly #store: Store;

@@ -11,9 +11,14 @@ export type WorkItem =
   | { type: "erased"; key: string; isProfileId: boolean }
   /** A backup has been restored. The key only chooses the shard. */
   | { type: "restored"; key: string }
-  /** A read has met a long tail, or a rollup that cannot be trusted. */
-  | { type: "rollup"; key: string; isBroken: boolean }
+  | { type: "rollup"; key: string; reason: RollupReason }
   | RetryItem;
+
+/**
+ * What a read has met: a tail that is `long`, one of many tails that are long only `together`, or a rollup that is
+ * `broken` and must be discarded first.
+ */
+export type RollupReason = "long" | "together" | "broken";
 
 /** A row of events has been added to the key's log. */
 export interface EventsItem {

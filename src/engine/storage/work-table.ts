@@ -63,6 +63,13 @@ export class WorkTable {
     return (consumer, shard) => saved.get(cursorKey(consumer, shard)) ?? "";
   }
 
+  /** Reads only some cursors, so that a worker's reads do not grow with the size of the cluster. */
+  async cursorsOf(consumers: string[], shards: number[]): Promise<Cursors> {
+    const keys = consumers.flatMap((consumer) => shards.map((shard) => cursorKey(consumer, shard)));
+    const values = await this.#store.get(keys.map((key) => ({ ...CURSORS, key })));
+    return (consumer, shard) => values[keys.indexOf(cursorKey(consumer, shard))] ?? "";
+  }
+
   saveCursors(consumer: string, cursors: { shard: number; through: SequenceId }[]): Promise<void> {
     return this.#store.write(
       cursors.map(({ shard, through }) => ({ ...CURSORS, key: cursorKey(consumer, shard), value: through })),

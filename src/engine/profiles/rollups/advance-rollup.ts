@@ -53,7 +53,11 @@ export interface Step {
 const NOTHING_TO_DO: Step = { unfinished: false, garbage: [] };
 
 /** Moves an anchor's rollup on over the next stretch of its log, if it is behind. */
-export async function rollUp(sources: AdvanceParts, anchorKey: string): Promise<Step> {
+export async function rollUp(
+  sources: AdvanceParts,
+  anchorKey: string,
+  { takesShortTail = false } = {},
+): Promise<Step> {
   const { store, rollups, config, clock, coordinator, tuning } = sources;
   const settledBefore = coordinator.settledBefore();
   const now = clock();
@@ -99,7 +103,7 @@ export async function rollUp(sources: AdvanceParts, anchorKey: string): Promise<
     if (size >= stepSize) break;
   }
   const isUneven = outdated.length > 0 || parts.some((part) => part.through !== head.through);
-  if (size < longTail && !isUneven) return NOTHING_TO_DO;
+  if (size < (takesShortTail ? 1 : longTail) && !isUneven) return NOTHING_TO_DO;
 
   assert(
     settledBefore === undefined || through < settledBefore,

@@ -6,7 +6,7 @@ import type { LogConsumerParts } from "../../jobs/log-consumer.ts";
 import { LogConsumer } from "../../jobs/log-consumer.ts";
 import type { WorkLog } from "../../jobs/work-log.ts";
 import type { Job } from "../../jobs/worker.ts";
-import type { WorkEntry } from "../../storage/work-item.ts";
+import type { RollupReason, WorkEntry } from "../../storage/work-item.ts";
 import type { AdvanceParts } from "./advance-rollup.ts";
 import { rollUp } from "./advance-rollup.ts";
 import { StaleRollup } from "./nodes.ts";
@@ -37,8 +37,7 @@ export class RollupJob implements Job, RollupRequests {
    * can share a slot. If it misses a long tail, the next read of that tail requests a rollup.
    */
   readonly #newEvents = new Uint8Array(16 ** SLOT_DIGITS);
-  readonly #due = new Set<string>();
-  readonly #broken = new Set<string>();
+  readonly #due = new Map<string, RollupReason>();
   readonly #garbage: { since: number; rows: Mutation[] }[] = [];
   #underWay = 0;
   #savedAt = performance.now();
@@ -63,16 +62,16 @@ export class RollupJob implements Job, RollupRequests {
     return this.#consumer.wakeup;
   }
 
-  request(anchorKey: string, { isBroken = false } = {}): void {
+  request(anchorKey: string, reason: RollupReason): void {
     if (this.#due.size >= MAX_DUE_FROM_REQUESTS) return;
-    this.#makeDue(anchorKey, isBroken);
+    this.#makeDue(anchorKey, reason);
     this.wakeup.ring();
   }
 
   async step(): Promise<boolean> {
     const hasMore = this.#due.size >= ROLLUPS_PER_STEP || (await this.#consumer.read(this.#take));
     const next: string[] = [];
-    for (const anchorKey of this.#due) if (next.push(anchorKey) === ROLLUPS_PER_STEP) break;
+    for (const anchorKey of this.#due.keys()) if (next.push(anchorKey) === ROLLUPS_PER_STEP) break;
     await mapAtMost(next, PARALLEL_ROLLUPS, (anchorKey) => this.#rollUp(anchorKey));
     if (this.#due.size === 0 || performance.now() - this.#savedAt > MAX_UNSAVED_MS) {
       await this.#consumer.save();
@@ -91,7 +90,7 @@ export class RollupJob implements Job, RollupRequests {
     for (const { items } of entries) {
       for (const item of items) {
         if (item.type === "events") this.#count(item.key, item.weight);
-        if (item.type === "rollup") this.#makeDue(item.key, item.isBroken);
+        if (item.type === "rollup") this.#makeDue(item.key, item.reason);
       }
     }
   };
@@ -100,29 +99,31 @@ export class RollupJob implements Job, RollupRequests {
     const slot = slotOf(anchorKey);
     const total = (this.#newEvents[slot] ?? 0) + weight;
     if (total < this.#parts.tuning.longTailEvents) this.#newEvents[slot] = total;
-    else this.#makeDue(anchorKey, false);
+    else this.#makeDue(anchorKey, "long");
   }
 
-  #makeDue(anchorKey: string, isBroken: boolean): void {
+  #makeDue(anchorKey: string, reason: RollupReason): void {
     this.#newEvents[slotOf(anchorKey)] = 0;
-    this.#due.add(anchorKey);
-    if (isBroken) this.#broken.add(anchorKey);
+    if (this.#due.get(anchorKey) !== "broken") this.#due.set(anchorKey, reason);
   }
 
   async #rollUp(anchorKey: string): Promise<void> {
     const { rollups, clock } = this.#parts;
+    const reason = this.#due.get(anchorKey) ?? "long";
     this.#due.delete(anchorKey);
     this.#underWay++;
     try {
-      if (this.#broken.delete(anchorKey)) await rollups.discard(anchorKey);
-      const { unfinished, garbage } = await rollUp(this.#parts, anchorKey);
+      if (reason === "broken") await rollups.discard(anchorKey);
+      const { unfinished, garbage } = await rollUp(this.#parts, anchorKey, {
+        takesShortTail: reason === "together",
+      });
       this.#counts.rollupSteps++;
-      if (unfinished) this.#due.add(anchorKey);
+      if (unfinished) this.#makeDue(anchorKey, "long");
       if (garbage.length > 0) this.#garbage.push({ since: clock(), rows: garbage });
     } catch (error) {
-      if (error instanceof StoreUnavailable) this.#due.add(anchorKey);
+      if (error instanceof StoreUnavailable) this.#makeDue(anchorKey, reason);
       if (!(error instanceof StaleRollup)) throw error;
-      this.#makeDue(anchorKey, true);
+      this.#makeDue(anchorKey, "broken");
     } finally {
       this.#underWay--;
     }

@@ -1,27 +1,26 @@
 import type { WorkLog } from "../../jobs/work-log.ts";
 import type { Job } from "../../jobs/worker.ts";
+import type { RollupReason } from "../../storage/work-item.ts";
 
 const MAX_WAITING = 10_000;
 
 /** Asks for anchors to be rolled up. A request that is lost costs only speed, and the next read makes it again. */
 export interface RollupRequests {
-  /** A rollup that is broken is discarded first. */
-  request(anchorKey: string, options?: { isBroken: boolean }): void;
+  request(anchorKey: string, reason: RollupReason): void;
 }
 
 /** Sends requests through the work log, to whichever server holds the anchor's shard. */
 export class PostedRollupRequests implements RollupRequests, Job {
   readonly #log: WorkLog;
-  /** For each anchor, whether its rollup is broken. */
-  readonly #waiting = new Map<string, boolean>();
+  readonly #waiting = new Map<string, RollupReason>();
 
   constructor(log: WorkLog) {
     this.#log = log;
   }
 
-  request(anchorKey: string, { isBroken = false } = {}): void {
-    if (this.#waiting.size < MAX_WAITING)
-      this.#waiting.set(anchorKey, isBroken || this.#waiting.get(anchorKey) === true);
+  request(anchorKey: string, reason: RollupReason): void {
+    if (this.#waiting.size < MAX_WAITING && this.#waiting.get(anchorKey) !== "broken")
+      this.#waiting.set(anchorKey, reason);
   }
 
   async backlog(): Promise<number> {
@@ -30,7 +29,7 @@ export class PostedRollupRequests implements RollupRequests, Job {
 
   async step(): Promise<boolean> {
     const requests = [...this.#waiting];
-    await this.#log.post(requests.map(([key, isBroken]) => ({ type: "rollup", key, isBroken })));
+    await this.#log.post(requests.map(([key, reason]) => ({ type: "rollup", key, reason })));
     for (const [anchorKey] of requests) this.#waiting.delete(anchorKey);
     return false;
   }

@@ -74,7 +74,7 @@ export class Sweep implements Job {
     const { rollups } = this.#parts;
     await rollups.recordSweep(undefined);
     for await (const anchorKeys of rollups.walkKeys()) {
-      for (const anchorKey of anchorKeys) this.#requests.request(anchorKey);
+      for (const anchorKey of anchorKeys) this.#requests.request(anchorKey, "long");
       yield;
     }
     await rollups.recordSweep(measures);
