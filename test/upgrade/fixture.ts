@@ -43,9 +43,9 @@ export class Upgraded {
   private constructor(readonly store: Store) {}
 
   /** The background has not run yet. */
-  static async open(store?: Store) {
+  static async open(store?: Store, config = CONFIG) {
     const upgraded = new Upgraded(store ?? (await releasedStore()));
-    await upgraded.restart();
+    await upgraded.restart(config);
     return upgraded;
   }
 

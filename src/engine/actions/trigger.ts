@@ -33,8 +33,8 @@ export class Trigger implements Subscriber {
     this.isAwaited = actions.some(({ webhook }) => webhook);
   }
 
-  reactsTo(audience: string): boolean {
-    return this.#parts.config.actions.some(({ on }) => on.type !== "event" && on.audience === audience);
+  reactsTo(type: Transition["type"], audience: string): boolean {
+    return this.#parts.config.actions.some(({ on }) => on.type === type && on.audience === audience);
   }
 
   forShard(patience: Patience, wake: () => void): ShardSubscriber {

@@ -7,7 +7,7 @@ import type { Entry } from "../storage/event-log.ts";
 import type { EventRow, EventTable } from "../storage/event-table.ts";
 import type { Published, PublishedProfile } from "../storage/published.ts";
 import type { ActiveProfile } from "./active-profile.ts";
-import type { Subscriber } from "./hooks.ts";
+import type { Subscriber, Transition } from "./hooks.ts";
 import { eitherOnly, keepTimer } from "./publish.ts";
 import type { StepView } from "./recompute.ts";
 import type { NewRow } from "./shard-backlog.ts";
@@ -92,8 +92,10 @@ function add(
   const isAdded = isPlain && !transaction.isFull && entries.every((entry) => active.add(entry, now));
   const membership = isAdded ? active.membership(config.definitions, id, now) : undefined;
   const changed = membership ? eitherOnly(old.audiences, membership.audiences) : [];
+  const typeOf = (audience: string): Transition["type"] =>
+    old.audiences.includes(audience) ? "exited" : "entered";
   // An action needs the whole profile.
-  if (!membership || changed.some((audience) => subscriber.reactsTo(audience))) {
+  if (!membership || changed.some((audience) => subscriber.reactsTo(typeOf(audience), audience))) {
     cache.remember(id, { row, active: undefined });
     return false;
   }
@@ -106,10 +108,9 @@ function add(
     cache.remember(id, { row, active });
     return true;
   }
-  for (const audience of changed) {
-    const type = audiences.includes(audience) ? "entered" : "exited";
-    transaction.announce({ type, profile: id, audience, cause: isHistory ? "import" : "event" });
-  }
+  const cause = isHistory ? "import" : "event";
+  for (const audience of changed)
+    transaction.announce({ type: typeOf(audience), profile: id, audience, cause });
   // The old timer may also stand for the expiry of events, so it is never put off here.
   const due = Math.min(changesAt, old.timer ?? NEVER);
   const timer = keepTimer(transaction, id, old, due === NEVER ? undefined : due);

@@ -25,7 +25,7 @@ export interface Subscriber {
   readonly eventNames: NameSet;
   /** Whether something outside is waiting for its reactions, so that steps should be short and prompt. */
   readonly isAwaited: boolean;
-  reactsTo(audience: string): boolean;
+  reactsTo(type: Transition["type"], audience: string): boolean;
   /** `wake` asks for another step. */
   forShard(patience: Patience, wake: () => void): ShardSubscriber;
   /** Ends the work that it has under way. Each shard then takes one more step, to record the results. */

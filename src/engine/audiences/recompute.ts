@@ -207,7 +207,7 @@ async function compare(
     const type = isMember ? "entered" : "exited";
     const isNews = isMember !== (own?.recorded?.audiences.includes(audience) ?? false);
     if (isNews) changes.push({ type, audience, cause: await causes.causeOf(audience) });
-    if ((!isNews && pieces.length === 1) || !subscriber.reactsTo(audience)) continue;
+    if ((!isNews && pieces.length === 1) || !subscriber.reactsTo(type, audience)) continue;
     const reach = await causes.reachOf(audience);
     if (reach === "all" || (reach === "backfill" && !edits.isUpgrade))
       transitions.push({ type, audience, isBackfill: reach === "backfill" });
