@@ -51,9 +51,9 @@ export class Trigger implements Subscriber {
       get hasWork() {
         return outbox.hasOutcomes || events.queue.waitMs === 0;
       },
+      recordResults: (transaction) => outbox.recordOutcomes(transaction),
       take: (rows) => events.take(rows),
       step: async (transaction, { retries, timers, reads }) => {
-        await outbox.recordOutcomes(transaction);
         await outbox.retry(transaction, retries);
         await outbox.onTimers(transaction, timers);
         await events.step(transaction, reads);

@@ -88,7 +88,11 @@ export class Causes {
       if (afterHistory.length < pieces.length && (await this.#differsFrom(pieces, audience)))
         return "backfill";
     }
-    if (pieces.some(isSplit) && (await this.#differsFrom(pieces.flatMap(wholeOf), audience))) return "none";
+    if (pieces.some(isSplit)) {
+      // New identity rules move events between anchors, so the earlier profile cannot be worked out again.
+      if (edits.hasNewRules && !edits.audiences.includes(audience)) return "none";
+      if (await this.#differsFrom(pieces.flatMap(wholeOf), audience)) return "none";
+    }
     return this.#quietCause(audience) === "identity" ? "none" : "backfill";
   }
 

@@ -28,7 +28,7 @@ export interface Subscriber {
   reactsTo(type: Transition["type"], audience: string): boolean;
   /** `wake` asks for another step. */
   forShard(patience: Patience, wake: () => void): ShardSubscriber;
-  /** Ends the work that it has under way. Each shard then takes one more step, to record the results. */
+  /** Ends the work that it has under way. Each shard then records the results. */
   stop(): Promise<void>;
 }
 
@@ -43,6 +43,8 @@ export interface ShardSubscriber {
   readonly waiting: { readonly size: number; readonly position: SequenceId | undefined };
   /** Whether it needs another step even if the shard has nothing to do. */
   readonly hasWork: boolean;
+  /** Records what has become of its earlier reactions. */
+  recordResults(transaction: ShardTransaction): Promise<void>;
   take(rows: LoggedRow[]): Promise<void>;
   /** Handles the retries, the ids on its timers that have fired, and about `reads` profiles' events for each action. */
   step(

@@ -87,10 +87,14 @@ export class MembershipJob implements Job {
     return hasMoreEntries || isSweeping || this.dueInMs <= 0;
   }
 
-  /** Takes one last step, which records the results of the subscriber's last work so that it is not done again. */
+  /** Records the results of the subscriber's last work, and the cursors, so that nothing is done again. */
   async finish(): Promise<void> {
     await this.#parts.subscriber.stop();
-    await this.#stepAll(() => {});
+    await this.#onEach(
+      [...this.#shards.keys()],
+      (shard) => shard.confirm(),
+      () => {},
+    );
     await this.#save(() => {}).finally(() => this.#patience.idle());
   }
 

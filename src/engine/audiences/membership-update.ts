@@ -1,7 +1,7 @@
 import { mapAtMost } from "../../util/groups.ts";
 import type { Patience } from "../../util/patience.ts";
 import { type RelinkParts, relink } from "../identity/relink.ts";
-import type { Published } from "../storage/published.ts";
+import { NOTHING_COUNTED, type Published } from "../storage/published.ts";
 import { type Addition, addInPlace, type InPlaceParts } from "./add-in-place.ts";
 import { announceErasure, awaitingErasure } from "./erasures.ts";
 import type { ShardSubscriber } from "./hooks.ts";
@@ -202,11 +202,16 @@ export class MembershipUpdate {
       this.#requests.park(request, FIRST_WAIT_MS);
       return "done";
     }
-    announceErasure(transaction, { ...erasure, key, serial: this.#parts.erased.toAnnounce(key) ?? 0 }, row);
-    cache.write(transaction, key, { row: undefined, active: undefined });
+    const { erased } = this.#parts;
+    announceErasure(transaction, { ...erasure, key, serial: erased.toAnnounce(key) ?? 0 }, row);
+    // The profile of a shared identifier can have keys that keep their events. They must know which were counted.
+    const { others = [], shared = [], counted = NOTHING_COUNTED } = row?.profile ?? {};
+    const keys = others.filter((other) => erased.timeOf(other) < erased.timeOf(key));
+    const rest = { of: "", left: { keys, counted }, turn: 0 };
+    cache.write(transaction, key, { row: keys.length > 0 ? rest : undefined, active: undefined });
     await subscriber.onErasure(transaction, key);
     // The profiles around the key are recomputed, since a shared identifier survives, and new events may have come.
-    for (const other of new Set([key, row?.of || key, ...(row?.profile?.shared ?? [])]))
+    for (const other of new Set([key, row?.of || key, ...shared, ...keys]))
       this.#requests.ask(other, request);
     return "done";
   }

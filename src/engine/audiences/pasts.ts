@@ -61,8 +61,13 @@ export async function pastsOf(
   const gained = keys.filter((key) => key !== id && !kept.has(key));
   for (const key of keys) if (kept.has(key)) add(key, { id, counted: countedFor(view, id, key, counted) });
   for (const [index, pointer] of (await view.cache.read(gained)).entries()) {
-    if (pointer?.of === id) add(gained[index] as string, pointer.past);
-    else unreleased.push(gained[index] as string);
+    const key = gained[index] as string;
+    const left = row?.left?.keys.includes(key) ? row.left.counted : NOTHING_COUNTED;
+    if (pointer?.of !== id) unreleased.push(key);
+    // The profile has lost the key and regained it before the key could move.
+    else if (left.through > (pointer.past?.counted.through ?? ""))
+      add(key, { id, counted: countedFor(view, id, key, left) });
+    else add(key, pointer.past);
   }
   return { pasts, unreleased };
 }

@@ -168,6 +168,7 @@ export class Shard {
     for (const key of [...timers.profile, ...stale]) requests.check(key, readThrough);
     for (const key of timers.followUp) requests.ask(key, { position: readThrough });
     try {
+      await this.#subscriber.recordResults(transaction);
       await this.#subscriber.step(transaction, { retries, timers: timers.delivery, reads });
       await new MembershipUpdate(this.#parts, view, requests).run();
       await this.#commit(transaction);
@@ -183,14 +184,16 @@ export class Shard {
     backlog.retries.splice(0, retries.length);
   }
 
-  /** Commits an empty step if that is needed to show that no other server has changed the shard. */
+  /**
+   * Takes a step that begins nothing new. It records the subscriber's results, and is committed even without any if
+   * that is needed to show that no other server has changed the shard.
+   */
   async confirm(): Promise<void> {
     const { store, clock } = this.#parts;
-    if (this.isConfirmed) return;
     await this.load();
-    await this.#commit(new ShardTransaction(store, this.#number, this.#journal.state, clock()), {
-      isForced: true,
-    });
+    const transaction = new ShardTransaction(store, this.#number, this.#journal.state, clock());
+    await this.#subscriber.recordResults(transaction);
+    await this.#commit(transaction, { isForced: !this.isConfirmed });
   }
 
   /** In reads of a small profile. */
