@@ -33,9 +33,8 @@ export function flatKey({ table, partition, key }: RowKey): string {
   return `${TABLE_LETTERS[table]}${partition}\0${key}`;
 }
 
-export function rowKeyAt(flat: string): RowKey {
-  const { partition, key } = rowAt(flat, "");
-  return { table: TABLES_BY_LETTER.get(flat.charAt(0)) as Table, partition, key };
+export function tableOfLetter(letter: string): Table {
+  return TABLES_BY_LETTER.get(letter) as Table;
 }
 
 export function rowAt(flat: string, value: string): PartitionRow {

@@ -49,7 +49,7 @@ const operation = fc.oneof(
 );
 
 const sizes = fc.record({
-  logBytes: fc.constantFrom(300, 3000, 1e9),
+  logBytes: fc.constantFrom(300, 3000, 1e6),
   batchPartitions: fc.constantFrom(1, 100),
   batchRows: fc.constantFrom(20, 1000),
   headCharacters: fc.constantFrom(0, 50, 4096),

@@ -8,7 +8,7 @@ import { cannotRead, cannotWrite, Fault } from "./failures.ts";
 import { rewriteFiles, UNUSED_KEY } from "./rewrite.ts";
 import { parseTableFiles, type Span, type TableFile } from "./table-files.ts";
 
-const WRITE_BUFFER_BYTES = 64 * 2 ** 20;
+const WRITE_BUFFER_BYTES = 32 * 2 ** 20;
 const READ_AHEAD_BYTES = 2 ** 20;
 /**
  * Opening LevelDB writes its logs out as table files. If that fails for lack of room, the store cannot even be read.

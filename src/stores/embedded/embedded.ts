@@ -27,9 +27,9 @@ export type Sizes = GenerationSizes & CheckpointSizes;
 
 const DEFAULT_SIZES: Sizes = {
   logBytes: 16 * 2 ** 20,
-  memtableEntries: 100_000,
-  batchPartitions: 1000,
-  batchRows: 4000,
+  memtableRows: 100_000,
+  batchPartitions: 500,
+  batchRows: 2000,
   headCharacters: 4096,
   pageCharacters: 8192,
   listedPages: 64,

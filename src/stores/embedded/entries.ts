@@ -1,6 +1,6 @@
 import type { Row } from "../../core/store.ts";
 
-// Sorted lists of keys and values, and the text in which the commit log and the pages hold them.
+// Sorted lists of keys and values, and the text in which pages hold them.
 
 /** In a list of changes, an entry with no value deletes its row. */
 export interface Entry {
@@ -20,16 +20,21 @@ export function compareKeys(a: string, b: string): number {
   return a < b ? -1 : 1;
 }
 
-/** The index of the first entry whose key is after `key`, or the list's length if there is none. */
-export function indexAfter(sorted: Entry[], key: string): number {
+/** A binary search for the first item that passes a test which all later ones pass too. If none does, it gives the length. */
+export function firstIndex<Item>(sorted: Item[], passes: (item: Item) => boolean): number {
   let low = 0;
   let high = sorted.length;
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if (compareKeys(key, (sorted[middle] as Entry).key) < 0) high = middle;
+    if (passes(sorted[middle] as Item)) high = middle;
     else low = middle + 1;
   }
   return low;
+}
+
+/** The index of the first entry whose key is after `key`. */
+export function indexAfter(sorted: Entry[], key: string): number {
+  return firstIndex(sorted, (entry) => compareKeys(key, entry.key) < 0);
 }
 
 export function entryAt(sorted: Entry[], key: string): Entry | undefined {
@@ -73,7 +78,7 @@ export function encodeEntry(key: string, value: string | undefined): string {
 }
 
 /** Reads the entries that follow one another from `start` to the end of the text. */
-export function decodeEntries(text: string, start = 0): Entry[] {
+export function decodeEntries(text: string, start: number): Entry[] {
   const entries: Entry[] = [];
   let at = start;
   const readNumber = (): number => {

@@ -1,46 +1,79 @@
-import type { Mutation, Range, RowKey, Scan, Table } from "../../core/store.ts";
-import { compareKeys, type Entry, entryAt, indexAfter, merged } from "./entries.ts";
+import type { RowKey, Scan, Table } from "../../core/store.ts";
+import { type Entry, firstIndex, merged } from "./entries.ts";
+import type { Records } from "./records.ts";
 
-/** The changes of one commit log, in memory. It keeps the last change to each row, and deletions too. */
+/** An index of one commit log's records. It finds the last change to each row, which may be a deletion. */
 export class Memtable {
-  /** For each table, and each partition in it, the changes in the order of their keys. */
-  readonly tables = new Map<Table, Map<string, Entry[]>>();
-  entryCount = 0;
+  readonly records: Records;
+  /** For each table, and each partition in it, the positions of the changes in the order of their keys. */
+  readonly tables = new Map<Table, Map<string, number[]>>();
+  rowCount = 0;
 
-  apply({ table, partition, key, value }: Mutation): void {
+  constructor(records: Records) {
+    this.records = records;
+  }
+
+  /** Lets reads see the next record. */
+  acceptRecord(): void {
+    for (const at of this.records.accept()) this.#add(at);
+  }
+
+  /** The position of the last change to a row, if it has one. */
+  find({ table, partition, key }: RowKey): number | undefined {
+    const positions = this.tables.get(table)?.get(partition);
+    if (!positions) return undefined;
+    const bytes = Buffer.from(key);
+    const at = positions[this.#indexAfter(positions, bytes) - 1];
+    return at !== undefined && this.records.compareWithKey(at, bytes) === 0 ? at : undefined;
+  }
+
+  /** The first changes in a range, as far as the one that makes `limit` rows. Deletions do not count. */
+  scan({ table, partition, after, before }: Scan, limit: number): Entry[] {
+    const entries: Entry[] = [];
+    const positions = this.tables.get(table)?.get(partition);
+    if (!positions) return entries;
+    const end = before === undefined ? undefined : Buffer.from(before);
+    let index = after === undefined ? 0 : this.#indexAfter(positions, Buffer.from(after));
+    for (let rows = 0; index < positions.length && rows < limit; index++) {
+      const at = positions[index] as number;
+      if (end && this.records.compareWithKey(at, end) >= 0) break;
+      const entry = this.records.entryAt(at);
+      entries.push(entry);
+      if (entry.value !== undefined) rows++;
+    }
+    return entries;
+  }
+
+  #add(at: number): void {
+    const { records } = this;
+    const partitions = this.#partitionsOf(records.tableAt(at));
+    const partition = records.partitionAt(at);
+    const positions = partitions.get(partition);
+    if (!positions) partitions.set(partition, [at]);
+    else if (records.compare(positions[positions.length - 1] as number, at) < 0) positions.push(at);
+    else {
+      const index = firstIndex(positions, (other) => records.compare(other, at) >= 0);
+      if (records.compare(positions[index] as number, at) === 0) {
+        positions[index] = at;
+        return;
+      }
+      positions.splice(index, 0, at);
+    }
+    this.rowCount++;
+  }
+
+  #partitionsOf(table: Table): Map<string, number[]> {
     let partitions = this.tables.get(table);
     if (!partitions) {
       partitions = new Map();
       this.tables.set(table, partitions);
     }
-    const entry = { key, value };
-    const entries = partitions.get(partition);
-    if (!entries) partitions.set(partition, [entry]);
-    else if (compareKeys(key, (entries[entries.length - 1] as Entry).key) > 0) entries.push(entry);
-    else {
-      const index = indexAfter(entries, key);
-      if (entries[index - 1]?.key === key) {
-        entries[index - 1] = entry;
-        return;
-      }
-      entries.splice(index, 0, entry);
-    }
-    this.entryCount++;
+    return partitions;
   }
 
-  entriesOf({ table, partition }: Range): Entry[] | undefined {
-    return this.tables.get(table)?.get(partition);
+  #indexAfter(positions: number[], key: Buffer): number {
+    return firstIndex(positions, (at) => this.records.compareWithKey(at, key) > 0);
   }
-}
-
-/** The last change to a row, if it has one. The memtables are given newest first. */
-export function latestChange(memtables: Memtable[], row: RowKey): Entry | undefined {
-  for (const memtable of memtables) {
-    const entries = memtable.entriesOf(row);
-    const entry = entries && entryAt(entries, row.key);
-    if (entry) return entry;
-  }
-  return undefined;
 }
 
 export interface ScanChanges {
@@ -51,20 +84,12 @@ export interface ScanChanges {
 
 /** The changes that bear on the first `limit` rows of a scan. The memtables are given newest first. */
 export function changesFor(memtables: Memtable[], scan: Scan): ScanChanges {
-  const { after, before } = scan;
   let changes: Entry[] = [];
   let limit = scan.limit;
   for (const memtable of memtables) {
-    const entries = memtable.entriesOf(scan);
-    if (!entries) continue;
-    const start = after === undefined ? 0 : indexAfter(entries, after);
-    let end = start;
-    for (; end < entries.length && end - start < limit; end++) {
-      const { key, value } = entries[end] as Entry;
-      if (before !== undefined && compareKeys(before, key) <= 0) break;
-      if (value === undefined) limit++;
-    }
-    changes = merged(entries.slice(start, end), changes);
+    const entries = memtable.scan(scan, limit);
+    for (const { value } of entries) if (value === undefined) limit++;
+    changes = merged(entries, changes);
   }
   return { changes, storedLimit: limit };
 }

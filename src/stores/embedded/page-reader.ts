@@ -1,5 +1,4 @@
-import { LRUCache } from "lru-cache";
-import type { Range, Row, RowKey, Scan } from "../../core/store.ts";
+import type { Range, Row, RowKey, Scan, Table } from "../../core/store.ts";
 import { assert } from "../../util/assert.ts";
 import { boundsOf, flatKey, rowAt } from "../flat-keys.ts";
 import type { Database } from "./database.ts";
@@ -15,8 +14,6 @@ import {
   listsPagesAfter,
 } from "./pages.ts";
 
-/** Enough for reads that come back to a partition at once. More would keep the garbage collector busy. */
-const CACHED_HEADS = 64;
 /** A scan of LevelDB reads ahead by this much for each row that is wanted. */
 const READ_AHEAD_BYTES_PER_ROW = 1024;
 const MAX_PAGES_AT_ONCE = 256;
@@ -40,7 +37,8 @@ export class PageReader {
   /** Whether any partition may still have a listing in place of a head. */
   readonly #hasListings: boolean;
   readonly #db: Database;
-  readonly #heads = new LRUCache<string, { head: Head; version: number }>({ max: CACHED_HEADS });
+  /** The head that was last read in each table. Reads often come back to a partition at once, above all in `work`. */
+  readonly #lastHeads = new Map<Table, { partition: string; version: number; head: Head }>();
 
   constructor(db: Database, hasListings: boolean) {
     this.#db = db;
@@ -91,14 +89,14 @@ export class PageReader {
   }
 
   #headOf(range: Range): Head {
-    const key = headKey(range);
+    const { table, partition } = range;
     const { version } = this.#db;
-    const cached = this.#heads.get(key);
-    if (cached?.version === version) return cached.head;
-    const text = this.#db.getNow(key);
+    const last = this.#lastHeads.get(table);
+    if (last?.version === version && last.partition === partition) return last.head;
+    const text = this.#db.getNow(headKey(range));
     const listing = text === undefined && this.#hasListings ? this.#db.getNow(listingKey(range)) : undefined;
     const head = headFrom({ text, listing });
-    this.#heads.set(key, { head, version });
+    this.#lastHeads.set(table, { partition, version, head });
     return head;
   }
 

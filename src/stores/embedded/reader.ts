@@ -3,7 +3,7 @@ import type { Row, RowKey, Scan } from "../../core/store.ts";
 import { boundsOf, flatKey } from "../flat-keys.ts";
 import type { Database } from "./database.ts";
 import { withChanges } from "./entries.ts";
-import { changesFor, latestChange } from "./memtable.ts";
+import { changesFor } from "./memtable.ts";
 import type { PageReader } from "./page-reader.ts";
 import { PAGED_TABLES } from "./pages.ts";
 import type { RecentWrites } from "./recent-writes.ts";
@@ -29,9 +29,12 @@ export class Reader {
     const { memtables } = this.#recent;
     const unchanged: number[] = [];
     const values = keys.map((key, index) => {
-      const change = latestChange(memtables, key);
-      if (!change) unchanged.push(index);
-      return change?.value;
+      for (const memtable of memtables) {
+        const at = memtable.find(key);
+        if (at !== undefined) return memtable.records.valueAt(at);
+      }
+      unchanged.push(index);
+      return undefined;
     });
     if (unchanged.length === 0) return values;
     const stored = await this.#getStored(unchanged.map((index) => keys[index] as RowKey));

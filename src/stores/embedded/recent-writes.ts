@@ -3,11 +3,15 @@ import type { Checkpointer } from "./checkpoint.ts";
 import { CommitLog } from "./commit-log.ts";
 import { cannotWrite, Fault } from "./failures.ts";
 import { Memtable } from "./memtable.ts";
+import { Records } from "./records.ts";
+
+/** Room for the record that takes a log past its limit. Only a larger one makes the log's buffer grow. */
+const LAST_RECORD_BYTES = 2 * 2 ** 20;
 
 /** A generation is full, and is checkpointed, when it reaches either of these. */
 export interface GenerationSizes {
   logBytes: number;
-  memtableEntries: number;
+  memtableRows: number;
 }
 
 /** One file of the commit log, and the same changes in memory. */
@@ -42,8 +46,11 @@ export class RecentWrites {
   /** Reads the logs that an earlier process left, and begins to checkpoint them. */
   async recover(): Promise<void> {
     for (const log of await CommitLog.leftIn(this.#folder)) {
-      const memtable = new Memtable();
-      await log.replay((mutation) => memtable.apply(mutation));
+      const records = new Records(await log.read());
+      const memtable = new Memtable(records);
+      while (records.hasNext()) memtable.acceptRecord();
+      if (records.hasOneAfterNext())
+        throw new Error(`${log.path} is damaged at byte ${records.length}. Restore a backup.`);
       this.#sealed.push({ log, memtable });
       this.memtables = [memtable, ...this.memtables];
       this.#lastLogNumber = log.number;
@@ -65,14 +72,15 @@ export class RecentWrites {
       this.#checkpointInBackground();
     }
     const { log, memtable } = this.#open ?? this.#openGeneration();
+    const record = memtable.records.stage(mutations);
     try {
-      await log.append(mutations);
+      await log.append(record);
     } catch (cause) {
       this.#logFault = new Fault(cause);
       throw this.#logFault.error;
     }
     this.#logFault = undefined;
-    for (const mutation of mutations) memtable.apply(mutation);
+    memtable.acceptRecord();
   }
 
   /** Ends the open generation. No commit may be under way. */
@@ -100,12 +108,13 @@ export class RecentWrites {
 
   #isFull(): boolean {
     if (!this.#open) return false;
-    const { log, memtable } = this.#open;
-    return log.bytes >= this.#sizes.logBytes || memtable.entryCount >= this.#sizes.memtableEntries;
+    const { records, rowCount } = this.#open.memtable;
+    return records.length >= this.#sizes.logBytes || rowCount >= this.#sizes.memtableRows;
   }
 
   #openGeneration(): Generation {
-    this.#open = { log: new CommitLog(this.#folder, ++this.#lastLogNumber), memtable: new Memtable() };
+    const records = new Records(Buffer.allocUnsafeSlow(this.#sizes.logBytes + LAST_RECORD_BYTES));
+    this.#open = { log: new CommitLog(this.#folder, ++this.#lastLogNumber), memtable: new Memtable(records) };
     this.memtables = [this.#open.memtable, ...this.memtables];
     return this.#open;
   }
