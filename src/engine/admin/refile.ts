@@ -2,6 +2,7 @@ import type { Config } from "../../core/config/config.ts";
 import { UserError } from "../../core/errors.ts";
 import type { Event } from "../../core/event.ts";
 import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
+import { type Coordinator, shardOf } from "../coordination/coordinator.ts";
 import { identifiersOf, linksIn, rowsOfLinks } from "../identity/relink.ts";
 import { encoderForRun } from "../ingest/encoded-event.ts";
 import type { EventWriter } from "../ingest/event-writer.ts";
@@ -9,11 +10,12 @@ import type { PurgeParts } from "../removal/purge.ts";
 import { purgeEvents } from "../removal/purge.ts";
 import type { AnchorMove } from "../storage/anchor-moves.ts";
 import type { Erased } from "../storage/erasures.ts";
-import type { Origin } from "../storage/event-encoder.ts";
+import type { EncodedEvent } from "../storage/event-encoder.ts";
 import type { EventRow } from "../storage/event-table.ts";
 import type { Link } from "../storage/links.ts";
 import type { RollupTable } from "../storage/rollup-table.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
+import type { WorkTable } from "../storage/work-table.ts";
 
 // These bring stored events into line with changed identity rules. They run before the server listens, and can run
 // again after a crash.
@@ -23,6 +25,8 @@ export interface RefileParts extends PurgeParts {
   clock: Clock;
   erased: Erased;
   rollups: RollupTable;
+  work: WorkTable;
+  coordinator: Coordinator;
 }
 
 /** Gives stored events their links to identifiers of new types. Refuses if any would need another anchor. */
@@ -75,24 +79,35 @@ export function anchorMovesIn(parts: RefileParts, rows: EventRow[]): AnchorMove[
   );
 }
 
-/** Moves those of an anchor's events that belong to another anchor. */
+/**
+ * Moves those of an anchor's events that belong to another anchor. They become history, except those that the
+ * background has yet to act on. `isCopy` says that the caller will have every profile recomputed.
+ */
 export async function moveMisplaced(
   parts: RefileParts,
   eventWriter: EventWriter,
   anchorKey: string,
-  origin: Origin = "history",
+  { isCopy = false } = {},
 ): Promise<void> {
-  const { events, rollups, clock } = parts;
+  const { events, rollups, clock, work, coordinator } = parts;
   const encodeEvent = encoderForRun();
+  const doneThrough = (await work.cursors())("members", shardOf(coordinator, anchorKey));
   await rollups.discard(anchorKey);
   for await (const rows of events.pages(anchorKey)) {
-    const encodedEvents = rows
-      .flatMap((row) => row.events())
-      .flatMap(({ event, position }) => {
+    const encodedEvents = rows.flatMap((row) =>
+      row.events().flatMap(({ event, position }): EncodedEvent[] => {
         const identifiers = identifiersIfMisplaced(parts, anchorKey, event);
-        return identifiers ? [encodeEvent({ ...event, importedAt: clock() }, identifiers, position)] : [];
-      });
-    await eventWriter.write(encodedEvents.map((encodedEvent) => ({ ...encodedEvent, origin })));
+        if (!identifiers) return [];
+        const isWaiting = row.sequenceId > doneThrough && !event.importedAt;
+        const encodedEvent = encodeEvent(
+          isWaiting ? event : { ...event, importedAt: clock() },
+          identifiers,
+          position,
+        );
+        return [isCopy && !isWaiting ? { ...encodedEvent, origin: "copy" } : encodedEvent];
+      }),
+    );
+    await eventWriter.write(encodedEvents);
   }
   await purgeEvents(parts, anchorKey, ({ event }) =>
     identifiersIfMisplaced(parts, anchorKey, event) ? "gone" : "kept",

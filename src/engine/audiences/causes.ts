@@ -4,7 +4,7 @@ import type { LinkReader } from "../identity/link-reader.ts";
 import type { AuditTable } from "../storage/audit-table.ts";
 import type { Cause } from "../storage/changes.ts";
 import type { Edits } from "./generations.ts";
-import { isSplit, type Joins, joinsAmong, type Piece, wasCorrected } from "./pieces.ts";
+import { isSplit, joinedBy, linksAmong, type Piece, pairsBy, wasCorrected } from "./pieces.ts";
 import type { Reading } from "./reading.ts";
 
 export interface Evidence {
@@ -32,7 +32,6 @@ export class Causes {
   readonly #isTimerDue: boolean;
   /** Just before the first new live event arrived, or the first timer fell due. */
   readonly #instant: number;
-  #joins: Promise<Joins> | undefined;
 
   constructor(evidence: Evidence) {
     const { pieces, reading, now } = evidence;
@@ -80,8 +79,9 @@ export class Causes {
     if (isMember ? anyWas : !strongestWas) return "none";
 
     if (pieces.length > 1) {
-      this.#joins ??= joinsAmong(pieces, person, links, reading);
-      const { afterHistory, isLive } = await this.#joins;
+      const among = await linksAmong(person, links, reading);
+      const afterHistory = joinedBy(pieces, pairsBy(among, "history"));
+      const isLive = joinedBy(afterHistory, pairsBy(among, "live")).length < afterHistory.length;
       const isByLastJoin = afterHistory.length > 1 && (await this.#differsFrom(afterHistory, audience));
       if (isByLastJoin && (isLive || (await wasCorrected(audit, person.keys, reading)))) return "all";
       if (isByLastJoin) return edits.hasNewRules ? "backfill" : "none";

@@ -79,7 +79,7 @@ export class MembershipUpdate {
   #route(request: UpdateRequest, { row, active }: Cached): "done" | "read" | (Addition & Job) {
     const { now } = this.#view.transaction;
     const disputed = request.claims.filter(({ key, isTogether }) => isTogether !== joins(row, key));
-    if (this.#recomputed.has(request.key)) {
+    if (this.#recomputed.has(request.key) && request.doubtful.length === 0) {
       // The other key has read the links at another moment.
       for (const claim of disputed) this.#requests.post(request.key, claim);
       return "done";
@@ -111,7 +111,7 @@ export class MembershipUpdate {
     const { key, lateRead } = request;
     if (transaction.isFull) return this.#requests.park(request, 0);
     if (lateRead) return this.#finishLate(request, row, await lateRead);
-    const reading = recompute(this.#parts, this.#view, key, row);
+    const reading = recompute(this.#parts, this.#view, key, row, [...request.doubtful]);
     const recomputed = await patience.waitFor(reading, () => {
       this.#requests.wake(key);
       wake();
@@ -126,14 +126,9 @@ export class MembershipUpdate {
 
   /** Applies a read that an earlier step began. The next wave handles what has happened to the key since. */
   #finishLate(request: UpdateRequest, row: Published | undefined, recomputed: Recomputed): Promise<void> {
-    const { key, position, rows, weight, mustRead, claims } = request;
     request.lateRead = undefined;
-    if (recomputed.type !== "waiting" || mustRead)
-      this.#requests.handOn(key, position, (rest) => {
-        rest.mustRead ||= mustRead;
-        if (rest !== request) rest.addRows(rows, weight);
-        for (const claim of claims) rest.addClaim(claim);
-      });
+    if (recomputed.type !== "waiting" || request.mustRead)
+      this.#requests.handOn(request.key, request.position, (rest) => rest.absorb(request));
     return this.#apply(request, row, recomputed);
   }
 
@@ -182,7 +177,7 @@ export class MembershipUpdate {
     if (recomputed.isGone) await relink(this.#parts, key);
     if (recomputed.isGone && (await this.#view.resolver.isKnown(key))) return this.#requests.park(request, 0);
     // A new link can change the key's profile even if the key does not move.
-    if (id) this.#requests.ask(id, request, { key, isTogether: true });
+    if (id) this.#requests.ask(id, request, { key, isTogether: true }, request.doubtful);
     if (id === (row?.of ?? "")) return;
     publishPointer(this.#view, key, row, recomputed);
 

@@ -14,10 +14,12 @@ export interface ShardView {
   cursor: SequenceId;
 }
 
-export function isCounted({ through, rows }: Counted, { anchorKey, sequenceId }: EventRowAddress): boolean {
-  return (
-    sequenceId <= through || rows.some((row) => row.sequenceId === sequenceId && row.anchorKey === anchorKey)
-  );
+export function isCounted({ through, rows, missing }: Counted, row: EventRowAddress): boolean {
+  return row.sequenceId <= through ? !isAmong(missing, row) : isAmong(rows, row);
+}
+
+export function isAmong(rows: EventRowAddress[], { anchorKey, sequenceId }: EventRowAddress): boolean {
+  return rows.some((row) => row.sequenceId === sequenceId && row.anchorKey === anchorKey);
 }
 
 /** The past that a key takes with it when it moves to another profile. Undefined if it has never been published. */
@@ -78,5 +80,9 @@ export async function pastsOf(
  */
 function countedFor({ owns, cursor }: ShardView, id: string, key: string, counted: Counted): Counted {
   const through = owns(id) && owns(key) ? laterText(counted.through, cursor) : counted.through;
-  return { through, rows: counted.rows.filter((row) => row.anchorKey === key && row.sequenceId > through) };
+  return {
+    through,
+    rows: counted.rows.filter((row) => row.anchorKey === key && row.sequenceId > through),
+    missing: counted.missing.filter((row) => row.anchorKey === key),
+  };
 }

@@ -38,47 +38,52 @@ export function isSplit({ id, keys, recorded }: Piece): boolean {
   return recorded ? recorded.others.length >= keys.length : !keys.includes(id);
 }
 
-export interface Joins {
-  /** The pieces as they were once history had joined some of them, strongest first. */
-  afterHistory: Piece[];
-  /** Whether a new live event links two of those. */
-  isLive: boolean;
+/** A link between two of a person's keys. */
+export interface LinkAmong {
+  ends: [anchorKey: string, otherKey: string];
+  /** Who made it: an event that an earlier update has counted, new history alone, or a new live event. */
+  maker: "counted" | "history" | "live";
 }
 
-/** Finds the new links between the pieces. A link's row says which commit made it, and whether that was history. */
-export async function joinsAmong(
-  pieces: Piece[],
+/** A link's row says which commit wrote it, and whether that was history. */
+export async function linksAmong(
   { own, keys }: NamedPerson,
   links: LinkReader,
   reading: Reading,
-): Promise<Joins> {
+): Promise<LinkAmong[]> {
   const keyOf = new Map(own.map((identifier, index) => [identifier, keys[index] as string]));
-  const newLinks = new Map<string, { ends: [string, string]; isLive: boolean }>();
+  const found: LinkAmong[] = [];
   for (const key of keys) {
     for (const { kind, other, madeIn, isHistory } of (await links.around(key)).rows) {
       const otherKey = keyOf.get(other);
       if (otherKey === undefined) continue;
-      const ends: [string, string] = kind === "outgoing" ? [key, otherKey] : [otherKey, key];
-      if (madeIn <= reading.countedThroughOf(ends[0])) continue;
-      newLinks.set(ends.join(), { ends, isLive: !isHistory || newLinks.get(ends.join())?.isLive === true });
+      const ends: LinkAmong["ends"] = kind === "outgoing" ? [key, otherKey] : [otherKey, key];
+      const isNew = madeIn > reading.countedThroughOf(ends[0]);
+      found.push({ ends, maker: isNew ? (isHistory ? "history" : "live") : "counted" });
     }
   }
+  const live = new Set(found.filter(({ maker }) => maker === "live").map(({ ends }) => ends.join()));
+  return found.filter(({ ends, maker }) => maker !== "history" || !live.has(ends.join()));
+}
 
-  // Each piece points towards the strongest piece that history has joined it to.
+/** Joins the pieces that these pairs of keys connect. Each result takes the id and the place of its strongest piece. */
+export function joinedBy(pieces: Piece[], pairs: string[][]): Piece[] {
   const indexOf = new Map(pieces.flatMap((piece, index) => piece.keys.map((key) => [key, index])));
   const parents = [...pieces.keys()];
   const rootOf = (index: number): number =>
     parents[index] === index ? index : rootOf(parents[index] as number);
-  const rootsOf = (ends: string[]): number[] => ends.map((key) => rootOf(indexOf.get(key) as number));
-  for (const { ends, isLive } of newLinks.values())
-    if (!isLive) parents[Math.max(...rootsOf(ends))] = Math.min(...rootsOf(ends));
-  return {
-    afterHistory: [...groupBy(pieces.entries(), ([index]) => rootOf(index))].map(([root, group]) => ({
-      id: (pieces[root] as Piece).id,
-      keys: group.flatMap(([, piece]) => piece.keys),
-    })),
-    isLive: [...newLinks.values()].some(({ ends }) => new Set(rootsOf(ends)).size > 1),
-  };
+  for (const pair of pairs.filter((keys) => keys.every((key) => indexOf.has(key)))) {
+    const roots = pair.map((key) => rootOf(indexOf.get(key) as number));
+    parents[Math.max(...roots)] = Math.min(...roots);
+  }
+  return [...groupBy(pieces.entries(), ([index]) => rootOf(index))].map(([root, group]) => ({
+    id: (pieces[root] as Piece).id,
+    keys: group.flatMap(([, piece]) => piece.keys),
+  }));
+}
+
+export function pairsBy(links: LinkAmong[], wanted: LinkAmong["maker"]): string[][] {
+  return links.filter(({ maker }) => maker === wanted).map(({ ends }) => ends);
 }
 
 /** Whether an operator has corrected any of these keys since they were last counted. An undo leaves only this record. */

@@ -4,18 +4,23 @@ import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
 import type { Entry } from "../storage/event-log.ts";
+import type { EventRowAddress } from "../storage/event-table.ts";
 import type { Counted, Past } from "../storage/published.ts";
-import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
+import { type SequenceId, sequenceIdJustBefore, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { MAX_REMEMBERED_IDS } from "./active-profile.ts";
-import { isCounted } from "./pasts.ts";
+import { isAmong, isCounted } from "./pasts.ts";
 
 /** Sorts after every sequence id. */
 const NO_BOUND = "~";
+/** A row of a commit that was cut off has landed by then, if it ever will. */
+export const LATEST_LANDING_MS = 4 * 3_600_000;
 
 export interface ReadingPlan {
   person: NamedPerson;
   pasts: Map<string, Past>;
   now: number;
+  /** Rows that the work log has just reported as cut off. */
+  doubtful: EventRowAddress[];
   /** Every acknowledged row up to here was visible before the person's links were read. */
   visibleThrough: SequenceId;
   /** Every row up to here has been counted, whatever the published rows say. */
@@ -42,12 +47,22 @@ export class Reading {
   /** For each anchor that has new live events, the first row with one. */
   readonly #firstLive = new Map<string, SequenceId>();
   readonly #keysWithBaseline = new Set<string>();
+  readonly #keysWithCounted = new Set<string>();
+  /** The rows that no update can be relied on to have seen, however old they are. */
+  readonly #doubtful: EventRowAddress[];
   #baselines: Map<string, Promise<ProfileSnapshot | undefined>> | undefined;
 
   private constructor(profiles: Profiles, plan: ReadingPlan) {
     this.#profiles = profiles;
     this.#plan = plan;
-    this.counted = { through: plan.visibleThrough, rows: [] };
+    this.#doubtful = [...plan.doubtful];
+    for (const { counted } of plan.pasts.values()) this.#doubtful.push(...counted.missing);
+    const missing = this.#doubtful.filter(
+      (row, index) =>
+        timeOfSequenceId(row.sequenceId) + LATEST_LANDING_MS > plan.now &&
+        !isAmong(this.#doubtful.slice(0, index), row),
+    );
+    this.counted = { through: plan.visibleThrough, rows: [], missing };
   }
 
   static async of(profiles: Profiles, plan: ReadingPlan): Promise<Reading> {
@@ -57,9 +72,15 @@ export class Reading {
       now,
       onEntry: (anchorKey, entry) => reading.#note(anchorKey, entry),
       // A rollup may have taken in events that are new here, and none of those may go unseen.
-      revisitAfter: (key) => earlierOf(reading.countedThroughOf(key), visibleThrough),
+      revisitAfter: (key) =>
+        reading.#doubtful
+          .flatMap((row) => (row.anchorKey === key ? sequenceIdJustBefore(row.sequenceId) : []))
+          .reduce(earlierOf, earlierOf(reading.countedThroughOf(key), visibleThrough)),
     });
-    for (const key of reading.current?.rolledUpKeys ?? person.keys) reading.#keysWithBaseline.add(key);
+    for (const key of reading.current?.rolledUpKeys ?? person.keys) {
+      reading.#keysWithBaseline.add(key);
+      reading.#keysWithCounted.add(key);
+    }
     return reading;
   }
 
@@ -104,23 +125,28 @@ export class Reading {
     return read;
   }
 
-  /** The profile that the person's counted events make, at an instant. */
-  async ofCountedEvents(now: number): Promise<ProfileSnapshot | undefined> {
-    if (this.#keysWithBaseline.size === 0) return undefined;
-    return this.#profiles.observe(this.#plan.person, {
-      now,
-      accepts: (anchorKey, { sequenceId }) => this.#wasCounted(anchorKey, sequenceId),
-      rollupsBefore: (key) => this.countedThroughOf(key),
-    });
+  /** The profile that these keys would make of their counted events, at an instant. */
+  async ofCountedEvents(id: string, keys: string[], now: number): Promise<ProfileSnapshot | undefined> {
+    if (!keys.some((key) => this.#keysWithCounted.has(key))) return undefined;
+    return this.#profiles.observe(
+      { ...this.#plan.person, id, keys },
+      {
+        now,
+        accepts: (anchorKey, { sequenceId }) => this.#wasCounted(anchorKey, sequenceId),
+        rollupsBefore: (key) => this.countedThroughOf(key),
+      },
+    );
   }
 
   #note(anchorKey: string, { event, sequenceId }: Entry): void {
     const row = { anchorKey, sequenceId };
-    if (!isCounted(this.counted, row)) this.counted.rows.push(row);
+    const { counted } = this;
+    if (counted.missing.length > 0) counted.missing = counted.missing.filter((each) => !isAmong([row], each));
+    if (!isCounted(counted, row)) counted.rows.push(row);
     if (this.idHashes.length <= MAX_REMEMBERED_IDS) this.idHashes.push(quickHash(event.id));
     const isNew = !this.#wasCounted(anchorKey, sequenceId);
     const isHistory = event.importedAt !== undefined;
-    if (isNew) this.keysWithNews.add(anchorKey);
+    (isNew ? this.keysWithNews : this.#keysWithCounted).add(anchorKey);
     if (isNew && isHistory) this.firstHistory = earlierOf(this.firstHistory ?? NO_BOUND, sequenceId);
     if (!isNew || isHistory) this.#keysWithBaseline.add(anchorKey);
     else if (!this.#firstLive.has(anchorKey)) this.#firstLive.set(anchorKey, sequenceId);
@@ -128,10 +154,9 @@ export class Reading {
 
   #wasCounted(anchorKey: string, sequenceId: SequenceId): boolean {
     const { pasts, countedThrough } = this.#plan;
-    return (
-      sequenceId <= countedThrough ||
-      isCounted((pasts.get(anchorKey) as Past).counted, { anchorKey, sequenceId })
-    );
+    const row = { anchorKey, sequenceId };
+    if (isAmong(this.#doubtful, row)) return false;
+    return sequenceId <= countedThrough || isCounted((pasts.get(anchorKey) as Past).counted, row);
   }
 }
 

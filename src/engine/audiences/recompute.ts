@@ -9,11 +9,13 @@ import type { Profiles } from "../profiles/profiles.ts";
 import type { AuditTable } from "../storage/audit-table.ts";
 import type { Cause } from "../storage/changes.ts";
 import type { Erased } from "../storage/erasures.ts";
+import type { EventRowAddress } from "../storage/event-table.ts";
 import type { Takeover } from "../storage/installation.ts";
 import type { Past, Published, PublishedProfile } from "../storage/published.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import { ActiveProfile, MAX_REMEMBERED_IDS } from "./active-profile.ts";
+import { adopt, isUnrecorded } from "./adopt.ts";
 import { Causes } from "./causes.ts";
 import { awaitingErasure } from "./erasures.ts";
 import type { Generations } from "./generations.ts";
@@ -83,6 +85,7 @@ export async function recompute(
   view: StepView,
   key: string,
   row: Published | undefined,
+  doubtful: EventRowAddress[],
 ): Promise<Recomputed> {
   const { erased, generations } = parts;
   const { resolver, transaction, takeover, visibleThrough } = view;
@@ -102,12 +105,20 @@ export async function recompute(
   const reading = await Reading.of(parts.profiles, {
     person,
     pasts,
+    doubtful,
     now: transaction.now,
     visibleThrough,
     countedThrough,
   });
   const result = await describe(parts, view, person, reading, row);
-  const pieces = await adopt(parts, view, result, piecesOf(person, pasts, parts.config.identity), reading);
+  let pieces = piecesOf(person, pasts, parts.config.identity);
+  if (takeover.restoredAsOf !== undefined && pieces.some(isUnrecorded)) {
+    const at = Math.min(takeover.restoredAsOf, transaction.now);
+    const adopted = await adopt(parts, { person, pieces, reading, links: resolver.links, at });
+    for (const audience of adopted.audiences)
+      result.changes.push({ type: "entered", audience, cause: "import" });
+    pieces = adopted.pieces;
+  }
   await compare(parts, view, result, pieces, reading, row);
   await expire(parts, result, reading, row);
   return result;
@@ -150,26 +161,6 @@ async function describe(
     retryAt: undefined,
     spareLinks,
   };
-}
-
-/**
- * A backup has no published rows. So a restored profile is first recorded as it was when the backup began, which fires
- * nothing. It is then updated like any other, and a timer that has fallen due since does fire.
- */
-async function adopt(
-  { generations }: RecomputeParts,
-  { takeover: { restoredAsOf }, transaction: { now } }: StepView,
-  { person, profile, changes }: RecomputedProfile,
-  pieces: Piece[],
-  reading: Reading,
-): Promise<Piece[]> {
-  if (restoredAsOf === undefined || pieces.some((piece) => piece.recorded || isSplit(piece))) return pieces;
-  const restored = await reading.ofCountedEvents(Math.min(restoredAsOf, now));
-  if (!restored) return pieces;
-  const { audiences, changesAt: timer, now: at } = restored;
-  for (const audience of audiences) changes.push({ type: "entered", audience, cause: "import" });
-  const recorded = { others: profile.others, audiences, generation: generations.current, at, timer };
-  return [{ id: person.id, keys: person.keys, recorded }];
 }
 
 async function compare(

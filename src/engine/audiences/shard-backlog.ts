@@ -32,6 +32,8 @@ export class UpdateRequest implements Queued {
   /** The links and events must be read from the store. */
   mustRead = false;
   claims: Claim[] = [];
+  /** Rows whose commit was cut off, so that they may land at any time or never. */
+  doubtful: EventRowAddress[] = [];
   erasure: { isProfileId: boolean } | undefined;
   /** How often it has had to wait for other keys. */
   waits = 0;
@@ -47,6 +49,17 @@ export class UpdateRequest implements Queued {
     this.weight += weight;
     if (this.weight > MAX_REQUEST_WEIGHT) this.mustRead = true;
     else this.rows.push(...rows);
+  }
+
+  /** Takes over the reasons of another request for the same key. */
+  absorb(other: UpdateRequest): void {
+    if (other === this) return;
+    if (other.position < this.position) this.position = other.position;
+    this.addRows(other.rows, other.weight);
+    this.mustRead ||= other.mustRead;
+    for (const claim of other.claims) this.addClaim(claim);
+    this.doubtful.push(...other.doubtful);
+    this.erasure ??= other.erasure;
   }
 
   addClaim({ key, isTogether }: Claim): void {
@@ -96,7 +109,10 @@ export class ShardBacklog {
       const request = this.#requestFor(item.key, entry, "identity");
       request.mustRead = true;
       if (item.type === "erased") request.erasure = { isProfileId: item.isProfileId };
-      else if (item.from) request.addClaim({ key: item.from, isTogether: true });
+      else if (item.from) {
+        request.addClaim({ key: item.from, isTogether: true });
+        request.doubtful.push(...(item.doubtful ?? []));
+      }
       if (!request.lateRead) this.requests.wake(item.key);
     }
   }
@@ -124,6 +140,7 @@ export class ShardBacklog {
     request ??= this.#requestFor(anchorKey, entry, origin);
     request.addRows([row], weight);
     request.mustRead ||= mustRead;
+    if (entry.linking) request.doubtful.push({ anchorKey, sequenceId });
   }
 
   #requestFor(key: string, { readAfter }: ShardEntry, lane: string): UpdateRequest {

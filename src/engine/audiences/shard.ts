@@ -12,6 +12,7 @@ import { nextTimerOf, takeDueTimers } from "../storage/timers.ts";
 import type { ShardSubscriber } from "./hooks.ts";
 import { MembershipUpdate, type MembershipUpdateParts } from "./membership-update.ts";
 import { ProfileCache } from "./profile-cache.ts";
+import { LATEST_LANDING_MS } from "./reading.ts";
 import { canChange, isUpToDate, ShardBacklog, type UpdateRequest } from "./shard-backlog.ts";
 import { StepRequests } from "./step-requests.ts";
 
@@ -23,7 +24,7 @@ const LISTED_PER_STEP = 512;
 /** The limit for all shards together. The further behind the background is, the more events each update covers. */
 const MAX_WAITING = 200_000;
 /** A failed commit's rows may still land: soon, or when Cassandra hands on its hints, which it keeps for three hours. */
-const FOLLOW_UPS_MS = [60_000, 4 * 3_600_000];
+const FOLLOW_UPS_MS = [60_000, LATEST_LANDING_MS];
 
 export interface ShardParts extends MembershipUpdateParts {
   clock: Clock;

@@ -1,6 +1,6 @@
 import type { FairQueue } from "../../util/fair-queue.ts";
+import type { EventRowAddress } from "../storage/event-table.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
-import { recomputeItem } from "../storage/work-item.ts";
 import type { StepView } from "./recompute.ts";
 import { type Claim, UpdateRequest } from "./shard-backlog.ts";
 
@@ -48,24 +48,31 @@ export class StepRequests {
   }
 
   /** Has a key recomputed: in the next wave if it is in this shard, and through the work log if not. */
-  ask(key: string, { position }: Pick<UpdateRequest, "position">, claim?: Claim): void {
+  ask(
+    key: string,
+    { position }: Pick<UpdateRequest, "position">,
+    claim?: Claim,
+    doubtful: EventRowAddress[] = [],
+  ): void {
     if (!this.#view.owns(key)) {
-      this.post(key, claim);
+      this.post(key, claim, doubtful);
       return;
     }
     this.#unlogged.add(key);
     this.handOn(key, position, (request) => {
       request.mustRead = true;
+      request.doubtful.push(...doubtful);
       if (claim) request.addClaim(claim);
     });
   }
 
   /** Has a key recomputed by a later step, which reads the links afresh. */
-  post(key: string, claim?: Claim): void {
-    const item = claim?.isTogether
-      ? ({ type: "recompute", key, from: claim.key } as const)
-      : recomputeItem(key);
-    this.#view.transaction.requests.push(item);
+  post(key: string, claim?: Claim, doubtful: EventRowAddress[] = []): void {
+    const sender = claim?.isTogether && {
+      from: claim.key,
+      doubtful: doubtful.length > 0 ? doubtful : undefined,
+    };
+    this.#view.transaction.requests.push({ type: "recompute", key, ...sender });
   }
 
   /** Leaves a request to a later step. */
@@ -81,10 +88,7 @@ export class StepRequests {
   /** For a step that has failed. The next one can rely on nothing that this one has read. */
   putBack(): void {
     for (const request of this.#all) {
-      const other = this.#queue.remove(request.key) ?? request;
-      if (other.position < request.position) request.position = other.position;
-      for (const claim of other.claims) request.addClaim(claim);
-      request.erasure ??= other.erasure;
+      request.absorb(this.#queue.remove(request.key) ?? request);
       request.lateRead = undefined;
       this.park(request, 0);
     }

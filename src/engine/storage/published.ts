@@ -32,9 +32,11 @@ export interface Counted {
   through: SequenceId;
   /** Some later rows that have been counted too. */
   rows: EventRowAddress[];
+  /** Some earlier rows that were not there. Their commits were cut off, so they may still land. */
+  missing: EventRowAddress[];
 }
 
-export const NOTHING_COUNTED: Counted = { through: "", rows: NONE };
+export const NOTHING_COUNTED: Counted = { through: "", rows: NONE, missing: NONE };
 
 /** What the feed last said about a profile. */
 export interface Recorded {
@@ -111,11 +113,12 @@ export function writePublished(transaction: ShardTransaction, key: string, row: 
   transaction.set(publishedRow(key), row && encodePublished(row));
 }
 
-/** Whether two versions of a profile differ in nothing but what they have counted, and when. */
+/** Whether two versions of a profile differ in nothing but how far they have counted, and when. */
 export function isSameProfile(a: PublishedProfile, b: PublishedProfile): boolean {
   const fields = ["exists", "generation", "timer", "purgedBefore"] as const;
   const lists = ["audiences", "others", "shared", "tangled", "watched"] as const;
   return (
+    a.counted.missing.length + b.counted.missing.length === 0 &&
     fields.every((field) => a[field] === b[field]) &&
     lists.every((list) => isSameJson(a[list] as string[], b[list] as string[]))
   );
@@ -138,6 +141,7 @@ function encodePublished({ of, profile, past, left, turn }: Published): string {
       names: profile.watched === "all" ? undefined : profile.watched,
       through: profile.counted.through,
       rows: some(profile.counted.rows.map(({ anchorKey, sequenceId }) => ({ anchorKey, sequenceId }))),
+      missing: some(profile.counted.missing),
       purgedBefore: profile.purgedBefore,
     },
     past,
@@ -159,7 +163,11 @@ function decodePublished(key: string, value: string): Published {
     at: standing.at ?? 0,
     timer: standing.timer,
     watched: standing.names ?? "all",
-    counted: { through: standing.through ?? "", rows: standing.rows ?? NONE },
+    counted: {
+      through: standing.through ?? "",
+      rows: standing.rows ?? NONE,
+      missing: standing.missing ?? NONE,
+    },
     purgedBefore: standing.purgedBefore,
   };
   return { of, profile, past, left: lost, turn };

@@ -5,8 +5,7 @@ import type { SequenceId } from "./sequence-ids.ts";
 /** Something that has happened to a key. It goes to the key's shard. */
 export type WorkItem =
   | EventsItem
-  /** The key's links may have changed. `from` is a key that takes itself to be in this key's profile. */
-  | { type: "recompute"; key: string; from?: string | undefined }
+  | RecomputeItem
   /** The key's rows have been purged. */
   | { type: "erased"; key: string; isProfileId: boolean }
   /** A backup has been restored. The key only chooses the shard. */
@@ -19,6 +18,16 @@ export type WorkItem =
  * `broken` and must be discarded first.
  */
 export type RollupReason = "long" | "together" | "broken";
+
+/** The key's links may have changed. */
+export interface RecomputeItem {
+  type: "recompute";
+  key: string;
+  /** A key that takes itself to be in this key's profile. */
+  from?: string;
+  /** That key's rows whose commit was cut off. */
+  doubtful?: EventRowAddress[] | undefined;
+}
 
 /** A row of events has been added to the key's log. */
 export interface EventsItem {

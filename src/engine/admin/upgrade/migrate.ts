@@ -35,7 +35,7 @@ export async function migrate(parts: MigrationParts): Promise<void> {
     for (const { fromKey } of moves) misplaced.add(fromKey);
     await writeAnchorMoves(store, moves);
   }
-  for (const anchorKey of misplaced) await moveMisplaced(parts, eventWriter, anchorKey, "copy");
+  for (const anchorKey of misplaced) await moveMisplaced(parts, eventWriter, anchorKey, { isCopy: true });
   await upgradeRows(parts);
   await recordTakeover(store, {
     countedThrough: sequenceIdJustBefore(firstUnfinished),
