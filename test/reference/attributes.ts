@@ -9,6 +9,29 @@ const MAX_TRAITS = 1000;
 
 /** The traits, attributes and audiences of a profile with these events, which come oldest first. */
 export function figuresOf(id: string, events: Event[], traits: JsonObject, now: number, config: Config) {
+  const scope = profileScope(id, events, traits, now, config);
+  const attributes: JsonObject = Object.fromEntries(
+    Object.keys(config.attributes ?? {}).map((name) => [name, scope(name)]),
+  );
+  const audiences = Object.entries(config.audiences ?? {})
+    .filter(([, condition]) => holds(condition, scope))
+    .map(([name]) => name);
+  return { traits, attributes, audiences };
+}
+
+/** A profile with no events does not exist, so it is in no audience. */
+export function isMember(
+  audience: string,
+  id: string,
+  events: Event[],
+  now: number,
+  config: Config,
+): boolean {
+  if (events.length === 0) return false;
+  return holds(config.audiences[audience], profileScope(id, events, traitsOf(events), now, config));
+}
+
+function profileScope(id: string, events: Event[], traits: JsonObject, now: number, config: Config): Scope {
   const definitions = new Map(Object.entries(config.attributes ?? {}));
   const scope: Scope = (name) => {
     if (name === "traits") return traits;
@@ -18,13 +41,7 @@ export function figuresOf(id: string, events: Event[], traits: JsonObject, now: 
     if (attribute.value !== undefined) return evaluate(attribute.value, scope);
     return aggregate(attribute, inputsOf(attribute, events, now, config));
   };
-  const attributes: JsonObject = Object.fromEntries(
-    [...definitions.keys()].map((name) => [name, scope(name)]),
-  );
-  const audiences = Object.entries(config.audiences ?? {})
-    .filter(([, condition]) => holds(condition, scope))
-    .map(([name]) => name);
-  return { traits, attributes, audiences };
+  return scope;
 }
 
 export function traitsOf(events: Event[]): JsonObject {

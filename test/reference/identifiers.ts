@@ -87,3 +87,15 @@ export function keyOf(name: string, config: Config): string {
   hash.writeUInt8((hash.readUInt8(8) & 0x3f) | 0x80, 8);
   return hash.toString("hex", 0, 16).replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }
+
+/** Sorts the strongest identifier first: by the rank of its type, and then by the smaller key. */
+export function byStrength(config: Config): (a: string, b: string) => number {
+  const ranking = typesOf(config).map((type) => type.name);
+  const rankOf = (name: string) => ranking.indexOf(identifierNamed(name).type);
+  return (a, b) => rankOf(a) - rankOf(b) || compareText(keyOf(a, config), keyOf(b, config));
+}
+
+/** The id of a profile with these identifiers. */
+export function idOf(names: string[], config: Config): string {
+  return keyOf(names.toSorted(byStrength(config))[0], config);
+}

@@ -1,6 +1,6 @@
 import { figuresOf, traitsOf } from "./attributes.ts";
-import { identify, type Received, readBatch, withoutRepeats } from "./events.ts";
-import { cleanValues, identifierNamed, keyOf, nameOf, typesOf } from "./identifiers.ts";
+import { type IdentifiedEvent, identify, type Received, readBatch, withoutRepeats } from "./events.ts";
+import { cleanId, cleanValues, identifierNamed, idOf, keyOf, nameOf, typesOf } from "./identifiers.ts";
 import { type Corrections, ignoredByLimits, type Person, resolveIdentity } from "./identity.ts";
 import type { Config, Event, Identifier, Profile } from "./types.ts";
 import { compareText } from "./values.ts";
@@ -21,6 +21,15 @@ export interface EventSummary {
   time: string;
 }
 
+/** All that is stored at one moment. */
+export interface Contents {
+  config: Config;
+  corrections: Corrections;
+  /** Every copy of every event, in the order of arrival. */
+  copies: IdentifiedEvent[];
+  erasedAt: Map<string, number>;
+}
+
 interface History {
   person: Person;
   /** Oldest first, without repeats. */
@@ -36,6 +45,7 @@ export class Reference {
   config: Config;
   corrections: Corrections = { merge: [], unlink: [] };
   private received: Received[] = [];
+  private batches = 0;
   private readonly erasedAt = new Map<string, number>();
   /** For each event that was there at an erasure, the identifiers that it no longer links. */
   private readonly severed = new Map<Received, string[]>();
@@ -44,9 +54,11 @@ export class Reference {
     this.config = config;
   }
 
-  receive(body: BatchBody, receivedAt: number, source = "default"): void {
+  receive(body: BatchBody, receivedAt: number, source = "default", isFile = false): void {
+    const batch = this.batches++;
     // Through JSON, to see what a server would and to keep a copy of our own.
     for (const each of readBatch(JSON.parse(JSON.stringify(body)), receivedAt, source, this.config)) {
+      each.arrival = { batch, isHistory: isFile || receivedAt - each.time > durationMs("24h") };
       const copy = identify(each, this.config);
       if (!copy || copy.time >= (this.erasedAt.get(copy.anchor) ?? 0)) this.received.push(each);
     }
@@ -71,11 +83,11 @@ export class Reference {
   private scopeOfErasure(person: Person): Person {
     const copies = this.copies();
     const types = typesOf(this.config);
-    const owners = resolveIdentity(copies, types, this.corrections);
+    const owners = resolveIdentity(copies, types, this.correctionsInForce());
     const kindOf = (name: string) => types.find((type) => type.name === identifierNamed(name).type).kind;
     const names = (anchor: string, other: string) =>
       copies.some((copy) => copy.anchor === anchor && copy.others.includes(other));
-    const ignored = ignoredByLimits(copies, types, this.corrections);
+    const ignored = ignoredByLimits(copies, types, this.correctionsInForce());
     const crowds = ignored
       .filter(([hub, other]) => person.own.includes(hub) && names(other, hub))
       .map(([hub]) => hub);
@@ -121,6 +133,18 @@ export class Reference {
       .reverse();
   }
 
+  contents(): Contents {
+    const { config, erasedAt } = this;
+    const corrections = this.correctionsInForce();
+    return { ...structuredClone({ config, corrections, erasedAt }), copies: this.copies() };
+  }
+
+  /** A value that is ignored is no identifier, so it cannot be merged. */
+  private correctionsInForce(): Corrections {
+    const counts = (name: string) => cleanId(identifierNamed(name).value, this.config) !== undefined;
+    return { ...this.corrections, merge: this.corrections.merge.filter((pair) => pair.every(counts)) };
+  }
+
   private copies() {
     return this.received.flatMap((received) => {
       const copy = identify(received, this.config);
@@ -132,7 +156,7 @@ export class Reference {
 
   private histories(): History[] {
     const copies = this.copies();
-    const owners = resolveIdentity(copies, typesOf(this.config), this.corrections);
+    const owners = resolveIdentity(copies, typesOf(this.config), this.correctionsInForce());
     const histories = new Map<Person, History>();
     for (const event of withoutRepeats(copies)) {
       const person = owners.get(event.anchor);
@@ -168,24 +192,16 @@ export class Reference {
     const last = events.at(-1);
     if (!first || !last) return undefined;
     return {
-      id: this.idOf(person),
+      id: idOf(person.own, this.config),
       identifiers: this.strongestFirst([...person.own, ...person.shared]).map((identifier) => ({
         ...identifier,
         shared: person.shared.includes(nameOf(identifier)),
       })),
-      ...figuresOf(this.idOf(person), events, traitsOf(known), at ?? now, this.config),
+      ...figuresOf(idOf(person.own, this.config), events, traitsOf(known), at ?? now, this.config),
       eventCount: events.length,
       firstSeen: iso(first.time),
       lastSeen: iso(last.time),
     };
-  }
-
-  private idOf(person: Person): string {
-    const own = this.strongestFirst(person.own);
-    return own
-      .filter(({ type }) => type === own[0]?.type)
-      .map((identifier) => keyOf(nameOf(identifier), this.config))
-      .reduce((a, b) => (compareText(a, b) < 0 ? a : b));
   }
 
   private strongestFirst(names: string[]): Identifier[] {

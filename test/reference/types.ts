@@ -70,4 +70,6 @@ export interface Event {
   properties: JsonObject;
   traits: JsonObject;
   context: JsonObject;
+  /** Each copy of an event has an object of its own here, by which it is known whatever the identity rules are. */
+  arrival?: { batch: number; isHistory: boolean };
 }

@@ -1,0 +1,105 @@
+import { isMember } from "./attributes.ts";
+import { baselineEvents, type Part, recordedParts, type StageName, stagesOf } from "./stages.ts";
+import type { Subject, Update } from "./states.ts";
+import { possibleTimers } from "./timers.ts";
+
+/** Which actions fire: all of them, only those with `backfill: true`, or none. */
+export type Fires = "all" | "backfill" | "none";
+
+/** Why a person entered or left an audience. */
+export type Reason = StageName | "event" | "time";
+
+const FIRES: Record<Reason, Fires> = {
+  "edits and history": "backfill",
+  losses: "none",
+  erasures: "none",
+  "history links": "backfill",
+  "live links": "all",
+  event: "all",
+  time: "all",
+};
+
+/** A person's entry or exit. A mere change of profile id is none. */
+export interface Transition {
+  profile: string;
+  audience: string;
+  type: "entered" | "exited";
+  /**
+   * Nearly always one. There are more if the answer depends on how early a timer was set, which the specification
+   * leaves open. Undefined stands for no transition.
+   */
+  reasons: (Reason | undefined)[];
+}
+
+export const firesFor = (reason: Reason | undefined): Fires => (reason ? FIRES[reason] : "none");
+
+/** The baseline's instant, unless the audience is newer than that, and whether a timer is due. */
+interface Timing {
+  instant: number;
+  isTimerDue: boolean;
+}
+
+/** The rule "Which changes fire actions", for one of today's profiles. */
+export function transitionsOf(profile: Subject, update: Update): Transition[] {
+  const { config, now } = update.after;
+  const recorded = recordedParts(profile, update);
+  const stages = stagesOf(profile, recorded, update);
+  const baseline = baselineEvents(profile, update);
+  const hasLiveEvents = baseline.length < profile.events.length;
+  const timings = possibleTimings(profile, recorded, update);
+
+  return Object.keys(config.audiences ?? {}).flatMap((audience) => {
+    const isCurrent = profile.audiences.includes(audience);
+    /** Whether the person is yet to make the change: an entry goes by any part, and an exit by the strongest. */
+    const isAhead = <T extends Part>(parts: T[], isIn: (part: T) => boolean) =>
+      isCurrent ? !parts.some(isIn) : isStrongestIn(parts, isIn);
+    const wasRecorded = ({ former, holdsId }) => holdsId && former.audiences.includes(audience);
+
+    const reasonAt = ({ instant, isTimerDue }: Timing): Reason | undefined => {
+      const at = Math.max(instant, update.editedAt.get(audience) ?? 0);
+      const isIn = ({ id, events }) => isMember(audience, id, events, at, config);
+
+      if (isIn({ id: profile.id, events: baseline }) !== isCurrent) {
+        const undoes = isCurrent ? isStrongestIn(recorded, wasRecorded) : !recorded.some(wasRecorded);
+        if (undoes) return undefined;
+        const isByTimeAlone =
+          isTimerDue && isMember(audience, profile.id, baseline, now, config) === isCurrent;
+        return !hasLiveEvents || isByTimeAlone ? "time" : "event";
+      }
+
+      if (!isAhead(recorded, wasRecorded)) return undefined;
+      // The last stage is the baseline, where the change has been made. So it was made just after this one.
+      return stages[stages.findLastIndex(({ parts }) => isAhead(parts, isIn)) + 1].name;
+    };
+
+    const reasons = [...new Set(timings.map(reasonAt))];
+    if (reasons.every((reason) => reason === undefined)) return [];
+    return [{ profile: profile.id, audience, type: isCurrent ? "entered" : "exited", reasons }];
+  });
+}
+
+function isStrongestIn<T extends Part>(parts: T[], isIn: (part: T) => boolean): boolean {
+  const strongest = parts.find(({ existed }) => existed);
+  return strongest !== undefined && isIn(strongest);
+}
+
+/** The first is the plainest reading: a timer is set for the instant at which a membership does change. */
+function possibleTimings(
+  profile: Subject,
+  parts: ReturnType<typeof recordedParts>,
+  update: Update,
+): Timing[] {
+  const { before, after, isNew } = update;
+  const live = profile.events.filter((event) => isNew(event) && !event.arrival.isHistory);
+  const firstArrival = Math.min(...live.map(({ receivedAt }) => receivedAt));
+  const timers = parts.flatMap(({ former, holdsId }) =>
+    former ? [{ holdsId, instants: possibleTimers(former, update) }] : [],
+  );
+  // A timer belongs to a profile's id, so a part that has left that id behind need not inherit it.
+  const latest = Math.min(...timers.filter(({ holdsId }) => holdsId).map(({ instants }) => instants[0]));
+  const earlier = timers.flatMap(({ instants }) => instants).filter((instant) => instant < latest);
+  return [latest, ...new Set(earlier)].map((timer) => ({
+    instant: Math.max(before.now, Math.min(after.now, firstArrival - 1, timer - 1)),
+    isTimerDue: timer <= after.now,
+  }));
+}
