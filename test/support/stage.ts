@@ -22,18 +22,27 @@ export class Stage {
   failure: Failure | undefined;
   readonly #attempts = [];
 
-  private constructor(readonly store: Store) {}
+  private constructor(
+    readonly store: Store,
+    private readonly tuning: typeof TINY_TUNING,
+  ) {}
 
-  static async start(config: Config) {
-    const stage = new Stage(IS_EMBEDDED ? new MemoryStore() : await realStore());
+  static async start(config: Config, tuning = TINY_TUNING) {
+    const stage = new Stage(IS_EMBEDDED ? new MemoryStore() : await realStore(), tuning);
     await stage.restart(config);
     return stage;
   }
 
   /** As after a crash. */
   async restart(config = this.engine.config) {
+    await this.reopen(config);
+    await this.settle();
+  }
+
+  /** The same, but the background does not run. */
+  async reopen(config = this.engine.config) {
     this.engine = await openTestEngine(this.store, config, this, {
-      tuning: TINY_TUNING,
+      tuning: this.tuning,
       sendWebhook: async (_, id, body) => {
         const { type, timestamp, data } = JSON.parse(body);
         const user = data.profile.identifiers[0].value;
@@ -41,7 +50,6 @@ export class Stage {
         return this.failure;
       },
     });
-    await this.settle();
   }
 
   /** Each call is a millisecond after the last, and the background then catches up. */
