@@ -1,4 +1,4 @@
-import { type Mutation, noUsage, type Store, StoreUnavailable } from "../../src/core/store.ts";
+import { type Mutation, noUsage, type RowKey, type Store, StoreUnavailable } from "../../src/core/store.ts";
 import { pause } from "../../src/util/sleep.ts";
 import type { MemoryStore } from "../support/memory-store.ts";
 
@@ -32,6 +32,8 @@ export class Weather {
  */
 export class Connection implements Store {
   readonly sharing = { place: "", usage: noUsage(), now: () => this.#call(async () => Date.now()) };
+  /** Called once a compare-and-set has succeeded, before its answer goes back. */
+  onSet: (key: RowKey) => void = () => {};
   #isCut = false;
 
   constructor(
@@ -63,7 +65,12 @@ export class Connection implements Store {
   get = (keys) => this.#call(() => this.rows.get(keys));
   scan = (scans) => this.#call(() => this.rows.scan(scans));
   deleteRange = (range) => this.#call(() => this.rows.deleteRange(range));
-  compareAndSet = (key, expected, value) => this.#call(() => this.rows.compareAndSet(key, expected, value));
+  compareAndSet = (key, expected, value) =>
+    this.#call(async () => {
+      const isSet = await this.rows.compareAndSet(key, expected, value);
+      if (isSet) this.onSet(key);
+      return isSet;
+    });
 
   async *walk(table) {
     for await (const page of this.rows.walk(table)) yield await this.#call(async () => page);

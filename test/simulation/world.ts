@@ -21,6 +21,7 @@ export interface Server {
   engine: Engine;
   settings: object;
   skewMs: number;
+  connection: Connection;
   crash(): void;
   crashed: Promise<undefined>;
 }
@@ -58,7 +59,7 @@ export class World {
   /** Its clock is off by up to three quarters of what is allowed. */
   async start(settings: object, options = {}): Promise<Server> {
     const connection = new Connection(this.rows, this.weather);
-    const server = { settings, skewMs: this.weather.below(601) - 300 } as Server;
+    const server = { settings, connection, skewMs: this.weather.below(601) - 300 } as Server;
     const config = compileConfig({ ...withNamespace(settings), store: { ...STORE, ...settings.store } });
     const clock = () => Date.now() + server.skewMs;
     const engine = await openEngine(connection, config, clock, {
