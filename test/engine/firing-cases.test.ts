@@ -309,6 +309,13 @@ describe("losses", () => {
     expect(await fired(twin)).toEqual([]);
   });
 
+  test("a change to `identity.ignore` does not hide an order that was waiting", async () => {
+    const twin = await after(shop(), page(on("laptop")));
+    await twin.send(order({ userId: "tester", ...on("laptop") }, 2000));
+    await twin.restart(shop(VIP, { identity: { ignore: ["tester"] } }));
+    expect(await fired(twin)).toEqual(["laptop entered vip by event"]);
+  });
+
   test("someone who is erased fires no exit, and enters afresh with a new order", async () => {
     const twin = await after(shop(), order("ann", 2000));
     await twin.erase("user_id:ann");
@@ -343,6 +350,13 @@ describe("timers", () => {
     await twin.restoreAfter(HOUR);
     await twin.send(order("ann", 2000), order("bob", 1));
     expect(await fired(twin)).toEqual([PROMOTED]);
+  });
+
+  test("so does a login that comes then and joins two profiles", async () => {
+    const twin = await after(shop(), order("ann", 600), order(on("phone"), 600));
+    await twin.restoreAfter(HOUR);
+    await twin.send(login("ann", "phone"));
+    expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
   });
 
   test("history does not hide one", async () => {
