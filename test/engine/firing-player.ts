@@ -21,15 +21,20 @@ async function happen(twin: Twin, step, batches: object[][]) {
     const ignore = [...new Set([...(settings.identity.ignore ?? []), step.value])];
     await twin.restart({ ...settings, identity: { ...settings.identity, ignore } });
   }
-  if (step.kind === "merge") await twin.correct("merge", step.pair);
+  // The API refuses an ignored value before the engine sees it.
+  const counts = (pair: string[]) =>
+    !pair.some((name) => settings.identity.ignore?.includes(name.split(":")[1]));
+  if (step.kind === "merge" && counts(step.pair)) await twin.correct("merge", step.pair);
   if (step.kind === "unlink") {
     const links = reference
       .contents()
       .copies.flatMap(({ anchor, others }) => others.map((other) => [anchor, other]));
     if (links.length > 0) await twin.correct("unlink", pick(links, step.pick));
   }
-  if (step.kind === "undo" && reference.corrections[step.correction].length > 0)
-    await twin.undo(step.correction, pick(reference.corrections[step.correction], step.pick));
+  if (step.kind === "undo") {
+    const pairs = reference.corrections[step.correction].filter(counts);
+    if (pairs.length > 0) await twin.undo(step.correction, pick(pairs, step.pick));
+  }
   if (step.kind === "erase") await twin.erase(step.ref);
 }
 
