@@ -54,6 +54,42 @@ describe.runIf(IS_EMBEDDED)("a scrub", () => {
     },
   );
 
+  test("frees a key that named a page, and the name of a partition that is now empty", async () => {
+    const folder = tempFolder();
+    const store = await embeddedStore(folder);
+    const link = (partition: string, key: string, value?: string) =>
+      ({ table: "links", partition, key, value }) as const;
+    const large = "x".repeat(3000);
+    await store.write([
+      link("p", "a", large),
+      link("p", "private-key", large),
+      link("private-name", "#", ""),
+    ]);
+    await store.scrub();
+    expect(filesHolding(folder, "lp\0private-key")).not.toEqual([]);
+    await store.write([link("p", "private-key"), link("private-name", "#")]);
+    await store.scrub();
+    expect(filesHolding(folder, "private")).toEqual([]);
+    expect(await rowsOf(store, "links")).toEqual([{ partition: "p", key: "a", value: large }]);
+  });
+
+  test("follows a large purge of events unasked", async () => {
+    const folder = tempFolder();
+    const store = await embeddedStore(folder);
+    const events = Array.from({ length: 300 }, (_, index) => ({
+      ...({ table: "events", partition: `p${index % 7}`, key: String(index) } as const),
+      value: `purged ${randomBytes(2500).toString("hex")}`,
+    }));
+    await store.write(events);
+    await store.checkpoint();
+    expect(filesHolding(folder, "purged")).not.toEqual([]);
+    await store.write(events.map((event) => ({ ...event, value: undefined, isRewrite: true })));
+    await vi.waitFor(() => expect(filesHolding(folder, "purged")).toEqual([]), {
+      timeout: 20_000,
+      interval: 200,
+    });
+  });
+
   test("that fails to write has the database reopened before the next checkpoint", async () => {
     const store = await embeddedStore();
     await store.write([row("a", "before")]);
@@ -138,7 +174,7 @@ describe.runIf(IS_EMBEDDED)("a rewrite of LevelDB's files", () => {
       touch: async () => {},
       compact: async ({ first, last }) => void compacted.push(`${first} to ${last}`),
     });
-    expect(compacted).toEqual(["a to z", "a to f"]);
+    expect(compacted).toEqual(["a to ~", "a to f"]);
   });
 });
 

@@ -5,7 +5,7 @@ import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Bounds } from "../flat-keys.ts";
 import type { Entry } from "./entries.ts";
 import { cannotRead, cannotWrite, Fault } from "./failures.ts";
-import { rewriteFiles, UNUSED_KEY } from "./rewrite.ts";
+import { LAST_KEY, rewriteFiles, UNUSED_KEY } from "./rewrite.ts";
 import { parseTableFiles, type Span, type TableFile } from "./table-files.ts";
 
 const WRITE_BUFFER_BYTES = 32 * 2 ** 20;
@@ -118,6 +118,7 @@ export class Database {
   async rewrite(): Promise<void> {
     // A compaction keeps the rows that a read under way can still see.
     await Promise.allSettled(this.#reads);
+    await this.write([{ key: LAST_KEY, value: "" }]);
     await rewriteFiles({
       files: () => this.tableFiles(),
       touch: (keys) => this.#touch(keys),

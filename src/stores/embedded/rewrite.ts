@@ -11,6 +11,12 @@ const SLICE_BYTES = 512 * 2 ** 20;
 /** No row has this key. */
 export const UNUSED_KEY = Buffer.from([0]);
 
+/**
+ * LevelDB's MANIFEST keeps, for each level, the highest key of the last compaction, even if that row has been deleted.
+ * So a rewrite takes an empty row with this key, which is higher than all others, down through the levels last.
+ */
+export const LAST_KEY = "~";
+
 /** What a rewrite needs of LevelDB. Each method rejects once the store is closed. */
 export interface Rewritable {
   files(): Promise<TableFile[]>;
@@ -49,7 +55,7 @@ function slicesOf(files: TableFile[], sliceBytes: number): Span[] {
   const starts = groupsWeighing(inOrder, sliceBytes, ({ bytes }) => bytes).map(
     (group) => spanOf(group).first,
   );
-  return starts.map((first, index) => ({ first, last: starts[index + 1] ?? spanOf(files).last }));
+  return starts.map((first, index) => ({ first, last: starts[index + 1] ?? Buffer.from(LAST_KEY) }));
 }
 
 /**
