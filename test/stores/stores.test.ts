@@ -1,9 +1,9 @@
-import fc from "fast-check";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { EmbeddedStore } from "../../src/stores/embedded/embedded.ts";
 import { embeddedStore, rowsOf } from "../support/harness.ts";
 import { MemoryStore } from "../support/memory-store.ts";
-import { seeded } from "../support/seeded.ts";
 import { tempFolder } from "../support/server.ts";
 import { IS_EMBEDDED, openSharedStore, TEST_STORE } from "../support/test-store.ts";
 import { storeContract } from "./contract.ts";
@@ -56,36 +56,37 @@ describe.runIf(IS_EMBEDDED)("the in-memory store", () => storeContract(async () 
 describe.runIf(IS_EMBEDDED)("the embedded store", () => {
   storeContract(embeddedStore);
 
-  test.each(["events", "links"] as const)(
-    "scans %s as the plainest store does, after any changes",
+  test.each(["events", "published"] as const)(
+    "walks %s in many steps, over checkpointed and recent rows",
     async (table) => {
-      const stores = [await embeddedStore(), new MemoryStore()];
-      const key = fc.oneof(
-        { weight: 200, arbitrary: fc.nat(30).map(String) },
-        { weight: 1, arbitrary: fc.constantFrom("1\uffff", "1😀") },
+      const [store, model] = [await embeddedStore(), new MemoryStore()];
+      const writeEvery = async (step: number, key: string, value: string | undefined, count = 3000) => {
+        const numbers = Array.from({ length: count / step }, (_, index) => index * step);
+        const rows = numbers.map((number) => ({ table, partition: number.toString(36), key, value }));
+        await Promise.all([store.write(rows), model.write(rows)]);
+      };
+      await writeEvery(2, "b", "old");
+      await store.checkpoint();
+      await writeEvery(1, "a", "new", 6000);
+      await writeEvery(3, "b", undefined);
+      await writeEvery(5, "b", "new");
+      const expected = (await rowsOf(model, table)).sort((a, b) =>
+        Buffer.from(a.partition).compare(Buffer.from(b.partition)),
       );
-      const value = fc.constantFrom("", "short", "long".repeat(100), undefined);
-      const bound = fc.option(fc.oneof(key, fc.constant("1\uffff")), { nil: undefined });
-      const step = fc.tuple(
-        fc.array(fc.record({ key, value })),
-        fc.record({ after: bound, before: bound, limit: fc.integer({ min: 1, max: 20 }) }),
-      );
-      let run = 0;
-      const property = fc.asyncProperty(fc.array(step, { minLength: 8 }), async (steps) => {
-        const range = { table, partition: `run${run++}` };
-        for (const [changes, scan] of steps) {
-          const [found, expected] = await Promise.all(
-            stores.map(async (store) => {
-              await store.write(changes.map((change) => ({ ...range, ...change })));
-              return store.scan([{ ...range, ...scan }]);
-            }),
-          );
-          expect(found).toEqual(expected);
-        }
-      });
-      await fc.assert(property, seeded(60));
+      expect(await rowsOf(store, table)).toEqual(expected);
     },
   );
+
+  test("keeps from LevelDB the rows of work that are deleted before a checkpoint", async () => {
+    const folder = tempFolder();
+    const store = await embeddedStore(folder);
+    const work = { table: "work", partition: "0" } as const;
+    await store.write(["done-1", "done-2", "waiting"].map((key) => ({ ...work, key, value: "" })));
+    await store.deleteRange({ ...work, before: "waiting" });
+    await store.checkpoint();
+    const files = Buffer.concat(readdirSync(folder).map((name) => readFileSync(join(folder, name))));
+    expect([files.includes("done-"), files.includes("waiting")]).toEqual([false, true]);
+  });
 
   test("finishes the writes under way when it is closed", async () => {
     const folder = tempFolder();

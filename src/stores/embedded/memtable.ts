@@ -1,12 +1,12 @@
 import type { RowKey, Scan, Table } from "../../core/store.ts";
 import { type Entry, firstIndex, merged } from "./entries.ts";
+import { PartitionIndex } from "./partition-index.ts";
 import type { Records } from "./records.ts";
 
 /** An index of one commit log's records. It finds the last change to each row, which may be a deletion. */
 export class Memtable {
   readonly records: Records;
-  /** For each table, and each partition in it, the positions of the changes in the order of their keys. */
-  readonly tables = new Map<Table, Map<string, number[]>>();
+  readonly tables = new Map<Table, PartitionIndex>();
   rowCount = 0;
 
   constructor(records: Records) {
@@ -49,7 +49,7 @@ export class Memtable {
     const partitions = this.#partitionsOf(records.tableAt(at));
     const partition = records.partitionAt(at);
     const positions = partitions.get(partition);
-    if (!positions) partitions.set(partition, [at]);
+    if (!positions) partitions.add(partition, [at]);
     else if (records.compare(positions[positions.length - 1] as number, at) < 0) positions.push(at);
     else {
       const index = firstIndex(positions, (other) => records.compare(other, at) >= 0);
@@ -62,10 +62,10 @@ export class Memtable {
     this.rowCount++;
   }
 
-  #partitionsOf(table: Table): Map<string, number[]> {
+  #partitionsOf(table: Table): PartitionIndex {
     let partitions = this.tables.get(table);
     if (!partitions) {
-      partitions = new Map();
+      partitions = new PartitionIndex();
       this.tables.set(table, partitions);
     }
     return partitions;

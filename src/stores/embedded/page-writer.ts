@@ -18,7 +18,7 @@ export interface PageSizes {
 /** Turns changes to the rows of paged tables into one batch of changes to LevelDB's rows. */
 export class PageWriter {
   readonly batch: Entry[] = [];
-  /** By how many characters the changes shrink the pages and heads of `events` that they shrink at all. */
+  /** How many characters the changes take out of `events`. */
   purgedCharacters = 0;
   readonly #db: Database;
   readonly #reader: PageReader;
@@ -45,6 +45,7 @@ export class PageWriter {
   }
 
   async #changePages(range: Range, head: Head, changes: Entry[]): Promise<void> {
+    const { pageCharacters, listedPages } = this.#sizes;
     const removed = new Set<string>();
     const added: string[] = [];
     let done = 0;
@@ -57,12 +58,15 @@ export class PageWriter {
       // A page's key must not outlive the row that it names, since it may name an erased person.
       this.batch.push({ key: flatKey({ ...range, key: pageKey }), value: undefined });
       removed.add(pageKey);
-      added.push(...this.#addPages(range, this.#changed(range, page, changes.slice(done, end))));
+      const rows = this.#changed(range, page, changes.slice(done, end));
+      // A page that overflows is cut in halves. If it were left full, each new row in it would split off a tiny page.
+      const limit = charactersOf(rows) > pageCharacters ? pageCharacters / 2 : pageCharacters;
+      for (const newKey of this.#addPages(range, rows, limit)) added.push(newKey);
       done = end;
       if (shouldYield()) await yieldToOthers();
     }
     // If the partition has more pages than a head can list, then so many are still left of these.
-    const enough = this.#sizes.listedPages + removed.size + 1;
+    const enough = listedPages + removed.size + 1;
     const known = head.listsAllPages
       ? head.pageKeys
       : await this.#db.read(() => this.#reader.lastPageKeys(range, enough));
@@ -71,11 +75,11 @@ export class PageWriter {
   }
 
   #changeHead(range: Range, head: Head, changes: Entry[]): void {
-    const { headCharacters, listedPages } = this.#sizes;
+    const { headCharacters, pageCharacters, listedPages } = this.#sizes;
     let { pageKeys, listsAllPages } = head;
     let rows = this.#changed(range, head.rows, changes);
     if (charactersOf(rows) > headCharacters) {
-      pageKeys = pageKeys.concat(this.#addPages(range, rows));
+      pageKeys = pageKeys.concat(this.#addPages(range, rows, pageCharacters));
       rows = [];
     }
     if (pageKeys.length > listedPages) {
@@ -86,8 +90,8 @@ export class PageWriter {
   }
 
   /** Returns the keys of the new pages. */
-  #addPages({ table, partition }: Range, rows: Row[]): string[] {
-    return groupsWeighing(rows, this.#sizes.pageCharacters, charactersOfRow).map((page) => {
+  #addPages({ table, partition }: Range, rows: Row[], characters: number): string[] {
+    return groupsWeighing(rows, characters, charactersOfRow).map((page) => {
       const { key } = page.at(-1) as Row;
       this.batch.push({ key: flatKey({ table, partition, key }), value: encodePage(page) });
       return key;

@@ -71,12 +71,10 @@ async function storedAfter(
 /** The step as the memtables change it. It ends sooner if they add many rows. */
 function withRecentChanges(step: Step, memtables: Memtable[]): Step {
   const { table, after, through } = step;
-  const changed = changedPartitions(step, memtables);
-  if (changed.length === 0) return step;
   const stored = groupBy(step.rows, ({ partition }) => partition);
   const limit = step.rows.length + MAX_ADDED_ROWS;
   const rows: PartitionRow[] = [];
-  for (const partition of [...new Set([...stored.keys(), ...changed])].sort()) {
+  for (const partition of partitionsIn(step, [...stored.keys()], memtables)) {
     const { changes } = changesFor(memtables, {
       table,
       partition,
@@ -93,11 +91,21 @@ function withRecentChanges(step: Step, memtables: Memtable[]): Step {
   return { ...step, rows };
 }
 
-function changedPartitions({ table, after, through }: Step, memtables: Memtable[]): string[] {
-  const names: string[] = [];
-  for (const { tables } of memtables) {
-    for (const name of tables.get(table)?.keys() ?? [])
-      if ((!after || name >= after.partition) && (!through || name <= through.partition)) names.push(name);
+/** The names of the step's partitions that are in LevelDB or in any memtable, in order. */
+function* partitionsIn(
+  { table, after, through }: Step,
+  stored: string[],
+  memtables: Memtable[],
+): Generator<string> {
+  const lists: Iterator<string, undefined>[] = [
+    stored.values(),
+    ...memtables.flatMap(({ tables }) => tables.get(table)?.namesFrom(after?.partition ?? "") ?? []),
+  ];
+  let firsts = lists.map((list) => list.next().value);
+  for (;;) {
+    const [least] = firsts.toSorted();
+    if (least === undefined || (through && least > through.partition)) return;
+    yield least;
+    firsts = firsts.map((name, index) => (name === least ? lists[index]?.next().value : name));
   }
-  return names;
 }
