@@ -73,9 +73,11 @@ export class Causes {
       piece?.recorded?.audiences.includes(audience) ?? false;
     const anyWas = pieces.some(wasRecorded);
     const strongestWas = anyWas && wasRecorded(await this.#strongest(pieces, audience));
-    // A change that only undoes one of an earlier stage is no change.
-    if ((await this.#baselineHas(audience)) !== isMember)
-      return (isMember ? strongestWas : !anyWas) ? "none" : "all";
+    if ((await this.#baselineHas(audience)) !== isMember) {
+      // A change that only undoes one of an earlier stage is no change. Nor is one that a doubtful row has made before.
+      const wasMember = isMember && !reading.isInDoubt ? strongestWas : anyWas;
+      return wasMember === isMember ? "none" : "all";
+    }
     if (isMember ? anyWas : !strongestWas) return "none";
 
     if (pieces.length > 1) {

@@ -91,6 +91,11 @@ export class Reading {
       : undefined;
   }
 
+  /** Whether some of the new events may in fact have been counted already. */
+  get isInDoubt(): boolean {
+    return this.#doubtful.length > 0;
+  }
+
   countedThroughOf(key: string): SequenceId {
     return laterText(this.#plan.pasts.get(key)?.counted.through ?? "", this.#plan.countedThrough);
   }
