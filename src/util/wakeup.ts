@@ -11,7 +11,7 @@ export class Wakeup {
   };
 
   /** Resolves at the next ring, after `ms`, or on `signal`, whichever comes first. */
-  async sleep(ms: number, signal: AbortSignal): Promise<void> {
+  async sleep(ms: number, signal?: AbortSignal): Promise<void> {
     if (!this.#hasRung)
       await pause(ms, signal, (end) => {
         this.#wake = end;

@@ -16,6 +16,8 @@ const SAVE_AFTER_PAUSE_MS = 30;
 const SAVE_INTERVAL_MS = 1000;
 /** Steps are this far apart when a webhook may be waiting. Otherwise they take the usual rest, and each does more. */
 const HURRIED_REST_MS = 1;
+/** If this many work items have come during a step, the next one begins with no rest. */
+const ENOUGH_ITEMS = 200;
 const RETRY_MS = 1000;
 
 type MembershipJobParts = ShardParts & LogConsumerParts & IdentityParts;
@@ -63,12 +65,13 @@ export class MembershipJob implements Job {
   }
 
   async step(onError: OnError): Promise<boolean> {
-    const { coordinator } = this.#parts;
+    const { coordinator, log } = this.#parts;
     coordinator.checkReady();
     const held = coordinator.heldShards();
     for (const number of this.#shards.keys()) if (!held.includes(number)) this.#drop(number);
     for (const number of held) this.#shardAt(number);
 
+    const { logged } = log.pacer;
     const ready = this.#numbersOf(({ hasRoom }) => hasRoom);
     let wasGivenWork =
       this.#numbersOf((shard) => shard.doneThrough !== undefined && shard.dueInMs === 0).length > 0;
@@ -82,9 +85,11 @@ export class MembershipJob implements Job {
     const hasMoreEntries = ready.length > 0 && (await this.#consumer.read(take, ready));
     const isSweeping = await this.#stale.advance(this.#shards);
     await this.#stepAll(onError);
+    const waiting = [...this.#shards.values()].reduce((total, shard) => total + shard.waitingKeys, 0);
+    if (ready.length > 0 && !hasMoreEntries) log.pacer.noteDone(logged - waiting);
     if (!wasGivenWork || performance.now() - this.#savedAt > SAVE_INTERVAL_MS) await this.#save(onError);
     this.#wasIdle = !wasGivenWork;
-    return hasMoreEntries || isSweeping || this.dueInMs <= 0;
+    return hasMoreEntries || isSweeping || log.pacer.logged - logged > ENOUGH_ITEMS || this.dueInMs <= 0;
   }
 
   /** Records the results of the subscriber's last work, and the cursors, so that nothing is done again. */

@@ -94,6 +94,10 @@ export class Shard {
     return this.#backlog.hasOnlyRequests;
   }
 
+  get waitingKeys(): number {
+    return this.#backlog.requests.size;
+  }
+
   get hasRoom(): boolean {
     const waiting = this.#backlog.requests.size + this.#subscriber.waiting.size;
     return this.canSaveCursor && waiting < MAX_WAITING / this.#parts.coordinator.shardCount;

@@ -6,6 +6,7 @@ import type { Coordinator } from "../coordination/coordinator.ts";
 import type { SequenceId, SequenceIds } from "../storage/sequence-ids.ts";
 import type { WorkEntry, WorkItem } from "../storage/work-item.ts";
 import type { Cursors, WorkTable } from "../storage/work-table.ts";
+import { Pacer } from "./pacer.ts";
 
 /** Of each shard's unfinished entries, only this many are read. */
 const COUNTED_ROWS = 32;
@@ -22,6 +23,7 @@ export interface WorkLogParts {
  * touches. Each consumer has a cursor in each shard, and an entry is dropped once all of them have passed it.
  */
 export class WorkLog {
+  readonly pacer = new Pacer();
   readonly #parts: WorkLogParts;
   readonly #consumers = new Map<string, Wakeup>();
   #hasCursorMoved = false;
@@ -38,7 +40,7 @@ export class WorkLog {
   /** Writes rows together with their entries. `Commits.write` explains `startedAt` and the result. */
   async commit(content: CommitContent, startedAt: number = performance.now()): Promise<boolean> {
     const isInTime = await this.#parts.coordinator.commits.write(content, startedAt);
-    this.#wakeConsumers();
+    this.#noteEntry(content.items);
     return isInTime;
   }
 
@@ -49,7 +51,7 @@ export class WorkLog {
     for (let attempt = 1; attempt <= POST_ATTEMPTS; attempt++) {
       coordinator.checkReady();
       if (await coordinator.commits.post({ sequenceId: sequenceIds.next(), items }, performance.now()))
-        return this.#wakeConsumers();
+        return this.#noteEntry(items);
     }
     throw tooSlow();
   }
@@ -96,8 +98,9 @@ export class WorkLog {
   }
 
   /** Where other servers write to the log too, the consumers poll it instead. */
-  #wakeConsumers(): void {
+  #noteEntry(items: WorkItem[]): void {
     if (this.#parts.coordinator.commits.logVersion === undefined) return;
+    this.pacer.logged += items.length;
     for (const wakeup of this.#consumers.values()) wakeup.ring();
   }
 
