@@ -1,11 +1,12 @@
 import { hash } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import type { Aggregate } from "./aggregates/aggregate.ts";
 import { max } from "./aggregates/extreme.ts";
 import { latest } from "./aggregates/latest.ts";
 import { traits } from "./aggregates/traits.ts";
 import type { Event } from "./event.ts";
 import type { Json } from "./json.ts";
-import type { NameSet } from "./name-set.ts";
+import { type NameSet, unionOf } from "./name-set.ts";
 import type { SortKey } from "./sort-key.ts";
 import { NEVER, type Window } from "./window.ts";
 
@@ -73,6 +74,18 @@ export function latestOf(names: string[]): Measure {
     names,
     match: (event, order) => (names.includes(event.event) ? { order, summary: order } : undefined),
   };
+}
+
+/** Few different lists occur, and every cached profile holds one, so they are shared. */
+const nameSets = new LRUCache<string, NameSet>({ max: 1000 });
+
+/** The names of the events that can change any of these measures. */
+export function namesReadBy(measures: Measure[]): NameSet {
+  const hashes = measures.reduce((all, { hash }) => all + hash, "");
+  const names =
+    nameSets.get(hashes) ?? unionOf(measures.flatMap(({ names, since }) => [names, since?.names ?? []]));
+  nameSets.set(hashes, names);
+  return names;
 }
 
 /** Whether one summary of all inputs is enough, as none of them can stop counting. */

@@ -1,3 +1,6 @@
+/** An empty list that objects which are kept in great numbers can share. Nothing may be added to it. */
+export const NONE = Object.freeze([]) as never[];
+
 /** Splits a list into as few groups of at most `size` as possible, all about as long. */
 export function groupsOf<Item>(items: Item[], size: number): Item[][] {
   const count = Math.ceil(items.length / size);

@@ -32,7 +32,7 @@ export interface Config extends Senders {
   identity: IdentityRules;
   definitions: Definitions;
   actions: Action[];
-  /** The event names that attributes and actions mention, and a hash of that list. */
+  /** The event names that attributes and actions mention, and a hash of those and of the identity rules. */
   vocabulary: { names: ReadonlySet<string>; hash: string };
   store: StoreSettings;
   kafka: KafkaSettings | undefined;
@@ -63,7 +63,7 @@ export function compileConfig(plain: unknown): Config {
     identity,
     definitions,
     actions,
-    vocabulary: vocabularyOf(definitions, actions),
+    vocabulary: vocabularyOf(definitions, actions, identity),
     store: settings.store,
     kafka: settings.kafka,
     warnings: actions.flatMap(warningsAbout),
@@ -71,10 +71,14 @@ export function compileConfig(plain: unknown): Config {
   };
 }
 
-function vocabularyOf({ measures }: Definitions, actions: Action[]): Config["vocabulary"] {
+function vocabularyOf(
+  { measures }: Definitions,
+  actions: Action[],
+  { types, ignored }: IdentityRules,
+): Config["vocabulary"] {
   const sets = [...measures, ...actions.flatMap(({ on }) => (on.type === "event" ? [on] : []))];
   const names = new Set(sets.flatMap(({ names }) => (names === "all" ? [] : names)).sort());
-  return { names, hash: shortHash([...names]) };
+  return { names, hash: shortHash([[...names], types, ignored]) };
 }
 
 function keysNamedIn(setting: unknown, section: "properties" | "traits"): string[] {

@@ -1,7 +1,9 @@
 import type { Definitions, Membership } from "../../core/config/definitions.ts";
 import { sizeOfJson } from "../../core/json.ts";
-import { emptyResult, type Measure, type Measured } from "../../core/measure.ts";
+import { emptyResult, type Measure, type Measured, namesReadBy } from "../../core/measure.ts";
+import type { NameSet } from "../../core/name-set.ts";
 import { RunningMeasure } from "../../core/running-measure.ts";
+import { NONE } from "../../util/groups.ts";
 import { quickHash } from "../../util/quick-hash.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Entry } from "../storage/event-log.ts";
@@ -23,19 +25,57 @@ export class ActiveProfile {
   readonly #bytesAtRead: number;
   #lastSeen: number;
 
-  constructor({ consulted, subject, rolledUpKeys, lastSeen, now }: ProfileSnapshot, idHashes: number[]) {
-    this.#measures = consulted.map((measure) => {
-      const startsAfter = measure.since ? (subject.resultOf(measure.since).value as string) : "";
-      return new RunningMeasure(measure, subject.resultOf(measure), startsAfter);
-    });
-    this.#bytesAtRead = this.#measures.reduce(
+  private constructor(
+    measures: RunningMeasure[],
+    idHashes: number[],
+    { rolledUpKeys, lastSeen, now }: Pick<ProfileSnapshot, "rolledUpKeys" | "lastSeen" | "now">,
+  ) {
+    this.#measures = measures;
+    this.#bytesAtRead = measures.reduce(
       (total, { summary }) => total + BYTES_PER_MEASURE + sizeOfJson(summary),
       0,
     );
-    this.rolledUpKeys = rolledUpKeys;
+    this.rolledUpKeys = rolledUpKeys.length > 0 ? rolledUpKeys : NONE;
     this.#idHashes = idHashes;
     this.#readAt = now;
     this.#lastSeen = lastSeen;
+  }
+
+  static ofSnapshot(snapshot: ProfileSnapshot, idHashes: number[]): ActiveProfile {
+    const { consulted, subject } = snapshot;
+    const measures = consulted.map((measure) => {
+      const startsAfter = measure.since ? (subject.resultOf(measure.since).value as string) : "";
+      return new RunningMeasure(measure, subject.resultOf(measure), startsAfter);
+    });
+    return new ActiveProfile(measures, idHashes, snapshot);
+  }
+
+  /** A profile that has only these events. Undefined if they cannot be added in place. */
+  static ofEntries(
+    definitions: Definitions,
+    profileId: string,
+    entries: Entry[],
+    now: number,
+  ): (Membership & { active: ActiveProfile; watched: NameSet }) | undefined {
+    const idHashes = entries.map(({ event }) => quickHash(event.id));
+    let isExact = entries.length === 1 || new Set(idHashes).size === entries.length;
+    const measures: RunningMeasure[] = [];
+    const resultOf = (measure: Measure): Measured => {
+      for (const known of measures) if (known.measure === measure) return known;
+      const running = new RunningMeasure(measure, emptyResult(measure), "");
+      let lastSeen = 0;
+      for (const { event, order } of entries) {
+        isExact &&= running.add(event, order, now, lastSeen);
+        lastSeen = Math.max(lastSeen, event.time);
+      }
+      measures.push(running);
+      return running;
+    };
+    const { audiences, changesAt } = definitions.audiencesOf({ profileId, now, resultOf });
+    if (!isExact) return undefined;
+    const lastSeen = entries.reduce((latest, { event }) => Math.max(latest, event.time), 0);
+    const active = new ActiveProfile(measures.slice(), idHashes, { rolledUpKeys: NONE, lastSeen, now });
+    return { audiences, changesAt, active, watched: namesReadBy(measures.map(({ measure }) => measure)) };
   }
 
   get bytes(): number {

@@ -2,6 +2,7 @@ import type { Config } from "../../core/config/config.ts";
 import { hasName } from "../../core/name-set.ts";
 import { NEVER } from "../../core/window.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
+import type { Cause } from "../storage/changes.ts";
 import type { DedupIndex } from "../storage/dedup-index.ts";
 import type { Entry } from "../storage/event-log.ts";
 import type { EventRow, EventTable } from "../storage/event-table.ts";
@@ -78,6 +79,16 @@ async function hasDuplicate(
     );
 }
 
+/**
+ * With only live events the baseline is what was recorded, and with only history it is the current membership.
+ * Undefined if there are both.
+ */
+export function causeOfAll(entries: Entry[]): Cause | undefined {
+  const history = entries.reduce((count, { event }) => count + Number(event.importedAt !== undefined), 0);
+  if (history === 0) return "event";
+  return history === entries.length ? "import" : undefined;
+}
+
 function add(
   { config, subscriber }: InPlaceParts,
   { transaction, cache, cursor, owns }: StepView,
@@ -86,16 +97,14 @@ function add(
 ): boolean {
   const { now } = transaction;
   const id = row.of;
-  // With only live events the baseline is what was recorded, and with only history it is the current membership.
-  const isHistory = entries[0]?.event.importedAt !== undefined;
-  const isPlain = entries.every(({ event }) => (event.importedAt !== undefined) === isHistory);
-  const isAdded = isPlain && !transaction.isFull && entries.every((entry) => active.add(entry, now));
+  const cause = causeOfAll(entries);
+  const isAdded = cause && !transaction.isFull && entries.every((entry) => active.add(entry, now));
   const membership = isAdded ? active.membership(config.definitions, id, now) : undefined;
   const changed = membership ? eitherOnly(old.audiences, membership.audiences) : [];
   const typeOf = (audience: string): Transition["type"] =>
     old.audiences.includes(audience) ? "exited" : "entered";
   // An action needs the whole profile.
-  if (!membership || changed.some((audience) => subscriber.reactsTo(typeOf(audience), audience))) {
+  if (!cause || !membership || changed.some((audience) => subscriber.reactsTo(typeOf(audience), audience))) {
     cache.remember(id, { row, active: undefined });
     return false;
   }
@@ -108,12 +117,10 @@ function add(
     cache.remember(id, { row, active });
     return true;
   }
-  const cause = isHistory ? "import" : "event";
   for (const audience of changed)
     transaction.announce({ type: typeOf(audience), profile: id, audience, cause });
   // The old timer may also stand for the expiry of events, so it is never put off here.
-  const due = Math.min(changesAt, old.timer ?? NEVER);
-  const timer = keepTimer(transaction, id, old, due === NEVER ? undefined : due);
+  const timer = keepTimer(transaction, id, old, Math.min(changesAt, old.timer ?? NEVER));
   cache.write(transaction, id, { row: { ...row, profile: { ...old, audiences, timer, at: now } }, active });
   return true;
 }

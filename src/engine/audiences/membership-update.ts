@@ -4,6 +4,7 @@ import { type RelinkParts, relink } from "../identity/relink.ts";
 import { NOTHING_COUNTED, type Published } from "../storage/published.ts";
 import { type Addition, addInPlace, type InPlaceParts } from "./add-in-place.ts";
 import { announceErasure, awaitingErasure } from "./erasures.ts";
+import { newcomersAmong, publishNewcomers } from "./first-events.ts";
 import type { ShardSubscriber } from "./hooks.ts";
 import { isCounted } from "./pasts.ts";
 import type { Cached } from "./profile-cache.ts";
@@ -27,6 +28,8 @@ const MAX_WAIT_MS = 2000;
 export type MembershipUpdateParts = RecomputeParts & InPlaceParts & RelinkParts;
 
 export interface UpdateView extends StepView {
+  /** Whether every key whose work items are all done has a published row. */
+  hasRowForEveryKey: boolean;
   subscriber: ShardSubscriber;
   patience: Patience;
   /** Asks for another step. */
@@ -62,17 +65,26 @@ export class MembershipUpdate {
       const erasing = await awaitingErasure(transaction, this.#parts.erased, keys);
       const additions: (Addition & Job)[] = [];
       const reads: Job[] = [];
+      const unpublished: UpdateRequest[] = [];
       for (const [index, request] of wave.entries()) {
         const entry = entries[index] as Cached;
         const way = erasing.includes(request.key)
           ? await this.#erase(request, entry.row)
           : this.#route(request, entry);
-        if (way === "read") reads.push({ request, row: entry.row });
+        if (way === "read" && !entry.row && this.#mayBeNew(request.key)) unpublished.push(request);
+        else if (way === "read") reads.push({ request, row: entry.row });
         else if (way !== "done") additions.push(way);
       }
       reads.push(...(await addInPlace(this.#parts, this.#view, additions)));
+      const { newcomers, others } = newcomersAmong(unpublished);
+      for (const request of [...others, ...(await publishNewcomers(this.#parts, this.#view, newcomers))])
+        reads.push({ request, row: undefined });
       await mapAtMost(reads, PARALLEL_KEYS, (job) => this.#read(job));
     }
+  }
+
+  #mayBeNew(key: string): boolean {
+    return this.#view.hasRowForEveryKey && !this.#parts.erased.has(key);
   }
 
   /** Finds the cheapest way to update a key. Most events need no read of the profile, and many need nothing at all. */
@@ -117,7 +129,7 @@ export class MembershipUpdate {
       wake();
     });
     if (!recomputed) {
-      Object.assign(request, { lateRead: reading, rows: [], weight: 0, mustRead: false });
+      request.beginLateRead(reading);
       return this.#requests.park(request, Number.POSITIVE_INFINITY);
     }
     if (recomputed.type !== "waiting") this.#recomputed.add(key);

@@ -1,4 +1,5 @@
 import { isoTime } from "../../core/timestamp.ts";
+import { NEVER } from "../../core/window.ts";
 import { isSameProfile, type Published, type PublishedProfile } from "../storage/published.ts";
 import { timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
@@ -64,7 +65,7 @@ export function keepTimer(
   old: PublishedProfile | undefined,
   changesAt: number | undefined,
 ): number | undefined {
-  if (changesAt === undefined) return undefined;
+  if (changesAt === undefined || changesAt === NEVER) return undefined;
   if (old?.timer !== undefined && old.timer > transaction.now && old.timer <= changesAt) return old.timer;
   transaction.setTimer(changesAt, "profile", id);
   return changesAt;

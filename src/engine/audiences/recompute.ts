@@ -1,8 +1,7 @@
 import type { Config } from "../../core/config/config.ts";
 import type { KeyOf } from "../../core/identity/identifier.ts";
-import { unionOf } from "../../core/name-set.ts";
+import { namesReadBy } from "../../core/measure.ts";
 import type { Mutation, Store } from "../../core/store.ts";
-import { NEVER } from "../../core/window.ts";
 import type { IdentityResolver, NamedPerson } from "../identity/identity-resolver.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
@@ -148,13 +147,15 @@ async function describe(
       audiences: current?.audiences ?? [],
       generation: generations.current,
       at: now,
-      timer: current && current.changesAt !== NEVER ? current.changesAt : undefined,
-      watched: unionOf(current?.consulted.flatMap(({ names, since }) => [names, since?.names ?? []]) ?? []),
+      timer: current?.changesAt,
+      watched: namesReadBy(current?.consulted ?? []),
       counted,
       purgedBefore: undefined,
     },
     active:
-      current && idHashes.length <= MAX_REMEMBERED_IDS ? new ActiveProfile(current, idHashes) : undefined,
+      current && idHashes.length <= MAX_REMEMBERED_IDS
+        ? ActiveProfile.ofSnapshot(current, idHashes)
+        : undefined,
     changes: [],
     transitions: [],
     hasCountedElsewhere: row !== undefined && ![...keysWithNews].every(owns),
@@ -165,7 +166,7 @@ async function describe(
 
 async function compare(
   { generations, subscriber, audit }: RecomputeParts,
-  { transaction: { now }, resolver: { links }, takeover: { upgradedThrough = "" } }: StepView,
+  { transaction: { now }, resolver: { links }, takeover: { endsAt = "", restoredAsOf } }: StepView,
   { person, profile, changes, transitions }: RecomputedProfile,
   pieces: Piece[],
   reading: Reading,
@@ -179,7 +180,7 @@ async function compare(
 
   const edits = await generations.editsSince(records.map(({ generation }) => generation));
   // An upgrade moves some events to other anchors, whose profiles have no record of the earlier rules.
-  if (reading.firstHistory && reading.firstHistory <= upgradedThrough)
+  if (!restoredAsOf && reading.firstHistory && reading.firstHistory <= endsAt)
     edits.hasNewRules = edits.isUpgrade = true;
   if (hasSplit)
     changes.push({ type: "split", audience: null, cause: edits.hasNewRules ? "definition" : "identity" });

@@ -5,12 +5,15 @@ import type { ShardEntry } from "../jobs/log-consumer.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { PublishedProfile } from "../storage/published.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
-import type { EventsItem, RetryItem } from "../storage/work-item.ts";
+import type { EventsItem, LinkItem, RetryItem } from "../storage/work-item.ts";
 import type { LoggedRow } from "./hooks.ts";
 import type { Recomputed } from "./recompute.ts";
 
 /** Past this weight of new events, a profile is read from the store, where a rollup may already hold them. */
 const MAX_REQUEST_WEIGHT = 2048;
+
+/** A lane is named after an event, or is one of these. */
+const OTHER_LANES = { live: "\0live", history: "\0history", links: "\0links" };
 
 export interface NewRow extends EventRowAddress {
   names: NameSet;
@@ -30,7 +33,9 @@ export class UpdateRequest implements Queued {
   rows: NewRow[] = [];
   weight = 0;
   /** The links and events must be read from the store. */
-  mustRead = false;
+  #mustRead = false;
+  /** If the only reason to read is one new link, this is that link. */
+  onlyLink: LinkItem | undefined;
   claims: Claim[] = [];
   /** Rows whose commit was cut off, so that they may land at any time or never. */
   doubtful: EventRowAddress[] = [];
@@ -45,9 +50,27 @@ export class UpdateRequest implements Queued {
     this.position = position;
   }
 
+  get mustRead(): boolean {
+    return this.#mustRead;
+  }
+
+  requireRead(link?: LinkItem): void {
+    this.onlyLink = this.#mustRead ? undefined : link;
+    this.#mustRead = true;
+  }
+
+  /** Says that a read has begun, which covers all the reasons so far. */
+  beginLateRead(read: Promise<Recomputed>): void {
+    this.lateRead = read;
+    this.rows = [];
+    this.weight = 0;
+    this.#mustRead = false;
+    this.onlyLink = undefined;
+  }
+
   addRows(rows: NewRow[], weight: number): void {
     this.weight += weight;
-    if (this.weight > MAX_REQUEST_WEIGHT) this.mustRead = true;
+    if (this.weight > MAX_REQUEST_WEIGHT) this.requireRead();
     else this.rows.push(...rows);
   }
 
@@ -56,7 +79,7 @@ export class UpdateRequest implements Queued {
     if (other === this) return;
     if (other.position < this.position) this.position = other.position;
     this.addRows(other.rows, other.weight);
-    this.mustRead ||= other.mustRead;
+    if (other.mustRead) this.requireRead();
     for (const claim of other.claims) this.addClaim(claim);
     this.doubtful.push(...other.doubtful);
     this.erasure ??= other.erasure;
@@ -105,11 +128,13 @@ export class ShardBacklog {
       if (item.type === "events") this.#takeEvents(entry, item, isHarmless);
       if (item.type === "retry") this.retries.push(item);
       if (item.type === "restored") this.hasRestore = true;
-      if (item.type !== "recompute" && item.type !== "erased") continue;
-      const request = this.#requestFor(item.key, entry, "identity");
-      request.mustRead = true;
+      if (item.type !== "link" && item.type !== "recompute" && item.type !== "erased") continue;
+      const request = this.requests.get(item.key) ?? new UpdateRequest(item.key, entry.readAfter);
+      this.requests.add(request, OTHER_LANES.links);
+      const isReliable = !entry.linking && entry.vocabulary === this.#config.vocabulary.hash;
+      request.requireRead(item.type === "link" && isReliable ? item : undefined);
       if (item.type === "erased") request.erasure = { isProfileId: item.isProfileId };
-      else if (item.from) {
+      else if (item.type === "recompute" && item.from) {
         request.addClaim({ key: item.from, isTogether: true });
         request.doubtful.push(...(item.doubtful ?? []));
       }
@@ -132,20 +157,15 @@ export class ShardBacklog {
     // The rows of a commit that was cut off may not be there. History may expire before the profile's timer fires.
     const mustRead =
       entry.linking !== undefined || (origin === "history" && retention.lengthMs !== undefined);
-    if (!mustRead && isHarmless(row)) return;
+    const known = this.requests.get(anchorKey);
+    if (!known && !mustRead && isHarmless(row)) return;
+    const request = known ?? new UpdateRequest(anchorKey, entry.readAfter);
     // Live events wait in a lane for each name, so that a burst of one kind of event holds up no other kind.
-    let request: UpdateRequest | undefined;
-    for (const name of origin === "live" && row.names !== "all" ? row.names : [])
-      request = this.#requestFor(anchorKey, entry, `:${name}`);
-    request ??= this.#requestFor(anchorKey, entry, origin);
+    if (origin === "live" && row.names !== "all")
+      for (const name of row.names) this.requests.add(request, name);
+    else this.requests.add(request, OTHER_LANES[origin]);
     request.addRows([row], weight);
-    request.mustRead ||= mustRead;
+    if (mustRead) request.requireRead();
     if (entry.linking) request.doubtful.push({ anchorKey, sequenceId });
-  }
-
-  #requestFor(key: string, { readAfter }: ShardEntry, lane: string): UpdateRequest {
-    const request = this.requests.get(key) ?? new UpdateRequest(key, readAfter);
-    this.requests.add(request, lane);
-    return request;
   }
 }

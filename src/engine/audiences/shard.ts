@@ -122,7 +122,7 @@ export class Shard {
     this.#backlog.take(entry, (row) => {
       const profile = this.#cache.get(row.anchorKey)?.row?.profile;
       const isSettled = profile && isUpToDate(profile, generations.current, now);
-      return isSettled === true && !canChange(profile, row) && !this.#backlog.requests.get(row.anchorKey);
+      return isSettled === true && !canChange(profile, row);
     });
   }
 
@@ -145,12 +145,16 @@ export class Shard {
 
     const transaction = new ShardTransaction(store, this.#number, this.#journal.state, clock());
     const reads = subscriber.isAwaited ? coordinator.policy.readsPerHurriedStep : READS_PER_STEP;
+    const cursor = backlog.requests.position ?? readThrough;
     const view = {
       ...round,
       transaction,
       cache: this.#cache,
-      cursor: backlog.requests.position ?? readThrough,
+      cursor,
       takeover: this.#takeover,
+      // A restore, an upgrade or new identity rules can leave stored keys without a row for a while.
+      hasRowForEveryKey:
+        this.#journal.state.sweptFor === generations.current && cursor >= (this.#takeover.endsAt ?? "~"),
       subscriber: this.#subscriber,
       patience: this.#patience,
       wake: this.#wake,

@@ -60,7 +60,7 @@ export class StepRequests {
     }
     this.#unlogged.add(key);
     this.handOn(key, position, (request) => {
-      request.mustRead = true;
+      request.requireRead();
       request.doubtful.push(...doubtful);
       if (claim) request.addClaim(claim);
     });
@@ -77,7 +77,7 @@ export class StepRequests {
 
   /** Leaves a request to a later step. */
   park(request: UpdateRequest, ms: number): void {
-    request.mustRead ||= !request.lateRead;
+    if (!request.lateRead) request.requireRead();
     this.#queue.park(request, ms);
   }
 

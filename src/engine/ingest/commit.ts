@@ -13,7 +13,6 @@ import type { LinkCache } from "../storage/link-cache.ts";
 import { type End, type Link, nameRow } from "../storage/links.ts";
 import { type Clock, type SequenceId, type SequenceIds, subsequentId } from "../storage/sequence-ids.ts";
 import type { WorkItem } from "../storage/work-item.ts";
-import { recomputeItem } from "../storage/work-item.ts";
 
 const MAX_ROW_EVENTS = 64;
 const MAX_ROW_CHARACTERS = 64 * 1024;
@@ -78,14 +77,18 @@ export class Commit implements CommitContent {
 
     const eventRows: NewRow[] = [];
     for (const encodedEvent of encodedEvents) this.#add(encodedEvent, eventRows);
-    const linked = new Set<string>();
+    // A restore or a migration has every profile recomputed once all its events have been copied.
+    const isCopy = eventRows.every(({ origin }) => origin === "copy");
     for (const link of this.#newLinks) {
       this.rows.push(...rowsOfLink(link, parts.coordinator.linkGuard));
-      linked.add(link.anchor.key).add(link.other.key);
+      if (isCopy) continue;
+      const { anchor, other } = link;
+      const isStronger = parts.config.identity.compareKinds(other.identifier, anchor.identifier) > 0;
+      this.items.push(
+        { type: "link", key: anchor.key, other: other.key, isStronger },
+        { type: "link", key: other.key, other: anchor.key, isStronger: false },
+      );
     }
-    // A restore or a migration has every profile recomputed once all its events have been copied.
-    if (eventRows.some(({ origin }) => origin !== "copy"))
-      for (const key of linked) this.items.push(recomputeItem(key));
     for (const { anchorKey: key, sequenceId, content, origin, names } of eventRows) {
       const weight = weightOf(content.events, content.characters);
       const row = sequenceId === this.sequenceId ? undefined : sequenceId;

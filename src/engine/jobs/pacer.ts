@@ -24,7 +24,8 @@ export class Pacer {
   /** Commits must call this one at a time. */
   async waitBefore(events: number): Promise<void> {
     const endsAt = performance.now() + events * WAIT_MS_PER_EVENT;
-    while (this.#isBehind && endsAt - performance.now() >= 1) await this.#caughtUp.sleep(endsAt - performance.now());
+    while (this.#isBehind && endsAt - performance.now() >= 1)
+      await this.#caughtUp.sleep(endsAt - performance.now());
   }
 
   get #isBehind(): boolean {

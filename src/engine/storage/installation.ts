@@ -45,8 +45,8 @@ export interface Restoring {
 /** Says which stored events an earlier release, or the installation that a backup came from, has already acted on. */
 export interface Takeover {
   countedThrough: SequenceId;
-  /** For an upgrade, the end of the rows that its migration wrote. */
-  upgradedThrough?: SequenceId | undefined;
+  /** The end of the takeover's own rows and work items. It is undefined until they have all been written. */
+  endsAt?: SequenceId | undefined;
   /** For a restore, the time up to which that installation had acted on timers. */
   restoredAsOf?: number | undefined;
 }
@@ -76,7 +76,7 @@ export async function readAnchorRules(store: Store): Promise<AnchorRules> {
 
 export async function readTakeover(store: Store): Promise<Takeover> {
   const value = await getOne(store, TAKEOVER_ROW);
-  return value === undefined ? { countedThrough: "" } : JSON.parse(value);
+  return value === undefined ? { countedThrough: "", endsAt: "" } : JSON.parse(value);
 }
 
 export function recordTakeover(store: Store, takeover: Takeover): Promise<void> {

@@ -1,6 +1,6 @@
 import { firstWordOf, lastWordOf } from "./key-words.ts";
 
-const SLOTS = 2 ** 21;
+const SLOTS = 2 ** 20;
 const WORDS = 4;
 
 /**
@@ -21,11 +21,17 @@ export class LinkCache {
 
   /** Notes the link between two keys. Returns false if it was known already, with this time or an earlier one. */
   add(key: string, otherKey: string, time: number): boolean {
-    const words = [firstWordOf(key), lastWordOf(key), firstWordOf(otherKey), lastWordOf(otherKey)];
+    const slots = this.#slots;
     const slot = slotOf(key, otherKey);
-    const isKnown = words.every((word, index) => this.#slots[slot * WORDS + index] === word);
+    const start = slot * WORDS;
+    const [a, b, c, d] = [firstWordOf(key), lastWordOf(key), firstWordOf(otherKey), lastWordOf(otherKey)];
+    const isKnown =
+      slots[start] === a && slots[start + 1] === b && slots[start + 2] === c && slots[start + 3] === d;
     if (isKnown && (this.#times[slot] as number) <= time) return false;
-    this.#slots.set(words, slot * WORDS);
+    slots[start] = a;
+    slots[start + 1] = b;
+    slots[start + 2] = c;
+    slots[start + 3] = d;
     this.#times[slot] = time;
     return true;
   }

@@ -1,6 +1,7 @@
 import { isSameJson } from "../../core/json.ts";
 import type { NameSet } from "../../core/name-set.ts";
 import type { RowKey, Store } from "../../core/store.ts";
+import { NONE } from "../../util/groups.ts";
 import type { EventRowAddress } from "./event-table.ts";
 import type { SequenceId } from "./sequence-ids.ts";
 import type { ShardTransaction } from "./shard-transaction.ts";
@@ -11,8 +12,6 @@ import type { ShardTransaction } from "./shard-transaction.ts";
 //   erased    the serial of the key's last erasure that the feed has announced
 
 const PUBLISHED_KEY = "=";
-/** Most lists are empty, and the background keeps many rows in memory, so they all share this one. */
-const NONE: never[] = [];
 
 export interface Published {
   /** The id of the key's profile. It is empty if the identifier is ignored. */

@@ -5,6 +5,7 @@ import type { SequenceId } from "./sequence-ids.ts";
 /** Something that has happened to a key. It goes to the key's shard. */
 export type WorkItem =
   | EventsItem
+  | LinkItem
   | RecomputeItem
   /** The key's rows have been purged. */
   | { type: "erased"; key: string; isProfileId: boolean }
@@ -19,7 +20,16 @@ export type WorkItem =
  */
 export type RollupReason = "long" | "together" | "broken";
 
-/** The key's links may have changed. */
+/** The key has been linked to another. Each end of a link gets one. */
+export interface LinkItem {
+  type: "link";
+  key: string;
+  other: string;
+  /** Whether this end is of a stronger kind than the other. */
+  isStronger: boolean;
+}
+
+/** The key's links may have changed in some other way. */
 export interface RecomputeItem {
   type: "recompute";
   key: string;
@@ -60,7 +70,7 @@ export function recomputeItem(key: string): WorkItem {
 export interface WorkEntry {
   sequenceId: SequenceId;
   items: WorkItem[];
-  /** The hash of the event names that the writer's configuration mentions. */
+  /** The hash of the writer's vocabulary. A reader with another one cannot rely on `names` or `isStronger`. */
   vocabulary?: string | undefined;
   /**
    * Set while the entry is only an announcement, which means that its commit may have been cut off half-way.

@@ -12,7 +12,7 @@ import { splitBackupRows } from "../../storage/backup-rows.ts";
 import { erasureRow, readErasures } from "../../storage/erasures.ts";
 import type { EncodedEvent } from "../../storage/event-encoder.ts";
 import type { StoredEvent } from "../../storage/event-rows.ts";
-import type { Restoring } from "../../storage/installation.ts";
+import type { Restoring, Takeover } from "../../storage/installation.ts";
 import {
   readAnchorRules,
   readRestoring,
@@ -107,16 +107,23 @@ export class Restorer {
 
   /** Memberships wait for this call, when profiles are whole. So do webhooks, when every erasure is known. */
   async finish(id: string): Promise<void> {
-    const { store, events, log, clock, sequenceIds, coordinator } = this.#parts;
+    const { store, events, log, clock, sequenceIds } = this.#parts;
     const { format = 2, isRefiling, startedAt } = await this.#restoring(id);
     if (format === 2 || isRefiling) await dropOrphanedVerdicts(store, events);
     if (format === 2) await upgradeRows(this.#parts);
-    await recordTakeover(store, { countedThrough: sequenceIds.next(), restoredAsOf: startedAt ?? clock() });
-    const shards = Array.from({ length: coordinator.shardCount }, (_, shard) => shard);
-    await log.post(shards.map((shard) => ({ type: "restored", key: unusedKeyIn(shard) })));
+    const takeover = { countedThrough: sequenceIds.next(), restoredAsOf: startedAt ?? clock() };
+    await this.#tellShards(takeover);
     await recomputeEveryone(this.#parts, log);
+    await this.#tellShards({ ...takeover, endsAt: sequenceIds.next() });
     await handToShards(store, this.#parts.config.actions, log);
     await writeRestoring(store, undefined);
+  }
+
+  async #tellShards(takeover: Takeover): Promise<void> {
+    const { store, log, coordinator } = this.#parts;
+    await recordTakeover(store, takeover);
+    const shards = Array.from({ length: coordinator.shardCount }, (_, shard) => shard);
+    await log.post(shards.map((shard) => ({ type: "restored", key: unusedKeyIn(shard) })));
   }
 
   /** A store with only erasures counts as used. Their keys are hashed with the namespace, which a restore replaces. */

@@ -37,11 +37,11 @@ export async function migrate(parts: MigrationParts): Promise<void> {
   }
   for (const anchorKey of misplaced) await moveMisplaced(parts, eventWriter, anchorKey, { isCopy: true });
   await upgradeRows(parts);
+  await recomputeEveryone(parts, log);
   await recordTakeover(store, {
     countedThrough: sequenceIdJustBefore(firstUnfinished),
-    upgradedThrough: sequenceIds.next(),
+    endsAt: sequenceIds.next(),
   });
-  await recomputeEveryone(parts, log);
 }
 
 /** The rest of a migration, once every event is under its right anchor. The restore of an old backup ends with it too. */
