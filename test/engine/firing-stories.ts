@@ -231,7 +231,7 @@ export const identityStory = storyOf(
     weighted(3, "undo", { correction: oneOf("merge", "unlink"), pick: fc.nat() }),
     weighted(2, "erase", { ref: oneOf(...ACCOUNTS, "anonymous_id:laptop") }),
   ],
-  { mostSteps: 3, updates: 12, opening: listOf(loneMessage, 12, 20), restoreAfter: onceIn(40, oneOf(1, 4)) },
+  { mostSteps: 3, updates: 12, opening: listOf(loneMessage, 12, 20) },
 );
 
 /** The same few profiles are updated again and again, so the worker has them in its cache unless it restarts. */

@@ -148,7 +148,8 @@ export class Reference {
   private copies() {
     return this.received.flatMap((received) => {
       const copy = identify(received, this.config);
-      return copy
+      // New identity rules can move an event to an anchor that has been erased since the event happened.
+      return copy && copy.time >= (this.erasedAt.get(copy.anchor) ?? 0)
         ? [{ ...copy, others: copy.others.filter((name) => !this.severed.get(received)?.includes(name)) }]
         : [];
     });

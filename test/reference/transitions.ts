@@ -25,8 +25,8 @@ export interface Transition {
   audience: string;
   type: "entered" | "exited";
   /**
-   * Nearly always one. There are more if the answer depends on how early a timer was set, which the specification
-   * leaves open. Undefined stands for no transition.
+   * Nearly always one. There are more if the answer depends on what the specification leaves open: how early a timer
+   * was set, or whether a lost identifier's new events came before the loss. Undefined stands for no transition.
    */
   reasons: (Reason | undefined)[];
 }
@@ -46,6 +46,12 @@ export function transitionsOf(profile: Subject, update: Update): Transition[] {
   const stages = stagesOf(profile, recorded, update);
   const baseline = baselineEvents(profile, update);
   const hasLiveEvents = baseline.length < profile.events.length;
+  const hasLostNews = update.after.copies.some(
+    (copy) =>
+      update.isNew(copy) &&
+      !profile.own.includes(copy.anchor) &&
+      recorded.some(({ former, holdsId }) => holdsId && former.own.includes(copy.anchor)),
+  );
   const timings = possibleTimings(profile, recorded, update);
 
   return Object.keys(config.audiences ?? {}).flatMap((audience) => {
@@ -73,6 +79,8 @@ export function transitionsOf(profile: Subject, update: Update): Transition[] {
     };
 
     const reasons = [...new Set(timings.map(reasonAt))];
+    if (hasLostNews && reasons.includes("edits and history") && !reasons.includes("losses"))
+      reasons.push("losses");
     if (reasons.every((reason) => reason === undefined)) return [];
     return [{ profile: profile.id, audience, type: isCurrent ? "entered" : "exited", reasons }];
   });
