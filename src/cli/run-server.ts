@@ -33,8 +33,10 @@ export async function runServer(
   whileServing: (url: string, stopping: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const config = load();
-  // The live heap is small, so by default V8 collects all of it every few seconds, and reads wait for that.
-  setFlagsFromString("--heap-growing-percent=300");
+  // By default V8 collects a small heap every few seconds, and lets a large one grow to four times what is in use.
+  setFlagsFromString("--heap-growing-percent=100");
+  // A few objects of some kinds are cached, and V8 would then put all objects of those kinds in the old generation.
+  setFlagsFromString("--no-allocation-site-pretenuring");
   // V8's helper threads barely shorten a young-generation collection, and take a core that the store and the preparer
   // threads need.
   setFlagsFromString("--no-parallel-scavenge");
@@ -96,8 +98,6 @@ export async function runServer(
     // would not do.
     for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => stopping.abort());
     process.on("SIGHUP", () => reloadAndLog().catch((error) => log.error(messageOf(error))));
-    // A log on a full disk, or a closed pipe, must not end the server.
-    for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
     await Promise.all([whileServing(server.url, stopping.signal), stopped]);
   } finally {
     // If one step fails, the others must still run, or the server would keep its leases.

@@ -5,6 +5,9 @@ import type { Measure, Measured } from "./measure.ts";
 import type { SortKey } from "./sort-key.ts";
 import { NEVER } from "./window.ts";
 
+/** A shorter summary is quick to merge, and takes less memory than its running form. */
+const MIN_RUNNING_ITEMS = 8;
+
 /** One measure's result for one profile, to which new events are added in place. It holds until `changesAt`. */
 export class RunningMeasure implements Measured {
   readonly measure: Measure;
@@ -54,7 +57,8 @@ export class RunningMeasure implements Measured {
       if (event.time >= until) return true;
     }
     this.#value = undefined;
-    if (!aggregate.running) {
+    const isSmall = Array.isArray(this.summary) && this.summary.length < MIN_RUNNING_ITEMS;
+    if (!aggregate.running || isSmall) {
       this.summary = aggregate.merge([this.summary, match.summary]);
       return true;
     }

@@ -10,9 +10,10 @@ import type { Entry } from "../storage/event-log.ts";
 
 /** A profile that has had more events than this since it was read is read again, which bounds the search for duplicates. */
 export const MAX_REMEMBERED_IDS = 4096;
-const BYTES_PER_MEASURE = 100;
+const BYTES_PER_MEASURE = 120;
 /** What an event typically adds to the summaries, together with its id's hash. */
 const BYTES_PER_EVENT = 48;
+const EVENTS_PER_WEIGHING = 8;
 
 /** The summaries that a profile's audiences read, kept in memory so that new events can be added in place. */
 export class ActiveProfile {
@@ -24,6 +25,7 @@ export class ActiveProfile {
   readonly #readAt: number;
   readonly #bytesAtRead: number;
   #lastSeen: number;
+  #weighedAt = 0;
 
   private constructor(
     measures: RunningMeasure[],
@@ -80,6 +82,13 @@ export class ActiveProfile {
 
   get bytes(): number {
     return this.#bytesAtRead + this.#idHashes.length * BYTES_PER_EVENT;
+  }
+
+  /** True now and then while it grows, so that its size need not be taken at every event. */
+  hasGrown(): boolean {
+    const hasGrown = this.#idHashes.length >= this.#weighedAt + EVENTS_PER_WEIGHING;
+    if (hasGrown) this.#weighedAt = this.#idHashes.length;
+    return hasGrown;
   }
 
   /** False once an input has left or entered a window. */

@@ -14,6 +14,8 @@ export interface Evidence {
   edits: Edits;
   /** When today's definitions came into force. */
   editedAt: number;
+  /** When any of the keys was last erased, as a shared one can be, or 0. */
+  erasedAt: number;
   now: number;
   links: LinkReader;
   audit: AuditTable;
@@ -85,10 +87,16 @@ export class Causes {
       const afterHistory = joinedBy(pieces, pairsBy(among, "history"));
       const isLive = joinedBy(afterHistory, pairsBy(among, "live")).length < afterHistory.length;
       const isByLastJoin = afterHistory.length > 1 && (await this.#differsFrom(afterHistory, audience));
-      if (isByLastJoin && (isLive || (await wasCorrected(audit, person.keys, reading)))) return "all";
-      if (isByLastJoin) return edits.hasNewRules ? "backfill" : "none";
-      if (afterHistory.length < pieces.length && (await this.#differsFrom(pieces, audience)))
-        return "backfill";
+      if (isByLastJoin && isLive) return "all";
+      if (
+        isByLastJoin ||
+        (afterHistory.length < pieces.length && (await this.#differsFrom(pieces, audience)))
+      ) {
+        // A link's row cannot say whether history made the link or only repeated it, so an operator's join comes first.
+        const isOld = pieces.some((piece) => piece.recorded);
+        if ((isOld || isByLastJoin) && (await wasCorrected(audit, person.keys, reading))) return "all";
+        return isByLastJoin && !edits.hasNewRules ? "none" : "backfill";
+      }
     }
     if (pieces.some(isSplit)) {
       // New identity rules move events between anchors, so the earlier profile cannot be worked out again.
@@ -119,7 +127,8 @@ export class Causes {
     if (reading.firstLiveAt === undefined && !this.#isTimerDue) return this.#isMember(audience);
     const recorded = pieces[0]?.recorded;
     const isUntouched = this.#isSameProfile && this.#quietCause(audience) === "identity";
-    if (recorded && isUntouched) return recorded.audiences.includes(audience);
+    if (recorded && isUntouched && this.#evidence.erasedAt < recorded.at)
+      return recorded.audiences.includes(audience);
     return (await this.#audiencesOf(person, audience))?.includes(audience) ?? false;
   }
 

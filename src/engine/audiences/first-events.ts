@@ -1,9 +1,10 @@
+import { laterText } from "../../core/json.ts";
 import { NEVER } from "../../core/window.ts";
 import { NONE } from "../../util/groups.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Entry } from "../storage/event-log.ts";
-import type { EventRow } from "../storage/event-table.ts";
-import type { PublishedProfile } from "../storage/published.ts";
+import { addressOf, type EventRow } from "../storage/event-table.ts";
+import { NOTHING_COUNTED, type PublishedProfile } from "../storage/published.ts";
 import { ActiveProfile } from "./active-profile.ts";
 import { causeOfAll, type InPlaceParts } from "./add-in-place.ts";
 import type { Generations } from "./generations.ts";
@@ -70,7 +71,7 @@ export async function publishNewcomers(
 
 function publish(
   { config, subscriber, generations }: FirstEventsParts,
-  { transaction, cache }: StepView,
+  { transaction, cache, readThrough }: StepView,
   { request: { key: id, rows }, device }: Newcomer,
   entries: Entry[],
 ): boolean {
@@ -85,6 +86,11 @@ function publish(
 
   const { audiences, watched, active } = found;
   for (const audience of audiences) transaction.announce({ type: "entered", profile: id, audience, cause });
+  const last = rows.reduce((latest, { sequenceId }) => laterText(latest, sequenceId), "");
+  const counted =
+    last <= readThrough
+      ? { ...NOTHING_COUNTED, through: last }
+      : { ...NOTHING_COUNTED, rows: rows.map(addressOf) };
   const profile: PublishedProfile = {
     others: device ? [device.key] : NONE,
     shared: NONE,
@@ -100,7 +106,7 @@ function publish(
       Math.min(found.changesAt, config.retention.expiryOf(firstSeen)),
     ),
     watched,
-    counted: { through: "", rows, missing: NONE },
+    counted,
     purgedBefore: undefined,
   };
   cache.write(transaction, id, {

@@ -13,7 +13,6 @@ import { StaleFinder } from "./stale-finder.ts";
 
 /** Saving the cursor takes a sync or two. So it is saved once the work has paused, or else only once in a while. */
 const SAVE_AFTER_PAUSE_MS = 30;
-const SAVE_INTERVAL_MS = 1000;
 /** Steps are this far apart when a webhook may be waiting. Otherwise they take the usual rest, and each does more. */
 const HURRIED_REST_MS = 1;
 /** If this many work items have come during a step, the next one begins with no rest. */
@@ -34,6 +33,8 @@ export class MembershipJob implements Job {
   readonly #shards = new Map<number, Shard>();
   /** When each shard that has failed may be tried again. The other shards go on meanwhile. */
   readonly #restsUntil = new Map<number, number>();
+  /** How many items the pacer had counted when the log was last read to its end. */
+  #readItems = 0;
   #savedAt = 0;
   #wasIdle = true;
 
@@ -86,8 +87,10 @@ export class MembershipJob implements Job {
     const isSweeping = await this.#stale.advance(this.#shards);
     await this.#stepAll(onError);
     const waiting = [...this.#shards.values()].reduce((total, shard) => total + shard.waitingKeys, 0);
-    if (ready.length > 0 && !hasMoreEntries) log.pacer.noteDone(logged - waiting);
-    if (!wasGivenWork || performance.now() - this.#savedAt > SAVE_INTERVAL_MS) await this.#save(onError);
+    if (ready.length > 0 && !hasMoreEntries) this.#readItems = logged;
+    log.pacer.noteDone(this.#readItems - waiting);
+    if (!wasGivenWork || performance.now() - this.#savedAt > coordinator.policy.cursorSaveMs)
+      await this.#save(onError);
     this.#wasIdle = !wasGivenWork;
     return hasMoreEntries || isSweeping || log.pacer.logged - logged > ENOUGH_ITEMS || this.dueInMs <= 0;
   }

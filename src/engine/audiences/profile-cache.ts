@@ -5,8 +5,8 @@ import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import type { ActiveProfile } from "./active-profile.ts";
 
 /** What a visitor with a few events takes. A larger profile takes the room of several. */
-const USUAL_BYTES = 1024;
-const BYTES_PER_ROW = 400;
+const USUAL_BYTES = 1500;
+const BYTES_PER_ROW = 500;
 const BYTES_PER_KEY = 64;
 
 export interface Cached {
@@ -32,18 +32,13 @@ export class ProfileCache {
   }
 
   /** Loads keys of this shard. Nothing may be written meanwhile, since it keeps what it reads. */
-  async load(keys: string[]): Promise<Cached[]> {
-    const entries = await this.#entriesOf(keys);
-    for (const [index, entry] of entries.entries()) {
-      const key = keys[index] as string;
-      if (entry.row && !this.#recent.has(key)) this.#recent.set(key, entry);
-    }
-    return entries;
+  load(keys: string[]): Promise<Cached[]> {
+    return this.#entriesOf(keys, { keeps: true });
   }
 
   /** Reads keys of any shard, and keeps nothing. */
   async read(keys: string[]): Promise<(Published | undefined)[]> {
-    return (await this.#entriesOf(keys)).map(({ row }) => row);
+    return (await this.#entriesOf(keys, { keeps: false })).map(({ row }) => row);
   }
 
   remember(key: string, entry: Cached): void {
@@ -66,12 +61,16 @@ export class ProfileCache {
     this.#uncommitted.clear();
   }
 
-  async #entriesOf(keys: string[]): Promise<Cached[]> {
+  async #entriesOf(keys: string[], { keeps }: { keeps: boolean }): Promise<Cached[]> {
     const entries = keys.map((key) => this.get(key));
     const missing = keys.filter((_, index) => !entries[index]);
     const rows = missing.length > 0 ? await readPublished(this.#store, missing) : [];
     let next = 0;
-    return entries.map((entry) => entry ?? { row: rows[next++], active: undefined });
+    return entries.map((known, index) => {
+      const entry = known ?? { row: rows[next++], active: undefined };
+      if (keeps && !known && entry.row) this.#recent.set(keys[index] as string, entry);
+      return entry;
+    });
   }
 }
 

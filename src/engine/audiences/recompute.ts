@@ -45,6 +45,8 @@ export interface StepView extends ShardView {
   resolver: IdentityResolver;
   /** Every acknowledged row up to here was visible before the resolver read anything. */
   visibleThrough: SequenceId;
+  /** Every work item up to here has been read. */
+  readThrough: SequenceId;
   takeover: Takeover;
 }
 
@@ -165,7 +167,7 @@ async function describe(
 }
 
 async function compare(
-  { generations, subscriber, audit }: RecomputeParts,
+  { generations, subscriber, audit, erased }: RecomputeParts,
   { transaction: { now }, resolver: { links }, takeover: { endsAt = "", restoredAsOf } }: StepView,
   { person, profile, changes, transitions }: RecomputedProfile,
   pieces: Piece[],
@@ -184,12 +186,14 @@ async function compare(
     edits.hasNewRules = edits.isUpgrade = true;
   if (hasSplit)
     changes.push({ type: "split", audience: null, cause: edits.hasNewRules ? "definition" : "identity" });
+  const erasedAt = Math.max(...person.keys.map((key) => erased.timeOf(key)));
   const causes = new Causes({
     person,
     pieces,
     reading,
     edits,
     editedAt: generations.since,
+    erasedAt,
     now,
     links,
     audit,

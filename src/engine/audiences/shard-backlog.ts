@@ -7,6 +7,7 @@ import type { PublishedProfile } from "../storage/published.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { EventsItem, LinkItem, RetryItem } from "../storage/work-item.ts";
 import type { LoggedRow } from "./hooks.ts";
+import type { ProfileCache } from "./profile-cache.ts";
 import type { Recomputed } from "./recompute.ts";
 
 /** Past this weight of new events, a profile is read from the store, where a rollup may already hold them. */
@@ -32,6 +33,8 @@ export class UpdateRequest implements Queued {
   /** The new rows of events, and their weight. */
   rows: NewRow[] = [];
   weight = 0;
+  /** Whether its profile was in memory when it was made, which makes it cheap. */
+  isActive = false;
   /** The links and events must be read from the store. */
   #mustRead = false;
   /** If the only reason to read is one new link, this is that link. */
@@ -122,10 +125,10 @@ export class ShardBacklog {
     return this.rows.length + this.retries.length + this.inDoubt.length === 0;
   }
 
-  /** `isHarmless` says whether a row of events is known to change nothing. */
-  take(entry: ShardEntry, isHarmless: (row: NewRow) => boolean): void {
+  /** It leaves out the events that the cache shows to change nothing. */
+  take(entry: ShardEntry, cache: ProfileCache, isSettled: (profile: PublishedProfile) => boolean): void {
     for (const item of entry.items) {
-      if (item.type === "events") this.#takeEvents(entry, item, isHarmless);
+      if (item.type === "events") this.#takeEvents(entry, item, cache, isSettled);
       if (item.type === "retry") this.retries.push(item);
       if (item.type === "restored") this.hasRestore = true;
       if (item.type !== "link" && item.type !== "recompute" && item.type !== "erased") continue;
@@ -142,7 +145,12 @@ export class ShardBacklog {
     }
   }
 
-  #takeEvents(entry: ShardEntry, item: EventsItem, isHarmless: (row: NewRow) => boolean): void {
+  #takeEvents(
+    entry: ShardEntry,
+    item: EventsItem,
+    cache: ProfileCache,
+    isSettled: (profile: PublishedProfile) => boolean,
+  ): void {
     const { key: anchorKey, row: sequenceId = entry.sequenceId, origin, weight } = item;
     if (origin === "copy") return;
     const { vocabulary, retention } = this.#config;
@@ -158,8 +166,11 @@ export class ShardBacklog {
     const mustRead =
       entry.linking !== undefined || (origin === "history" && retention.lengthMs !== undefined);
     const known = this.requests.get(anchorKey);
-    if (!known && !mustRead && isHarmless(row)) return;
+    const cached = known ? undefined : cache.get(anchorKey);
+    const profile = cached?.row?.profile;
+    if (profile && !mustRead && isSettled(profile) && !canChange(profile, row)) return;
     const request = known ?? new UpdateRequest(anchorKey, entry.readAfter);
+    request.isActive ||= cached?.active !== undefined;
     // Live events wait in a lane for each name, so that a burst of one kind of event holds up no other kind.
     if (origin === "live" && row.names !== "all")
       for (const name of row.names) this.requests.add(request, name);

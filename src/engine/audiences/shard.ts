@@ -13,7 +13,7 @@ import type { ShardSubscriber } from "./hooks.ts";
 import { MembershipUpdate, type MembershipUpdateParts } from "./membership-update.ts";
 import { ProfileCache } from "./profile-cache.ts";
 import { LATEST_LANDING_MS } from "./reading.ts";
-import { canChange, isUpToDate, ShardBacklog, type UpdateRequest } from "./shard-backlog.ts";
+import { isUpToDate, ShardBacklog, type UpdateRequest } from "./shard-backlog.ts";
 import { StepRequests } from "./step-requests.ts";
 
 /** How many profiles a step may read for each lane of work, when nothing outside is waiting for the next step. */
@@ -119,11 +119,7 @@ export class Shard {
     const { clock, generations } = this.#parts;
     const now = clock();
     this.#journal.noteUnconfirmedRead();
-    this.#backlog.take(entry, (row) => {
-      const profile = this.#cache.get(row.anchorKey)?.row?.profile;
-      const isSettled = profile && isUpToDate(profile, generations.current, now);
-      return isSettled === true && !canChange(profile, row);
-    });
+    this.#backlog.take(entry, this.#cache, (profile) => isUpToDate(profile, generations.current, now));
   }
 
   async load(): Promise<void> {
@@ -151,6 +147,7 @@ export class Shard {
       transaction,
       cache: this.#cache,
       cursor,
+      readThrough,
       takeover: this.#takeover,
       // A restore, an upgrade or new identity rules can leave stored keys without a row for a while.
       hasRowForEveryKey:
@@ -206,8 +203,8 @@ export class Shard {
   }
 
   /** In reads of a small profile. */
-  #costOf({ key, mustRead, weight }: UpdateRequest): number {
-    return Number(mustRead || !this.#cache.get(key)?.active) + weight / EVENTS_PER_READ;
+  #costOf({ isActive, mustRead, weight }: UpdateRequest): number {
+    return Number(mustRead || !isActive) + weight / EVENTS_PER_READ;
   }
 
   async #commit(transaction: ShardTransaction, { isForced = false } = {}): Promise<void> {

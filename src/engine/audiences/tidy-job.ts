@@ -1,5 +1,6 @@
 import type { Config } from "../../core/config/config.ts";
 import type { Store } from "../../core/store.ts";
+import type { Wakeup } from "../../util/wakeup.ts";
 import type { ClockHistory } from "../coordination/clock-history.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
@@ -24,12 +25,16 @@ interface TidyJobParts {
 /** Trims the work log. Once an hour it also deletes the timers that have fired and the changes that have expired. */
 export class TidyJob implements Job {
   readonly idleMs = 1000;
+  readonly restMs: number;
+  readonly wakeup: Wakeup;
   readonly #parts: TidyJobParts;
   readonly #log: WorkLog;
   readonly #trimmer: Trimmer;
   readonly #tidiedAt = new Map<number, number>();
 
   constructor(parts: TidyJobParts, log: WorkLog) {
+    this.restMs = parts.coordinator.policy.cursorSaveMs;
+    this.wakeup = log.cursorMoved;
     this.#log = log;
     this.#trimmer = new Trimmer(parts.store);
     this.#parts = parts;

@@ -21,6 +21,8 @@ export interface Policy {
   feedPollMs: number | undefined;
   /** How many profiles a step may read for each lane of work while a webhook may be waiting for the next step. */
   readsPerHurriedStep: number;
+  /** While work keeps coming, the membership job saves its cursor this often. */
+  cursorSaveMs: number;
   /** A step waits this long for a profile to be read, and then goes on without it. */
   patienceMs: number;
   /** Whether work done under a wrong clock has to be put right. In a cluster, a server with a wrong clock does no work. */
@@ -39,6 +41,8 @@ export const LOCAL_POLICY: Policy = {
   feedPollMs: undefined,
   // A commit costs only a sync, so short steps are cheap.
   readsPerHurriedStep: 48,
+  // An entry that is dropped while it is still in memory is never checkpointed.
+  cursorSaveMs: 100,
   patienceMs: 20,
   repairsClockSetbacks: true,
 };
@@ -55,6 +59,7 @@ export const DISTRIBUTED_POLICY: Policy = {
   webhookPollMs: 50,
   feedPollMs: 100,
   readsPerHurriedStep: 128,
+  cursorSaveMs: 1000,
   patienceMs: 200,
   repairsClockSetbacks: false,
 };

@@ -2,8 +2,10 @@ import { Wakeup } from "../../util/wakeup.ts";
 
 /** The background may be this many work items behind before a commit waits for it. */
 const MAX_LAG_ITEMS = 2000;
-/** A commit waits no longer than this for each of its events, so a background that is stuck cannot stop ingest. */
-const WAIT_MS_PER_EVENT = 0.05;
+/** A commit waits no longer than this for each of its events, so that a slow job cannot stop ingest. */
+const WAIT_MS_PER_EVENT = 0.15;
+/** A job that has reported nothing for this long is stuck, or is not running, and is not waited for. */
+const SILENCE_MS = 2000;
 
 /**
  * Makes a single server that is flat out share its thread with the membership job. Events that are handled while they
@@ -13,11 +15,13 @@ export class Pacer {
   /** How many work items this server has logged. */
   logged = 0;
   #done = 0;
+  #heardAt = Number.NEGATIVE_INFINITY;
   readonly #caughtUp = new Wakeup();
 
   /** Says how many of those items the membership job has finished. */
   noteDone(items: number): void {
     this.#done = items;
+    this.#heardAt = performance.now();
     if (!this.#isBehind) this.#caughtUp.ring();
   }
 
@@ -29,6 +33,6 @@ export class Pacer {
   }
 
   get #isBehind(): boolean {
-    return this.logged - this.#done > MAX_LAG_ITEMS;
+    return this.logged - this.#done > MAX_LAG_ITEMS && performance.now() - this.#heardAt < SILENCE_MS;
   }
 }

@@ -1,6 +1,6 @@
 import { StoreUnavailable } from "../../core/store.ts";
 import { joined } from "../../util/groups.ts";
-import type { Wakeup } from "../../util/wakeup.ts";
+import { Wakeup } from "../../util/wakeup.ts";
 import type { CommitContent } from "../coordination/commits.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { SequenceId, SequenceIds } from "../storage/sequence-ids.ts";
@@ -24,6 +24,8 @@ export interface WorkLogParts {
  */
 export class WorkLog {
   readonly pacer = new Pacer();
+  /** It rings when `trim` may have something to drop. */
+  readonly cursorMoved = new Wakeup();
   readonly #parts: WorkLogParts;
   readonly #consumers = new Map<string, Wakeup>();
   #hasCursorMoved = false;
@@ -84,6 +86,7 @@ export class WorkLog {
   async saveCursors(consumer: string, cursors: { shard: number; through: SequenceId }[]): Promise<void> {
     await this.#parts.work.saveCursors(consumer, cursors);
     this.#hasCursorMoved = true;
+    this.cursorMoved.ring();
   }
 
   /** Drops the entries that no consumer needs. */

@@ -9,6 +9,10 @@ export interface EventRowAddress {
   sequenceId: SequenceId;
 }
 
+export function addressOf({ anchorKey, sequenceId }: EventRowAddress): EventRowAddress {
+  return { anchorKey, sequenceId };
+}
+
 /** The events that one commit added to one anchor. They are parsed only when they are asked for. */
 export class EventRow implements EventRowAddress {
   readonly anchorKey: string;

@@ -139,7 +139,7 @@ function encodePublished({ of, profile, past, left, turn }: Published): string {
       timer: profile.timer,
       names: profile.watched === "all" ? undefined : profile.watched,
       through: profile.counted.through,
-      rows: some(profile.counted.rows.map(({ anchorKey, sequenceId }) => ({ anchorKey, sequenceId }))),
+      rows: some(profile.counted.rows),
       missing: some(profile.counted.missing),
       purgedBefore: profile.purgedBefore,
     },
