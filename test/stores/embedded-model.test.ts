@@ -95,6 +95,7 @@ function agreesWithModel(
         if (step.event === "checkpoint") await store.checkpoint();
         else if (step.event === "checkpoint begins") checkpoints.push(store.checkpoint());
         else if (step.event === "reopen") {
+          await Promise.all(checkpoints);
           await store.close();
           store = await EmbeddedStore.open(folder, laterSizes);
         } else expect(await perform(store, step)).toEqual(await perform(model, step));

@@ -2,7 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { StoreUnavailable } from "../../src/core/store.ts";
+import { EmbeddedStore } from "../../src/stores/embedded/embedded.ts";
+import { rowsOf } from "../support/harness.ts";
 import { startServer, tempFolder } from "../support/server.ts";
 
 type Server = Awaited<ReturnType<typeof startServer>>;
@@ -28,6 +31,7 @@ async function smallDisk() {
   const root = `/proc/${holder.pid}/root${folder}`;
   const ballast = join(root, "ballast");
   return {
+    root,
     serve: () => startServer({ config, command: ["serve", "--data", join(root, "data")] }),
     fill: () => expect(() => writeFileSync(ballast, Buffer.alloc(DISK_BYTES))).toThrow(/ENOSPC/),
     free: () => rmSync(ballast),
@@ -138,4 +142,25 @@ test("a server killed while the disk is full has lost nothing once there is room
   const second = await disk.serve();
   await second.send(payment(101));
   await expectPayments(second, 101);
+});
+
+test("a checkpoint that meets a full disk loses nothing, and is made once there is room", async () => {
+  const disk = await smallDisk();
+  const folder = join(disk.root, "store");
+  const rows = range(100, 199).map((number) => ({
+    partition: `anchor-${number}`,
+    key: "1",
+    value: JSON.stringify(payment(number)),
+  }));
+  const store = await EmbeddedStore.open(folder);
+  await store.write(rows.map((row) => ({ table: "events", ...row })));
+  disk.fill();
+  await expect(store.checkpoint()).rejects.toThrow(StoreUnavailable);
+  expect(await rowsOf(store, "events")).toEqual(rows);
+
+  disk.free();
+  await vi.waitFor(() => store.checkpoint(), { timeout: 20_000 });
+  await store.close();
+  const reopened = await EmbeddedStore.open(folder);
+  expect(await rowsOf(reopened, "events").finally(() => reopened.close())).toEqual(rows);
 });

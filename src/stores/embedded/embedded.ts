@@ -124,6 +124,8 @@ export class EmbeddedStore implements Store {
 
   /** Moves every write so far to LevelDB, and deletes the commit logs that held them. */
   async checkpoint(): Promise<void> {
+    // Commits would stop while two generations were sealed, so a checkpoint that is under way finishes first.
+    await this.#recent.checkpointSealed();
     await this.#submit({ mutations: [], seals: true });
     await this.#recent.checkpointSealed();
   }

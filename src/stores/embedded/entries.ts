@@ -20,7 +20,7 @@ export function compareKeys(a: string, b: string): number {
   return a < b ? -1 : 1;
 }
 
-/** A binary search for the first item that passes a test which all later ones pass too. If none does, it gives the length. */
+/** The index of the first item that passes the test, or the length if none does. All later items must pass too. */
 export function firstIndex<Item>(sorted: Item[], passes: (item: Item) => boolean): number {
   let low = 0;
   let high = sorted.length;

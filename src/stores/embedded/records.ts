@@ -5,8 +5,9 @@ import type { Entry } from "./entries.ts";
 
 // The format of the commit log. Every number takes four bytes, and every length is in bytes.
 // - A record is one commit: the length of its changes, their checksum, and the changes.
-// - A change is three numbers, the row's flat key, and the value. The numbers say where the row's own key begins, where
-//   the value begins, and where the change ends, each counted from the start of the change. The last is 0 for a deletion.
+// - A change is three numbers, the row's flat key, and the value. The numbers say where the row's own key begins,
+//   where the value begins, and where the change ends, each counted from the start of the change. For a deletion, the
+//   last is 0.
 
 const RECORD_HEADER_BYTES = 8;
 const CHANGE_HEADER_BYTES = 12;
