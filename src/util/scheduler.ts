@@ -1,13 +1,17 @@
 // Bulk work (ingest, the background, exports) runs in short slices, so that a read never waits long for the thread.
 // A decision makes several writes, and each needs a free core and an empty queue. So bulk work stands aside for it.
 
-const SLICE_MS = 0.4;
+/** A slice is as long as the other work before it took, within these limits. So bulk work gets its half of a busy thread. */
+const MIN_SLICE_MS = 0.4;
+const MAX_SLICE_MS = 3;
 /** A decision that takes longer than this loses its right of way. */
 const RIGHT_OF_WAY_MS = 30;
 const MAX_CREDIT_MS = 100;
 
 const waiting: (() => void)[] = [];
 let sliceEndsAt: number | undefined;
+/** When the last slice ran out, if any work was left waiting. */
+let starvedSince: number | undefined;
 let urgent = 0;
 /** Time unpaused less time paused, so that bulk work keeps half of the time however many decisions there are. */
 let creditMs = MAX_CREDIT_MS;
@@ -22,8 +26,10 @@ export async function yieldToOthers(): Promise<void> {
 export function shouldYield(): boolean {
   if (urgent > 0) return true;
   if (sliceEndsAt !== undefined) return performance.now() > sliceEndsAt;
-  sliceEndsAt = performance.now() + SLICE_MS;
+  const now = performance.now();
+  sliceEndsAt = now + Math.min(Math.max(now - (starvedSince ?? now), MIN_SLICE_MS), MAX_SLICE_MS);
   setImmediate(() => {
+    starvedSince = waiting.length > 0 ? sliceEndsAt : undefined;
     sliceEndsAt = undefined;
     letNextIn();
   });

@@ -17,6 +17,11 @@ const SAVE_AFTER_PAUSE_MS = 30;
 const HURRIED_REST_MS = 1;
 /** If this many work items have come during a step, the next one begins with no rest. */
 const ENOUGH_ITEMS = 200;
+/** Ingest gives way once the job is this many work items behind. */
+const MAX_LAG_ITEMS = 2000;
+/** With webhooks, a burst is let in at once. It then waits in its own lane, and other events do not wait behind it. */
+const MAX_HURRIED_LAG_ITEMS = 100_000;
+const PAGES_PER_STEP = 8;
 const RETRY_MS = 1000;
 
 type MembershipJobParts = ShardParts & LogConsumerParts & IdentityParts;
@@ -66,14 +71,13 @@ export class MembershipJob implements Job {
   }
 
   async step(onError: OnError): Promise<boolean> {
-    const { coordinator, log } = this.#parts;
+    const { coordinator, log, subscriber } = this.#parts;
     coordinator.checkReady();
     const held = coordinator.heldShards();
     for (const number of this.#shards.keys()) if (!held.includes(number)) this.#drop(number);
     for (const number of held) this.#shardAt(number);
 
     const { logged } = log.pacer;
-    const ready = this.#numbersOf(({ hasRoom }) => hasRoom);
     let wasGivenWork =
       this.#numbersOf((shard) => shard.doneThrough !== undefined && shard.dueInMs === 0).length > 0;
     const take = async (entries: ShardEntry[]): Promise<void> => {
@@ -83,12 +87,20 @@ export class MembershipJob implements Job {
         this.#shardAt(entry.shard).take(entry);
       }
     };
-    const hasMoreEntries = ready.length > 0 && (await this.#consumer.read(take, ready));
+    // It reads as far as there is room, since any lane's next work may be at the end of the log.
+    let hasMoreEntries = false;
+    for (let page = 0; page < PAGES_PER_STEP && (page === 0 || hasMoreEntries); page++) {
+      const ready = this.#numbersOf(({ hasRoom }) => hasRoom);
+      if (ready.length === 0) break;
+      hasMoreEntries = await this.#consumer.read(take, ready);
+      if (!hasMoreEntries) this.#readItems = logged;
+    }
     const isSweeping = await this.#stale.advance(this.#shards);
     await this.#stepAll(onError);
     const waiting = [...this.#shards.values()].reduce((total, shard) => total + shard.waitingKeys, 0);
-    if (ready.length > 0 && !hasMoreEntries) this.#readItems = logged;
-    log.pacer.noteDone(this.#readItems - waiting);
+    log.pacer.allow(
+      this.#readItems - waiting + (subscriber.isAwaited ? MAX_HURRIED_LAG_ITEMS : MAX_LAG_ITEMS),
+    );
     if (!wasGivenWork || performance.now() - this.#savedAt > coordinator.policy.cursorSaveMs)
       await this.#save(onError);
     this.#wasIdle = !wasGivenWork;

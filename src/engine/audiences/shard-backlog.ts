@@ -120,7 +120,7 @@ export class ShardBacklog {
     this.#subscribed = subscribed;
   }
 
-  /** The lists above are short, and the next step handles them whole. Until then the cursor must not be saved. */
+  /** The lists above have no positions, so the cursor must not be saved until they are empty. */
   get hasOnlyRequests(): boolean {
     return this.rows.length + this.retries.length + this.inDoubt.length === 0;
   }

@@ -17,9 +17,10 @@ import { isUpToDate, ShardBacklog, type UpdateRequest } from "./shard-backlog.ts
 import { StepRequests } from "./step-requests.ts";
 
 /** How many profiles a step may read for each lane of work, when nothing outside is waiting for the next step. */
-const READS_PER_STEP = 512;
-/** Adding this many events to a profile in memory costs about as much as reading a small profile. */
-const EVENTS_PER_READ = 16;
+const READS_PER_STEP = 256;
+/** Compared with a read, what it costs to handle a key that is not in memory and may well be new, and to add an event. */
+const UNCACHED_COST = 1 / 4;
+const EVENT_COST = 1 / 32;
 const LISTED_PER_STEP = 512;
 /** The limit for all shards together. The further behind the background is, the more events each update covers. */
 const MAX_WAITING = 200_000;
@@ -99,8 +100,10 @@ export class Shard {
   }
 
   get hasRoom(): boolean {
-    const waiting = this.#backlog.requests.size + this.#subscriber.waiting.size;
-    return this.canSaveCursor && waiting < MAX_WAITING / this.#parts.coordinator.shardCount;
+    const { requests, rows, retries, inDoubt } = this.#backlog;
+    const waiting =
+      requests.size + rows.length + retries.length + inDoubt.length + this.#subscriber.waiting.size;
+    return waiting < MAX_WAITING / this.#parts.coordinator.shardCount;
   }
 
   /** The point of the work log up to which all work is done. It is undefined if none is waiting. */
@@ -157,7 +160,7 @@ export class Shard {
       wake: this.#wake,
       owns: (key: string) => shardOf(coordinator, key) === this.#number,
     };
-    const timers = await takeDueTimers(store, this.#number, transaction.state, transaction.now, 2 * reads);
+    const timers = await takeDueTimers(store, this.#number, transaction.state, transaction.now, reads);
     const stale = this.stale.slice(0, reads);
     const inDoubt = backlog.inDoubt.slice(0, LISTED_PER_STEP);
     const retries = backlog.retries.slice(0, LISTED_PER_STEP);
@@ -175,7 +178,7 @@ export class Shard {
     for (const key of timers.followUp) requests.ask(key, { position: readThrough });
     try {
       await this.#subscriber.recordResults(transaction);
-      await this.#subscriber.step(transaction, { retries, timers: timers.delivery, reads });
+      await this.#subscriber.step(transaction, { retries, timers: timers.delivery, reads: reads / 2 });
       await new MembershipUpdate(this.#parts, view, requests).run();
       await this.#commit(transaction);
     } catch (error) {
@@ -204,7 +207,7 @@ export class Shard {
 
   /** In reads of a small profile. */
   #costOf({ isActive, mustRead, weight }: UpdateRequest): number {
-    return Number(mustRead || !isActive) + weight / EVENTS_PER_READ;
+    return (isActive && !mustRead ? 0 : UNCACHED_COST) + weight * EVENT_COST;
   }
 
   async #commit(transaction: ShardTransaction, { isForced = false } = {}): Promise<void> {

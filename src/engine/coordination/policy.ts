@@ -43,7 +43,7 @@ export const LOCAL_POLICY: Policy = {
   readsPerHurriedStep: 48,
   // An entry that is dropped while it is still in memory is never checkpointed.
   cursorSaveMs: 100,
-  patienceMs: 20,
+  patienceMs: 40,
   repairsClockSetbacks: true,
 };
 

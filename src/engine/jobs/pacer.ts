@@ -1,7 +1,5 @@
 import { Wakeup } from "../../util/wakeup.ts";
 
-/** The background may be this many work items behind before a commit waits for it. */
-const MAX_LAG_ITEMS = 2000;
 /** A commit waits no longer than this for each of its events, so that a slow job cannot stop ingest. */
 const WAIT_MS_PER_EVENT = 0.15;
 /** A job that has reported nothing for this long is stuck, or is not running, and is not waited for. */
@@ -14,13 +12,14 @@ const SILENCE_MS = 2000;
 export class Pacer {
   /** How many work items this server has logged. */
   logged = 0;
-  #done = 0;
+  /** A commit waits once `logged` has passed this. */
+  #limit = 0;
   #heardAt = Number.NEGATIVE_INFINITY;
   readonly #caughtUp = new Wakeup();
 
-  /** Says how many of those items the membership job has finished. */
-  noteDone(items: number): void {
-    this.#done = items;
+  /** The membership job says how many items may have been logged in all, given how far it has got. */
+  allow(items: number): void {
+    this.#limit = items;
     this.#heardAt = performance.now();
     if (!this.#isBehind) this.#caughtUp.ring();
   }
@@ -33,6 +32,6 @@ export class Pacer {
   }
 
   get #isBehind(): boolean {
-    return this.logged - this.#done > MAX_LAG_ITEMS && performance.now() - this.#heardAt < SILENCE_MS;
+    return this.logged > this.#limit && performance.now() - this.#heardAt < SILENCE_MS;
   }
 }
