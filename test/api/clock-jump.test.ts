@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
@@ -7,12 +7,11 @@ import { erase, feedOf } from "../support/operator.ts";
 import { EVENTUALLY } from "../support/receiver.ts";
 import { startServer, tempFolder } from "../support/server.ts";
 
-/** Each SIGUSR2 sets the server's system clock a year ahead, or back again. */
+/** The server's system clock is a year ahead while its folder has a file named `ahead`. */
 const JUMPING_CLOCK = `
+  import { existsSync } from "node:fs";
   const RealDate = Date;
-  let isAhead = false;
-  process.on("SIGUSR2", () => { isAhead = !isAhead; });
-  const now = () => RealDate.now() + (isAhead ? 365 * 86_400_000 : 0);
+  const now = () => RealDate.now() + (existsSync("ahead") ? 365 * 86_400_000 : 0);
   globalThis.Date = new Proxy(RealDate, {
     construct: (_, args) => (args.length > 0 ? new RealDate(...args) : new RealDate(now())),
     get: (_, name) => (name === "now" ? now : RealDate[name]),
@@ -31,16 +30,15 @@ test("a system clock that jumps a year and comes back changes nothing, and is lo
       audiences: { buyers: "orders > 0" },
     },
   });
-  const jump = async (logged: string) => {
-    server.child.kill("SIGUSR2");
-    await expect.poll(() => server.output.stderr, EVENTUALLY).toContain(logged);
-  };
+  const logged = (text: string) => expect.poll(() => server.output.stderr, EVENTUALLY).toContain(text);
   await server.send(track("ann", "Order"));
-  await jump("The system clock has jumped 31536000 s forward");
+  writeFileSync(join(cwd, "ahead"), "");
+  await logged("The system clock has jumped 31536000 s forward");
   await server.send(track("ann", "Order"), track("bob", "Page"));
   await erase(server, "user_id:bob");
   await server.settled();
-  await jump("The system clock has come back");
+  rmSync(join(cwd, "ahead"));
+  await logged("The system clock has come back");
   await server.send(track("bob", "Page"));
   await server.settled();
 

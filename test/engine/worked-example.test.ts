@@ -36,5 +36,5 @@ test("the merge and the split in ARCHITECTURE.md go as it says", async () => {
 
   await stage.send(login("B", "c"));
   expect(await newChanges()).toEqual(["A exited", "A split", "c entered"]);
-  expect(stage.webhooks()).toMatchObject([{ type: "exited", user: "A" }]);
+  expect(stage.webhooks()).toEqual([]);
 });
