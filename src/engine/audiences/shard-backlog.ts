@@ -106,8 +106,8 @@ export function canChange({ exists, watched }: PublishedProfile, { names }: NewR
 /** The work that one shard has read from the work log. */
 export class ShardBacklog {
   readonly requests = new FairQueue<UpdateRequest>();
-  /** Rows with events that the subscriber wants. */
-  readonly rows: LoggedRow[] = [];
+  /** Rows with events that the subscriber wants, in a lane for each name. */
+  readonly rows = new FairQueue<LoggedRow & Queued>();
   /** Keys whose commit was cut off, so that its rows may still land later. */
   readonly inDoubt: string[] = [];
   readonly retries: RetryItem[] = [];
@@ -121,8 +121,8 @@ export class ShardBacklog {
   }
 
   /** The lists above have no positions, so the cursor must not be saved until they are empty. */
-  get hasOnlyRequests(): boolean {
-    return this.rows.length + this.retries.length + this.inDoubt.length === 0;
+  get hasOnlyQueuedWork(): boolean {
+    return this.retries.length + this.inDoubt.length === 0;
   }
 
   /** It leaves out the events that the cache shows to change nothing. */
@@ -159,8 +159,13 @@ export class ShardBacklog {
       sequenceId,
       names: entry.vocabulary === vocabulary.hash ? item.names : "all",
     };
-    if (overlap(row.names, this.#subscribed))
-      this.rows.push({ anchorKey, sequenceId, position: entry.readAfter });
+    // Live events wait in a lane for each name, so that a burst of one kind of event holds up no other kind.
+    const lanes = origin === "live" && row.names !== "all" ? row.names : [OTHER_LANES[origin]];
+    if (overlap(row.names, this.#subscribed)) {
+      const key = anchorKey + sequenceId;
+      const logged = this.rows.get(key) ?? { key, anchorKey, sequenceId, position: entry.readAfter };
+      for (const lane of lanes) this.rows.add(logged, lane);
+    }
     if (entry.linking) this.inDoubt.push(anchorKey);
     // The rows of a commit that was cut off may not be there. History may expire before the profile's timer fires.
     const mustRead =
@@ -171,10 +176,7 @@ export class ShardBacklog {
     if (profile && !mustRead && isSettled(profile) && !canChange(profile, row)) return;
     const request = known ?? new UpdateRequest(anchorKey, entry.readAfter);
     request.isActive ||= cached?.active !== undefined;
-    // Live events wait in a lane for each name, so that a burst of one kind of event holds up no other kind.
-    if (origin === "live" && row.names !== "all")
-      for (const name of row.names) this.requests.add(request, name);
-    else this.requests.add(request, OTHER_LANES[origin]);
+    for (const lane of lanes) this.requests.add(request, lane);
     request.addRows([row], weight);
     if (mustRead) request.requireRead();
     if (entry.linking) request.doubtful.push({ anchorKey, sequenceId });

@@ -92,7 +92,7 @@ export class Shard {
   }
 
   get canSaveCursor(): boolean {
-    return this.#backlog.hasOnlyRequests;
+    return this.#backlog.hasOnlyQueuedWork;
   }
 
   get waitingKeys(): number {
@@ -102,20 +102,21 @@ export class Shard {
   get hasRoom(): boolean {
     const { requests, rows, retries, inDoubt } = this.#backlog;
     const waiting =
-      requests.size + rows.length + retries.length + inDoubt.length + this.#subscriber.waiting.size;
+      requests.size + rows.size + retries.length + inDoubt.length + this.#subscriber.waiting.size;
     return waiting < MAX_WAITING / this.#parts.coordinator.shardCount;
   }
 
   /** The point of the work log up to which all work is done. It is undefined if none is waiting. */
   get doneThrough(): SequenceId | undefined {
-    return [this.#backlog.requests.position, this.#subscriber.waiting.position].sort()[0];
+    const { requests, rows } = this.#backlog;
+    return [requests.position, rows.position, this.#subscriber.waiting.position].sort()[0];
   }
 
   /** How soon it needs another step, if the work log brings nothing new. */
   get dueInMs(): number {
     if (!this.canSaveCursor || this.stale.length > 0 || this.#subscriber.hasWork) return 0;
     const untilTimerMs = nextTimerOf(this.#journal.state) - this.#parts.clock();
-    return Math.max(Math.min(this.#backlog.requests.waitMs, untilTimerMs), 0);
+    return Math.max(Math.min(this.#backlog.requests.waitMs, this.#backlog.rows.waitMs, untilTimerMs), 0);
   }
 
   take(entry: ShardEntry): void {
@@ -139,8 +140,7 @@ export class Shard {
     const backlog = this.#backlog;
     assert(this.#takeover, "a shard is loaded before it takes a step");
     coordinator.checkReady();
-    await this.#subscriber.take(backlog.rows);
-    backlog.rows.length = 0;
+    await this.#passOnRows();
 
     const transaction = new ShardTransaction(store, this.#number, this.#journal.state, clock());
     const reads = subscriber.isAwaited ? coordinator.policy.readsPerHurriedStep : READS_PER_STEP;
@@ -203,6 +203,18 @@ export class Shard {
     const transaction = new ShardTransaction(store, this.#number, this.#journal.state, clock());
     await this.#subscriber.recordResults(transaction);
     await this.#commit(transaction, { isForced: !this.isConfirmed });
+  }
+
+  async #passOnRows(): Promise<void> {
+    const { rows } = this.#backlog;
+    // The lanes give rows out of order, and the subscriber needs positions that never go back. So all get the earliest.
+    const { position } = rows;
+    if (position === undefined) return;
+    const taken = rows.take(LISTED_PER_STEP, () => 1);
+    // If the subscriber fails, the next step gives it the same rows.
+    for (const row of taken) rows.park(row, 0);
+    await this.#subscriber.take(taken.map((row) => ({ ...row, position })));
+    for (const { key } of taken) rows.remove(key);
   }
 
   /** In reads of a small profile. */
