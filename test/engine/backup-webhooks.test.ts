@@ -189,3 +189,21 @@ test("a backup does not wait for ever for a background that has stopped, and say
   for await (const text of engine.backUp(new AbortController().signal)) last = text;
   expect(JSON.parse(last)).toEqual({ rows: 0, isBehind: true });
 });
+
+test("an event that comes during a restore is added to the events that were restored before it", async () => {
+  const config = compileConfig({
+    attributes: { spend: { event: "Paid", aggregate: "sum", of: "properties.amount" } },
+    audiences: { vip: "spend >= 1000" },
+    actions: { promoted: { on: { entered: "vip" }, webhook } },
+  });
+  const source = await Stage.start(config);
+  await source.send(track("ann", "Paid", { amount: 600 }));
+  const backup = await backUpFrom(source);
+  const target = await Stage.start(config);
+  target.now = source.now + 1;
+  await load(target, backup);
+  await target.send(track("ann", "Paid", { amount: 600 }));
+  await target.engine.restorer.finish(backup.header.id);
+  await target.settle();
+  expect(target.webhooks()).toMatchObject([{ type: "promoted", user: "ann" }]);
+});

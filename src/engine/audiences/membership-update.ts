@@ -190,7 +190,8 @@ export class MembershipUpdate {
     if (recomputed.isGone && (await this.#view.resolver.isKnown(key))) return this.#requests.park(request, 0);
     // A new link can change the key's profile even if the key does not move.
     if (id) this.#requests.ask(id, request, { key, isTogether: true }, request.doubtful);
-    if (id === (row?.of ?? "")) return;
+    // An ignored key gets a row too, so that a sweep finds it once it is no longer ignored.
+    if (row ? row.of === id : recomputed.isGone) return;
     publishPointer(this.#view, key, row, recomputed);
 
     const { others = [], shared = [], tangled = [] } = row?.profile ?? {};

@@ -167,9 +167,12 @@ export class ShardBacklog {
       for (const lane of lanes) this.rows.add(logged, lane);
     }
     if (entry.linking) this.inDoubt.push(anchorKey);
-    // The rows of a commit that was cut off may not be there. History may expire before the profile's timer fires.
+    // The rows of a commit that was cut off may not be there. Under other identity rules, the key may be ignored or have
+    // more links. History may expire before the profile's timer fires.
     const mustRead =
-      entry.linking !== undefined || (origin === "history" && retention.lengthMs !== undefined);
+      entry.linking !== undefined ||
+      entry.vocabulary !== vocabulary.hash ||
+      (origin === "history" && retention.lengthMs !== undefined);
     const known = this.requests.get(anchorKey);
     const cached = known ? undefined : cache.get(anchorKey);
     const profile = cached?.row?.profile;

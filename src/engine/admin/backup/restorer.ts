@@ -67,6 +67,8 @@ export class Restorer {
     await this.#parts.adoptNamespace(filed.namespace);
     const { types, ignored } = await readAnchorRules(store);
     const isRefiling = JSON.stringify([types, ignored]) !== JSON.stringify([filed.types, filed.ignored]);
+    // From here on, a key that has no published row may have events all the same.
+    if (!earlier) await this.#tellShards({ countedThrough: "" });
     await writeRestoring(store, {
       id,
       isRefiling,
