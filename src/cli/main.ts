@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { isMainThread } from "node:worker_threads";
-import { runOnServerThread, takeSignals } from "./server-thread.ts";
+import { joinProcess, runOnServerThread } from "./server-thread.ts";
 
 if (isMainThread && ["serve", "demo"].includes(process.argv[2] ?? "")) runOnServerThread();
 else {
-  takeSignals();
+  joinProcess();
   await import("./commands.ts");
 }

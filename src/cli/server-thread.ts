@@ -1,5 +1,5 @@
-import { realpathSync } from "node:fs";
-import { parentPort, Worker } from "node:worker_threads";
+import { createRequire } from "node:module";
+import { parentPort, Worker, workerData } from "node:worker_threads";
 
 /**
  * A server's events and steps outlive V8's usual young generation, and copying them to the old one then takes a third
@@ -8,24 +8,33 @@ import { parentPort, Worker } from "node:worker_threads";
 const YOUNG_HEAP_MB = 96;
 const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"] as const;
 
-/** Runs this same command line on another thread, and passes on the signals that a server handles. */
+/** Runs this same command line on another thread, and passes on its output and the signals that a server handles. */
 export function runOnServerThread(): void {
-  const thread = new Worker(realpathSync(process.argv[1] as string), {
-    argv: process.argv.slice(2),
+  const thread = new Worker(createRequire(import.meta.url).resolve(process.argv[1] as string), {
+    workerData: process.argv,
     resourceLimits: { maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
+    stdout: true,
+    stderr: true,
   });
   for (const signal of SIGNALS) process.on(signal, () => thread.postMessage(signal));
+  thread.on("message", (unhandled: NodeJS.Signals) =>
+    process.removeAllListeners(unhandled).kill(process.pid, unhandled),
+  );
   thread.on("exit", (code) => {
     process.exitCode = code;
   });
-  // A log on a full disk, or a closed pipe, must not end the server or fill its memory.
-  process.stdout.on("error", () => setImmediate(() => thread.stdout.resume()));
-  process.stderr.on("error", () => setImmediate(() => thread.stderr.resume()));
+  // A log on a full disk must not end the server. A pipe between the streams would stay broken once there is room again.
+  for (const name of ["stdout", "stderr"] as const) {
+    process[name].on("error", () => {});
+    thread[name].on("data", (chunk) => process[name].write(chunk));
+  }
 }
 
-/** On the server's thread, makes `process.on` work for those signals. As usual, one that has no listener ends the program. */
-export function takeSignals(): void {
-  parentPort
-    ?.on("message", (signal: NodeJS.Signals) => process.emit(signal, signal) || process.exit(1))
-    .unref();
+/** On the server's thread, takes the arguments and the signals. As usual, a signal with no listener ends the process. */
+export function joinProcess(): void {
+  const port = parentPort;
+  if (!port) return;
+  process.argv = workerData;
+  port.on("message", (signal: NodeJS.Signals) => process.emit(signal, signal) || port.postMessage(signal));
+  port.unref();
 }

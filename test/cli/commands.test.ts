@@ -1,7 +1,7 @@
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { runCli, startServer, tempFolder } from "../support/server.ts";
+import { CLI, runCli, startServer, tempFolder } from "../support/server.ts";
 
 const NO_KEY = { BACKSTITCH_SECRET_KEY: undefined };
 
@@ -77,4 +77,14 @@ test("each failure is one message and a non-zero exit", async () => {
   expect((await runCli(["profile", "user_id:42", "--url", url], { cwd })).stderr).toContain(
     `Cannot reach ${url}`,
   );
+});
+
+test("an installed server suggests commands by its installed name", async () => {
+  const installed = join(tempFolder(), "backstitch");
+  symlinkSync(CLI, installed);
+  // The wrapper is given Node, the script and the arguments, and puts the link in the script's place.
+  const server = await startServer({
+    wrapper: ["sh", "-c", 'node=$1; shift 2; exec "$node" "$0" "$@"', installed],
+  });
+  expect((await server.stop()).stderr).toContain("\n  backstitch profile user_id:42");
 });

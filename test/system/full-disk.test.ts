@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { StoreUnavailable } from "../../src/core/store.ts";
 import { EmbeddedStore } from "../../src/stores/embedded/embedded.ts";
 import { rowsOf } from "../support/harness.ts";
+import { EVENTUALLY } from "../support/receiver.ts";
 import { startServer, tempFolder } from "../support/server.ts";
 
 type Server = Awaited<ReturnType<typeof startServer>>;
@@ -33,7 +34,7 @@ async function smallDisk() {
   return {
     root,
     serve: () => startServer({ config, command: ["serve", "--data", join(root, "data")] }),
-    fill: () => expect(() => writeFileSync(ballast, Buffer.alloc(DISK_BYTES))).toThrow(/ENOSPC/),
+    fill: () => expect(() => writeFileSync(ballast, Buffer.alloc(DISK_BYTES + 1))).toThrow(/ENOSPC/),
     free: () => rmSync(ballast),
   };
 }
@@ -102,6 +103,29 @@ test("a full disk gives 503, reads go on, and writes resume once there is room",
 
   await server.stop("SIGKILL");
   await expectPayments(await disk.serve(), 300);
+});
+
+test("a log on a disk that was full goes on once there is room", async () => {
+  const disk = await smallDisk();
+  const log = join(disk.root, "log");
+  const server = await startServer({ config, wrapper: ["sh", "-c", 'exec "$@" 2>>"$0"', log] });
+  const reloadWith = async (attribute: string) => {
+    const attributes = { [attribute]: { event: "Paid", aggregate: "count" } };
+    writeFileSync(join(server.cwd, "backstitch.yaml"), JSON.stringify({ attributes }));
+    server.child.kill("SIGHUP");
+    await expect
+      .poll(async () => (await server.profile("user_id:ann")).attributes, EVENTUALLY)
+      .toEqual({ [attribute]: 1 });
+  };
+  await server.send(payment(1));
+  truncateSync(log);
+  disk.fill();
+  await reloadWith("first");
+  await reloadWith("second");
+  expect(readFileSync(log, "utf8")).toBe("");
+  disk.free();
+  await reloadWith("third");
+  await expect.poll(() => readFileSync(log, "utf8"), EVENTUALLY).toMatch(/reload/i);
 });
 
 test("reads keep working while the store recovers", async () => {
