@@ -198,11 +198,14 @@ async function compare(
     links,
     audit,
   });
+  // An id that merged into another has left every list, even if it comes back before that profile has taken it.
+  const listed = row?.profile?.audiences ?? changes.map(({ audience }) => audience);
   for (const audience of atStake) {
     const isMember = profile.audiences.includes(audience);
     const type = isMember ? "entered" : "exited";
+    if (isMember !== listed.includes(audience))
+      changes.push({ type, audience, cause: await causes.causeOf(audience) });
     const isNews = isMember !== (own?.recorded?.audiences.includes(audience) ?? false);
-    if (isNews) changes.push({ type, audience, cause: await causes.causeOf(audience) });
     if ((!isNews && pieces.length === 1) || !subscriber.reactsTo(type, audience)) continue;
     const reach = await causes.reachOf(audience);
     if (reach === "all" || (reach === "backfill" && !edits.isUpgrade))
