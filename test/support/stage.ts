@@ -86,6 +86,8 @@ export class Stage {
     const signal = testSignal();
     const { worker, deliveries } = this.engine;
     for (;;) {
+      // The test's timeout, and the deliveries, need a turn of the event loop.
+      await setImmediate();
       signal?.throwIfAborted();
       await worker.step();
       await passSettlingTime(this.engine, this);
@@ -93,7 +95,6 @@ export class Stage {
       const { items } = await deliveries.failures({ limit: 1000 });
       const waiting = items.filter(({ nextAttemptAt }) => Date.parse(nextAttemptAt) > this.now);
       if ((await deliveries.counts()).pending === waiting.length) return;
-      await setImmediate();
     }
   }
 

@@ -83,10 +83,10 @@ export async function passSettlingTime(engine: Engine, time: TestClock) {
     time.now = settledAt;
     // The members job looks for settled entries only this often, in real time. Stepping it sooner wastes work.
     await setTimeout(coordinator.settlingMs / SETTLED_READS_PER_SETTLING);
-  }
-  // An erasure waits for longer than its entries in the work log do.
-  if (entries.length === 0 && !erased.isEmpty && (await worker.backlog()) > 0)
+  } else if (!erased.isEmpty && (await worker.backlog()) > 0) {
+    // An erasure waits for longer than the work log does, and other work on its keys waits for the erasure.
     time.now += coordinator.settlingMs;
+  }
 }
 
 /** Aborts when the present test times out, so that a backlog that never clears does not hold up later files. */
