@@ -16,8 +16,8 @@ import { idleFigures } from "./idle.ts";
 import { countLost, countMissing, delaysOf, Prober, type Webhook } from "./probes.ts";
 
 const PROBES_PER_SECOND = 50;
-/** The load runs this long before the timing starts, so that the server's code is compiled. */
-const WARM_UP_SECONDS = 2;
+/** The load runs this long before the timing starts, so that the server's code is compiled and visitors return. */
+const WARM_UP_SECONDS = 6;
 /** Each probe fires both. */
 const ACTIONS = ["on_event", "on_entered"];
 const IDLE_EVENTS = 1000;

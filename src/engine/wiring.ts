@@ -76,7 +76,7 @@ async function assemble(
     eraser,
     background,
     profiles,
-    ingest: new Ingest(foundation, eventWriter, rejected),
+    ingest: new Ingest(foundation, eventWriter, rejected, log.pacer),
     evaluator: new ActionEvaluator(foundation, profiles, firings),
     deliveries: new Deliveries(foundation, log),
     restorer: new Restorer(extend(foundation, { log, eventWriter, adoptNamespace })),

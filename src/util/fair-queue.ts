@@ -34,6 +34,11 @@ export class FairQueue<Item extends Queued> {
     return Math.max(readyAt - performance.now(), 0);
   }
 
+  /** The count may include items that have already been taken from another lane. */
+  lanesLongerThan(items: number): string[] {
+    return [...this.#lanes].filter(([, keys]) => keys.size > items).map(([lane]) => lane);
+  }
+
   get(key: string): Item | undefined {
     return this.#waiting.get(key) ?? this.#parked.get(key)?.item;
   }

@@ -5,7 +5,7 @@ import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Cause } from "../storage/changes.ts";
 import type { DedupIndex } from "../storage/dedup-index.ts";
 import type { Entry } from "../storage/event-log.ts";
-import { addressOf, type EventRow, type EventTable } from "../storage/event-table.ts";
+import { addressOf, type EventRow, type EventRowAddress, type EventTable } from "../storage/event-table.ts";
 import type { Published, PublishedProfile } from "../storage/published.ts";
 import type { ActiveProfile } from "./active-profile.ts";
 import type { Subscriber, Transition } from "./hooks.ts";
@@ -110,7 +110,7 @@ function add(
   }
 
   const { audiences, changesAt } = membership;
-  const isCovered = ({ anchorKey, sequenceId }: (typeof old.counted.rows)[number]): boolean =>
+  const isCovered = ({ anchorKey, sequenceId }: EventRowAddress): boolean =>
     sequenceId <= cursor && owns(anchorKey);
   old.counted.rows = old.counted.rows.filter((each) => !isCovered(each)).concat(rows.map(addressOf));
   if (changed.length === 0 && changesAt >= (old.timer ?? NEVER)) {

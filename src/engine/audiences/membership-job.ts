@@ -17,10 +17,6 @@ const SAVE_AFTER_PAUSE_MS = 30;
 const HURRIED_REST_MS = 1;
 /** If this many work items have come during a step, the next one begins with no rest. */
 const ENOUGH_ITEMS = 200;
-/** Ingest gives way once the job is this many work items behind. */
-const MAX_LAG_ITEMS = 2000;
-/** With webhooks, a burst is let in at once. It then waits in its own lane, and other events do not wait behind it. */
-const MAX_HURRIED_LAG_ITEMS = 100_000;
 const PAGES_PER_STEP = 8;
 const RETRY_MS = 1000;
 
@@ -38,8 +34,6 @@ export class MembershipJob implements Job {
   readonly #shards = new Map<number, Shard>();
   /** When each shard that has failed may be tried again. The other shards go on meanwhile. */
   readonly #restsUntil = new Map<number, number>();
-  /** How many items the pacer had counted when the log was last read to its end. */
-  #readItems = 0;
   #savedAt = 0;
   #wasIdle = true;
 
@@ -71,7 +65,7 @@ export class MembershipJob implements Job {
   }
 
   async step(onError: OnError): Promise<boolean> {
-    const { coordinator, log, subscriber } = this.#parts;
+    const { coordinator, log } = this.#parts;
     coordinator.checkReady();
     const held = coordinator.heldShards();
     for (const number of this.#shards.keys()) if (!held.includes(number)) this.#drop(number);
@@ -93,14 +87,11 @@ export class MembershipJob implements Job {
       const ready = this.#numbersOf(({ hasRoom }) => hasRoom);
       if (ready.length === 0) break;
       hasMoreEntries = await this.#consumer.read(take, ready);
-      if (!hasMoreEntries) this.#readItems = logged;
     }
     const isSweeping = await this.#stale.advance(this.#shards);
     await this.#stepAll(onError);
-    const waiting = [...this.#shards.values()].reduce((total, shard) => total + shard.waitingKeys, 0);
-    log.pacer.allow(
-      this.#readItems - waiting + (subscriber.isAwaited ? MAX_HURRIED_LAG_ITEMS : MAX_LAG_ITEMS),
-    );
+    if (coordinator.policy.pacesIngest)
+      log.pacer.report([...this.#shards.values()].flatMap((shard) => shard.longLanes));
     if (!wasGivenWork || performance.now() - this.#savedAt > coordinator.policy.cursorSaveMs)
       await this.#save(onError);
     this.#wasIdle = !wasGivenWork;

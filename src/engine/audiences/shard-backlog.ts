@@ -2,6 +2,7 @@ import type { Config } from "../../core/config/config.ts";
 import { type NameSet, overlap } from "../../core/name-set.ts";
 import { FairQueue, type Queued } from "../../util/fair-queue.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
+import { HISTORY_LANE } from "../jobs/pacer.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { PublishedProfile } from "../storage/published.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
@@ -14,7 +15,7 @@ import type { Recomputed } from "./recompute.ts";
 const MAX_REQUEST_WEIGHT = 2048;
 
 /** A lane is named after an event, or is one of these. */
-const OTHER_LANES = { live: "\0live", history: "\0history", links: "\0links" };
+const OTHER_LANES = { live: "\0live", history: HISTORY_LANE, links: "\0links" };
 
 export interface NewRow extends EventRowAddress {
   names: NameSet;

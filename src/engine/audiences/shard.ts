@@ -22,6 +22,8 @@ const READS_PER_STEP = 256;
 const UNCACHED_COST = 1 / 4;
 const EVENT_COST = 1 / 32;
 const LISTED_PER_STEP = 512;
+/** Ingest slows the events of a lane that has more keys waiting than this. */
+const LONG_LANE_KEYS = 1500;
 /** The limit for all shards together. The further behind the background is, the more events each update covers. */
 const MAX_WAITING = 200_000;
 /** A failed commit's rows may still land: soon, or when Cassandra hands on its hints, which it keeps for three hours. */
@@ -95,8 +97,8 @@ export class Shard {
     return this.#backlog.hasOnlyQueuedWork;
   }
 
-  get waitingKeys(): number {
-    return this.#backlog.requests.size;
+  get longLanes(): string[] {
+    return this.#backlog.requests.lanesLongerThan(LONG_LANE_KEYS);
   }
 
   get hasRoom(): boolean {

@@ -11,6 +11,8 @@ export interface Policy {
   prefetchedHeads: number;
   /** Whether bulk work waits while a decision is made. Across a network a decision mostly waits too, so nothing is gained. */
   decisionsHavePriority: boolean;
+  /** Whether ingest slows down for the membership job. In a cluster they need not share a thread, or even a server. */
+  pacesIngest: boolean;
   /** Whether a request for a rollup goes through the work log, to reach the server that holds the anchor's shard. */
   postsRollupRequests: boolean;
   /** Whether the measures in use can change without a reload of this server. */
@@ -35,6 +37,7 @@ export const LOCAL_POLICY: Policy = {
   rowsCanLandLate: false,
   prefetchedHeads: 0,
   decisionsHavePriority: true,
+  pacesIngest: true,
   postsRollupRequests: false,
   othersCanAddMeasures: false,
   webhookPollMs: undefined,
@@ -54,6 +57,7 @@ export const DISTRIBUTED_POLICY: Policy = {
   rowsCanLandLate: true,
   prefetchedHeads: 32,
   decisionsHavePriority: false,
+  pacesIngest: false,
   postsRollupRequests: true,
   othersCanAddMeasures: true,
   webhookPollMs: 50,

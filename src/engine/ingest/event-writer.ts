@@ -41,7 +41,6 @@ export class EventWriter {
   }
 
   async #commit(encodedEvents: EncodedEvent[]): Promise<void> {
-    await this.#work.pacer.waitBefore(encodedEvents.length);
     const limit = this.#parts.coordinator.policy.maxCommitCharacters;
     for (const group of groupsWeighing(encodedEvents, limit, costOf)) await this.#attempt(group, ATTEMPTS);
   }

@@ -1,6 +1,8 @@
 import type { Config } from "../../core/config/config.ts";
 import type { Arrival, Event } from "../../core/event.ts";
 import { shouldYield, yieldToReads } from "../../util/scheduler.ts";
+import { HISTORY_LANE, type Pacer } from "../jobs/pacer.ts";
+import type { EncodedEvent } from "../storage/event-encoder.ts";
 import { EventPreparer, type PreparedEvents } from "./event-preparer.ts";
 import type { EventWriter } from "./event-writer.ts";
 import type { RejectedLog, Rejection } from "./rejected.ts";
@@ -27,8 +29,10 @@ export class Ingest {
   readonly #parts: IngestParts;
   readonly #eventWriter: EventWriter;
   readonly #rejected: RejectedLog;
+  readonly #pacer: Pacer;
 
-  constructor(parts: IngestParts, eventWriter: EventWriter, rejected: RejectedLog) {
+  constructor(parts: IngestParts, eventWriter: EventWriter, rejected: RejectedLog, pacer: Pacer) {
+    this.#pacer = pacer;
     this.#parts = parts;
     this.#eventWriter = eventWriter;
     this.#rejected = rejected;
@@ -66,6 +70,8 @@ export class Ingest {
   }: PreparedEvents): Promise<Receipt> => {
     const rejected = rejections.map(({ index, reason }) => ({ index, reason }));
     for (const [type, count] of junk) this.junk.set(type, (this.junk.get(type) ?? 0) + count);
+    // Someone is waiting for a decision's answer, so it is never slowed.
+    if (!asked && this.#pacer.isPacing) await this.#pacer.admit(encodedEvents.map(this.#laneOf));
     const written = this.#eventWriter.write(encodedEvents);
     await (rejected.length > 0 ? Promise.all([written, this.#rejected.add(rejections.splice(0))]) : written);
     this.counts.stored += encodedEvents.length;
@@ -79,4 +85,9 @@ export class Ingest {
     await this.#rejected.add([rejection]);
     this.counts.rejected++;
   }
+
+  readonly #laneOf = ({ origin, name }: EncodedEvent): string => {
+    if (origin !== "live") return HISTORY_LANE;
+    return this.#parts.config.vocabulary.names.has(name) ? name : "";
+  };
 }
