@@ -1,32 +1,27 @@
 // The server does not load this file until someone asks for the OpenAPI document. It only uses the types: the
 // compiler checks each handler against them, and no answer is validated or copied at run time.
 import { z } from "zod";
+import { RIGHTS } from "../core/config/keys.ts";
 import { EVENT_TYPES } from "../core/event.ts";
 import type { Json } from "../core/json.ts";
+import { ACTION_ANSWERS, action } from "./action-answers.ts";
+import {
+  audienceVerdict,
+  count,
+  countsByName,
+  flag,
+  json,
+  jsonByName,
+  next,
+  profile,
+  profiles,
+  text,
+  texts,
+  time,
+} from "./answer-parts.ts";
+import { QUERY_ANSWERS } from "./query-answers.ts";
 
 export type { Json };
-
-const json = z.unknown() as z.ZodType<Json, Json>;
-const text = z.string();
-const texts = z.array(text);
-const flag = z.boolean();
-const count = z.int().min(0);
-const time = text.meta({ format: "date-time" });
-const jsonByName = z.record(text, json);
-const countsByName = z.record(text, count);
-const next = text.nullable().describe("The cursor of the next page, or null after the last page");
-
-const profile = z.object({
-  id: text.meta({ format: "uuid" }),
-  identifiers: z.array(z.object({ type: text, value: text, shared: flag })),
-  traits: jsonByName,
-  attributes: jsonByName,
-  audiences: texts,
-  eventCount: count,
-  firstSeen: time,
-  lastSeen: time,
-});
-const profiles = z.array(profile);
 
 const event = z.object({
   id: text,
@@ -53,41 +48,10 @@ const change = z.object({
   cause: z.enum(["definition", "import", "identity", "event", "time"]),
 });
 
-const fired = z.object({ name: text, payload: json });
-
-const delivery = z.object({
-  id: text,
-  action: text,
-  profile: text,
-  state: z.enum(["retrying", "failed"]),
-  attempts: count,
-  error: text,
-  createdAt: time,
-  nextAttemptAt: time.nullable(),
-});
-
 const link = z.object({
   identifiers: z.tuple([text, text]),
   by: z.enum(["event", "merge"]),
   event: z.object({ id: text, type: text, event: text, time }).nullable(),
-});
-
-const audienceVerdict = z.object({
-  name: text,
-  member: flag,
-  condition: text,
-  terms: z.array(z.object({ expression: text, value: json, values: jsonByName })),
-});
-
-const action = z.object({
-  name: text,
-  on: z.object({ event: z.union([text, texts]), where: text, entered: text, exited: text }).partial(),
-  audience: text.optional(),
-  when: text.optional(),
-  cap: z.object({ count, window: text.optional() }).optional(),
-  public: flag,
-  backfill: flag,
-  hasWebhook: flag,
 });
 
 const accountShare = z.object({ counted: count, withAccount: count });
@@ -97,6 +61,8 @@ const segmentExternalId = z.object({ id: text, type: text, collection: text, enc
 
 /** Every JSON answer, by its name in the OpenAPI document. */
 export const ANSWERS = {
+  ...ACTION_ANSWERS,
+  ...QUERY_ANSWERS,
   Success: z.object({ success: flag }),
   Problem: z.object({
     type: text,
@@ -158,7 +124,15 @@ export const ANSWERS = {
   }),
   Foresight: z.object({ profiles, refusal: text.nullable() }),
   AuditPage: z.object({
-    audit: z.array(z.object({ time, action: text, keys: texts, identifiers: z.array(text.nullable()) })),
+    audit: z.array(
+      z.object({
+        time,
+        action: text,
+        actor: text.nullable().describe("The name of the key that was used"),
+        keys: texts,
+        identifiers: z.array(text.nullable()),
+      }),
+    ),
     next,
   }),
   Identifiers: z.object({ identifiers: z.record(text, text.nullable()) }),
@@ -177,28 +151,10 @@ export const ANSWERS = {
   ChangePage: z.object({ changes: z.array(change), cursor: text }),
   LatestChanges: z.object({ changes: z.array(change.extend({ erased: flag })) }),
 
-  // Actions
-  Fired: fired,
-  Decision: z.object({ profile: profile.nullable(), actions: z.array(fired) }),
-  PublicDecision: z.object({ actions: z.array(fired) }),
-  FiringPage: z.object({
-    firings: z.array(
-      z.object({
-        id: text,
-        action: text,
-        profile: text,
-        time,
-        delivery: z.enum(["pending", "retrying", "failed", "delivered"]).nullable(),
-      }),
-    ),
-    next,
-  }),
-  Delivery: delivery,
-  DeliveryPage: z.object({ deliveries: z.array(delivery), next }),
-
   // The configuration
   Config: z.object({
-    access: z.enum(["all", "read"]),
+    access: z.enum(["all", "read"]).describe("`all` if the key has every right"),
+    key: z.object({ name: text, rights: z.array(z.enum(RIGHTS)) }).describe("The key of this request"),
     isDemo: flag,
     timezone: text,
     sources: texts.nullable(),
@@ -217,18 +173,6 @@ export const ANSWERS = {
       eventFields: texts.readonly(),
     }),
   }),
-  Preview: z.union([
-    z.object({
-      chosen: z.object({ profile, audiences: z.array(audienceVerdict) }).nullable(),
-      sample: z.object({
-        size: count,
-        isEveryone: flag,
-        profiles,
-        audiences: z.array(z.object({ name: text, members: count, membersNow: count.nullable() })),
-      }),
-    }),
-    z.object({ problem: z.object({ line: count, message: text }) }),
-  ]),
 
   // Monitoring
   Health: z.object({ status: text }),

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { UUID } from "../core/identity/identifier.ts";
-
-const MAX_DRAFT_CHARACTERS = 64 * 2 ** 10;
+import { BACKED_UP } from "../core/store.ts";
+import { ACTION_BODIES } from "./action-bodies.ts";
+import { QUERY_BODIES } from "./query-bodies.ts";
 
 const BAD_PAIR = 'The body needs two "identifiers", such as ["user_id:1", "user_id:2"].';
-const BAD_DRAFT = 'The body needs "definitions", up to 64 KB of YAML, and may name a "profile".';
 const BAD_BACKUP = "The body is not part of a Backstitch backup.";
 
 /** The route checks each identifier, because only the configuration knows the identifier types. */
@@ -13,11 +13,9 @@ const backupText = z.string(BAD_BACKUP);
 
 /** The JSON bodies that the server validates, by their names in the OpenAPI document. */
 export const BODIES = {
+  ...ACTION_BODIES,
+  ...QUERY_BODIES,
   Pair: z.object({ identifiers: z.array(identifier, BAD_PAIR).length(2, BAD_PAIR) }, BAD_PAIR),
-  Draft: z.object(
-    { definitions: z.string(BAD_DRAFT).max(MAX_DRAFT_CHARACTERS), profile: z.string(BAD_DRAFT).nullish() },
-    BAD_DRAFT,
-  ),
   BackupHeader: z.object(
     {
       backstitchBackup: z.number(BAD_BACKUP),
@@ -37,12 +35,7 @@ export const BODIES = {
   /** Each row is a table, a partition, a key and a value. */
   BackupRows: z.array(
     z.tuple(
-      [
-        z.enum(["events", "links", "firings", "deliveries", "audit", "erasures"], BAD_BACKUP),
-        backupText.regex(/^[ -~]+$/),
-        backupText.min(1),
-        backupText,
-      ],
+      [z.enum(BACKED_UP, BAD_BACKUP), backupText.regex(/^[ -~]+$/), backupText.min(1), backupText],
       BAD_BACKUP,
     ),
     BAD_BACKUP,

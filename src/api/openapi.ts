@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { JsonObject } from "../core/json.ts";
 import { ANSWERS } from "./answers.ts";
 import { BODIES } from "./bodies.ts";
-import type { Operation } from "./operation.ts";
+import { type Operation, rightsFor } from "./operation.ts";
 import { OPERATIONS } from "./operations.ts";
 import { TRACKER_BODIES } from "./tracker-bodies.ts";
 
@@ -43,17 +43,17 @@ export function openApiDocument(version: string): JsonObject {
       securitySchemes: {
         secretKey: { type: "http", scheme: "bearer" },
         writeKey: basic("The write key"),
-        basicKey: basic("The secret key or a read-only key"),
+        basicKey: basic("A key with the right read"),
       },
     },
   };
 }
 
 function describeOperation(operation: Operation): JsonObject {
-  const { method, path, summary, query, answer, status = 200, canStream, isInternal } = operation;
+  const { path, summary, query, answer, status = 200, canStream, isInternal } = operation;
   const key = path.startsWith("/api/") ? "secretKey" : operation.key;
   const body = operation.body ?? operation.rawBody;
-  const failures = { ...(key === "secretKey" && sharedFailures(method)), ...operation.failures };
+  const failures = { ...(key === "secretKey" && sharedFailures(operation)), ...operation.failures };
   const failure =
     key === "basicKey" ? contentOf("SegmentError") : contentOf("Problem", "application/problem+json");
   return {
@@ -75,11 +75,11 @@ function describeOperation(operation: Operation): JsonObject {
 }
 
 /** The failures of every operation under `/api/`. */
-function sharedFailures(method: Operation["method"]): JsonObject {
+function sharedFailures(operation: Operation): JsonObject {
   return {
     400: "A bad parameter or body",
-    401: "No secret key, or a wrong one",
-    ...(method !== "GET" && { 403: "The key can only read" }),
+    401: "No key, or a wrong one",
+    403: `The key needs the right ${rightsFor(operation).join(" and ")}`,
     503: "The store is unavailable",
   };
 }

@@ -1,4 +1,6 @@
 import type { z } from "zod";
+import type { Right } from "../core/config/keys.ts";
+import { assert } from "../util/assert.ts";
 import type { Answers } from "./answers.ts";
 import type { Bodies } from "./bodies.ts";
 import type { TRACKER_BODIES } from "./tracker-bodies.ts";
@@ -14,13 +16,15 @@ export interface Operation {
   /** Other paths that do the same. */
   aliases?: readonly string[];
   summary: string;
-  /** Every path under `/api/` takes the secret key, and need not say so. */
+  /** What a key under `/api/` needs for it. A GET needs `read` unless it says otherwise. */
+  rights?: readonly Right[];
+  /** Every path under `/api/` takes a bearer key, and need not say so. */
   key?: "writeKey" | "basicKey";
   query?: z.ZodObject;
   /** The query parameters that may be given more than once. */
   repeatable?: readonly string[];
   /** A JSON object, which is read and validated for the handler. */
-  body?: "Pair" | "Draft";
+  body?: Exclude<keyof Bodies, "BackupHeader" | "BackupRows">;
   /** A body that the handler reads itself, so that it counts against the memory limit until it is stored. */
   rawBody?: keyof Bodies | keyof typeof TRACKER_BODIES | MediaType;
   answer: keyof Answers | MediaType;
@@ -35,3 +39,11 @@ export interface Operation {
 }
 
 export type Operations = Record<string, Operation>;
+
+export const NO_PROFILE = { 404: "No such profile" };
+export const NO_AUDIENCE = { 404: "No such audience" };
+
+export function rightsFor({ method, rights }: Operation): readonly Right[] {
+  assert(rights || method === "GET", "an operation under /api that is not a GET names its rights");
+  return rights ?? ["read"];
+}

@@ -1,27 +1,24 @@
 import { z } from "zod";
 import { quote } from "../core/errors.ts";
 import { UUID } from "../core/identity/identifier.ts";
+import { ACTION_OPERATIONS } from "./action-operations.ts";
 import type { Answers } from "./answers.ts";
 import type { Bodies } from "./bodies.ts";
-import { COLLECTOR_FAILURES, COLLECTOR_OPERATIONS } from "./collector-operations.ts";
-import type { Operations } from "./operation.ts";
-import { at, converted, limit, pageCursor } from "./parameters.ts";
+import { COLLECTOR_OPERATIONS } from "./collector-operations.ts";
+import { NO_AUDIENCE, NO_PROFILE, type Operations } from "./operation.ts";
+import { at, atQuery, converted, limit, pageQuery } from "./parameters.ts";
 import { PROFILE_API_OPERATIONS } from "./profile-api-operations.ts";
+import { QUERY_OPERATIONS } from "./query-operations.ts";
 
 const MAX_KEYS = 100;
 const SPANS = ["24h", "90d"] as const;
 const IMPORT_FORMATS = ["segment", "snowplow"] as const;
 
-const NO_PROFILE = { 404: "No such profile" };
-const NO_AUDIENCE = { 404: "No such audience" };
 const BAD_PAIR = {
   400: "The body does not name two identifiers",
   404: "One is unknown, or there is nothing to undo",
 };
 const BAD_IMPORT_QUERY = `Give a format (${IMPORT_FORMATS.join(" or ")}) and a sequence (0, 1, 2…).`;
-
-const pageQuery = z.object({ limit, cursor: pageCursor("cursor") });
-const atQuery = z.object({ at });
 
 const keys = converted(
   (text) => {
@@ -40,6 +37,8 @@ const keys = converted(
 export const OPERATIONS = {
   ...COLLECTOR_OPERATIONS,
   ...PROFILE_API_OPERATIONS,
+  ...ACTION_OPERATIONS,
+  ...QUERY_OPERATIONS,
 
   // Profiles
   getProfile: {
@@ -70,6 +69,7 @@ export const OPERATIONS = {
     method: "DELETE",
     path: "/api/profiles/:ref",
     summary: "Erase a profile",
+    rights: ["erase"],
     answer: "Erasure",
     failures: { ...NO_PROFILE, 409: "Several people use the identifier. `profiles` lists them." },
   },
@@ -133,6 +133,7 @@ export const OPERATIONS = {
     method: "POST",
     path: "/api/merges",
     summary: "Link two accounts or contacts",
+    rights: ["correct"],
     body: "Pair",
     answer: "Success",
     failures: { ...BAD_PAIR, 409: "They would not be one profile" },
@@ -141,6 +142,7 @@ export const OPERATIONS = {
     method: "DELETE",
     path: "/api/merges",
     summary: "Undo the merge",
+    rights: ["correct"],
     body: "Pair",
     answer: "Success",
     failures: BAD_PAIR,
@@ -149,6 +151,7 @@ export const OPERATIONS = {
     method: "POST",
     path: "/api/merges/preview",
     summary: "The profiles that the merge would give",
+    rights: ["correct", "read"],
     body: "Pair",
     answer: "Foresight",
   },
@@ -156,6 +159,7 @@ export const OPERATIONS = {
     method: "POST",
     path: "/api/unlinks",
     summary: "Ignore the link between two identifiers",
+    rights: ["correct"],
     body: "Pair",
     answer: "Success",
     failures: BAD_PAIR,
@@ -164,6 +168,7 @@ export const OPERATIONS = {
     method: "DELETE",
     path: "/api/unlinks",
     summary: "Undo the unlink",
+    rights: ["correct"],
     body: "Pair",
     answer: "Success",
     failures: BAD_PAIR,
@@ -172,6 +177,7 @@ export const OPERATIONS = {
     method: "POST",
     path: "/api/unlinks/preview",
     summary: "The profiles that the unlink would give",
+    rights: ["correct", "read"],
     body: "Pair",
     answer: "Foresight",
   },
@@ -231,38 +237,6 @@ export const OPERATIONS = {
     failures: { 410: "The cursor has expired" },
   },
 
-  // Actions
-  decide: {
-    method: "POST",
-    path: "/api/decide",
-    summary: "Store one event, and get its profile and the actions that it fires",
-    rawBody: "SegmentMessage",
-    answer: "Decision",
-    failures: COLLECTOR_FAILURES,
-  },
-  listFirings: {
-    method: "GET",
-    path: "/api/firings",
-    summary: "The latest firings, newest first",
-    query: pageQuery,
-    answer: "FiringPage",
-  },
-  listDeliveries: {
-    method: "GET",
-    path: "/api/deliveries",
-    summary: "Webhook deliveries that have failed, oldest first",
-    query: pageQuery,
-    answer: "DeliveryPage",
-  },
-  retryDelivery: {
-    method: "POST",
-    path: "/api/deliveries/:id/retry",
-    summary: "Try a delivery again now",
-    answer: "Success",
-    status: 202,
-    failures: { 404: "No such delivery is waiting" },
-  },
-
   // The configuration
   getConfig: {
     method: "GET",
@@ -270,48 +244,21 @@ export const OPERATIONS = {
     summary: "What the server is set to do, with no secrets",
     answer: "Config",
   },
-  preview: {
-    method: "POST",
-    path: "/api/preview",
-    summary: "Try attributes and audiences on stored profiles, changing nothing",
-    body: "Draft",
-    answer: "Preview",
-    failures: { 400: "The body has no definitions" },
-  },
   reload: {
     method: "POST",
     path: "/api/reload",
     summary: "Read the configuration again",
+    rights: ["admin"],
     answer: "Success",
     failures: { 409: "It is bad, or needs a restart" },
   },
 
-  // Exports and backups. They are POSTs, so that a read-only key cannot download the whole store.
-  exportEvents: {
-    method: "POST",
-    path: "/api/export/events",
-    summary: "Every event, with its profile id",
-    answer: "application/jsonl",
-  },
-  exportProfiles: {
-    method: "POST",
-    path: "/api/export/profiles",
-    summary: "Every profile",
-    query: atQuery,
-    answer: "application/jsonl",
-  },
-  exportAudience: {
-    method: "POST",
-    path: "/api/export/audiences/:name",
-    summary: "An audience's profiles",
-    query: atQuery,
-    answer: "application/jsonl",
-    failures: NO_AUDIENCE,
-  },
+  // Backups
   backUp: {
     method: "POST",
     path: "/api/backup",
     summary: "A backup, not compressed",
+    rights: ["admin"],
     answer: "application/jsonl",
     failures: { 409: "A restore is unfinished" },
   },
@@ -321,6 +268,7 @@ export const OPERATIONS = {
     method: "POST",
     path: "/api/imports",
     summary: "An id for an import, and the settings that reading a file needs",
+    rights: ["admin"],
     answer: "ImportStart",
     isInternal: true,
   },
@@ -328,6 +276,7 @@ export const OPERATIONS = {
     method: "POST",
     path: "/api/imports/:id/rows",
     summary: "Store the next rows of an import",
+    rights: ["admin"],
     query: z.object({
       format: z.enum(IMPORT_FORMATS, BAD_IMPORT_QUERY),
       sequence: z.coerce.number(BAD_IMPORT_QUERY).int().min(0),
@@ -340,6 +289,7 @@ export const OPERATIONS = {
     method: "POST",
     path: "/api/restores",
     summary: "Begin to restore a backup",
+    rights: ["admin"],
     rawBody: "BackupHeader",
     answer: "RestoreStart",
     isInternal: true,
@@ -348,6 +298,7 @@ export const OPERATIONS = {
     method: "POST",
     path: "/api/restores/:id/rows",
     summary: "Store the next rows of a backup",
+    rights: ["admin"],
     rawBody: "BackupRows",
     answer: "RestoredRows",
     isInternal: true,
@@ -356,6 +307,7 @@ export const OPERATIONS = {
     method: "POST",
     path: "/api/restores/:id/finish",
     summary: "End a restore",
+    rights: ["admin"],
     answer: "Success",
     isInternal: true,
   },

@@ -65,3 +65,6 @@ export const at = converted((text) => {
 }, notATime("at"))
   .optional()
   .describe("Read as of this ISO 8601 time");
+
+export const pageQuery = z.object({ limit, cursor: pageCursor("cursor") });
+export const atQuery = z.object({ at });

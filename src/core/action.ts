@@ -13,7 +13,10 @@ export interface Action {
   /** Whether the profile is in the action's `audience` and meets its `when` condition. */
   holds(scope: ActionScope): boolean;
   /** Its settings that an operator may see: all but the payload and the webhook. */
-  summary: Pick<ActionSettings, "on" | "audience" | "when" | "cap" | "public" | "backfill">;
+  summary: Pick<ActionSettings, "on" | "audience" | "when" | "cap" | "public" | "backfill"> & {
+    name: string;
+    hasWebhook: boolean;
+  };
   cap: Cap | undefined;
   isPublic: boolean;
   /** Whether imports and changed definitions fire it too. */

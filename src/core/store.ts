@@ -55,6 +55,19 @@ export const TABLES = [
 ] as const;
 export type Table = (typeof TABLES)[number];
 
+/**
+ * The tables in the order of a backup. Events come before links, so a backup has the links of every event in it.
+ * For the same reason firings come before their deliveries. Erasures come last, so that they cover all the rest.
+ */
+export const BACKED_UP = [
+  "events",
+  "links",
+  "firings",
+  "deliveries",
+  "audit",
+  "erasures",
+] as const satisfies Table[];
+
 export interface RowKey {
   table: Table;
   partition: string;

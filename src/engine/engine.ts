@@ -1,6 +1,5 @@
 import type { Answers } from "../api/answers.ts";
 import type { Config } from "../core/config/config.ts";
-import type { Definitions } from "../core/config/definitions.ts";
 import type { Store } from "../core/store.ts";
 import { withPriority, yieldToReads } from "../util/scheduler.ts";
 import type { Decision } from "./actions/action-evaluator.ts";
@@ -9,10 +8,7 @@ import type { FiringLog } from "./actions/firing-log.ts";
 import { backUp } from "./admin/backup/back-up.ts";
 import type { Restorer } from "./admin/backup/restorer.ts";
 import { accountCoverage } from "./admin/coverage.ts";
-import { allEvents } from "./admin/export/events.ts";
-import type { Selection } from "./admin/export/profiles.ts";
-import { allProfiles } from "./admin/export/profiles.ts";
-import { type Preview, preview } from "./admin/preview.ts";
+import { Queries } from "./admin/queries.ts";
 import type { Feed } from "./audiences/feed.ts";
 import { Lists } from "./audiences/lists.ts";
 import { type Span, sizeHistory } from "./audiences/size-history.ts";
@@ -21,7 +17,6 @@ import { type AuditEntry, listAudit } from "./identity/audit.ts";
 import { Corrections } from "./identity/corrections.ts";
 import { type IdentityHealth, identityHealth } from "./identity/identity-health.ts";
 import type { PreparedEvents } from "./ingest/event-preparer.ts";
-import type { StitchedEvent } from "./ingest/event-sink.ts";
 import { Importer } from "./ingest/importer.ts";
 import type { Ingest, Receipt } from "./ingest/ingest.ts";
 import type { RejectedLog } from "./ingest/rejected.ts";
@@ -30,6 +25,8 @@ import { type LatestRequest, latestEvents } from "./profiles/latest-events.ts";
 import type { Profile } from "./profiles/profile-snapshot.ts";
 import type { Profiles } from "./profiles/profiles.ts";
 import { search } from "./profiles/search.ts";
+import type { ErasureOptions } from "./removal/eraser.ts";
+import { type ErasurePreview, previewErasure } from "./removal/erasure-plan.ts";
 import type { Page, PageRequest } from "./storage/page.ts";
 import type { Clock } from "./storage/sequence-ids.ts";
 import { tablesOver } from "./storage/tables.ts";
@@ -46,13 +43,7 @@ export type {
   Trailer as BackupTrailer,
 } from "./admin/backup/format.ts";
 export type { Restored } from "./admin/backup/restorer.ts";
-export { columnTypeOf } from "./admin/export/attribute-types.ts";
-export {
-  type ColumnType,
-  EXPORT_FORMAT,
-  type Header as ExportHeader,
-  type Trailer as ExportTrailer,
-} from "./admin/export/format.ts";
+export * from "./admin/queries.ts";
 export { CursorExpired, type Feed, type FeedCursor } from "./audiences/feed.ts";
 export { SPANS, type Span } from "./audiences/size-history.ts";
 export type { Sinks } from "./background.ts";
@@ -65,8 +56,7 @@ export { EVENT_OVERHEAD_BYTES, type Receipt } from "./ingest/ingest.ts";
 export { keptText } from "./ingest/rejected.ts";
 export type { Profile } from "./profiles/profile-snapshot.ts";
 export type { ShownEvent, TimelineRequest } from "./profiles/timeline.ts";
-export { AmbiguousErasure } from "./removal/eraser.ts";
-export { BACKED_UP } from "./storage/backup-rows.ts";
+export { AmbiguousErasure } from "./removal/erasure-plan.ts";
 export type { FeedChange } from "./storage/changes.ts";
 export type { EncodedEvent } from "./storage/event-encoder.ts";
 export type { Correction } from "./storage/links.ts";
@@ -89,12 +79,14 @@ export interface Engine {
   rejected: RejectedLog;
   corrections: Corrections;
 
+  queries: Queries;
   restorer: Restorer;
   importer: Importer;
   /** Stores a request's one event, and answers with the profile and the actions that the event fires. */
   decide(prepared: PreparedEvents, check: (receipt: Receipt) => void): Promise<Decision>;
   /** Resolves to the erased profile's id, or to undefined if there is no such profile. */
-  erase(ref: string): Promise<string | undefined>;
+  erase(ref: string, options?: ErasureOptions): Promise<string | undefined>;
+  previewErasure(ref: string): Promise<ErasurePreview | undefined>;
   explain(ref: string, at?: number): Promise<Explanation | undefined>;
   search(value: string): Promise<Profile[]>;
   /** The identifier that each key stands for, if an event has carried it. */
@@ -103,12 +95,8 @@ export interface Engine {
   latestEvents(request: LatestRequest): ReturnType<typeof latestEvents>;
   identityHealth(signal?: AbortSignal): Promise<IdentityHealth>;
   accountCoverage(signal: AbortSignal): ReturnType<typeof accountCoverage>;
-  preview(definitions: Definitions, ref: string | undefined, signal: AbortSignal): Promise<Preview>;
   sizeHistory(audience: string, span: Span): ReturnType<typeof sizeHistory>;
   audit(page: PageRequest): Promise<Page<AuditEntry>>;
-  /** An export keeps the configuration that it began with, so a reload cannot change its columns. */
-  exportEvents(): AsyncGenerator<StitchedEvent[]>;
-  exportProfiles(selection: Selection): AsyncGenerator<Profile[]>;
   /** The lines of a backup, some at a time. */
   backUp(signal: AbortSignal): AsyncGenerator<string>;
   /** The background's jobs. The caller starts them. */
@@ -162,7 +150,8 @@ export function facadeOf(wiring: Wiring): Engine {
     decide: coordinator.policy.decisionsHavePriority
       ? (prepared, check) => withPriority(storeAndDecide(prepared, check))
       : storeAndDecide,
-    erase: (ref) => eraser.erase(profiles, ref),
+    erase: (ref, options) => eraser.erase(profiles, ref, options),
+    previewErasure: (ref) => previewErasure(foundation, profiles, ref),
     explain: (ref, at) => explain(foundation, profiles, ref, at),
     search: (value) => search(foundation, profiles, value),
     namesOf: (keys) => links.namesOf(keys),
@@ -170,11 +159,9 @@ export function facadeOf(wiring: Wiring): Engine {
     latestEvents: (request) => latestEvents(throttle(foundation), log, request),
     identityHealth: (signal) => identityHealth(throttle(foundation), signal),
     accountCoverage: (signal) => accountCoverage(foundation, signal),
-    preview: (definitions, ref, signal) => preview(foundation, definitions, ref, signal),
     sizeHistory: (audience, span) => sizeHistory(foundation, audience, span),
     audit: (page) => listAudit(foundation, page),
-    exportEvents: () => allEvents({ ...foundation }),
-    exportProfiles: (selection) => allProfiles({ ...foundation }, background, selection),
+    queries: new Queries(foundation, background),
     backUp: (signal) => backUp(foundation, log, signal),
     checkReady: () => coordinator.checkReady(),
     status: async () => ({

@@ -9,7 +9,7 @@ import { segmentRoutes } from "./collect/segment-routes.ts";
 import { snowplowRoutes } from "./collect/snowplow-routes.ts";
 import { PreparerPool } from "./collect/threads/preparer-pool.ts";
 import { Admission } from "./http/admission.ts";
-import { accessBy, requireKey } from "./http/authorization.ts";
+import { callersBy, requireKey } from "./http/authorization.ts";
 import { NotFound, sendFailure } from "./http/failures.ts";
 import { refuseUnknownInputs } from "./http/inputs.ts";
 import { route } from "./http/route.ts";
@@ -21,17 +21,17 @@ import { actionRoutes } from "./routes/actions.ts";
 import { audienceRoutes } from "./routes/audiences.ts";
 import { backupRoutes } from "./routes/backups.ts";
 import { changeRoutes } from "./routes/changes.ts";
-import { configRoutes } from "./routes/config.ts";
+import { configRoute } from "./routes/config.ts";
 import { consoleRoutes } from "./routes/console.ts";
 import { correctionRoutes } from "./routes/corrections.ts";
 import { eventRoutes } from "./routes/events.ts";
-import { exportRoutes } from "./routes/exports.ts";
 import { identityRoutes } from "./routes/identity.ts";
 import { importRoutes } from "./routes/imports.ts";
 import { activityRoute, healthRoute, statusRoutes } from "./routes/monitoring.ts";
 import { openApiRoute } from "./routes/openapi.ts";
 import { profileApiRoutes } from "./routes/profile-api/routes.ts";
 import { profileRoutes } from "./routes/profiles.ts";
+import { queryRoutes } from "./routes/queries.ts";
 import { VERSION } from "./version.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -93,12 +93,12 @@ export function createApp(
     return { ...about, ...own, overloads: admission.refused, snowplowRefusals, ...connectors };
   };
   const scrape = measure(app, fullStatus);
-  const accessOf = accessBy(keyDigest, engine);
+  const callerOf = callersBy(keyDigest, engine);
   if (roles.includes("api"))
     app.register(
       async (spaces) => {
         refuseUnknownInputs(spaces, admission);
-        profileApiRoutes(spaces, engine, accessOf);
+        profileApiRoutes(spaces, engine, callerOf);
       },
       { prefix: "/v1/spaces" },
     );
@@ -120,7 +120,7 @@ export function createApp(
   }
   app.register(
     async (api) => {
-      requireKey(api, accessOf);
+      requireKey(api, callerOf);
       refuseUnknownInputs(api, admission);
       if (roles.includes("api")) {
         profileRoutes(api, engine);
@@ -131,10 +131,10 @@ export function createApp(
         changeRoutes(api, engine);
         actionRoutes(api, engine);
         decideRoute(api, engine, collector);
-        configRoutes(api, engine, { accessOf, isDemo });
+        configRoute(api, engine, isDemo);
+        queryRoutes(api, engine, report);
         activityRoute(api, engine, activity);
         importRoutes(api, engine, admission, collector);
-        exportRoutes(api, engine, report);
         backupRoutes(api, engine, admission, report);
       }
       route(api, "reload", () => reload().then(() => ({ success: true })));

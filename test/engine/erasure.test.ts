@@ -52,7 +52,7 @@ test("an identifier that an erased person was unlinked from starts a whole profi
   expect(await stage.read(profile.id)).toEqual(profile);
   expect(await stage.engine.search("d")).toEqual([profile]);
   const exported = [];
-  for await (const some of stage.engine.exportProfiles({})) exported.push(...some);
+  for await (const some of stage.engine.queries.profiles({})) exported.push(...some);
   expect(exported).toEqual([profile]);
 });
 

@@ -43,7 +43,16 @@ export function compileAction(
   return {
     name,
     key: shortHash(name),
-    summary: { on: settings.on, audience, when, cap, public: settings.public, backfill },
+    summary: {
+      name,
+      on: settings.on,
+      audience,
+      when,
+      cap,
+      public: settings.public,
+      backfill,
+      hasWebhook: webhook !== undefined,
+    },
     on,
     holds: (scope) =>
       (audience === undefined || scope.profile.audiences.includes(audience)) && (condition?.(scope) ?? true),

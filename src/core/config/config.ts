@@ -10,6 +10,7 @@ import { compileAction, warningsAbout } from "./actions.ts";
 import { compileDefinitions, type Definitions } from "./definitions.ts";
 import { compileIdentity } from "./identity.ts";
 import type { KafkaSettings } from "./kafka-settings.ts";
+import { type Caller, compileKeys } from "./keys.ts";
 import { at } from "./problem.ts";
 import { readSettings } from "./schema.ts";
 import { compileSenders, type Senders } from "./senders.ts";
@@ -25,8 +26,8 @@ export interface Config extends Senders {
   propertyNames: string[];
   /** The traits that its expressions name, for the same purpose. */
   traitNames: string[];
-  /** The API keys that allow only reading. */
-  readKeys: string[];
+  /** Who holds each API key, besides the secret key. */
+  callers: Map<string, Caller>;
   retention: Retention;
   namespace: string | undefined;
   identity: IdentityRules;
@@ -57,7 +58,7 @@ export function compileConfig(plain: unknown): Config {
     propertyNames: [...new Set(keysNamedIn(plain, "properties"))],
     traitNames: [...new Set(keysNamedIn(plain, "traits"))],
     ...compileSenders(settings),
-    readKeys: Object.values(settings.read_keys),
+    callers: compileKeys(settings),
     retention: new Retention(settings.retention),
     namespace: settings.identity.namespace,
     identity,

@@ -21,6 +21,7 @@ import {
   word,
 } from "./fields.ts";
 import { kafkaSettings } from "./kafka-settings.ts";
+import { keySettings } from "./keys.ts";
 import { ConfigProblem } from "./problem.ts";
 import { storeSettings } from "./store-settings.ts";
 
@@ -68,7 +69,7 @@ const configSchema = options({
   week_starts: choice("weekday", WEEKDAYS).default("monday"),
   write_keys: mapOf(text).optional(),
   snowplow: options({ app_ids: listOf(text) }).optional(),
-  read_keys: mapOf(text.regex(/^[ -~]{16,}$/, "a key is at least 16 characters of ASCII.")).default({}),
+  ...keySettings,
   retention: duration.pipe(z.number().min(DAY_MS, "it is at least 1d.")).optional(),
   exclude: text.optional(),
   identity: options({
@@ -98,6 +99,6 @@ export function readSettings(plain: unknown): Settings {
   const path = [...(issue?.path ?? []), ...key];
   const message = issue?.message ?? error.message;
   // The message may be logged, so it must not quote a value that is probably a key.
-  const holdsKeys = path[0] === "read_keys" || path[0] === "write_keys";
+  const holdsKeys = ["keys", "read_keys", "write_keys"].includes(String(path[0]));
   throw new ConfigProblem(path, holdsKeys ? message.replace(/, but found .*/s, ".") : message);
 }

@@ -11,7 +11,8 @@ import type { LinkTable } from "../storage/link-table.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
 import type { Clock, SequenceIds } from "../storage/sequence-ids.ts";
 
-export interface AuditEntry extends AuditRecord {
+export interface AuditEntry extends Omit<AuditRecord, "actor"> {
+  actor: string | null;
   /** The identifier of each key. It is null for one that has been erased since. */
   identifiers: (string | null)[];
 }
@@ -21,8 +22,9 @@ export function auditRow(
   { sequenceIds, clock }: { sequenceIds: SequenceIds; clock: Clock },
   action: OperatorAction,
   keys: string[],
+  actor: string | undefined,
 ): Mutation {
-  return auditRecordRow(sequenceIds.next(), { time: isoTime(clock()), action, keys });
+  return auditRecordRow(sequenceIds.next(), { time: isoTime(clock()), action, keys, actor });
 }
 
 /** Lists the audit log, newest first. */
@@ -39,6 +41,7 @@ export async function listAudit(
     const ownNames = names.splice(0, record.keys.length);
     return {
       ...record,
+      actor: record.actor ?? null,
       identifiers: record.keys.map((key, index) => (isErased(key) ? null : (ownNames[index] ?? null))),
     };
   });

@@ -36,15 +36,15 @@ export class Corrections {
     this.#reader = new LinkReader(parts.links, parts.config.identity, parts.keyOf);
   }
 
-  async make(correction: Correction, pair: Pair): Promise<void> {
+  async make(correction: Correction, pair: Pair, actor?: string): Promise<void> {
     await this.#check(correction, pair);
-    await this.#write(correction, pair, true);
+    await this.#write(correction, pair, true, actor);
   }
 
-  async undo(correction: Correction, pair: Pair): Promise<void> {
+  async undo(correction: Correction, pair: Pair, actor?: string): Promise<void> {
     if (!(await this.#parts.links.hasCorrection(correction, this.#endOf(pair[0]), this.#endOf(pair[1]))))
       throw new Missing(`There is no ${correction} of ${pair.map(quote).join(" and ")}.`);
-    await this.#write(correction, pair, false);
+    await this.#write(correction, pair, false, actor);
   }
 
   /** The one or two people whom the pair would belong to after the correction. It throws whatever `make` would. */
@@ -79,7 +79,7 @@ export class Corrections {
     );
   }
 
-  async #write(correction: Correction, pair: Pair, stands: boolean): Promise<void> {
+  async #write(correction: Correction, pair: Pair, stands: boolean, actor?: string): Promise<void> {
     const { keyOf, sequenceIds, coordinator } = this.#parts;
     coordinator.checkReady();
     const keys = pair.map(keyOf);
@@ -87,7 +87,7 @@ export class Corrections {
     const others = await Promise.all(
       keys.map(async (key) => (await this.#reader.around(key)).linked.map(keyOf)),
     );
-    const audit = auditRow(this.#parts, stands ? correction : `undo ${correction}`, keys);
+    const audit = auditRow(this.#parts, stands ? correction : `undo ${correction}`, keys, actor);
     const sequenceId = sequenceIds.next();
     const madeIn = stands ? sequenceId : undefined;
     const [a, b] = pair;

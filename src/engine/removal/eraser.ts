@@ -1,5 +1,4 @@
-import { quote } from "../../core/errors.ts";
-import { type Identifier, UUID, valueOfIdentifier } from "../../core/identity/identifier.ts";
+import { type Identifier, valueOfIdentifier } from "../../core/identity/identifier.ts";
 import type { Mutation, Store } from "../../core/store.ts";
 import { groupsOf, mapAtMost } from "../../util/groups.ts";
 import { pause } from "../../util/sleep.ts";
@@ -7,12 +6,11 @@ import type { FiringLog } from "../actions/firing-log.ts";
 import type { ClockHistory } from "../coordination/clock-history.ts";
 import { auditRow } from "../identity/audit.ts";
 import { Conflict } from "../identity/corrections.ts";
-import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
+import type { NamedPerson } from "../identity/identity-resolver.ts";
 import { relink } from "../identity/relink.ts";
 import type { EventWriter } from "../ingest/event-writer.ts";
 import type { RejectedLog } from "../ingest/rejected.ts";
 import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
-import type { Profile } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
 import { forgetCaps } from "../storage/caps.ts";
 import type { Erasure } from "../storage/erasures.ts";
@@ -23,10 +21,10 @@ import type { Clock, SequenceIds } from "../storage/sequence-ids.ts";
 import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { WorkItem } from "../storage/work-item.ts";
 import { recomputeItem } from "../storage/work-item.ts";
+import { planErasure } from "./erasure-plan.ts";
 import type { PurgeParts } from "./purge.ts";
 import { purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 import type { ScopeParts } from "./scope.ts";
-import { pastLimits, strongerNeighbours, usedByOthers } from "./scope.ts";
 import { forgetPayloads } from "./verdict-payloads.ts";
 
 const PARALLEL_KEYS = 8;
@@ -34,17 +32,10 @@ const MAX_CLOCK_WAIT_MS = 5000;
 /** A person can have any number of identifiers past a limit, so those are recorded in rows of their own. */
 const KEYS_PER_ROW = 1000;
 
-/** The identifier that was to be erased is not one person's. */
-export class AmbiguousErasure extends Conflict {
-  readonly profiles: Profile[];
-
-  constructor(ref: string, profiles: Profile[]) {
-    const ids = profiles.map(({ id }) => id).join(", ");
-    super(
-      `${quote(ref)} does not name one person, so nobody was erased. Erase by id any of the profiles that use it: ${ids}.`,
-    );
-    this.profiles = profiles;
-  }
+export interface ErasureOptions {
+  actor?: string;
+  /** If it is given, nobody is erased unless the plan still has this version. */
+  version?: string | undefined;
 }
 
 export interface EraserParts extends PurgeParts, ScopeParts {
@@ -67,19 +58,21 @@ export class Eraser {
     this.#parts = parts;
   }
 
-  /** Resolves to the profile's id, or to undefined if there is no such profile. Throws `AmbiguousErasure`. */
-  async erase(profiles: Profiles, ref: string): Promise<string | undefined> {
+  /** Resolves to the profile's id, or to undefined if there is no such profile. Throws `Conflict`. */
+  async erase(
+    profiles: Profiles,
+    ref: string,
+    { actor, version }: ErasureOptions = {},
+  ): Promise<string | undefined> {
     const parts = this.#parts;
     const { log, eventWriter } = parts;
     const { store, keyOf, clock, coordinator, erased } = parts;
-    coordinator.checkReady();
-    const person = await new IdentityResolver(parts).find(ref);
-    if (!person) return undefined;
-    const common = await usedByOthers(parts, person);
-    if (!(await this.#isOnePerson(profiles, ref, person, common))) return undefined;
-    const own = person.own.filter((identifier) => !common.includes(identifier)).map(keyOf);
-    const shared = [...new Set([...common, ...person.shared])].map(keyOf);
-    const beyond = (await pastLimits(parts, person)).map(keyOf);
+    const plan = await planErasure(parts, profiles, ref);
+    if (!plan) return undefined;
+    if (version !== undefined && version !== plan.version)
+      throw new Conflict("The profile's identifiers have changed since it was shown, so nobody was erased.");
+    const { person } = plan;
+    const [own, shared, beyond] = [plan.own.map(keyOf), plan.shared.map(keyOf), plan.beyond.map(keyOf)];
 
     const at = await this.#timeOfErasure(profiles, { ...person, keys: [...own, ...shared] });
     const record = { at, serial: erased.nextSerial([...own, ...shared, ...beyond], at), id: person.id };
@@ -87,7 +80,9 @@ export class Eraser {
     const erasures: RecordedErasure[] = [];
     for (const keys of groupsOf(beyond, KEYS_PER_ROW))
       erasures.push(await this.#record({ ...record, own: [], shared: keys }, []));
-    erasures.push(await this.#record({ ...record, own, shared }, [auditRow(parts, "erase", [person.id])]));
+    erasures.push(
+      await this.#record({ ...record, own, shared }, [auditRow(parts, "erase", [person.id], actor)]),
+    );
     await Promise.all([coordinator.untilErasuresAreKnown(), eventWriter.flush()]);
     for (const erasure of erasures) {
       const requests = await this.purge(erasure, { isLast: false });
@@ -145,33 +140,6 @@ export class Eraser {
     // A new event may have arrived during the purge and lost its links to it, so they are written again.
     await mapAtMost(keys, PARALLEL_KEYS, (key) => relink(parts, key));
     return keys.map((key) => ({ type: "erased", key, isProfileId: key === id }));
-  }
-
-  /** Resolves to false if there is nobody, and throws if `ref` could mean several people. */
-  async #isOnePerson(
-    profiles: Profiles,
-    ref: string,
-    person: NamedPerson,
-    common: Identifier[],
-  ): Promise<boolean> {
-    const parts = this.#parts;
-    const { identity } = parts.config;
-    const isKey = UUID.test(ref);
-    const named = (
-      isKey ? person.own[person.keys.indexOf(ref.toLowerCase())] : identity.parse(ref)
-    ) as Identifier;
-    const itself = (await profiles.observe(person, {}))?.profile;
-    // An erasure by email address means the people who use the address, even if the address has events of its own.
-    const isCommonContact = !isKey && common.includes(named) && identity.typeOf(named).kind === "contact";
-    if (itself && !isCommonContact) return true;
-    const users = await mapAtMost(await strongerNeighbours(parts, named), PARALLEL_KEYS, (each) =>
-      profiles.read(each),
-    );
-    const byId = new Map(
-      [...users, itself].flatMap((profile) => (profile ? [[profile.id, profile] as const] : [])),
-    );
-    if ([...byId.keys()].some((id) => id !== person.id)) throw new AmbiguousErasure(ref, [...byId.values()]);
-    return itself !== undefined;
   }
 
   /** The erasure is dated after the person's last event, which another server's clock may have put a little in the future. */

@@ -12,6 +12,8 @@ export interface AuditRecord {
   time: string;
   action: OperatorAction;
   keys: string[];
+  /** The name of the API key that was used. A record of store format 3 has none. */
+  actor?: string | undefined;
 }
 
 /** The `audit` table, which lists what operators have done, newest first. */

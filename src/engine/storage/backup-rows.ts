@@ -1,4 +1,4 @@
-import type { Mutation, PartitionRow, RowKey, Store, Table } from "../../core/store.ts";
+import { BACKED_UP, type Mutation, type PartitionRow, type RowKey, type Store } from "../../core/store.ts";
 import { groupBy } from "../../util/groups.ts";
 import type { Delivery } from "./deliveries.ts";
 import type { Erasure } from "./erasures.ts";
@@ -8,19 +8,6 @@ import { backUpDeliveries } from "./restored-deliveries.ts";
 import type { SequenceId } from "./sequence-ids.ts";
 
 // A backup holds the rows that cannot be derived, mostly just as they are stored.
-
-/**
- * The tables in the order of a backup. Events come before links, so a backup has the links of every event in it.
- * For the same reason firings come before their deliveries. Erasures come last, so that they cover all the rest.
- */
-export const BACKED_UP = [
-  "events",
-  "links",
-  "firings",
-  "deliveries",
-  "audit",
-  "erasures",
-] as const satisfies Table[];
 
 export type BackedUpRow = [table: (typeof BACKED_UP)[number], partition: string, key: string, value: string];
 

@@ -11,12 +11,12 @@ import { route } from "../http/route.ts";
 /** Merging and unlinking by hand, and the audit log that records it. */
 export function correctionRoutes(app: FastifyInstance, engine: Engine): void {
   for (const correction of ["merge", "unlink"] as const) {
-    route(app, correction, async ({ body }) => {
-      await engine.corrections.make(correction, readPair(engine, body));
+    route(app, correction, async ({ body, request }) => {
+      await engine.corrections.make(correction, readPair(engine, body), request.caller.name);
       return { success: true };
     });
-    route(app, `${correction}Undo`, async ({ body }) => {
-      await engine.corrections.undo(correction, readPair(engine, body));
+    route(app, `${correction}Undo`, async ({ body, request }) => {
+      await engine.corrections.undo(correction, readPair(engine, body), request.caller.name);
       return { success: true };
     });
     route(app, `${correction}Preview`, ({ body }) => preview(engine, correction, readPair(engine, body)));

@@ -32,15 +32,15 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, report: Repor
   };
 
   route(app, "exportEvents", ({ reply }) =>
-    send(reply, engine.exportEvents(), ({ event, profileId }) => segmentMessageOf(event, profileId)),
+    send(reply, engine.queries.events(), ({ event, profileId }) => segmentMessageOf(event, profileId)),
   );
 
-  route(app, "exportProfiles", ({ query: { at }, reply }) => send(reply, engine.exportProfiles({ at })));
+  route(app, "exportProfiles", ({ query: { at }, reply }) => send(reply, engine.queries.profiles({ at })));
 
   route(app, "exportAudience", (call) => {
     const audience = call.params.name;
     requireAudience(engine, audience);
-    return send(call.reply, engine.exportProfiles({ audience, at: call.query.at }));
+    return send(call.reply, engine.queries.profiles({ audience, at: call.query.at }));
   });
 }
 

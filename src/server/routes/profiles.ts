@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { encodeCursor } from "../../api/parameters.ts";
-import type { Engine } from "../../engine/engine.ts";
+import { AmbiguousErasure, Conflict, type Engine } from "../../engine/engine.ts";
 import { route } from "../http/route.ts";
 import { noProfile } from "./not-found.ts";
 
@@ -21,8 +21,12 @@ export function profileRoutes(app: FastifyInstance, engine: Engine): void {
     return (await engine.explain(ref, at)) ?? noProfile(engine, ref, at);
   });
 
-  route(app, "eraseProfile", async ({ params: { ref } }) => {
-    return { success: true, id: (await engine.erase(ref)) ?? noProfile(engine, ref) };
+  route(app, "eraseProfile", async ({ params: { ref }, request: { caller } }) => {
+    const id = await engine.erase(ref, { actor: caller.name }).catch((error) => {
+      const isRevealing = error instanceof AmbiguousErasure && !caller.rights.includes("read");
+      throw isRevealing ? new Conflict(error.message) : error;
+    });
+    return { success: true, id: id ?? noProfile(engine, ref) };
   });
 
   route(app, "search", async ({ query: { value } }) => {

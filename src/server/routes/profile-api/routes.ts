@@ -4,7 +4,7 @@ import type { Answers } from "../../../api/answers.ts";
 import { PROFILE_API_OPERATIONS } from "../../../api/profile-api-operations.ts";
 import { quote } from "../../../core/errors.ts";
 import type { Engine } from "../../../engine/engine.ts";
-import type { AccessOf } from "../../http/authorization.ts";
+import { type CallerOf, requireRights } from "../../http/authorization.ts";
 import { NotFound, Unauthorized } from "../../http/failures.ts";
 import { type Call, route } from "../../http/route.ts";
 import { noProfile } from "../not-found.ts";
@@ -13,6 +13,7 @@ import { events, externalIds, metadata, type Subject, traits } from "./resources
 const ERROR_CODES: Record<number, string> = {
   400: "invalid_request_error",
   401: "authentication_error",
+  403: "authentication_error",
   404: "not_found",
   429: "rate_limit_error",
 };
@@ -26,10 +27,11 @@ const OUR_TYPES = new Map([
 ]);
 
 /** Segment's Profile API, under `/v1/spaces`. There is one space, and it answers to any id. */
-export function profileApiRoutes(app: FastifyInstance, engine: Engine, accessOf: AccessOf): void {
+export function profileApiRoutes(app: FastifyInstance, engine: Engine, callerOf: CallerOf): void {
   app.addHook("onRequest", async ({ headers }, reply) => {
     reply.headers({ "cache-control": "no-store", "request-id": randomUUID() });
-    if (accessOf(basicUserOf(headers.authorization))) return;
+    const caller = callerOf(basicUserOf(headers.authorization));
+    if (caller) return requireRights(caller, ["read"]);
     reply.header("www-authenticate", 'Basic realm="Backstitch"');
     throw new Unauthorized(
       "Send the secret key, or a read-only key, as the Basic user name, with no password.",
