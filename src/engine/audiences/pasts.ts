@@ -18,6 +18,17 @@ export function isCounted({ through, rows, missing }: Counted, row: EventRowAddr
   return row.sequenceId <= through ? !isAmong(missing, row) : isAmong(rows, row);
 }
 
+/** The same test, for asking about many rows. It does not see later changes to `counted`. */
+export function countedTest({ through, rows, missing }: Counted): (row: EventRowAddress) => boolean {
+  const later = rows.length > 0 ? new Set(rows.map(nameOfRow)) : undefined;
+  return (row) =>
+    row.sequenceId <= through ? !isAmong(missing, row) : (later?.has(nameOfRow(row)) ?? false);
+}
+
+export function nameOfRow({ anchorKey, sequenceId }: EventRowAddress): string {
+  return anchorKey + sequenceId;
+}
+
 export function isAmong(rows: EventRowAddress[], { anchorKey, sequenceId }: EventRowAddress): boolean {
   return rows.some((row) => row.sequenceId === sequenceId && row.anchorKey === anchorKey);
 }

@@ -8,7 +8,7 @@ import type { EventRowAddress } from "../storage/event-table.ts";
 import type { Counted, Past } from "../storage/published.ts";
 import { type SequenceId, sequenceIdJustBefore, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { MAX_REMEMBERED_IDS } from "./active-profile.ts";
-import { isAmong, isCounted } from "./pasts.ts";
+import { countedTest, isAmong, nameOfRow } from "./pasts.ts";
 
 /** Sorts after every sequence id. */
 const NO_BOUND = "~";
@@ -50,6 +50,10 @@ export class Reading {
   readonly #keysWithCounted = new Set<string>();
   /** The rows that no update can be relied on to have seen, however old they are. */
   readonly #doubtful: EventRowAddress[];
+  /** For each anchor, whether earlier updates had counted a row. A busy anchor can list thousands. */
+  readonly #earlier = new Map<string, (row: EventRowAddress) => boolean>();
+  /** The names of `counted.rows`. */
+  readonly #laterRows = new Set<string>();
   #baselines: Map<string, Promise<ProfileSnapshot | undefined>> | undefined;
 
   private constructor(profiles: Profiles, plan: ReadingPlan) {
@@ -111,6 +115,7 @@ export class Reading {
       return Promise.resolve(this.current);
 
     const name = `${id} ${now} ${anchors}`;
+    const wasRead = countedTest(this.counted);
     this.#baselines ??= new Map();
     const read =
       this.#baselines.get(name) ??
@@ -122,7 +127,7 @@ export class Reading {
           accepts: (anchorKey, { event, sequenceId }) =>
             !pasts.has(anchorKey) ||
             this.#wasCounted(anchorKey, sequenceId) ||
-            (event.importedAt !== undefined && isCounted(this.counted, { anchorKey, sequenceId })),
+            (event.importedAt !== undefined && wasRead({ anchorKey, sequenceId })),
           rollupsBefore: (key) => earlierOf(this.#firstLive.get(key) ?? NO_BOUND, visibleThrough),
         },
       );
@@ -147,7 +152,8 @@ export class Reading {
     const row = { anchorKey, sequenceId };
     const { counted } = this;
     if (counted.missing.length > 0) counted.missing = counted.missing.filter((each) => !isAmong([row], each));
-    if (!isCounted(counted, row)) counted.rows.push(row);
+    if (sequenceId > counted.through && counted.rows.length < this.#laterRows.add(nameOfRow(row)).size)
+      counted.rows.push(row);
     if (this.idHashes.length <= MAX_REMEMBERED_IDS) this.idHashes.push(quickHash(event.id));
     const isNew = !this.#wasCounted(anchorKey, sequenceId);
     const isHistory = event.importedAt !== undefined;
@@ -161,7 +167,10 @@ export class Reading {
     const { pasts, countedThrough } = this.#plan;
     const row = { anchorKey, sequenceId };
     if (isAmong(this.#doubtful, row)) return false;
-    return sequenceId <= countedThrough || isCounted((pasts.get(anchorKey) as Past).counted, row);
+    if (sequenceId <= countedThrough) return true;
+    const wasCounted = this.#earlier.get(anchorKey) ?? countedTest((pasts.get(anchorKey) as Past).counted);
+    this.#earlier.set(anchorKey, wasCounted);
+    return wasCounted(row);
   }
 }
 

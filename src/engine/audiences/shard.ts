@@ -15,6 +15,7 @@ import { ProfileCache } from "./profile-cache.ts";
 import { LATEST_LANDING_MS } from "./reading.ts";
 import { isUpToDate, ShardBacklog, type UpdateRequest } from "./shard-backlog.ts";
 import { StepRequests } from "./step-requests.ts";
+import { StepSize } from "./step-size.ts";
 
 /** How many profiles a step may read for each lane of work, when nothing outside is waiting for the next step. */
 const READS_PER_STEP = 256;
@@ -61,6 +62,7 @@ export class Shard {
   readonly #cache: ProfileCache;
   readonly #subscriber: ShardSubscriber;
   readonly #patience: Patience;
+  readonly #size: StepSize;
   readonly #wake: () => void;
   #takeover: Takeover | undefined;
   #reportedPages = 0;
@@ -71,6 +73,10 @@ export class Shard {
     this.#number = number;
     this.#patience = patience;
     this.#wake = wake;
+    const { readsPerHurriedStep, hurriedStepMs } = coordinator.policy;
+    this.#size = subscriber.isAwaited
+      ? new StepSize(readsPerHurriedStep, hurriedStepMs)
+      : new StepSize(READS_PER_STEP, undefined);
     this.#journal = coordinator.openJournal(number);
     this.#backlog = new ShardBacklog(config, subscriber.eventNames);
     this.#cache = new ProfileCache(store, tuning.cachedProfiles / coordinator.shardCount);
@@ -138,14 +144,15 @@ export class Shard {
 
   /** `readThrough` is how far the work log has been read. */
   async step(round: Round, readThrough: SequenceId): Promise<void> {
-    const { store, clock, coordinator, generations, subscriber } = this.#parts;
+    const { store, clock, coordinator, generations } = this.#parts;
     const backlog = this.#backlog;
     assert(this.#takeover, "a shard is loaded before it takes a step");
     coordinator.checkReady();
     await this.#passOnRows();
 
     const transaction = new ShardTransaction(store, this.#number, this.#journal.state, clock());
-    const reads = subscriber.isAwaited ? coordinator.policy.readsPerHurriedStep : READS_PER_STEP;
+    const { reads } = this.#size;
+    const startedAt = performance.now();
     const cursor = backlog.requests.position ?? readThrough;
     const view = {
       ...round,
@@ -182,7 +189,9 @@ export class Shard {
       await this.#subscriber.recordResults(transaction);
       await this.#subscriber.step(transaction, { retries, timers: timers.delivery, reads: reads / 2 });
       await new MembershipUpdate(this.#parts, view, requests).run();
+      const workedAt = performance.now();
       await this.#commit(transaction);
+      this.#size.note(workedAt - startedAt, performance.now() - workedAt);
     } catch (error) {
       // A commit that fails may still have landed, so only the store knows what the rows are now.
       this.#cache.clear();

@@ -23,6 +23,8 @@ export interface Policy {
   feedPollMs: number | undefined;
   /** How many profiles a step may read for each lane of work while a webhook may be waiting for the next step. */
   readsPerHurriedStep: number;
+  /** Those steps shrink until their work takes about this long. Undefined where round trips take most of the time. */
+  hurriedStepMs: number | undefined;
   /** While work keeps coming, the membership job saves its cursor this often. */
   cursorSaveMs: number;
   /** A step waits this long for a profile to be read, and then goes on without it. */
@@ -43,7 +45,8 @@ export const LOCAL_POLICY: Policy = {
   webhookPollMs: undefined,
   feedPollMs: undefined,
   // A commit costs only a sync, so short steps are cheap.
-  readsPerHurriedStep: 48,
+  readsPerHurriedStep: 96,
+  hurriedStepMs: 20,
   // An entry that is dropped while it is still in memory is never checkpointed.
   cursorSaveMs: 100,
   patienceMs: 40,
@@ -63,6 +66,7 @@ export const DISTRIBUTED_POLICY: Policy = {
   webhookPollMs: 50,
   feedPollMs: 100,
   readsPerHurriedStep: 128,
+  hurriedStepMs: undefined,
   cursorSaveMs: 1000,
   patienceMs: 200,
   repairsClockSetbacks: false,

@@ -1,4 +1,5 @@
 import type { Mutation, Range, Table } from "../../core/store.ts";
+import { groupsOf, mapAtMost } from "../../util/groups.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import { flatKey } from "../flat-keys.ts";
 import type { Database } from "./database.ts";
@@ -9,6 +10,8 @@ import { type PageSizes, PageWriter } from "./page-writer.ts";
 import { PAGED_TABLES } from "./pages.ts";
 import type { PartitionIndex } from "./partition-index.ts";
 import type { Records } from "./records.ts";
+
+const BATCHES_AT_ONCE = 3;
 
 export interface CheckpointSizes extends PageSizes {
   /** How many partitions of a paged table go in one batch. */
@@ -62,14 +65,12 @@ export class Checkpointer {
     if (batch.length > 0) await this.#db.write(batch);
   }
 
+  /** Batches have no partition in common, so the next can be prepared while one is being synced. */
   async #writePaged(table: Table, partitions: PartitionIndex, records: Records): Promise<void> {
-    const batch: Range[] = [];
-    for (const partition of partitions.namesFrom("")) {
-      batch.push({ table, partition });
-      if (batch.length >= this.#sizes.batchPartitions)
-        await this.#writePartitions(batch.splice(0), partitions, records);
-    }
-    if (batch.length > 0) await this.#writePartitions(batch, partitions, records);
+    const ranges = [...partitions.namesFrom("")].map((partition) => ({ table, partition }));
+    await mapAtMost(groupsOf(ranges, this.#sizes.batchPartitions), BATCHES_AT_ONCE, (batch) =>
+      this.#writePartitions(batch, partitions, records),
+    );
   }
 
   /** Changes some partitions of a paged table in one batch. */
