@@ -35,8 +35,8 @@ export class FairQueue<Item extends Queued> {
   }
 
   /** The count may include items that have already been taken from another lane. */
-  lanesLongerThan(items: number): string[] {
-    return [...this.#lanes].filter(([, keys]) => keys.size > items).map(([lane]) => lane);
+  lanesLongerThan(limitOf: (lane: string) => number): string[] {
+    return [...this.#lanes].filter(([lane, keys]) => keys.size > limitOf(lane)).map(([lane]) => lane);
   }
 
   get(key: string): Item | undefined {

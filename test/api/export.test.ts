@@ -145,7 +145,7 @@ test("profiles and audiences are what a read gives, each once, with no wait for 
       /"export profiles"/,
       /^Cannot write missing\/events.jsonl/,
       /cannot be a .zip file/,
-      /can only read/,
+      /lacks the right "export"/,
     ].map((message) => [1, "", expect.stringMatching(message)]),
   );
 });

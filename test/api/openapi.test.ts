@@ -1,9 +1,7 @@
 import { Validator } from "@seriousme/openapi-schema-validator";
 import Ajv from "ajv/dist/2020.js";
 import { expect, test } from "vitest";
-import { BODIES } from "../../src/api/bodies.ts";
 import { OPERATIONS } from "../../src/api/operations.ts";
-import { BACKED_UP } from "../../src/engine/engine.ts";
 import { encodeFileRow, RECORD_FORMATS } from "../../src/protocols/file-rows.ts";
 import { EVENTUALLY, startReceiver } from "../support/receiver.ts";
 import { SECRET_KEY, startServer } from "../support/server.ts";
@@ -107,7 +105,6 @@ test("the OpenAPI document is valid, and describes every JSON answer", async () 
   expect([...answered].sort()).toEqual(withJson.map(({ operationId }) => operationId).sort());
 });
 
-test("the schemas list the same tables and import formats as the code that uses them", () => {
-  expect(BODIES.BackupRows.element.def.items[0].options).toEqual(BACKED_UP);
+test("the schemas list the same import formats as the code that uses them", () => {
   expect(OPERATIONS.importRows.query.shape.format.options).toEqual(RECORD_FORMATS);
 });

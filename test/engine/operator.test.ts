@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Conflict, Missing } from "../../src/engine/identity/corrections.ts";
-import { AmbiguousErasure } from "../../src/engine/removal/eraser.ts";
+import { AmbiguousErasure } from "../../src/engine/removal/erasure-plan.ts";
 import { Reference } from "../reference/reference.ts";
 import { Harness, withNamespace } from "../support/harness.ts";
 import { expectTrueLists } from "../support/memberships.ts";
