@@ -17,6 +17,7 @@ export const profile = z.object({
   identifiers: z.array(z.object({ type: text, value: text, shared: flag })),
   traits: jsonByName,
   attributes: jsonByName,
+  consent: z.record(text, json).describe("True or false, for each purpose that has a statement"),
   audiences: texts,
   eventCount: count,
   firstSeen: time,

@@ -10,18 +10,28 @@ const GONE = 410;
  * Makes one attempt at a webhook, signed as Standard Webhooks specifies. No error message includes the URL, which may
  * be a secret.
  */
-export const sendWebhook: SendWebhook = ({ url, secret, timeoutMs }, id, body, signal) => {
+export const sendWebhook: SendWebhook = (
+  { url, method, headers: own, secrets, timeoutMs },
+  id,
+  body,
+  signal,
+) => {
   const timestamp = Math.floor(Date.now() / 1000);
+  const signatures = secrets.map(
+    (secret) => `v1,${createHmac("sha256", secret).update(`${id}.${timestamp}.${body}`).digest("base64")}`,
+  );
   const headers = {
-    "content-type": "application/json",
+    // Node would send the body of a DELETE with no length, which a receiver takes for no body.
+    ...(body && { "content-type": "application/json", "content-length": Buffer.byteLength(body) }),
     "user-agent": "Backstitch",
+    ...own,
     "webhook-id": id,
     "webhook-timestamp": timestamp,
-    "webhook-signature": `v1,${createHmac("sha256", secret).update(`${id}.${timestamp}.${body}`).digest("base64")}`,
+    ...(secrets.length > 0 && { "webhook-signature": signatures.join(" ") }),
   };
   return new Promise((resolve) => {
     const send = url.protocol === "https:" ? secureRequest : plainRequest;
-    const request = send(url, { method: "POST", headers, signal }, (response) => {
+    const request = send(url, { method, headers, signal }, (response) => {
       response.on("error", () => {}).resume();
       resolve(failureOf(response));
     });
@@ -45,6 +55,7 @@ function failureOf({ statusCode = 0, headers }: IncomingMessage): Failure | unde
   const hint = statusCode >= 300 && statusCode < 400 ? " Redirects are not followed." : "";
   return {
     error: `The endpoint answered ${statusCode}.${hint}`,
+    status: statusCode,
     retryAfterMs: retryAfterMs || undefined,
     isFinal: statusCode === GONE,
   };

@@ -1,28 +1,61 @@
-import type { ActionSettings } from "./config/action-settings.ts";
-import type { Figures } from "./config/definitions.ts";
+import type { ActionSettings, PolicySettings } from "./config/action-settings.ts";
+import type { Condition, Figures } from "./config/definitions.ts";
 import type { Event } from "./event.ts";
+import type { Term } from "./expression/terms.ts";
 import type { Json } from "./json.ts";
 import type { NameSet } from "./name-set.ts";
+import type { Webhook } from "./webhook.ts";
 import type { Window } from "./window.ts";
 
-export interface Action {
+export interface Action extends Capped {
   name: string;
-  /** A hash of the name, for use in row keys. */
-  key: string;
-  on: EventTrigger | { type: "entered" | "exited"; audience: string };
+  on: EventTrigger | { type: "entered" | "exited"; audience: string } | { type: "erased" | "manual" };
   /** Whether the profile is in the action's `audience` and meets its `when` condition. */
   holds(scope: ActionScope): boolean;
-  /** Its settings that an operator may see: all but the payload and the webhook. */
-  summary: Pick<ActionSettings, "on" | "audience" | "when" | "cap" | "public" | "backfill"> & {
-    name: string;
-    hasWebhook: boolean;
-  };
-  cap: Cap | undefined;
+  /** The terms of its `when` condition. */
+  explain(scope: ActionScope): Term[];
+  summary: ActionSummary;
+  policy: Policy | undefined;
+  /** The percentage of people who are kept from it. */
+  holdout: number | undefined;
+  goal: Goal | undefined;
+  /** A delivery that has not succeeded in this time is cancelled. */
+  expiresMs: number | undefined;
   isPublic: boolean;
   /** Whether imports and changed definitions fire it too. */
   backfill: boolean;
   payload(scope: ActionScope): Json;
-  webhook: Webhook | undefined;
+  /** Whether the payload has an expression, and so says something of the person. */
+  isPersonal: boolean;
+  webhook: Webhook<ActionScope> | undefined;
+}
+
+/** The settings that an operator may see: all but the payload and the webhook. */
+export interface ActionSummary
+  extends Omit<ActionSettings, "payload" | "webhook" | "policy" | "goal" | "expires"> {
+  name: string;
+  policy?: (PolicySettings & { name: string }) | undefined;
+  hasWebhook: boolean;
+  goal?: (Omit<NonNullable<ActionSettings["goal"]>, "within"> & { withinMs: number }) | undefined;
+  expiresMs?: number | undefined;
+}
+
+/** A condition and a cap that several actions share. */
+export interface Policy extends Capped {
+  name: string;
+  settings: PolicySettings;
+  when: Condition | undefined;
+}
+
+export interface Capped {
+  /** A hash of the name, for use in row keys. */
+  key: string;
+  cap: Cap | undefined;
+}
+
+export interface Cap {
+  count: number;
+  window: Window | undefined;
 }
 
 export interface EventTrigger {
@@ -31,20 +64,17 @@ export interface EventTrigger {
   matches(event: Event): boolean;
 }
 
+export interface Goal {
+  withinMs: number;
+  matches(event: Event): boolean;
+  valueOf(event: Event): Json;
+}
+
 export interface ActionScope {
-  profile: Figures & { id: string };
+  profile: Figures & { id: string; identifiers: { type: string; value: string; shared: boolean }[] };
   now: number;
   /** Set only for an action that an event triggers. */
   event?: Event | undefined;
-}
-
-export interface Cap {
-  count: number;
-  window: Window | undefined;
-}
-
-export interface Webhook {
-  url: URL;
-  secret: Buffer;
-  timeoutMs: number;
+  /** Set only for a webhook. */
+  payload?: Json;
 }

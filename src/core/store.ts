@@ -65,6 +65,7 @@ export const BACKED_UP = [
   "firings",
   "deliveries",
   "audit",
+  "members",
   "erasures",
 ] as const satisfies Table[];
 

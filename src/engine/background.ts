@@ -2,8 +2,11 @@ import type { Config } from "../core/config/config.ts";
 import { ActionEvaluator } from "./actions/action-evaluator.ts";
 import { recordActivationTimes } from "./actions/activation-times.ts";
 import type { FiringLog } from "./actions/firing-log.ts";
+import { FiringRules } from "./actions/firing-rules.ts";
+import type { SendWebhook } from "./actions/sender.ts";
+import { SyncJob } from "./actions/syncs/sync-job.ts";
 import { Trigger } from "./actions/trigger.ts";
-import { type SendWebhook, WebhookDispatcher } from "./actions/webhook-dispatcher.ts";
+import { WebhookDispatcher } from "./actions/webhook-dispatcher.ts";
 import { ClockJob } from "./admin/clock-job.ts";
 import { ChangeSink, type SendChanges } from "./audiences/change-sink.ts";
 import { Generations } from "./audiences/generations.ts";
@@ -22,6 +25,7 @@ import { Sweep } from "./profiles/rollups/sweep.ts";
 import type { Eraser } from "./removal/eraser.ts";
 import { ErasureJob } from "./removal/erasure-job.ts";
 import { expiryOver } from "./removal/expiry.ts";
+import { RecordExpiryJob } from "./removal/firing-records.ts";
 import { timeOfSequenceId } from "./storage/sequence-ids.ts";
 import { readShardStates } from "./storage/shard-states.ts";
 import { throttle } from "./storage/throttled-store.ts";
@@ -50,6 +54,7 @@ interface Parts {
 interface JobSet {
   worker: Worker;
   rollupRequests: RollupRequests;
+  generation: string;
 }
 
 const cannotSend: SendWebhook = async () => ({ error: "This server cannot send webhooks." });
@@ -73,6 +78,9 @@ export class Background implements RollupRequests {
     const generations = await recordConfig(parts.foundation, parts.foundation.config);
     return new Background(parts, makeJobs(parts, generations, counts), counts);
   }
+
+  /** The generation of the definitions in force. */
+  readonly generation = (): string => this.#jobSet.generation;
 
   request(anchorKey: string, reason: RollupReason): void {
     this.#jobSet.rollupRequests.request(anchorKey, reason);
@@ -140,8 +148,12 @@ function makeJobs(
   const rollups = new RollupJob(throttled, log, eventWriter, counts);
   const rollupRequests = coordinator.policy.postsRollupRequests ? new PostedRollupRequests(log) : rollups;
   const profiles = new Profiles(throttled, rollupRequests);
-  const dispatcher = new WebhookDispatcher(foundation, sinks.sendWebhook ?? cannotSend);
-  const subscriber = new Trigger(throttled, new ActionEvaluator(throttled, profiles, firings), dispatcher);
+  const send = sinks.sendWebhook ?? cannotSend;
+  const rules = new FiringRules(throttled, firings);
+  const evaluator = new ActionEvaluator(throttled, profiles, rules);
+  const dispatcher = new WebhookDispatcher(foundation, profiles, send);
+  const subscriber = new Trigger({ ...throttled, profiles, evaluator, rules, dispatcher });
+  const syncs = new SyncJob({ ...throttled, profiles }, send);
   const expiry = expiryOver({ ...throttled, log, profiles });
   const changeSink = new ChangeSink(throttled, sinks.sendChanges);
   const onChanges = (): void => {
@@ -156,10 +168,13 @@ function makeJobs(
     subscriber,
     expiry,
     onChanges,
+    onRecords: syncs.wakeup.ring,
   });
 
   const jobs = new Set<Job>([new Sweep(throttled, rollupRequests), rollupRequests, rollups, members]);
   jobs
+    .add(syncs)
+    .add(new RecordExpiryJob(throttled))
     .add(new ClockJob(throttled, log, sinks.warn ?? (() => {})))
     .add(new ErasureJob(foundation, log, eraser))
     .add(new TidyJob(throttled, log))
@@ -167,5 +182,5 @@ function makeJobs(
   const { events, changes } = config.kafka?.publish ?? {};
   if (events) jobs.add(new EventSink(throttled, log, sinks.sendEvents));
   if (changes) jobs.add(changeSink);
-  return { worker: new Worker(coordinator, log, [...jobs]), rollupRequests };
+  return { worker: new Worker(coordinator, log, [...jobs]), rollupRequests, generation: generations.current };
 }

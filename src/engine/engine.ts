@@ -1,10 +1,15 @@
 import type { Answers } from "../api/answers.ts";
+import type { Action } from "../core/action.ts";
 import type { Config } from "../core/config/config.ts";
 import type { Store } from "../core/store.ts";
 import { withPriority, yieldToReads } from "../util/scheduler.ts";
 import type { Decision } from "./actions/action-evaluator.ts";
 import type { Deliveries } from "./actions/deliveries.ts";
 import type { FiringLog } from "./actions/firing-log.ts";
+import { FiringRecords, type RecordPage, type RecordRequest } from "./actions/firing-records.ts";
+import { type Results, resultsOf } from "./actions/results.ts";
+import { Runs } from "./actions/runs.ts";
+import { Syncs } from "./actions/syncs/syncs.ts";
 import { backUp } from "./admin/backup/back-up.ts";
 import type { Restorer } from "./admin/backup/restorer.ts";
 import { accountCoverage } from "./admin/coverage.ts";
@@ -14,8 +19,10 @@ import { Lists } from "./audiences/lists.ts";
 import { type Span, sizeHistory } from "./audiences/size-history.ts";
 import type { Background } from "./background.ts";
 import { type AuditEntry, listAudit } from "./identity/audit.ts";
+import { Consent } from "./identity/consent.ts";
 import { Corrections } from "./identity/corrections.ts";
 import { type IdentityHealth, identityHealth } from "./identity/identity-health.ts";
+import { IdentityResolver } from "./identity/identity-resolver.ts";
 import type { PreparedEvents } from "./ingest/event-preparer.ts";
 import { Importer } from "./ingest/importer.ts";
 import type { Ingest, Receipt } from "./ingest/ingest.ts";
@@ -23,7 +30,7 @@ import type { RejectedLog } from "./ingest/rejected.ts";
 import { type Explanation, explain } from "./profiles/explain.ts";
 import { type LatestRequest, latestEvents } from "./profiles/latest-events.ts";
 import type { Profile } from "./profiles/profile-snapshot.ts";
-import type { Profiles } from "./profiles/profiles.ts";
+import { Profiles } from "./profiles/profiles.ts";
 import { search } from "./profiles/search.ts";
 import type { ErasureOptions } from "./removal/eraser.ts";
 import { type ErasurePreview, previewErasure } from "./removal/erasure-plan.ts";
@@ -37,7 +44,8 @@ import { wire } from "./wiring.ts";
 // The rest of the program imports nothing else from the engine, so these are passed on.
 
 export type { Decision } from "./actions/action-evaluator.ts";
-export type { Failure, SendWebhook } from "./actions/webhook-dispatcher.ts";
+export type { ShownRecord } from "./actions/firing-records.ts";
+export type { Failure, SendWebhook } from "./actions/sender.ts";
 export type {
   Header as BackupHeader,
   Trailer as BackupTrailer,
@@ -76,6 +84,10 @@ export interface Engine {
   feed: Feed;
   deliveries: Deliveries;
   firings: FiringLog;
+  records: FiringRecords;
+  runs: Runs;
+  syncs: Syncs;
+  consent: Consent;
   rejected: RejectedLog;
   corrections: Corrections;
 
@@ -87,6 +99,9 @@ export interface Engine {
   /** Resolves to the erased profile's id, or to undefined if there is no such profile. */
   erase(ref: string, options?: ErasureOptions): Promise<string | undefined>;
   previewErasure(ref: string): Promise<ErasurePreview | undefined>;
+  /** Undefined if there is no such person. */
+  firingsOf(ref: string, request: RecordRequest): Promise<RecordPage | undefined>;
+  results(action: Action, signal: AbortSignal): Promise<Results>;
   explain(ref: string, at?: number): Promise<Explanation | undefined>;
   search(value: string): Promise<Profile[]>;
   /** The identifier that each key stands for, if an event has carried it. */
@@ -130,6 +145,12 @@ export function facadeOf(wiring: Wiring): Engine {
     check(await ingest.store(prepared));
     return prepared.asked ? evaluator.decide(prepared.asked) : { profile: null, actions: [] };
   };
+  const records = new FiringRecords(foundation);
+  const syncs = new Syncs(foundation, background.generation);
+  const deliveryCounts: Deliveries["counts"] = async () => {
+    const { pending, failed } = await deliveries.counts();
+    return { pending: (await syncs.list()).reduce((total, sync) => total + sync.pending, pending), failed };
+  };
 
   return {
     get config() {
@@ -140,6 +161,10 @@ export function facadeOf(wiring: Wiring): Engine {
     profiles,
     deliveries,
     firings,
+    records,
+    syncs,
+    runs: new Runs(foundation, log, profiles, wiring.rules, background.generation),
+    consent: new Consent(foundation, log),
     rejected,
     restorer,
     worker: background,
@@ -152,6 +177,20 @@ export function facadeOf(wiring: Wiring): Engine {
       : storeAndDecide,
     erase: (ref, options) => eraser.erase(profiles, ref, options),
     previewErasure: (ref) => previewErasure(foundation, profiles, ref),
+    async firingsOf(ref, request) {
+      coordinator.checkReady();
+      const person = await new IdentityResolver(foundation).find(ref);
+      const isKnown = person && (await links.nameOf(person.id)) !== undefined;
+      return isKnown ? records.of(person.keys, request) : undefined;
+    },
+    results(action, signal) {
+      const parts = throttle(foundation);
+      return resultsOf(
+        { ...parts, records: new FiringRecords(parts), profiles: new Profiles(parts, background) },
+        action,
+        signal,
+      );
+    },
     explain: (ref, at) => explain(foundation, profiles, ref, at),
     search: (value) => search(foundation, profiles, value),
     namesOf: (keys) => links.namesOf(keys),
@@ -168,7 +207,7 @@ export function facadeOf(wiring: Wiring): Engine {
       ...(await background.status()),
       events: ingest.counts,
       junk: Object.fromEntries(ingest.junk),
-      deliveries: await deliveries.counts(),
+      deliveries: await deliveryCounts(),
       rollupSteps: background.counts.rollupSteps,
       restoring: (await restorer.isUnfinished()) || undefined,
       ...(await coordinator.status()),

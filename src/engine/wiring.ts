@@ -3,6 +3,7 @@ import type { Store } from "../core/store.ts";
 import { ActionEvaluator } from "./actions/action-evaluator.ts";
 import { Deliveries } from "./actions/deliveries.ts";
 import { FiringLog } from "./actions/firing-log.ts";
+import { FiringRules } from "./actions/firing-rules.ts";
 import { Restorer } from "./admin/backup/restorer.ts";
 import { bringUpToDate } from "./admin/bring-up-to-date.ts";
 import type { Sinks } from "./background.ts";
@@ -32,6 +33,7 @@ export interface Wiring {
   ingest: Ingest;
   profiles: Profiles;
   evaluator: ActionEvaluator;
+  rules: FiringRules;
   deliveries: Deliveries;
   eraser: Eraser;
   restorer: Restorer;
@@ -67,8 +69,10 @@ async function assemble(
   const eraser = new Eraser(extend(foundation, { log, eventWriter, rejected, firings }));
   const background = await Background.open({ foundation, log, eventWriter, eraser, firings, sinks });
   const profiles = new Profiles(foundation, background);
+  const rules = new FiringRules(foundation, firings);
   return {
     foundation,
+    rules,
     log,
     eventWriter,
     rejected,
@@ -77,7 +81,7 @@ async function assemble(
     background,
     profiles,
     ingest: new Ingest(foundation, eventWriter, rejected, log.pacer),
-    evaluator: new ActionEvaluator(foundation, profiles, firings),
+    evaluator: new ActionEvaluator(foundation, profiles, rules),
     deliveries: new Deliveries(foundation, log),
     restorer: new Restorer(extend(foundation, { log, eventWriter, adoptNamespace })),
     reconfigure: (config) =>

@@ -1,4 +1,5 @@
 import { figuresOf, traitsOf } from "./attributes.ts";
+import { consentOf, type Statement, statementsIn } from "./consent.ts";
 import { type IdentifiedEvent, identify, type Received, readBatch, withoutRepeats } from "./events.ts";
 import { cleanId, cleanValues, identifierNamed, idOf, keyOf, nameOf, typesOf } from "./identifiers.ts";
 import { type Corrections, ignoredByLimits, type Person, resolveIdentity } from "./identity.ts";
@@ -45,6 +46,8 @@ export class Reference {
   config: Config;
   corrections: Corrections = { merge: [], unlink: [] };
   private received: Received[] = [];
+  /** Those sent to the API, and the refusals that have outlived an erasure. */
+  private statements: Statement[] = [];
   private batches = 0;
   private readonly erasedAt = new Map<string, number>();
   /** For each event that was there at an erasure, the identifiers that it no longer links. */
@@ -64,10 +67,18 @@ export class Reference {
     }
   }
 
+  state(identifier: string, purpose: string, granted: boolean, time: number): void {
+    this.statements.push({ identifier, purpose, granted, time, isFromSdk: false });
+  }
+
   erase(ref: string, at: number): void {
     const person = this.find([ref])[0]?.person;
     if (!person) return;
     const { own, shared } = this.scopeOfErasure(person);
+    const ofShared = withoutRepeats(this.copies()).filter(({ anchor }) => shared.includes(anchor));
+    this.statements = [...this.statements, ...ofShared.flatMap(statementsIn)].filter(
+      ({ identifier, granted }) => !own.includes(identifier) && !(granted && shared.includes(identifier)),
+    );
     for (const name of [...own, ...shared]) this.erasedAt.set(name, at);
     this.received = this.received.filter(
       (each) => ![...own, ...shared].includes(identify(each, this.config)?.anchor),
@@ -199,10 +210,36 @@ export class Reference {
         shared: person.shared.includes(nameOf(identifier)),
       })),
       ...figuresOf(idOf(person.own, this.config), events, traitsOf(known), at ?? now, this.config),
+      consent: this.consentOf(person, at),
       eventCount: events.length,
       firstSeen: iso(first.time),
       lastSeen: iso(last.time),
     };
+  }
+
+  private consentOf({ own }: Person, at = Number.POSITIVE_INFINITY) {
+    if (this.statements.length === 0 && !this.received.some(({ context }) => context?.consent)) return {};
+    const copies = this.copies();
+    const { merge, unlink } = this.correctionsInForce();
+    const isContact = (name: string) =>
+      typesOf(this.config).some(
+        (type) => type.name === identifierNamed(name).type && type.kind === "contact",
+      );
+    const contacts = [
+      ...copies.flatMap(({ anchor, others }) => others.map((other) => [anchor, other])),
+      ...merge,
+    ]
+      .filter((pair) => pair.some((name) => own.includes(name)))
+      .filter((pair) => !unlink.some((cut) => cut.every((name) => pair.includes(name))))
+      .flat()
+      .filter(isContact);
+    const statements = [...this.statements, ...withoutRepeats(copies).flatMap(statementsIn)];
+    return consentOf(
+      statements.filter(({ time }) => time <= at),
+      own,
+      contacts,
+      this.config.consent?.from_sdks,
+    );
   }
 
   private strongestFirst(names: string[]): Identifier[] {

@@ -53,6 +53,7 @@ export interface Profile {
   traits: JsonObject;
   attributes: JsonObject;
   audiences: string[];
+  consent: Record<string, boolean>;
   eventCount: number;
   firstSeen: string;
   lastSeen: string;

@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Config } from "../../src/core/config/config.ts";
 import type { Store } from "../../src/core/store.ts";
-import type { Failure } from "../../src/engine/actions/webhook-dispatcher.ts";
+import type { Failure } from "../../src/engine/actions/sender.ts";
 import type { Engine } from "../../src/engine/engine.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
 import { realStore, TINY_TUNING } from "./harness.ts";

@@ -1,32 +1,62 @@
 import { z } from "zod";
-import { isObject, type Json } from "../json.ts";
+import type { Json } from "../json.ts";
 import { duration, eventNames, flag, limit, options, text, timeWord } from "./fields.ts";
+import { webhookSettings } from "./webhook-settings.ts";
 
-const MAX_TIMEOUT_MS = 60_000;
+const BAD_HOLDOUT = "a holdout is a percentage from 0 to 100, such as 10.";
 
-// No message here shows the value, which is, or may hold, a secret.
-const url = text.refine(
-  (value) => /^https?:$/.test(URL.parse(value)?.protocol ?? ""),
-  "expected an address that begins with https:// or http://.",
+const cap = options({ count: limit, window: timeWord.optional() });
+
+/** `on: erased` is short for `on: { erased: true }`. */
+const on = z.preprocess(
+  (value) => (typeof value === "string" ? { [value.trim().toLowerCase()]: true } : value),
+  options({
+    event: eventNames,
+    where: text,
+    entered: text,
+    exited: text,
+    erased: flag,
+    manual: flag,
+  }).partial(),
 );
-const secret = text.regex(
-  /^(whsec_)?([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/,
-  'a signing secret is base64 with its padding, with or without "whsec_" before it. Make one with: openssl rand -base64 32',
+
+const holdout = z.preprocess(
+  (value) =>
+    typeof value === "string" ? Number.parseFloat(/^([\d.]+) ?%?$/.exec(value.trim())?.[1] ?? "") : value,
+  z.number(BAD_HOLDOUT).min(0, BAD_HOLDOUT).max(100, BAD_HOLDOUT),
 );
-const timeout = duration.pipe(z.number().max(MAX_TIMEOUT_MS, "it is at most 1m.")).prefault("15s");
-const webhook = z
-  .custom<unknown>((value) => isObject(value as Json), "expected a map with a url and secret.")
-  .pipe(options({ url, secret, timeout }));
 
 export const actionSettings = options({
-  on: options({ event: eventNames, where: text, entered: text, exited: text }).partial(),
+  on,
   audience: text.optional(),
   when: text.optional(),
-  cap: options({ count: limit, window: timeWord.optional() }).optional(),
+  cap: cap.optional(),
+  policy: text.optional(),
+  holdout: holdout.optional(),
+  goal: options({
+    event: eventNames,
+    where: text.optional(),
+    of: text.optional(),
+    within: duration,
+  }).optional(),
+  expires: duration.optional(),
   public: flag.default(false),
   backfill: flag.default(false),
   payload: z.custom<Json>().optional(),
-  webhook: webhook.optional(),
+  webhook: webhookSettings.optional(),
+});
+
+export const policySettings = options({ when: text.optional(), cap: cap.optional() });
+
+export const syncSettings = options({
+  audience: text,
+  policy: text.optional(),
+  record: z.custom<Json>((value) => value !== undefined, "it is missing."),
+  batch: limit.default(1),
+  add: webhookSettings,
+  remove: webhookSettings,
 });
 
 export type ActionSettings = z.output<typeof actionSettings>;
+export type PolicySettings = z.output<typeof policySettings>;
+export type SyncSettings = z.output<typeof syncSettings>;

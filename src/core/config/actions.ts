@@ -1,162 +1,153 @@
-import type { Action, ActionScope, Cap } from "../action.ts";
+import type { Action, ActionScope, Goal, Policy } from "../action.ts";
 import type { Calendar } from "../calendar.ts";
 import { quote, suggest, UserError } from "../errors.ts";
+import { checkType } from "../expression/checks.ts";
 import { compileCondition, compileExpression } from "../expression/compile.ts";
-import { asOutput, type Compiled, type Names } from "../expression/compiled.ts";
-import { type EventScope, eventNames } from "../expression/event-names.ts";
-import { isObject, type Json } from "../json.ts";
+import type { Names } from "../expression/compiled.ts";
+import { eventNames } from "../expression/event-names.ts";
+import { usedAsNumber } from "../expression/sums.ts";
+import { compileTerms } from "../expression/terms.ts";
 import { shortHash } from "../measure.ts";
 import { nameSetOf } from "../name-set.ts";
-import { parseTimestamp } from "../timestamp.ts";
-import { parseWindow } from "../window.ts";
+import { actionNames } from "./action-names.ts";
 import type { ActionSettings } from "./action-settings.ts";
 import type { Definitions } from "./definitions.ts";
 import { eventFilter } from "./event-filter.ts";
+import { compileCap, policyNamed } from "./policies.ts";
 import { at, ConfigProblem, type Path } from "./problem.ts";
+import { compileTemplate, hasExpression } from "./template.ts";
+import { compileWebhook } from "./webhooks.ts";
 
-const TRIGGERS = ["event", "entered", "exited"] as const;
+const TRIGGERS = ["event", "entered", "exited", "erased", "manual"] as const;
+/** Nothing may keep an erasure from being passed on. */
+const NOT_FOR_ERASURES = ["audience", "when", "cap", "policy", "holdout", "goal"] as const;
 
-/** The least that the Standard Webhooks specification allows. */
-const MIN_SECRET_BYTES = 24;
+/** The rest of the configuration, as far as actions and syncs refer to it. */
+export interface Surroundings {
+  definitions: Definitions;
+  calendar: Calendar;
+  policies: Policy[];
+  /** Whether a browser can prove who is using it. */
+  hasTokens: boolean;
+}
 
-export function compileAction(
-  name: string,
-  settings: ActionSettings,
-  definitions: Definitions,
-  calendar: Calendar,
-): Action {
+export function compileAction(name: string, settings: ActionSettings, surroundings: Surroundings): Action {
+  const { definitions, calendar, policies } = surroundings;
   const path = ["actions", name];
-  const { audience, when, cap, webhook, backfill } = settings;
-  const on = at([...path, "on"], () => compileTrigger([...path, "on"], settings.on, definitions, calendar));
-  if (on.type !== "event" && !webhook)
-    throw new ConfigProblem(
-      [...path, "on"],
-      `nobody is there to answer when a profile has ${on.type}, so the action needs a webhook.`,
-    );
-  if (on.type !== "event" && settings.public)
-    throw new ConfigProblem([...path, "public"], 'only an action "on" an event is answered to a browser.');
+  const { payload = {}, webhook, goal, expires, ...shown } = settings;
+  const { audience, when } = settings;
+  const on = at([...path, "on"], () => compileTrigger([...path, "on"], settings.on, surroundings));
+  checkOptions(path, settings, on, surroundings);
   if (audience !== undefined) checkAudience([...path, "audience"], audience, definitions);
 
-  const names = actionNames(definitions, calendar, on.type === "event");
+  const namesFor = (withPayload: boolean): Names<ActionScope> =>
+    actionNames(definitions, calendar, {
+      withFigures: on.type !== "erased",
+      withEvent: on.type === "event",
+      withPayload,
+    });
+  const names = namesFor(false);
   const condition =
     when === undefined ? undefined : at([...path, "when"], () => compileCondition(when, names));
+  const policy = policyNamed([...path, "policy"], settings.policy, policies);
+  const shownGoal = goal && { event: goal.event, where: goal.where, of: goal.of, withinMs: goal.within };
   return {
     name,
     key: shortHash(name),
     summary: {
       name,
-      on: settings.on,
-      audience,
-      when,
-      cap,
-      public: settings.public,
-      backfill,
+      ...shown,
+      policy: policy && { name: policy.name, ...policy.settings },
+      goal: shownGoal,
+      expiresMs: expires,
       hasWebhook: webhook !== undefined,
     },
     on,
     holds: (scope) =>
       (audience === undefined || scope.profile.audiences.includes(audience)) && (condition?.(scope) ?? true),
-    cap: cap && at([...path, "cap", "window"], () => compileCap(cap, calendar)),
+    explain: when === undefined ? () => [] : compileTerms(when, names),
+    cap: compileCap([...path, "cap"], settings.cap, calendar),
+    policy,
+    holdout: settings.holdout,
+    goal: goal && compileGoal([...path, "goal"], goal, calendar),
+    expiresMs: expires,
     isPublic: settings.public,
-    backfill,
-    payload: compilePayload(
-      [...path, "payload"],
-      settings.payload ?? {},
-      settings.public ? undefined : names,
-    ),
-    webhook: webhook && {
-      url: new URL(webhook.url),
-      secret: Buffer.from(webhook.secret.replace(/^whsec_/, ""), "base64"),
-      timeoutMs: webhook.timeout,
-    },
+    backfill: settings.backfill,
+    payload: compileTemplate([...path, "payload"], payload, names),
+    isPersonal: hasExpression(payload),
+    webhook: webhook && compileWebhook([...path, "webhook"], webhook, namesFor(true)),
   };
 }
 
-export function warningsAbout({ name, webhook }: Action): string[] {
-  if (!webhook || webhook.secret.length >= MIN_SECRET_BYTES) return [];
-  return [
-    `actions.${name}.webhook.secret is short, so it may be guessed. Standard Webhooks asks for at least ${MIN_SECRET_BYTES} bytes once decoded. Make one with: openssl rand -base64 32`,
-  ];
+export function checkAudience(path: Path, name: string, definitions: Definitions): string {
+  const names = definitions.audiences.map((audience) => audience.name);
+  if (names.includes(name)) return name;
+  throw new ConfigProblem(path, `unknown audience ${quote(name)}. ${suggest(name, names)}`);
+}
+
+function checkOptions(
+  path: Path,
+  settings: ActionSettings,
+  { type }: Action["on"],
+  { hasTokens }: Surroundings,
+): void {
+  const { webhook, payload = {} } = settings;
+  const refuse = (options: string[], message: string): never => {
+    throw new ConfigProblem([...path, ...options], message);
+  };
+  if (type !== "event" && !webhook) {
+    const occasion = { manual: "it is fired by hand", erased: "a profile is erased" }[type as string];
+    refuse(
+      ["on"],
+      `nobody is there to answer when ${occasion ?? `a profile has ${type}`}, so the action needs a webhook.`,
+    );
+  }
+  if (type !== "event" && settings.public)
+    refuse(["public"], 'only an action "on" an event is answered to a browser.');
+  if (settings.public && !hasTokens && hasExpression(payload))
+    refuse(
+      ["payload"],
+      "anyone can ask for a public action, so its payload cannot have an expression unless token_secret is set.",
+    );
+  for (const option of type === "erased" ? NOT_FOR_ERASURES : [])
+    if (settings[option] !== undefined)
+      refuse([option], `an erasure is always passed on, so its action takes no ${option}.`);
+  if (settings.expires !== undefined && !webhook)
+    refuse(["expires"], "only a webhook's delivery can expire.");
+  if (webhook && !webhook.secret && !webhook.headers && webhook.body === undefined)
+    refuse(["webhook", "secret"], 'it is missing. A webhook needs one unless it has "headers" or a "body".');
 }
 
 function compileTrigger(
   path: Path,
   on: ActionSettings["on"],
-  definitions: Definitions,
-  calendar: Calendar,
+  { definitions, calendar }: Surroundings,
 ): Action["on"] {
-  const [type = "event", second] = TRIGGERS.filter((trigger) => on[trigger] !== undefined);
-  if (second || Object.keys(on).length === 0) throw new UserError(`it takes one of: ${TRIGGERS.join(", ")}.`);
+  const [type = "event", second] = TRIGGERS.filter((trigger) => on[trigger]);
+  if (second || !Object.values(on).some(Boolean))
+    throw new UserError(`it takes one of: ${TRIGGERS.join(", ")}.`);
   if (type === "event") {
     const passes = eventFilter(path, on, eventNames(calendar));
     return { type, names: nameSetOf(on.event), matches: (event) => passes({ event }) };
   }
   if (on.where !== undefined)
     throw new UserError('"where" is about an event. For a condition on the profile, use "when".');
+  if (type === "erased" || type === "manual") return { type };
   return { type, audience: checkAudience([...path, type], on[type] as string, definitions) };
 }
 
-function checkAudience(path: Path, name: string, definitions: Definitions): string {
-  const names = definitions.audiences.map((audience) => audience.name);
-  if (names.includes(name)) return name;
-  throw new ConfigProblem(path, `unknown audience ${quote(name)}. ${suggest(name, names)}`);
-}
-
-function compileCap({ count, window }: NonNullable<ActionSettings["cap"]>, calendar: Calendar): Cap {
-  if (window?.startsWith("previous"))
-    throw new UserError(`a cap counts firings up to now, which ${quote(window)} leaves out.`);
-  return { count, window: window === undefined ? undefined : parseWindow(window, calendar) };
-}
-
-/** A map whose only key is `value` is an expression. If `names` is undefined, expressions are refused. */
-function compilePayload(
-  path: Path,
-  template: Json,
-  names: Names<ActionScope> | undefined,
-): Action["payload"] {
-  if (typeof template !== "object" || template === null) return () => template;
-  if (isObject(template) && Object.keys(template).join() === "value") {
-    if (!names)
-      throw new ConfigProblem(
-        path,
-        "anyone can ask for a public action, so its payload cannot have an expression.",
-      );
-    const source = typeof template.value === "string" ? template.value : JSON.stringify(template.value);
-    return at([...path, "value"], () => asOutput(compileExpression(source, names)).run);
-  }
-  const parts = Object.entries(template).map(
-    ([key, part]) => [key, compilePayload([...path, key], part, names)] as const,
-  );
-  return Array.isArray(template)
-    ? (scope) => parts.map(([, part]) => part(scope))
-    : (scope) => Object.fromEntries(parts.map(([key, part]) => [key, part(scope)]));
-}
-
-/** The names that an action's expressions can use. An attribute hides an event's field of the same name. */
-function actionNames(
-  { attributes }: Definitions,
-  calendar: Calendar,
-  withEvent: boolean,
-): Names<ActionScope> {
-  const ofEvent = eventNames(calendar);
-  const named = new Map<string, Compiled<ActionScope>>();
-  for (const name of withEvent ? ofEvent.all : []) {
-    const { run, type, texts } = ofEvent.get(name) as Compiled<EventScope>;
-    named.set(name, { type, texts, run: ({ event }) => (event ? run({ event }) : null) });
-  }
-  named.set("traits", { type: "map", run: ({ profile }) => profile.traits });
-  for (const { name, shape } of attributes) {
-    const { type, texts } = shape;
-    const shown = ({ profile }: ActionScope): Json => profile.attributes[name] ?? null;
-    named.set(name, {
-      type,
-      texts,
-      run: type === "time" ? (scope) => parseTimestamp(shown(scope)) ?? null : shown,
-    });
-  }
+function compileGoal(path: Path, goal: NonNullable<ActionSettings["goal"]>, calendar: Calendar): Goal {
+  const names = eventNames(calendar);
+  const passes = eventFilter(path, goal, names);
+  const { of = "0" } = goal;
+  const value = at([...path, "of"], () => {
+    const compiled = compileExpression(of, names);
+    checkType(compiled, ["number", "text"], of);
+    return usedAsNumber(compiled);
+  });
   return {
-    all: [...named.keys()],
-    get: (name) => named.get(name),
-    profile: { calendar, idOf: ({ profile }) => profile.id, hasReached: ({ now }, time) => time <= now },
+    withinMs: goal.within,
+    matches: (event) => passes({ event }),
+    valueOf: (event) => value.run({ event }),
   };
 }

@@ -1,22 +1,28 @@
-import type { Action } from "../action.ts";
+import type { Action, Policy } from "../action.ts";
 import { Calendar } from "../calendar.ts";
+import { ConsentRules } from "../consent/statements.ts";
+import { quote } from "../errors.ts";
 import type { Event } from "../event.ts";
 import { compileCondition } from "../expression/compile.ts";
 import { eventNames } from "../expression/event-names.ts";
 import type { IdentityRules } from "../identity/rules.ts";
 import { shortHash } from "../measure.ts";
 import { Retention } from "../retention.ts";
-import { compileAction, warningsAbout } from "./actions.ts";
+import type { Sync } from "../sync.ts";
+import { compileAction } from "./actions.ts";
 import { compileDefinitions, type Definitions } from "./definitions.ts";
 import { compileIdentity } from "./identity.ts";
 import type { KafkaSettings } from "./kafka-settings.ts";
 import { type Caller, compileKeys } from "./keys.ts";
-import { at } from "./problem.ts";
-import { readSettings } from "./schema.ts";
+import { compilePolicy } from "./policies.ts";
+import { at, ConfigProblem } from "./problem.ts";
+import { readSettings, type Settings } from "./schema.ts";
 import { compileSenders, type Senders } from "./senders.ts";
 import type { StoreSettings } from "./store-settings.ts";
+import { compileSync, withSyncs } from "./syncs.ts";
+import { warningsAbout } from "./webhooks.ts";
 
-const KEY_READ = /\b(properties|traits)(?:\.(\w+)|\[["']([^"']+)["']\])/g;
+const KEY_READ = /\b(properties|traits|(?<![./])consent)(?:\.(\w+)|\[["']([^"']+)["']\])/g;
 
 export interface Config extends Senders {
   /** The settings that this was compiled from, so that another thread can compile them too. */
@@ -32,7 +38,11 @@ export interface Config extends Senders {
   namespace: string | undefined;
   identity: IdentityRules;
   definitions: Definitions;
+  policies: Policy[];
   actions: Action[];
+  syncs: Sync[];
+  /** It verifies the tokens by which a browser says who is using it. */
+  tokenSecret: string | undefined;
   /** The event names that attributes and actions mention, and a hash of those and of the identity rules. */
   vocabulary: { names: ReadonlySet<string>; hash: string };
   store: StoreSettings;
@@ -48,10 +58,15 @@ export function compileConfig(plain: unknown): Config {
   const calendar = new Calendar(settings.timezone, settings.week_starts);
   const exclude = at(["exclude"], () => compileCondition(settings.exclude ?? "false", eventNames(calendar)));
   const identity = compileIdentity(settings.identity, calendar);
-  const definitions = compileDefinitions(settings, calendar);
-  const actions = Object.entries(settings.actions).map(([name, own]) =>
-    compileAction(name, own, definitions, calendar),
+  const definitions = compileDefinitions(settings, calendar, consentRulesOf(settings));
+  const policies = Object.entries(settings.policies).map(([name, own]) =>
+    compilePolicy(name, own, definitions, calendar),
   );
+  const surroundings = { definitions, calendar, policies, hasTokens: settings.token_secret !== undefined };
+  const actions = Object.entries(settings.actions).map(([name, own]) =>
+    compileAction(name, own, surroundings),
+  );
+  const syncs = Object.entries(settings.syncs).map(([name, own]) => compileSync(name, own, surroundings));
   return {
     plain,
     timezone: settings.timezone,
@@ -62,14 +77,46 @@ export function compileConfig(plain: unknown): Config {
     retention: new Retention(settings.retention),
     namespace: settings.identity.namespace,
     identity,
-    definitions,
+    definitions: withSyncs(definitions, syncs),
+    policies,
     actions,
+    syncs,
+    tokenSecret: settings.token_secret,
     vocabulary: vocabularyOf(definitions, actions, identity),
     store: settings.store,
     kafka: settings.kafka,
-    warnings: actions.flatMap(warningsAbout),
+    warnings: [
+      ...actions.flatMap(({ name, webhook }) => warningsAbout(`actions.${name}.webhook`, webhook)),
+      ...syncs.flatMap((sync) =>
+        (["add", "remove"] as const).flatMap((change) =>
+          warningsAbout(`syncs.${sync.name}.${change}`, sync[change]),
+        ),
+      ),
+    ],
     excludes: (event) => exclude({ event }),
   };
+}
+
+/** An expression reads a purpose by one spelling, so two would leave one of them null for ever. */
+function consentRulesOf({
+  consent,
+  attributes,
+  audiences,
+  policies,
+  actions,
+  syncs,
+}: Settings): ConsentRules {
+  const sections = "consent" in attributes ? [] : [attributes, audiences, policies, actions, syncs];
+  const read = [...new Set(keysNamedIn(sections, "consent"))];
+  for (const purpose of read) {
+    const twin = read.find((other) => other !== purpose && other.toLowerCase() === purpose.toLowerCase());
+    if (twin)
+      throw new ConfigProblem(
+        [],
+        `the purposes ${quote(purpose)} and ${quote(twin)} are the same. Spell them alike.`,
+      );
+  }
+  return new ConsentRules(consent.from_sdks, [...consent.from_sdks, ...read]);
 }
 
 function vocabularyOf(
@@ -82,7 +129,7 @@ function vocabularyOf(
   return { names, hash: shortHash([[...names], types, ignored]) };
 }
 
-function keysNamedIn(setting: unknown, section: "properties" | "traits"): string[] {
+function keysNamedIn(setting: unknown, section: "properties" | "traits" | "consent"): string[] {
   if (typeof setting === "object" && setting)
     return Object.values(setting).flatMap((inner) => keysNamedIn(inner, section));
   const reads = typeof setting === "string" ? [...setting.matchAll(KEY_READ)] : [];

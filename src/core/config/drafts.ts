@@ -15,7 +15,7 @@ import { readYaml } from "./yaml.ts";
 
 const SECTIONS = ["attributes", "audiences"];
 /** The settings that change what a definition means. */
-const SURROUNDINGS = ["timezone", "week_starts", "retention"];
+const SURROUNDINGS = ["timezone", "week_starts", "retention", "consent"];
 /** A loop spends one step for each character of its body, for each item. This many steps take under a second. */
 const DRAFT_STEPS = 20_000_000;
 const MAX_ONE_LINE_CHARACTERS = 44;

@@ -1,10 +1,11 @@
 import { IANAZone } from "luxon";
 import { z } from "zod";
 import { WEEKDAYS } from "../calendar.ts";
+import { MAX_PURPOSE_LENGTH } from "../consent/sdk-fields.ts";
 import { quote, suggest } from "../errors.ts";
 import { KINDS, UUID } from "../identity/identifier.ts";
 import { DAY_MS } from "../retention.ts";
-import { actionSettings } from "./action-settings.ts";
+import { actionSettings, policySettings, syncSettings } from "./action-settings.ts";
 import {
   choice,
   duration,
@@ -30,6 +31,8 @@ export const AGGREGATES = [
   ...["distinct", "list", "top", "tally", "sessions", "funnel"],
 ] as const;
 
+const SECRET_OPTIONS = ["keys", "read_keys", "write_keys", "token_secret", "webhook", "add", "remove"];
+
 const timezone = text.refine((zone) => IANAZone.isValidZone(zone), {
   error: ({ input }) => {
     const hint = suggest(String(input), Intl.supportedValuesOf("timeZone"));
@@ -45,8 +48,11 @@ const identifierType = options({
   from: text.optional(),
 });
 
+const purpose = text.trim().max(MAX_PURPOSE_LENGTH, `a purpose is at most ${MAX_PURPOSE_LENGTH} characters.`);
+
 const attribute = options({
   value: text,
+  public: flag,
   aggregate: choice("aggregate", AGGREGATES),
   event: eventNames,
   where: text,
@@ -79,7 +85,13 @@ const configSchema = options({
   }).prefault({}),
   attributes: mapOf(attribute).default({}),
   audiences: mapOf(text).default({}),
+  consent: options({ from_sdks: z.array(purpose, { error: expected("a list") }).default([]) }).prefault({}),
+  policies: mapOf(policySettings).default({}),
   actions: mapOf(actionSettings).default({}),
+  syncs: mapOf(syncSettings).default({}),
+  token_secret: text
+    .min(32, "it is at least 32 characters. Make one with: openssl rand -base64 32")
+    .optional(),
   store: storeSettings.prefault({ type: "embedded" }),
   kafka: kafkaSettings.optional(),
 });
@@ -99,6 +111,6 @@ export function readSettings(plain: unknown): Settings {
   const path = [...(issue?.path ?? []), ...key];
   const message = issue?.message ?? error.message;
   // The message may be logged, so it must not quote a value that is probably a key.
-  const holdsKeys = ["keys", "read_keys", "write_keys"].includes(String(path[0]));
+  const holdsKeys = path.some((part) => SECRET_OPTIONS.includes(String(part)));
   throw new ConfigProblem(path, holdsKeys ? message.replace(/, but found .*/s, ".") : message);
 }

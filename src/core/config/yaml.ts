@@ -18,7 +18,16 @@ type Environment = Record<string, string | undefined>;
 type Fail = (offset: number, message: string) => never;
 
 /** Sections that may stand with nothing under them, as when their content is commented out. */
-const MAY_BE_EMPTY = ["identity", "ignore", "attributes", "audiences", "actions"];
+const MAY_BE_EMPTY = [
+  "identity",
+  "ignore",
+  "attributes",
+  "audiences",
+  "consent",
+  "policies",
+  "actions",
+  "syncs",
+];
 
 /** Booleans, null and numbers as JSON writes them. 00123 does not match, so it stays text. */
 const PLAIN_VALUE = /^(true|false|null|-?(0|[1-9]\d{0,14})(\.\d+)?)$/;
@@ -88,7 +97,7 @@ function prepare(document: Document, environment: Environment | undefined, fail:
     Pair(_, { key, value }, ancestors) {
       if (isScalar(key) && key.value === "__proto__")
         fail(startOf(key), "__proto__ cannot be used as a name.");
-      if (isInPayload(ancestors)) return undefined;
+      if (isInTemplate(keysAbove(ancestors))) return undefined;
       const isEmpty = value === null || (isScalar(value) && ["", "~", "null"].includes(String(value.value)));
       return isEmpty && isScalar(key) && MAY_BE_EMPTY.includes(String(key.value)) ? visit.REMOVE : undefined;
     },
@@ -97,27 +106,50 @@ function prepare(document: Document, environment: Environment | undefined, fail:
     },
     Scalar(role, scalar, ancestors) {
       if (role === "key" || typeof scalar.value !== "string") return;
-      // No schema says what a payload holds, so there 10 is a number and "10" is text.
-      if (scalar.type === "PLAIN" && PLAIN_VALUE.test(scalar.value) && isInPayload(ancestors)) {
+      const keys = keysAbove(ancestors);
+      // No schema says what a template holds, so there 10 is a number and "10" is text.
+      if (scalar.type === "PLAIN" && PLAIN_VALUE.test(scalar.value) && isInTemplate(keys)) {
         scalar.value = JSON.parse(scalar.value);
         return;
       }
-      scalar.value = scalar.value.replace(
-        /\$\{([A-Za-z_]\w*)\}/g,
-        (_, name: string) =>
-          environment?.[name] ??
-          fail(
+      scalar.value = scalar.value.replace(/\$\{([A-Za-z_]\w*)\}/g, (variable, name: string) => {
+        if (!environment) return fail(startOf(scalar), `${variable} cannot be used here.`);
+        if (requestOptionOf(keys) === "body" && isExpression(ancestors))
+          return fail(
             startOf(scalar),
-            environment ? `the environment variable ${name} is not set.` : `\${${name}} cannot be used here.`,
-          ),
-      );
+            `${variable} is text, so it cannot be part of an expression in a body.`,
+          );
+        const value =
+          environment[name] ?? fail(startOf(scalar), `the environment variable ${name} is not set.`);
+        // In a URL a single brace would begin an expression.
+        return requestOptionOf(keys) === "url" ? value.replace(/[{}]/g, "$&$&") : value;
+      });
     },
   });
 }
 
-function isInPayload(ancestors: readonly unknown[]): boolean {
-  const [section, , option] = ancestors.filter(isPair).map(({ key }) => String(key));
-  return section === "actions" && option === "payload";
+function keysAbove(ancestors: readonly unknown[]): string[] {
+  return ancestors.filter(isPair).map(({ key }) => String(key));
+}
+
+/** The option of a webhook, or of a sync's request, that these keys lead into. */
+function requestOptionOf([section, , part = "", option]: string[]): string | undefined {
+  const isRequest =
+    section === "actions" ? part === "webhook" : section === "syncs" && ["add", "remove"].includes(part);
+  return isRequest ? option : undefined;
+}
+
+function isInTemplate(keys: string[]): boolean {
+  const [section, , option] = keys;
+  return (
+    option === (section === "actions" ? "payload" : section === "syncs" && "record") ||
+    requestOptionOf(keys) === "body"
+  );
+}
+
+function isExpression(ancestors: readonly unknown[]): boolean {
+  const map = ancestors.at(-2);
+  return isMap(map) && map.items.length === 1 && map.has("value");
 }
 
 function toPlain(document: Document, fail: Fail): unknown {

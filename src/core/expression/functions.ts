@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { asNumber } from "../decimal.ts";
 import { parseCelDuration } from "../duration.ts";
 import { isObject, type Json } from "../json.ts";
@@ -21,6 +22,8 @@ export const FUNCTIONS = new Map<string, PlainFunction>(
     lowerAscii: ofText("text", (text) => text.replace(/[A-Z]+/g, (run) => run.toLowerCase())),
     upperAscii: ofText("text", (text) => text.replace(/[a-z]+/g, (run) => run.toUpperCase())),
     trim: ofText("text", (text) => text.trim()),
+    sha256: digest("sha256"),
+    md5: digest("md5"),
     split: { type: "list", takes: ["text", "text"], call: split },
     duration: ofText("number", (text) => parseCelDuration(text) ?? null),
     timestamp: { type: "time", takes: ["any"], call: (value) => parseTimestamp(value) ?? null },
@@ -76,6 +79,16 @@ function textTest(test: (text: string, part: string) => boolean): PlainFunction 
     type: "boolean",
     takes: ["text", "text"],
     call: (text, part) => typeof text === "string" && typeof part === "string" && test(text, part),
+  };
+}
+
+/** In lower-case hex. A number counts as its text, since 42 and "42" are the same id. */
+function digest(algorithm: string): PlainFunction {
+  return {
+    type: "text",
+    takes: ["any"],
+    call: (value) =>
+      typeof value === "string" || typeof value === "number" ? hash(algorithm, String(value)) : null,
   };
 }
 

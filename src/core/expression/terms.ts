@@ -1,19 +1,42 @@
 import { type ASTNode, parse, serialize } from "@marcbachmann/cel-js";
+import type { Json, JsonObject } from "../json.ts";
+import { compileExpression } from "./compile.ts";
+import { asOutput, type Names } from "./compiled.ts";
 
-/** The parts of a condition that `&&` and `||` join, each with the attributes and traits that it reads. */
-export function termsOf(condition: string, attributes: string[]): { expression: string; reads: string[] }[] {
+/** A whole map would say more than the condition has read, so only its named fields are shown. */
+const MAPS = ["traits", "consent", "properties", "context", "ids"];
+
+/** One of the parts of a condition that `&&` and `||` join, with the values that it reads. */
+export interface Term {
+  expression: string;
+  value: Json;
+  values: JsonObject;
+}
+
+/** The condition must be known to compile. */
+export function compileTerms<Scope>(condition: string, names: Names<Scope>): (scope: Scope) => Term[] {
   const split = (node: ASTNode): ASTNode[] =>
     node.op === "&&" || node.op === "||" ? node.args.flatMap(split) : [node];
+  const isFieldOfMap = (node: ASTNode): boolean =>
+    node.op === "." && (node.args[0].op === "id" ? isMap(node.args[0].args) : isFieldOfMap(node.args[0]));
+  const isMap = (name: string): boolean => MAPS.includes(name) && names.all.includes(name);
   const readsOf = (part: unknown): string[] => {
     if (Array.isArray(part)) return part.flatMap(readsOf);
     if (typeof part !== "object" || part === null || !("op" in part)) return [];
     const node = part as ASTNode;
-    if (node.op === "id") return attributes.includes(node.args) ? [node.args] : [];
-    const isTrait = node.op === "." && node.args[0].op === "id" && node.args[0].args === "traits";
-    return isTrait ? [serialize(node)] : readsOf(node.args);
+    if (node.op === "id") return names.all.includes(node.args) && !isMap(node.args) ? [node.args] : [];
+    return isFieldOfMap(node) ? [serialize(node)] : readsOf(node.args);
   };
-  return split(parse(condition).ast).map((node) => ({
+  const runOf = (source: string): ((scope: Scope) => Json) => asOutput(compileExpression(source, names)).run;
+  const terms = split(parse(condition).ast).map((node) => ({
     expression: serialize(node),
-    reads: [...new Set(readsOf(node))],
+    run: runOf(serialize(node)),
+    reads: [...new Set(readsOf(node))].map((read) => [read, runOf(read)] as const),
   }));
+  return (scope) =>
+    terms.map(({ expression, run, reads }) => ({
+      expression,
+      value: run(scope),
+      values: Object.fromEntries(reads.map(([read, runRead]) => [read, runRead(scope)])),
+    }));
 }

@@ -1,8 +1,7 @@
-import { hash } from "node:crypto";
-import type { Action, ActionScope } from "../../core/action.ts";
+import type { Action } from "../../core/action.ts";
 import type { Event } from "../../core/event.ts";
-import type { Json } from "../../core/json.ts";
 import type { Store } from "../../core/store.ts";
+import { isoTime } from "../../core/timestamp.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { IdentityParts } from "../identity/identity-resolver.ts";
 import { IdentityResolver } from "../identity/identity-resolver.ts";
@@ -12,14 +11,14 @@ import type { Profiles } from "../profiles/profiles.ts";
 import type { DedupIndex } from "../storage/dedup-index.ts";
 import { type Entry, fingerprintOf } from "../storage/event-log.ts";
 import type { EventTable } from "../storage/event-table.ts";
-import type { Clock } from "../storage/sequence-ids.ts";
+import { recordRows } from "../storage/firing-records.ts";
+import type { Clock, SequenceId } from "../storage/sequence-ids.ts";
 import type { Fired, Verdict } from "../storage/verdicts.ts";
 import { hasPayload, idempotencyKeyOf, offerVerdict, readVerdict } from "../storage/verdicts.ts";
 import { ActivationTimes } from "./activation-times.ts";
-import { Caps } from "./caps.ts";
-import type { FiringLog } from "./firing-log.ts";
-
-const MAX_PAYLOAD_CHARACTERS = 256 * 2 ** 10;
+import type { FiringRules, Occasion } from "./firing-rules.ts";
+import { firedAmong } from "./step-firings.ts";
+import { makeRoomFor } from "./suppressions.ts";
 
 export interface Decision {
   profile: Profile | null;
@@ -32,11 +31,6 @@ export interface ActionContext {
   firstCopies: Map<string, Entry>;
 }
 
-/** The permanent id of one firing of an action. It is also the id of the firing's webhook. */
-export function firingId(actionName: string, idempotencyKey: string): string {
-  return `msg_${hash("sha256", JSON.stringify([actionName, idempotencyKey])).slice(0, 32)}`;
-}
-
 interface ActionEvaluatorParts extends IdentityParts {
   store: Store;
   clock: Clock;
@@ -45,21 +39,19 @@ interface ActionEvaluatorParts extends IdentityParts {
   dedup: DedupIndex;
 }
 
-/** Works out which actions fire. */
+/** Works out which actions an event triggers, and answers requests for decisions. */
 export class ActionEvaluator {
   readonly #parts: ActionEvaluatorParts;
   readonly #profiles: Profiles;
   readonly #resolver: IdentityResolver;
-  readonly #caps: Caps;
   readonly #activationTimes: ActivationTimes;
-  readonly #firings: FiringLog;
+  readonly #rules: FiringRules;
 
-  constructor(parts: ActionEvaluatorParts, profiles: Profiles, firings: FiringLog) {
-    this.#firings = firings;
+  constructor(parts: ActionEvaluatorParts, profiles: Profiles, rules: FiringRules) {
+    this.#rules = rules;
     this.#parts = parts;
     this.#profiles = profiles;
     this.#resolver = new IdentityResolver(parts);
-    this.#caps = new Caps(parts.store);
     this.#activationTimes = new ActivationTimes(parts);
   }
 
@@ -78,7 +70,10 @@ export class ActionEvaluator {
     const actions = askedBy ? await this.actionsFor(first) : [];
     const { profile } = snapshot;
     if (actions.length > 0)
-      return { profile, actions: await this.answer(actions, idempotencyKey, snapshot, first.event) };
+      return {
+        profile,
+        actions: await this.answer(occasionOf(actions, anchorKey, first, snapshot), first.sequenceId),
+      };
     const recorded = isDuplicate
       ? await readVerdict(store, idempotencyKey, askedBy ? "asked" : "fired")
       : undefined;
@@ -127,43 +122,48 @@ export class ActionEvaluator {
   }
 
   /** For an event that asked for a decision. Requests and the background may race, and the first stored verdict stands. */
-  async answer(
-    actions: Action[],
-    idempotencyKey: string,
-    snapshot: ProfileSnapshot,
-    event: Event,
-  ): Promise<Fired[]> {
-    const { store } = this.#parts;
+  async answer(occasion: Occasion, sequenceId: SequenceId): Promise<Fired[]> {
+    const { store, coordinator } = this.#parts;
+    const { idempotencyKey, snapshot } = occasion;
+    const { id } = snapshot.person;
     for (;;) {
       const recorded = await readVerdict(store, idempotencyKey, "asked");
       if (recorded) return recorded.fired;
-      const fired = await this.fire(actions, idempotencyKey, snapshot, event);
-      if (await offerVerdict(store, idempotencyKey, verdictOf(fired, snapshot))) return fired;
+      const [records = []] = await this.#rules.fire([occasion]);
+      for (const record of records) await makeRoomFor(store, id, record);
+      // Whoever races for the verdict writes the same rows, since they are placed by the event's sequence id. They must
+      // land no later than the verdict. Where writes land in order, they share its sync.
+      const written =
+        records.length > 0
+          ? store.write(records.flatMap((record) => recordRows(id, sequenceId, record)))
+          : undefined;
+      if (coordinator.policy.rowsCanLandLate) await written;
+      const fired = firedAmong(records);
+      const [isFirst] = await Promise.all([
+        offerVerdict(store, idempotencyKey, verdictOf(fired, snapshot)),
+        written,
+      ]);
+      if (isFirst) return fired;
     }
   }
+}
 
-  /** Fires those of the actions whose conditions hold and whose caps allow it. */
-  async fire(
-    actions: Action[],
-    idempotencyKey: string,
-    { person, profile, now }: ProfileSnapshot,
-    event?: Event,
-  ): Promise<Fired[]> {
-    const scope: ActionScope = { profile, now, event };
-    const fired = actions.map(async (action) => {
-      const id = firingId(action.name, idempotencyKey);
-      if (!action.holds(scope) || !(await this.#caps.spend(action, person, id, now))) return [];
-      this.#firings.note({ id, action: action.name, profile: person.id, time: now });
-      return [{ name: action.name, payload: bounded(action.payload(scope)) }];
-    });
-    return (await Promise.all(fired)).flat();
-  }
+export function occasionOf(
+  actions: Action[],
+  anchorKey: string,
+  first: Entry,
+  snapshot: ProfileSnapshot,
+): Occasion {
+  const { event } = first;
+  const trigger = {
+    type: "event",
+    event: event.event,
+    eventId: event.id,
+    time: isoTime(event.time),
+  } as const;
+  return { actions, trigger, idempotencyKey: idempotencyKeyOf(anchorKey, first), snapshot, event };
 }
 
 export function verdictOf(fired: Fired[], { anchorKeys, now }: ProfileSnapshot): Verdict {
   return { fired, at: now, keys: hasPayload(fired) ? anchorKeys : [] };
-}
-
-function bounded(payload: Json): Json {
-  return JSON.stringify(payload).length > MAX_PAYLOAD_CHARACTERS ? null : payload;
 }

@@ -5,10 +5,22 @@ import type { Delivery } from "../storage/deliveries.ts";
 import { DELIVERY_ID, readDeliveries } from "../storage/deliveries.ts";
 import type { Erased } from "../storage/erasures.ts";
 import type { FailedDelivery } from "../storage/failures.ts";
-import { listFailures } from "../storage/failures.ts";
+import { failurePages } from "../storage/failures.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
 import { readShardStates } from "../storage/shard-states.ts";
 import type { RetryItem } from "../storage/work-item.ts";
+
+const COUNTED_FAILURES = 20_000;
+
+export interface FailureFilter {
+  action?: string | undefined;
+  state?: FailedDelivery["state"] | undefined;
+}
+
+export interface FailurePage extends Page<FailedDelivery> {
+  total: number;
+  isTotalExact: boolean;
+}
 
 export function retryItem(id: string, { owner }: Delivery): RetryItem {
   return { type: "retry", key: owner, delivery: id };
@@ -43,19 +55,56 @@ export class Deliveries {
     return { pending: total("pending"), failed: total("failed") };
   }
 
-  /** Oldest first. */
-  async failures(page: PageRequest): Promise<Page<FailedDelivery>> {
-    const { pending, failed } = await this.counts();
-    // After an outage the list is empty, but a store would still step over every row that it has held.
-    if (pending + failed === 0) return { items: [], next: undefined };
-    return listFailures(this.#parts.store, page);
+  /** Oldest first. The total covers every page, and stops a little past `COUNTED_FAILURES`. */
+  async failures({ limit, cursor, ...filter }: PageRequest & FailureFilter): Promise<FailurePage> {
+    let total = 0;
+    for await (const rows of this.#matching(filter, undefined)) {
+      total += rows.length;
+      if (total > COUNTED_FAILURES) break;
+    }
+    const found: { cursor: string; failure: FailedDelivery }[] = [];
+    for await (const rows of total > 0 ? this.#matching(filter, cursor) : [])
+      if (found.push(...rows) > limit) break;
+    return {
+      items: found.slice(0, limit).map(({ failure }) => failure),
+      next: found.length > limit ? found[limit - 1]?.cursor : undefined,
+      total,
+      isTotalExact: total <= COUNTED_FAILURES,
+    };
   }
 
   /** Resolves to false if there is no such delivery, or it has succeeded. */
   async retry(id: string): Promise<boolean> {
-    const [delivery] = DELIVERY_ID.test(id) ? await readDeliveries(this.#parts.store, [id]) : [];
-    if (delivery === undefined || delivery === "closed") return false;
-    await this.#log.post([retryItem(id, delivery)]);
-    return true;
+    return DELIVERY_ID.test(id) && (await this.#retry([id])) > 0;
+  }
+
+  /** Resolves to how many there were. */
+  async retryAll(filter: FailureFilter): Promise<number> {
+    let count = 0;
+    for await (const rows of this.#matching(filter, undefined))
+      count += await this.#retry(rows.map(({ failure }) => failure.id));
+    return count;
+  }
+
+  async #retry(ids: string[]): Promise<number> {
+    const items = (await readDeliveries(this.#parts.store, ids)).flatMap((delivery, index) =>
+      delivery === undefined || delivery === "closed" ? [] : [retryItem(ids[index] as string, delivery)],
+    );
+    await this.#log.post(items);
+    return items.length;
+  }
+
+  async *#matching(
+    { action, state }: FailureFilter,
+    after: string | undefined,
+  ): ReturnType<typeof failurePages> {
+    const { pending, failed } = await this.counts();
+    // After an outage the list is empty, but a store would still step over every row that it has held.
+    if (pending + failed === 0) return;
+    for await (const rows of failurePages(this.#parts.store, after))
+      yield rows.filter(
+        ({ failure }) =>
+          (action ?? failure.action) === failure.action && (state ?? failure.state) === failure.state,
+      );
   }
 }

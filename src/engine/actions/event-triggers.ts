@@ -9,8 +9,9 @@ import type { EventTable } from "../storage/event-table.ts";
 import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import { areHandled, idempotencyKeyOf, markHandled, prepareVerdict } from "../storage/verdicts.ts";
-import { type ActionContext, type ActionEvaluator, verdictOf } from "./action-evaluator.ts";
+import { type ActionContext, type ActionEvaluator, occasionOf, verdictOf } from "./action-evaluator.ts";
 import type { Outbox } from "./outbox.ts";
+import type { StepFirings } from "./step-firings.ts";
 
 const PARALLEL_ANCHORS = 8;
 const ROWS_PER_READ = 256;
@@ -26,6 +27,7 @@ interface EventTriggerParts {
   events: EventTable;
   evaluator: ActionEvaluator;
   outbox: Outbox;
+  firings: StepFirings;
   patience: Patience;
   wake(): void;
 }
@@ -130,16 +132,23 @@ export class EventTriggers {
     first: Entry,
     snapshot: ProfileSnapshot,
   ): Promise<void> {
-    const { evaluator, outbox } = this.#parts;
-    const { event } = first;
-    const idempotencyKey = idempotencyKeyOf(anchorKey, first);
-    const actions = await evaluator.actionsFor(first);
-    const fired = event.askedBy
-      ? await evaluator.answer(actions, idempotencyKey, snapshot, event)
-      : await evaluator.fire(actions, idempotencyKey, snapshot, event);
+    const { evaluator, outbox, firings } = this.#parts;
+    const occasion = occasionOf(await evaluator.actionsFor(first), anchorKey, first, snapshot);
+    const { idempotencyKey } = occasion;
     markHandled(transaction, idempotencyKey);
-    if (!event.askedBy && fired.length > 0)
-      prepareVerdict(transaction, idempotencyKey, verdictOf(fired, snapshot));
-    await outbox.post(transaction, anchorKey, idempotencyKey, snapshot, fired);
+    if (first.event.askedBy)
+      return outbox.post(
+        transaction,
+        anchorKey,
+        occasion,
+        await evaluator.answer(occasion, first.sequenceId),
+      );
+    return firings.add(transaction, {
+      ...occasion,
+      owner: anchorKey,
+      onFired(fired) {
+        if (fired.length > 0) prepareVerdict(transaction, idempotencyKey, verdictOf(fired, snapshot));
+      },
+    });
   }
 }

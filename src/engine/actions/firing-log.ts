@@ -1,29 +1,23 @@
-import type { Config } from "../../core/config/config.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { groupBy } from "../../util/groups.ts";
 import type { CappedLog, CappedLogParts } from "../storage/capped-log.ts";
-import type { DeliveryState } from "../storage/deliveries.ts";
-import { readDeliveries } from "../storage/deliveries.ts";
+import { type Progress, readProgress } from "../storage/deliveries.ts";
 import type { LoggedFiring } from "../storage/latest-firings.ts";
 import { latestFirings } from "../storage/latest-firings.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
 
-export interface Firing extends Omit<LoggedFiring, "time"> {
+export interface Firing extends Omit<LoggedFiring, "time" | "hasWebhook"> {
   time: string;
   /** Null if it has no webhook. */
-  delivery: "pending" | "retrying" | "failed" | "delivered" | null;
-}
-
-interface FiringLogParts extends CappedLogParts {
-  config: Config;
+  delivery: Progress["state"] | null;
 }
 
 /** The latest firings, for an operator to look at. Nothing waits for it, so a crash can lose the last few. */
 export class FiringLog {
-  readonly #parts: FiringLogParts;
+  readonly #parts: CappedLogParts;
   readonly #rows: CappedLog<LoggedFiring>;
 
-  constructor(parts: FiringLogParts) {
+  constructor(parts: CappedLogParts) {
     this.#parts = parts;
     this.#rows = latestFirings(parts);
   }
@@ -32,23 +26,21 @@ export class FiringLog {
     this.#rows.add([firing]).catch(() => {});
   }
 
-  /** Newest first. */
-  async list(request: PageRequest): Promise<Page<Firing>> {
-    const { store, config } = this.#parts;
+  /** Newest first. With an action, a page has those of its firings that are among the next `limit` of all. */
+  async list({ action, ...request }: PageRequest & { action?: string | undefined }): Promise<Page<Firing>> {
     const { items, next } = await this.#rows.list(request);
+    const wanted = items.filter((firing) => (action ?? firing.action) === firing.action);
     // A firing that was evaluated again after a failure is in the log twice.
-    const firings = [...groupBy(items, ({ id }) => id).values()].map(([latest]) => latest as LoggedFiring);
-    const states = await readDeliveries(
-      store,
+    const firings = [...groupBy(wanted, ({ id }) => id).values()].map(([latest]) => latest as LoggedFiring);
+    const progress = await readProgress(
+      this.#parts.store,
       firings.map(({ id }) => id),
     );
-    const hasWebhook = (action: string): boolean =>
-      config.actions.some(({ name, webhook }) => name === action && webhook);
     return {
-      items: firings.map((firing, index) => ({
+      items: firings.map(({ hasWebhook, ...firing }, index) => ({
         ...firing,
         time: isoTime(firing.time),
-        delivery: deliveryOf(states[index]) ?? (hasWebhook(firing.action) ? "pending" : null),
+        delivery: progress[index]?.state ?? (hasWebhook ? "pending" : null),
       })),
       next,
     };
@@ -62,12 +54,4 @@ export class FiringLog {
   idle(): Promise<void> {
     return this.#rows.idle();
   }
-}
-
-function deliveryOf(state: DeliveryState): Firing["delivery"] {
-  if (state === undefined) return null;
-  if (state === "closed") return "delivered";
-  const { isGivenUp, attempts } = state;
-  if (isGivenUp) return "failed";
-  return attempts > 0 ? "retrying" : "pending";
 }

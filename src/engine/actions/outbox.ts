@@ -1,9 +1,8 @@
+import type { Action } from "../../core/action.ts";
 import type { Config } from "../../core/config/config.ts";
-import { isoTime } from "../../core/timestamp.ts";
 import type { ClockHistory } from "../coordination/clock-history.ts";
 import { TRIAL_MS } from "../coordination/clock-history.ts";
-import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
-import type { Delivery } from "../storage/deliveries.ts";
+import type { Cancellation, Delivery } from "../storage/deliveries.ts";
 import {
   closeDelivery,
   deleteBody,
@@ -14,59 +13,51 @@ import {
   saveDelivery,
   takeRestored,
 } from "../storage/deliveries.ts";
-import type { Erased } from "../storage/erasures.ts";
+import { type Erased, scrubRequestRows } from "../storage/erasures.ts";
 import { deleteFailure, saveFailure } from "../storage/failures.ts";
+import type { SequenceIds } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import type { Fired } from "../storage/verdicts.ts";
 import type { RetryItem } from "../storage/work-item.ts";
-import { firingId } from "./action-evaluator.ts";
 import { predatesErasure, retryItem } from "./deliveries.ts";
-import type { Outcome, WebhookDispatcher } from "./webhook-dispatcher.ts";
+import { firingId, type Occasion } from "./firing-rules.ts";
+import { encodeMessage } from "./message.ts";
+import { scheduleAfter } from "./retry-schedule.ts";
+import { type AttemptResult, expiryOf, type WebhookDispatcher } from "./webhook-dispatcher.ts";
 
-const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
-/** The waits between attempts: about two days in all. */
-const BACKOFF_MS = [
-  SECOND,
-  5 * SECOND,
-  30 * SECOND,
-  2 * MINUTE,
-  10 * MINUTE,
-  30 * MINUTE,
-  ...[1, 3, 6, 12, 24].map((hours) => hours * HOUR),
-];
-const MAX_WAIT_MS = 24 * HOUR;
-const GIVEN_UP_LIFE_MS = 30 * 24 * HOUR;
-/** If an attempt's outcome is not recorded within this time, it is made again, unless this server is still sending it. */
-const CHECK_AFTER_MS = 10 * SECOND;
-const OUTCOMES_PER_STEP = 512;
+const HOUR_MS = 3_600_000;
+/** If an attempt's result is not recorded within this time, it is made again, unless this server is still sending it. */
+const CHECK_AFTER_MS = 10_000;
+const RESULTS_PER_STEP = 512;
 const MAX_BODY_BYTES = 4 * 2 ** 20;
 
 export interface OutboxParts {
   config: Config;
   clockHistory: ClockHistory;
   erased: Erased;
+  sequenceIds: SequenceIds;
 }
 
 /** One shard's deliveries. Each has a row and a timer in the store, so a crash can only make it be sent again. */
 export class Outbox {
-  /** The outcomes of attempts that no step has recorded yet. */
-  readonly #outcomes: Outcome[] = [];
+  /** The results of attempts that no step has recorded yet. */
+  readonly #results: AttemptResult[] = [];
   readonly #parts: OutboxParts;
   readonly #dispatcher: WebhookDispatcher;
-  /** The deliveries that are with the dispatcher, or whose outcome has not been recorded yet. */
+  /** The deliveries that are with the dispatcher, or whose result has not been recorded yet. */
   readonly #inFlight = new Set<string>();
-  readonly #onOutcome: () => void;
+  readonly #onResult: () => void;
   #isAbandoned = false;
 
-  /** `onOutcome` is called when there is a new outcome to record. */
-  constructor(parts: OutboxParts, dispatcher: WebhookDispatcher, onOutcome: () => void) {
-    this.#onOutcome = onOutcome;
+  /** `onResult` is called when there is a new result to record. */
+  constructor(parts: OutboxParts, dispatcher: WebhookDispatcher, onResult: () => void) {
+    this.#onResult = onResult;
     this.#parts = parts;
     this.#dispatcher = dispatcher;
   }
 
-  get hasOutcomes(): boolean {
-    return this.#outcomes.length > 0;
+  get hasResults(): boolean {
+    return this.#results.length > 0;
   }
 
   abandon(): void {
@@ -77,22 +68,18 @@ export class Outbox {
   async post(
     transaction: ShardTransaction,
     owner: string,
-    idempotencyKey: string,
-    snapshot: ProfileSnapshot,
+    { idempotencyKey, snapshot, event }: Occasion,
     fired: Fired[],
   ): Promise<void> {
     const others = snapshot.person.keys.filter((key) => key !== owner);
     for (const { name, payload } of fired) {
-      if (!this.#parts.config.actions.some((action) => action.name === name && action.webhook)) continue;
+      const webhook = this.#actionNamed(name)?.webhook;
       const id = firingId(name, idempotencyKey);
-      if ((await readDeliveries(transaction, [id]))[0] !== undefined) continue;
+      if (!webhook || (await readDeliveries(transaction, [id]))[0] !== undefined) continue;
       const { profile } = snapshot;
-      const value = JSON.stringify({
-        type: name,
-        timestamp: isoTime(snapshot.now),
-        data: { profile, payload },
-      });
-      if (Buffer.byteLength(value) <= MAX_BODY_BYTES) prepareBody(transaction, id, value);
+      const mayNeedEvent = webhook.hasOwnBody || webhook.hasVariableUrl;
+      const message = encodeMessage(name, snapshot.now, profile, payload, mayNeedEvent ? event : undefined);
+      if (Buffer.byteLength(message) <= MAX_BODY_BYTES) prepareBody(transaction, id, message);
       this.#open(transaction, id, {
         action: name,
         profile: profile.id,
@@ -106,27 +93,24 @@ export class Outbox {
     }
   }
 
-  /** Closes the deliveries that have succeeded, and schedules the next attempt of those that have failed. */
-  recordOutcomes(transaction: ShardTransaction): Promise<void> {
-    const outcomes = this.#outcomes.slice(0, OUTCOMES_PER_STEP);
-    const ids = outcomes.map(({ id }) => id);
+  /** Closes the deliveries that have succeeded or were cancelled, and schedules the next attempt of those that have failed. */
+  recordResults(transaction: ShardTransaction): Promise<void> {
+    const results = this.#results.slice(0, RESULTS_PER_STEP);
+    const ids = results.map(({ id }) => id);
     transaction.afterCommit.push(() => {
-      this.#outcomes.splice(0, outcomes.length);
+      this.#results.splice(0, results.length);
       for (const id of ids) this.#inFlight.delete(id);
     });
     return this.#forEach(transaction, ids, (id, delivery, index) => {
-      const { attempt, failure } = outcomes[index] as Outcome;
-      if (!failure) return this.#close(transaction, id, delivery);
+      const { attempt, failure, cancellation } = results[index] as AttemptResult;
+      if (!failure) return this.#close(transaction, id, delivery, cancellation);
       if (attempt <= delivery.attempts) return;
-      const backoffMs = failure.isFinal ? undefined : BACKOFF_MS[attempt - 1];
-      const waitMs =
-        backoffMs &&
-        Math.min(Math.max(backoffMs * (1 + Math.random() / 10), failure.retryAfterMs ?? 0), MAX_WAIT_MS);
-      const due = transaction.now + Math.ceil(waitMs ?? GIVEN_UP_LIFE_MS);
+      const { due, isGivenUp } = scheduleAfter(delivery, failure, transaction.now);
+      const manualAttempts = delivery.resumes ? (delivery.manualAttempts ?? 0) + 1 : delivery.manualAttempts;
       const failed = this.#setGivenUp(
         transaction,
-        { ...delivery, attempts: attempt, error: failure.error, due },
-        !waitMs,
+        { ...delivery, attempts: attempt, manualAttempts, resumes: undefined, error: failure.error, due },
+        isGivenUp,
       );
       this.#save(transaction, id, failed);
       saveFailure(transaction, id, failed);
@@ -137,20 +121,27 @@ export class Outbox {
     const idsOf = (wanted: boolean): string[] =>
       items.filter(({ isRestored = false }) => isRestored === wanted).map(({ delivery }) => delivery);
     await this.#adopt(transaction, idsOf(true));
-    await this.#forEach(transaction, idsOf(false), (id, delivery) =>
-      this.#send(transaction, id, this.#setGivenUp(transaction, delivery, false)),
-    );
+    await this.#forEach(transaction, idsOf(false), (id, delivery) => {
+      const {
+        due,
+        isGivenUp = false,
+        resumes = this.#inFlight.has(id) ? undefined : { due, isGivenUp },
+      } = delivery;
+      this.#send(transaction, id, { ...this.#setGivenUp(transaction, delivery, false), resumes });
+    });
   }
 
   onTimers(transaction: ShardTransaction, ids: string[]): Promise<void> {
     return this.#forEach(transaction, ids, (id, delivery) => {
+      if (this.#hasExpired(transaction, delivery))
+        return this.#cancelUnlessSending(transaction, id, delivery);
       if (delivery.due > transaction.now) return;
       if (!delivery.isGivenUp) return this.#send(transaction, id, delivery);
       // A delivery that was given up is deleted for its age, which only the confirmed time may decide.
       const unconfirmedMs = delivery.due - this.#parts.clockHistory.confirmedNow();
       if (unconfirmedMs > 0)
         transaction.setTimer(transaction.now + Math.min(unconfirmedMs, TRIAL_MS), "delivery", id);
-      else this.#close(transaction, id, delivery);
+      else this.#close(transaction, id, delivery, "failed");
     });
   }
 
@@ -158,7 +149,7 @@ export class Outbox {
   async cancelAll(transaction: ShardTransaction, erasedKey: string): Promise<void> {
     const ids = await readOpenDeliveryIds(transaction.store, erasedKey);
     await this.#forEach(transaction, ids, (id, delivery) => {
-      if (delivery.owner === erasedKey) return this.#close(transaction, id, delivery);
+      if (delivery.owner === erasedKey) return this.#close(transaction, id, delivery, "erased");
       if (!predatesErasure(this.#parts.erased, delivery)) return;
       // Only the owner's shard may close the delivery, which it does when it is asked to send it.
       deleteBody(transaction, id);
@@ -166,7 +157,7 @@ export class Outbox {
     });
   }
 
-  /** Adopts deliveries from a backup, and tries each now. A restore that is run again may bring the same ones again. */
+  /** Adopts deliveries from a backup or an erasure, and tries each now. A restore that is run again may bring the same ones again. */
   async #adopt(transaction: ShardTransaction, requested: string[]): Promise<void> {
     const ids = [...new Set(requested)];
     const [restored, states] = await Promise.all([
@@ -190,37 +181,62 @@ export class Outbox {
 
   #send(transaction: ShardTransaction, id: string, delivery: Delivery): void {
     if (predatesErasure(this.#parts.erased, delivery)) {
-      this.#close(transaction, id, delivery);
+      this.#close(transaction, id, delivery, "erased");
       return;
     }
     // A delivery that waits in a long lane, or for a place in one, is checked on less and less often.
     const isQueuing = this.#inFlight.has(id) || !this.#dispatcher.hasRoom(delivery.action);
-    const patienceMs = isQueuing ? Math.min((transaction.now - delivery.createdAt) / 2, HOUR) : 0;
+    const patienceMs = isQueuing ? Math.min((transaction.now - delivery.createdAt) / 2, HOUR_MS) : 0;
     this.#save(transaction, id, {
       ...delivery,
       due: transaction.now + Math.ceil(Math.max(CHECK_AFTER_MS, patienceMs)),
     });
-    const recipient = (): ((outcome: Outcome) => void) | undefined =>
+    const recipient = (): ((result: AttemptResult) => void) | undefined =>
       this.#isAbandoned ? undefined : this.#receive;
     transaction.afterCommit.push(() => {
-      const attempt = { id, action: delivery.action, number: delivery.attempts + 1, recipient };
+      const { action, profile, createdAt } = delivery;
+      const attempt = { id, action, profile, createdAt, number: delivery.attempts + 1, recipient };
       if (!this.#inFlight.has(id) && this.#dispatcher.enqueue(attempt)) this.#inFlight.add(id);
     });
   }
 
-  readonly #receive = (outcome: Outcome): void => {
-    this.#outcomes.push(outcome);
-    this.#onOutcome();
+  readonly #receive = (result: AttemptResult): void => {
+    this.#results.push(result);
+    this.#onResult();
   };
 
   #save(transaction: ShardTransaction, id: string, delivery: Delivery): void {
     saveDelivery(transaction, id, delivery);
-    transaction.setTimer(delivery.due, "delivery", id);
+    const expiry = expiryOf(this.#actionNamed(delivery.action), delivery);
+    transaction.setTimer(Math.min(delivery.due, Math.max(expiry, transaction.now)), "delivery", id);
   }
 
-  #close(transaction: ShardTransaction, id: string, delivery: Delivery): void {
+  #hasExpired({ now }: ShardTransaction, delivery: Delivery): boolean {
+    return expiryOf(this.#actionNamed(delivery.action), delivery) <= now;
+  }
+
+  /** A request that is under way may yet succeed, and the dispatcher cancels one that has not begun. */
+  #cancelUnlessSending(transaction: ShardTransaction, id: string, delivery: Delivery): void {
+    if (this.#inFlight.has(id)) transaction.setTimer(transaction.now + CHECK_AFTER_MS, "delivery", id);
+    else this.#close(transaction, id, delivery, "expired");
+  }
+
+  #actionNamed(name: string): Action | undefined {
+    return this.#parts.config.actions.find((action) => action.name === name);
+  }
+
+  /** With no `end`, it has been delivered. */
+  #close(
+    transaction: ShardTransaction,
+    id: string,
+    delivery: Delivery,
+    end: Cancellation | "failed" | undefined,
+  ): void {
+    const { store, now } = transaction;
+    if (delivery.isOfErasure)
+      for (const row of scrubRequestRows(store, this.#parts.sequenceIds, now)) transaction.prepare(row);
     transaction.state.deliveries[delivery.isGivenUp ? "failed" : "pending"]--;
-    closeDelivery(transaction, id, delivery);
+    closeDelivery(transaction, id, delivery, end);
     if (delivery.attempts > 0) deleteFailure(transaction, id, delivery);
   }
 

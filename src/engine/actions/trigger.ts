@@ -2,16 +2,22 @@ import { type NameSet, unionOf } from "../../core/name-set.ts";
 import type { Patience } from "../../util/patience.ts";
 import type { ShardSubscriber, Subscriber, Transition } from "../audiences/hooks.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
+import type { Profiles } from "../profiles/profiles.ts";
 import type { EventTable } from "../storage/event-table.ts";
-import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import type { ActionEvaluator } from "./action-evaluator.ts";
 import { EventTriggers } from "./event-triggers.ts";
-import type { OutboxParts } from "./outbox.ts";
-import { Outbox } from "./outbox.ts";
+import type { FiringRules } from "./firing-rules.ts";
+import { Outbox, type OutboxParts } from "./outbox.ts";
+import { fireRuns } from "./runs.ts";
+import { StepFirings, type StepOccasion } from "./step-firings.ts";
 import type { WebhookDispatcher } from "./webhook-dispatcher.ts";
 
 interface TriggerParts extends OutboxParts {
   events: EventTable;
+  profiles: Profiles;
+  evaluator: ActionEvaluator;
+  rules: FiringRules;
+  dispatcher: WebhookDispatcher;
 }
 
 /** Subscribes to the membership job, and fires the actions that have webhooks. */
@@ -19,14 +25,10 @@ export class Trigger implements Subscriber {
   readonly eventNames: NameSet;
   readonly isAwaited: boolean;
   readonly #parts: TriggerParts;
-  readonly #evaluator: ActionEvaluator;
-  readonly #dispatcher: WebhookDispatcher;
 
-  constructor(parts: TriggerParts, evaluator: ActionEvaluator, dispatcher: WebhookDispatcher) {
+  constructor(parts: TriggerParts) {
     const { actions } = parts.config;
     this.#parts = parts;
-    this.#evaluator = evaluator;
-    this.#dispatcher = dispatcher;
     this.eventNames = unionOf(
       actions.map(({ on, webhook }) => (webhook && on.type === "event" ? on.names : [])),
     );
@@ -38,48 +40,44 @@ export class Trigger implements Subscriber {
   }
 
   forShard(patience: Patience, wake: () => void): ShardSubscriber {
-    const outbox = new Outbox(this.#parts, this.#dispatcher, wake);
-    const events = new EventTriggers({
-      events: this.#parts.events,
-      evaluator: this.#evaluator,
-      outbox,
-      patience,
-      wake,
-    });
+    const parts = this.#parts;
+    const outbox = new Outbox(parts, parts.dispatcher, wake);
+    const firings = new StepFirings(parts.rules, outbox, parts.sequenceIds);
+    const events = new EventTriggers({ ...parts, outbox, firings, patience, wake });
     return {
       waiting: events.queue,
       get hasWork() {
-        return outbox.hasOutcomes || events.queue.waitMs === 0;
+        return outbox.hasResults || events.queue.waitMs === 0;
       },
-      recordResults: (transaction) => outbox.recordOutcomes(transaction),
+      recordResults: (transaction) => outbox.recordResults(transaction),
       take: (rows) => events.take(rows),
-      step: async (transaction, { retries, timers, reads }) => {
+      step: async (transaction, { retries, fires, timers, reads }) => {
         await outbox.retry(transaction, retries);
         await outbox.onTimers(transaction, timers);
         await events.step(transaction, reads);
+        if (fires.length > 0) await fireRuns({ ...parts, firings }, transaction, fires);
       },
-      onTransition: (transaction, transition, snapshot) =>
-        this.#onTransition(transaction, outbox, transition, snapshot),
+      onTransitions: async (transaction, transitions, snapshot) => {
+        for (const transition of transitions) {
+          const occasion = this.#occasionOf(transition, snapshot);
+          if (occasion.actions.length > 0) await firings.add(transaction, occasion);
+        }
+      },
+      endStep: (transaction) => firings.endStep(transaction),
       onErasure: (transaction, key) => outbox.cancelAll(transaction, key),
       abandon: () => outbox.abandon(),
     };
   }
 
   stop(): Promise<void> {
-    return this.#dispatcher.stop();
+    return this.#parts.dispatcher.stop();
   }
 
-  async #onTransition(
-    transaction: ShardTransaction,
-    outbox: Outbox,
-    { type, audience, isBackfill, idempotencyKey }: Transition,
-    snapshot: ProfileSnapshot,
-  ): Promise<void> {
+  #occasionOf({ idempotencyKey, ...trigger }: Transition, snapshot: ProfileSnapshot): StepOccasion {
+    const { type, audience, isBackfill } = trigger;
     const actions = this.#parts.config.actions.filter(
       ({ on, backfill }) => on.type === type && on.audience === audience && (backfill || !isBackfill),
     );
-    if (actions.length === 0) return;
-    const fired = await this.#evaluator.fire(actions, idempotencyKey, snapshot);
-    await outbox.post(transaction, snapshot.person.id, idempotencyKey, snapshot, fired);
+    return { actions, trigger, idempotencyKey, snapshot, owner: snapshot.person.id };
   }
 }

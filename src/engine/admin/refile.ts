@@ -109,8 +109,11 @@ export async function moveMisplaced(
     );
     await eventWriter.write(encodedEvents);
   }
-  await purgeEvents(parts, anchorKey, ({ event }) =>
-    identifiersIfMisplaced(parts, anchorKey, event) ? "gone" : "kept",
+  await purgeEvents(
+    parts,
+    anchorKey,
+    ({ event }) => (identifiersIfMisplaced(parts, anchorKey, event) ? "gone" : "kept"),
+    { keeps: () => false },
   );
 }
 

@@ -1,4 +1,5 @@
 import type { Definitions, Membership } from "../../core/config/definitions.ts";
+import type { Statement } from "../../core/consent/statements.ts";
 import { sizeOfJson } from "../../core/json.ts";
 import { emptyResult, type Measure, type Measured, namesReadBy } from "../../core/measure.ts";
 import type { NameSet } from "../../core/name-set.ts";
@@ -22,6 +23,7 @@ export class ActiveProfile {
   readonly #measures: RunningMeasure[];
   /** Hashes of the ids of all other events that the summaries hold. */
   readonly #idHashes: number[];
+  readonly #statements: Statement[];
   readonly #readAt: number;
   readonly #bytesAtRead: number;
   #lastSeen: number;
@@ -31,7 +33,9 @@ export class ActiveProfile {
     measures: RunningMeasure[],
     idHashes: number[],
     { rolledUpKeys, lastSeen, now }: Pick<ProfileSnapshot, "rolledUpKeys" | "lastSeen" | "now">,
+    statements: Statement[] = NONE,
   ) {
+    this.#statements = statements;
     this.#measures = measures;
     this.#bytesAtRead = measures.reduce(
       (total, { summary }) => total + BYTES_PER_MEASURE + sizeOfJson(summary),
@@ -49,7 +53,7 @@ export class ActiveProfile {
       const startsAfter = measure.since ? (subject.resultOf(measure.since).value as string) : "";
       return new RunningMeasure(measure, subject.resultOf(measure), startsAfter);
     });
-    return new ActiveProfile(measures, idHashes, snapshot);
+    return new ActiveProfile(measures, idHashes, snapshot, subject.statements);
   }
 
   /** A profile that has only these events. Undefined if they cannot be added in place. */
@@ -73,11 +77,17 @@ export class ActiveProfile {
       measures.push(running);
       return running;
     };
-    const { audiences, changesAt } = definitions.audiencesOf({ profileId, now, resultOf });
+    const { audiences, records, changesAt } = definitions.audiencesOf({ profileId, now, resultOf });
     if (!isExact) return undefined;
     const lastSeen = entries.reduce((latest, { event }) => Math.max(latest, event.time), 0);
     const active = new ActiveProfile(measures.slice(), idHashes, { rolledUpKeys: NONE, lastSeen, now });
-    return { audiences, changesAt, active, watched: namesReadBy(measures.map(({ measure }) => measure)) };
+    return {
+      audiences,
+      records,
+      changesAt,
+      active,
+      watched: namesReadBy(measures.map(({ measure }) => measure)),
+    };
   }
 
   get bytes(): number {
@@ -113,7 +123,7 @@ export class ActiveProfile {
       isKnown = false;
       return emptyResult(wanted);
     };
-    const membership = definitions.audiencesOf({ profileId, now, resultOf });
+    const membership = definitions.audiencesOf({ profileId, now, resultOf, statements: this.#statements });
     return isKnown ? membership : undefined;
   }
 }

@@ -1,4 +1,5 @@
 import type { Config } from "../../core/config/config.ts";
+import { isSameJson } from "../../core/json.ts";
 import { hasName } from "../../core/name-set.ts";
 import { NEVER } from "../../core/window.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
@@ -109,18 +110,22 @@ function add(
     return false;
   }
 
-  const { audiences, changesAt } = membership;
+  const { audiences, records, changesAt } = membership;
   const isCovered = ({ anchorKey, sequenceId }: EventRowAddress): boolean =>
     sequenceId <= cursor && owns(anchorKey);
   old.counted.rows = old.counted.rows.filter((each) => !isCovered(each)).concat(rows.map(addressOf));
-  if (changed.length === 0 && changesAt >= (old.timer ?? NEVER)) {
+  if (changed.length === 0 && isSameJson(old.records, records) && changesAt >= (old.timer ?? NEVER)) {
     if (active.hasGrown()) cache.remember(id, { row, active });
     return true;
   }
   for (const audience of changed)
     transaction.announce({ type: typeOf(audience), profile: id, audience, cause });
+  transaction.noteRecords(id, old.records, records);
   // The old timer may also stand for the expiry of events, so it is never put off here.
   const timer = keepTimer(transaction, id, old, Math.min(changesAt, old.timer ?? NEVER));
-  cache.write(transaction, id, { row: { ...row, profile: { ...old, audiences, timer, at: now } }, active });
+  cache.write(transaction, id, {
+    row: { ...row, profile: { ...old, audiences, records, timer, at: now } },
+    active,
+  });
   return true;
 }

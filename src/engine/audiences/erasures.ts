@@ -26,5 +26,6 @@ export function announceErasure(
     transaction.announce({ type: "erased", audience: null, ...change });
   for (const audience of row?.profile?.audiences ?? [])
     transaction.announce({ type: "exited", audience, ...change });
+  transaction.noteRecords(key, row?.profile?.records ?? [], []);
   recordAnnouncedErasure(transaction, key, serial);
 }

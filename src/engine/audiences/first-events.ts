@@ -84,7 +84,8 @@ function publish(
   // An action needs the whole profile.
   if (!found || found.audiences.some((audience) => subscriber.reactsTo("entered", audience))) return false;
 
-  const { audiences, watched, active } = found;
+  const { audiences, records, watched, active } = found;
+  transaction.noteRecords(id, NONE, records);
   for (const audience of audiences) transaction.announce({ type: "entered", profile: id, audience, cause });
   const last = rows.reduce((latest, { sequenceId }) => laterText(latest, sequenceId), "");
   const counted =
@@ -97,6 +98,7 @@ function publish(
     tangled: NONE,
     exists: true,
     audiences: audiences.length > 0 ? audiences : NONE,
+    records,
     generation: generations.current,
     at: now,
     timer: keepTimer(

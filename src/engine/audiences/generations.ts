@@ -18,7 +18,7 @@ export interface Edits {
 }
 
 /**
- * A generation is a hash of the audience definitions and the identity rules. Each published profile names the
+ * A generation is a hash of the audiences, the syncs and the identity rules. Each published profile names the
  * generation that it was computed under, which tells an edit of the definitions apart from a change in the person.
  */
 export class Generations {
@@ -47,6 +47,7 @@ export class Generations {
       `:${name}`,
       meaning + identity,
     ]);
+    for (const { key, meaning } of config.syncs) meanings.push([`sync ${key}`, meaning]);
     meanings.sort().push(["identity", identity], ["rules", RULES]);
     await recordGeneration(store, shortHash(meanings), new Map(meanings));
     return new Generations(store, meanings, await putInForce(store, shortHash(meanings), now));

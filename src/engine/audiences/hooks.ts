@@ -5,7 +5,7 @@ import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
-import type { RetryItem } from "../storage/work-item.ts";
+import type { FireItem, RetryItem } from "../storage/work-item.ts";
 
 // What the membership code needs from the folders that come after it. The wiring hands in the implementations.
 
@@ -46,16 +46,19 @@ export interface ShardSubscriber {
   /** Records what has become of its earlier reactions. */
   recordResults(transaction: ShardTransaction): Promise<void>;
   take(rows: LoggedRow[]): Promise<void>;
-  /** Handles the retries, the ids on its timers that have fired, and about `reads` profiles' events for each action. */
+  /** Handles the operator's retries and firings, the ids on its timers that have fired, and about `reads` profiles' events for each action. */
   step(
     transaction: ShardTransaction,
-    work: { retries: RetryItem[]; timers: string[]; reads: number },
+    work: { retries: RetryItem[]; fires: FireItem[]; timers: string[]; reads: number },
   ): Promise<void>;
-  onTransition(
+  /** It is given all the transitions of one update. */
+  onTransitions(
     transaction: ShardTransaction,
-    transition: Transition,
+    transitions: Transition[],
     snapshot: ProfileSnapshot,
   ): Promise<void>;
+  /** Runs last, just before the step is committed. */
+  endStep(transaction: ShardTransaction): Promise<void>;
   onErasure(transaction: ShardTransaction, key: string): Promise<void>;
   /** The shard has gone to another server. */
   abandon(): void;

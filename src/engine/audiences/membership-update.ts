@@ -84,7 +84,9 @@ export class MembershipUpdate {
   }
 
   #mayBeNew(key: string): boolean {
-    return this.#view.hasRowForEveryKey && !this.#parts.erased.has(key);
+    const { erased, config } = this.#parts;
+    // A consent statement can come before a key's first event.
+    return this.#view.hasRowForEveryKey && !erased.has(key) && !config.definitions.watchesConsent;
   }
 
   /** Finds the cheapest way to update a key. Most events need no read of the profile, and many need nothing at all. */
@@ -167,8 +169,9 @@ export class MembershipUpdate {
     const { transaction, subscriber } = this.#view;
     const { profile, snapshot } = recomputed;
     const { key } = request;
-    for (const transition of publishProfile(this.#view, row, recomputed))
-      if (snapshot) await subscriber.onTransition(transaction, transition, snapshot);
+    const transitions = publishProfile(this.#view, row, recomputed);
+    if (snapshot && transitions.length > 0)
+      await subscriber.onTransitions(transaction, transitions, snapshot);
 
     const { others = [], shared = [], tangled = [] } = row?.profile ?? {};
     for (const other of without(row?.of && row.of !== key ? [row.of] : others, profile.others))

@@ -1,5 +1,6 @@
 import { isoTime } from "../../core/timestamp.ts";
 import { NEVER } from "../../core/window.ts";
+import { NONE } from "../../util/groups.ts";
 import { isSameProfile, type Published, type PublishedProfile } from "../storage/published.ts";
 import { timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
@@ -18,6 +19,7 @@ export function publishProfile(
   const { id } = person;
   const old = row?.profile;
   for (const change of changes) transaction.announce({ ...change, profile: id });
+  transaction.noteRecords(id, old?.records ?? NONE, profile.records);
   for (const removal of recomputed.spareLinks) transaction.prepare(removal);
   if (retryAt !== undefined) transaction.setTimer(retryAt, "followUp", id);
   profile.timer = keepTimer(transaction, id, old, profile.timer);
@@ -53,6 +55,7 @@ export function publishPointer(
     transaction.announce({ type: "merged", profile: key, audience: null, into: person.id, cause });
   for (const audience of old?.audiences ?? [])
     transaction.announce({ type: "exited", profile: key, audience, cause });
+  transaction.noteRecords(key, old?.records ?? NONE, NONE);
   const left = old?.others.length ? { keys: old.others, counted: old.counted } : row?.left;
   const next = { of: person?.id ?? "", profile: undefined, past, left, turn: row?.turn ?? 0 };
   cache.write(transaction, key, { row: isGone ? undefined : next, active: undefined });

@@ -1,6 +1,7 @@
 import { laterText } from "../../core/json.ts";
 import { quickHash } from "../../util/quick-hash.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
+import type { OutsideStatement } from "../profiles/attribute-reader.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
 import type { Entry } from "../storage/event-log.ts";
@@ -9,6 +10,7 @@ import type { Counted, Past } from "../storage/published.ts";
 import { type SequenceId, sequenceIdJustBefore, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { MAX_REMEMBERED_IDS } from "./active-profile.ts";
 import { countedTest, isAmong, nameOfRow } from "./pasts.ts";
+import { newStatementTest } from "./watched-consent.ts";
 
 /** Sorts after every sequence id. */
 const NO_BOUND = "~";
@@ -54,11 +56,13 @@ export class Reading {
   readonly #earlier = new Map<string, (row: EventRowAddress) => boolean>();
   /** The names of `counted.rows`. */
   readonly #laterRows = new Set<string>();
+  readonly #isNewStatement: (statement: OutsideStatement) => boolean;
   #baselines: Map<string, Promise<ProfileSnapshot | undefined>> | undefined;
 
   private constructor(profiles: Profiles, plan: ReadingPlan) {
     this.#profiles = profiles;
     this.#plan = plan;
+    this.#isNewStatement = newStatementTest(plan.pasts);
     this.#doubtful = [...plan.doubtful];
     for (const { counted } of plan.pasts.values()) this.#doubtful.push(...counted.missing);
     const missing = this.#doubtful.filter(
@@ -88,11 +92,10 @@ export class Reading {
     return reading;
   }
 
-  /** When the earliest of the new live events was stored. */
+  /** When the earliest of the new live events was stored. A new consent statement counts as one that has just come. */
   get firstLiveAt(): number | undefined {
-    return this.#firstLive.size > 0
-      ? timeOfSequenceId([...this.#firstLive.values()].reduce(earlierOf))
-      : undefined;
+    if (this.#firstLive.size > 0) return timeOfSequenceId([...this.#firstLive.values()].reduce(earlierOf));
+    return this.current?.subject.statements.some(this.#isNewStatement) ? this.#plan.now : undefined;
   }
 
   /** Whether some of the new events may in fact have been counted already. */
@@ -111,7 +114,7 @@ export class Reading {
     const anchors = keys.filter((key) => this.#keysWithBaseline.has(key) || !pasts.has(key));
     if (anchors.length === 0) return Promise.resolve(undefined);
     const isWhole = anchors.length === this.#keysWithBaseline.size && anchors.every((key) => pasts.has(key));
-    if (isWhole && id === person.id && now === this.#plan.now && this.#firstLive.size === 0)
+    if (isWhole && id === person.id && now === this.#plan.now && this.firstLiveAt === undefined)
       return Promise.resolve(this.current);
 
     const name = `${id} ${now} ${anchors}`;
@@ -128,6 +131,7 @@ export class Reading {
             !pasts.has(anchorKey) ||
             this.#wasCounted(anchorKey, sequenceId) ||
             (event.importedAt !== undefined && wasRead({ anchorKey, sequenceId })),
+          acceptsStatement: (statement) => !this.#isNewStatement(statement),
           rollupsBefore: (key) => earlierOf(this.#firstLive.get(key) ?? NO_BOUND, visibleThrough),
         },
       );

@@ -3,6 +3,7 @@ import type { KeyOf } from "../../core/identity/identifier.ts";
 import { namesReadBy } from "../../core/measure.ts";
 import type { Mutation, Store } from "../../core/store.ts";
 import type { IdentityResolver, NamedPerson } from "../identity/identity-resolver.ts";
+import type { WorkLog } from "../jobs/work-log.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
 import type { AuditTable } from "../storage/audit-table.ts";
@@ -10,6 +11,7 @@ import type { Cause } from "../storage/changes.ts";
 import type { Erased } from "../storage/erasures.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { Takeover } from "../storage/installation.ts";
+import type { LinkTable } from "../storage/link-table.ts";
 import type { Past, Published, PublishedProfile } from "../storage/published.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
@@ -23,11 +25,14 @@ import { pastOf, pastsOf, type ShardView } from "./pasts.ts";
 import { isSplit, type Piece, piecesOf } from "./pieces.ts";
 import { Reading } from "./reading.ts";
 import { spareLinkRemovals } from "./spare-links.ts";
+import { watchConsent } from "./watched-consent.ts";
 
 // The ordinary way to update a key: read its links and events from the store, and work out what has changed and why.
 // Nothing here writes to the step, so a slow recompute can be finished by a later one.
 
 export interface RecomputeParts {
+  links: LinkTable;
+  log: WorkLog;
   store: Store;
   audit: AuditTable;
   config: Config;
@@ -112,6 +117,7 @@ export async function recompute(
     countedThrough,
   });
   const result = await describe(parts, view, person, reading, row);
+  if (parts.config.definitions.watchesConsent) await watchConsent(parts, resolver, result, row?.profile);
   let pieces = piecesOf(person, pasts, parts.config.identity);
   if (takeover.restoredAsOf !== undefined && pieces.some(isUnrecorded)) {
     const at = Math.min(takeover.restoredAsOf, transaction.now);
@@ -147,6 +153,7 @@ async function describe(
       tangled: person.tangled.map(keyOf).sort(),
       exists: current !== undefined,
       audiences: current?.audiences ?? [],
+      records: current?.records ?? [],
       generation: generations.current,
       at: now,
       timer: current?.changesAt,

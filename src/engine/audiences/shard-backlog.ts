@@ -6,7 +6,7 @@ import { HISTORY_LANE } from "../jobs/pacer.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { PublishedProfile } from "../storage/published.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
-import type { EventsItem, LinkItem, RetryItem } from "../storage/work-item.ts";
+import type { EventsItem, FireItem, LinkItem, RetryItem } from "../storage/work-item.ts";
 import type { LoggedRow } from "./hooks.ts";
 import type { ProfileCache } from "./profile-cache.ts";
 import type { Recomputed } from "./recompute.ts";
@@ -112,6 +112,7 @@ export class ShardBacklog {
   /** Keys whose commit was cut off, so that its rows may still land later. */
   readonly inDoubt: string[] = [];
   readonly retries: RetryItem[] = [];
+  readonly fires: FireItem[] = [];
   hasRestore = false;
   readonly #config: Config;
   readonly #subscribed: NameSet;
@@ -123,7 +124,7 @@ export class ShardBacklog {
 
   /** The lists above have no positions, so the cursor must not be saved until they are empty. */
   get hasOnlyQueuedWork(): boolean {
-    return this.retries.length + this.inDoubt.length === 0;
+    return this.retries.length + this.fires.length + this.inDoubt.length === 0;
   }
 
   /** It leaves out the events that the cache shows to change nothing. */
@@ -131,6 +132,8 @@ export class ShardBacklog {
     for (const item of entry.items) {
       if (item.type === "events") this.#takeEvents(entry, item, cache, isSettled);
       if (item.type === "retry") this.retries.push(item);
+      if (item.type === "fire") this.fires.push(item);
+      if (item.type === "followUp" && this.#config.definitions.watchesConsent) this.inDoubt.push(item.key);
       if (item.type === "restored") this.hasRestore = true;
       if (item.type !== "link" && item.type !== "recompute" && item.type !== "erased") continue;
       const request = this.requests.get(item.key) ?? new UpdateRequest(item.key, entry.readAfter);

@@ -1,3 +1,4 @@
+import { isSameJson } from "../../core/json.ts";
 import { assert } from "../../util/assert.ts";
 import type { Patience } from "../../util/patience.ts";
 import { type Coordinator, shardOf } from "../coordination/coordinator.ts";
@@ -8,6 +9,7 @@ import { HISTORY_LANE } from "../jobs/pacer.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import { readTakeover, type Takeover } from "../storage/installation.ts";
 import type { Clock, SequenceId } from "../storage/sequence-ids.ts";
+import { journalOfShard, type ShardState } from "../storage/shard-states.ts";
 import { ShardTransaction } from "../storage/shard-transaction.ts";
 import { nextTimerOf, takeDueTimers } from "../storage/timers.ts";
 import type { ShardSubscriber } from "./hooks.ts";
@@ -40,6 +42,8 @@ export interface ShardParts extends MembershipUpdateParts {
   tuning: { cachedProfiles: number };
   /** It is called when a step has added to the change feed. */
   onChanges(): void;
+  /** It is called when a step has changed what some profile gives a sync. */
+  onRecords(): void;
 }
 
 /** What the shards of one server share in a step. */
@@ -60,7 +64,7 @@ export class Shard {
   isSwept = false;
   readonly #parts: ShardParts;
   readonly #number: number;
-  readonly #journal: Journal;
+  readonly #journal: Journal<ShardState>;
   readonly #backlog: ShardBacklog;
   readonly #cache: ProfileCache;
   readonly #subscriber: ShardSubscriber;
@@ -80,7 +84,7 @@ export class Shard {
     this.#size = subscriber.isAwaited
       ? new StepSize(readsPerHurriedStep, hurriedStepMs)
       : new StepSize(READS_PER_STEP, undefined);
-    this.#journal = coordinator.openJournal(number);
+    this.#journal = coordinator.openJournal(journalOfShard(number));
     this.#backlog = new ShardBacklog(config, subscriber.eventNames);
     this.#cache = new ProfileCache(store, tuning.cachedProfiles / coordinator.shardCount);
     this.#subscriber = subscriber.forShard(patience, wake);
@@ -113,9 +117,14 @@ export class Shard {
   }
 
   get hasRoom(): boolean {
-    const { requests, rows, retries, inDoubt } = this.#backlog;
+    const { requests, rows, retries, fires, inDoubt } = this.#backlog;
     const waiting =
-      requests.size + rows.size + retries.length + inDoubt.length + this.#subscriber.waiting.size;
+      requests.size +
+      rows.size +
+      retries.length +
+      fires.length +
+      inDoubt.length +
+      this.#subscriber.waiting.size;
     return waiting < MAX_WAITING / this.#parts.coordinator.shardCount;
   }
 
@@ -178,6 +187,7 @@ export class Shard {
     const stale = this.stale.slice(0, reads);
     const inDoubt = backlog.inDoubt.slice(0, LISTED_PER_STEP);
     const retries = backlog.retries.slice(0, LISTED_PER_STEP);
+    const fires = backlog.fires.slice(0, reads);
     for (const key of inDoubt)
       for (const ms of FOLLOW_UPS_MS) transaction.setTimer(transaction.now + ms, "followUp", key);
     const isSweepDone = this.isSwept && this.stale.length === stale.length;
@@ -185,15 +195,16 @@ export class Shard {
     else if (transaction.state.sweptFor !== generations.current) transaction.state.sweptFor = undefined;
 
     const taken = backlog.requests.take(reads, (request) => this.#costOf(request));
-    if (taken.length + retries.length + this.#subscriber.waiting.size > 0)
+    if (taken.length + retries.length + fires.length + this.#subscriber.waiting.size > 0)
       this.#journal.noteUnconfirmedRead();
     const requests = new StepRequests(backlog.requests, view, taken);
     for (const key of [...timers.profile, ...stale]) requests.check(key, readThrough);
     for (const key of timers.followUp) requests.ask(key, { position: readThrough });
     try {
       await this.#subscriber.recordResults(transaction);
-      await this.#subscriber.step(transaction, { retries, timers: timers.delivery, reads: reads / 2 });
+      await this.#subscriber.step(transaction, { retries, fires, timers: timers.delivery, reads: reads / 2 });
       await new MembershipUpdate(this.#parts, view, requests).run();
+      await this.#subscriber.endStep(transaction);
       const workedAt = performance.now();
       await this.#commit(transaction);
       this.#size.note(workedAt - startedAt, performance.now() - workedAt);
@@ -207,6 +218,7 @@ export class Shard {
     this.stale.splice(0, stale.length);
     backlog.inDoubt.splice(0, inDoubt.length);
     backlog.retries.splice(0, retries.length);
+    backlog.fires.splice(0, fires.length);
   }
 
   /**
@@ -244,9 +256,11 @@ export class Shard {
     const effects = transaction.finish();
     const { state, prepared } = transaction;
     const hasRows = effects.length + prepared.length > 0;
+    const hasRecords = !isSameJson(state.recordLogs, this.#journal.state.recordLogs);
     if (isForced || hasRows || JSON.stringify(state) !== JSON.stringify(this.#journal.state))
       if (!(await this.#journal.commit(state, effects, prepared))) throw new Overtaken();
     for (const action of transaction.afterCommit) action();
+    if (hasRecords) this.#parts.onRecords();
     this.#reportChanges();
   }
 

@@ -1,5 +1,6 @@
 import type { Config } from "../../core/config/config.ts";
 import type { Usage } from "../../core/store.ts";
+import type { JournalLayout, JournalState } from "../storage/journal-rows.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { Commits } from "./commits.ts";
 import type { Journal } from "./journal.ts";
@@ -24,8 +25,8 @@ export interface Coordinator {
   /** Throws `StoreUnavailable` while this server must not answer. */
   checkReady(): void;
 
-  /** A new journal for a shard. It has loaded nothing yet. */
-  openJournal(shard: number): Journal;
+  /** A new journal. It has loaded nothing yet. */
+  openJournal<State extends JournalState>(layout: JournalLayout<State>): Journal<State>;
 
   /** Every acknowledged row before this sequence id is already visible. Undefined if rows become visible in order. */
   settledBefore(): SequenceId | undefined;
@@ -37,7 +38,7 @@ export interface Coordinator {
   /** Resolves once every server that still answers requests has read the erasures recorded so far. */
   untilErasuresAreKnown(): Promise<void>;
   measuresOfOthers(): Promise<MeasuresInUse>;
-  /** The keys of the actions that the other servers have. */
+  /** The keys of the actions and syncs that the other servers have. */
   actionsOfOthers(): Promise<string[]>;
   /** Whether no other server is running on the store. */
   isAlone(): Promise<boolean>;

@@ -4,6 +4,7 @@ import { type Sharing, type Store, StoreUnavailable } from "../../core/store.ts"
 import { pause } from "../../util/sleep.ts";
 import type { Erased } from "../storage/erasures.ts";
 import { Heartbeats, type Member, type Terms } from "../storage/heartbeats.ts";
+import type { JournalLayout, JournalState } from "../storage/journal-rows.ts";
 import { LeaseTable } from "../storage/lease-table.ts";
 import { LinkTable } from "../storage/link-table.ts";
 import { RosterTable } from "../storage/roster-table.ts";
@@ -127,8 +128,8 @@ export class DistributedCoordinator implements Coordinator {
     while (mayServe() && !(await this.#haveOthersLookedSince(askedAt))) await pause(this.#beatMs / 5);
   }
 
-  openJournal(shard: number): Journal {
-    return new DistributedJournal(this.#self.store, this.#self.name, shard);
+  openJournal<State extends JournalState>(layout: JournalLayout<State>): Journal<State> {
+    return new DistributedJournal(this.#self.store, this.#self.name, layout);
   }
 
   heldShards(): number[] {

@@ -75,7 +75,7 @@ function declarationOf(
   return {
     terms: Object.fromEntries(Object.entries(terms).map(([name, value]) => [name, shortHash([value])])),
     measures: config.definitions.measures.map((measure) => measure.hash).sort(),
-    actions: config.actions.map(({ key }) => key),
+    actions: [...config.actions, ...config.syncs].map(({ key }) => key),
   };
 }
 

@@ -1,4 +1,5 @@
 import type { Store } from "../../core/store.ts";
+import type { JournalLayout, JournalState } from "../storage/journal-rows.ts";
 import type { Clock, SequenceId, SequenceIds } from "../storage/sequence-ids.ts";
 import { AtomicCommits } from "./atomic-commits.ts";
 import type { Commits } from "./commits.ts";
@@ -32,8 +33,8 @@ export class LocalCoordinator implements Coordinator {
 
   checkReady(): void {}
 
-  openJournal(shard: number): Journal {
-    return new LocalJournal(this.#store, this.#sequenceIds.writer, shard);
+  openJournal<State extends JournalState>(layout: JournalLayout<State>): Journal<State> {
+    return new LocalJournal(this.#store, this.#sequenceIds.writer, layout);
   }
 
   settledBefore(): undefined {

@@ -5,6 +5,7 @@ import type { IdentityRules } from "../../core/identity/rules.ts";
 import type { Person } from "../../core/identity/stitcher.ts";
 import { assert } from "../../util/assert.ts";
 import type { LinkTable } from "../storage/link-table.ts";
+import { type ConsentSource, consentSourcesOf } from "./consent-sources.ts";
 import { LinkReader } from "./link-reader.ts";
 
 export interface NamedPerson extends Person {
@@ -12,6 +13,7 @@ export interface NamedPerson extends Person {
   id: string;
   /** The keys of the identifiers in `own`, in the same order. */
   keys: string[];
+  consentSources?: ConsentSource[];
 }
 
 export interface IdentityParts {
@@ -54,7 +56,7 @@ export class IdentityResolver {
     const identifier = typed ?? around.name;
     if (identifier === undefined || !config.identity.counts(identifier)) return undefined;
     // Most identifiers are new visitors' cookies, which have no links and so need no graph.
-    if (!suppose && around.linked.length === 0 && around.merged.length === 0)
+    if (!suppose && around.linked.length + around.merged.length + around.statements.length === 0)
       return this.#remember({ id: key, keys: [key], own: [identifier], shared: [], tangled: [] });
 
     const visited = new Map<Identifier, string>().set(identifier, key);
@@ -67,15 +69,22 @@ export class IdentityResolver {
       }
       return found;
     };
+    const read = new Map([[identifier, around]]);
     const { own, shared, tangled } = await this.links.ask(
       (stitcher, graph) => {
         suppose?.(graph);
         return stitcher.personOf(identifier);
       },
-      { about: [identifier, around], keyOf },
+      { about: [identifier, around], keyOf, onRead: (each, found) => read.set(each, found) },
     );
     const keys = own.map(keyOf);
-    return this.#remember({ id: profileId(config.identity, own, keys), keys, own, shared, tangled });
+    const rules = config.identity;
+    const consentSources = await consentSourcesOf(
+      { links: this.#parts.links, reader: this.links, rules, keyOf },
+      own,
+      read,
+    );
+    return this.#remember({ id: profileId(rules, own, keys), keys, own, shared, tangled, consentSources });
   }
 
   /** The keys that this one is linked to, up to each type's limit and one more. */

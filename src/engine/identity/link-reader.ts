@@ -1,3 +1,4 @@
+import type { Statement } from "../../core/consent/statements.ts";
 import { type Identifier, type KeyOf, typeNameOf } from "../../core/identity/identifier.ts";
 import { LinkGraph, type Neighbourhood, type Vertex } from "../../core/identity/link-graph.ts";
 import type { IdentityRules } from "../../core/identity/rules.ts";
@@ -17,6 +18,13 @@ export interface Surroundings extends Neighbourhood {
   name: Identifier | undefined;
   /** The rows that `linked` comes from. An outgoing link may have several, the earliest first. */
   rows: LinkRow[];
+  statements: Statement[];
+}
+
+interface AskOptions {
+  about?: [Identifier, Neighbourhood];
+  keyOf?: KeyOf;
+  onRead?: (identifier: Identifier, around: Surroundings) => void;
 }
 
 /** Reads as much of the link graph as a question about identity needs. */
@@ -39,7 +47,7 @@ export class LinkReader {
    */
   async ask<Answer>(
     question: (stitcher: Stitcher, graph: LinkGraph) => Answer,
-    { about, keyOf = this.#keyOf }: { about?: [Identifier, Neighbourhood]; keyOf?: KeyOf } = {},
+    { about, keyOf = this.#keyOf, onRead }: AskOptions = {},
   ): Promise<Answer> {
     const graph = new LinkGraph(this.#rules);
     if (about) {
@@ -59,7 +67,10 @@ export class LinkReader {
         }
         const group = wanted.slice(start, start + IDENTIFIERS_PER_TURN);
         const found = await mapAtMost(group, PARALLEL_SCANS, read);
-        for (const [index, vertex] of group.entries()) graph.add(vertex, found[index] as Surroundings);
+        for (const [index, vertex] of group.entries()) {
+          graph.add(vertex, found[index] as Surroundings);
+          onRead?.(vertex.identifier, found[index] as Surroundings);
+        }
         workSinceYield += group.length;
       }
       const answer = question(new Stitcher(graph), graph);
@@ -99,9 +110,9 @@ export class LinkReader {
   }
 
   async #read(key: string): Promise<Surroundings> {
-    const { name, rows } = await this.#links.readSmall(key, FIRST_PAGE_ROWS);
+    const { statements, name, rows } = await this.#links.readSmall(key, FIRST_PAGE_ROWS);
     const found = rows ?? (await this.#readLarge(key, name));
-    const around: Surroundings = { name, linked: [], merged: [], unlinked: [], rows: [] };
+    const around: Surroundings = { name, linked: [], merged: [], unlinked: [], rows: [], statements };
     for (const row of found) {
       if (!this.#rules.counts(row.other)) continue;
       if (isLink(row)) around.rows.push(row);

@@ -1,4 +1,5 @@
 import type { Definitions, Subject } from "../../core/config/definitions.ts";
+import type { Statement } from "../../core/consent/statements.ts";
 import { emptyResult, type Measure, type Measured } from "../../core/measure.ts";
 import { hasName } from "../../core/name-set.ts";
 import { sortKeyAt, timeOf } from "../../core/sort-key.ts";
@@ -12,8 +13,11 @@ import type { Rollup } from "./rollups/rollup.ts";
 /** Up to this weight of events are kept as they are, and each measure is worked out only if it is asked for. */
 const MAX_HELD_WEIGHT = 256;
 
+/** A consent statement that none of the person's own events holds. It counts through their key `via`. */
+export type OutsideStatement = Statement & { via: string };
+
 export interface Findings {
-  subject: Subject;
+  subject: Subject & { statements: OutsideStatement[] };
   /** The keys that have events. Every attribute comes from those. */
   anchorKeys: string[];
   /** Those of them that have a rollup. */
@@ -43,11 +47,12 @@ interface ReadOptions extends EntryOptions {
   isPast: boolean;
   /** Events before this have expired, though one may still hold a trait. */
   keptFrom: number;
+  statements: OutsideStatement[];
 }
 
 /** Everything that a profile's events add up to, gathered one anchor at a time. */
 export class AttributeReader {
-  readonly #definitions: Definitions;
+  readonly #definitions: Pick<Definitions, "measures">;
   readonly #options: ReadOptions;
   readonly #results = new Map<string, Measured>();
   /** The events read so far. They are moved into `#folds` once those are made. */
@@ -61,7 +66,7 @@ export class AttributeReader {
   #lastSeen = 0;
   #hasExpired = false;
 
-  constructor(definitions: Definitions, options: ReadOptions) {
+  constructor(definitions: Pick<Definitions, "measures">, options: ReadOptions) {
     this.#definitions = definitions;
     this.#options = options;
   }
@@ -101,10 +106,10 @@ export class AttributeReader {
   /** Undefined if there were no events. */
   async result(): Promise<Findings | undefined> {
     if (this.#eventCount === 0) return undefined;
-    const { profileId, now } = this.#options;
+    const { profileId, now, statements } = this.#options;
     if (this.#folds) await this.#finish(this.#folds);
     return {
-      subject: { profileId, now, resultOf: this.#resultOf },
+      subject: { profileId, now, resultOf: this.#resultOf, statements },
       anchorKeys: this.#anchorKeys,
       rolledUpKeys: this.#rolledUpKeys,
       eventCount: this.#eventCount,

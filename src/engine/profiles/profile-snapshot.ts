@@ -1,7 +1,8 @@
 import type { Config } from "../../core/config/config.ts";
-import type { Figures, Subject } from "../../core/config/definitions.ts";
+import type { Figures } from "../../core/config/definitions.ts";
 import { typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
 import type { Measure } from "../../core/measure.ts";
+import type { RecordMark } from "../../core/sync.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { Findings } from "./attribute-reader.ts";
@@ -17,9 +18,10 @@ export interface Profile extends Figures {
 /** A person's profile at one moment. The background mostly needs only the audiences, so the rest is computed on demand. */
 export class ProfileSnapshot {
   readonly person: NamedPerson;
-  readonly subject: Subject;
+  readonly subject: Findings["subject"];
   readonly now: number;
   readonly audiences: string[];
+  readonly records: RecordMark[];
   /** Unless a new event arrives, the profile keeps its audiences and all its events until this time. */
   readonly changesAt: number;
   /** The measures that the audiences' conditions had to read. */
@@ -32,9 +34,10 @@ export class ProfileSnapshot {
 
   constructor(config: Config, person: NamedPerson, findings: Findings) {
     const { subject, firstSeen, hasExpired } = findings;
-    const { audiences, changesAt } = config.definitions.audiencesOf({
+    const { audiences, records, changesAt } = config.definitions.audiencesOf({
       profileId: subject.profileId,
       now: subject.now,
+      statements: subject.statements,
       resultOf: (measure) => {
         if (!this.consulted.includes(measure)) this.consulted.push(measure);
         return subject.resultOf(measure);
@@ -46,6 +49,7 @@ export class ProfileSnapshot {
     this.subject = subject;
     this.now = subject.now;
     this.audiences = audiences;
+    this.records = records;
     this.changesAt = Math.min(changesAt, config.retention.expiryOf(firstSeen));
     this.firstSeen = firstSeen;
     this.hasExpired = hasExpired;

@@ -1,9 +1,10 @@
-import { mapAtMost } from "../../util/groups.ts";
+import { isRefusal, type Statement } from "../../core/consent/statements.ts";
+import { joined, mapAtMost, NONE } from "../../util/groups.ts";
 import type { IdentityParts } from "../identity/identity-resolver.ts";
 import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
 import type { Page } from "../storage/page.ts";
 import type { Clock, SequenceId } from "../storage/sequence-ids.ts";
-import { AttributeReader, type EntryOptions } from "./attribute-reader.ts";
+import { AttributeReader, type EntryOptions, type OutsideStatement } from "./attribute-reader.ts";
 import { type Profile, ProfileSnapshot } from "./profile-snapshot.ts";
 import type { RollupTuning } from "./rollups/advance-rollup.ts";
 import { StaleRollup } from "./rollups/nodes.ts";
@@ -27,6 +28,8 @@ export interface ProfileParts extends IdentityParts, RollupParts {
 interface ObserveOptions extends EntryOptions, GatherOptions {
   now?: number;
   at?: number | undefined;
+  /** Only the consent statements that it accepts count, besides those of the person's own events. */
+  acceptsStatement?: ((statement: OutsideStatement) => boolean) | undefined;
 }
 
 interface GatherOptions {
@@ -57,8 +60,12 @@ export class Profiles {
 
   /** `ref` is `type:value`, or an identifier's key. */
   async read(ref: string, at?: number): Promise<Profile | undefined> {
+    return (await this.snapshotOf(ref, at))?.profile;
+  }
+
+  async snapshotOf(ref: string, at?: number): Promise<ProfileSnapshot | undefined> {
     const { person, early } = await this.#find(ref);
-    return person && (await this.observe(person, { at, early }))?.profile;
+    return person && this.observe(person, { at, early });
   }
 
   /** The ids of the neighbouring profiles that list this key as a shared identifier. */
@@ -85,7 +92,8 @@ export class Profiles {
   /** Undefined if the person has no events. */
   async observe(person: NamedPerson, options: ObserveOptions): Promise<ProfileSnapshot | undefined> {
     const { config, clock } = this.#parts;
-    const { at, now = clock(), onEntry, revisitAfter, accepts } = options;
+    const { at, now = clock(), onEntry, revisitAfter, accepts, acceptsStatement } = options;
+    const outside = person.consentSources?.length ? await this.#statementsOf(person, now, at) : NONE;
     const read = {
       profileId: person.id,
       now: at ?? now,
@@ -94,6 +102,7 @@ export class Profiles {
       onEntry,
       revisitAfter,
       accepts,
+      statements: acceptsStatement ? outside.filter(acceptsStatement) : outside,
     };
     const findings = await this.#gather(
       person.keys,
@@ -101,6 +110,27 @@ export class Profiles {
       () => new AttributeReader(config.definitions, read),
     );
     return findings && new ProfileSnapshot(config, person, findings);
+  }
+
+  async #statementsOf(
+    { keys, consentSources = NONE }: NamedPerson,
+    now: number,
+    at: number | undefined,
+  ): Promise<OutsideStatement[]> {
+    const { definitions } = this.#parts.config;
+    const { measure } = definitions.consent;
+    // A contact's refusals count however old its events are, and even if it is no profile.
+    const read = { profileId: "", now: at ?? now, isPast: at !== undefined, keptFrom: 0, statements: NONE };
+    const sources = consentSources.filter(({ via }) => keys.includes(via));
+    const found = await mapAtMost(sources, PARALLEL_ANCHORS, async ({ via, statements, contactKey }) => {
+      const contact =
+        contactKey === undefined
+          ? undefined
+          : await this.#gather([contactKey], {}, () => new AttributeReader({ measures: [measure] }, read));
+      const ofEvents = (contact?.subject.resultOf(measure).value ?? NONE) as Statement[];
+      return [...statements, ...ofEvents.filter(isRefusal)].map((statement) => ({ ...statement, via }));
+    });
+    return joined(found).filter(({ time }) => at === undefined || time <= at);
   }
 
   #timeline(

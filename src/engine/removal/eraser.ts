@@ -1,10 +1,13 @@
+import { isRefusal } from "../../core/consent/statements.ts";
 import { type Identifier, valueOfIdentifier } from "../../core/identity/identifier.ts";
 import type { Mutation, Store } from "../../core/store.ts";
 import { groupsOf, mapAtMost } from "../../util/groups.ts";
 import { pause } from "../../util/sleep.ts";
+import { erasureNotices } from "../actions/erasure-notices.ts";
 import type { FiringLog } from "../actions/firing-log.ts";
 import type { ClockHistory } from "../coordination/clock-history.ts";
 import { auditRow } from "../identity/audit.ts";
+import { forgetStatements } from "../identity/consent.ts";
 import { Conflict } from "../identity/corrections.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import { relink } from "../identity/relink.ts";
@@ -15,6 +18,7 @@ import type { Profiles } from "../profiles/profiles.ts";
 import { forgetCaps } from "../storage/caps.ts";
 import type { Erasure } from "../storage/erasures.ts";
 import { erasureRow, writeErasure } from "../storage/erasures.ts";
+import type { Entry } from "../storage/event-log.ts";
 import type { LinkRow } from "../storage/links.ts";
 import type { RollupTable } from "../storage/rollup-table.ts";
 import type { Clock, SequenceIds } from "../storage/sequence-ids.ts";
@@ -22,8 +26,9 @@ import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { WorkItem } from "../storage/work-item.ts";
 import { recomputeItem } from "../storage/work-item.ts";
 import { planErasure } from "./erasure-plan.ts";
+import { forgetRecords } from "./firing-records.ts";
 import type { PurgeParts } from "./purge.ts";
-import { purgeEvents, purgeLinks, purgeName } from "./purge.ts";
+import { type Fate, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 import type { ScopeParts } from "./scope.ts";
 import { forgetPayloads } from "./verdict-payloads.ts";
 
@@ -80,8 +85,14 @@ export class Eraser {
     const erasures: RecordedErasure[] = [];
     for (const keys of groupsOf(beyond, KEYS_PER_ROW))
       erasures.push(await this.#record({ ...record, own: [], shared: keys }, []));
+    const notices = erasureNotices(parts.config, record, plan.own);
+    const rows = [auditRow(parts, "erase", [person.id], actor), ...notices.flatMap((notice) => notice.rows)];
     erasures.push(
-      await this.#record({ ...record, own, shared }, [auditRow(parts, "erase", [person.id], actor)]),
+      await this.#record(
+        { ...record, own, shared },
+        rows,
+        notices.map(({ item }) => item),
+      ),
     );
     await Promise.all([coordinator.untilErasuresAreKnown(), eventWriter.flush()]);
     for (const erasure of erasures) {
@@ -91,6 +102,7 @@ export class Eraser {
         writeErasure(store, { sequenceId: erasure.madeIn, erasure: { ...erasure, deletedAt: clock() } }),
       ]);
     }
+    for (const { firing } of notices) parts.firings.note(firing);
     if (at > clock() + 1) await pause(Math.min(at - clock(), MAX_CLOCK_WAIT_MS));
     return person.id;
   }
@@ -104,6 +116,7 @@ export class Eraser {
     const { store, log, rejected, firings, rollups } = parts;
     const { at, id, own, shared, madeIn = "", deletedAt = Number.POSITIVE_INFINITY } = erasure;
     const keys = [...own, ...shared];
+    if (keys.length === 0) return [];
     const [names, sharedNames] = [await this.#namesOf(own), await this.#namesOf(shared)];
     // Sequence ids never go back, so this also covers what was recorded while the clock was ahead.
     const before = isLast ? at : Math.max(at, timeOfSequenceId(madeIn) + 1);
@@ -112,12 +125,15 @@ export class Eraser {
 
     // Events are deleted before links. Otherwise a person who shared a device would briefly gain the device's events.
     await mapAtMost(keys, PARALLEL_KEYS, async (key) => {
-      await purgeEvents(parts, key, ({ event, sequenceId }) =>
-        event.time < at || sequenceId < madeIn ? "gone" : "kept",
-      );
+      const isShared = !own.includes(key);
+      const fateOf = ({ event, sequenceId }: Entry): Fate =>
+        event.time < at || sequenceId < madeIn ? "gone" : "kept";
+      await purgeEvents(parts, key, fateOf, { keeps: isShared ? isRefusal : () => false });
+      await forgetStatements(store, key, before, { isShared });
       await rollups.discard(key, { leavesBlank: !isLast });
       await forgetCaps(store, key, before);
     });
+    await forgetRecords(store, keys, { through: deletedAt, isLast });
     await forgetPayloads(parts, { keys, through: deletedAt, isLast });
 
     const affected = new Set(keys);
@@ -154,11 +170,11 @@ export class Eraser {
     return Math.max(now, isPlausible ? lastSeen : 0) + 1;
   }
 
-  async #record(fields: Erasure, otherRows: Mutation[]): Promise<RecordedErasure> {
+  async #record(fields: Erasure, otherRows: Mutation[], items: WorkItem[] = []): Promise<RecordedErasure> {
     const { log, sequenceIds, erased } = this.#parts;
     const erasure = { ...fields, madeIn: sequenceIds.next() };
     const rows = [...otherRows, erasureRow({ sequenceId: erasure.madeIn, erasure })];
-    if (!(await log.commit({ sequenceId: erasure.madeIn, rows, items: [], linking: [] }))) throw tooSlow();
+    if (!(await log.commit({ sequenceId: erasure.madeIn, rows, items, linking: [] }))) throw tooSlow();
     erased.add(erasure);
     return erasure;
   }

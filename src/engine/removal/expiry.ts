@@ -1,6 +1,7 @@
 import { Accumulator } from "../../core/aggregates/accumulator.ts";
 import { count } from "../../core/aggregates/count.ts";
 import type { Config } from "../../core/config/config.ts";
+import { isRefusal } from "../../core/consent/statements.ts";
 import { laterText } from "../../core/json.ts";
 import { LATEST_IMPORT, TRAITS } from "../../core/measure.ts";
 import { DAY_MS } from "../../core/retention.ts";
@@ -21,6 +22,7 @@ import type { Clock } from "../storage/sequence-ids.ts";
 import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import { deleteAllMentions } from "../storage/verdicts.ts";
 import { recomputeItem } from "../storage/work-item.ts";
+import { forgetRecords } from "./firing-records.ts";
 import type { PurgeParts } from "./purge.ts";
 import { type Fate, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
 
@@ -98,7 +100,7 @@ async function dropExpired(
         if (spared.has(fingerprint)) return "kept";
         return expired.has(fingerprint) ? "gone" : event.time < keptFrom ? "duplicate" : "kept";
       },
-      before,
+      { before, keeps: () => true },
     );
     // A rollup's timeline still lists expired events, so the rollup is discarded once they make up half of it.
     const timeline = (await Rollup.load(parts, key)).timeline();
@@ -126,11 +128,16 @@ async function removeExpired(
   const { store, clock } = parts;
   let latest: SequenceId = "";
   for (const key of person.keys) {
-    await purgeEvents(parts, key, ({ event, sequenceId }) => {
-      if (event.time >= keptFrom) return "kept";
-      latest = laterText(latest, sequenceId);
-      return "gone";
-    });
+    await purgeEvents(
+      parts,
+      key,
+      ({ event, sequenceId }) => {
+        if (event.time >= keptFrom) return "kept";
+        latest = laterText(latest, sequenceId);
+        return "gone";
+      },
+      { keeps: isRefusal },
+    );
   }
   if (latest === "") return false;
 
@@ -149,6 +156,7 @@ async function removeExpired(
     await forgetCaps(store, key, clock());
     await deleteAllMentions(store, key);
   }
+  await forgetRecords(store, person.keys, { through: clock(), isLast: true });
   for (const key of new Set([...person.keys, ...neighbours])) await purgeName(parts, key);
   for (const key of person.keys) await relink(parts, key);
   return true;

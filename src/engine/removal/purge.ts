@@ -1,6 +1,9 @@
+import type { Config } from "../../core/config/config.ts";
+import { latestOf, type Statement } from "../../core/consent/statements.ts";
 import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { Store } from "../../core/store.ts";
 import { mapAtMost } from "../../util/groups.ts";
+import { keepStatements } from "../identity/consent.ts";
 import { dedupRemoval } from "../storage/dedup-index.ts";
 import type { Entry } from "../storage/event-log.ts";
 import type { EventTable } from "../storage/event-table.ts";
@@ -16,6 +19,7 @@ const PARALLEL_LINKS = 16;
 
 export interface PurgeParts {
   store: Store;
+  config: Config;
   events: EventTable;
   links: LinkTable;
   keyOf: KeyOf;
@@ -24,13 +28,20 @@ export interface PurgeParts {
 /** `duplicate` removes this copy of an event only. Another copy stays, and so do the event's verdicts and dedup row. */
 export type Fate = "kept" | "duplicate" | "gone";
 
+interface PurgeOptions {
+  before?: SequenceId;
+  /** Which of the events' consent statements outlive them. */
+  keeps(statement: Statement): boolean;
+}
+
 /** Takes events out of an anchor's log. The remaining events keep their offsets, to which rollups refer. */
 export async function purgeEvents(
-  { store, events }: PurgeParts,
+  { store, events, config }: PurgeParts,
   anchorKey: string,
   fateOf: (entry: Entry) => Fate,
-  before?: SequenceId,
+  { before, keeps }: PurgeOptions,
 ): Promise<void> {
+  const { measure } = config.definitions.consent;
   for await (const rows of events.pages(anchorKey, "", before)) {
     const gone: Entry[] = [];
     const changes = rows.flatMap((row) => {
@@ -41,6 +52,10 @@ export async function purgeEvents(
       });
       return doomed.length > 0 ? [row.without(doomed.map(({ index }) => index))] : [];
     });
+    const statements = gone.flatMap(
+      ({ event, order }) => (measure.match(event, order)?.summary ?? []) as Statement[],
+    );
+    await keepStatements(store, anchorKey, latestOf(statements.filter(keeps)));
     // Verdicts and dedup rows go first, because they can be found only through their events.
     await deleteVerdicts(
       store,

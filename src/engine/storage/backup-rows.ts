@@ -6,6 +6,8 @@ import { decodeErasure } from "./erasures.ts";
 import { EventRow } from "./event-table.ts";
 import { backUpDeliveries } from "./restored-deliveries.ts";
 import type { SequenceId } from "./sequence-ids.ts";
+import { STATEMENTS_KEY, statementsAmong } from "./statements.ts";
+import { backUpSyncRecords, restoredSyncRecords } from "./sync-records.ts";
 
 // A backup holds the rows that cannot be derived, mostly just as they are stored.
 
@@ -23,7 +25,12 @@ export interface BackupPlan {
 export async function* readBackupRows(store: Store, plan: BackupPlan): AsyncGenerator<BackedUpRow[]> {
   for (const table of BACKED_UP) {
     if (table === "deliveries") await plan.beforeDeliveries();
-    const pages = table === "deliveries" ? backUpDeliveries(store, plan.includesDelivery) : store.walk(table);
+    const pages =
+      table === "deliveries"
+        ? backUpDeliveries(store, plan.includesDelivery)
+        : table === "members"
+          ? backUpSyncRecords(store)
+          : store.walk(table);
     for await (const page of pages) {
       yield page.map(({ partition, key, value }) => {
         const isPurged = table === "erasures" && key <= plan.purgedThrough;
@@ -37,6 +44,8 @@ export async function* readBackupRows(store: Store, plan: BackupPlan): AsyncGene
 export interface RestoredRows {
   events: EventRow[];
   links: PartitionRow[];
+  statements: ReturnType<typeof statementsAmong>;
+  syncRecords: ReturnType<typeof restoredSyncRecords>;
   firings: PartitionRow[];
   erasures: Erasure[];
   /** These are stored unchanged. */
@@ -49,7 +58,9 @@ export function splitBackupRows(rows: BackedUpRow[]): RestoredRows {
     (byTable.get(table) ?? []).map(([, partition, key, value]) => ({ table, partition, key, value }));
   return {
     events: rowsOf("events").map(EventRow.fromDump),
-    links: rowsOf("links"),
+    links: rowsOf("links").filter(({ key }) => key !== STATEMENTS_KEY),
+    statements: statementsAmong(rowsOf("links")),
+    syncRecords: restoredSyncRecords(rowsOf("members")),
     firings: rowsOf("firings"),
     erasures: rowsOf("erasures").map((row) => decodeErasure(row).erasure),
     verbatim: [...rowsOf("deliveries"), ...rowsOf("audit")],

@@ -2,7 +2,8 @@ import { UUID } from "../../core/identity/identifier.ts";
 import { getOne, type RowKey, type Store, scanAll } from "../../core/store.ts";
 
 // The rows of the `firings` table that count towards caps. A profile id has a partition with one row for each capped
-// action, which lists the action's latest firings. These rows change only by compare-and-set.
+// action or policy, which lists its latest firings, and one for each holdout, which holds the person's arm.
+// These rows change only by compare-and-set.
 
 export interface CountedFiring {
   id: string;

@@ -1,11 +1,12 @@
-import { getOne, type Range, type RowKey, type Store, scanAll } from "../../core/store.ts";
+import { getOne, type Mutation, type Range, type RowKey, type Store, scanAll } from "../../core/store.ts";
 import type { ShardTransaction } from "./shard-transaction.ts";
 
 // The `deliveries` table. Each delivery has a partition, named by its id, with these rows:
 //
-//   state       the `Delivery`. Once the delivery is closed the row is empty, which keeps it from being made again.
-//   body        the webhook's body
-//   restored    the state that came with a backup, until the delivery's shard has adopted it
+//   state       the `Delivery`. Once the delivery is closed the row is empty, or says why it was not sent. That keeps
+//               it from being made again.
+//   body        what the request is made from (see `actions/message.ts`)
+//   restored    the state that came with a backup or an erasure, until the delivery's shard has adopted it
 //   part N      a part of the body that came with a backup (see `restored-deliveries.ts`)
 //
 // Each identifier's key has a partition too. It lists the open deliveries that hold the identifier's data, so that an
@@ -23,6 +24,12 @@ export interface Delivery {
   others?: string[];
   createdAt: number;
   attempts: number;
+  /** How many of those an operator asked for. */
+  manualAttempts?: number | undefined;
+  /** While such an attempt is under way, the schedule that goes on if it fails. */
+  resumes?: { due: number; isGivenUp: boolean } | undefined;
+  /** Its body lists an erased person's identifiers. */
+  isOfErasure?: boolean | undefined;
   /** When the next attempt is due. For a delivery that has been given up, it is when the delivery is deleted. */
   due: number;
   isGivenUp?: boolean | undefined;
@@ -31,6 +38,18 @@ export interface Delivery {
 
 /** It is undefined if there has never been such a delivery. */
 export type DeliveryState = Delivery | "closed" | undefined;
+
+export type Cancellation = "policy" | "expired" | "erased";
+
+/** What has become of a delivery so far. */
+export interface Progress {
+  state: "pending" | "retrying" | "failed" | "delivered" | "cancelled";
+  cancellation?: Cancellation | undefined;
+}
+
+export function isClosed(stateValue: string): boolean {
+  return !stateValue.startsWith("{");
+}
 
 export function deliveryRow(id: string, key: "state" | "body" | "restored"): RowKey {
   return { table: "deliveries", partition: id, key };
@@ -48,6 +67,24 @@ export async function readDeliveries(
   return (await source.get(ids.map((id) => deliveryRow(id, "state")))).map(decodeState);
 }
 
+/** Each is undefined if there has never been such a delivery. */
+export async function readProgress(store: Store, ids: string[]): Promise<(Progress | undefined)[]> {
+  return (await store.get(ids.map((id) => deliveryRow(id, "state")))).map((value) => {
+    if (value === undefined) return undefined;
+    if (isClosed(value)) return progressAtEnd(value);
+    const { isGivenUp, attempts }: Delivery = JSON.parse(value);
+    return { state: isGivenUp ? "failed" : attempts > 0 ? "retrying" : "pending" };
+  });
+}
+
+/** The rows of a delivery that is made outside any step, for its shard to adopt. */
+export function offeredDeliveryRows(id: string, delivery: Delivery, body: string): Mutation[] {
+  return [
+    { ...deliveryRow(id, "body"), value: body },
+    { ...deliveryRow(id, "restored"), value: JSON.stringify(delivery) },
+  ];
+}
+
 export function readBody(store: Store, id: string): Promise<string | undefined> {
   return getOne(store, deliveryRow(id, "body"));
 }
@@ -63,7 +100,7 @@ export async function* walkOpenDeliveries(
 ): AsyncGenerator<{ id: string; delivery: Delivery }[]> {
   for await (const rows of store.walk("deliveries")) {
     yield rows
-      .filter(({ key, value }) => key === "state" && value)
+      .filter(({ key, value }) => key === "state" && !isClosed(value))
       .map(({ partition, value }) => ({ id: partition, delivery: JSON.parse(value) }));
   }
 }
@@ -85,8 +122,13 @@ export function saveDelivery(transaction: ShardTransaction, id: string, delivery
   transaction.set(deliveryRow(id, "state"), JSON.stringify(delivery));
 }
 
-export function closeDelivery(transaction: ShardTransaction, id: string, delivery: Delivery): void {
-  transaction.set(deliveryRow(id, "state"), "");
+export function closeDelivery(
+  transaction: ShardTransaction,
+  id: string,
+  delivery: Delivery,
+  end: Cancellation | "failed" | undefined,
+): void {
+  transaction.set(deliveryRow(id, "state"), end ?? "");
   for (const row of indexRows(id, delivery)) transaction.set(row, undefined);
   deleteBody(transaction, id);
 }
@@ -102,11 +144,16 @@ export async function takeRestored(
   return values.map((value) => (value === undefined ? undefined : JSON.parse(value)));
 }
 
+function progressAtEnd(end: string): Progress {
+  if (end === "") return { state: "delivered" };
+  return end === "failed" ? { state: "failed" } : { state: "cancelled", cancellation: end as Cancellation };
+}
+
 function indexRows(id: string, { owner, others = [] }: Delivery): RowKey[] {
   return [owner, ...others].map((key) => ({ ...openDeliveries(key), key: id }));
 }
 
 function decodeState(value: string | undefined): DeliveryState {
   if (value === undefined) return undefined;
-  return value === "" ? "closed" : JSON.parse(value);
+  return isClosed(value) ? "closed" : JSON.parse(value);
 }

@@ -1,6 +1,6 @@
 import type { Mutation, Row, RowKey } from "../../core/store.ts";
 import { getOne, type Range, type Store, scanOne, scanPages } from "../../core/store.ts";
-import { type SequenceId, sequenceIdAt, timeOfSequenceId } from "./sequence-ids.ts";
+import { type SequenceId, type SequenceIds, sequenceIdAt, timeOfSequenceId } from "./sequence-ids.ts";
 
 // The `erasures` table has one row for each erasure, keyed by a sequence id.
 
@@ -35,6 +35,13 @@ export interface StoredErasure {
 
 export function erasureRow({ sequenceId, erasure }: StoredErasure): Mutation {
   return { ...ERASURES, key: sequenceId, value: JSON.stringify(erasure) };
+}
+
+/** An erasure of nobody, which has the store scrubbed. It is for when a copy of an erased person's data has been deleted. */
+export function scrubRequestRows(store: Store, sequenceIds: SequenceIds, at: number): Mutation[] {
+  return store.scrub
+    ? [erasureRow({ sequenceId: sequenceIds.next(), erasure: { at, id: "", own: [], shared: [] } })]
+    : [];
 }
 
 export function writeErasure(store: Store, stored: StoredErasure): Promise<void> {

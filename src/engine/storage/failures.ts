@@ -1,13 +1,13 @@
-import { type Range, type RowKey, type Store, scanOne } from "../../core/store.ts";
+import { type Range, type RowKey, type Store, scanPages } from "../../core/store.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { Delivery } from "./deliveries.ts";
-import { type Page, type PageRequest, pageOf } from "./page.ts";
 import { sequenceIdAt } from "./sequence-ids.ts";
 import type { ShardTransaction } from "./shard-transaction.ts";
 
 // The `failures` table lists each delivery from its first failed attempt until it is closed, oldest first.
 
 const FAILURES: Range = { table: "failures", partition: "all" };
+const PAGE_ROWS = 1000;
 
 export interface FailedDelivery {
   id: string;
@@ -43,10 +43,11 @@ export function deleteFailure(transaction: ShardTransaction, id: string, deliver
   transaction.set(failureRow(id, delivery), undefined);
 }
 
-export async function listFailures(
+/** Oldest first, each with the cursor that goes on after it. */
+export async function* failurePages(
   store: Store,
-  { limit, cursor }: PageRequest,
-): Promise<Page<FailedDelivery>> {
-  const rows = await scanOne(store, { ...FAILURES, after: cursor, limit: limit + 1 });
-  return pageOf(rows, limit, ({ value }) => JSON.parse(value));
+  after: string | undefined,
+): AsyncGenerator<{ cursor: string; failure: FailedDelivery }[]> {
+  for await (const rows of scanPages(store, { ...FAILURES, after }, PAGE_ROWS))
+    yield rows.map(({ key, value }) => ({ cursor: key, failure: JSON.parse(value) }));
 }

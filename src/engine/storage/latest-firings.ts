@@ -10,6 +10,8 @@ export interface LoggedFiring {
   action: string;
   profile: string;
   time: number;
+  /** Whether its action had a webhook then. Store format 3 did not record it. */
+  hasWebhook?: boolean;
 }
 
 /** The log of the latest firings. It is in `meta`, not in `firings`, because a backup has no need of it. */

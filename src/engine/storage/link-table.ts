@@ -1,3 +1,4 @@
+import type { Statement } from "../../core/consent/statements.ts";
 import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
 import {
   getOne,
@@ -9,6 +10,7 @@ import {
   scanOne,
   scanPages,
 } from "../../core/store.ts";
+import { NONE } from "../../util/groups.ts";
 import {
   type Correction,
   correctionChange,
@@ -27,6 +29,7 @@ import {
   readLinkRow,
 } from "./links.ts";
 import type { SequenceId } from "./sequence-ids.ts";
+import { decodeStatements, STATEMENTS_KEY } from "./statements.ts";
 
 const PAGE_ROWS = 1000;
 
@@ -69,11 +72,14 @@ export class LinkTable {
   async readSmall(
     key: string,
     limit: number,
-  ): Promise<{ name: Identifier | undefined; rows: LinkRow[] | undefined }> {
+  ): Promise<{ statements: Statement[]; name: Identifier | undefined; rows: LinkRow[] | undefined }> {
     const [first = []] = await this.#store.scan([{ table: "links", partition: key, limit }]);
-    const name = first[0]?.key === NAME_KEY ? first[0].value : undefined;
-    const isWhole = first.length < limit;
-    return { name, rows: isWhole ? first.slice(name === undefined ? 0 : 1).map(readLinkRow) : undefined };
+    let next = 0;
+    const take = (rowKey: string): string | undefined =>
+      first[next]?.key === rowKey ? first[next++]?.value : undefined;
+    const [stated, name] = [take(STATEMENTS_KEY), take(NAME_KEY)];
+    const rows = first.length < limit ? first.slice(next).map(readLinkRow) : undefined;
+    return { statements: stated === undefined ? NONE : decodeStatements(stated), name, rows };
   }
 
   /** All of an identifier's corrections and links, a page at a time. */
@@ -139,9 +145,10 @@ export class LinkTable {
         .map(({ partition, value }) => ({ key: partition, identifier: value }));
   }
 
-  /** Every row, a page at a time. An identifier's name comes first, then its corrections, and then its links. */
+  /** Every row but the statements, a page at a time. An identifier's name comes first, then its corrections, and then its links. */
   async *walk(): AsyncGenerator<WalkedLinkRow[]> {
-    for await (const rows of this.#store.walk("links")) yield rows.map(linkRowFromDump);
+    for await (const rows of this.#store.walk("links"))
+      yield rows.filter(({ key }) => key !== STATEMENTS_KEY).map(linkRowFromDump);
   }
 
   /** Every partition, some at a time. Each one is held in memory whole, however large it is. */

@@ -5,6 +5,7 @@ import type { SequenceId } from "./sequence-ids.ts";
 
 // The rows of the `links` table. Each identifier has a partition, named by its key, that holds:
 //
+//   !                      its consent statements (see `statements.ts`)
 //   #                      its own `type:value`
 //   +type:value            an operator's merge with another identifier; `-` is an unlink
 //   type:value             an incoming link, made by an event that is anchored on the other identifier

@@ -1,6 +1,7 @@
 import { isSameJson } from "../../core/json.ts";
 import type { NameSet } from "../../core/name-set.ts";
 import type { RowKey, Store } from "../../core/store.ts";
+import type { RecordMark } from "../../core/sync.ts";
 import { NONE } from "../../util/groups.ts";
 import type { EventRowAddress } from "./event-table.ts";
 import type { SequenceId } from "./sequence-ids.ts";
@@ -47,11 +48,17 @@ export interface Recorded {
   at: number;
   /** When the profile must be updated even if no event comes. */
   timer: number | undefined;
+  /** If audiences or syncs read consent, a hash of each statement that counted besides those of its own events. */
+  stated?: number[] | undefined;
 }
 
 export interface PublishedProfile extends Recorded {
   /** Whether the profile has events. One with none is never shown, but its links still matter. */
   exists: boolean;
+  /** What it gives the syncs. */
+  records: RecordMark[];
+  /** If others are linked to one of its contacts, a hash of the refusals in its events, which count for them too. */
+  refusals?: number | undefined;
   shared: string[];
   tangled: string[];
   /** Only events of these names can change `audiences`. */
@@ -114,8 +121,8 @@ export function writePublished(transaction: ShardTransaction, key: string, row: 
 
 /** Whether two versions of a profile differ in nothing but how far they have counted, and when. */
 export function isSameProfile(a: PublishedProfile, b: PublishedProfile): boolean {
-  const fields = ["exists", "generation", "timer", "purgedBefore"] as const;
-  const lists = ["audiences", "others", "shared", "tangled", "watched"] as const;
+  const fields = ["exists", "generation", "timer", "purgedBefore", "refusals"] as const;
+  const lists = ["audiences", "records", "stated", "others", "shared", "tangled", "watched"] as const;
   return (
     a.counted.missing.length + b.counted.missing.length === 0 &&
     fields.every((field) => a[field] === b[field]) &&
@@ -134,6 +141,9 @@ function encodePublished({ of, profile, past, left, turn }: Published): string {
       tangled: some(profile.tangled),
       exists: profile.exists ? undefined : false,
       audiences: some(profile.audiences),
+      records: some(profile.records),
+      stated: profile.stated,
+      refusals: profile.refusals,
       generation: profile.generation,
       at: profile.at,
       timer: profile.timer,
@@ -158,6 +168,9 @@ function decodePublished(key: string, value: string): Published {
     tangled: standing.tangled ?? NONE,
     exists: standing.exists ?? true,
     audiences: standing.audiences ?? NONE,
+    records: standing.records ?? NONE,
+    stated: standing.stated,
+    refusals: standing.refusals,
     generation: standing.generation,
     at: standing.at ?? 0,
     timer: standing.timer,

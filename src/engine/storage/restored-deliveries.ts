@@ -1,5 +1,5 @@
 import type { Mutation, PartitionRow, Store } from "../../core/store.ts";
-import { DELIVERY_ID, type Delivery, deliveryRow } from "./deliveries.ts";
+import { DELIVERY_ID, type Delivery, deliveryRow, isClosed } from "./deliveries.ts";
 
 // A backup holds each undelivered webhook as a `restored` row, which is its state, and as numbered parts of its body.
 // A restore stores those rows as they are. No shard acts on them until the restore has finished.
@@ -18,7 +18,7 @@ export interface RestoredDelivery extends DeliveryRows {
   delivery: Delivery;
 }
 
-/** The rows that a backup holds for the open deliveries that `isWanted` accepts, a page at a time. */
+/** The rows that a backup holds for the closed deliveries, and the open ones that `isWanted` accepts, a page at a time. */
 export async function* backUpDeliveries(
   store: Store,
   isWanted: (delivery: Delivery) => boolean,
@@ -26,7 +26,9 @@ export async function* backUpDeliveries(
   for await (const page of walkDeliveryRows(store)) {
     yield page.flatMap(({ id, valuesByKey }) => {
       const state = valuesByKey.get("state") ?? valuesByKey.get("restored");
-      if (!state) return [];
+      if (state === undefined) return [];
+      // The records of firings look here for what became of them.
+      if (isClosed(state)) return [{ partition: id, key: "state", value: state }];
       const delivery: Delivery = JSON.parse(state);
       const body = valuesByKey.get("body");
       // A delivery with no body has just been delivered, or it is too large and is about to be given up.

@@ -102,10 +102,10 @@ export function prepareVerdict(
 }
 
 export async function areHandled(
-  transaction: ShardTransaction,
+  source: Store | ShardTransaction,
   idempotencyKeys: string[],
 ): Promise<boolean[]> {
-  const values = await transaction.get(idempotencyKeys.map((each) => rowOf(each, "handled")));
+  const values = await source.get(idempotencyKeys.map((each) => rowOf(each, "handled")));
   return values.map((value) => value !== undefined);
 }
 

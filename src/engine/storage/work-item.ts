@@ -7,12 +7,15 @@ export type WorkItem =
   | EventsItem
   | LinkItem
   | RecomputeItem
+  /** A write to the key is under way, and its writer may not live to report it. */
+  | { type: "followUp"; key: string }
   /** The key's rows have been purged. */
   | { type: "erased"; key: string; isProfileId: boolean }
   /** A backup has been restored. The key only chooses the shard. */
   | { type: "restored"; key: string }
   | { type: "rollup"; key: string; reason: RollupReason }
-  | RetryItem;
+  | RetryItem
+  | FireItem;
 
 /**
  * What a read has met: a tail that is `long`, one of many tails that are long only `together`, or a rollup that is
@@ -54,12 +57,21 @@ export interface EventsItem {
   names: string[];
 }
 
-/** A delivery that the key owns is to be tried now. One that has come with a backup has to be adopted first. */
+/** A delivery that the key owns is to be tried now. One that no shard has made has to be adopted first. */
 export interface RetryItem {
   type: "retry";
   key: string;
   delivery: string;
   isRestored?: boolean;
+}
+
+/** An operator fires an action for the key's profile, if that is still in the audience. */
+export interface FireItem {
+  type: "fire";
+  key: string;
+  action: string;
+  audience: string;
+  run: string;
 }
 
 export function recomputeItem(key: string): WorkItem {

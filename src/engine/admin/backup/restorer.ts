@@ -1,7 +1,9 @@
 import { BadEvent } from "../../../core/errors.ts";
 import type { Identifier } from "../../../core/identity/identifier.ts";
 import type { PartitionRow } from "../../../core/store.ts";
+import { mapAtMost } from "../../../util/groups.ts";
 import { unusedKeyIn } from "../../coordination/coordinator.ts";
+import { keepStatements } from "../../identity/consent.ts";
 import { Conflict } from "../../identity/corrections.ts";
 import { identify } from "../../identity/identify.ts";
 import { encoderForRun } from "../../ingest/encoded-event.ts";
@@ -21,6 +23,7 @@ import {
 } from "../../storage/installation.ts";
 import { linkRowFromDump, restoredLinkRow } from "../../storage/link-table.ts";
 import { isLink } from "../../storage/links.ts";
+import { writeSyncRequest } from "../../storage/sync-states.ts";
 import { restoreFirings } from "../../storage/verdicts.ts";
 import { anchorMovesIn } from "../refile.ts";
 import type { MigrationParts } from "../upgrade/migrate.ts";
@@ -30,6 +33,7 @@ import { dropOrphanedVerdicts } from "./orphaned-verdicts.ts";
 import { dropErased, handToShards } from "./undelivered.ts";
 
 const FIRST_RELEASED_FORMAT = 2;
+const PARALLEL_KEYS = 16;
 
 export interface Restored {
   events: number;
@@ -98,8 +102,14 @@ export class Restorer {
       ...links.map((row) => restoredLinkRow(row, now)),
       ...moves.map(anchorMoveRow),
       ...restored.verbatim,
+      ...restored.syncRecords.map(({ row }) => row),
       ...erasures.map(erasureRow),
     ]);
+    await mapAtMost(restored.statements, PARALLEL_KEYS, ({ key, statements }) =>
+      keepStatements(store, key, statements),
+    );
+    for (const syncKey of new Set(restored.syncRecords.map((each) => each.syncKey)))
+      await writeSyncRequest(store, syncKey, sequenceIds.next());
     for (const { erasure } of erasures) erased.add(erasure);
     // This cannot wait for the end, since the background is about to scrub what those erasures have deleted.
     if (erasures.some(({ erasure }) => !erasure.isPurged)) await dropErased(store, erased);

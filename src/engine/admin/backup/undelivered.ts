@@ -34,7 +34,8 @@ export async function handToShards(store: Store, actions: Action[], log: WorkLog
       const { profile, owner, others = [], createdAt } = restored.delivery;
       const action = actions.find(({ name }) => name === restored.delivery.action);
       const keys = [...new Set([profile, owner, ...others])];
-      if (action) await caps.spend(action, { id: profile, keys }, restored.id, createdAt);
+      for (const capped of [action, action?.policy])
+        if (capped) await caps.spend(capped, { id: profile, keys }, restored.id, createdAt);
     });
     await log.post(page.map(({ id, delivery }) => ({ ...retryItem(id, delivery), isRestored: true })));
   }

@@ -1,0 +1,100 @@
+import type { Compiled, Names } from "../expression/compiled.ts";
+import type { Json } from "../json.ts";
+import { shortHash } from "../measure.ts";
+import { markOf, type Sync, type SyncScope } from "../sync.ts";
+import type { SyncSettings } from "./action-settings.ts";
+import { checkAudience, type Surroundings } from "./actions.ts";
+import type { Definitions } from "./definitions.ts";
+import { policyNamed } from "./policies.ts";
+import { ConfigProblem } from "./problem.ts";
+import { compileTemplate, hasExpression } from "./template.ts";
+import { compileWebhook } from "./webhooks.ts";
+
+export function compileSync(
+  name: string,
+  settings: SyncSettings,
+  { definitions, policies }: Surroundings,
+): Sync {
+  const path = ["syncs", name];
+  const { audience, batch, add } = settings;
+  checkAudience([...path, "audience"], audience, definitions);
+  const when = policyNamed([...path, "policy"], settings.policy, policies)?.when;
+  if (!hasExpression(settings.record))
+    throw new ConfigProblem(
+      [...path, "record"],
+      "it would be the same for everyone. Give it an expression, such as { email: { value: traits.email } }.",
+    );
+  const record = definitions.derive((names) => compileTemplate([...path, "record"], settings.record, names));
+  const [adding, removing] = (["add", "remove"] as const).map((change) => {
+    const webhook = compileWebhook([...path, change], settings[change], namesFor(batch));
+    if (settings[change].method === "get" && !webhook.hasVariableUrl)
+      throw new ConfigProblem(
+        [...path, change, "url"],
+        "a GET has no body, so its url must name the record.",
+      );
+    return webhook;
+  }) as [Sync["add"], Sync["remove"]];
+  return {
+    name,
+    key: shortHash(["sync", name]),
+    audience,
+    policy: settings.policy,
+    meaning: shortHash([audience, settings.record, record.meaning, when?.meaning]),
+    measures: [...record.measures, ...(when?.measures ?? [])],
+    destination: shortHash([add.url, add.method, add.body]),
+    batch,
+    add: adding,
+    remove: removing,
+    recordOf(member) {
+      const allowed = when?.evaluate(member);
+      if (allowed?.value === false) return { value: null, changesAt: allowed.changesAt };
+      const { value, changesAt } = record.evaluate(member);
+      return {
+        value: hasValue(value, settings.record) ? value : null,
+        changesAt: Math.min(changesAt, allowed?.changesAt ?? changesAt),
+      };
+    },
+  };
+}
+
+/** Definitions whose memberships also say which records a profile gives the syncs. */
+export function withSyncs(definitions: Definitions, syncs: Sync[]): Definitions {
+  if (syncs.length === 0) return definitions;
+  return {
+    ...definitions,
+    watchesConsent:
+      definitions.watchesConsent ||
+      syncs.some(({ measures }) => measures.includes(definitions.consent.measure)),
+    audiencesOf(subject) {
+      let { audiences, changesAt } = definitions.audiencesOf(subject);
+      const records: string[] = [];
+      for (const sync of syncs) {
+        if (!audiences.includes(sync.audience)) continue;
+        const record = sync.recordOf(subject);
+        changesAt = Math.min(changesAt, record.changesAt);
+        if (record.value !== null) records.push(markOf(sync.key, record.value));
+      }
+      return { audiences, records, changesAt };
+    },
+  };
+}
+
+/** Whether any of the template's expressions gave something. Its constant parts say nothing of the person. */
+function hasValue(value: Json, template: Json): boolean {
+  if (!hasExpression(template) || value === null) return false;
+  const parts = Object.entries(template as object);
+  if (parts.length === 1 && parts[0]?.[0] === "value") return !isAllNull(value);
+  return parts.some(([key, part]) => hasValue((value as Record<string, Json>)[key] ?? null, part));
+}
+
+function isAllNull(value: Json): boolean {
+  return value === null || (typeof value === "object" && Object.values(value).every(isAllNull));
+}
+
+function namesFor(batch: number): Names<SyncScope> {
+  const named = new Map<string, Compiled<SyncScope>>([
+    ["records", { type: "list", run: ({ records }) => records }],
+  ]);
+  if (batch === 1) named.set("record", { type: "any", run: ({ records }) => records[0] ?? null });
+  return { all: [...named.keys()], get: (name) => named.get(name) };
+}
