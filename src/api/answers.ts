@@ -54,6 +54,17 @@ const link = z.object({
   event: z.object({ id: text, type: text, event: text, time }).nullable(),
 });
 
+const REFUSAL_CAUSES = [
+  "write_key",
+  "snowplow_closed",
+  "too_large",
+  "bad_encoding",
+  "bad_body",
+  "unknown_path",
+  "overloaded",
+  "server_fault",
+] as const;
+
 const accountShare = z.object({ counted: count, withAccount: count });
 
 const segmentCursor = z.object({ url: text, has_more: flag, next: text, limit: count });
@@ -103,6 +114,13 @@ export const ANSWERS = {
   Profile: profile,
   Profiles: z.object({ profiles }),
   Erasure: z.object({ success: flag, id: text }),
+  ErasurePreview: z.object({
+    id: text,
+    own: texts.describe("The identifiers that go with all their events and links"),
+    shared: texts.describe("The identifiers that lose their own events, and keep other people's links"),
+    eventCount: count.describe("The events that would go, including those of shared identifiers"),
+    version: text,
+  }),
   Event: event,
   EventPage: z.object({ events: z.array(event), next }),
   LatestEvents: z.object({
@@ -122,7 +140,14 @@ export const ANSWERS = {
     ignored: z.array(link.extend({ rule: z.enum(["limit", "crowd", "tangle", "unlink"]), reason: text })),
     audiences: z.array(audienceVerdict),
   }),
-  Foresight: z.object({ profiles, refusal: text.nullable() }),
+  Foresight: z.object({
+    profiles,
+    refusal: text.nullable(),
+    changesNothing: flag
+      .optional()
+      .describe("Whether both profiles would keep exactly the identifiers they have"),
+    version: text.optional().describe("Absent if there is a refusal"),
+  }),
   AuditPage: z.object({
     audit: z.array(
       z.object({
@@ -144,7 +169,10 @@ export const ANSWERS = {
   Coverage: z.object({ isEveryone: flag, profiles: accountShare, events: accountShare }),
 
   // Audiences
-  Audiences: z.object({ audiences: z.array(z.object({ name: text, size: count })) }),
+  Audiences: z.object({
+    audiences: z.array(z.object({ name: text, size: count })),
+    isBuilding: flag.describe("Whether the lists are still being made for new definitions"),
+  }),
   MemberPage: z.object({ members: z.array(z.object({ id: text, since: time })), next }),
   SizeHistory: z.object({ sizes: z.array(z.object({ time, size: count })) }),
   Change: change,
@@ -201,6 +229,10 @@ export const ANSWERS = {
     junk: countsByName,
     overloads: count,
     snowplowRefusals: count,
+    refusals: z
+      .array(z.object({ cause: z.enum(REFUSAL_CAUSES), count, lastAt: time }))
+      .optional()
+      .describe("On a collector: the trackers' requests that were refused whole"),
     rollupSteps: count,
     deliveries: z.object({ pending: count, failed: count }),
     restoring: flag.optional(),

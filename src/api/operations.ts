@@ -6,7 +6,7 @@ import type { Answers } from "./answers.ts";
 import type { Bodies } from "./bodies.ts";
 import { COLLECTOR_OPERATIONS } from "./collector-operations.ts";
 import { NO_AUDIENCE, NO_PROFILE, type Operations } from "./operation.ts";
-import { at, atQuery, converted, limit, pageQuery } from "./parameters.ts";
+import { at, atQuery, converted, limit, pageQuery, version } from "./parameters.ts";
 import { PROFILE_API_OPERATIONS } from "./profile-api-operations.ts";
 import { QUERY_OPERATIONS } from "./query-operations.ts";
 
@@ -18,6 +18,8 @@ const BAD_PAIR = {
   400: "The body does not name two identifiers",
   404: "One is unknown, or there is nothing to undo",
 };
+const AMBIGUOUS = "Several people use the identifier, and `profiles` lists them";
+const OUT_OF_DATE = "`version` is out of date";
 const BAD_IMPORT_QUERY = `Give a format (${IMPORT_FORMATS.join(" or ")}) and a sequence (0, 1, 2…).`;
 
 const keys = converted(
@@ -70,8 +72,17 @@ export const OPERATIONS = {
     path: "/api/profiles/:ref",
     summary: "Erase a profile",
     rights: ["erase"],
+    query: z.object({ version }),
     answer: "Erasure",
-    failures: { ...NO_PROFILE, 409: "Several people use the identifier. `profiles` lists them." },
+    failures: { ...NO_PROFILE, 409: `${AMBIGUOUS}; or ${OUT_OF_DATE}` },
+  },
+  previewErasure: {
+    method: "GET",
+    path: "/api/profiles/:ref/erasure",
+    summary: "What erasing the profile would remove",
+    rights: ["erase", "read"],
+    answer: "ErasurePreview",
+    failures: { ...NO_PROFILE, 409: AMBIGUOUS },
   },
   search: {
     method: "GET",
@@ -134,9 +145,9 @@ export const OPERATIONS = {
     path: "/api/merges",
     summary: "Link two accounts or contacts",
     rights: ["correct"],
-    body: "Pair",
+    body: "Correction",
     answer: "Success",
-    failures: { ...BAD_PAIR, 409: "They would not be one profile" },
+    failures: { ...BAD_PAIR, 409: `They would not be one profile, or ${OUT_OF_DATE}` },
   },
   mergeUndo: {
     method: "DELETE",
@@ -160,9 +171,9 @@ export const OPERATIONS = {
     path: "/api/unlinks",
     summary: "Ignore the link between two identifiers",
     rights: ["correct"],
-    body: "Pair",
+    body: "Correction",
     answer: "Success",
-    failures: BAD_PAIR,
+    failures: { ...BAD_PAIR, 409: OUT_OF_DATE },
   },
   unlinkUndo: {
     method: "DELETE",

@@ -66,5 +66,13 @@ export const at = converted((text) => {
   .optional()
   .describe("Read as of this ISO 8601 time");
 
+const BAD_VERSION = 'version is not the "version" of a preview.';
+
+export const version = z
+  .string(BAD_VERSION)
+  .regex(/^[\w-]{1,64}$/, BAD_VERSION)
+  .optional()
+  .describe("The `version` of the preview. If the identifiers have changed since, nothing is done.");
+
 export const pageQuery = z.object({ limit, cursor: pageCursor("cursor") });
 export const atQuery = z.object({ at });

@@ -18,6 +18,8 @@ const RESTAMPING_LIBRARIES: Json[] = [
   "rudder-ios-library",
 ];
 
+const ID_FIELDS = ["userId", "anonymousId"];
+
 /** The source of every event when no write keys are configured. */
 export const DEFAULT_SOURCE = "default";
 
@@ -106,6 +108,7 @@ export function readMessage(message: Json, envelope: Envelope): Draft {
 
   return {
     sentId: message.messageId,
+    lack: ids.user_id === undefined && ids.anonymous_id === undefined ? lackOf(message) : undefined,
     statedTime: stated(message.timestamp) ?? message.originalTimestamp,
     event: {
       id: "",
@@ -122,6 +125,15 @@ export function readMessage(message: Json, envelope: Envelope): Draft {
       groupId: message.groupId ?? undefined,
     },
   };
+}
+
+function lackOf(message: JsonObject): string {
+  const lack = `it has no ${ID_FIELDS.map(quote).join(" or ")}`;
+  for (const sent of Object.keys(message)) {
+    const meant = ID_FIELDS.find((name) => name.toLowerCase() === sent.toLowerCase().replace(/[-_ ]/g, ""));
+    if (meant && meant !== sent) return `${lack}. Send ${quote(sent)} as ${quote(meant)}`;
+  }
+  return lack;
 }
 
 function typeOf({ type }: JsonObject): EventType {

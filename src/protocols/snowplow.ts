@@ -114,6 +114,7 @@ export function readPayload(payload: Json, delivery: SnowplowDelivery): Draft {
   return {
     event: draft,
     sentId: payload.eid,
+    lack: payload.uid || payload.duid ? undefined : 'it has no user id ("uid") or domain user id ("duid")',
     statedTime: payload.ttm || payload.dtm,
     anonymous: delivery.anonymous,
   };

@@ -16,6 +16,7 @@ import { route } from "./http/route.ts";
 import { Activity } from "./monitoring/activity.ts";
 import type { Report } from "./monitoring/fault-log.ts";
 import { measure } from "./monitoring/metrics.ts";
+import { Refusals } from "./monitoring/refusals.ts";
 import { ROLES, type Role } from "./roles.ts";
 import { actionRoutes } from "./routes/actions.ts";
 import { audienceRoutes } from "./routes/audiences.ts";
@@ -76,7 +77,9 @@ export function createApp(
   for (const method of ["POST", "DELETE"])
     app.addHttpMethod(method, { hasBody: false, overrideExisting: true });
   app.setErrorHandler((error, _, reply) => sendFailure(reply, error, report));
+  const refusals = new Refusals(engine.clock);
   app.setNotFoundHandler(({ method, url }) => {
+    if (method === "POST" && !url.startsWith("/api/")) refusals.note("unknown_path");
     const hint =
       roles.length < ROLES.length
         ? `This server runs only as ${roles.join(" and ")}.`
@@ -85,12 +88,18 @@ export function createApp(
   });
 
   const admission = new Admission();
-  let snowplowRefusals = 0;
   const about = { version: VERSION, startedAt: isoTime(engine.clock()), roles };
   const fullStatus = async (): Promise<Answers["Status"]> => {
     engine.checkReady();
     const [connectors, own] = [await status(), await engine.status()];
-    return { ...about, ...own, overloads: admission.refused, snowplowRefusals, ...connectors };
+    return {
+      ...about,
+      ...own,
+      overloads: admission.refused,
+      snowplowRefusals: refusals.countOf("snowplow_closed"),
+      refusals: roles.includes("collector") ? refusals.list() : undefined,
+      ...connectors,
+    };
   };
   const scrape = measure(app, fullStatus);
   const callerOf = callersBy(keyDigest, engine);
@@ -110,12 +119,10 @@ export function createApp(
     app.register(async (tracking) => {
       allowAnyOrigin(tracking);
       activity.watch(tracking);
+      refusals.watch(tracking);
       segmentRoutes(tracking, collector, engine);
       publicDecideRoute(tracking, engine, collector);
-      snowplowRoutes(tracking, collector, engine, (refusal) => {
-        snowplowRefusals++;
-        report(refusal);
-      });
+      snowplowRoutes(tracking, collector, engine, report);
     });
   }
   app.register(

@@ -136,6 +136,8 @@ test("a correction's preview gives the profiles that making it does", async () =
     expect(body).toEqual({
       profiles: await Promise.all(identifiers.slice(0, count).map(server.profile)),
       refusal: null,
+      changesNothing: false,
+      version: expect.any(String),
     });
   }
   const refused = await call(`${server.url}/api/merges/preview`, {

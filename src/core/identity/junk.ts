@@ -36,6 +36,18 @@ export function junkFilter(typeNames: string[], ignored: string[]): Clean {
   };
 }
 
+/** What is wrong with a value that `Clean` has refused, as the end of a sentence about it. */
+export function whyJunk(value: Json, ignored: string[]): string {
+  if (typeof value !== "string" && typeof value !== "number") return "is neither text nor a number";
+  const text = String(value).trim();
+  if (isTooLong(text)) return `is longer than ${MAX_CHARACTERS} characters`;
+  if (UNREADABLE.test(text)) return "has a control character or broken Unicode in it";
+  if (UNFILLED.test(text)) return "is a template's placeholder that was never filled in";
+  if (ignored.some((each) => each.trim().toLowerCase() === text.toLowerCase()))
+    return "is listed in identity.ignore";
+  return 'is a junk value, such as "null" or all zeros';
+}
+
 /**
  * A number made of the length and the first letter, in either case. Most values share it with no junk value, which
  * saves lower-casing them for a lookup.

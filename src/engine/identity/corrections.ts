@@ -1,5 +1,6 @@
 import { quote, UserError } from "../../core/errors.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
+import { shortHash } from "../../core/measure.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
 import type { End } from "../storage/links.ts";
@@ -19,6 +20,15 @@ export interface CorrectionParts extends IdentityParts {
 
 export type Pair = [Identifier, Identifier];
 
+/** What a correction would lead to. */
+export interface Foresight {
+  /** The one or two people whom the pair would belong to. */
+  people: NamedPerson[];
+  changesNothing: boolean;
+  /** It changes whenever those people's identifiers do. */
+  version: string;
+}
+
 /** What the operator named is not there. */
 export class Missing extends UserError {}
 /** What the operator asked for cannot be done as things stand. */
@@ -36,8 +46,13 @@ export class Corrections {
     this.#reader = new LinkReader(parts.links, parts.config.identity, parts.keyOf);
   }
 
-  async make(correction: Correction, pair: Pair, actor?: string): Promise<void> {
+  /** If `version` is given, nothing is done unless `foresee` would still give it. */
+  async make(correction: Correction, pair: Pair, actor?: string, version?: string): Promise<void> {
     await this.#check(correction, pair);
+    if (version !== undefined && version !== versionOf(await this.#peopleAfter(correction, pair)))
+      throw new Conflict(
+        "The profiles' identifiers have changed since they were shown, so nothing was done.",
+      );
     await this.#write(correction, pair, true, actor);
   }
 
@@ -47,11 +62,19 @@ export class Corrections {
     await this.#write(correction, pair, false, actor);
   }
 
-  /** The one or two people whom the pair would belong to after the correction. It throws whatever `make` would. */
-  async foresee(correction: Correction, pair: Pair): Promise<NamedPerson[]> {
+  /** It throws whatever `make` would. */
+  async foresee(correction: Correction, pair: Pair): Promise<Foresight> {
     await this.#check(correction, pair);
-    const people = await Promise.all(pair.map((identifier) => this.#supposing(correction, pair, identifier)));
-    return people[0]?.id === people[1]?.id ? people.slice(1) : people;
+    const resolver = new IdentityResolver(this.#parts);
+    const before = (await Promise.all(pair.map((identifier) => resolver.find(identifier)))) as NamedPerson[];
+    const after = await this.#peopleAfter(correction, pair);
+    const version = versionOf(after);
+    const people = after[0]?.id === after[1]?.id ? after.slice(1) : after;
+    return { people, changesNothing: version === versionOf(before), version };
+  }
+
+  #peopleAfter(correction: Correction, pair: Pair): Promise<NamedPerson[]> {
+    return Promise.all(pair.map((identifier) => this.#supposing(correction, pair, identifier)));
   }
 
   async #check(correction: Correction, pair: Pair): Promise<void> {
@@ -103,4 +126,11 @@ export class Corrections {
   #endOf(identifier: Identifier): End {
     return { identifier, key: this.#parts.keyOf(identifier) };
   }
+}
+
+/** Events are left out, because an active person could otherwise never be confirmed. So is the order of the pair. */
+function versionOf(people: NamedPerson[]): string {
+  return shortHash(
+    people.map(({ own, shared }) => JSON.stringify([own.toSorted(), shared.toSorted()])).sort(),
+  );
 }

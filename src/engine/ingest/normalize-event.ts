@@ -3,6 +3,9 @@ import type { Config } from "../../core/config/config.ts";
 import { BadEvent } from "../../core/errors.ts";
 import type { Draft, Event } from "../../core/event.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
+import { whyJunk } from "../../core/identity/junk.ts";
+import type { IdentityRules } from "../../core/identity/rules.ts";
+import type { Json, JsonObject } from "../../core/json.ts";
 import { identify } from "../identity/identify.ts";
 
 export interface NormalizedEvent {
@@ -26,11 +29,16 @@ export function normalizeEvent(
   if (config.excludes(event)) return undefined;
   if (identifiers.length > 0) return { event, identifiers };
   if (draft.anonymous) return undefined;
+  throw new BadEvent(`The event has no usable identifier: ${whyNone(draft, supplied, identity)}.`);
+}
 
-  const junk = Object.keys(supplied).filter((type) => !(type in event.ids));
-  const cause =
-    junk.length > 0
-      ? `its ${junk.join(" and ")} is a junk value, such as "null" or all zeros`
-      : `it carries no ${identity.types.map(({ name }) => name).join(" or ")}`;
-  throw new BadEvent(`The event has no usable identifier: ${cause}.`);
+function whyNone({ event, lack }: Draft, supplied: JsonObject, { types, ignored }: IdentityRules): string {
+  const faults = Object.entries(supplied)
+    .filter(([type]) => !(type in event.ids))
+    .map(([type, values]) => `its ${type} ${whyJunk([values].flat()[0] as Json, ignored)}`);
+  if (faults.length > 0) return faults.join(", and ");
+  // The protocol's advice could be wrong if the configuration reads identifiers from other fields.
+  if (lack && Object.keys(supplied).length === 0 && types.every(({ name, from }) => from === `ids.${name}`))
+    return lack;
+  return `it has no value in ${types.map(({ from }) => from).join(" or ")}${lack ? `, and ${lack}` : ""}`;
 }

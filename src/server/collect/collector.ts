@@ -4,6 +4,7 @@ import type { Engine, PreparedEvents } from "../../engine/engine.ts";
 import { EVENT_OVERHEAD_BYTES, type Receipt } from "../../engine/engine.ts";
 import { BadRequest, textOf } from "../../protocols/request.ts";
 import type { Admission, Hold } from "../http/admission.ts";
+import { RejectedAlone } from "../http/failures.ts";
 import type { BodyReader } from "./body-readers.ts";
 import type { PreparerPool } from "./threads/preparer-pool.ts";
 
@@ -66,10 +67,10 @@ export class Collector {
   }
 }
 
-/** Throws `BadRequest` if the request held one event and that event was rejected. */
+/** Throws `RejectedAlone` if the request held one event and that event was rejected. */
 export function refuseIfSingleAndBad({ accepted, rejected }: Receipt): void {
   const [only, ...others] = rejected;
-  if (only && accepted === 0 && others.length === 0) throw new BadRequest(only.reason);
+  if (only && accepted === 0 && others.length === 0) throw new RejectedAlone(only.reason);
 }
 
 /** Any site may send events. Trackers send credentials, so the origin is echoed: `*` would be refused. */

@@ -5,7 +5,7 @@ import { UUID } from "../../core/identity/identifier.ts";
 import type { Engine } from "../../engine/engine.ts";
 import { BadRequest, TooLarge } from "../../protocols/request.ts";
 import { type SnowplowDelivery, snowplowPixel } from "../../protocols/snowplow.ts";
-import { Unauthorized } from "../http/failures.ts";
+import { SnowplowClosed } from "../http/failures.ts";
 import type { Report } from "../monitoring/fault-log.ts";
 import { type BodyReader, bulkReader } from "./body-readers.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
@@ -15,9 +15,6 @@ const COOKIE_ATTRIBUTES = `Max-Age=${365 * 86_400}; Path=/; Secure; HttpOnly; Sa
 const OWN_FOLDERS = ["api", "v1", "public"];
 
 type Read = (delivery: Omit<SnowplowDelivery, "receivedAt">, cookie: string | undefined) => BodyReader;
-
-/** The log limits repeats by class, so this refusal has its own class and does not silence other faults. */
-class SnowplowClosed extends Unauthorized {}
 
 /** Snowplow's collector API. `onRefusal` is called for each request that the configuration does not let in. */
 export function snowplowRoutes(
@@ -43,7 +40,7 @@ export function snowplowRoutes(
       refuseIfSingleAndBad(await collector.collect(request, read(delivery, cookie)));
     } catch (error) {
       // Snowplow's trackers retry a 413 for ever, and hold back every later event.
-      throw error instanceof TooLarge ? new BadRequest(error.message) : error;
+      throw error instanceof TooLarge ? new BadRequest(error.message, { cause: error }) : error;
     }
   };
 

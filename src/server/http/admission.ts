@@ -3,7 +3,7 @@ import { gunzipSync, inflateSync } from "node:zlib";
 import { quote } from "../../core/errors.ts";
 import { BadRequest, MAX_BODY_BYTES, TooLarge } from "../../protocols/request.ts";
 import { yieldToOthers } from "../../util/scheduler.ts";
-import { Overloaded } from "./failures.ts";
+import { BadEncoding, Overloaded } from "./failures.ts";
 
 const MAX_PENDING_BYTES = 32 * 2 ** 20;
 /** The memory counted for a request besides its body, so that a flood of tiny requests is bounded too. */
@@ -131,12 +131,12 @@ function inflate(request: IncomingMessage, sent: Buffer): Buffer {
   if (encoding === "identity") return sent;
   const inflater = INFLATERS.get(encoding);
   if (!inflater)
-    throw new BadRequest(`The Content-Encoding ${quote(encoding)} is not supported. Use gzip, or none.`);
+    throw new BadEncoding(`The Content-Encoding ${quote(encoding)} is not supported. Use gzip, or none.`);
   try {
     return inflater(sent, { maxOutputLength: MAX_BODY_BYTES });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE") throw tooLarge();
-    throw new BadRequest(`The body is not valid ${encoding}: ${(error as Error).message}.`);
+    throw new BadEncoding(`The body is not valid ${encoding}: ${(error as Error).message}.`);
   }
 }
 

@@ -12,6 +12,11 @@ export class Unauthorized extends UserError {}
 export class Forbidden extends UserError {}
 export class NotFound extends UserError {}
 export class Overloaded extends UserError {}
+export class SnowplowClosed extends Unauthorized {}
+/** The body cannot be inflated. */
+export class BadEncoding extends BadRequest {}
+/** The request was read, but its only event is now among the rejected events. */
+export class RejectedAlone extends BadRequest {}
 
 const STATUSES = [
   [TooLarge, 413],

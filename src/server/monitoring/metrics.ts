@@ -11,10 +11,10 @@ const BUCKET_SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5,
 type Counts = Record<string, number>;
 type Status = Answers["Status"];
 
-/** Gives the current metrics in Prometheus's text format. */
 /** prom-client samples the event loop's delay every 10 ms by default, which alone takes 1% of a core on an idle server. */
 const LOOP_SAMPLE_MS = 100;
 
+/** Gives the current metrics in Prometheus's text format. */
 export type Scrape = () => Promise<{ contentType: string; text: string }>;
 
 /**
@@ -55,6 +55,8 @@ function metricsOf(status: Status | undefined): Metric[] {
   const { backlog, events, junk, deliveries, rollupSteps, overloads, cluster, store, kafka } = status ?? {};
   const storeRows = store && { read: store.rowsRead, written: store.rowsWritten };
   const storeBytes = store && { read: store.bytesRead, written: store.bytesWritten };
+  const refusals =
+    status && Object.fromEntries((status.refusals ?? []).map(({ cause, count }) => [cause, count]));
   return [
     ["info", "Always 1.", { [VERSION]: 1 }, "version"],
     ["store_up", "1 if the store answered for this scrape.", Number(status !== undefined)],
@@ -66,6 +68,7 @@ function metricsOf(status: Status | undefined): Metric[] {
       "Requests refused because Snowplow's paths are closed.",
       status?.snowplowRefusals,
     ],
+    ["refused_requests_total", "Trackers' requests that were refused whole.", refusals, "cause"],
     ["backlog", "Background work that is due and not done, on all servers.", backlog],
     ["backlog_seconds", "How long the oldest event or timer in it has waited.", status?.backlogSeconds],
     ["rollup_steps_total", "Steps that this server has taken in making rollups.", rollupSteps],

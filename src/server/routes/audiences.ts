@@ -6,7 +6,11 @@ import { requireAudience } from "./not-found.ts";
 
 /** Each audience's size, members and history. */
 export function audienceRoutes(app: FastifyInstance, engine: Engine): void {
-  route(app, "listAudiences", async () => ({ audiences: await engine.lists.sizes() }));
+  route(app, "listAudiences", async () => {
+    // In the other order, a build that ended in between would make unfinished sizes look final.
+    const isBuilding = await engine.lists.isBuilding();
+    return { audiences: await engine.lists.sizes(), isBuilding };
+  });
 
   route(app, "listMembers", async (call) => {
     requireAudience(engine, call.params.name);

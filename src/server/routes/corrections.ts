@@ -12,7 +12,7 @@ import { route } from "../http/route.ts";
 export function correctionRoutes(app: FastifyInstance, engine: Engine): void {
   for (const correction of ["merge", "unlink"] as const) {
     route(app, correction, async ({ body, request }) => {
-      await engine.corrections.make(correction, readPair(engine, body), request.caller.name);
+      await engine.corrections.make(correction, readPair(engine, body), request.caller.name, body.version);
       return { success: true };
     });
     route(app, `${correction}Undo`, async ({ body, request }) => {
@@ -34,9 +34,9 @@ async function preview(
   pair: Pair,
 ): Promise<Answers["Foresight"]> {
   try {
-    const people = await corrections.foresee(correction, pair);
+    const { people, ...rest } = await corrections.foresee(correction, pair);
     const found = await Promise.all(people.map((person) => profiles.observe(person, {})));
-    return { profiles: found.flatMap((observation) => observation?.profile ?? []), refusal: null };
+    return { profiles: found.flatMap((observation) => observation?.profile ?? []), refusal: null, ...rest };
   } catch (error) {
     if (error instanceof Conflict || error instanceof Missing)
       return { profiles: [], refusal: error.message };

@@ -21,8 +21,14 @@ export function profileRoutes(app: FastifyInstance, engine: Engine): void {
     return (await engine.explain(ref, at)) ?? noProfile(engine, ref, at);
   });
 
-  route(app, "eraseProfile", async ({ params: { ref }, request: { caller } }) => {
-    const id = await engine.erase(ref, { actor: caller.name }).catch((error) => {
+  route(app, "previewErasure", async ({ params: { ref } }) => {
+    const { person, own, shared, beyond, eventCount, version } =
+      (await engine.previewErasure(ref)) ?? noProfile(engine, ref);
+    return { id: person.id, own, shared: [...new Set([...shared, ...beyond])], eventCount, version };
+  });
+
+  route(app, "eraseProfile", async ({ params: { ref }, query: { version }, request: { caller } }) => {
+    const id = await engine.erase(ref, { actor: caller.name, version }).catch((error) => {
       const isRevealing = error instanceof AmbiguousErasure && !caller.rights.includes("read");
       throw isRevealing ? new Conflict(error.message) : error;
     });
