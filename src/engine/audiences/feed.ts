@@ -3,19 +3,12 @@ import { compareText } from "../../core/json.ts";
 import type { Store } from "../../core/store.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { FeedChange, FeedPage } from "../storage/changes.ts";
-import { oldestFeedPages, PAGES_PER_SCAN, readFeedPages } from "../storage/changes.ts";
+import { oldestFeedPages, readFeedPages } from "../storage/changes.ts";
 import type { Erased } from "../storage/erasures.ts";
 import { readShardStates } from "../storage/shard-states.ts";
 import { throttledStore } from "../storage/throttled-store.ts";
 import { FeedWatcher, type PageCounts } from "./feed-watcher.ts";
-
-/** How many of the latest pages `latestOf` searches, in all shards together. */
-const SEARCHED_PAGES = 512;
-
-export interface PastChange extends FeedChange {
-  /** The profile has been erased since. Its id may be in use again, by someone whom this change is not about. */
-  erased: boolean;
-}
+import { latestChanges, type PastChange } from "./latest-changes.ts";
 
 /** For each shard, the next page and the next change in it. */
 export type FeedCursor = [page: number, index: number][];
@@ -52,40 +45,10 @@ export class Feed {
     return counts.map((count, shard) => [Math.min(oldest[shard] ?? count, count), 0]);
   }
 
-  /** An audience's entries and exits among the latest changes, newest first. */
-  async latestOf(audience: string, limit: number): Promise<PastChange[]> {
-    const { erased } = this.#parts;
-    const store = throttledStore(this.#parts.store);
-    const counts = await this.#pageCounts();
-    const shares = counts.map(async (count, shard) => {
-      const found: FeedChange[] = [];
-      const erasures = new Set<string>();
-      const noteErasures = (changes: FeedChange[]): void => {
-        for (const { type, profile, time } of changes) if (type === "erased") erasures.add(profile + time);
-      };
-      const first = Math.max(count - Math.ceil(SEARCHED_PAGES / counts.length), 0);
-      let before = count;
-      while (before > first && found.length < limit) {
-        const from = Math.max(before - PAGES_PER_SCAN, first);
-        const changes = (await readFeedPages(store, shard, from, before)).flatMap((page) => page.changes);
-        found.push(...changes.filter((change) => change.audience === audience).reverse());
-        noteErasures(changes);
-        before = from;
-      }
-      // An erasure's own exits follow its `erased` change, which may be at the end of the page before.
-      if (!erased.isEmpty && before > 0)
-        noteErasures((await readFeedPages(store, shard, before - 1, before))[0]?.changes ?? []);
-      return found.map((change) => ({
-        ...change,
-        erased:
-          Date.parse(change.time) < erased.timeOf(change.profile) ||
-          (change.type === "exited" && erasures.has(change.profile + change.time)),
-      }));
-    });
-    return (await Promise.all(shares))
-      .flat()
-      .sort((a, b) => compareText(b.time, a.time))
-      .slice(0, limit);
+  /** An audience's latest entries and exits, newest first. */
+  latestOf(audience: string, limit: number): Promise<PastChange[]> {
+    const { store, coordinator, erased } = this.#parts;
+    return latestChanges({ store: throttledStore(store), coordinator, erased }, audience, limit);
   }
 
   /** Yields every change after the cursor that exists now, and moves the cursor past each change as it is yielded. */

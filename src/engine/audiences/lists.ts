@@ -5,6 +5,7 @@ import type { AudienceMember } from "../storage/members.ts";
 import { listMembers } from "../storage/members.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
 import { readShardStates } from "../storage/shard-states.ts";
+import { generationOf } from "./generations.ts";
 
 export interface ListsParts {
   store: Store;
@@ -29,6 +30,15 @@ export class Lists {
       name,
       size: totals.get(name) ?? 0,
     }));
+  }
+
+  /** Whether some profiles have yet to be computed under the definitions in force. Until then a list can be short. */
+  async isBuilding(): Promise<boolean> {
+    const { store, coordinator, config } = this.#parts;
+    const generation = generationOf(config);
+    return (await readShardStates(store, coordinator.shardCount)).some(
+      ({ sweptFor }) => sweptFor !== generation,
+    );
   }
 
   /** In the order of their ids. */

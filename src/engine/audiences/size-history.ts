@@ -17,7 +17,7 @@ interface SizeHistoryParts extends ListsParts {
   clock: Clock;
 }
 
-/** An audience's sizes, oldest first. The last one is its size now. */
+/** An audience's sizes, oldest first. The last one is its size now, unless the lists are being built. */
 export async function sizeHistory(
   parts: SizeHistoryParts,
   audience: string,
@@ -26,8 +26,11 @@ export async function sizeHistory(
   const { stepMs, samples } = SPANS[span];
   const stored = await readSizeSamples(parts.store, span);
   const latest = await takeSample(parts);
-  const now = latest.time;
-  return [...stored.filter(({ time }) => time > now - stepMs * samples && time < now), latest]
+  const now = latest?.time ?? parts.clock();
+  return [
+    ...stored.filter(({ time }) => time > now - stepMs * samples && time < now),
+    ...(latest ? [latest] : []),
+  ]
     .sort((a, b) => a.time - b.time)
     .flatMap(({ time, sizes }) =>
       sizes.filter(({ name }) => name === audience).map(({ size }) => ({ time: isoTime(time), size })),
@@ -52,14 +55,19 @@ export class SizeRecorder implements Job {
       const step = Math.floor(clock() / SPANS[span].stepMs);
       if (this.#sampled.get(span) === step) continue;
       coordinator.checkReady();
-      await writeSizeSample(store, span, step % SPANS[span].samples, await takeSample(this.#parts));
+      const sample = await takeSample(this.#parts);
+      if (!sample) break;
+      await writeSizeSample(store, span, step % SPANS[span].samples, sample);
       this.#sampled.set(span, step);
     }
     return false;
   }
 }
 
-async function takeSample(parts: SizeHistoryParts): Promise<SizeSample> {
-  const sizes = await new Lists(parts).sizes();
+/** There is none while the lists are being built, since an audience would seem to have grown from nothing. */
+async function takeSample(parts: SizeHistoryParts): Promise<SizeSample | undefined> {
+  const lists = new Lists(parts);
+  if (await lists.isBuilding()) return undefined;
+  const sizes = await lists.sizes();
   return { time: parts.clock(), sizes };
 }
