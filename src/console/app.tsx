@@ -11,6 +11,7 @@ import { RejectedEvents } from "./views/events/rejected.tsx";
 import { IdentityHealth } from "./views/identity-health.tsx";
 import { ProfileView } from "./views/profile/profile.tsx";
 import { Search } from "./views/profile/search.tsx";
+import { SendEvents } from "./views/send/send-events.tsx";
 import { Shop } from "./views/shop.tsx";
 import { SignIn } from "./views/sign-in.tsx";
 
@@ -25,6 +26,7 @@ export function App(): ReactNode {
     <Routes>
       <Route element={<Shell />}>
         <Route index element={<Overview />} />
+        <Route path="send" element={<SendEvents />} />
         <Route path="events" element={<LiveEvents />} />
         <Route path="events/rejected" element={<RejectedEvents />} />
         <Route path="profiles" element={<Search />} />

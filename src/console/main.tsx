@@ -1,12 +1,13 @@
 import "./styles/base.css";
 import "./styles/shell.css";
 import "./styles/parts.css";
+import "./styles/table.css";
 import "./styles/views.css";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 import { HashRouter } from "react-router";
+import { takeKeyFromAddress } from "./api/key-link.ts";
 import { queryClient } from "./api/queries.ts";
-import { takeKeyFromAddress } from "./api/session.ts";
 import { App } from "./app.tsx";
 
 takeKeyFromAddress();

@@ -12,13 +12,15 @@ import {
 } from "lucide-react";
 import { type ReactNode, Suspense, useEffect, useRef } from "react";
 import { NavLink, Outlet, useLocation, useNavigate } from "react-router";
+import { linkFailure } from "./api/key-link.ts";
 import { ConfigContext, LIVE_MS, useApi } from "./api/queries.ts";
 import { useReachable } from "./api/reach.ts";
 import { signOut } from "./api/session.ts";
+import { useSignal } from "./api/signal.ts";
 import type { Config } from "./api/types.ts";
 import { searchPath } from "./parts/identifier.tsx";
 import { Logo } from "./parts/logo.tsx";
-import { Boundary, Loaded, Loading, Unreachable } from "./parts/states.tsx";
+import { Boundary, Loaded, Loading, Notice, ServerFailure } from "./parts/states.tsx";
 import { ThemeButton } from "./parts/theme.tsx";
 
 const VIEWS = [
@@ -56,7 +58,7 @@ export function Shell(): ReactNode {
           ))}
         </nav>
         <div className="sidebar-tools">
-          {config.data?.access === "read" && <span className="badge">Read only</span>}
+          {config.data && <SignedIn {...config.data.key} />}
           <ThemeButton />
           <button
             type="button"
@@ -70,7 +72,8 @@ export function Shell(): ReactNode {
         </div>
       </header>
       <main ref={main} tabIndex={-1}>
-        <Unreachable />
+        <ServerFailure />
+        <LinkFailure />
         <Loaded query={config}>
           {(data) => (
             <ConfigContext value={data}>
@@ -84,6 +87,27 @@ export function Shell(): ReactNode {
         </Loaded>
       </main>
     </div>
+  );
+}
+
+function SignedIn({ name, rights }: Config["key"]): ReactNode {
+  return (
+    <span className="signed-in" title={`This key's rights: ${rights.join(", ")}`}>
+      <span className="muted">Signed in as</span> <bdi className="strong">{name}</bdi>
+    </span>
+  );
+}
+
+function LinkFailure(): ReactNode {
+  const failure = useSignal(linkFailure);
+  if (!failure) return null;
+  return (
+    <Notice isWarning>
+      <span>The link did not sign you in. {failure} You are still signed in as before.</span>
+      <button type="button" className="button small" onClick={() => linkFailure.set(undefined)}>
+        Dismiss
+      </button>
+    </Notice>
   );
 }
 

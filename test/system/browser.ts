@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { createServer } from "node:http";
+import { createServer, type RequestListener } from "node:http";
+import { createServer as createSecureServer, type ServerOptions } from "node:https";
 import type { AddressInfo } from "node:net";
 import { delimiter, join } from "node:path";
 import { build } from "esbuild";
@@ -45,7 +46,8 @@ export function launchChromium() {
 
 /** A page with cookies of its own. The test fails if it throws, or tries to reach beyond loopback. */
 export async function guardedPage(browser: Browser, options = {}) {
-  const context = await browser.newContext(options);
+  // The only certificates that a test meets are those that it has made.
+  const context = await browser.newContext({ ignoreHTTPSErrors: true, ...options });
   const page = await context.newPage();
   const faults: string[] = [];
   page.on("pageerror", ({ message }) => faults.push(message));
@@ -62,22 +64,23 @@ export async function guardedPage(browser: Browser, options = {}) {
 }
 
 /** Chromium, and a shop whose every page carries the three browser SDKs. */
-export async function startShop() {
+export async function startShop(tls?: ServerOptions) {
   const { outputFiles } = await build({
     stdin: { contents: SDKS, resolveDir: import.meta.dirname },
     bundle: true,
     write: false,
   });
   const browser = await launchChromium();
-  const site = createServer(({ url }, response) => {
+  const serve: RequestListener = ({ url }, response) => {
     const [type, body] = url === "/sdks.js" ? ["javascript", outputFiles[0].text] : ["html", PAGE];
     response.writeHead(200, { "content-type": `text/${type}; charset=utf-8` }).end(body);
-  });
+  };
+  const site = tls ? createSecureServer(tls, serve) : createServer(serve);
   await once(site.listen(0, LOOPBACK), "listening");
   const { port } = site.address() as AddressInfo;
   // Another origin than the collector's but the same site, like shop.example and t.shop.example.
   // From another site, Chromium would refuse the collector's cookie as a third party's.
-  const origin = `http://${LOOPBACK}:${port}`;
+  const origin = `${tls ? "https" : "http"}://${LOOPBACK}:${port}`;
 
   return {
     origin,

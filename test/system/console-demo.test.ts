@@ -37,8 +37,17 @@ test("the demo's link is signed in, and in its shop two strangers become one mem
   await shows(card("One person, on both devices"), /8 events[\s\S]*curious_member\s+Member/);
   await click(phone, "Cart");
   await shows(phone.getByRole("status"), "10% off");
+  await click(phone, "Cart");
+  await shows(phone.getByRole("status"), /^10% off, for you\s+Your coupon still stands/);
   await expect.poll(() => main.getByRole("img", { name: "Done" }).count(), { timeout: 30_000 }).toBe(4);
   await inspect("shop");
+  await page.setViewportSize({ width: 768, height: 860 });
+  for (const device of [laptop, phone])
+    expect(
+      await device
+        .getByRole("status")
+        .evaluate((status) => status.getBoundingClientRect().bottom <= innerHeight + 1),
+    ).toBe(true);
 
   await go("Actions");
   await card("Latest firings").getByRole("link", { name: "ada-" }).click();
@@ -50,6 +59,13 @@ test("the demo's link is signed in, and in its shop two strangers become one mem
   await expect.poll(() => main.getByRole("img", { name: "Done" }).count(), { timeout: 30_000 }).toBe(4);
   await press("Start again");
   await shows(card("A stranger on the phone"), "1 event");
+
+  // Three products on the phone are neither two on the laptop nor a third after them.
+  for (const sku of ["sencha", "matcha", "kyusu"]) await click(phone, sku);
+  for (const device of [laptop, phone]) await click(device, "Log in");
+  await shows(card("One person, on both devices"), "7 events");
+  await page.waitForResponse(/\/events\?limit=1000/);
+  expect(await main.locator(".steps .done").allInnerTexts()).toEqual(["Log in on both"]);
 
   await go("Overview");
   await card("Events a second").locator(".recharts-area-curve").first().waitFor();

@@ -1,12 +1,14 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import axe from "axe-core";
 import type { Browser, Locator } from "playwright-core";
-import { afterAll, beforeAll, expect } from "vitest";
-import { SECRET_KEY } from "../support/server.ts";
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { ask, type Server } from "../support/operator.ts";
+import { SECRET_KEY, startServer } from "../support/server.ts";
 import { guardedPage, launchChromium } from "./browser.ts";
 
 const DESKTOP = { width: 1360, height: 860 };
-const PHONE = { width: 375, height: 740 };
+export const PHONE = { width: 375, height: 740 };
 const PATIENCE = { timeout: 30_000 };
 
 /** Resolves once the text is there. */
@@ -15,6 +17,19 @@ export const shows = (place: Locator, text: string | RegExp) =>
 
 export const lacks = (place: Locator, text: string) =>
   expect.poll(() => place.innerText(), PATIENCE).not.toContain(text);
+
+export async function reload(server: Server, config: object) {
+  writeFileSync(join(server.cwd, "backstitch.yaml"), JSON.stringify(config));
+  expect((await ask(server, "POST", "/reload")).status).toBe(200);
+}
+
+/** Gives what starts a server, and opens its console signed in. */
+export function serverOpener(openConsole = consoleOpener()) {
+  return async (config: object = {}, key = SECRET_KEY) => {
+    const server = await startServer({ config });
+    return { server, ...(await openConsole(`${server.url}/#key=${key}`)) };
+  };
+}
 
 /** Keeps one Chromium for a file's tests. Gives what opens a server's console in it. */
 export function consoleOpener() {
@@ -54,6 +69,15 @@ export function consoleOpener() {
     return {
       page,
       faults,
+      /** Forgets the browser's own reports of requests that failed in these ways, which the test has brought about. */
+      allowFailed(causes: RegExp) {
+        const isAllowed = (fault: string) =>
+          fault.startsWith("Failed to load resource") && causes.test(fault);
+        onTestFinished(
+          () => void faults.splice(0, faults.length, ...faults.filter((fault) => !isAllowed(fault))),
+        );
+      },
+      dialog: page.getByRole("dialog"),
       main: page.getByRole("main"),
       card: (name: string) => page.getByRole("region", { name, exact: true }),
       press: (name: string) => page.getByRole("button", { name, exact: true }).first().click(),
@@ -76,8 +100,19 @@ export function consoleOpener() {
           await expect
             .poll(() => page.evaluate(() => document.documentElement.scrollWidth), PATIENCE)
             .toBe(size.width);
+          const cutTables = await page
+            .locator(".table")
+            .evaluateAll((all) =>
+              all.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.textContent),
+            );
+          expect(cutTables, `${name}, ${label}`).toEqual([]);
           expect(await seriousFindings(), `${name}, ${label}`).toEqual([]);
-          if (folder) await page.screenshot({ path: join(folder, `${name}-${label}.png`), caret: "initial" });
+          if (folder)
+            await page.screenshot({
+              path: join(folder, `${name}-${label}.png`),
+              caret: "initial",
+              fullPage: label === "phone",
+            });
         }
       },
     };

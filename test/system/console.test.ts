@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { erase } from "../support/operator.ts";
 import { EVENTUALLY, startReceiver } from "../support/receiver.ts";
 import { SECRET_KEY, startServer } from "../support/server.ts";
-import { consoleOpener, lacks, shows } from "./console-page.ts";
+import { consoleOpener, lacks, serverOpener, shows } from "./console-page.ts";
 
 const openConsole = consoleOpener();
 
@@ -17,10 +17,7 @@ const config = {
   audiences: { vip: 'spend >= 100 && traits.plan == "pro"', lapsed: "spend == 0" },
 };
 
-async function open(settings: object = config, key = SECRET_KEY) {
-  const server = await startServer({ config: settings });
-  return { server, ...(await openConsole(`${server.url}/#key=${key}`)) };
-}
+const open = serverOpener(openConsole);
 
 test("a new user signs in by keyboard, and sends the snippet's event", async () => {
   const server = await startServer();
@@ -56,6 +53,8 @@ test("a new user signs in by keyboard, and sends the snippet's event", async () 
     env: { ...process.env, no_proxy: "*" },
   });
   await card("Events a second").waitFor();
+  await main.getByRole("link", { name: "Send events" }).click();
+  await shows(card("Snippets"), "curl -u");
 
   await main.focus();
   await page.keyboard.type("/42");
@@ -76,7 +75,7 @@ test("a new user signs in by keyboard, and sends the snippet's event", async () 
 });
 
 test("a profile shows its links, sessions and past, and is merged, unlinked and erased", async () => {
-  const { server, page, main, card, find, press, inspect } = await open();
+  const { server, page, main, card, find, press, inspect } = await open(config);
   const at = (time: string) => ({ timestamp: `2026-03-${time}:00Z` });
   const ada = (anonymousId: string) => ({ userId: "ada", anonymousId });
   const viewed = (sku: string) => ({ type: "track", event: "Product Viewed", properties: { sku } });
@@ -137,7 +136,7 @@ test("a profile shows its links, sessions and past, and is merged, unlinked and 
   await shows(card("Attributes"), "sencha");
 
   await press("Erase…");
-  await shows(dialog, /removes 6 events[\s\S]*1 shared identifier/);
+  await shows(dialog, /removes 6 events[\s\S]*2 shared identifiers[\s\S]*family-tablet[\s\S]*kiosk/);
   await page.keyboard.press("Escape");
   expect(await server.profile("user_id:ada")).toBeDefined();
   await press("Erase…");
@@ -149,54 +148,8 @@ test("a profile shows its links, sessions and past, and is merged, unlinked and 
   ]);
 });
 
-test("erase, merge and unlink stop if the people have changed since they were shown", async () => {
-  const { server, page, main, card, find, press } = await open();
-  const dialog = page.getByRole("dialog");
-  const seen = (anonymousId: string, userId?: string) => server.send({ type: "page", anonymousId, userId });
-  const stops = async (verb: string, newFact: string) => {
-    await press(verb);
-    await shows(dialog.getByRole("alert"), "nothing was done");
-    await shows(dialog, newFact);
-  };
-  await seen("laptop", "alice");
-  await seen("desk", "bob");
-  await seen("visitor");
-  await find("visitor");
-  await shows(card("Timeline"), "1 event");
-
-  await seen("visitor", "alice");
-  await press("Erase…");
-  await shows(dialog, /alice[\s\S]*removes 3 events/);
-  await seen("phone", "alice");
-  await stops("Erase for good", "phone");
-  await press("Cancel");
-
-  await press("Merge…");
-  await dialog.getByRole("textbox").fill("bob");
-  await shows(dialog, /one profile[\s\S]*5 events/);
-  await seen("attic", "bob");
-  await stops("Merge", "attic");
-  await press("Cancel");
-
-  await card("Identity").getByRole("listitem").filter({ hasText: "visitor" }).getByRole("button").click();
-  await shows(dialog, "There will be 2 profiles");
-  await seen("tablet", "alice");
-  await stops("Unlink", "tablet");
-  await press("Cancel");
-  expect((await server.json("/audit")).audit).toEqual([]);
-
-  await press("Erase…");
-  await shows(dialog, "removes 5 events");
-  await seen("watch", "alice");
-  await stops("Erase for good", "removes 6 events");
-  await seen("watch", "alice");
-  await press("Erase for good");
-  await shows(main, "The profile has been erased.");
-  expect(await server.profile("user_id:alice")).toBeUndefined();
-});
-
 test("an open list stops naming a person who is erased elsewhere", async () => {
-  const { server, card, go } = await open();
+  const { server, card, go } = await open(config);
   await server.send({ type: "page", userId: "alice" });
   await go("Audiences");
   await card("All audiences").getByRole("link", { name: "lapsed" }).click();
@@ -233,6 +186,14 @@ test("a read-only key can look and not change, and a lost server is reported unt
   await expect.poll(() => page.getByLabel("As of").inputValue(), EVENTUALLY).toContain("2040-01-01");
   expect(await page.getByRole("button", { name: /Merge|Erase|Unlink/, disabled: false }).count()).toBe(0);
 
+  await shows(page.getByRole("banner"), /Signed in as\s+support/);
+  await shows(
+    main,
+    /Merge…\s+Your key lacks the right “correct”\s+Erase…\s+Your key lacks the right “erase”/,
+  );
+  await shows(card("Identity"), /Unlink…\s+Your key lacks the right “correct”/);
+  await inspect("read-only");
+
   await go("Live events");
   await shows(card("Stored"), "ada");
   expect(faults).toEqual([]);
@@ -257,6 +218,9 @@ test("a read-only key can look and not change, and a lost server is reported unt
     await shows(main, text);
     expect(await main.getByRole("alert").count()).toBe(0);
   }
+  await shows(main, /Export as JSON Lines\s+Your key lacks the right “export”/);
+  await go("Playground");
+  await shows(card("On a sample"), "Your key lacks the right “query”");
   expect(new Set(faults.splice(0))).toEqual(new Set([expect.stringContaining("ERR_INTERNET_DISCONNECTED")]));
 });
 

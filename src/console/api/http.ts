@@ -1,11 +1,10 @@
-import { setReachable } from "./reach.ts";
+import { reachable, unlessHung } from "./reach.ts";
 import { currentKey, refuseKey } from "./session.ts";
 
-export const UNREACHABLE = "The server cannot be reached.";
 export const WRONG_KEY = "The secret key is wrong.";
 
 export class ApiError extends Error {
-  /** 0 if the server was not reached. */
+  /** 0 if the server did not answer. */
   readonly status: number;
 
   constructor(status: number, detail: string) {
@@ -14,8 +13,17 @@ export class ApiError extends Error {
   }
 }
 
+export function hasStatus(error: unknown, status: number): boolean {
+  return error instanceof ApiError && error.status === status;
+}
+
 export function isUnreachable(error: unknown): boolean {
-  return error instanceof ApiError && error.status === 0;
+  return hasStatus(error, 0);
+}
+
+/** The fault is not the request's, so it may pass. If the request was to change something, it may have done so. */
+export function isServerFault(error: unknown): boolean {
+  return error instanceof ApiError && (error.status === 0 || error.status >= 500);
 }
 
 interface Call {
@@ -26,33 +34,53 @@ interface Call {
 }
 
 /** `path` is under `/api`. */
-export async function open(
+export function call<Answer>(path: string, options: Call = {}): Promise<Answer> {
+  return request(path, options, (response) => response.json());
+}
+
+/** For an answer that is not JSON. The caller reads its body. */
+export function open(path: string, options: Call = {}): Promise<Response> {
+  return request(path, options, async (response) => response);
+}
+
+async function request<Result>(
   path: string,
-  { method, body, signal, key = currentKey() ?? "" }: Call = {},
-): Promise<Response> {
+  { method, body, signal, key = currentKey() ?? "" }: Call,
+  read: (response: Response) => Promise<Result>,
+): Promise<Result> {
   // A key is printable ASCII. `fetch` fails on some other characters as if the server were down.
   if (!/^[ -~]*$/.test(key)) throw refusalOf(key);
-  const headers = { authorization: `Bearer ${key}` };
-  const response = await fetch(`api${path}`, { method, headers, signal, body: JSON.stringify(body) }).catch(
-    () => {
-      if (!signal?.aborted) setReachable(false);
-      throw new ApiError(0, UNREACHABLE);
-    },
-  );
-  setReachable(true);
-  if (response.ok) return response;
-  if (response.status === 401) throw refusalOf(key);
-  const problem = await response.json().catch(() => null);
-  throw new ApiError(response.status, problem?.detail ?? `The server answered ${response.status}.`);
+  const exchange = async (hung: AbortSignal): Promise<Result | ApiError> => {
+    const response = await fetch(`api${path}`, {
+      method,
+      headers: { authorization: `Bearer ${key}` },
+      signal: AbortSignal.any(signal ? [signal, hung] : [hung]),
+      body: JSON.stringify(body),
+    });
+    return response.ok ? read(response) : failureOf(response, key);
+  };
+  const result = await unlessHung(exchange).catch(noAnswer);
+  if (!signal?.aborted) reachable.set(!isUnreachable(result));
+  if (result instanceof ApiError) throw result;
+  return result;
+}
+
+async function failureOf(response: Response, key: string): Promise<ApiError> {
+  const { status } = response;
+  if (status === 401) return refusalOf(key);
+  const detail = (await response.json().catch(() => null))?.detail;
+  // The server explains each of its failures, so this one is from a proxy that could not reach it.
+  if (detail === undefined && status >= 502) return noAnswer();
+  return new ApiError(status, detail ?? `The server answered ${status}.`);
+}
+
+function noAnswer(): ApiError {
+  return new ApiError(0, "The server did not answer.");
 }
 
 function refusalOf(key: string): ApiError {
-  if (key === currentKey()) refuseKey();
+  refuseKey(key);
   return new ApiError(401, WRONG_KEY);
-}
-
-export async function call<Answer>(path: string, options?: Call): Promise<Answer> {
-  return (await open(path, options)).json();
 }
 
 /** Adds query parameters to a path, and leaves out the empty ones. */

@@ -6,41 +6,51 @@ import {
   useInfiniteQuery,
   useQuery,
 } from "@tanstack/react-query";
-import { createContext, use } from "react";
-import { ApiError, call, isUnreachable, withQuery } from "./http.ts";
-import { isReachable, onReachChange } from "./reach.ts";
+import { createContext, use, useEffect } from "react";
+import { queryCache } from "./faults.ts";
+import { call, isServerFault, withQuery } from "./http.ts";
+import { reachable } from "./reach.ts";
 import { onSessionChange } from "./session.ts";
 import type { Answers, Config } from "./types.ts";
 
 export const LIVE_MS = 2000;
+const RECOVERY_MS = 5000;
 const MAX_KEYS = 100;
 
 export const queryClient = new QueryClient({
+  queryCache,
   defaultOptions: {
     queries: {
       // A local server can answer even when the browser is offline.
       networkMode: "always",
       // By default an answer is dropped when its view closes, so no view can show a person who has since been erased.
       gcTime: 0,
-      retry: (failures, error) =>
-        failures < 1 && !(error instanceof ApiError && error.status > 0 && error.status < 500),
+      retry: (failures, error) => failures < 1 && isServerFault(error),
     },
     mutations: { networkMode: "always" },
   },
 });
 onSessionChange(() => queryClient.clear());
-onReachChange(() => {
-  if (!isReachable()) return;
+reachable.subscribe(() => reachable.get() && readFailedAgain());
+setInterval(() => reachable.get() && readFailedAgain(), RECOVERY_MS);
+
+/** Without this, a view that does not poll would keep its error after the cause has gone. */
+export function readFailedAgain(): void {
   queryClient.refetchQueries(
-    { type: "active", predicate: ({ state }) => isUnreachable(state.error) },
+    { type: "active", predicate: ({ state }) => isServerFault(state.error) },
     { cancelRefetch: false },
   );
-});
+}
 
 export const ConfigContext = createContext<Config | null>(null);
 
 export function useConfig(): Config {
   return use(ConfigContext) as Config;
+}
+
+/** Keeps `useConfig` fresh for a view that depends on the latest reload. It is true once the server has been asked anew. */
+export function useFreshConfig(): boolean {
+  return useApi<Config>("/config", { everyMs: LIVE_MS }).isFetchedAfterMount;
 }
 
 interface QueryOptions {
@@ -77,11 +87,16 @@ export type Pages<Item> = UseInfiniteQueryResult<Item[]>;
 export function usePages<Item>(
   path: string,
   field: string,
-  { everyMs, isSteady }: QueryOptions = {},
+  { everyMs, isSteady, isPaused }: QueryOptions & { isPaused?: boolean } = {},
 ): Pages<Item> {
   type Page = Record<string, unknown> & { next: string | null };
+  // A read that was under way would move the rows after the pause.
+  useEffect(() => {
+    if (isPaused) void queryClient.cancelQueries({ queryKey: [path, "pages"] });
+  }, [isPaused, path]);
   return useInfiniteQuery({
     queryKey: [path, "pages"],
+    enabled: !isPaused,
     queryFn: ({ pageParam, signal }) => call<Page>(withQuery(path, { cursor: pageParam }), { signal }),
     initialPageParam: "",
     getNextPageParam: ({ next }) => next,

@@ -32,33 +32,21 @@ export function signIn(key: string, lasts = false): void {
 }
 
 export function signOut(): void {
-  forgetKey(false);
-}
-
-/** Signs out, and lets the form say why. */
-export function refuseKey(): void {
-  forgetKey(true);
-}
-
-export function wasKeyRefused(): boolean {
-  return isRefused;
-}
-
-function forgetKey(asRefused: boolean): void {
-  isRefused = asRefused;
+  isRefused = false;
   sessionStorage.clear();
   localStorage.removeItem(KEY_ITEM);
   tellListeners();
 }
 
-/** The demo's link has the key in its fragment, which is never sent. It is taken out of the address at once. */
-export function takeKeyFromAddress(): void {
-  const take = (): void => {
-    const key = location.hash.startsWith("#key=") && new URLSearchParams(location.hash.slice(1)).get("key");
-    if (!key) return;
-    history.replaceState(null, "", "#/");
-    signIn(key);
-  };
-  take();
-  addEventListener("popstate", take);
+/** Forgets a key that the server has refused, and lets the form say why. Any other key stays, and so does a draft. */
+export function refuseKey(key: string): void {
+  if (key !== currentKey()) return;
+  for (const storage of [sessionStorage, localStorage])
+    if (storage.getItem(KEY_ITEM) === key) storage.removeItem(KEY_ITEM);
+  isRefused = currentKey() === null;
+  tellListeners();
+}
+
+export function wasKeyRefused(): boolean {
+  return isRefused;
 }

@@ -14,6 +14,8 @@ export type Status = Answers["Status"];
 
 export type Action = Config["actions"][number];
 export type Kind = Config["identity"]["types"][number]["kind"];
+export type Refusal = NonNullable<Status["refusals"]>[number];
+export type Right = Config["key"]["rights"][number];
 export type Verdict = Explanation["audiences"][number];
 
 /** A link that counts, or an ignored one, which also has a rule and a reason. */

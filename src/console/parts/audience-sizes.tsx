@@ -20,7 +20,7 @@ export function AudienceList({ current }: { current?: string }): ReactNode {
   const sizes = useApi<Answers["Audiences"]>("/audiences", { everyMs: LIVE_MS });
   return (
     <Loaded query={sizes}>
-      {({ audiences }) =>
+      {({ audiences, isBuilding }) =>
         audiences.length === 0 ? (
           <NoAudiences />
         ) : (
@@ -31,7 +31,12 @@ export function AudienceList({ current }: { current?: string }): ReactNode {
                   to={withQuery("/audiences", { name })}
                   aria-current={name === current ? "page" : undefined}
                 >
-                  <bdi>{name}</bdi> <span className="count">{number(size)}</span>
+                  <bdi>{name}</bdi>{" "}
+                  {isBuilding ? (
+                    <span className="badge warn">{size > 0 ? `${number(size)}, updating` : "Building…"}</span>
+                  ) : (
+                    <span className="count">{number(size)}</span>
+                  )}
                 </Link>
               </li>
             ))}

@@ -1,7 +1,8 @@
 import { ChevronRight } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Event } from "../api/types.ts";
-import { clock, cut, oneLine } from "./format.ts";
+import { gistOf, titleOf } from "./event-text.ts";
+import { clock, cut } from "./format.ts";
 import { Identifier } from "./identifier.tsx";
 import { Code } from "./values.tsx";
 
@@ -9,19 +10,20 @@ const MAX_GIST_CHARACTERS = 160;
 
 interface ExpandableProps {
   summary: ReactNode;
-  onOpen?: (() => void) | undefined;
+  startsOpen?: boolean;
+  onToggle?(isOpen: boolean): void;
   /** The content is rendered only when the row is opened. */
   children(): ReactNode;
 }
 
-export function Expandable({ summary, onOpen, children }: ExpandableProps): ReactNode {
-  const [isOpen, setOpen] = useState(false);
+export function Expandable({ summary, startsOpen = false, onToggle, children }: ExpandableProps): ReactNode {
+  const [isOpen, setOpen] = useState(startsOpen);
   const toggled = (open: boolean): void => {
     setOpen(open);
-    if (open) onOpen?.();
+    if (open !== isOpen) onToggle?.(open);
   };
   return (
-    <details className="row" onToggle={({ currentTarget }) => toggled(currentTarget.open)}>
+    <details className="row" open={isOpen} onToggle={({ currentTarget }) => toggled(currentTarget.open)}>
       <summary>
         <ChevronRight aria-hidden />
         {summary}
@@ -31,7 +33,7 @@ export function Expandable({ summary, onOpen, children }: ExpandableProps): Reac
   );
 }
 
-interface EventRowProps extends Pick<ExpandableProps, "onOpen"> {
+interface EventRowProps extends Pick<ExpandableProps, "startsOpen" | "onToggle"> {
   event: Event;
   /** By default, when it happened. */
   time?: string;
@@ -45,25 +47,22 @@ export function EventRow({
   event,
   time = event.time,
   identifier,
-  onOpen,
   children,
+  ...opening
 }: EventRowProps): ReactNode {
-  const content = oneLine(event.type === "identify" ? event.traits : event.properties).replace(
-    /^\{(.*)\}$/s,
-    "$1",
-  );
+  const title = cut(titleOf(event), MAX_GIST_CHARACTERS);
   return (
     <Expandable
-      onOpen={onOpen}
+      {...opening}
       summary={
         <>
           <time className="muted" dateTime={time} title={time}>
             {clock(time)}
           </time>
-          <bdi className={event.type === "track" ? "event-name" : "event-name built-in"}>
-            {cut(event.event, MAX_GIST_CHARACTERS)}
+          <bdi className={event.type === "track" ? "event-name" : "event-name built-in"} title={title}>
+            {title}
           </bdi>
-          <bdi className="gist">{cut(content, MAX_GIST_CHARACTERS)}</bdi>
+          <bdi className="gist">{cut(gistOf(event), MAX_GIST_CHARACTERS)}</bdi>
           {identifier && <Identifier identifier={identifier} />}
         </>
       }
@@ -76,8 +75,4 @@ export function EventRow({
       )}
     </Expandable>
   );
-}
-
-export function identifiersOf({ ids }: Event): string[] {
-  return Object.entries(ids).flatMap(([type, values]) => [values].flat().map((value) => `${type}:${value}`));
 }

@@ -1,4 +1,5 @@
 import { type ReactNode, useEffect, useId } from "react";
+import { useScrollPlace } from "./place.ts";
 
 interface PageProps {
   title: string;
@@ -12,8 +13,8 @@ interface PageProps {
 export function Page({ title, heading = title, lead, tools, children }: PageProps): ReactNode {
   useEffect(() => {
     document.title = `${title} · Backstitch`;
-    scrollTo(0, 0);
   }, [title]);
+  useScrollPlace();
   return (
     <div className="page">
       <div className="page-head">
@@ -66,7 +67,7 @@ export function Figures({
   );
 }
 
-/** It scrolls sideways on a narrow screen. */
+/** Where it is too narrow for its columns, each row becomes a block of labelled cells. It may have up to eight columns. */
 export function Table({
   label,
   columns,
@@ -76,10 +77,14 @@ export function Table({
   columns: string[];
   children: ReactNode;
 }): ReactNode {
+  // The style sheet puts these before the cells.
+  const labels = Object.fromEntries(
+    columns.map((column, place) => [`--column-${place + 1}`, JSON.stringify(column)]),
+  );
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
     <div className="table" tabIndex={0}>
-      <table aria-label={label}>
+      <table aria-label={label} style={labels}>
         <thead>
           <tr>
             {columns.map((column) => (

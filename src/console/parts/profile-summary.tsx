@@ -8,11 +8,13 @@ const SHOWN_IDENTIFIERS = 5;
 
 export function ProfileSummary({ profile }: { profile: Profile }): ReactNode {
   const { identifiers, audiences, eventCount, lastSeen } = profile;
-  const hidden = identifiers.length - SHOWN_IDENTIFIERS;
+  // Other people's events may be at stake on a shared identifier, so none is left out.
+  const shown = identifiers.filter(({ shared }, place) => shared || place < SHOWN_IDENTIFIERS);
+  const hidden = identifiers.length - shown.length;
   return (
     <div className="profile-summary">
       <div className="chips">
-        {identifiers.slice(0, SHOWN_IDENTIFIERS).map((identifier) => (
+        {shown.map((identifier) => (
           <span key={spelled(identifier)} className="chips">
             <Identifier identifier={spelled(identifier)} />
             {identifier.shared && <span className="badge warn">Shared</span>}

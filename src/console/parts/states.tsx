@@ -1,7 +1,8 @@
 import { CircleAlert } from "lucide-react";
 import { Component, type ReactNode } from "react";
-import { isUnreachable, UNREACHABLE } from "../api/http.ts";
-import type { Pages } from "../api/queries.ts";
+import { useServerFault } from "../api/faults.ts";
+import { isServerFault, isUnreachable } from "../api/http.ts";
+import { type Pages, readFailedAgain } from "../api/queries.ts";
 import { useReachable } from "../api/reach.ts";
 
 export function Loading(): ReactNode {
@@ -37,13 +38,25 @@ export function Failure({ error, retry }: { error: Error | string; retry?: () =>
   );
 }
 
-export function Unreachable(): ReactNode {
-  return !useReachable() && <Failure error={UNREACHABLE} />;
+/** The one banner for a server that is down or failing. It goes when the server is well again. */
+export function ServerFailure(): ReactNode {
+  const fault = useServerFault();
+  if (!useReachable()) return <Failure error="The server cannot be reached." />;
+  return fault && <Failure error={fault} retry={readFailedAgain} />;
 }
 
-/** Shows why a read failed. It shows nothing for an unreachable server, which the shell reports once for all views. */
+/** Shows why a read failed, unless the fault is the server's, which `ServerFailure` reports once for all reads. */
 export function ReadFailure({ query: { error, refetch } }: { query: Query<unknown> }): ReactNode {
-  return error && !isUnreachable(error) && <Failure error={error} retry={refetch} />;
+  return error && !isServerFault(error) && <Failure error={error} retry={refetch} />;
+}
+
+/** Says what has just been done, or with `isWarning` what needs care. */
+export function Notice({ isWarning, children }: { isWarning?: boolean; children: ReactNode }): ReactNode {
+  return (
+    <div className={isWarning ? "notice warn" : "notice"} role="status">
+      {children}
+    </div>
+  );
 }
 
 interface Query<Data> {
@@ -64,9 +77,14 @@ export function Loaded<Data>({
   return (
     <>
       <ReadFailure query={query} />
-      {data === undefined ? (!error || isUnreachable(error)) && <Loading /> : children(data)}
+      {data === undefined ? <Absent error={error} /> : children(data)}
     </>
   );
+}
+
+function Absent({ error }: { error: Error | null }): ReactNode {
+  if (!error || isUnreachable(error)) return <Loading />;
+  return isServerFault(error) && <Empty title="This could not be read" />;
 }
 
 interface PagedProps<Item> {

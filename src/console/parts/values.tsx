@@ -3,6 +3,7 @@ import { type ReactNode, useState } from "react";
 import type { Json } from "../api/types.ts";
 import { cut, dateAndTime, oneLine, relative } from "./format.ts";
 import { Empty } from "./states.tsx";
+import { useTicking } from "./ticking.ts";
 
 const MAX_VALUE_CHARACTERS = 2000;
 const COPIED_MS = 1500;
@@ -31,10 +32,12 @@ export function Values({ values, empty }: { values: Record<string, Json>; empty:
   );
 }
 
+/** How long ago a time was, or how far off it is. It keeps itself up to date. */
 export function Time({ time }: { time: string }): ReactNode {
+  const text = useTicking(() => relative(time));
   return (
     <time dateTime={time} title={`${dateAndTime(time)}\n${time}`}>
-      {relative(time)}
+      {text}
     </time>
   );
 }

@@ -39,7 +39,11 @@ function Shop(): ReactNode {
   const [isLoggedIn, setLoggedIn] = useState(memory.isLoggedIn ?? false);
   const [viewed, setViewed] = useState(memory.viewed ?? []);
   const [coupon, setCoupon] = useState(memory.coupon);
-  const [note, setNote] = useState("Choose something to look at.");
+  const [note, setNote] = useState<string | null>("Choose something to look at.");
+  const noNewOffer =
+    coupon === undefined
+      ? "No offer. It is for members who have seen three products, once a week."
+      : "Your coupon still stands. There is one a week.";
   useEffect(() => {
     sessionStorage.setItem(MEMORY_ITEM, JSON.stringify({ isLoggedIn, viewed, coupon }));
   }, [isLoggedIn, viewed, coupon]);
@@ -62,12 +66,7 @@ function Shop(): ReactNode {
     const offer = decision?.actions.find(({ name }) => name === "offer_coupon");
     if (offer) setCoupon((offer.payload as { percent: number }).percent);
     if (!decision) setNote("The server cannot be reached.");
-    else
-      setNote(
-        offer
-          ? "Your cart, with a thank-you."
-          : "No offer. It is for members who have seen three products, once a week.",
-      );
+    else setNote(offer ? "Your cart, with a thank-you." : null);
   };
 
   return (
@@ -94,9 +93,9 @@ function Shop(): ReactNode {
           </button>
         ))}
       </div>
-      <div role="status">
+      <div className="status" role="status">
         {coupon !== undefined && <p className="coupon">{coupon}% off, for you</p>}
-        <p>{note}</p>
+        <p>{note ?? noNewOffer}</p>
       </div>
     </>
   );

@@ -120,8 +120,8 @@ function Corrections(): ReactNode {
     <Card title="Merges, unlinks and erasures">
       <Paged pages={pages} empty={<Empty title="No operator has changed a profile" />}>
         {(entries) => (
-          <Table label="Merges, unlinks and erasures" columns={["Action", "Identifiers", "When"]}>
-            {entries.map(({ time, action, keys, identifiers }) => (
+          <Table label="Merges, unlinks and erasures" columns={["Action", "Identifiers", "By", "When"]}>
+            {entries.map(({ time, action, actor, keys, identifiers }) => (
               <tr key={`${time} ${action} ${keys}`}>
                 <td className="strong">{action}</td>
                 <td>
@@ -137,6 +137,7 @@ function Corrections(): ReactNode {
                     )}
                   </div>
                 </td>
+                <td>{actor === null ? <span className="muted">Not recorded</span> : <bdi>{actor}</bdi>}</td>
                 <td className="muted">
                   <Time time={time} />
                 </td>

@@ -59,12 +59,13 @@ function Story({ run }: { run: string }): ReactNode {
   const isOne = onLaptop !== undefined && onLaptop.id === onPhone?.id;
   const profiles = (isOne ? [onLaptop] : [onLaptop, onPhone]).filter((profile) => profile !== undefined);
   const hasFired = useHasFired(run, profiles);
-  const seen = (profile: Profile | undefined): number => Number(profile?.attributes.products_seen_24h ?? 0);
+  const firstTwo = useProductsSeen(`laptop-${run}`, onLaptop).slice(0, 2);
+  const isNewOnPhone = useProductsSeen(`phone-${run}`, onPhone).some((sku) => !firstTwo.includes(sku));
   const steps: [string, boolean][] = [
-    ["Look at two products on the laptop", seen(onLaptop) >= 2],
-    ["Look at a third on the phone", seen(onPhone) >= (isOne ? 3 : 1)],
+    ["Look at two products on the laptop", firstTwo.length === 2],
+    ["Look at a third on the phone", firstTwo.length === 2 && isNewOnPhone],
     ["Log in on both", isOne],
-    ["Open the cart", hasFired],
+    ["Open the cart, and get the offer", hasFired],
   ];
   return (
     <>
@@ -103,6 +104,21 @@ function Story({ run }: { run: string }): ReactNode {
       </div>
     </>
   );
+}
+
+/** The products that were looked at on one device, earliest first. A profile's own figures cover all its devices. */
+function useProductsSeen(anonymousId: string, profile: Profile | undefined): string[] {
+  const { data } = useApi<Answers["EventPage"]>(
+    profile ? `/profiles/${profile.id}/events?limit=1000` : null,
+    {
+      everyMs: 2 * POLL_MS,
+      isSteady: true,
+    },
+  );
+  const views = (data?.events ?? []).filter(
+    ({ event, ids }) => event === "Product Viewed" && ids.anonymous_id === anonymousId,
+  );
+  return [...new Set(views.reverse().map(({ properties }) => (properties as { sku: string }).sku))];
 }
 
 /** The result is remembered, because other people's firings soon push this one out of the latest page. */

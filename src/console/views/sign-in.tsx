@@ -9,7 +9,7 @@ export function SignIn(): ReactNode {
   const [typed, setTyped] = useState("");
   const [lasts, setLasts] = useState(false);
   const key = typed.trim();
-  const { mutate, error, isIdle, isPending } = useMutation({
+  const { mutate, reset, error, isIdle, isPending } = useMutation({
     async mutationFn() {
       await call("/config", { key });
       signIn(key, lasts);
@@ -36,19 +36,22 @@ export function SignIn(): ReactNode {
             autoFocus
             required
             value={typed}
-            onChange={({ target }) => setTyped(target.value)}
+            onChange={({ target }) => {
+              setTyped(target.value);
+              reset();
+            }}
           />
         </label>
         <p className="muted small">
           It is <code>BACKSTITCH_SECRET_KEY</code>, or the content of <code>secret.key</code> in the server's
-          data folder. A read-only key works too.
+          data folder. A named key with the right “read” works too.
         </p>
         <label className="tick">
           <input type="checkbox" checked={lasts} onChange={({ target }) => setLasts(target.checked)} />
           Stay signed in on this device
         </label>
         {error && <Failure error={error} />}
-        {isIdle && wasKeyRefused() && <Failure error={WRONG_KEY} />}
+        {isIdle && typed === "" && wasKeyRefused() && <Failure error={WRONG_KEY} />}
         <button type="submit" className="button primary" disabled={isPending}>
           Sign in
         </button>

@@ -1,14 +1,15 @@
 import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
 import type { ReactNode } from "react";
-import { LIVE_MS, useApi, useConfig, useIdentifiers, usePages } from "../../api/queries.ts";
+import { LIVE_MS, useApi, useConfig, useFreshConfig, useIdentifiers, usePages } from "../../api/queries.ts";
 import type { Answers } from "../../api/types.ts";
 import { AudienceList, NoAudiences } from "../../parts/audience-sizes.tsx";
 import { Chart } from "../../parts/chart.tsx";
 import { useParameter } from "../../parts/hooks.ts";
 import { ProfileLink } from "../../parts/identifier.tsx";
 import { Card, Choice, Page, Table } from "../../parts/page.tsx";
-import { Empty, Failure, Loaded, Paged } from "../../parts/states.tsx";
+import { GuardedButton } from "../../parts/rights.tsx";
+import { Empty, Failure, Loaded, Loading, Notice, Paged } from "../../parts/states.tsx";
 import { Time } from "../../parts/values.tsx";
 import { downloadAudience } from "./download.ts";
 
@@ -16,27 +17,27 @@ const PAGE_ROWS = 20;
 const SLOW_MS = 10_000;
 
 export default function Audiences(): ReactNode {
-  const { audiences, access } = useConfig();
+  const { audiences } = useConfig();
   const [chosen] = useParameter("name");
   const audience = chosen ? audiences.find(({ name }) => name === chosen) : audiences[0];
   const download = useMutation({ mutationFn: downloadAudience });
+  const isBuilding = useApi<Answers["Audiences"]>("/audiences", { everyMs: LIVE_MS }).data?.isBuilding;
   if (!audience) {
     return (
       <Page title="Audiences">
-        {audiences.length === 0 ? <NoAudiences /> : <Empty title="There is no such audience" />}
+        <Missing key={chosen} />
       </Page>
     );
   }
   const path = `/audiences/${encodeURIComponent(audience.name)}`;
   const tools = (
-    <button
-      type="button"
-      className="button"
-      disabled={access !== "all" || download.isPending}
+    <GuardedButton
+      right="export"
+      disabled={download.isPending}
       onClick={() => download.mutate(audience.name)}
     >
       <Download aria-hidden /> {download.isPending ? "Exporting…" : "Export as JSON Lines"}
-    </button>
+    </GuardedButton>
   );
   return (
     <Page
@@ -45,7 +46,15 @@ export default function Audiences(): ReactNode {
       lead={<code>{audience.condition}</code>}
       tools={tools}
     >
-      {download.error && <Failure error={download.error} />}
+      {download.error && download.variables === audience.name && (
+        <Failure error={`The export failed. ${download.error.message}`} />
+      )}
+      {isBuilding && (
+        <Notice isWarning>
+          The member lists are being built for the latest definitions. Until that ends, a new or edited
+          audience's size and members are not final.
+        </Notice>
+      )}
       <div className="columns wide-first">
         <SizeOverTime path={path} />
         <Card title="All audiences" aside="Members">
@@ -53,11 +62,18 @@ export default function Audiences(): ReactNode {
         </Card>
       </div>
       <div className="columns">
-        <Members path={path} />
+        <Members path={path} isBuilding={isBuilding !== false} />
         <LatestChanges path={path} />
       </div>
     </Page>
   );
+}
+
+/** A reload may have just added the audience, so the server is asked before it is called missing. */
+function Missing(): ReactNode {
+  const { audiences } = useConfig();
+  if (!useFreshConfig()) return <Loading />;
+  return audiences.length === 0 ? <NoAudiences /> : <Empty title="There is no such audience" />;
 }
 
 function SizeOverTime({ path }: { path: string }): ReactNode {
@@ -84,7 +100,7 @@ function SizeOverTime({ path }: { path: string }): ReactNode {
   );
 }
 
-function Members({ path }: { path: string }): ReactNode {
+function Members({ path, isBuilding }: { path: string; isBuilding: boolean }): ReactNode {
   const pages = usePages<Answers["MemberPage"]["members"][number]>(
     `${path}/members?limit=${PAGE_ROWS}`,
     "members",
@@ -95,7 +111,10 @@ function Members({ path }: { path: string }): ReactNode {
   const identifiers = useIdentifiers(pages.data?.map(({ id }) => id) ?? []);
   return (
     <Card title="Members">
-      <Paged pages={pages} empty={<Empty title="Nobody is in it now" />}>
+      <Paged
+        pages={pages}
+        empty={<Empty title={isBuilding ? "No member has been found yet" : "Nobody is in it now"} />}
+      >
         {(members) => (
           <Table label="Members" columns={["Profile", "Entered"]}>
             {members.map(({ id, since }) => (
@@ -125,7 +144,7 @@ function LatestChanges({ path }: { path: string }): ReactNode {
       <Loaded query={latest}>
         {({ changes }) =>
           changes.length === 0 ? (
-            <Empty title="None among the feed's latest changes" />
+            <Empty title="None in the last 7 days" />
           ) : (
             <Table label="Recent entries and exits" columns={["Profile", "Change", "Cause", "When"]}>
               {changes.map(({ id, type, profile, cause, time, erased }) => (

@@ -1,24 +1,39 @@
-import { keepPreviousData, type UseQueryResult, useQuery, useQueryClient } from "@tanstack/react-query";
-import { Pause, Play } from "lucide-react";
-import { memo, type ReactNode, useState } from "react";
+import { memo, type ReactNode, useCallback, useRef } from "react";
 import { Link } from "react-router";
-import { call, withQuery } from "../../api/http.ts";
 import type { LatestEvents } from "../../api/types.ts";
-import { EventRow, identifiersOf } from "../../parts/event-row.tsx";
+import { EventRow } from "../../parts/event-row.tsx";
+import { identifierFor, matches } from "../../parts/event-text.ts";
+import { counted } from "../../parts/format.ts";
 import { useTypedParameter } from "../../parts/hooks.ts";
+import { LiveBadge } from "../../parts/live-badge.tsx";
 import { Card, Page } from "../../parts/page.tsx";
+import { usePlace } from "../../parts/place.ts";
 import { Empty, Loaded } from "../../parts/states.tsx";
+import { PauseButton } from "./pause-button.tsx";
 import { EventTabs } from "./tabs.tsx";
+import { useTail } from "./tail.ts";
 
-// However fast events come, the page and the server do no more than this.
-const POLL_MS = 1000;
-const EVENTS_PER_POLL = 50;
-const KEPT_EVENTS = 200;
+type Rows = LatestEvents["events"];
 
 export function LiveEvents(): ReactNode {
-  const [typed, containing, type] = useTypedParameter("containing");
-  const [isPaused, setPaused] = useState(false);
-  const tail = useTail(containing, isPaused);
+  const [typed, inAddress, type] = useTypedParameter("containing");
+  const filter = inAddress.trim();
+  const [paused, setPaused] = usePlace<Rows | null>("paused rows", null);
+  const [openKeys, setOpenKeys] = usePlace<string[]>("open rows", []);
+  const tail = useTail(filter, paused !== null);
+  const rows = paused ?? tail.data?.events;
+
+  // The rows are read through a ref, so that a poll does not make every row render again.
+  const current = useRef(rows);
+  current.current = rows;
+  const toggled = useCallback(
+    (key: string, isOpen: boolean): void => {
+      setOpenKeys((keys) => (isOpen ? [...keys, key] : keys.filter((each) => each !== key)));
+      if (isOpen) setPaused(current.current ?? []);
+    },
+    [setOpenKeys, setPaused],
+  );
+
   const tools = (
     <>
       <input
@@ -28,20 +43,34 @@ export function LiveEvents(): ReactNode {
         value={typed}
         onChange={({ target }) => type(target.value)}
       />
-      <button type="button" className="button" onClick={() => setPaused(!isPaused)}>
-        {isPaused ? <Play aria-hidden /> : <Pause aria-hidden />}
-        {isPaused ? "Resume" : "Pause"}
-      </button>
+      <PauseButton
+        isPaused={paused !== null}
+        onChange={(pauses) => setPaused(pauses ? (rows ?? []) : null)}
+      />
       <EventTabs />
     </>
   );
-  const state = (
+  const state = paused ? (
     <>
-      {tail.data?.isSample && !isPaused && "Events come faster than this, so it is a sample"}
-      {isPaused && <span className="badge">Paused</span>}
-      {!isPaused && !tail.error && <span className="badge live">Live</span>}
+      {filter && `Searching only the ${counted(paused.length, "paused event")}`}
+      <span className="badge">Paused</span>
+    </>
+  ) : (
+    <>
+      {tail.data?.isSample && "Events come faster than this, so it is a sample"}
+      <LiveBadge query={tail} />
     </>
   );
+  const empty = paused ? (
+    <Empty title={filter ? "No paused event has that text" : "No events"}>Resume to see new ones.</Empty>
+  ) : (
+    <Empty title={filter ? "No recent event has that text" : "Waiting for events"}>
+      New ones show here within a second. See <Link to="/send">how to send one</Link>.
+    </Empty>
+  );
+  // Rows that were read for the filter before are no proof that nothing matches this one.
+  const matching = rows?.filter((event) => matches(event, filter));
+  const isUnknown = !paused && tail.isPlaceholderData && matching?.length === 0;
   return (
     <Page
       title="Live events"
@@ -49,15 +78,19 @@ export function LiveEvents(): ReactNode {
       tools={tools}
     >
       <Card title="Stored" aside={state}>
-        <Loaded query={tail}>
-          {({ events }) =>
-            events.length === 0 ? (
-              <Empty title={containing ? "No recent event has that text" : "Waiting for events"}>
-                New ones show here within a second.
-              </Empty>
-            ) : (
-              events.map((event) => <Row key={event.key} latest={event} setPaused={setPaused} />)
-            )
+        <Loaded query={{ ...tail, data: isUnknown ? undefined : matching }}>
+          {(events) =>
+            events.length === 0
+              ? empty
+              : events.map((event) => (
+                  <Row
+                    key={event.key}
+                    latest={event}
+                    filter={filter}
+                    startsOpen={openKeys.includes(event.key)}
+                    onToggle={toggled}
+                  />
+                ))
           }
         </Loaded>
       </Card>
@@ -66,42 +99,22 @@ export function LiveEvents(): ReactNode {
 }
 
 interface RowProps {
-  latest: LatestEvents["events"][number];
-  setPaused(isPaused: boolean): void;
+  latest: Rows[number];
+  filter: string;
+  startsOpen: boolean;
+  onToggle(key: string, isOpen: boolean): void;
 }
 
 const Row = memo(
-  ({ latest: { key, ref, ...event }, setPaused }: RowProps): ReactNode => (
+  ({ latest: { key, ref, ...event }, filter, startsOpen, onToggle }: RowProps): ReactNode => (
     <EventRow
       event={event}
       time={event.receivedAt}
-      identifier={identifiersOf(event)[0]}
-      onOpen={() => setPaused(true)}
+      identifier={identifierFor(event, filter)}
+      startsOpen={startsOpen}
+      onToggle={(isOpen) => onToggle(key, isOpen)}
     >
       <Link to={`/profiles/${ref}`}>Open the profile</Link>
     </EventRow>
   ),
 );
-
-function useTail(containing: string, isPaused: boolean): UseQueryResult<LatestEvents> {
-  const client = useQueryClient();
-  return useQuery({
-    queryKey: ["tail", containing],
-    refetchInterval: !isPaused && POLL_MS,
-    refetchOnWindowFocus: false,
-    placeholderData: keepPreviousData,
-    structuralSharing: false,
-    async queryFn({ queryKey, signal }) {
-      const { cursor, events = [] } = client.getQueryData<LatestEvents>(queryKey) ?? {};
-      const latest = await call<LatestEvents>(
-        withQuery("/events", { limit: EVENTS_PER_POLL, cursor, containing }),
-        { signal },
-      );
-      const known = new Set(events.map(({ key }) => key));
-      return {
-        ...latest,
-        events: [...latest.events.filter(({ key }) => !known.has(key)), ...events].slice(0, KEPT_EVENTS),
-      };
-    },
-  });
-}

@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { LIVE_MS, usePages } from "../../api/queries.ts";
 import type { Answers } from "../../api/types.ts";
 import { Expandable } from "../../parts/event-row.tsx";
@@ -6,25 +6,42 @@ import { groupedBy } from "../../parts/lists.ts";
 import { Card, Page } from "../../parts/page.tsx";
 import { Empty, Paged } from "../../parts/states.tsx";
 import { Code, Time } from "../../parts/values.tsx";
+import { PauseButton } from "./pause-button.tsx";
+import { RefusedRequests } from "./refused.tsx";
 import { EventTabs } from "./tabs.tsx";
 
+type Rejected = Answers["RejectedPage"]["rejected"][number];
+
 export function RejectedEvents(): ReactNode {
-  const pages = usePages<Answers["RejectedPage"]["rejected"][number]>("/rejected?limit=50", "rejected", {
-    everyMs: LIVE_MS,
-  });
+  const [isPaused, setPaused] = useState(false);
+  const pages = usePages<Rejected>("/rejected?limit=50", "rejected", { everyMs: LIVE_MS, isPaused });
+  const tools = (
+    <>
+      <PauseButton isPaused={isPaused} onChange={setPaused} />
+      <EventTabs />
+    </>
+  );
+  const state = (
+    <>
+      From all servers, and kept over restarts
+      {isPaused && <span className="badge">Paused</span>}
+    </>
+  );
   return (
     <Page
       title="Live events"
-      lead="What could not be stored, with the cause and what was sent."
-      tools={<EventTabs />}
+      lead="What could not be stored, and why. Opening an event pauses the list."
+      tools={tools}
     >
-      <Card title="Rejected">
-        <Paged pages={pages} empty={<Empty title="Nothing has been rejected" />}>
+      <RefusedRequests />
+      <Card title="Rejected" aside={state}>
+        <Paged pages={pages} empty={<Empty title="No event has been rejected" />}>
           {(items) =>
             groupedBy(items, (item) => JSON.stringify(item)).map(
               ([key, [{ reason, receivedAt, raw }, ...twins]]) => (
                 <Expandable
                   key={key}
+                  onToggle={(isOpen) => isOpen && setPaused(true)}
                   summary={
                     <>
                       <bdi className="reason">{reason}</bdi>

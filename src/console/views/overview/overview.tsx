@@ -7,10 +7,12 @@ import type { Activity, Status } from "../../api/types.ts";
 import { AudienceList } from "../../parts/audience-sizes.tsx";
 import { Chart } from "../../parts/chart.tsx";
 import { counted, number } from "../../parts/format.ts";
+import { LiveBadge } from "../../parts/live-badge.tsx";
 import { Card, Figures, Page } from "../../parts/page.tsx";
 import { Loaded } from "../../parts/states.tsx";
 import { Time } from "../../parts/values.tsx";
-import { FirstEvent } from "./first-event.tsx";
+import { Snippets } from "../send/send-events.tsx";
+import { Losses } from "./losses.tsx";
 
 const KEPT_SAMPLES = 150;
 /** The figures at the top cover this many of the latest steps. */
@@ -33,11 +35,18 @@ export default function Overview(): ReactNode {
       title="Overview"
       lead={lead}
       tools={
-        isDemo && (
-          <Link className="button primary" to="/shop">
-            Try the demo shop
-          </Link>
-        )
+        <>
+          {activity.data?.hasEvents && (
+            <Link className="button" to="/send">
+              Send events
+            </Link>
+          )}
+          {isDemo && (
+            <Link className="button primary" to="/shop">
+              Try the demo shop
+            </Link>
+          )}
+        </>
       }
     >
       <Loaded query={activity}>
@@ -45,7 +54,17 @@ export default function Overview(): ReactNode {
           hasEvents ? (
             <Loaded query={samples}>{(all) => <Dashboard steps={steps} samples={all} />}</Loaded>
           ) : (
-            <FirstEvent status={status} />
+            <Card
+              title="Send your first event"
+              aside={
+                <>
+                  {status && <Losses status={status} />}
+                  <LiveBadge query={activity}>Waiting for events</LiveBadge>
+                </>
+              }
+            >
+              <Loaded query={{ ...samples, data: status }}>{(latest) => <Snippets status={latest} />}</Loaded>
+            </Card>
           )
         }
       </Loaded>
@@ -76,7 +95,8 @@ function useStatusSamples(): ReturnType<typeof useQuery<StatusSample[]>> {
 }
 
 function Dashboard({ steps, samples }: { steps: Activity["steps"]; samples: StatusSample[] }): ReactNode {
-  const { events, backlog, backlogSeconds, deliveries } = samples.at(-1) as StatusSample;
+  const status = samples.at(-1) as StatusSample;
+  const { events, backlog, backlogSeconds, deliveries, roles } = status;
   const recent = steps.slice(-RECENT_STEPS);
   const rate = recent.reduce((total, { stored }) => total + stored / recent.length, 0);
   const timed = recent.findLast(({ p50 }) => p50 !== null);
@@ -96,11 +116,9 @@ function Dashboard({ steps, samples }: { steps: Activity["steps"]; samples: Stat
             `${counted(deliveries.pending, "webhook")} pending`,
           ],
           [
-            "Rejected",
-            number(events.rejected),
-            <Link key="link" to="/events/rejected">
-              See why
-            </Link>,
+            "Rejected since the start",
+            roles.includes("collector") ? number(events.rejected) : "–",
+            <Losses key="losses" status={status} />,
           ],
         ]}
       />

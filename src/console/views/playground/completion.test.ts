@@ -37,4 +37,4 @@ test.each([
   "  a: { window: 5d",
   'audiences:\n  b: tier == "or',
   "  a: { value: 'tier == \"or",
-])("after %j it offers nothing that Enter could take", (text) => expect(offeredAfter(text)).toBeUndefined());
+])("after %j it offers nothing unless it is asked to", (text) => expect(offeredAfter(text)).toBeUndefined());

@@ -15,7 +15,6 @@ export function complete(context: CompletionContext, knowledge: Knowledge): Comp
   const before = context.state.sliceDoc(0, context.pos);
   const line = before.slice(before.lastIndexOf("\n") + 1);
   const word = /[\w.]*$/.exec(line)?.[0] ?? "";
-  // Enter accepts the offered completion, so none is offered automatically for a number or inside a string.
   const isLiteral = /^\d/.test(word) || line.split('"').length % 2 === 0;
   const offer = (options: Completion[], typed = word): CompletionResult | null =>
     context.explicit || (typed && !isLiteral) ? { from: context.pos - typed.length, options } : null;
@@ -77,7 +76,7 @@ function eventNames({ vocabulary, events }: Knowledge): Completion[] {
   ];
 }
 
-function fieldsOf(events: Event[], part: "properties" | "traits" | "context"): string[] {
+export function fieldsOf(events: Event[], part: "properties" | "traits" | "context"): string[] {
   return events
     .flatMap((event) => Object.keys(event[part] ?? {}).filter((key) => /^[a-z_]\w*$/i.test(key)))
     .map((key) => `${part}.${key}`);

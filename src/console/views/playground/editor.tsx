@@ -81,7 +81,8 @@ export function Editor({ text, problem, knowledge, onChange }: EditorProps): Rea
           THEME,
           EditorView.lineWrapping,
         ],
-        autocompletion({ override: [(context) => offered(context)], icons: false }),
+        // Nothing is selected until an arrow key is pressed, so Enter never replaces a word that was typed in full.
+        autocompletion({ override: [(context) => offered(context)], icons: false, selectOnOpen: false }),
         EditorView.contentAttributes.of({ "aria-label": "Attributes and audiences", tabindex: "0" }),
         EditorView.updateListener.of(({ docChanged, state }) => docChanged && changed(state.doc.toString())),
       ],

@@ -1,17 +1,20 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { RotateCcw } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { RotateCcw, Undo2 } from "lucide-react";
+import { type ReactNode, useMemo, useState } from "react";
 import { call } from "../../api/http.ts";
-import { useApi, useConfig, useSearch } from "../../api/queries.ts";
+import { useApi, useConfig, useFreshConfig, useSearch } from "../../api/queries.ts";
 import type { Answers, Preview } from "../../api/types.ts";
 import { useSettled, useTypedParameter } from "../../parts/hooks.ts";
 import { Card, Page } from "../../parts/page.tsx";
-import { Empty, Failure, Loaded } from "../../parts/states.tsx";
-import { CopyButton } from "../../parts/values.tsx";
+import { useMissingRight } from "../../parts/rights.tsx";
+import { Empty, Failure, Loaded, Notice } from "../../parts/states.tsx";
+import { definitionsIn, differences } from "./definitions.ts";
+import { useDraft } from "./draft.ts";
 import { Editor } from "./editor.tsx";
+import { GoingLive } from "./going-live.tsx";
+import { hintsFor } from "./hints.ts";
 import { ChosenResult, SampleResult } from "./results.tsx";
 
-const DRAFT_ITEM = "backstitch draft";
 const STARTER = `attributes:
   events_7d: { aggregate: count, window: 7d }
 audiences:
@@ -19,23 +22,22 @@ audiences:
 `;
 
 export default function Playground(): ReactNode {
-  const { definitions, vocabulary, access } = useConfig();
+  const { definitions, vocabulary } = useConfig();
+  useFreshConfig();
+  const missingRight = useMissingRight("query");
   const inForce = definitions || STARTER;
-  const [text, setText] = useState(() => sessionStorage.getItem(DRAFT_ITEM) ?? inForce);
-  const [resets, setResets] = useState(0);
+  const draft = useDraft(inForce);
+  const settled = useSettled(draft.text);
   const [typed, value, choose] = useTypedParameter("profile");
   const found = useSearch(value);
   const profile = found.data?.profiles[0]?.id;
-  const events = [
-    useApi<Answers["LatestEvents"]>("/events?limit=300", { isCostly: true }),
-    useApi<Answers["EventPage"]>(profile ? `/profiles/${profile}/events` : null, { isCostly: true }),
-  ].flatMap(({ data }) => data?.events ?? []);
 
-  const body = { definitions: useSettled(text), profile };
+  const body = { definitions: settled, profile };
   const answer = useQuery({
-    queryKey: ["preview", body],
+    // The answer compares the draft with what is live.
+    queryKey: ["preview", body, definitions],
     queryFn: ({ signal }) => call<Answers["Preview"]>("/preview", { method: "POST", body, signal }),
-    enabled: access === "all",
+    enabled: !missingRight,
     placeholderData: keepPreviousData,
     refetchOnWindowFocus: false,
   });
@@ -44,25 +46,39 @@ export default function Playground(): ReactNode {
   const [preview, setPreview] = useState<Preview>();
   if (answer.data && "sample" in answer.data && answer.data !== preview) setPreview(answer.data);
 
-  const edit = (next: string): void => {
-    sessionStorage.setItem(DRAFT_ITEM, next);
-    setText(next);
-  };
-  const reset = (): void => {
-    sessionStorage.removeItem(DRAFT_ITEM);
-    setText(inForce);
-    setResets(resets + 1);
-  };
-  const tools = (
-    <>
-      <button type="button" className="button" disabled={text === inForce} onClick={reset}>
+  // The latest events begin when the server started, so one person's history adds to what is known.
+  const example = profile ?? preview?.sample.profiles[0]?.id;
+  const latest = useApi<Answers["LatestEvents"]>("/events?limit=300", { isCostly: true });
+  const history = useApi<Answers["EventPage"]>(example ? `/profiles/${example}/events` : null, {
+    isCostly: true,
+    isSteady: true,
+  });
+  const events = [latest, history].flatMap(({ data }) => data?.events ?? []);
+
+  const live = useMemo(() => definitionsIn(definitions) ?? [], [definitions]);
+  const drafted = useMemo(() => definitionsIn(draft.text), [draft.text]);
+  const changes = drafted && differences(live, drafted);
+  const removed = changes?.filter(({ change }) => change === "removed").map(({ name }) => name) ?? [];
+  // A name that is still being typed is not misspelt.
+  const isAtRest = settled === draft.text && !problem;
+  const hints =
+    isAtRest && drafted && preview && latest.data
+      ? hintsFor(drafted, live, { events, profiles: preview.sample.profiles })
+      : [];
+
+  const { discarded } = draft;
+  const tools =
+    discarded === null ? (
+      <button type="button" className="button" disabled={draft.text === inForce} onClick={draft.reset}>
         <RotateCcw aria-hidden /> Reset
       </button>
-      <CopyButton text={text} label="Copy the YAML" />
-    </>
-  );
+    ) : (
+      <button type="button" className="button" onClick={() => draft.replace(discarded)}>
+        <Undo2 aria-hidden /> Undo the reset
+      </button>
+    );
   const results = (show: (shown: Preview) => ReactNode): ReactNode => {
-    if (access !== "all") return <Empty title="Trying a draft needs the secret key" />;
+    if (missingRight) return <Empty title={missingRight}>Trying a draft needs it.</Empty>;
     if (problem && !preview) return <Empty title="Mend the draft to see its results" />;
     return <Loaded query={{ data: preview, error: answer.error, refetch: answer.refetch }}>{show}</Loaded>;
   };
@@ -71,6 +87,7 @@ export default function Playground(): ReactNode {
       type="search"
       aria-label="Profile"
       placeholder="Any identifier"
+      disabled={missingRight !== undefined}
       value={typed}
       onChange={({ target }) => choose(target.value)}
     />
@@ -84,28 +101,43 @@ export default function Playground(): ReactNode {
     >
       <div className="columns">
         <div className="sticky">
-          <Card title="Draft" aside="Ctrl-Space completes">
+          <Card title="Draft" aside="Ctrl-Space offers names; ↓ and Enter take one">
             <Editor
-              key={resets}
-              text={text}
+              key={draft.revision}
+              text={draft.text}
               problem={problem}
               knowledge={{ vocabulary, events }}
-              onChange={edit}
+              onChange={draft.edit}
             />
             {problem && <Failure error={`Line ${problem.line}: ${problem.message}`} />}
+            {!problem && removed.length > 0 && (
+              <Notice isWarning>
+                <span>
+                  Going live with this draft would delete <bdi>{removed.join(", ")}</bdi>.
+                </span>
+              </Notice>
+            )}
+            {hints.map((hint) => (
+              <Notice key={hint} isWarning>
+                {hint}
+              </Notice>
+            ))}
           </Card>
         </div>
-        <div className="stack" aria-busy={answer.isFetching || problem !== undefined}>
-          <Card title="On a sample">
-            {results(({ sample }) => (
-              <SampleResult sample={sample} onChoose={choose} />
-            ))}
-          </Card>
-          <Card title="On one profile" aside={chooser}>
-            {results(({ chosen }) => (
-              <ChosenResult chosen={chosen} matches={found.data?.profiles} />
-            ))}
-          </Card>
+        <div className="stack">
+          <div className="stack" aria-busy={answer.isFetching || problem !== undefined}>
+            <Card title="On a sample">
+              {results(({ sample }) => (
+                <SampleResult sample={sample} onChoose={choose} />
+              ))}
+            </Card>
+            <Card title="On one profile" aside={chooser}>
+              {results(({ chosen }) => (
+                <ChosenResult chosen={chosen} matches={found.data?.profiles} />
+              ))}
+            </Card>
+          </div>
+          <GoingLive draft={draft} changes={changes} />
         </div>
       </div>
     </Page>

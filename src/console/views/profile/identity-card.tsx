@@ -1,12 +1,12 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { type ReactNode, useMemo, useState } from "react";
-import { useConfig } from "../../api/queries.ts";
 import type { Explanation, Link, Profile } from "../../api/types.ts";
 import { counted, dateAndTime } from "../../parts/format.ts";
-import { IdentifierLink, SetAside } from "../../parts/identifier.tsx";
+import { IdentifierLink, SetAside, spelled } from "../../parts/identifier.tsx";
 import { Card } from "../../parts/page.tsx";
+import { GuardedButton } from "../../parts/rights.tsx";
 import { Loaded } from "../../parts/states.tsx";
-import { UndoDialog, UnlinkDialog } from "./dialogs.tsx";
+import type { Change } from "./changes.ts";
 import { Graph, keyOf, type Standing, standingOf } from "./graph.tsx";
 
 const FIRST_LINKS = 3;
@@ -20,9 +20,11 @@ const BADGES: Record<Standing, string> = {
 export function IdentityCard({
   profile,
   explanation,
+  onChange,
 }: {
   profile: Profile;
   explanation: UseQueryResult<Explanation>;
+  onChange(change: Change): void;
 }): ReactNode {
   const legend = Object.keys(BADGES).map((standing) => (
     <span key={standing} className={`legend ${standing}`}>
@@ -32,7 +34,9 @@ export function IdentityCard({
   return (
     <Card title="Identity" aside={legend}>
       <Loaded query={explanation}>
-        {({ links, ignored }) => <Links profile={profile} standing={links} ignored={ignored} />}
+        {({ links, ignored }) => (
+          <Links profile={profile} standing={links} ignored={ignored} onChange={onChange} />
+        )}
       </Loaded>
     </Card>
   );
@@ -42,18 +46,20 @@ function Links({
   profile,
   standing,
   ignored,
+  onChange,
 }: {
   profile: Profile;
   standing: Link[];
   ignored: Link[];
+  onChange(change: Change): void;
 }): ReactNode {
   const links = useMemo(() => [...standing, ...ignored], [standing, ignored]);
   const [selected, select] = useState<string>();
   const [showsAll, setShowsAll] = useState(false);
-  const [changing, setChanging] = useState<Link>();
-  const mayChange = useConfig().access === "all";
-  const listed = links.filter((link, place) => showsAll || place < FIRST_LINKS || keyOf(link) === selected);
-  const Dialog = changing && isCorrection(changing) ? UndoDialog : UnlinkDialog;
+  const own = new Set(profile.identifiers.filter(({ shared }) => !shared).map(spelled));
+  const listed = links.filter(
+    (link, place) => showsAll || place < FIRST_LINKS || isCorrection(link) || keyOf(link) === selected,
+  );
   return (
     <>
       <Graph profile={profile} links={links} selected={selected} onSelect={select} />
@@ -75,12 +81,19 @@ function Links({
                 </div>
                 <p className="muted small">
                   <Evidence link={link} /> <bdi>{link.reason}</bdi>
+                  {link.rule === "unlink" &&
+                    link.identifiers.every((each) => own.has(each)) &&
+                    " Other links still keep the two in one profile."}
                 </p>
               </div>
-              {mayChange && (isCorrection(link) || !link.rule) && (
-                <button type="button" className="button small" onClick={() => setChanging(link)}>
+              {(isCorrection(link) || !link.rule) && (
+                <GuardedButton
+                  right="correct"
+                  className="button small"
+                  onClick={() => onChange(changeOf(link))}
+                >
                   {isCorrection(link) ? "Undo…" : "Unlink…"}
-                </button>
+                </GuardedButton>
               )}
             </li>
           );
@@ -91,13 +104,18 @@ function Links({
           Show all {counted(links.length, "link")}
         </button>
       )}
-      {changing && <Dialog link={changing} onClose={() => setChanging(undefined)} />}
     </>
   );
 }
 
 function isCorrection({ by, rule }: Link): boolean {
   return by === "merge" || rule === "unlink";
+}
+
+function changeOf(link: Link): Change {
+  const pair = link.identifiers;
+  if (!isCorrection(link)) return { kind: "unlink", pair };
+  return { kind: "undo", correction: { name: link.rule === "unlink" ? "unlink" : "merge", pair } };
 }
 
 function Evidence({ link: { by, event } }: { link: Link }): ReactNode {

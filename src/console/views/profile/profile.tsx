@@ -1,17 +1,20 @@
+import type { UseQueryResult } from "@tanstack/react-query";
 import { GitMerge, RefreshCw, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useParams } from "react-router";
-import { ApiError, withQuery } from "../../api/http.ts";
-import { queryClient, useApi, useConfig } from "../../api/queries.ts";
+import { hasStatus, withQuery } from "../../api/http.ts";
+import { queryClient, useApi } from "../../api/queries.ts";
 import type { Explanation, Profile } from "../../api/types.ts";
 import { counted, dateAndTime } from "../../parts/format.ts";
 import { useTypedParameter } from "../../parts/hooks.ts";
 import { partsOf, strongestOf } from "../../parts/identifier.tsx";
 import { Card, Page } from "../../parts/page.tsx";
+import { GuardedButton } from "../../parts/rights.tsx";
 import { Empty, Loaded } from "../../parts/states.tsx";
 import { CopyButton, Time, Values } from "../../parts/values.tsx";
 import { Verdicts } from "../../parts/verdicts.tsx";
-import { EraseDialog, MergeDialog } from "./dialogs.tsx";
+import { ChangeDialog } from "./change-dialog.tsx";
+import type { Change } from "./changes.ts";
 import { IdentityCard } from "./identity-card.tsx";
 import { TimeControl } from "./time-control.tsx";
 import { Timeline } from "./timeline.tsx";
@@ -35,18 +38,30 @@ export function ProfileView(): ReactNode {
 }
 
 function isMissing(error: Error | null): boolean {
-  return error instanceof ApiError && error.status === 404;
+  return hasStatus(error, 404);
 }
 
 function Shown({ path, today, readAt }: { path: string; today: Profile; readAt: number }): ReactNode {
   const [typedAt, at, setAt] = useTypedParameter("at");
-  const [dialog, setDialog] = useState<"merge" | "erase">();
-  const mayChange = useConfig().access === "all";
+  const [change, setChange] = useState<Change>();
+  const isUnseen = Date.parse(at) < Date.parse(today.firstSeen);
+  const past = useApi<Profile>(at && !isUnseen ? withQuery(path, { at }) : null, {
+    isSteady: true,
+    isCostly: true,
+  });
   const { name } = today.traits;
   const lead = (
     <>
-      {counted(today.eventCount, "event")} since {dateAndTime(today.firstSeen)}, the last{" "}
-      <Time time={today.lastSeen} />{" "}
+      {at === "" ? (
+        <>
+          {counted(today.eventCount, "event")} since {dateAndTime(today.firstSeen)}, the last{" "}
+          <Time time={today.lastSeen} />
+        </>
+      ) : isUnseen ? (
+        "No events by then"
+      ) : (
+        pastActivity(past)
+      )}{" "}
       <span className="profile-id">
         <code>{today.id}</code>
         <CopyButton text={today.id} label="Copy the profile id" isIcon />
@@ -58,12 +73,12 @@ function Shown({ path, today, readAt }: { path: string; today: Profile; readAt: 
       <button type="button" className="button" onClick={() => queryClient.invalidateQueries()}>
         <RefreshCw aria-hidden /> Refresh
       </button>
-      <button type="button" className="button" disabled={!mayChange} onClick={() => setDialog("merge")}>
+      <GuardedButton right="correct" onClick={() => setChange({ kind: "merge" })}>
         <GitMerge aria-hidden /> Merge…
-      </button>
-      <button type="button" className="button" disabled={!mayChange} onClick={() => setDialog("erase")}>
+      </GuardedButton>
+      <GuardedButton right="erase" onClick={() => setChange({ kind: "erase" })}>
         <Trash2 aria-hidden /> Erase…
-      </button>
+      </GuardedButton>
     </>
   );
   const heading = (
@@ -71,21 +86,32 @@ function Shown({ path, today, readAt }: { path: string; today: Profile; readAt: 
   );
   return (
     <Page title="Profile" heading={heading} lead={lead} tools={tools}>
+      <ChangeDialog profile={today} change={change} onChange={setChange} />
       <TimeControl firstSeen={today.firstSeen} now={readAt} at={typedAt} onChange={setAt} />
-      {Date.parse(at) < Date.parse(today.firstSeen) ? (
+      {isUnseen ? (
         <Empty title="This person had not been seen yet" />
       ) : (
-        <AsOf path={path} at={at} today={today} />
+        <AsOf path={path} at={at} today={today} past={past} onChange={setChange} />
       )}
-      {dialog === "merge" && <MergeDialog profile={today} onClose={() => setDialog(undefined)} />}
-      {dialog === "erase" && <EraseDialog profile={today} onClose={() => setDialog(undefined)} />}
     </Page>
   );
 }
 
-function AsOf({ path, at, today }: { path: string; at: string; today: Profile }): ReactNode {
+function pastActivity({ data, isPlaceholderData }: UseQueryResult<Profile>): string {
+  if (!data || isPlaceholderData) return "…";
+  return `${counted(data.eventCount, "event")} by then, the last on ${dateAndTime(data.lastSeen)}`;
+}
+
+interface AsOfProps {
+  path: string;
+  at: string;
+  today: Profile;
+  past: UseQueryResult<Profile>;
+  onChange(change: Change): void;
+}
+
+function AsOf({ path, at, today, past, onChange }: AsOfProps): ReactNode {
   const reading = { isSteady: true, isCostly: at !== "" };
-  const past = useApi<Profile>(at ? withQuery(path, { at }) : null, reading);
   const profile = at ? past : { data: today, error: null, refetch() {} };
   const explanation = useApi<Explanation>(withQuery(`${path}/explain`, { at }), reading);
   return (
@@ -94,7 +120,7 @@ function AsOf({ path, at, today }: { path: string; at: string; today: Profile })
       aria-busy={explanation.isPlaceholderData || (at !== "" && past.isPlaceholderData)}
     >
       <div className="stack">
-        <IdentityCard profile={today} explanation={explanation} />
+        <IdentityCard profile={today} explanation={explanation} onChange={onChange} />
         <Timeline path={path} at={at} />
       </div>
       <div className="stack">

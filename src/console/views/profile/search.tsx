@@ -1,14 +1,14 @@
 import type { ReactNode } from "react";
-import { Link, Navigate, useNavigate } from "react-router";
+import { Link, Navigate, useLocation, useNavigate } from "react-router";
 import { useApi, useConfig, useSearch } from "../../api/queries.ts";
 import type { LatestEvents } from "../../api/types.ts";
-import { identifiersOf } from "../../parts/event-row.tsx";
+import { identifiersOf } from "../../parts/event-text.ts";
 import { useParameter } from "../../parts/hooks.ts";
 import { Identifier, searchPath } from "../../parts/identifier.tsx";
 import { groupedBy } from "../../parts/lists.ts";
 import { Card, Page } from "../../parts/page.tsx";
 import { ProfileSummary } from "../../parts/profile-summary.tsx";
-import { Empty, Loaded } from "../../parts/states.tsx";
+import { Empty, Loaded, Notice } from "../../parts/states.tsx";
 import { Time } from "../../parts/values.tsx";
 
 const SHOWN_VISITORS = 12;
@@ -17,19 +17,17 @@ export function Search(): ReactNode {
   const [value] = useParameter("value");
   const [isErased] = useParameter("erased");
   const navigate = useNavigate();
+  const { key } = useLocation();
   const types = useConfig().identity.types.map(({ name }) => name);
   return (
     <Page
       title="Profiles"
       lead={`Search by a profile id, or by the whole value of any identifier: ${types.join(", ")}.`}
     >
-      {isErased && (
-        <p className="notice" role="status">
-          The profile has been erased.
-        </p>
-      )}
+      {isErased && <Notice>The profile has been erased.</Notice>}
       <form className="search-form" action={(form) => navigate(searchPath(String(form.get("value"))))}>
         <input
+          key={key}
           name="value"
           type="search"
           aria-label="Identifier"

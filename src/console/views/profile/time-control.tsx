@@ -1,8 +1,11 @@
 import { History } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
 import { dateAndTime } from "../../parts/format.ts";
 
 const SLIDER_STEPS = 200;
+/** While a year is being typed, the field passes through years such as 0002 and 0020. */
+const EARLIEST = "1000-01-01T00:00";
+const LATEST = "9999-01-01T00:00";
 
 interface TimeControlProps {
   firstSeen: string;
@@ -21,15 +24,10 @@ export function TimeControl({ firstSeen, now, at, onChange }: TimeControlProps):
   const change = (next: number): void => onChange(Number.isNaN(next) ? "" : new Date(next).toISOString());
   return (
     <div className={isNow ? "time-control" : "time-control moved"}>
-      <label>
+      <span className="as-of">
         <History aria-hidden /> As of
-        <input
-          type="datetime-local"
-          step={1}
-          value={inputValueOf(isNow ? now : time)}
-          onChange={({ target }) => target.value && change(Date.parse(target.value))}
-        />
-      </label>
+        <TimeInput time={isNow ? now : time} onChange={change} />
+      </span>
       <input
         type="range"
         aria-label="Time, from the first event to now"
@@ -45,6 +43,30 @@ export function TimeControl({ firstSeen, now, at, onChange }: TimeControlProps):
         Now
       </button>
     </div>
+  );
+}
+
+/** The field is left alone while it has the focus. Half-typed dates such as 31 November must survive until they are whole. */
+function TimeInput({ time, onChange }: { time: number; onChange(time: number): void }): ReactNode {
+  const input = useRef<HTMLInputElement>(null);
+  const [isTyping, setTyping] = useState(false);
+  useEffect(() => {
+    if (!isTyping && input.current) input.current.value = inputValueOf(time);
+  }, [isTyping, time]);
+  return (
+    <input
+      ref={input}
+      type="datetime-local"
+      aria-label="As of"
+      step={1}
+      min={EARLIEST}
+      max={LATEST}
+      onFocus={() => setTyping(true)}
+      onBlur={() => setTyping(false)}
+      onInput={({ currentTarget: { value, validity } }) =>
+        value && validity.valid && onChange(Date.parse(value))
+      }
+    />
   );
 }
 
