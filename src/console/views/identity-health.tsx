@@ -70,9 +70,9 @@ export function IdentityHealth(): ReactNode {
             }
           </Loaded>
         </Card>
-        <IgnoredValues />
-        <Corrections />
       </div>
+      <Corrections />
+      <IgnoredValues />
     </Page>
   );
 }
