@@ -42,6 +42,8 @@ export interface Draft {
   contentId?: () => string;
   /** Identifiers that count only when nothing else identifies the event. */
   lastResortIds?: JsonObject | undefined;
+  /** For an event that came with no identifier: which fields it lacks, by the protocol's own names for them. */
+  lack?: string | undefined;
   /** The sender withheld identifiers on purpose, so having none is no fault. */
   anonymous?: boolean;
 }

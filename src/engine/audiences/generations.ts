@@ -36,19 +36,7 @@ export class Generations {
   }
 
   static async open(store: Store, config: Config, now: number): Promise<Generations> {
-    const { types, ignored } = config.identity;
-    const identity = shortHash([
-      types.map(({ name, kind, limit }) => [name, kind, limit]),
-      ignored.toSorted(),
-      config.retention.lengthMs,
-      RULES,
-    ]);
-    const meanings = config.definitions.audiences.map(({ name, meaning }): [string, string] => [
-      `:${name}`,
-      meaning + identity,
-    ]);
-    for (const { key, meaning } of config.syncs) meanings.push([`sync ${key}`, meaning]);
-    meanings.sort().push(["identity", identity], ["rules", RULES]);
+    const meanings = meaningsOf(config);
     await recordGeneration(store, shortHash(meanings), new Map(meanings));
     return new Generations(store, meanings, await putInForce(store, shortHash(meanings), now));
   }
@@ -75,4 +63,25 @@ export class Generations {
       this.#known.set(generation, await readGeneration(this.#store, generation));
     return this.#known.get(generation) as Meanings;
   }
+}
+
+export function generationOf(config: Config): string {
+  return shortHash(meaningsOf(config));
+}
+
+function meaningsOf(config: Config): [string, string][] {
+  const { types, ignored } = config.identity;
+  const identity = shortHash([
+    types.map(({ name, kind, limit }) => [name, kind, limit]),
+    ignored.toSorted(),
+    config.retention.lengthMs,
+    RULES,
+  ]);
+  const meanings = config.definitions.audiences.map(({ name, meaning }): [string, string] => [
+    `:${name}`,
+    meaning + identity,
+  ]);
+  for (const { key, meaning } of config.syncs) meanings.push([`sync ${key}`, meaning]);
+  meanings.sort().push(["identity", identity], ["rules", RULES]);
+  return meanings;
 }

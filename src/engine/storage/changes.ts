@@ -27,7 +27,12 @@ export interface FeedPage {
   shard: number;
   number: number;
   changes: FeedChange[];
+  /** For each audience in this page, the page before it that has a change of that audience. */
+  earlierPages: Map<string | null, number>;
 }
+
+/** An audience's first change in a page has `earlierPage`, so that a quiet audience can be followed back through a busy feed. */
+type StoredChange = Omit<FeedChange, "id"> & { earlierPage?: number | undefined };
 
 function feedOf(shard: number): Range {
   return { table: "changes", partition: String(shard) };
@@ -37,9 +42,20 @@ function pageKey(page: number): string {
   return sortableNumber(page, PAGE_DIGITS);
 }
 
-/** A change's id is not stored, since its place in the feed gives it. */
-export function feedPageRow(shard: number, page: number, changes: Omit<FeedChange, "id">[]): Mutation {
-  return { ...feedOf(shard), key: pageKey(page), value: JSON.stringify(changes) };
+/** A change's id is not stored, since its place in the feed gives it. `latestPages` is brought up to date. */
+export function feedPageRow(
+  shard: number,
+  page: number,
+  changes: Omit<FeedChange, "id">[],
+  latestPages: Map<string, number>,
+): Mutation {
+  const stored = changes.map((change): StoredChange => {
+    if (change.audience === null || latestPages.get(change.audience) === page) return change;
+    const earlierPage = latestPages.get(change.audience);
+    latestPages.set(change.audience, page);
+    return { ...change, earlierPage };
+  });
+  return { ...feedOf(shard), key: pageKey(page), value: JSON.stringify(stored) };
 }
 
 /** Reads up to `PAGES_PER_SCAN` of the pages that are still kept, from number `from` and before number `before`. */
@@ -59,9 +75,13 @@ export async function readFeedPages(
   });
   return rows.map(({ key, value }) => {
     const number = Number.parseInt(key, 36);
-    const stored: Omit<FeedChange, "id">[] = JSON.parse(value);
-    const changes = stored.map((change, index) => ({ id: `${shard}-${number}-${index}`, ...change }));
-    return { shard, number, changes };
+    const stored: StoredChange[] = JSON.parse(value);
+    const earlierPages: FeedPage["earlierPages"] = new Map();
+    const changes = stored.map(({ earlierPage, ...change }, index) => {
+      if (earlierPage !== undefined) earlierPages.set(change.audience, earlierPage);
+      return { id: `${shard}-${number}-${index}`, ...change };
+    });
+    return { shard, number, changes, earlierPages };
   });
 }
 

@@ -16,6 +16,8 @@ export interface TimerCursor {
 /** The progress and the totals of one shard's memberships, timers, feed and deliveries. */
 export interface ShardState extends TimerCursor, JournalState {
   feedPages: number;
+  /** For each audience, the latest page of the feed that has a change of it. */
+  latestPages?: [audience: string, page: number][];
   sizes: [audience: string, members: number][];
   deliveries: Record<"pending" | "failed", number>;
   /** Deliveries have a queue of timers of their own, so that a burst in one queue does not delay the other. */

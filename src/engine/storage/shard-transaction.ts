@@ -80,9 +80,11 @@ export class ShardTransaction extends Transaction<ShardState> {
         state.recordLogs[syncKey] = { pages: log.pages + 1, ids: log.ids + page.length };
       }
     }
+    const latestPages = new Map(state.latestPages);
     const pages = groupsOf(this.#changes, CHANGES_PER_PAGE).map((changes) =>
-      feedPageRow(this.#shard, state.feedPages++, changes),
+      feedPageRow(this.#shard, state.feedPages++, changes, latestPages),
     );
+    state.latestPages = [...latestPages];
     return [...super.finish(), ...pages];
   }
 }
