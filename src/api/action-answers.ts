@@ -103,6 +103,7 @@ export const ACTION_ANSWERS = {
   Fired: fired,
   Decision: z.object({ profile: profile.nullable(), actions: z.array(fired) }),
   PublicDecision: z.object({ actions: z.array(fired) }),
+  PublicProfile: z.object({ attributes: jsonByName }),
   FiringPage: z.object({
     firings: z.array(
       z.object({

@@ -12,6 +12,7 @@ export const ACTION_BODIES = {
     { identifier: z.string(BAD_CONSENT), purpose: z.string(BAD_CONSENT), granted: z.boolean(BAD_CONSENT) },
     BAD_CONSENT,
   ),
+  SyncDraft: z.object({ draft: z.record(z.string(), z.unknown()).optional() }, "The body is a JSON object."),
   Run: z.object(
     {
       audience: z.string(BAD_RUN),

@@ -105,6 +105,16 @@ export const ACTION_OPERATIONS = {
     answer: "RefusedPage",
     failures: NO_SYNC,
   },
+  previewSync: {
+    method: "POST",
+    path: "/api/syncs/:name/preview",
+    summary: "The records that a sync would add, keep and remove, changing nothing",
+    rights: ["export", "query"],
+    body: "SyncDraft",
+    answer: "application/jsonl",
+    failures: NO_SYNC,
+    isInternal: true,
+  },
   retrySync: {
     method: "POST",
     path: "/api/syncs/:name/retry",

@@ -65,6 +65,15 @@ export const COLLECTOR_OPERATIONS = {
     rawBody: "SegmentMessage",
     answer: "PublicDecision",
   },
+  publicProfile: {
+    method: "POST",
+    path: "/public/profile",
+    summary: "The public attributes of a browser's own events",
+    key: "writeKey",
+    rawBody: "PublicRequest",
+    answer: "PublicProfile",
+    failures: { 400: "The body names nobody", 401: "Unknown write key, or a bad or expired token" },
+  },
   getSegmentSettings: {
     method: "GET",
     path: "/v1/projects/:key/settings",

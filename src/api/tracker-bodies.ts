@@ -6,6 +6,7 @@ import { EVENT_TYPES } from "../core/event.ts";
 const text = z.string();
 const textOrNumber = z.union([text, z.number()]).nullable();
 const map = z.record(text, z.unknown());
+const token = text.describe("For /public: an HS256 JWT with the user id in `sub`, and an `exp`");
 
 const segmentMessage = z
   .object({
@@ -23,6 +24,7 @@ const segmentMessage = z
     traits: map,
     context: map,
     writeKey: text,
+    token,
   })
   .partial();
 
@@ -30,6 +32,7 @@ export type SegmentMessage = z.output<typeof segmentMessage>;
 
 export const TRACKER_BODIES = {
   SegmentMessage: segmentMessage,
+  PublicRequest: z.object({ writeKey: text, anonymousId: textOrNumber, token }).partial(),
   SegmentBatch: z.object({
     batch: z.array(segmentMessage),
     sentAt: text.optional(),

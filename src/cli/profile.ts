@@ -19,7 +19,8 @@ export async function showProfile(ref: string, options: Options): Promise<void> 
 }
 
 function describe(profile: Answers["Profile"]): string[] {
-  const { id, eventCount, firstSeen, lastSeen, identifiers, traits, attributes, audiences } = profile;
+  const { id, eventCount, firstSeen, lastSeen, identifiers, traits, attributes, consent, audiences } =
+    profile;
   const asRows = (values: Json): string[][] =>
     Object.entries(values ?? {}).map(([name, value]) => [name, JSON.stringify(value)]);
   return [
@@ -31,6 +32,7 @@ function describe(profile: Answers["Profile"]): string[] {
     ),
     ...section("Traits", asRows(traits)),
     ...section("Attributes", asRows(attributes)),
+    ...(Object.keys(consent).length > 0 ? section("Consent", asRows(consent)) : []),
     ...section(
       "Audiences",
       audiences.map((name) => [name]),

@@ -42,10 +42,13 @@ export interface Change<S extends Schema = AnySchema> extends Omit<Answers["Chan
   cursor: string;
 }
 
-/** A write key allows only `decide`, with public actions. Never give a browser the secret key. */
+/**
+ * A write key allows only `publicAttributes`, and `decide` with public actions. `token` gives the signed-in person's
+ * token, and is called for each request. Never give a browser the secret key.
+ */
 export type ClientOptions = { url: string; fetch?: typeof fetch } & (
   | { secretKey: string }
-  | { writeKey: string }
+  | { writeKey: string; token?: () => string | undefined | Promise<string | undefined> }
 );
 
 export class BackstitchError extends Error {
@@ -99,9 +102,22 @@ export class Backstitch<S extends Schema = AnySchema> {
   async decide(message: Message, { signal }: { signal?: AbortSignal } = {}): Promise<Decision<S>> {
     const options = this.#options;
     const writeKey = "writeKey" in options ? options.writeKey : message.writeKey;
-    const body = JSON.stringify({ ...message, messageId: message.messageId ?? newId(), writeKey });
+    const token = message.userId ? await this.#token() : undefined;
+    const body = JSON.stringify({ token, ...message, messageId: message.messageId ?? newId(), writeKey });
     const path = "secretKey" in options ? "/api/decide" : "/public/decide";
     return (await (await this.#call(path, { method: "POST", body, signal })).json()) as Decision<S>;
+  }
+
+  /** The public attributes of this browser's own events and, with a token, of those of the signed-in person. */
+  async publicAttributes(
+    anonymousId: string | undefined,
+    { signal }: { signal?: AbortSignal } = {},
+  ): Promise<Partial<S["attributes"]>> {
+    const options = this.#options;
+    if (!("writeKey" in options)) throw new BackstitchError(401, "This call needs a write key.");
+    const body = JSON.stringify({ writeKey: options.writeKey, anonymousId, token: await this.#token() });
+    const response = await this.#call("/public/profile", { method: "POST", body, signal });
+    return ((await response.json()) as Answers["PublicProfile"]).attributes as Partial<S["attributes"]>;
   }
 
   /** Follows the feed until `signal` or a `break`, through restarts of the server. `cursor` may be "latest". */
@@ -128,6 +144,10 @@ export class Backstitch<S extends Schema = AnySchema> {
       }
       await wait(RECONNECT_MS, signal);
     }
+  }
+
+  async #token(): Promise<string | undefined> {
+    return "writeKey" in this.#options ? this.#options.token?.() : undefined;
   }
 
   async #call(path: string, init: RequestInit, waitsMs = RETRY_WAITS_MS): Promise<Response> {

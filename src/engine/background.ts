@@ -54,7 +54,6 @@ interface Parts {
 interface JobSet {
   worker: Worker;
   rollupRequests: RollupRequests;
-  generation: string;
 }
 
 const cannotSend: SendWebhook = async () => ({ error: "This server cannot send webhooks." });
@@ -78,9 +77,6 @@ export class Background implements RollupRequests {
     const generations = await recordConfig(parts.foundation, parts.foundation.config);
     return new Background(parts, makeJobs(parts, generations, counts), counts);
   }
-
-  /** The generation of the definitions in force. */
-  readonly generation = (): string => this.#jobSet.generation;
 
   request(anchorKey: string, reason: RollupReason): void {
     this.#jobSet.rollupRequests.request(anchorKey, reason);
@@ -182,5 +178,5 @@ function makeJobs(
   const { events, changes } = config.kafka?.publish ?? {};
   if (events) jobs.add(new EventSink(throttled, log, sinks.sendEvents));
   if (changes) jobs.add(changeSink);
-  return { worker: new Worker(coordinator, log, [...jobs]), rollupRequests, generation: generations.current };
+  return { worker: new Worker(coordinator, log, [...jobs]), rollupRequests };
 }

@@ -2,6 +2,7 @@ import type { Answers } from "../api/answers.ts";
 import type { Action } from "../core/action.ts";
 import type { Config } from "../core/config/config.ts";
 import type { Store } from "../core/store.ts";
+import type { Sync } from "../core/sync.ts";
 import { withPriority, yieldToReads } from "../util/scheduler.ts";
 import type { Decision } from "./actions/action-evaluator.ts";
 import type { Deliveries } from "./actions/deliveries.ts";
@@ -14,6 +15,7 @@ import { backUp } from "./admin/backup/back-up.ts";
 import type { Restorer } from "./admin/backup/restorer.ts";
 import { accountCoverage } from "./admin/coverage.ts";
 import { Queries } from "./admin/queries.ts";
+import { type PlannedChange, previewSync } from "./admin/sync-preview.ts";
 import type { Feed } from "./audiences/feed.ts";
 import { Lists } from "./audiences/lists.ts";
 import { type Span, sizeHistory } from "./audiences/size-history.ts";
@@ -29,6 +31,7 @@ import type { Ingest, Receipt } from "./ingest/ingest.ts";
 import type { RejectedLog } from "./ingest/rejected.ts";
 import { type Explanation, explain } from "./profiles/explain.ts";
 import { type LatestRequest, latestEvents } from "./profiles/latest-events.ts";
+import { type Claim, type OwnView, ownView } from "./profiles/own-view.ts";
 import type { Profile } from "./profiles/profile-snapshot.ts";
 import { Profiles } from "./profiles/profiles.ts";
 import { search } from "./profiles/search.ts";
@@ -52,6 +55,7 @@ export type {
 } from "./admin/backup/format.ts";
 export type { Restored } from "./admin/backup/restorer.ts";
 export * from "./admin/queries.ts";
+export type { PlannedChange } from "./admin/sync-preview.ts";
 export { CursorExpired, type Feed, type FeedCursor } from "./audiences/feed.ts";
 export { SPANS, type Span } from "./audiences/size-history.ts";
 export type { Sinks } from "./background.ts";
@@ -62,6 +66,7 @@ export type { StitchedEvent } from "./ingest/event-sink.ts";
 export type { ImportCounts } from "./ingest/importer.ts";
 export { EVENT_OVERHEAD_BYTES, type Receipt } from "./ingest/ingest.ts";
 export { keptText } from "./ingest/rejected.ts";
+export type { Claim } from "./profiles/own-view.ts";
 export type { Profile } from "./profiles/profile-snapshot.ts";
 export type { ShownEvent, TimelineRequest } from "./profiles/timeline.ts";
 export { AmbiguousErasure } from "./removal/erasure-plan.ts";
@@ -102,6 +107,9 @@ export interface Engine {
   /** Undefined if there is no such person. */
   firingsOf(ref: string, request: RecordRequest): Promise<RecordPage | undefined>;
   results(action: Action, signal: AbortSignal): Promise<Results>;
+  /** `config` may be another than the one in force, with the same identity rules. */
+  previewSync(config: Config, sync: Sync): AsyncGenerator<PlannedChange[]>;
+  ownView(claim: Claim): Promise<OwnView>;
   explain(ref: string, at?: number): Promise<Explanation | undefined>;
   search(value: string): Promise<Profile[]>;
   /** The identifier that each key stands for, if an event has carried it. */
@@ -146,7 +154,7 @@ export function facadeOf(wiring: Wiring): Engine {
     return prepared.asked ? evaluator.decide(prepared.asked) : { profile: null, actions: [] };
   };
   const records = new FiringRecords(foundation);
-  const syncs = new Syncs(foundation, background.generation);
+  const syncs = new Syncs(foundation);
   const deliveryCounts: Deliveries["counts"] = async () => {
     const { pending, failed } = await deliveries.counts();
     return { pending: (await syncs.list()).reduce((total, sync) => total + sync.pending, pending), failed };
@@ -163,7 +171,7 @@ export function facadeOf(wiring: Wiring): Engine {
     firings,
     records,
     syncs,
-    runs: new Runs(foundation, log, profiles, wiring.rules, background.generation),
+    runs: new Runs(foundation, log, profiles, wiring.rules),
     consent: new Consent(foundation, log),
     rejected,
     restorer,
@@ -190,6 +198,11 @@ export function facadeOf(wiring: Wiring): Engine {
         action,
         signal,
       );
+    },
+    previewSync: (config, sync) => previewSync({ ...foundation, config }, sync),
+    ownView(claim) {
+      coordinator.checkReady();
+      return ownView(foundation, profiles, claim);
     },
     explain: (ref, at) => explain(foundation, profiles, ref, at),
     search: (value) => search(foundation, profiles, value),

@@ -4,7 +4,8 @@ import { quote } from "../core/errors.ts";
 import { isoTime } from "../core/timestamp.ts";
 import type { Engine } from "../engine/engine.ts";
 import { allowAnyOrigin, Collector } from "./collect/collector.ts";
-import { decideRoute, publicDecideRoute } from "./collect/decide-routes.ts";
+import { decideRoute } from "./collect/decide-routes.ts";
+import { publicRoutes } from "./collect/public-routes.ts";
 import { segmentRoutes } from "./collect/segment-routes.ts";
 import { snowplowRoutes } from "./collect/snowplow-routes.ts";
 import { PreparerPool } from "./collect/threads/preparer-pool.ts";
@@ -33,6 +34,7 @@ import { openApiRoute } from "./routes/openapi.ts";
 import { profileApiRoutes } from "./routes/profile-api/routes.ts";
 import { profileRoutes } from "./routes/profiles.ts";
 import { queryRoutes } from "./routes/queries.ts";
+import { syncRoutes } from "./routes/syncs.ts";
 import { VERSION } from "./version.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -121,7 +123,7 @@ export function createApp(
       activity.watch(tracking);
       refusals.watch(tracking);
       segmentRoutes(tracking, collector, engine);
-      publicDecideRoute(tracking, engine, collector);
+      publicRoutes(tracking, engine, collector, admission);
       snowplowRoutes(tracking, collector, engine, report);
     });
   }
@@ -137,6 +139,7 @@ export function createApp(
         audienceRoutes(api, engine);
         changeRoutes(api, engine);
         actionRoutes(api, engine);
+        syncRoutes(api, engine, report);
         decideRoute(api, engine, collector);
         configRoute(api, engine, isDemo);
         queryRoutes(api, engine, report);

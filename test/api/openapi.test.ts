@@ -51,8 +51,28 @@ test("the OpenAPI document is valid, and describes every JSON answer", async () 
   const receiver = await startReceiver({ gone: (response) => response.writeHead(410).end() });
   const tell = { on: { entered: "visitor" }, backfill: true, webhook: receiver.webhook("gone") };
   const greet = { on: { event: "page" }, public: true, cap: { count: 9, window: "1d" } };
+  const sync = {
+    audience: "visitor",
+    record: { id: { value: "user" } },
+    add: receiver.webhook("gone"),
+    remove: receiver.webhook("gone"),
+  };
   const server = await startServer({
-    config: { audiences: { visitor: "traits.staff != true" }, actions: { tell, greet } },
+    config: {
+      attributes: { user: { aggregate: "last", of: "ids.user_id", public: true } },
+      audiences: { visitor: "traits.staff != true" },
+      actions: {
+        tell,
+        greet,
+        visitor: {
+          on: "manual",
+          holdout: 50,
+          goal: { event: "Visit", within: "1d" },
+          webhook: receiver.webhook("ok"),
+        },
+      },
+      syncs: { visitor: sync },
+    },
   });
   const answered = new Set<string>();
   const { document, withJson, ask } = await callerOf(server, answered);
@@ -68,6 +88,13 @@ test("the OpenAPI document is valid, and describes every JSON answer", async () 
   });
   const [delivery] = (await ask("listDeliveries")).deliveries;
   await ask("retryDelivery", { id: delivery.id, status: 202 });
+  await ask("retryDeliveries", { status: 202 });
+  await ask("stateConsent", { body: { identifier: "user_id:42", purpose: "email", granted: true } });
+  await ask("publicProfile", { body: { anonymousId: "a" } });
+  await server.settled();
+  await ask("fire", { body: { audience: "visitor", run: "one" } });
+  await expect.poll(async () => (await ask("listRefusedRecords")).refused, EVENTUALLY).toHaveLength(1);
+  await ask("retrySync", { status: 202 });
   for (const id of ["decide", "publicDecide"])
     expect((await ask(id, { body: { type: "page", userId: "42" } })).actions).toHaveLength(1);
   for (const type of ["track", "page", "screen", "identify", "group", "alias"])

@@ -203,7 +203,9 @@ test("an erasure drops a waiting webhook that tells of the person, though its ev
   await stage.engine.erase("user_id:ann");
   await stage.wait(MINUTE);
   expect([sent(stage), await deliveries.counts()]).toEqual([[], { pending: 0, failed: 0 }]);
-  expect((await rowsOf(stage.store, "deliveries")).filter(({ value }) => value !== "")).toEqual([]);
+  expect(
+    (await rowsOf(stage.store, "deliveries")).filter(({ value }) => value !== "erased" && value !== ""),
+  ).toEqual([]);
 });
 
 test("an erasure leaves the waiting webhook of someone who only shared a device", async () => {

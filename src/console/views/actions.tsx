@@ -8,7 +8,13 @@ import { Card, Page, Table } from "../parts/page.tsx";
 import { Empty, Failure, Paged } from "../parts/states.tsx";
 import { Time } from "../parts/values.tsx";
 
-const BADGES = { delivered: "badge good", pending: "badge", retrying: "badge warn", failed: "badge bad" };
+const BADGES = {
+  cancelled: "",
+  delivered: "badge good",
+  pending: "badge",
+  retrying: "badge warn",
+  failed: "badge bad",
+};
 
 export function Actions(): ReactNode {
   const { actions } = useConfig();

@@ -103,6 +103,6 @@ test("spellings of one definition share a rollup", () => {
   b: { window: This Week, limit: "3", unique: yes, of: event, aggregate: LIST }
   c: { <<: *base }
   d: { <<: *base, limit: 4 }`);
-  // The traits, a to c, and d.
-  expect(definitions.measures).toHaveLength(3);
+  // The traits, consent, a to c, and d.
+  expect(definitions.measures).toHaveLength(4);
 });

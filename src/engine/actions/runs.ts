@@ -2,6 +2,7 @@ import type { Action } from "../../core/action.ts";
 import { shortHash } from "../../core/measure.ts";
 import type { Store } from "../../core/store.ts";
 import { groupBy, mapAtMost } from "../../util/groups.ts";
+import { generationOf } from "../audiences/generations.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import { Conflict } from "../identity/corrections.ts";
 import type { IdentityParts } from "../identity/identity-resolver.ts";
@@ -38,20 +39,12 @@ export class Runs {
   readonly #log: WorkLog;
   readonly #profiles: Profiles;
   readonly #rules: FiringRules;
-  readonly #generation: () => string;
 
-  constructor(
-    parts: RunParts,
-    log: WorkLog,
-    profiles: Profiles,
-    rules: FiringRules,
-    generation: () => string,
-  ) {
+  constructor(parts: RunParts, log: WorkLog, profiles: Profiles, rules: FiringRules) {
     this.#parts = parts;
     this.#log = log;
     this.#profiles = profiles;
     this.#rules = rules;
-    this.#generation = generation;
   }
 
   /** Takes the next members. The counts say what becomes of them if nothing changes before their shards get to them. */
@@ -65,7 +58,7 @@ export class Runs {
     if (!action.webhook || action.on.type === "erased")
       throw new Conflict("Only an action with a webhook can be fired, and not one that passes on erasures.");
     const states = await readShardStates(store, coordinator.shardCount);
-    if (states.some(({ sweptFor }) => sweptFor !== this.#generation()))
+    if (states.some(({ sweptFor }) => sweptFor !== generationOf(this.#parts.config)))
       throw new Conflict("The member lists are being brought up to date. Try again when the backlog is 0.");
 
     const { items, next } = await listMembers(store, run.audience, { limit: MEMBERS_PER_REQUEST, cursor });

@@ -1,11 +1,9 @@
-import type { FastifyInstance, FastifyRequest } from "fastify";
-import type { Event } from "../../core/event.ts";
+import type { FastifyInstance } from "fastify";
 import { field } from "../../core/json.ts";
-import type { Decision, Engine } from "../../engine/engine.ts";
+import type { Engine } from "../../engine/engine.ts";
 import { segmentMessage, sourceNamedBy } from "../../protocols/segment.ts";
 import { route } from "../http/route.ts";
-import { keyOutsideBody } from "../http/write-keys.ts";
-import { type BodyReader, parseBody, withWriteKey } from "./body-readers.ts";
+import { type BodyReader, parseBody } from "./body-readers.ts";
 import { type Collector, refuseIfSingleAndBad } from "./collector.ts";
 
 /**
@@ -20,38 +18,12 @@ export function decideRoute(api: FastifyInstance, engine: Engine, collector: Col
       return [segmentMessage(body, { receivedAt, source })];
     },
   };
-  route(api, "decide", ({ request }) => decide(engine, collector, request, reader, "api"));
-}
-
-/** A browser can claim to be anyone, so it learns only which public actions fired. */
-export function publicDecideRoute(app: FastifyInstance, engine: Engine, collector: Collector): void {
-  route(app, "publicDecide", async ({ request, reply }) => {
-    const reader = withWriteKey(engine.config, keyOutsideBody(request), (body, delivery) => [
-      segmentMessage(body, delivery),
-    ]);
-    const { profile, actions: fired } = await decide(engine, collector, request, reader, "public");
-    reply.header("cache-control", "no-store");
-    // The payload is computed again, because a recorded one may date from when the action was private.
-    const actions = engine.config.actions
-      .filter(({ name, isPublic }) => isPublic && fired.some((each) => each.name === name))
-      .flatMap(({ name, payload }) =>
-        profile ? [{ name, payload: payload({ profile, now: engine.clock() }) }] : [],
-      );
-    return { actions };
-  });
-}
-
-function decide(
-  engine: Engine,
-  collector: Collector,
-  request: FastifyRequest,
-  reader: BodyReader,
-  askedBy: Event["askedBy"],
-): Promise<Decision> {
-  return collector.prepareThen(
-    request,
-    reader,
-    (prepared) => engine.decide(prepared, refuseIfSingleAndBad),
-    askedBy,
+  route(api, "decide", ({ request }) =>
+    collector.prepareThen(
+      request,
+      reader,
+      (prepared) => engine.decide(prepared, refuseIfSingleAndBad),
+      "api",
+    ),
   );
 }

@@ -1,17 +1,17 @@
 import type { FastifyInstance } from "fastify";
 import { encodeCursor } from "../../api/parameters.ts";
 import { MAX_PURPOSE_LENGTH } from "../../core/consent/sdk-fields.ts";
-import { quote, suggest } from "../../core/errors.ts";
+import { quote } from "../../core/errors.ts";
 import type { Engine } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
 import { whenAbandoned } from "../http/abandonment.ts";
 import { NotFound } from "../http/failures.ts";
 import { route } from "../http/route.ts";
-import { noProfile, requireAudience } from "./not-found.ts";
+import { named, noProfile, requireAudience } from "./not-found.ts";
 
-/** Consent, the firings of actions, their webhook deliveries, and syncs. */
+/** Consent, the firings of actions, and their webhook deliveries. */
 export function actionRoutes(app: FastifyInstance, engine: Engine): void {
-  const { firings, deliveries, runs, syncs, consent } = engine;
+  const { firings, deliveries, runs, consent } = engine;
 
   route(app, "stateConsent", async ({ body }) => {
     const { identity } = engine.config;
@@ -68,30 +68,4 @@ export function actionRoutes(app: FastifyInstance, engine: Engine): void {
     success: true,
     count: await deliveries.retryAll(query),
   }));
-
-  route(app, "listSyncs", async () => ({ syncs: await syncs.list() }));
-
-  route(app, "listRefusedRecords", async (call) => {
-    const { items, next } = await syncs.refused(
-      named("sync", engine.config.syncs, call.params.name),
-      call.query,
-    );
-    return { refused: items, next: encodeCursor(next) };
-  });
-
-  route(app, "retrySync", async ({ params: { name } }) => {
-    await syncs.retry(named("sync", engine.config.syncs, name));
-    return { success: true };
-  });
-}
-
-export function named<Item extends { name: string }>(what: string, items: Item[], name: string): Item {
-  const item = items.find((each) => each.name === name);
-  if (item) return item;
-  throw new NotFound(
-    `There is no ${what} ${quote(name)}. ${suggest(
-      name,
-      items.map((each) => each.name),
-    )}`.trim(),
-  );
 }

@@ -19,7 +19,16 @@ export function noProfile({ config }: Engine, ref: string, at?: number): never {
 
 /** Throws a 404 unless the configuration has this audience. */
 export function requireAudience({ config }: Engine, name: string): void {
-  const names = config.definitions.audiences.map((audience) => audience.name);
-  if (!names.includes(name))
-    throw new NotFound(`There is no audience ${quote(name)}. ${suggest(name, names)}`.trim());
+  named("audience", config.definitions.audiences, name);
+}
+
+export function named<Item extends { name: string }>(what: string, items: Item[], name: string): Item {
+  const item = items.find((each) => each.name === name);
+  if (item) return item;
+  throw new NotFound(
+    `There is no ${what} ${quote(name)}. ${suggest(
+      name,
+      items.map((each) => each.name),
+    )}`.trim(),
+  );
 }

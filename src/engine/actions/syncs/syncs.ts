@@ -3,6 +3,7 @@ import type { Json } from "../../../core/json.ts";
 import type { Store } from "../../../core/store.ts";
 import type { Sync } from "../../../core/sync.ts";
 import { isoTime } from "../../../core/timestamp.ts";
+import { generationOf } from "../../audiences/generations.ts";
 import type { Coordinator } from "../../coordination/coordinator.ts";
 import type { Erased } from "../../storage/erasures.ts";
 import type { Page, PageRequest } from "../../storage/page.ts";
@@ -53,11 +54,9 @@ interface SyncsParts {
 /** What an operator can see of syncs, and do about them, from any server. */
 export class Syncs {
   readonly #parts: SyncsParts;
-  readonly #generation: () => string;
 
-  constructor(parts: SyncsParts, generation: () => string) {
+  constructor(parts: SyncsParts) {
     this.#parts = parts;
-    this.#generation = generation;
   }
 
   async list(): Promise<SyncStatus[]> {
@@ -66,7 +65,7 @@ export class Syncs {
     // Work moves from the shards to the syncs, so reading them in this order misses none.
     const shards = await readShardStates(store, coordinator.shardCount);
     const [states, requests] = await Promise.all([readSyncStates(store), readSyncRequests(store)]);
-    const isSwept = shards.every(({ sweptFor }) => sweptFor === this.#generation());
+    const isSwept = shards.every(({ sweptFor }) => sweptFor === generationOf(this.#parts.config));
     return config.syncs.map(({ name, key, audience, policy = null, destination }) => {
       const state = states.get(key) ?? EMPTY_SYNC_STATE;
       const { counts, outage, lastFailure } = state;
