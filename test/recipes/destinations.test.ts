@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { NAMESPACE } from "../support/harness.ts";
 import { EVENTUALLY } from "../support/receiver.ts";
 import { SECRET_KEY, startServer } from "../support/server.ts";
 import { startMailgun } from "./stand-ins/mailgun.ts";
@@ -20,7 +21,8 @@ async function serve(name: string, { origin, vendorOrigin, env }: StandIn) {
   const recipe = readFileSync(new URL(`../../examples/${name}.yaml`, import.meta.url), "utf8");
   const config = recipe.replaceAll(`${vendorOrigin}/`, `${origin}/`);
   expect(new Set(config.match(/\w+:\/\/[^/\s]*/g))).toEqual(new Set([origin]));
-  const server = await startServer({ config, env });
+  // The namespace is pinned, so that the same people are held out in every run.
+  const server = await startServer({ config: `${config}identity: { namespace: ${NAMESPACE} }`, env });
   const authorization = `Bearer ${SECRET_KEY}`;
   return {
     ...server,
@@ -137,6 +139,7 @@ describe("Mailgun", () => {
 
     const treated: string[] = [];
     for (const id of customers) if ((await server.outcomes(id))[0] === "fired") treated.push(id);
+    expect(treated.length).toBeLessThan(customers.length);
     expect(mailgun.statuses()).toEqual(treated.map(() => 200));
     expect(mailgun.mails.map(({ to }) => to).sort()).toEqual(treated.map((id) => `${id}@example.com`).sort());
     expect(mailgun.mails[0]).toMatchObject({

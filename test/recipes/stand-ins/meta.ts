@@ -13,7 +13,7 @@ const payload = z.object({
 });
 
 /** Meta answers 400 even to a bad token, and tells its errors apart by a code in the body. */
-export const graphError = (code: number, message: string): Answer => [
+const graphError = (code: number, message: string): Answer => [
   400,
   { error: { message, type: "OAuthException", code } },
 ];
