@@ -2,7 +2,6 @@
 # This follows Meta's published Marketing API. It has not met the real service.
 #
 # META_AUDIENCE_ID is the id of a customer file audience that exists. META_ACCESS_TOKEN is a token that may edit it.
-# Meta answers 400 to an expired token and to too many calls, so the sync shows those as refused records.
 consent: { from_sdks: [advertising] }
 
 attributes:

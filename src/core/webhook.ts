@@ -20,6 +20,7 @@ export interface Webhook<Scope> {
   /** The most requests a second. */
   rate: number | undefined;
   secrets: Buffer[];
+  timeoutMs: number;
   /** Whether its URL has an expression. */
   hasVariableUrl: boolean;
   /** Whether it has a body of its own. */

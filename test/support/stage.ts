@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Config } from "../../src/core/config/config.ts";
 import type { Store } from "../../src/core/store.ts";
+import type { Target } from "../../src/core/webhook.ts";
 import type { Failure } from "../../src/engine/actions/sender.ts";
 import type { Engine } from "../../src/engine/engine.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
@@ -20,6 +21,8 @@ export class Stage {
   engine!: Engine;
   /** What the receiver answers, if it is not success. */
   failure: Failure | undefined;
+  /** It answers the requests to any path but `/` and `/hooks`, whose bodies may have any shape. */
+  onRequest: (target: Target, body) => Failure | undefined = () => ({ error: "Nobody listens there." });
   readonly #attempts = [];
 
   private constructor(
@@ -27,8 +30,9 @@ export class Stage {
     private readonly tuning: typeof TINY_TUNING,
   ) {}
 
-  static async start(config: Config, tuning = TINY_TUNING) {
+  static async start(config: Config, tuning = TINY_TUNING, now?: number) {
     const stage = new Stage(IS_EMBEDDED ? new MemoryStore() : await realStore(), tuning);
+    stage.now = now ?? stage.now;
     await stage.restart(config);
     return stage;
   }
@@ -43,7 +47,9 @@ export class Stage {
   async reopen(config = this.engine.config) {
     this.engine = await openTestEngine(this.store, config, this, {
       tuning: this.tuning,
-      sendWebhook: async (_, id, body) => {
+      sendWebhook: async (target, id, body) => {
+        if (!/^\/(hooks)?$/.test(target.url.pathname))
+          return this.onRequest(target, body && JSON.parse(body));
         const { type, timestamp, data } = JSON.parse(body);
         const user = data.profile.identifiers[0].value;
         this.#attempts.push({ id, type, timestamp, user, ...data });

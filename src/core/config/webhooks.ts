@@ -34,6 +34,7 @@ export function compileWebhook<Scope>(
   return {
     rate: settings.rate,
     secrets,
+    timeoutMs: settings.timeout,
     hasVariableUrl: typeof url === "function",
     hasOwnBody: body !== undefined,
     requestFor: (scope, standardBody) => ({

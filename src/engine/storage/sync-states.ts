@@ -38,6 +38,10 @@ export interface SyncState extends JournalState {
   request?: SequenceId | undefined;
   /** How many records the other side has confirmed, how many have to be added or removed, and how many of those it refused. */
   counts: Record<"sent" | "pending" | "refused", number>;
+  /** How many requests have been refused since one last succeeded, besides those for records that were refused before. */
+  refusedInARow: number;
+  /** Set while a server may have requests under way. No other sends until they have ended, or they could overtake them. */
+  sending?: { writer: string; until: number } | undefined;
   /** Set while no request succeeds. */
   outage?: { failures: number; until: number } | undefined;
   lastFailure?: { error: string; at: number } | undefined;
@@ -51,6 +55,7 @@ export const EMPTY_SYNC_STATE: SyncState = {
   writer: "",
   logPages: {},
   loggedIds: 0,
+  refusedInARow: 0,
   ready: { pages: 0, page: 0, offset: 0 },
   waiting: { timersAfter: "" },
   passes: [],

@@ -27,6 +27,8 @@ const MAX_RECORD_CHARACTERS = 64 * 1024;
 const PARALLEL_READS = 16;
 /** These say nothing about the records: the key is wrong, or the other side is busy. */
 const OUTAGE_STATUSES = [401, 403, 407, 408, 425, 429];
+/** Some services answer 400 to a wrong key. So this many refusals with no success between count as an outage too. */
+const SUSPICIOUS_REFUSALS = 32;
 
 export type Change = "add" | "remove";
 
@@ -92,6 +94,7 @@ export async function endRound(
 ): Promise<void> {
   const { state, now } = ledger.transaction;
   Object.assign(state.ready, cursor);
+  state.sending = undefined;
   await ledger.load(batches.flatMap(({ records }) => records.map(({ hash }) => hash)));
   const outages: Failure[] = [];
   for (const [index, { change, records }] of batches.entries()) {
@@ -103,7 +106,11 @@ export async function endRound(
       [404, 410].includes(answer?.status ?? 0);
     const failure = isGone ? undefined : answer;
     if (failure) state.lastFailure = { error: failure.error, at: now };
-    if (failure && !isRefusal(failure)) outages.push(failure);
+    if (!failure && state.refusedInARow >= SUSPICIOUS_REFUSALS) state.passes.push("retry");
+    if (!failure) state.refusedInARow = 0;
+    const isNews = failure && isRefusal(failure) && records.some(({ hash }) => !ledger.get(hash)?.refusal);
+    if (failure && (!isRefusal(failure) || (isNews && ++state.refusedInARow >= SUSPICIOUS_REFUSALS)))
+      outages.push(failure);
     for (const { hash, wasThere } of records) {
       if (!failure) ledger.update(hash, { isSent: change === "add", mayBeThere: change === "add" });
       else

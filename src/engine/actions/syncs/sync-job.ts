@@ -1,6 +1,7 @@
 import type { Config } from "../../../core/config/config.ts";
 import { quickHash } from "../../../util/quick-hash.ts";
 import { Wakeup } from "../../../util/wakeup.ts";
+import { generationOf } from "../../audiences/generations.ts";
 import type { Job, OnError } from "../../jobs/worker.ts";
 import { readRestoring } from "../../storage/installation.ts";
 import { readShardStates } from "../../storage/shard-states.ts";
@@ -19,6 +20,7 @@ export class SyncJob implements Job {
   readonly restMs = 1;
   readonly idleMs: number | undefined;
   readonly #parts: SyncParts & { config: Config };
+  readonly #generation: string;
   readonly #sender: Sender;
   readonly #runners = new Map<string, SyncRunner>();
   #removed: string[] = [];
@@ -27,6 +29,7 @@ export class SyncJob implements Job {
 
   constructor(parts: SyncParts & { config: Config }, send: SendWebhook) {
     this.#parts = parts;
+    this.#generation = generationOf(parts.config);
     this.#sender = new Sender(send);
     this.idleMs = parts.config.syncs.length > 0 ? undefined : SEARCH_EVERY_MS;
   }
@@ -51,8 +54,9 @@ export class SyncJob implements Job {
       readShardStates(store, coordinator.shardCount),
       readSyncRequests(store),
     ]);
+    const isSweeping = shards.some(({ sweptFor }) => sweptFor !== this.#generation);
     const steps = await Promise.allSettled(
-      keys.map((key) => this.#runnerOf(key).step(shards, requests.get(key))),
+      keys.map((key) => this.#runnerOf(key).step(shards, requests.get(key), isSweeping)),
     );
     for (const step of steps) {
       if (step.status === "fulfilled") continue;

@@ -20,9 +20,11 @@ import { type Batch, beginRound, type Change, endRound, type Round } from "./bat
 import { advancePass, takeIn, takeLogged, unreadIds, wakeWaiting } from "./intake.ts";
 import { Ledger } from "./ledger.ts";
 
+/** While more records are known to be coming, a batch waits this long to fill. */
+const FILL_MS = 3000;
 const TRIM_EVERY_MS = 600_000;
-/** No wait of an outage is longer, so a later end was set under a wrong clock. */
-const LONGEST_OUTAGE_WAIT_MS = 3_600_000;
+/** No wait is longer, so a later end was set under a wrong clock. */
+const LONGEST_WAIT_MS = 3_600_000;
 
 export interface SyncParts {
   store: Store;
@@ -31,6 +33,14 @@ export interface SyncParts {
   sequenceIds: SequenceIds;
   erased: Erased;
   profiles: Profiles;
+}
+
+interface RoundUnderWay {
+  round: Round;
+  /** That of the step which began it. */
+  version: number;
+  /** Set once every request has ended. */
+  failures?: (Failure | undefined)[];
 }
 
 /** Takes the steps of one sync. It has at most one round of requests under way, so changes to a record stay in order. */
@@ -44,9 +54,10 @@ export class SyncRunner {
   readonly #journal: Journal<SyncState>;
   readonly #trimmer: Trimmer;
   readonly #limiters = { add: new RateLimiter(), remove: new RateLimiter() };
-  #underWay: { round: Round; version: number; failures?: (Failure | undefined)[] } | undefined;
+  #underWay: RoundUnderWay | undefined;
   /** The limiter that last kept a round from beginning. */
   #awaited: RateLimiter | undefined;
+  #fillsUntil: number | undefined;
   #trimmedAt = 0;
 
   constructor(parts: SyncParts, key: string, sync: Sync | undefined, sender: Sender, wake: () => void) {
@@ -69,7 +80,7 @@ export class SyncRunner {
   }
 
   /** Resolves to whether it has more to take in. */
-  async step(shards: ShardState[], request: SequenceId | undefined): Promise<boolean> {
+  async step(shards: ShardState[], request: SequenceId | undefined, isSweeping: boolean): Promise<boolean> {
     if (this.#underWay && !this.#underWay.failures) return false;
     await this.recordAnswers();
     await this.#journal.load();
@@ -83,13 +94,10 @@ export class SyncRunner {
       if ((state.waiting.nextTimer ?? NEVER) <= now) await wakeWaiting(ledger);
     });
     const isBehind = unreadIds(this.#key, this.#journal.state, shards) > 0;
-    // While more is coming, it waits for a full batch.
-    if (
-      this.#sync &&
-      this.#sendsInMs <= 0 &&
-      (!isBehind || this.#journal.state.counts.pending >= this.#sync.batch)
-    )
-      await this.#beginRound(this.#sync);
+    const isFilling =
+      (isBehind || isSweeping) && this.#journal.state.counts.pending < (this.#sync?.batch ?? 0);
+    this.#fillsUntil = isFilling ? (this.#fillsUntil ?? this.#parts.clock() + FILL_MS) : undefined;
+    if (this.#sync && this.#sendsInMs <= 0) await this.#beginRound(this.#sync);
     await this.#trim();
     return isBehind;
   }
@@ -106,11 +114,17 @@ export class SyncRunner {
   }
 
   get #sendsInMs(): number {
-    const { ready, outage, passes } = this.#journal.state;
+    const { ready, outage, sending, passes } = this.#journal.state;
     if (!this.#sync || ready.page === ready.pages || passes.some((pass) => pass.startsWith("delete")))
       return NEVER;
-    const outageMs = (outage?.until ?? 0) - this.#parts.clock();
-    return Math.max(outageMs > LONGEST_OUTAGE_WAIT_MS ? 0 : outageMs, this.#awaited?.waitMs ?? 0);
+    const { clock, sequenceIds } = this.#parts;
+    const waitMs =
+      Math.max(
+        outage?.until ?? 0,
+        this.#fillsUntil ?? 0,
+        sending && sending.writer !== sequenceIds.writer ? sending.until : 0,
+      ) - clock();
+    return Math.max(waitMs > LONGEST_WAIT_MS ? 0 : waitMs, this.#awaited?.waitMs ?? 0);
   }
 
   /** Adds the passes that a change of configuration, a restore or an operator calls for. */
@@ -142,16 +156,21 @@ export class SyncRunner {
       this.#awaited = hasTurn ? undefined : this.#limiters[change];
       return hasTurn;
     };
+    const { clock, coordinator, profiles, sequenceIds } = this.#parts;
+    this.#fillsUntil = undefined;
     let round: Round | undefined;
+    let beginsBy = NEVER;
     const isCommitted = await this.#commit(async (ledger) => {
-      round = await beginRound(ledger, sync, this.#parts.profiles, takeTurn);
-      if (round?.batches.length === 0) await endRound(ledger, sync, round, []);
+      round = await beginRound(ledger, sync, profiles, takeTurn);
+      if (!round) return;
+      if (round.batches.length === 0) return endRound(ledger, sync, round, []);
+      if (coordinator.settlingMs > 0) beginsBy = clock() + coordinator.settlingMs / 2;
+      const until = clock() + coordinator.settlingMs + Math.max(sync.add.timeoutMs, sync.remove.timeoutMs);
+      ledger.transaction.state.sending = { writer: sequenceIds.writer, until };
     });
-    if (!isCommitted || !round?.batches.length || this.#sender.isStopping) return;
-    const underWay: { round: Round; version: number; failures?: (Failure | undefined)[] } = {
-      round,
-      version: this.#journal.state.version,
-    };
+    // After a slow commit, the requests could outlast the time that other servers wait for them.
+    if (!isCommitted || !round?.batches.length || this.#sender.isStopping || clock() > beginsBy) return;
+    const underWay: RoundUnderWay = { round, version: this.#journal.state.version };
     this.#underWay = underWay;
     this.#sender.follow(
       Promise.all(round.batches.map((batch) => this.#send(sync, batch, underWay.version))),
