@@ -16,6 +16,7 @@ export interface Settings {
   attributes: Record<string, object>;
   audiences: Record<string, string>;
   actions?: Record<string, object>;
+  syncs?: Record<string, object>;
 }
 
 export interface ServerOptions {
@@ -40,13 +41,14 @@ export function liveSettings(): Settings {
 /** Adds definitions to a configuration, in place of any that have the same names. */
 export function withDefinitions(
   base: Settings,
-  { attributes, audiences, actions }: Partial<Settings>,
+  { attributes, audiences, actions, syncs }: Partial<Settings>,
 ): Settings {
   return {
     ...base,
     attributes: { ...base.attributes, ...attributes },
     audiences: { ...base.audiences, ...audiences },
     actions: { ...base.actions, ...actions },
+    ...(syncs && { syncs }),
   };
 }
 

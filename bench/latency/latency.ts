@@ -14,6 +14,7 @@ import { type Disturbance, type Figures, type Stage, sendAll, until } from "./di
 import { heavyProfiles } from "./heavy.ts";
 import { idleFigures } from "./idle.ts";
 import { countLost, countMissing, delaysOf, Prober, type Webhook } from "./probes.ts";
+import { firstSync } from "./sync.ts";
 
 const PROBES_PER_SECOND = 50;
 /** The load runs this long before the timing starts, so that the server's code is compiled and visitors return. */
@@ -30,7 +31,7 @@ export interface LatencyOptions extends Options {
 
 const UNDISTURBED: Disturbance = { settings: {}, run: (_, signal) => until(signal, () => false) };
 
-/** `events` is the size of the heavy profiles and of the backfill. A burst is half as large. */
+/** `events` is the size of the heavy profiles, the backfill and the sync. A burst is half as large. */
 export const SCENARIOS = {
   steady: (options, build) => underLoad(options, build, UNDISTURBED),
   burst: async (options, build) =>
@@ -39,6 +40,7 @@ export const SCENARIOS = {
     underLoad(options, build, await burst(Math.round(options.events / 2), 503)),
   heavy: (options, build) => underLoad(options, build, heavyProfiles(options.events)),
   backfill: (options, build) => underLoad(options, build, backfill(options.events)),
+  sync: async (options, build) => underLoad(options, build, await firstSync(options.events)),
   idle,
 } satisfies Record<string, (options: LatencyOptions, build: Build) => Promise<Figures>>;
 

@@ -1,3 +1,4 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: a configuration names a variable in this way.
 import { expect, test } from "vitest";
 import { emptyResult } from "../measure.ts";
 import { parseConfig } from "./yaml.ts";
