@@ -1,4 +1,4 @@
-import { setImmediate } from "node:timers/promises";
+import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { rowsOf } from "../support/harness.ts";
@@ -29,9 +29,10 @@ async function start(sync: object | null = {}, other = new ListStandIn()) {
   /** Takes steps until the sync does nothing more, and lets its postponed records have their turn. */
   const run = async () => {
     await stage.settle();
-    for (let quiet = 0, last = ""; quiet < 4; ) {
+    for (let quiet = 0, last = ""; quiet < (last.includes("sending") ? 100 : 4); ) {
       stage.now += 600;
-      await setImmediate();
+      // On a shared store, a leap of the clock can cost the server its leases until its next heartbeat.
+      await setTimeout(quiet / 4);
       await stage.engine.worker.step();
       const state = JSON.stringify([await status(), other.requests]);
       quiet = state === last ? quiet + 1 : 0;
