@@ -5,7 +5,10 @@ import { lazyView } from "./parts/lazy-view.tsx";
 import { Page } from "./parts/page.tsx";
 import { Empty } from "./parts/states.tsx";
 import { Shell } from "./shell.tsx";
-import { Actions } from "./views/actions.tsx";
+import { ActionView } from "./views/actions/action.tsx";
+import { Actions } from "./views/actions/actions.tsx";
+import { RecordView } from "./views/actions/record.tsx";
+import { SyncView } from "./views/actions/sync.tsx";
 import { LiveEvents } from "./views/events/live.tsx";
 import { RejectedEvents } from "./views/events/rejected.tsx";
 import { IdentityHealth } from "./views/identity-health.tsx";
@@ -31,9 +34,12 @@ export function App(): ReactNode {
         <Route path="events/rejected" element={<RejectedEvents />} />
         <Route path="profiles" element={<Search />} />
         <Route path="profiles/:id" element={<ProfileView />} />
+        <Route path="profiles/:id/firings/:firing" element={<RecordView />} />
         <Route path="audiences" element={<Audiences />} />
         <Route path="playground" element={<Playground />} />
         <Route path="actions" element={<Actions />} />
+        <Route path="actions/:name" element={<ActionView />} />
+        <Route path="actions/syncs/:name" element={<SyncView />} />
         <Route path="identity" element={<IdentityHealth />} />
         <Route path="shop" element={<Shop />} />
         <Route

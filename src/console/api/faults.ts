@@ -21,7 +21,7 @@ function notify(query: Query<unknown, unknown, unknown>): void {
   queryCache.notify({ type: "observerResultsUpdated", query });
 }
 
-function subscribe(listener: () => void): () => void {
+export function subscribeToReads(listener: () => void): () => void {
   return queryCache.subscribe(notifyManager.batchCalls(listener));
 }
 
@@ -34,5 +34,5 @@ function currentFault(): string | undefined {
 
 /** What the server has said of its own failure, while some read in view still meets it. */
 export function useServerFault(): string | undefined {
-  return useSyncExternalStore(subscribe, currentFault);
+  return useSyncExternalStore(subscribeToReads, currentFault);
 }

@@ -1,4 +1,5 @@
 import {
+  type InfiniteData,
   keepPreviousData,
   QueryClient,
   type UseInfiniteQueryResult,
@@ -6,8 +7,8 @@ import {
   useInfiniteQuery,
   useQuery,
 } from "@tanstack/react-query";
-import { createContext, use, useEffect } from "react";
-import { queryCache } from "./faults.ts";
+import { createContext, use, useEffect, useSyncExternalStore } from "react";
+import { queryCache, subscribeToReads } from "./faults.ts";
 import { call, isServerFault, withQuery } from "./http.ts";
 import { reachable } from "./reach.ts";
 import { onSessionChange } from "./session.ts";
@@ -105,6 +106,14 @@ export function usePages<Item>(
     refetchInterval: ({ state }) => everyMs && everyMs * (state.data?.pages.length ?? 1),
     placeholderData: isSteady ? keepPreviousData : undefined,
   });
+}
+
+/** The first answer that `usePages` has read from a path, for what it says of the whole list. It reads nothing itself. */
+export function useFirstPage<Page>(path: string): Page | undefined {
+  return useSyncExternalStore(
+    subscribeToReads,
+    () => queryClient.getQueryData<InfiniteData<Page>>([path, "pages"])?.pages[0],
+  );
 }
 
 /** The identifier behind each profile id, once it is known. It is read again and again, since any may be erased. */

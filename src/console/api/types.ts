@@ -8,9 +8,12 @@ export type Activity = Answers["Activity"];
 export type Config = Answers["Config"];
 export type Event = Answers["Event"];
 export type Explanation = Answers["Explanation"];
+export type FiringRecord = Answers["FiringRecord"];
 export type LatestEvents = Answers["LatestEvents"];
 export type Profile = Answers["Profile"];
+export type Results = Answers["Results"];
 export type Status = Answers["Status"];
+export type Sync = Answers["Sync"];
 
 export type Action = Config["actions"][number];
 export type Kind = Config["identity"]["types"][number]["kind"];

@@ -16,8 +16,14 @@ export function number(value: number): string {
   return NUMBER.format(value);
 }
 
-export function counted(count: number, noun: string): string {
-  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export function counted(count: number, noun: string, plural = `${noun}s`): string {
+  return `${number(count)} ${count === 1 ? noun : plural}`;
+}
+
+/** In the largest unit, up to a day, that gives a whole number. */
+export function duration(ms: number): string {
+  const [unit, seconds] = UNITS.slice(2).find(([, each]) => ms % (each * 1000) === 0) ?? ["second", 1];
+  return counted(ms / 1000 / seconds, unit);
 }
 
 export function percent(part: number, whole: number): string {

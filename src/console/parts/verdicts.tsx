@@ -18,28 +18,33 @@ export function Verdicts({ verdicts }: { verdicts: Verdict[] }): ReactNode {
               <span className={member ? "badge good" : "badge"}>{member ? "Member" : "Not a member"}</span>
             </div>
             {condition.includes("||") && <code className="muted">{condition}</code>}
-            {[...new Map(terms.map((term) => [term.expression, term])).values()].map(
-              ({ expression, value, values }) => (
-                <div key={expression} className="term">
-                  {value === true ? (
-                    <Check className="good" role="img" aria-label="Holds" />
-                  ) : (
-                    <X className="bad" role="img" aria-label="Does not hold" />
-                  )}
-                  <code>{expression}</code>
-                  <span>
-                    {Object.entries(values).map(([read, found], _, all) => (
-                      <span key={read} title={read}>
-                        {all.length > 1 && <span className="muted small">{read} </span>}
-                        <Value value={found} />{" "}
-                      </span>
-                    ))}
-                  </span>
-                </div>
-              ),
-            )}
+            <Terms terms={terms} />
           </li>
         ))}
     </ul>
+  );
+}
+
+/** The parts of a condition, each with the values that it read. */
+export function Terms({ terms }: { terms: Verdict["terms"] }): ReactNode {
+  return [...new Map(terms.map((term) => [term.expression, term])).values()].map(
+    ({ expression, value, values }) => (
+      <div key={expression} className="term">
+        {value === true ? (
+          <Check className="good" role="img" aria-label="Holds" />
+        ) : (
+          <X className="bad" role="img" aria-label="Does not hold" />
+        )}
+        <code>{expression}</code>
+        <span>
+          {Object.entries(values).map(([read, found], _, all) => (
+            <span key={read} title={read}>
+              {all.length > 1 && <span className="muted small">{read} </span>}
+              <Value value={found} />{" "}
+            </span>
+          ))}
+        </span>
+      </div>
+    ),
   );
 }

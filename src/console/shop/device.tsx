@@ -35,6 +35,27 @@ if (memory.isLoggedIn) analytics.identify(member.userId, member.traits);
 analytics.page({ path: "/" });
 const backstitch = new Backstitch(server);
 
+/**
+ * Asks the server what this device has looked at. After a login, events belong to the account, and a browser may read
+ * those only with a token from its site's back end, which this shop does not have.
+ */
+function useRecentlyViewed(): [skus: string[], readAgain: () => void] {
+  const [skus, setSkus] = useState<string[]>([]);
+  const [reads, setReads] = useState(0);
+  useEffect(() => {
+    let isLatest = true;
+    backstitch.publicAttributes(anonymousId).then(
+      ({ recently_viewed }) => isLatest && setSkus((recently_viewed ?? []) as string[]),
+      // A shop works on without this list.
+      () => {},
+    );
+    return () => {
+      isLatest = false;
+    };
+  }, [reads]);
+  return [skus, () => setReads((count) => count + 1)];
+}
+
 function Shop(): ReactNode {
   const [isLoggedIn, setLoggedIn] = useState(memory.isLoggedIn ?? false);
   const [viewed, setViewed] = useState(memory.viewed ?? []);
@@ -48,8 +69,10 @@ function Shop(): ReactNode {
     sessionStorage.setItem(MEMORY_ITEM, JSON.stringify({ isLoggedIn, viewed, coupon }));
   }, [isLoggedIn, viewed, coupon]);
 
+  const [recent, readRecent] = useRecentlyViewed();
+
   const view = ({ sku, category, price }: (typeof PRODUCTS)[number]): void => {
-    analytics.track("Product Viewed", { sku, category, price });
+    analytics.track("Product Viewed", { sku, category, price }).then(readRecent);
     setViewed([...viewed, sku]);
     setNote(`You are looking at the ${sku}.`);
   };
@@ -93,6 +116,12 @@ function Shop(): ReactNode {
           </button>
         ))}
       </div>
+      {recent.length > 0 && (
+        <p className="recent">
+          <strong>{isLoggedIn ? "Viewed here before you logged in" : "Recently viewed"}</strong>{" "}
+          {recent.join(", ")}
+        </p>
+      )}
       <div className="status" role="status">
         {coupon !== undefined && <p className="coupon">{coupon}% off, for you</p>}
         <p>{note ?? noNewOffer}</p>

@@ -12,7 +12,7 @@ import { Graph } from "./profile/graph.tsx";
 
 const RUN_ITEM = "backstitch shop";
 const POLL_MS = 400;
-const LATEST_FIRINGS = 20;
+const LATEST_FIRINGS = 100;
 const AUDIENCE = "curious_member";
 const DEVICES = [
   { name: "laptop", Icon: Laptop },
@@ -125,9 +125,12 @@ function useProductsSeen(anonymousId: string, profile: Profile | undefined): str
 function useHasFired(run: string, profiles: Profile[]): boolean {
   const item = `${RUN_ITEM} ${run} fired`;
   const [hasFired, setFired] = useState(sessionStorage.getItem(item) !== null);
-  const { data } = useApi<Answers["FiringPage"]>(hasFired ? null : `/firings?limit=${LATEST_FIRINGS}`, {
-    everyMs: 2 * POLL_MS,
-  });
+  const { data } = useApi<Answers["FiringPage"]>(
+    hasFired ? null : `/firings?action=offer_coupon&limit=${LATEST_FIRINGS}`,
+    {
+      everyMs: 2 * POLL_MS,
+    },
+  );
   const isListed = data?.firings.some(({ profile }) => profiles.some(({ id }) => id === profile));
   useEffect(() => {
     if (!isListed) return;

@@ -15,7 +15,9 @@ import { CopyButton, Time, Values } from "../../parts/values.tsx";
 import { Verdicts } from "../../parts/verdicts.tsx";
 import { ChangeDialog } from "./change-dialog.tsx";
 import type { Change } from "./changes.ts";
+import { Consent } from "./consent.tsx";
 import { IdentityCard } from "./identity-card.tsx";
+import { Messages } from "./messages.tsx";
 import { TimeControl } from "./time-control.tsx";
 import { Timeline } from "./timeline.tsx";
 
@@ -121,11 +123,15 @@ function AsOf({ path, at, today, past, onChange }: AsOfProps): ReactNode {
     >
       <div className="stack">
         <IdentityCard profile={today} explanation={explanation} onChange={onChange} />
+        <Messages id={today.id} isPast={at !== ""} />
         <Timeline path={path} at={at} />
       </div>
       <div className="stack">
         <Card title="Audiences">
           <Loaded query={explanation}>{({ audiences }) => <Verdicts verdicts={audiences} />}</Loaded>
+        </Card>
+        <Card title="Consent">
+          <Loaded query={profile}>{({ consent }) => <Consent consent={consent} />}</Loaded>
         </Card>
         <Card title="Attributes">
           <Loaded query={profile}>

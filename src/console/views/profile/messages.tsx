@@ -1,0 +1,53 @@
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { useFirstPage, usePages } from "../../api/queries.ts";
+import type { Answers, FiringRecord } from "../../api/types.ts";
+import { ActionLink, DeliveryBadge, OutcomeBadge, reasonOf, recordPath } from "../../parts/firing.tsx";
+import { counted } from "../../parts/format.ts";
+import { Card, Table } from "../../parts/page.tsx";
+import { Empty, Paged } from "../../parts/states.tsx";
+import { Time } from "../../parts/values.tsx";
+
+/** The records of a person's firings. They do not follow the time control, and with `isPast` the card says so. */
+export function Messages({ id, isPast }: { id: string; isPast: boolean }): ReactNode {
+  const path = `/profiles/${id}/firings?limit=10`;
+  const pages = usePages<FiringRecord>(path, "firings");
+  const suppressed = Object.entries(useFirstPage<Answers["RecordPage"]>(path)?.suppressed ?? {});
+  return (
+    <Card title="Messages" aside={isPast && "Up to today, whatever time is chosen"}>
+      {suppressed.length > 0 && (
+        <p className="card-note">
+          Suppressed in all:{" "}
+          {suppressed.map(([action, count]) => `${action} ${counted(count, "time")}`).join(", ")}. Only an
+          action's latest 20 suppressions keep their records.
+        </p>
+      )}
+      <Paged pages={pages} empty={<Empty title="No firing is recorded for this person" />}>
+        {(records) => (
+          <Table label="Messages" columns={["Action", "Outcome", "Webhook", "When"]}>
+            {records.map((record) => (
+              <tr key={record.id}>
+                <td className="strong">
+                  <ActionLink name={record.action} />
+                </td>
+                <td>
+                  <OutcomeBadge outcome={record.outcome} />
+                  <p className="muted small">{reasonOf(record)}</p>
+                </td>
+                <td>
+                  <DeliveryBadge state={record.delivery} />
+                </td>
+                <td>
+                  <div className="spread muted">
+                    <Time time={record.time} />
+                    <Link to={recordPath(id, record.id)}>Record</Link>
+                  </div>
+                </td>
+              </tr>
+            ))}
+          </Table>
+        )}
+      </Paged>
+    </Card>
+  );
+}
