@@ -17,7 +17,8 @@ export function useSettled<Value>(value: Value): Value {
 export function useParameter(name: string): [string, (value: string) => void] {
   const [parameters, setParameters] = useSearchParams();
   const set = (value: string): void => {
-    const next = new URLSearchParams(parameters);
+    // The address changes before the view does, so `parameters` may still lack a change of a moment ago.
+    const next = new URL(location.hash.slice(1), location.origin).searchParams;
     if (value) next.set(name, value);
     else next.delete(name);
     setParameters(next, { replace: true });

@@ -56,7 +56,7 @@ export function Lift({
           converted.
         </p>
       )}
-      <Table label="Arms" columns={["Arm", "People", "Converted", ...(goal.of ? ["Value each"] : [])]}>
+      <Table label="Arms" columns={["Arm", "People", "Converted", ...(goal.of ? ["Value per person"] : [])]}>
         {arms.map(([label, { people, converted, value }]) => (
           <tr key={label}>
             <td className="strong">{label}</td>

@@ -126,6 +126,9 @@ function Conditions({ terms }: Pick<FiringRecord, "terms">): ReactNode {
           <Terms terms={own} />
         </li>
       ))}
+      {terms.some(({ value }) => value !== true) && (
+        <li className="muted small">Of parts that were joined by “or”, only one had to hold.</li>
+      )}
     </ul>
   );
 }

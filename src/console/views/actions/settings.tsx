@@ -52,10 +52,10 @@ function Matching({
   where: string | undefined;
 }): ReactNode {
   return (
-    <>
+    <span>
       <bdi>{[event ?? "any event"].flat().join(" or ")}</bdi>{" "}
       {where && <code className="muted">{where}</code>}
-    </>
+    </span>
   );
 }
 

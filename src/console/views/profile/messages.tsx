@@ -10,7 +10,7 @@ import { Time } from "../../parts/values.tsx";
 
 /** The records of a person's firings. They do not follow the time control, and with `isPast` the card says so. */
 export function Messages({ id, isPast }: { id: string; isPast: boolean }): ReactNode {
-  const path = `/profiles/${id}/firings?limit=10`;
+  const path = `/profiles/${id}/firings?limit=5`;
   const pages = usePages<FiringRecord>(path, "firings");
   const suppressed = Object.entries(useFirstPage<Answers["RecordPage"]>(path)?.suppressed ?? {});
   return (
