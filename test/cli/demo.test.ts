@@ -14,7 +14,7 @@ test("the demo's tour is true, its traffic is live, and it leaves nothing behind
   await fetch(url, { method: "POST", body: login });
   expect(await demo.profile("anonymous_id:phone-1")).toMatchObject({
     attributes: { sessions_last_week: 12 },
-    audiences: ["hesitant_regular", "gold"],
+    audiences: ["hesitant_regular", "gold", "lapsed"],
   });
 
   expect(demo.output.stdout).toContain(`${demo.url}/#key=${SECRET_KEY}`);

@@ -24,6 +24,8 @@ test("the demo's link is signed in, and in its shop two strangers become one mem
   await click(laptop, "sencha");
   await click(laptop, "kyusu");
   await click(phone, "matcha");
+  await shows(laptop.locator(".recent"), /^Recently viewed\s+kyusu, sencha$/);
+  await shows(phone.locator(".recent"), /^Recently viewed\s+matcha$/);
   await shows(card("A stranger on the laptop"), "3 events");
   await shows(card("A stranger on the phone"), "2 events");
 
@@ -56,6 +58,7 @@ test("the demo's link is signed in, and in its shop two strangers become one mem
   await page.reload();
   for (const device of [laptop, phone]) await device.getByRole("button", { name: "Ada" }).waitFor();
   await shows(phone.getByRole("status"), "10% off");
+  await shows(phone.locator(".recent"), /before you logged in\s+matcha$/);
   await expect.poll(() => main.getByRole("img", { name: "Done" }).count(), { timeout: 30_000 }).toBe(4);
   await press("Start again");
   await shows(card("A stranger on the phone"), "1 event");
@@ -71,6 +74,31 @@ test("the demo's link is signed in, and in its shop two strangers become one mem
   await card("Events a second").locator(".recharts-area-curve").first().waitFor();
   await card("Backlog").locator(".recharts-area").waitFor({ state: "attached" });
   await inspect("overview");
+});
+
+test("the demo's campaign has results, and its sync has a refused record", async () => {
+  const { page, card, go, press, inspect } = await openDemo();
+  await go("Actions");
+  await shows(card("Syncs"), /buyers_to_ads\s+recent_buyer\s+Some refused\s+[1-9]/);
+  await inspect("demo-actions");
+  await card("Syncs").getByRole("link", { name: "buyers_to_ads" }).click();
+  await shows(card("Refused records"), /email: "[0-9a-f]{64}"[\s\S]*shopper-13[\s\S]*422/);
+  await inspect("demo-sync");
+
+  await page.goBack();
+  await card("Configured").getByRole("link", { name: "win_back" }).click();
+  await shows(
+    card("Funnel"),
+    /By the policy's condition\s+[1-9][\s\S]*Held out\s+[1-9][\s\S]*Delivered\s+[1-9]/,
+  );
+  await expect
+    .poll(() => press("Count again").then(() => card("Funnel").innerText()), {
+      timeout: 30_000,
+      interval: 500,
+    })
+    .toMatch(/Converted\s+[1-9]/);
+  await shows(card("Lift"), "95% interval");
+  await inspect("demo-action");
 });
 
 test("the live tail follows, filters and pauses, and rejected events give their cause and input", async () => {

@@ -8,29 +8,41 @@ import { findSecretKey } from "../data-folder.ts";
 import { type Placement, runServer } from "../run-server.ts";
 import { profileCommand } from "../serve.ts";
 import { commandLine } from "../terminal.ts";
-import { SHOP_CONFIG } from "./shop-config.ts";
-import { REGULAR, randomCartView, randomVisit, shopHistory } from "./shop-events.ts";
+import { startPretendServices } from "./pretend-services.ts";
+import { shopConfig } from "./shop-config.ts";
+import { orderAfterMail, REGULAR, randomCartView, randomVisit, shopHistory } from "./shop-events.ts";
 
 const VISIT_INTERVAL_MS = 500;
 const CART_SHARE = 0.3;
+/** The share of those who get the win-back mail that order because of it. */
+const WON_BACK_SHARE = 0.4;
+const WON_BACK_PER_VISIT = 5;
 
 export async function demo(options: Omit<Placement, "data"> & { data?: string }): Promise<void> {
   const data = options.data ?? mkdtempSync(join(tmpdir(), "backstitch-demo-"));
   const demoHistory = shopHistory(Date.now());
+  const wonBack: string[] = [];
+  const services = await startPretendServices(({ template, to }) => {
+    if (template === "win-back" && Math.random() < WON_BACK_SHARE) wonBack.push(to);
+  });
   try {
     await runServer(
-      () => parseConfig(SHOP_CONFIG, "the demo", {}),
+      () => parseConfig(shopConfig(services.url), "the demo", {}),
       { ...options, data, demoHistory },
       async (url, stopping) => {
         console.log(`listening on ${url}\n${tour(url, data, demoHistory.length)}`);
         while (!stopping.aborted) {
-          await send(`${url}/v1/batch`, { batch: randomVisit(Date.now()) });
+          const orders = wonBack
+            .splice(0, WON_BACK_PER_VISIT)
+            .flatMap((to) => orderAfterMail(to, Date.now()) ?? []);
+          await send(`${url}/v1/batch`, { batch: [...randomVisit(Date.now()), ...orders] });
           if (Math.random() < CART_SHARE) await send(`${url}/public/decide`, randomCartView());
           await setTimeout(VISIT_INTERVAL_MS);
         }
       },
     );
   } finally {
+    services.stop();
     if (options.data === undefined) rmSync(data, { recursive: true, force: true });
   }
 }
@@ -49,6 +61,8 @@ A made-up tea shop is running, with ${events} events of history and live visitor
 Open its console, signed in, and try the demo shop there:
 
    ${url}/#key=${encodeURIComponent(findSecretKey(data) ?? "")}
+
+Under Actions, see whether the win_back mail works. Mail and ads go to pretend services on this machine.
 
 Or, in another terminal:
 

@@ -8,6 +8,7 @@ const DAY_MS = 24 * HOUR_MS;
 const SHOPPERS = 200;
 const VISITS_EACH = 8;
 const KIOSK_USERS = 12;
+const BLOCKED_SHOPPER = 13;
 
 const PRODUCTS = [
   { sku: "sencha", category: "tea", price: 1800 },
@@ -23,12 +24,20 @@ type Product = (typeof PRODUCTS)[number];
 /** The regular is a member on a laptop, and a stranger on a phone until this login. */
 export const REGULAR = { userId: "regular", phone: "phone-1", laptop: "laptop-1" };
 
+/** The mail service cannot deliver to these. */
+export const CLOSED_ADDRESSES = [7, 31, 58, 94, 121, 163].map(addressOf);
+/** The ad service will not take this one. Its owner has always bought lately, so the sync always meets it. */
+export const BLOCKED_ADDRESS = addressOf(BLOCKED_SHOPPER);
+
 /** Segment messages for a made-up tea shop's past year. */
 export function shopHistory(now: number): JsonObject[] {
   const visits = Array.from({ length: SHOPPERS * VISITS_EACH }, () =>
     randomVisit(now - Math.random() * 365 * DAY_MS),
   );
-  return [...regularHistory(now), ...visits.flat(), ...trackingBugs(now)];
+  const blocked = purchase(BLOCKED_SHOPPER, {}, randomProduct(), now - 2 * DAY_MS).map((message) =>
+    dated(message, now - 2 * DAY_MS),
+  );
+  return [...regularHistory(now), ...visits.flat(), ...blocked, ...trackingBugs(now)];
 }
 
 /** A kiosk that everyone logs in at, a junk id, and two events that are rejected. */
@@ -55,15 +64,32 @@ export function randomCartView(): JsonObject {
 export function randomVisit(end: number): JsonObject[] {
   const shopper = randomBelow(SHOPPERS) + 1;
   const device = { anonymousId: `${Math.random() < 0.5 ? "browser" : "app"}-${shopper}` };
-  const product = PRODUCTS[randomBelow(PRODUCTS.length)] as Product;
+  const product = randomProduct();
   const browsing = [{ ...device, type: "page", properties: { path: "/" } }, viewed(device, product)];
-  const account = { ...device, userId: `shopper-${shopper}` };
-  const buying = [
-    { ...account, type: "identify", traits: { member: shopper % 3 === 0 } },
-    ordered(account, [product], end),
-  ];
+  const buying = purchase(shopper, device, product, end);
   const messages: JsonObject[] = Math.random() < 0.25 ? [...browsing, ...buying] : browsing;
   return messages.map((message, step) => dated(message, end - (messages.length - 1 - step) * 20_000));
+}
+
+/** The order of someone whom a mail has brought back. Undefined if the address is no simulated shopper's. */
+export function orderAfterMail(address: string, now: number): JsonObject | undefined {
+  const [, userId] = /^(shopper-\d+)@example\.com$/.exec(address) ?? [];
+  return userId === undefined ? undefined : ordered({ userId }, [randomProduct()], now);
+}
+
+/** The login carries the shopper's choices, in the field that Segment's consent wrappers use. */
+function purchase(shopper: number, device: JsonObject, product: Product, time: number): JsonObject[] {
+  const account = { ...device, userId: `shopper-${shopper}` };
+  const traits = { member: shopper % 3 === 0, email: addressOf(shopper) };
+  const categoryPreferences = { email: shopper % 5 !== 0, advertising: shopper % 4 !== 0 };
+  return [
+    { ...account, type: "identify", traits, context: { consent: { categoryPreferences } } },
+    ordered(account, [product], time),
+  ];
+}
+
+function addressOf(shopper: number): string {
+  return `shopper-${shopper}@example.com`;
 }
 
 /** Six sessions last week on each device: only together do they reach the ten of `hesitant_regular`. */
@@ -99,6 +125,10 @@ function ordered(who: JsonObject, products: Product[], time: number): JsonObject
 
 function dated(message: JsonObject, time: number): JsonObject {
   return { ...message, timestamp: isoTime(time) };
+}
+
+function randomProduct(): Product {
+  return PRODUCTS[randomBelow(PRODUCTS.length)] as Product;
 }
 
 function randomBelow(limit: number): number {
