@@ -26,10 +26,12 @@ export class FiringLog {
     this.#rows.add([firing]).catch(() => {});
   }
 
-  /** Newest first. With an action, a page has those of its firings that are among the next `limit` of all. */
+  /** Newest first. */
   async list({ action, ...request }: PageRequest & { action?: string | undefined }): Promise<Page<Firing>> {
-    const { items, next } = await this.#rows.list(request);
-    const wanted = items.filter((firing) => (action ?? firing.action) === firing.action);
+    const { items: wanted, next } = await this.#rows.list(
+      request,
+      action === undefined ? undefined : (firing) => firing.action === action,
+    );
     // A firing that was evaluated again after a failure is in the log twice.
     const firings = [...groupBy(wanted, ({ id }) => id).values()].map(([latest]) => latest as LoggedFiring);
     const progress = await readProgress(

@@ -91,7 +91,7 @@ export class MembershipJob implements Job {
     const isSweeping = await this.#stale.advance(this.#shards);
     await this.#stepAll(onError);
     if (coordinator.policy.pacesIngest)
-      log.pacer.report([...this.#shards.values()].flatMap((shard) => shard.longLanes));
+      log.pacer.report(hasMoreEntries ? "all" : (this.#shards.get(0)?.longLanes ?? []));
     if (!wasGivenWork || performance.now() - this.#savedAt > coordinator.policy.cursorSaveMs)
       await this.#save(onError);
     this.#wasIdle = !wasGivenWork;

@@ -131,7 +131,7 @@ export class MembershipUpdate {
       wake();
     });
     if (!recomputed) {
-      request.beginLateRead(reading);
+      request.beginLateRead(reading, this.#view.readThrough);
       return this.#requests.park(request, Number.POSITIVE_INFINITY);
     }
     if (recomputed.type !== "waiting") this.#recomputed.add(key);
@@ -141,8 +141,10 @@ export class MembershipUpdate {
   /** Applies a read that an earlier step began. The next wave handles what has happened to the key since. */
   #finishLate(request: UpdateRequest, row: Published | undefined, recomputed: Recomputed): Promise<void> {
     request.lateRead = undefined;
+    // The position moves on, or a profile that is always being read would hold the cursor back for ever.
+    const position = recomputed.type === "waiting" ? request.position : request.laterPosition;
     if (recomputed.type !== "waiting" || request.mustRead)
-      this.#requests.handOn(request.key, request.position, (rest) => rest.absorb(request));
+      this.#requests.handOn(request.key, position, (rest) => rest.addReasonsOf(request));
     return this.#apply(request, row, recomputed);
   }
 

@@ -2,7 +2,7 @@ import type { Config } from "../../core/config/config.ts";
 import { type NameSet, overlap } from "../../core/name-set.ts";
 import { FairQueue, type Queued } from "../../util/fair-queue.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
-import { HISTORY_LANE } from "../jobs/pacer.ts";
+import { HISTORY_LANE, type LongLanes } from "../jobs/pacer.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { PublishedProfile } from "../storage/published.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
@@ -13,6 +13,10 @@ import type { Recomputed } from "./recompute.ts";
 
 /** Past this weight of new events, a profile is read from the store, where a rollup may already hold them. */
 const MAX_REQUEST_WEIGHT = 2048;
+/** Ingest slows the events of a lane that has more keys waiting than this. */
+const LONG_LANE_KEYS = 1500;
+/** Nobody waits for history, and the more of it that gathers, the more each update covers. */
+const LONG_HISTORY_KEYS = 20_000;
 
 /** A lane is named after an event, or is one of these. */
 const OTHER_LANES = { live: "\0live", history: HISTORY_LANE, links: "\0links" };
@@ -48,6 +52,8 @@ export class UpdateRequest implements Queued {
   waits = 0;
   /** A read that an earlier step began, and did not wait for. The fields above say what has happened since. */
   lateRead: Promise<Recomputed> | undefined;
+  /** Where in the log those later reasons begin. */
+  laterPosition: SequenceId = "";
 
   constructor(key: string, position: SequenceId) {
     this.key = key;
@@ -64,7 +70,8 @@ export class UpdateRequest implements Queued {
   }
 
   /** Says that a read has begun, which covers all the reasons so far. */
-  beginLateRead(read: Promise<Recomputed>): void {
+  beginLateRead(read: Promise<Recomputed>, readThrough: SequenceId): void {
+    this.laterPosition = readThrough;
     this.lateRead = read;
     this.rows = [];
     this.weight = 0;
@@ -78,10 +85,14 @@ export class UpdateRequest implements Queued {
     else this.rows.push(...rows);
   }
 
-  /** Takes over the reasons of another request for the same key. */
+  /** Takes over another request for the same key. */
   absorb(other: UpdateRequest): void {
-    if (other === this) return;
     if (other.position < this.position) this.position = other.position;
+    this.addReasonsOf(other);
+  }
+
+  addReasonsOf(other: UpdateRequest): void {
+    if (other === this) return;
     this.addRows(other.rows, other.weight);
     if (other.mustRead) this.requireRead();
     for (const claim of other.claims) this.addClaim(claim);
@@ -120,6 +131,14 @@ export class ShardBacklog {
   constructor(config: Config, subscribed: NameSet) {
     this.#config = config;
     this.#subscribed = subscribed;
+  }
+
+  get longLanes(): LongLanes {
+    // History makes links too, so that lane has the same limit.
+    const long = this.requests.lanesLongerThan((lane) =>
+      lane === HISTORY_LANE || lane === OTHER_LANES.links ? LONG_HISTORY_KEYS : LONG_LANE_KEYS,
+    );
+    return long.includes(OTHER_LANES.links) ? "all" : long;
   }
 
   /** The lists above have no positions, so the cursor must not be saved until they are empty. */

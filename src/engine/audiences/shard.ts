@@ -5,7 +5,7 @@ import { type Coordinator, shardOf } from "../coordination/coordinator.ts";
 import type { Journal } from "../coordination/journal.ts";
 import type { IdentityResolver } from "../identity/identity-resolver.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
-import { HISTORY_LANE } from "../jobs/pacer.ts";
+import type { LongLanes } from "../jobs/pacer.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import { readTakeover, type Takeover } from "../storage/installation.ts";
 import type { Clock, SequenceId } from "../storage/sequence-ids.ts";
@@ -26,10 +26,6 @@ const READS_PER_STEP = 256;
 const UNCACHED_COST = 1 / 4;
 const EVENT_COST = 1 / 32;
 const LISTED_PER_STEP = 512;
-/** Ingest slows the events of a lane that has more keys waiting than this. */
-const LONG_LANE_KEYS = 1500;
-/** Nobody waits for history, and the more of it that gathers, the more each update covers. */
-const LONG_HISTORY_KEYS = 20_000;
 /** The limit for all shards together. The further behind the background is, the more events each update covers. */
 const MAX_WAITING = 200_000;
 /** A failed commit's rows may still land: soon, or when Cassandra hands on its hints, which it keeps for three hours. */
@@ -110,10 +106,8 @@ export class Shard {
     return this.#backlog.hasOnlyQueuedWork;
   }
 
-  get longLanes(): string[] {
-    return this.#backlog.requests.lanesLongerThan((lane) =>
-      lane === HISTORY_LANE ? LONG_HISTORY_KEYS : LONG_LANE_KEYS,
-    );
+  get longLanes(): LongLanes {
+    return this.hasRoom ? this.#backlog.longLanes : "all";
   }
 
   get hasRoom(): boolean {

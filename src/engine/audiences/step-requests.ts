@@ -98,6 +98,7 @@ export class StepRequests {
   #include(key: string, position: SequenceId): UpdateRequest {
     const request = this.#next.get(key) ?? this.#queue.get(key) ?? new UpdateRequest(key, position);
     if (position < request.position) request.position = position;
+    if (position < request.laterPosition) request.laterPosition = position;
     if (this.#next.has(key) || request.lateRead) return request;
     this.#queue.remove(key);
     return this.#enlist(request);

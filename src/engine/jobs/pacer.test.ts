@@ -39,3 +39,11 @@ test("a job that has gone silent slows nothing", async () => {
   await vi.advanceTimersByTimeAsync(2001);
   expect(pacer.isPacing).toBe(false);
 });
+
+test("when the job is behind on everything, a large request waits and a small one does not", async () => {
+  const pacer = new Pacer();
+  pacer.report("all");
+  const requests = [admitted(pacer, Array(1000).fill("Opened")), admitted(pacer, ["Ordered"])];
+  await vi.advanceTimersByTimeAsync(0);
+  expect(requests.map(({ isIn }) => isIn)).toEqual([false, true]);
+});

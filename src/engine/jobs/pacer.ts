@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { groupBy } from "../../util/groups.ts";
 import { pause } from "../../util/sleep.ts";
 
 /** A long lane still lets in one event in this time, so that a slow job cannot stop ingest. */
@@ -9,8 +10,11 @@ const SILENCE_MS = 2000;
 /** Live events wait in a lane for each name. All history waits in this one. */
 export const HISTORY_LANE = "\0history";
 
-interface LongLane {
-  /** When the events that are waiting to enter it have all had their turn. */
+/** It is "all" if the job is behind on work that belongs to no one kind of event. */
+export type LongLanes = string[] | "all";
+
+interface Line {
+  /** When the events that are waiting to enter the lane have all had their turn. */
   freeAt: number;
   /** It is aborted once the lane is short again. */
   ended: AbortController;
@@ -23,38 +27,45 @@ interface LongLane {
 export class Pacer {
   /** How many work items this server has logged. */
   logged = 0;
-  readonly #lanes = new Map<string, LongLane>();
+  #long: LongLanes = [];
+  readonly #lines = new Map<string, Line>();
   #heardAt = 0;
 
   get isPacing(): boolean {
-    return this.#lanes.size > 0 && performance.now() - this.#heardAt < SILENCE_MS;
+    return this.#long.length > 0 && performance.now() - this.#heardAt < SILENCE_MS;
   }
 
-  /** The membership job names all the lanes that are too long now. */
-  report(longLanes: string[]): void {
+  /** The membership job says which lanes are too long now. */
+  report(long: LongLanes): void {
+    this.#long = long;
     this.#heardAt = performance.now();
-    for (const [name, { ended }] of this.#lanes) {
-      if (longLanes.includes(name)) continue;
-      this.#lanes.delete(name);
+    for (const [lane, { ended }] of this.#lines) {
+      if (this.#isLong(lane)) continue;
+      this.#lines.delete(lane);
       ended.abort();
-    }
-    for (const name of longLanes) {
-      if (this.#lanes.has(name)) continue;
-      const ended = new AbortController();
-      setMaxListeners(0, ended.signal);
-      this.#lanes.set(name, { freeAt: 0, ended });
     }
   }
 
   /** Resolves when a request's events may be written. It is given the lane of each. */
   async admit(lanesOfEvents: string[]): Promise<void> {
     const now = performance.now();
-    const waits = [...this.#lanes].map(([name, lane]) => {
-      const events = lanesOfEvents.filter((each) => each === name).length;
-      if (events === 0) return undefined;
-      lane.freeAt = Math.max(lane.freeAt, now) + events * MS_PER_EVENT;
-      return lane.freeAt - now < 1 ? undefined : pause(lane.freeAt - now, lane.ended.signal);
+    const waits = [...groupBy(lanesOfEvents, (lane) => lane)].map(([lane, { length }]) => {
+      if (!this.#isLong(lane)) return undefined;
+      const line = this.#lineFor(lane);
+      line.freeAt = Math.max(line.freeAt, now) + length * MS_PER_EVENT;
+      return line.freeAt - now < 1 ? undefined : pause(line.freeAt - now, line.ended.signal);
     });
     await Promise.all(waits);
+  }
+
+  #isLong(lane: string): boolean {
+    return this.#long === "all" || this.#long.includes(lane);
+  }
+
+  #lineFor(lane: string): Line {
+    const line = this.#lines.get(lane) ?? { freeAt: 0, ended: new AbortController() };
+    setMaxListeners(0, line.ended.signal);
+    this.#lines.set(lane, line);
+    return line;
   }
 }

@@ -39,18 +39,24 @@ export class CappedLog<Item> {
     return this.#commits.submit(items.map((item) => JSON.stringify(item)));
   }
 
-  /** Newest first. A cursor is how many have been listed, and the key of the last. */
-  async list({ limit, cursor = "0 " }: PageRequest): Promise<Page<Item>> {
+  /** Newest first. A cursor is how many have been passed, and the key of the last. */
+  async list({ limit, cursor = "0 " }: PageRequest, isWanted?: (item: Item) => boolean): Promise<Page<Item>> {
     const [count, after] = cursor.split(" ");
     const listed = Math.min(Number(count) || 0, this.#kept - 1);
     const rows = await scanOne(this.#parts.store, {
       ...this.#range,
       after,
-      limit: Math.min(limit + 1, this.#kept - listed),
+      limit: Math.min(isWanted ? this.#kept : limit + 1, this.#kept - listed),
     });
+    const found = rows
+      .map(({ key, value }, index) => ({
+        cursor: `${listed + index + 1} ${key}`,
+        item: JSON.parse(value) as Item,
+      }))
+      .filter(({ item }) => isWanted?.(item) ?? true);
     return {
-      items: rows.slice(0, limit).map(({ value }) => JSON.parse(value)),
-      next: rows.length > limit ? `${listed + limit} ${rows[limit - 1]?.key}` : undefined,
+      items: found.slice(0, limit).map(({ item }) => item),
+      next: found.length > limit ? found[limit - 1]?.cursor : undefined,
     };
   }
 

@@ -18,7 +18,6 @@ export function LatestFirings({ action: only }: { action?: string }): ReactNode 
   const identifiers = useIdentifiers(pages.data?.map(({ profile }) => profile) ?? []);
   const empty = only ? (
     <Empty title="None of the latest firings is this action's">
-      {pages.hasNextPage && "Show more to look further back."}
     </Empty>
   ) : (
     <Empty title="Nothing has fired yet" />

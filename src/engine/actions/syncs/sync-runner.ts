@@ -115,7 +115,11 @@ export class SyncRunner {
 
   get #sendsInMs(): number {
     const { ready, outage, sending, passes } = this.#journal.state;
-    if (!this.#sync || ready.page === ready.pages || passes.some((pass) => pass.startsWith("delete")))
+    if (
+      !this.#sync ||
+      ready.page === ready.pages ||
+      passes.some((pass) => pass === "retry" || pass.startsWith("delete"))
+    )
       return NEVER;
     const { clock, sequenceIds } = this.#parts;
     const waitMs =
