@@ -18,6 +18,7 @@ import { measureKafka } from "./kafka.ts";
 import { measureLatency, SCENARIOS } from "./latency/latency.ts";
 import { measureTimers } from "./latency/timers.ts";
 import { type Build, buildIn, type Options, OTHER_BUILD, THIS_BUILD } from "./options.ts";
+import { measureQueries } from "./query.ts";
 import { measureReads } from "./reads.ts";
 import { measureWorkarounds } from "./workarounds.ts";
 
@@ -72,6 +73,7 @@ const USUAL: Record<string, () => Promise<unknown>> = {
 const LONG: typeof USUAL = {
   timers: () => measureTimers(store, eventsOr(3_000_000)),
   history: () => measureHistory(store, eventsOr(10_000_000)),
+  query: () => measureQueries(store, eventsOr(1_000_000)),
   growth: () => measureGrowth(sized(30_000_000, 1), load),
   ...(store === "embedded" && {
     erasure: () => measureErasure(eventsOr(1_000_000)),

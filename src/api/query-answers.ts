@@ -1,5 +1,7 @@
 import { z } from "zod";
-import { audienceVerdict, count, flag, profile, profiles, text } from "./answer-parts.ts";
+import { audienceVerdict, count, flag, jsonByName, profile, profiles, text, texts } from "./answer-parts.ts";
+
+const edits = z.object({ added: texts, edited: texts, removed: texts });
 
 /** The answers of `query-operations.ts`. */
 export const QUERY_ANSWERS = {
@@ -15,4 +17,16 @@ export const QUERY_ANSWERS = {
     }),
     z.object({ problem: z.object({ line: count, message: text }) }),
   ]),
+  Query: z.object({
+    count: count.describe("How many profiles match, whatever the limit"),
+    rows: z.array(jsonByName).describe("Each has `id` and the chosen columns"),
+    percentiles: z.record(text, jsonByName).optional().describe("By column, and then by percentage"),
+  }),
+  Comparison: z.object({
+    profiles: count,
+    edits: z.object({ settings: edits, attributes: edits, audiences: edits }),
+    audiences: z.array(
+      z.object({ name: text, membersNow: count, members: count, entering: count, leaving: count }),
+    ),
+  }),
 };

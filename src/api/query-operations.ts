@@ -1,7 +1,10 @@
-import { NO_AUDIENCE, type Operations } from "./operation.ts";
+import { z } from "zod";
+import { NO_AUDIENCE, NO_PROFILE, type Operations } from "./operation.ts";
 import { atQuery } from "./parameters.ts";
 
-/** Asking about many profiles at once: drafts and exports. */
+const BAD_QUESTION = { 400: "A definition or an expression is wrong, or too costly" };
+
+/** Asking about many profiles at once: queries, drafts and exports. */
 export const QUERY_OPERATIONS = {
   preview: {
     method: "POST",
@@ -11,6 +14,26 @@ export const QUERY_OPERATIONS = {
     body: "Draft",
     answer: "Preview",
     failures: { 400: "The body has no definitions" },
+  },
+  query: {
+    method: "POST",
+    path: "/api/query",
+    summary: "Count the profiles that match a condition, and give the first rows",
+    rights: ["query"],
+    body: "RankedQuestion",
+    answer: "Query",
+    canStream: true,
+    failures: BAD_QUESTION,
+  },
+  compare: {
+    method: "POST",
+    path: "/api/compare",
+    summary: "What other attributes and audiences would change, over all profiles",
+    rights: ["query"],
+    body: "Proposal",
+    answer: "Comparison",
+    canStream: true,
+    failures: BAD_QUESTION,
   },
   exportEvents: {
     method: "POST",
@@ -35,5 +58,45 @@ export const QUERY_OPERATIONS = {
     query: atQuery,
     answer: "application/jsonl",
     failures: NO_AUDIENCE,
+  },
+  exportQuery: {
+    method: "POST",
+    path: "/api/export/query",
+    summary: "Every profile that matches a condition, whole or as chosen columns",
+    rights: ["query", "export"],
+    query: z.object({
+      format: z
+        .enum(["jsonl", "csv"], "format is jsonl or csv.")
+        .optional()
+        .describe("With `csv`, the answer is text/csv"),
+    }),
+    body: "Question",
+    answer: "application/jsonl",
+    failures: BAD_QUESTION,
+  },
+  exportRows: {
+    method: "POST",
+    path: "/api/export/rows",
+    summary: "People's attributes, each as of its own instant",
+    rights: ["query", "export"],
+    body: "Moments",
+    answer: "application/jsonl",
+    failures: BAD_QUESTION,
+  },
+  exportPerson: {
+    method: "POST",
+    path: "/api/export/person/:ref",
+    summary: "All that is held about one person, and nothing that names anyone else",
+    rights: ["export"],
+    answer: "application/jsonl",
+    failures: { ...NO_PROFILE, 409: "Several people share the identifier" },
+  },
+  exportFirings: {
+    method: "POST",
+    path: "/api/export/firings",
+    summary: "The records of firings",
+    rights: ["export"],
+    query: z.object({ action: z.string().optional().describe("Only this action's") }),
+    answer: "application/jsonl",
   },
 } as const satisfies Operations;

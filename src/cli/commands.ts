@@ -10,7 +10,9 @@ import { addExportCommand } from "./export/command.ts";
 import { addImportCommand } from "./import/command.ts";
 import { schemaOf } from "./open-store.ts";
 import { showProfile } from "./profile.ts";
-import { callApi, DEFAULT_PORT, withRemoteOptions } from "./remote.ts";
+import { addQueryCommand } from "./query/command.ts";
+import { compareWithServer } from "./query/compare.ts";
+import { callApi, DEFAULT_PORT, dataOption, withRemoteOptions } from "./remote.ts";
 import { typesOf } from "./types.ts";
 
 const program = new Command("backstitch")
@@ -44,7 +46,13 @@ program
   .description("validate a configuration file")
   .argument("[file]")
   .addOption(configOption)
-  .action((file, options) => check(file ?? options.config));
+  .option("--against <url>", "also say what the file would change on this running server")
+  .addOption(dataOption())
+  .action(async (named, { config, against, data }) => {
+    const file = named ?? config ?? DEFAULT_CONFIG_FILE;
+    check(file);
+    if (against !== undefined) await compareWithServer(file, { url: against, data });
+  });
 
 program
   .command("schema")
@@ -65,6 +73,7 @@ withRemoteOptions(program.command("profile").description("show a profile from a 
   .action(showProfile);
 
 addImportCommand(program);
+addQueryCommand(program);
 addExportCommand(program);
 
 withRemoteOptions(

@@ -26,7 +26,7 @@ export function init(file: string = DEFAULT_CONFIG_FILE): void {
   console.log(`Wrote ${file}. Edit it, then run: ${commandLine("serve", ...options)}`);
 }
 
-export function check(file: string = DEFAULT_CONFIG_FILE): void {
+export function check(file: string): void {
   const { config } = loadConfig(file);
   const { identity, definitions, actions, warnings } = config;
   const listed = (items: { name: string }[]): string => items.map(({ name }) => name).join(", ") || "none";
@@ -39,7 +39,7 @@ export function check(file: string = DEFAULT_CONFIG_FILE): void {
   for (const warning of warnings) console.error(`Warning: ${warning}`);
 }
 
-function readText(file: string): string {
+export function readText(file: string): string {
   if (!existsSync(file))
     throw new UserError(`There is no ${file}. To write one, run: ${commandLine("init", file)}`);
   if (statSync(file).size > MAX_CONFIG_BYTES)

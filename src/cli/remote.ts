@@ -22,7 +22,8 @@ export interface Remote {
 
 export interface Call {
   method?: "GET" | "POST";
-  body?: string | Buffer;
+  body?: string | Buffer | undefined;
+  accept?: string;
 }
 
 export function withRemoteOptions(command: Command): Command {
@@ -32,11 +33,14 @@ export function withRemoteOptions(command: Command): Command {
         .env("BACKSTITCH_URL")
         .default(`http://127.0.0.1:${DEFAULT_PORT}`),
     )
-    .option(
-      "--data <folder>",
-      "where to find the secret key, unless BACKSTITCH_SECRET_KEY is set",
-      DEFAULT_DATA_FOLDER,
-    );
+    .addOption(dataOption());
+}
+
+export function dataOption(): Option {
+  return new Option(
+    "--data <folder>",
+    "where to find the secret key, unless BACKSTITCH_SECRET_KEY is set",
+  ).default(DEFAULT_DATA_FOLDER);
 }
 
 /**
@@ -65,8 +69,28 @@ export async function callApi<Answer>(remote: Remote, path: string, call?: Call)
   throw notBackstitch(remote, response.statusCode);
 }
 
+/** An answer's lines, some at a time. This does not use `readline`, which may also split at U+2028, a character that JSON does not escape. */
+export async function* linesIn(response: IncomingMessage, cutOff: () => Error): AsyncGenerator<string[]> {
+  let unfinished = "";
+  try {
+    for await (const text of response.setEncoding("utf8") as AsyncIterable<string>) {
+      const pieces = text.split("\n");
+      pieces[0] = unfinished + pieces[0];
+      unfinished = pieces.pop() as string;
+      const lines = pieces.filter(Boolean);
+      if (lines.length > 0) yield lines;
+    }
+  } catch {
+    throw cutOff();
+  }
+}
+
 /** This does not use `fetch`, which gives up on an answer that takes five minutes. */
-function send({ url, data }: Remote, path: string, { method = "GET", body }: Call): Promise<IncomingMessage> {
+function send(
+  { url, data }: Remote,
+  path: string,
+  { method = "GET", body, accept = "*/*" }: Call,
+): Promise<IncomingMessage> {
   const key = findSecretKey(data);
   if (key === undefined) {
     throw new UserError(
@@ -76,7 +100,7 @@ function send({ url, data }: Remote, path: string, { method = "GET", body }: Cal
   const address = url.replace(/\/+$/, "") + path;
   return new Promise<IncomingMessage>((resolve, reject) => {
     const request = address.startsWith("https:") ? secureRequest : plainRequest;
-    request(address, { method, headers: { authorization: `Bearer ${key}` } }, resolve)
+    request(address, { method, headers: { authorization: `Bearer ${key}`, accept } }, resolve)
       .on("error", reject)
       .end(body);
   }).catch((error) => {

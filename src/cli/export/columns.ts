@@ -1,9 +1,7 @@
 import { field, type Json } from "../../core/json.ts";
-import type { ColumnType, ExportHeader as Header } from "../../engine/engine.ts";
+import type { ColumnType, ExportHeader as Header, TypedColumn } from "../../engine/engine.ts";
 
-export interface Column {
-  name: string;
-  type: ColumnType;
+export interface Column extends TypedColumn {
   read(record: Json): Json;
 }
 
@@ -22,6 +20,12 @@ export const EVENT_COLUMNS: Column[] = [
   },
 ];
 
+export const FIRING_COLUMNS = fieldsOf({
+  ...{ id: "text", action: "text", profile: "text", time: "time" },
+  ...{ outcome: "text", reason: "text", delivery: "text" },
+  ...{ trigger: "json", terms: "json", payload: "json" },
+});
+
 const PROFILE_COLUMNS = fieldsOf({
   id: "text",
   identifiers: { list: { fields: { type: "text", value: "text", shared: "boolean" } } },
@@ -35,19 +39,30 @@ const PROFILE_COLUMNS = fieldsOf({
 export function profileColumns({ attributes }: Header): Column[] {
   // SQL ignores letter case in names.
   const taken = PROFILE_COLUMNS.map(({ name }) => name.toLowerCase());
+  // An attribute hides the built-in name, as it does in expressions.
+  const isHidden = attributes.some(({ name }) => name.toLowerCase() === "consent");
   return PROFILE_COLUMNS.concat(
     attributes.map(({ name, type }) => ({
       name: taken.includes(name.toLowerCase()) ? `attributes.${name}` : name,
       type,
       read: (record) => field(field(record, "attributes"), name),
     })),
+    {
+      name: isHidden ? "profile.consent" : "consent",
+      type: "json",
+      read: (record) => field(record, "consent"),
+    },
   );
 }
 
-export function textOf(value: Json): string {
-  return typeof value === "string" ? value : JSON.stringify(value);
+export function withId(chosen: TypedColumn[]): Column[] {
+  return columnsOf([{ name: "id", type: "text" }, ...chosen]);
+}
+
+export function columnsOf(columns: TypedColumn[]): Column[] {
+  return columns.map(({ name, type }) => ({ name, type, read: (record) => field(record, name) }));
 }
 
 function fieldsOf(types: Record<string, ColumnType>): Column[] {
-  return Object.entries(types).map(([name, type]) => ({ name, type, read: (record) => field(record, name) }));
+  return columnsOf(Object.entries(types).map(([name, type]) => ({ name, type })));
 }

@@ -1,74 +1,124 @@
-import { extname } from "node:path";
 import { Argument, type Command, Option } from "commander";
 import { UserError } from "../../core/errors.ts";
+import type { ExportHeader } from "../../engine/engine.ts";
+import { addTime, parseEncoding, parseId, parseZone } from "../import/command.ts";
+import { DECIMAL_MARKS } from "../import/written-number.ts";
+import { DATE_ORDERS } from "../import/written-time.ts";
+import { type QuestionOptions, questionOf, withQuestionOptions } from "../query/question.ts";
 import { type Remote, withRemoteOptions } from "../remote.ts";
 import { count } from "../terminal.ts";
-import { type Column, EVENT_COLUMNS, profileColumns } from "./columns.ts";
-import { csvOf } from "./csv.ts";
-import { type Lines, openDownload } from "./download.ts";
-import { type Content, GZIP_NAME, writeOut } from "./output.ts";
+import { type Column, EVENT_COLUMNS, FIRING_COLUMNS, profileColumns, withId } from "./columns.ts";
+import { openDownload } from "./download.ts";
+import { encode, formatOf, type OutputOptions, withOutputOptions } from "./formats.ts";
+import { writeOut } from "./output.ts";
+import { personDocument } from "./person.ts";
+import type { RowsOptions } from "./rows-file.ts";
+import { exportTrainingRows } from "./training-rows.ts";
 
-const FORMATS = ["jsonl", "csv", "parquet"] as const;
-const OTHER_FORMAT = /^(?:zip|zst|bz2|xz|7z|tar|tgz|xlsx?|tsv)$/;
-type Format = (typeof FORMATS)[number];
+const KINDS = ["events", "profiles", "person", "firings"] as const;
+type Kind = (typeof KINDS)[number];
 
-interface ExportOptions extends Remote {
-  audience?: string;
-  at?: string;
-  format?: Format;
-  out?: string;
+const FILE_OPTIONS = ["id", "time", "timezone", "dateOrder", "decimal", "encoding"] as const;
+
+interface ExportOptions extends Remote, OutputOptions, QuestionOptions, Partial<RowsOptions> {
+  action?: string;
+  rows?: string;
+  encoding?: string;
 }
 
 export function addExportCommand(program: Command): void {
-  withRemoteOptions(program.command("export").description("write out a running server's events or profiles"))
-    .addArgument(new Argument("<what>").choices(["events", "profiles"]))
-    .option("--audience <name>", "only the profiles that are in this audience")
-    .option("--at <time>", "the profiles as of this ISO 8601 time")
-    .addOption(new Option("--format <format>", "by default, as --out ends, or else jsonl").choices(FORMATS))
-    .option("--out <file>", "write here, and not to standard output; gzipped if it ends in .gz")
+  const command = program
+    .command("export")
+    .description("write out a running server's events, profiles or firings, or all about one person")
+    .addArgument(new Argument("<what>").choices(KINDS))
+    .argument("[ref]", "for a person: type:value, such as user_id:42, or a profile id");
+  withOutputOptions(withQuestionOptions(withRemoteOptions(command)))
+    .option("--action <name>", "only this action's firings")
+    .option("--rows <file>", "a CSV, each of whose rows gets its person's attributes as of its time")
+    .option(
+      "--id <type=column>",
+      "--rows: a column of identifiers, such as user_id=customer; repeatable",
+      parseId,
+    )
+    .option(
+      "--time <column>",
+      "--rows: the column of times; give it twice for a date and a time of day",
+      addTime,
+    )
+    .option("--timezone <zone>", "--rows: the zone of times that state none, such as UTC", parseZone)
+    .addOption(new Option("--date-order <order>", "--rows: how to read 01/02/2026").choices(DATE_ORDERS))
+    .addOption(new Option("--decimal <mark>", "--rows: how to read 1,234 and 1.234").choices(DECIMAL_MARKS))
+    .option("--encoding <name>", "--rows: the file's encoding (default: utf-8)", parseEncoding)
     .action(runExport);
 }
 
-async function runExport(what: "events" | "profiles", options: ExportOptions): Promise<void> {
-  const { audience, at, out } = options;
-  const format = options.format ?? formatOf(out ?? "");
-  if (audience !== undefined && what === "events")
-    throw new UserError('An audience is made of profiles. Use --audience with "export profiles".');
-  if (at !== undefined && what === "events")
-    throw new UserError('--at gives profiles as they were at a time. Use it with "export profiles".');
-  if (audience === "" || out === "") throw new UserError(`--${out === "" ? "out" : "audience"} is empty.`);
-  if (format === "parquet" && out === undefined && process.stdout.isTTY)
-    throw new UserError("Parquet is not text, so it is not written to a terminal. Give a file with --out.");
+async function runExport(what: Kind, ref: string | undefined, options: ExportOptions): Promise<void> {
+  checkOptions(what, ref, options);
+  const { rows, id, time, out } = options;
+  const format = formatOf(options);
+  if (rows !== undefined) {
+    if (!id || !time)
+      throw new UserError("--rows needs --id and --time, such as: --id user_id=customer --time date");
+    return exportTrainingRows({ ...options, rows, id, time }, questionOf(options), format);
+  }
+  if (what === "person" && format !== "jsonl")
+    throw new UserError("A person's export is not a table. Write it to a .json or .jsonl file.");
 
-  const path = audience === undefined ? what : `audiences/${encodeURIComponent(audience)}`;
-  const query = at === undefined ? "" : `?${new URLSearchParams({ at })}`;
-  const download = await openDownload(options, `/api/export/${path}${query}`);
+  const download = await openDownload(options, ...requestFor(what, ref ?? "", options));
+  const isDocument = what === "person" && !options.format && !/\.jsonl(?:\.gz)?$/i.test(out ?? "");
   try {
-    const columns = what === "events" ? EVENT_COLUMNS : profileColumns(download.header);
-    await writeOut(await encode(format, columns, download.lines), out);
+    const { header, lines } = download;
+    await writeOut(
+      isDocument ? personDocument(lines) : await encode(format, columnsFor(what, header), lines),
+      out,
+    );
   } finally {
     download.close();
   }
-  if (out !== undefined)
-    console.error(
-      `Wrote ${out}: ${count(download.rows())} ${download.rows() === 1 ? what.slice(0, -1) : what}.`,
+  if (out === undefined) return;
+  const written = `: ${count(download.rows())} ${download.rows() === 1 ? what.slice(0, -1) : what}`;
+  console.error(`Wrote ${out}${what === "person" ? "" : written}.`);
+}
+
+function checkOptions(what: Kind, ref: string | undefined, options: ExportOptions): void {
+  const refuse = (names: readonly (keyof ExportOptions)[], why: string): void => {
+    const given = names.find((name) => options[name] !== undefined);
+    if (given)
+      throw new UserError(`--${given.replace(/[A-Z]/, (capital) => `-${capital.toLowerCase()}`)} ${why}`);
+  };
+  if (what === "person" && !ref)
+    throw new UserError("Name the person, such as: export person email:ann@example.com");
+  if (what !== "person" && ref !== undefined)
+    throw new UserError(`Only "export person" takes a name after it.`);
+  if (what !== "profiles")
+    refuse(
+      ["audience", "at", "where", "select", "define", "rows"],
+      'is about profiles. Use it with "export profiles".',
     );
-}
-
-function formatOf(file: string): Format {
-  const ending = extname(file.replace(GZIP_NAME, "")).slice(1).toLowerCase();
-  if (OTHER_FORMAT.test(ending))
-    throw new UserError(
-      `An export cannot be a .${ending} file. End --out in .jsonl, .csv or .parquet, and add .gz to compress it.`,
+  if (what !== "firings") refuse(["action"], 'is only for "export firings".');
+  if (options.rows === undefined) refuse(FILE_OPTIONS, "is only for --rows.");
+  else
+    refuse(
+      ["audience", "at", "where"],
+      "does not go with --rows, which gives each row of the file at its own time.",
     );
-  return FORMATS.find((name) => name === ending) ?? "jsonl";
+  if (options.audience === "") throw new UserError("--audience is empty.");
 }
 
-async function encode(format: Format, columns: Column[], lines: Lines): Promise<Content> {
-  if (format === "parquet") return (await import("./parquet.ts")).parquetOf(columns, lines);
-  return format === "csv" ? csvOf(columns, lines) : jsonLinesOf(lines);
+function requestFor(what: Kind, ref: string, options: ExportOptions): [path: string, body?: object] {
+  const { audience, at, action, where, select, define } = options;
+  if (what === "person") return [`/api/export/person/${encodeURIComponent(ref)}`];
+  // Expressions need the right to query, and a plain export must work without it.
+  if ((where ?? select ?? define) !== undefined) return ["/api/export/query", questionOf(options)];
+  const path = audience === undefined ? what : `audiences/${encodeURIComponent(audience)}`;
+  const given = Object.entries({ at, action }).filter(
+    (entry): entry is [string, string] => entry[1] !== undefined,
+  );
+  return [`/api/export/${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ""}`];
 }
 
-async function* jsonLinesOf(lines: Lines): Content {
-  for await (const some of lines) yield `${some.join("\n")}\n`;
+function columnsFor(what: Kind, header: ExportHeader): Column[] {
+  if (what === "events") return EVENT_COLUMNS;
+  if (what === "firings") return FIRING_COLUMNS;
+  return header.columns ? withId(header.columns) : profileColumns(header);
 }

@@ -1,14 +1,14 @@
-import type { IncomingMessage } from "node:http";
 import { UserError } from "../../core/errors.ts";
 import {
   EXPORT_FORMAT,
   type ExportHeader as Header,
   type ExportTrailer as Trailer,
 } from "../../engine/engine.ts";
-import { openCall, type Remote } from "../remote.ts";
+import { linesIn, openCall, type Remote } from "../remote.ts";
+import { printable } from "../terminal.ts";
 
 /** The records come in batches, and no batch is empty. */
-export type Lines = AsyncIterable<string[]>;
+export type Lines = AsyncIterable<string[]> | string[][];
 
 export interface Download {
   header: Header;
@@ -18,9 +18,9 @@ export interface Download {
   close(): void;
 }
 
-export async function openDownload(remote: Remote, path: string): Promise<Download> {
-  const response = await openCall(remote, path, { method: "POST" });
-  const received = linesIn(response);
+export async function openDownload(remote: Remote, path: string, body?: object): Promise<Download> {
+  const response = await openCall(remote, path, { method: "POST", body: JSON.stringify(body) });
+  const received = linesIn(response, cutOff);
   const [first = "", ...held]: string[] = (await received.next()).value ?? [];
   if (!first.startsWith(`{"backstitchExport":${EXPORT_FORMAT},`)) {
     response.destroy();
@@ -30,7 +30,7 @@ export async function openDownload(remote: Remote, path: string): Promise<Downlo
   }
 
   let rows = 0;
-  async function* records(): Lines {
+  async function* records(): AsyncGenerator<string[]> {
     for await (const some of received) {
       // Any line may turn out to be the trailer, so the latest is held back.
       const ready = held.concat(some);
@@ -40,26 +40,11 @@ export async function openDownload(remote: Remote, path: string): Promise<Downlo
     }
     const last = held.pop();
     rows += held.length;
+    if (last?.startsWith('{"problem":')) throw new UserError(printable(JSON.parse(last).problem));
     if (last !== JSON.stringify({ rows } satisfies Trailer)) throw cutOff();
     if (held.length > 0) yield held;
   }
   return { header: JSON.parse(first), lines: records(), rows: () => rows, close: () => response.destroy() };
-}
-
-/** This does not use `readline`, which may also split at U+2028, a character that JSON does not escape. */
-async function* linesIn(response: IncomingMessage): AsyncGenerator<string[]> {
-  let unfinished = "";
-  try {
-    for await (const text of response.setEncoding("utf8") as AsyncIterable<string>) {
-      const pieces = text.split("\n");
-      pieces[0] = unfinished + pieces[0];
-      unfinished = pieces.pop() as string;
-      const lines = pieces.filter(Boolean);
-      if (lines.length > 0) yield lines;
-    }
-  } catch {
-    throw cutOff();
-  }
 }
 
 function cutOff(): UserError {

@@ -1,7 +1,8 @@
 import { ByteWriter, ParquetWriter } from "hyparquet-writer";
+import { textOf } from "../../core/csv.ts";
 import { field, type Json } from "../../core/json.ts";
 import type { ColumnType } from "../../engine/engine.ts";
-import { type Column, textOf } from "./columns.ts";
+import type { Column } from "./columns.ts";
 import type { Lines } from "./download.ts";
 import type { Content } from "./output.ts";
 

@@ -36,24 +36,24 @@ export function addImportCommand(program: Command): void {
     .action(importFiles);
 }
 
-function parseId(text: string, earlier: IdOption[] = []): IdOption[] {
+export function parseId(text: string, earlier: IdOption[] = []): IdOption[] {
   const [, type, column] = /^\s*(\w+)\s*=\s*(\S.*)$/.exec(text) ?? [];
   if (type && column) return [...earlier, { type, column: column.trim() }];
   throw new InvalidArgumentError("Write an identifier type and a column, such as user_id=customer.");
 }
 
-function addTime(column: string, earlier: string[] = []): string[] {
+export function addTime(column: string, earlier: string[] = []): string[] {
   if (earlier.length < 2) return [...earlier, column];
   throw new InvalidArgumentError("Give --time once, or twice for a date and a time of day.");
 }
 
-function parseZone(name: string): Zone {
+export function parseZone(name: string): Zone {
   const zone = Zone.named(name);
   if (zone) return zone;
   throw new InvalidArgumentError("Write a zone's full name, such as America/Chicago, or UTC, or UTC+2.");
 }
 
-function parseEncoding(name: string): string {
+export function parseEncoding(name: string): string {
   try {
     return new TextDecoder(name).encoding;
   } catch {

@@ -10,13 +10,18 @@ import { contentOf, type WrittenRow } from "./row-content.ts";
 import type { BadRow, Row, Source } from "./source.ts";
 import { type Header, indexOfName, type TableRow, tableRows } from "./table.ts";
 import type { Times } from "./times.ts";
-import { isErrorValue, isPlaceholder, isRounded, plainText } from "./written-cell.ts";
+import {
+  FLOAT_ID_WARNING,
+  isErrorValue,
+  isFloatId,
+  isPlaceholder,
+  isRounded,
+  plainText,
+} from "./written-cell.ts";
 import { type DecimalMark, type Numeral, numeralOf, significantDigits } from "./written-number.ts";
 import { FIRST_TIME } from "./written-time.ts";
 import type { Zone } from "./zone.ts";
 
-/** An id such as `42.0`, which is how pandas writes whole numbers in a column that has blanks. */
-const FLOAT_ID = /^\d+\.0$/;
 /** These look like spaces, but an event name that holds one would match no definition. */
 const NO_BREAK_SPACE = /[\u00a0\u202f]/g;
 const NAMED_TYPES = ["page", "screen", "identify"];
@@ -197,8 +202,7 @@ export class CsvSource implements Source {
     if (this.#settings.layout.time.indexes.length > 0 && (time ?? 0) < FIRST_TIME)
       surprises.push("Rows with no time, or one before 1971, are dated now.");
     if ((time ?? 0) > Date.now()) surprises.push("Rows with a time in the future are dated now.");
-    if (ids.some(({ value }) => FLOAT_ID.test(value)))
-      surprises.push('Identifiers that end in ".0" are kept as written: 42.0 is not the customer 42.');
+    if (ids.some(({ value }) => isFloatId(value))) surprises.push(FLOAT_ID_WARNING);
     if (cells.some((cell) => this.#holdsRow(cell)))
       surprises.push("Some quoted cells hold lines that look like rows: check for a stray quotation mark.");
     return surprises;

@@ -11,8 +11,8 @@ export class Progress {
   readonly #startedAt = performance.now();
   #shownAt = this.#startedAt;
 
-  /** `share` is from 0 to 1. */
-  show(stage: string, rows: number, share: number): void {
+  /** `share` is from 0 to 1, or null if it is not known. */
+  show(stage: string, rows: number, share: number | null): void {
     const now = performance.now();
     const { isTTY, columns } = process.stderr;
     if (now - this.#shownAt < (isTTY ? REDRAW_MS : LOG_MS)) return;
@@ -26,10 +26,12 @@ export class Progress {
   }
 }
 
-export function progressLine(stage: string, rows: number, share: number, seconds: number): string {
+export function progressLine(stage: string, rows: number, share: number | null, seconds: number): string {
+  const rate = `${count(rows)} rows, ${count(Math.round(rows / seconds))} a second`;
+  if (share === null) return `${stage}: ${rate}`;
   const done = Math.min(share, 1);
   const left = done > 0 ? `, ${duration((seconds * (1 - done)) / done)} left` : "";
-  return `${stage}: ${Math.floor(done * 100)}%, ${count(rows)} rows, ${count(Math.round(rows / seconds))} a second${left}`;
+  return `${stage}: ${Math.floor(done * 100)}%, ${rate}${left}`;
 }
 
 function duration(seconds: number): string {

@@ -39,3 +39,11 @@ export function isPlaceholder(text: string): boolean {
 export function isRounded(text: string): boolean {
   return ROUNDED.test(text);
 }
+
+export const FLOAT_ID_WARNING =
+  'Identifiers that end in ".0" are kept as written: 42.0 is not the customer 42.';
+
+/** Whether it is an id such as `42.0`, which is how pandas writes whole numbers in a column that has blanks. */
+export function isFloatId(text: string): boolean {
+  return /^\d+\.0$/.test(text);
+}

@@ -3,7 +3,7 @@ import { Calendar, PERIODS } from "../calendar.ts";
 import { Budget } from "../expression/budget.ts";
 import { FUNCTION_NAMES } from "../expression/calls.ts";
 import { eventNames } from "../expression/event-names.ts";
-import { isObject } from "../json.ts";
+import { isObject, type JsonObject } from "../json.ts";
 import { LATEST_IMPORT, TRAITS } from "../measure.ts";
 import { AGGREGATE_OPTIONS, COMMON_OPTIONS } from "./aggregate-options.ts";
 import { type Config, compileConfig } from "./config.ts";
@@ -13,9 +13,9 @@ import { readYaml } from "./yaml.ts";
 
 // A draft is the attributes and audiences of a configuration, to be tried with the rest of the one in force.
 
-const SECTIONS = ["attributes", "audiences"];
+export const SECTIONS = ["attributes", "audiences"] as const;
 /** The settings that change what a definition means. */
-const SURROUNDINGS = ["timezone", "week_starts", "retention", "consent"];
+export const SURROUNDINGS = ["timezone", "week_starts", "retention", "consent"];
 /** A loop spends one step for each character of its body, for each item. This many steps take under a second. */
 const DRAFT_STEPS = 20_000_000;
 const MAX_ONE_LINE_CHARACTERS = 44;
@@ -39,15 +39,22 @@ export const VOCABULARY = {
  */
 export function parseDefinitions(text: string, inForce: Config): Definitions {
   return readYaml(text, "the draft", undefined, (plain) => {
-    const stray = isObject(plain) && Object.keys(plain).find((key) => !SECTIONS.includes(key));
-    if (stray) throw new ConfigProblem([stray], `only ${SECTIONS.join(" and ")} can be tried here.`);
+    checkSections(plain);
     const draft = compileConfig(isObject(plain) ? { ...partOf(inForce, SURROUNDINGS), ...plain } : plain);
     return withBudget(draft.definitions, new Budget(DRAFT_STEPS));
   });
 }
 
-/** A draft needs a budget because it runs while it is being typed, on the thread that stores events. */
-function withBudget(definitions: Definitions, budget: Budget): Definitions {
+export function checkSections(plain: unknown): void {
+  const stray = isObject(plain) && Object.keys(plain).find((key) => !SECTIONS.some((name) => name === key));
+  if (stray) throw new ConfigProblem([stray], `only ${SECTIONS.join(" and ")} can be tried here.`);
+}
+
+/**
+ * A draft needs a budget because it runs on the thread that stores events. This changes the measures, so the
+ * definitions must not be the ones in force.
+ */
+export function withBudget(definitions: Definitions, budget: Budget): Definitions {
   for (const measure of definitions.measures)
     if (measure !== TRAITS && measure !== LATEST_IMPORT) measure.match = budget.bound(measure.match);
   return {
@@ -55,6 +62,14 @@ function withBudget(definitions: Definitions, budget: Budget): Definitions {
     figuresOf: budget.bound(definitions.figuresOf),
     explain: budget.bound(definitions.explain),
     audiencesOf: budget.bound(definitions.audiencesOf),
+    condition(source) {
+      const { evaluate, explain, ...dependencies } = definitions.condition(source);
+      return { ...dependencies, evaluate: budget.bound(evaluate), explain: budget.bound(explain) };
+    },
+    derive(compiler) {
+      const derived = definitions.derive(compiler);
+      return { ...derived, evaluate: budget.bound(derived.evaluate) };
+    },
   };
 }
 
@@ -73,6 +88,6 @@ export function definitionsText(config: Config): string {
   return document.toString({ lineWidth: 0, singleQuote: true });
 }
 
-function partOf({ plain }: Config, names: string[]): object {
+export function partOf({ plain }: Pick<Config, "plain">, names: readonly string[]): JsonObject {
   return Object.fromEntries(Object.entries(plain ?? {}).filter(([name]) => names.includes(name)));
 }

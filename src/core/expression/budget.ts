@@ -5,14 +5,20 @@ export class TooCostly extends UserError {}
 let inForce: Budget | undefined;
 
 /**
- * Limits the loops and the growth of values in a draft's expressions, which run on a live server while they are
- * typed.
+ * Limits the loops and the growth of values in the expressions of a draft or a query, which run on a live server.
  */
 export class Budget {
   stepsLeft: number;
+  readonly #steps: number;
 
   constructor(steps: number) {
     this.stepsLeft = steps;
+    this.#steps = steps;
+  }
+
+  /** Gives back a share of the steps, up to the number that it began with. */
+  refill(share = 1): void {
+    this.stepsLeft = Math.min(this.stepsLeft + share * this.#steps, this.#steps);
   }
 
   /** The same function, except that it throws `TooCostly` once the budget is spent. */

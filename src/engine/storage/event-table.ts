@@ -48,6 +48,11 @@ export class EventRow implements EventRowAddress {
     return this.#value.includes(JSON.stringify(id));
   }
 
+  /** Searches the row without parsing it. False means that none of its events has this name. */
+  mayHaveName(name: Event["event"]): boolean {
+    return this.#value.includes(`,${JSON.stringify(name)},`);
+  }
+
   /** Searches the row without parsing it, ignoring case. The text must be in lower case, and escaped as in JSON. */
   mayContain(text: string): boolean {
     return this.#value.toLowerCase().includes(text);
@@ -90,6 +95,16 @@ export class EventTable {
   async *pages(anchorKey: string, after: SequenceId = "", before?: SequenceId): AsyncGenerator<EventRow[]> {
     for await (const rows of eventPages(this.#store, anchorKey, after, before))
       yield rows.map(({ key, value }) => new EventRow(anchorKey, key, value));
+  }
+
+  /** The first rows of each of these anchors, in one call to the store. */
+  async firstRows(anchorKeys: string[], limit: number): Promise<EventRow[][]> {
+    const logs = await this.#store.scan(
+      anchorKeys.map((partition) => ({ table: "events", partition, limit })),
+    );
+    return logs.map((rows, index) =>
+      rows.map(({ key, value }) => new EventRow(anchorKeys[index] as string, key, value)),
+    );
   }
 
   async hasAny(anchorKey: string): Promise<boolean> {

@@ -13,9 +13,19 @@ export type ColumnType =
   | { list: ColumnType }
   | { fields: Record<string, ColumnType> };
 
+export interface TypedColumn {
+  name: string;
+  type: ColumnType;
+}
+
 export interface Header {
   backstitchExport: number;
-  attributes: { name: string; type: ColumnType }[];
+  attributes: TypedColumn[];
+  /** Set if the rows have chosen columns, in place of being whole profiles. */
+  columns?: TypedColumn[] | undefined;
+  /** An answer about a file's rows says what is needed to read that file. */
+  timezone?: string;
+  identifierTypes?: string[];
 }
 
 /** An export that has no trailer was cut off. */

@@ -5,8 +5,9 @@ import type { Profile } from "../../profiles/profile-snapshot.ts";
 import type { ProfileParts } from "../../profiles/profiles.ts";
 import { Profiles } from "../../profiles/profiles.ts";
 import type { RollupRequests } from "../../profiles/rollups/rollup-requests.ts";
+import type { LinkTable } from "../../storage/link-table.ts";
 import { throttle } from "../../storage/throttled-store.ts";
-import { Owners } from "./owners.ts";
+import { Owners, type WalkedIdentifier } from "./owners.ts";
 
 const GROUP_KEYS = 128;
 const PARALLEL_KEYS = 16;
@@ -36,15 +37,37 @@ export async function* allProfiles(
     yield (await mapAtMost(people, PARALLEL_KEYS, profileOf)).flat();
 }
 
-/** Every person, with events or not, some at a time. Each is resolved when the walk reaches the key that is their id. */
-export async function* allPeople(parts: ExportParts): AsyncGenerator<NamedPerson[]> {
+/**
+ * Every person, with events or not, some at a time. Each is resolved when the walk reaches the key that is their id.
+ * A caller that will not read consent can say so, and then an identifier with no links needs no read of its own.
+ */
+export async function* allPeople(
+  parts: ExportParts,
+  { withConsent = true } = {},
+): AsyncGenerator<NamedPerson[]> {
   const owners = new Owners(throttle(parts));
-  for await (const names of parts.links.walkNames()) {
-    const keys = names.map(({ key }) => key);
-    for (const group of groupsOf(keys, GROUP_KEYS)) {
+  for await (const identifiers of walkIdentifiers(parts.links)) {
+    for (const group of groupsOf(identifiers, GROUP_KEYS)) {
       parts.coordinator.checkReady();
-      const people = await mapAtMost(group, PARALLEL_KEYS, (key) => owners.personWithId(key));
+      const people = await mapAtMost(group, PARALLEL_KEYS, (each) => owners.personWithId(each, withConsent));
       yield people.filter((person) => person !== undefined);
     }
   }
+}
+
+async function* walkIdentifiers(links: LinkTable): AsyncGenerator<WalkedIdentifier[]> {
+  const identifiers: WalkedIdentifier[] = [];
+  for await (const rows of links.walk()) {
+    for (const { key, name, link } of rows) {
+      const latest = identifiers.at(-1);
+      if (name !== undefined) identifiers.push({ key, identifier: name, rows: 0, lastRow: undefined });
+      else if (latest?.key === key) {
+        latest.rows++;
+        latest.lastRow = link;
+      }
+    }
+    // The last one may go on in the next page.
+    yield identifiers.splice(0, identifiers.length - 1);
+  }
+  yield identifiers;
 }

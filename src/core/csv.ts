@@ -1,7 +1,4 @@
-import type { Json } from "../../core/json.ts";
-import { type Column, textOf } from "./columns.ts";
-import type { Lines } from "./download.ts";
-import type { Content } from "./output.ts";
+import type { Json } from "./json.ts";
 
 /** Spreadsheets skip leading white space, and some take the full-width signs too. */
 const FORMULA = /^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])/;
@@ -9,16 +6,13 @@ const NEGATIVE_NUMBER = /^-\d+(?:\.\d+)?(?:e[+-]?\d+)?$/;
 /** Where the comma is the decimal mark, a spreadsheet starts a cell at a semicolon. */
 const NEEDS_QUOTES = /^$|[",;\t\r\n]/;
 
-export async function* csvOf(columns: Column[], lines: Lines): Content {
-  yield rowOf(columns.map(({ name }) => name));
-  for await (const some of lines) {
-    const records: Json[] = some.map((line) => JSON.parse(line));
-    yield records.map((record) => rowOf(columns.map(({ read }) => read(record)))).join("");
-  }
+/** One line of a CSV file, in which no spreadsheet finds a formula. */
+export function csvRowOf(values: Json[]): string {
+  return `${values.map(cellOf).join(",")}\n`;
 }
 
-function rowOf(values: Json[]): string {
-  return `${values.map(cellOf).join(",")}\n`;
+export function textOf(value: Json): string {
+  return typeof value === "string" ? value : JSON.stringify(value);
 }
 
 function cellOf(value: Json): string {

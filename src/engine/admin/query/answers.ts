@@ -1,0 +1,117 @@
+// The things that are made from a scan of all profiles.
+
+import type { Answers } from "../../../api/answers.ts";
+import type { Subject } from "../../../core/config/definitions.ts";
+import type { Proposal } from "../../../core/config/proposal.ts";
+import type { Column, Question } from "../../../core/config/question.ts";
+import type { Json, JsonObject } from "../../../core/json.ts";
+import { mapAtMost, NONE } from "../../../util/groups.ts";
+import type { NamedPerson } from "../../identity/identity-resolver.ts";
+import type { Profile } from "../../profiles/profile-snapshot.ts";
+import { throttle } from "../../storage/throttled-store.ts";
+import type { ExportParts } from "../export/profiles.ts";
+import { Distribution } from "./distribution.ts";
+import { PARALLEL_PEOPLE, type Progress, type ScanOptions, scanProfiles } from "./scan.ts";
+import { Subjects } from "./subjects.ts";
+import { TopRows } from "./top-rows.ts";
+
+export interface Ranking {
+  /** Without a column, rows are in the order of their ids. */
+  sortBy: Column | undefined;
+  isDescending: boolean;
+  limit: number;
+  percentiles?: number[] | undefined;
+}
+
+/** Work that yields its progress, and returns its answer. */
+export type Answering<Answer> = AsyncGenerator<Progress & { count?: number }, Answer>;
+
+export async function* answerQuery(
+  parts: ExportParts,
+  question: Question,
+  { sortBy, isDescending, limit, percentiles, ...options }: Ranking & ScanOptions,
+): Answering<Answers["Query"]> {
+  const top = new TopRows(limit, isDescending);
+  const distributions = percentiles ? question.columns.map((column) => new Distribution(column)) : NONE;
+  let count = 0;
+  const scan = scanProfiles(parts, [question], options, ([subject], { id }) => {
+    if (!subject || !question.matches(subject)) return;
+    count++;
+    for (const distribution of distributions) distribution.add(subject);
+    top.offer({ id, value: sortBy ? sortBy.valueFor(subject) : id }, () => rowOf(question, subject));
+  });
+  for await (const progress of scan) yield { ...progress, count };
+  return {
+    count,
+    rows: top.rows(),
+    ...(percentiles && {
+      percentiles: Object.fromEntries(
+        distributions.map((each) => [each.column.name, each.percentiles(percentiles)]),
+      ),
+    }),
+  };
+}
+
+/** The id and the columns of every match, some at a time. */
+export async function* matchingRows(
+  parts: ExportParts,
+  question: Question,
+  options: ScanOptions,
+): AsyncGenerator<JsonObject[]> {
+  const rows: JsonObject[] = [];
+  const scan = scanProfiles(parts, [question], options, ([subject]) => {
+    if (subject && question.matches(subject)) rows.push(rowOf(question, subject));
+  });
+  for await (const _ of scan) yield rows.splice(0);
+}
+
+/** The whole profile of every match, some at a time. */
+export async function* matchingProfiles(
+  parts: ExportParts,
+  question: Question,
+  options: ScanOptions,
+): AsyncGenerator<Profile[]> {
+  const reader = new Subjects(throttle(parts), question, parts.clock(), options.signal);
+  const people: NamedPerson[] = [];
+  const scan = scanProfiles(parts, [question], { ...options, withConsent: true }, ([subject], person) => {
+    if (subject && question.matches(subject)) people.push(person);
+  });
+  for await (const _ of scan) {
+    const profiles = await mapAtMost(people.splice(0), PARALLEL_PEOPLE, (each) =>
+      reader.profileOf(each, options.at),
+    );
+    yield profiles.filter((profile) => profile !== undefined);
+  }
+}
+
+export async function* compareDefinitions(
+  parts: ExportParts,
+  { before, after, edits }: Proposal,
+  signal: AbortSignal,
+): Answering<Answers["Comparison"]> {
+  const names = new Set(
+    [...after.definitions.audiences, ...before.definitions.audiences].map(({ name }) => name),
+  );
+  const counts = [...names].map((name) => ({ name, membersNow: 0, members: 0, entering: 0, leaving: 0 }));
+  let profiles = 0;
+  yield* scanProfiles(parts, [before, after], { signal }, ([current, proposed]) => {
+    const was = current ? before.definitions.audiencesOf(current).audiences : NONE;
+    const willBe = proposed ? after.definitions.audiencesOf(proposed).audiences : NONE;
+    profiles++;
+    for (const count of counts) {
+      const [isIn, willBeIn] = [was, willBe].map((audiences: string[]) => audiences.includes(count.name));
+      if (isIn) count.membersNow++;
+      if (willBeIn) count.members++;
+      if (isIn !== willBeIn) count[isIn ? "leaving" : "entering"]++;
+    }
+  });
+  return { profiles, edits, audiences: counts };
+}
+
+function rowOf(question: Question, subject: Subject): JsonObject {
+  return { id: subject.profileId, ...valuesOf(question, subject) };
+}
+
+export function valuesOf({ columns }: Question, subject: Subject): JsonObject {
+  return Object.fromEntries(columns.map(({ name, valueFor }): [string, Json] => [name, valueFor(subject)]));
+}

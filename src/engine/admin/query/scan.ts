@@ -1,0 +1,72 @@
+import type { Subject } from "../../../core/config/definitions.ts";
+import type { View } from "../../../core/config/question.ts";
+import { mapAtMost } from "../../../util/groups.ts";
+import { shouldYield, yieldToOthers } from "../../../util/scheduler.ts";
+import type { NamedPerson } from "../../identity/identity-resolver.ts";
+import { throttle } from "../../storage/throttled-store.ts";
+import { allPeople, type ExportParts } from "../export/profiles.ts";
+import { shortHistoriesOf } from "./histories.ts";
+import { Subjects } from "./subjects.ts";
+
+export const PARALLEL_PEOPLE = 8;
+
+export interface Progress {
+  /** How many profiles have been read. */
+  profiles: number;
+  /** How far the scan has come, from 0 to 1. Null on a store that does not walk in the order of keys. */
+  share: number | null;
+}
+
+export interface ScanOptions {
+  /** Profiles are computed as of this instant, without any later events. */
+  at?: number | undefined;
+  signal: AbortSignal;
+}
+
+/** It is given one subject for each view, or undefined where that view finds no events. */
+type Visit = (subjects: (Subject | undefined)[], person: NamedPerson) => void;
+
+/** Visits every profile once, and yields after each group of them. */
+export async function* scanProfiles(
+  direct: ExportParts,
+  views: View[],
+  { at, signal, withConsent = false }: ScanOptions & { withConsent?: boolean },
+  visit: Visit,
+): AsyncGenerator<Progress> {
+  const parts = throttle(direct);
+  const now = parts.clock();
+  const readers = views.map((view) => new Subjects(parts, view, now, signal));
+  const options = { withConsent: withConsent || readers.some(({ readsConsent }) => readsConsent) };
+  let profiles = 0;
+  let latestId = "";
+  let isInOrder = true;
+  const meet = (subjects: (Subject | undefined)[], person: NamedPerson): void => {
+    if (!subjects.some(Boolean)) return;
+    profiles++;
+    for (const { budget } of views) budget.refill();
+    visit(subjects, person);
+  };
+
+  for await (const people of allPeople(direct, options)) {
+    const histories = await shortHistoriesOf(parts, people);
+    const others: NamedPerson[] = [];
+    for (const [index, person] of people.entries()) {
+      if (shouldYield()) await yieldToOthers();
+      signal.throwIfAborted();
+      const history = histories[index];
+      if (history && readers.every((reader) => reader.canUseHistoryOf(person)))
+        meet(
+          readers.map((reader) => reader.fromHistory(person, history, at)),
+          person,
+        );
+      else others.push(person);
+      isInOrder &&= person.id > latestId;
+      latestId = person.id;
+    }
+    await mapAtMost(others, PARALLEL_PEOPLE, async (person) =>
+      meet(await Promise.all(readers.map((reader) => reader.fromStore(person, at))), person),
+    );
+    // Ids are hashes, so they are spread evenly.
+    yield { profiles, share: isInOrder ? Number.parseInt(`0${latestId.slice(0, 4)}`, 16) / 2 ** 16 : null };
+  }
+}

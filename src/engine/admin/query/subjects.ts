@@ -1,0 +1,95 @@
+import type { Subject } from "../../../core/config/definitions.ts";
+import type { View } from "../../../core/config/question.ts";
+import { emptyResult, type Measure, type Measured } from "../../../core/measure.ts";
+import { sortKeyAt } from "../../../core/sort-key.ts";
+import { NEVER } from "../../../core/window.ts";
+import { NONE } from "../../../util/groups.ts";
+import type { NamedPerson } from "../../identity/identity-resolver.ts";
+import { Fold } from "../../profiles/fold.ts";
+import type { Profile } from "../../profiles/profile-snapshot.ts";
+import { type ProfileParts, Profiles } from "../../profiles/profiles.ts";
+import { type History, longHistoryOf } from "./histories.ts";
+
+/** In a long history each event adds this share of the budget, so that its length alone does not make it too costly. */
+const BUDGET_SHARE_PER_EVENT = 1 / 100;
+
+/** Gives what a view's expressions need of one person. It writes nothing, and requests no rollups. */
+export class Subjects {
+  readonly readsConsent: boolean;
+  readonly #parts: ProfileParts;
+  readonly #view: View;
+  readonly #now: number;
+  readonly #keptFrom: number;
+  readonly #signal: AbortSignal;
+  readonly #narrow: Profiles;
+  readonly #whole: Profiles;
+
+  constructor(parts: ProfileParts, view: View, now: number, signal: AbortSignal) {
+    const { definitions, measures, retention } = view;
+    const readerOf = (own: View["definitions"]): Profiles =>
+      new Profiles({ ...parts, config: { ...parts.config, definitions: own, retention } }, { request() {} });
+    this.readsConsent = measures.includes(definitions.consent.measure);
+    this.#parts = parts;
+    this.#view = view;
+    this.#now = now;
+    this.#keptFrom = retention.keptFrom(now);
+    this.#signal = signal;
+    this.#whole = readerOf(definitions);
+    this.#narrow = readerOf({
+      ...definitions,
+      measures,
+      audiencesOf: () => ({ audiences: NONE, records: NONE, changesAt: NEVER }),
+    });
+  }
+
+  /** False if the view reads consent statements that are not among the person's events. */
+  canUseHistoryOf({ consentSources }: NamedPerson): boolean {
+    return !this.readsConsent || !consentSources?.length;
+  }
+
+  /** Each measure is worked out when it is first asked for. Undefined if the person had no events by then. */
+  fromHistory({ id }: NamedPerson, history: History, at: number | undefined): Subject | undefined {
+    if (!history.hasEventIn(this.#keptFrom, at ?? Number.POSITIVE_INFINITY)) return undefined;
+    const now = at ?? this.#now;
+    const until = at === undefined ? undefined : sortKeyAt(at + 1);
+    const results = new Map<string, Measured>();
+    const resultOf = (measure: Measure): Measured => {
+      let result = results.get(measure.hash);
+      if (result) return result;
+      let fold: Fold | undefined;
+      for (const match of history.matchesOf(measure)) {
+        if (until !== undefined && match.order >= until) continue;
+        fold ??= new Fold(measure, now, this.#keptFrom);
+        fold.addMatch(match);
+      }
+      result =
+        fold?.resultOfMatches(measure.since && (resultOf(measure.since).value as string)) ??
+        emptyResult(measure);
+      results.set(measure.hash, result);
+      return result;
+    };
+    return { profileId: id, now, resultOf };
+  }
+
+  /** The same by the usual read path, which takes any person, and uses the rollups. */
+  async fromStore(person: NamedPerson, at: number | undefined): Promise<Subject | undefined> {
+    const read = this.readsConsent ? person : { ...person, consentSources: NONE };
+    this.#view.budget.refill();
+    return (await this.#narrow.observe(read, { now: this.#now, at, onEntry: this.#onEntry }))?.subject;
+  }
+
+  async profileOf(person: NamedPerson, at: number | undefined): Promise<Profile | undefined> {
+    this.#view.budget.refill();
+    return (await this.#whole.observe(person, { now: this.#now, at, onEntry: this.#onEntry }))?.profile;
+  }
+
+  longHistoryOf(person: NamedPerson): Promise<History | undefined> {
+    this.#view.budget.refill();
+    return longHistoryOf(this.#parts, person, this.#view.measures, this.#keptFrom, this.#onEntry);
+  }
+
+  readonly #onEntry = (): void => {
+    this.#signal.throwIfAborted();
+    this.#view.budget.refill(BUDGET_SHARE_PER_EVENT);
+  };
+}
