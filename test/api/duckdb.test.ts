@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { DuckDBInstance } from "@duckdb/node-api";
@@ -42,6 +42,14 @@ async function load(server: Server, file: string) {
     }))
     .filter(({ userId }) => userId);
   while (messages.length > 0) await server.send(...messages.splice(0, BATCH_SIZE));
+}
+
+async function openDuckDb() {
+  const offline = { autoinstall_known_extensions: "false", autoload_known_extensions: "false" };
+  const database = await DuckDBInstance.create(":memory:", offline);
+  onTestFinished(() => database.closeSync());
+  const connection = await database.connect();
+  return async (sql: string) => (await connection.runAndReadAll(sql)).getRowObjectsJS();
 }
 
 const ACTIVITY: Twins = {
@@ -126,11 +134,7 @@ describe.runIf(IS_EMBEDDED)("DuckDB, over the exported Parquet, agrees for every
         }),
       );
 
-      const offline = { autoinstall_known_extensions: "false", autoload_known_extensions: "false" };
-      const database = await DuckDBInstance.create(":memory:", offline);
-      onTestFinished(() => database.closeSync());
-      const connection = await database.connect();
-      const query = async (sql: string) => (await connection.runAndReadAll(sql)).getRowObjectsJS();
+      const query = await openDuckDb();
       const differences = await query(`
       WITH timed AS (
         SELECT *, epoch_ms(timestamp) - lag(epoch_ms(timestamp)) OVER (PARTITION BY profileId ORDER BY timestamp) AS gap
@@ -151,3 +155,70 @@ describe.runIf(IS_EMBEDDED)("DuckDB, over the exported Parquet, agrees for every
     },
   );
 });
+
+test.runIf(IS_EMBEDDED)(
+  "DuckDB, over the retailer's own file, agrees with a query and with training rows",
+  async (context) => {
+    const path = sharedFile(context, "data/online-retail/online_retail_2010-12_2011-01.csv.gz");
+    const server = await startServer();
+    await load(server, path);
+    const amount = "properties.Quantity * properties.UnitPrice";
+    const attributes = {
+      spend: { aggregate: "sum", of: amount, window: "14d" },
+      invoices: { aggregate: "count", once_per: "properties.InvoiceNo" },
+      country: { aggregate: "last", of: "string(properties.Country)" },
+      customer: { aggregate: "first", of: "string(ids.user_id)" },
+    };
+    writeFileSync(join(server.cwd, "draft.yaml"), JSON.stringify({ attributes }));
+    const run = async (name: string, ...words: string[]) => {
+      const out = join(server.cwd, `${name}.parquet`);
+      const options = ["--define", "draft.yaml", "--out", out, "--url", server.url];
+      const { code, stderr } = await runCli([...words, ...options], { cwd: server.cwd });
+      expect(code, stderr).toBe(0);
+      return `'${out}'`;
+    };
+    const query = await openDuckDb();
+    await query(`CREATE TABLE lines AS
+    SELECT CustomerID AS customer, InvoiceNo, Country, InvoiceDate::TIMESTAMP AS time,
+      Quantity::DECIMAL(19, 4) * UnitPrice::DECIMAL(18, 4) AS amount
+    FROM read_csv('${path}', all_varchar = true) WHERE CustomerID IS NOT NULL`);
+    const spendAt = (at: string) =>
+      `coalesce(sum(amount) FILTER (time > ${at} - INTERVAL 14 DAY), 0)::VARCHAR::DOUBLE`;
+
+    const top = await run(
+      "top",
+      ...["query", "--at", "2011-01-15", "--where", 'country == "Germany" && spend > 100'],
+      ...["--select", "customer", "--select", "spend", "--sort=-spend"],
+    );
+    const expected = await query(`
+    SELECT customer, ${spendAt("TIMESTAMP '2011-01-15'")} AS spend FROM lines WHERE time <= '2011-01-15'
+    GROUP BY customer HAVING arg_max(Country, time) = 'Germany' AND spend > 100 ORDER BY spend DESC`);
+    expect(expected.length).toBeGreaterThan(3);
+    expect(await query(`SELECT customer, spend FROM ${top}`)).toEqual(expected);
+
+    // One row at each purchase, and one a second before it, which must know nothing of that purchase.
+    await query(`COPY (
+    SELECT DISTINCT customer AS buyer, time - to_seconds(early) AS moment FROM lines, (VALUES (0), (1)) shifts(early)
+  ) TO '${join(server.cwd, "labels.csv")}'`);
+    const rows = await run(
+      "rows",
+      "export",
+      "profiles",
+      "--rows",
+      "labels.csv",
+      "--id",
+      "user_id=buyer",
+      "--time",
+      "moment",
+    );
+    const [compared] = await query(`
+    SELECT count(*)::INTEGER AS rows, count(*) FILTER (spend <> their_spend OR invoices <> their_invoices)::INTEGER AS wrong
+    FROM (
+      SELECT spend, invoices, ${spendAt("moment::TIMESTAMP")} AS their_spend, count(DISTINCT InvoiceNo) AS their_invoices
+      FROM ${rows} ours LEFT JOIN lines ON lines.customer = buyer AND time <= moment::TIMESTAMP
+      GROUP BY buyer, moment, spend, invoices
+    )`);
+    expect(compared.wrong).toBe(0);
+    expect(compared.rows).toBeGreaterThan(5000);
+  },
+);

@@ -198,6 +198,7 @@ test("CSV cells cannot run as formulas, and Parquet has proper types", async () 
     );
   const time = "TIMESTAMP WITH TIME ZONE";
   expect(await typesIn(profileFile)).toEqual({
+    consent: "JSON",
     ...{ id: "VARCHAR", traits: "JSON", audiences: "VARCHAR[]", eventCount: "BIGINT" },
     identifiers: 'STRUCT("type" VARCHAR, "value" VARCHAR, shared BOOLEAN)[]',
     ...{ firstSeen: time, lastSeen: time, last_order: time, times: `${time}[]` },

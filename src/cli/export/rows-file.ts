@@ -40,7 +40,8 @@ export interface FileRow {
 
 /** A CSV of identifiers and times, read by the rules of `import`. */
 export class RowsFile {
-  readonly input: Input;
+  readonly #input: Input;
+  usableRows = 0;
   readonly #header: Header;
   readonly #ids: (IdOption & { index: number })[];
   readonly #time: TimeColumns;
@@ -60,7 +61,7 @@ export class RowsFile {
     { id, time, timezone, dateOrder }: RowsOptions,
     usualZone: string,
   ) {
-    this.input = input;
+    this.#input = input;
     this.#header = header;
     this.#ids = id.map((option) => ({ ...option, index: indexOfName(header.names, option.column) }));
     this.#time = new TimeColumns(header.names, time, timezone !== undefined);
@@ -103,12 +104,12 @@ export class RowsFile {
   }
 
   async *rows(): AsyncGenerator<(FileRow | BadRow)[]> {
-    for await (const rows of tableRows(this.input, this.#header))
+    for await (const rows of tableRows(this.#input, this.#header))
       yield rows.map((row) => ("cells" in row ? this.#read(row) : row));
   }
 
   async #survey(decimal: DecimalMark | undefined): Promise<void> {
-    for await (const rows of tableRows(this.input, this.#header)) {
+    for await (const rows of tableRows(this.#input, this.#header)) {
       for (const { line, cells } of rows.filter((row) => "cells" in row)) {
         const texts = cells.map(plainText);
         const time = this.#time.textIn(texts);
@@ -121,27 +122,26 @@ export class RowsFile {
         }
       }
     }
-    this.#times.settle(this.input.name);
-    this.#numbers.settle(this.input.name, this.#header.delimiter, decimal);
+    this.#times.settle(this.#input.name);
+    this.#numbers.settle(this.#input.name, this.#header.delimiter, decimal);
   }
 
   async #findKinds(): Promise<void> {
     let firstBad: BadRow | undefined;
-    let hasGood = false;
     for await (const rows of this.rows()) {
       for (const row of rows) {
         if ("reason" in row) {
           firstBad ??= row;
           continue;
         }
-        hasGood = true;
+        this.usableRows++;
         for (const [index, value] of row.values.entries())
           if (value !== null) this.#kinds[index]?.add(typeof value);
       }
     }
-    if (firstBad && !hasGood)
+    if (firstBad && this.usableRows === 0)
       throw new UserError(
-        `No row of ${this.input.name} can be used. Line ${firstBad.line}: ${firstBad.reason}`,
+        `No row of ${this.#input.name} can be used. Line ${firstBad.line}: ${firstBad.reason}`,
       );
   }
 

@@ -1,6 +1,7 @@
 import { quote, suggest, UserError } from "../../core/errors.ts";
-import { field, type Json } from "../../core/json.ts";
+import { compareText, field, type Json } from "../../core/json.ts";
 import type { ExportHeader, TrainingRow } from "../../engine/engine.ts";
+import { groupsOf, groupsWeighing } from "../../util/groups.ts";
 import { Input } from "../import/input.ts";
 import { Progress } from "../import/progress.ts";
 import type { BadRow } from "../import/source.ts";
@@ -12,9 +13,13 @@ import { encode, type Format } from "./formats.ts";
 import { writeOut } from "./output.ts";
 import { type FileRow, RowsFile, type RowsOptions } from "./rows-file.ts";
 
-/** The server reads a person once for each request, so large requests save work. */
-const REQUEST_ROWS = 5000;
-const REQUEST_CHARACTERS = 2 ** 20;
+/** This many rows are sorted by person before they are sent, so that the server reads each person only once for them all. */
+const BLOCK_ROWS = 100_000;
+const BLOCK_CHARACTERS = 16 * 2 ** 20;
+const REQUEST_CHARACTERS = 64 * 2 ** 10;
+/** What a row's time and punctuation add to a request. */
+const ROW_CHARACTERS = 50;
+const WRITTEN_ROWS = 1000;
 const SHOWN_BAD_ROWS = 10;
 
 interface Options extends Remote, RowsOptions {
@@ -57,21 +62,31 @@ export async function exportTrainingRows(options: Options, asked: object, format
     if (++counts.bad <= SHOWN_BAD_ROWS) console.error(`${input.name}, line ${line}: ${printable(reason)}`);
   };
   async function* lines(): AsyncGenerator<string[]> {
-    for await (const rows of requestsOf(file, reportBad)) {
-      const { header, answers } = await ask(rows);
-      if (JSON.stringify(header.columns) !== JSON.stringify(chosen))
-        throw new UserError("The server's attributes were changed during the export. Run it again.");
-      counts.written += rows.length;
-      counts.unmatched += answers.filter(({ id }) => id === null).length;
-      progress.show("Exporting", counts.written, input.shareRead);
-      yield answers.map(({ id, values }, index) => {
-        const cells: Json[] = [
-          ...(rows[index] as FileRow).values,
-          id,
-          ...chosen.map(({ name }) => field(values, name)),
-        ];
-        return JSON.stringify(Object.fromEntries(columns.map(({ name }, place) => [name, cells[place]])));
-      });
+    for await (const block of blocksOf(file, reportBad)) {
+      const sorted = block
+        .map((row, place) => ({ row, place, person: row.identifiers.join() }))
+        .sort((a, b) => compareText(a.person, b.person));
+      const written = block.map(() => "");
+      for (const request of groupsWeighing(
+        sorted,
+        REQUEST_CHARACTERS,
+        ({ person }) => person.length + ROW_CHARACTERS,
+      )) {
+        const { header, answers } = await ask(request.map(({ row }) => row));
+        if (JSON.stringify(header.columns) !== JSON.stringify(chosen))
+          throw new UserError("The server's attributes were changed during the export. Run it again.");
+        for (const [index, { row, place }] of request.entries()) {
+          const { id, values } = answers[index] as TrainingRow;
+          const cells: Json[] = [...row.values, id, ...chosen.map(({ name }) => field(values, name))];
+          written[place] = JSON.stringify(
+            Object.fromEntries(columns.map(({ name }, at) => [name, cells[at]])),
+          );
+          if (id === null) counts.unmatched++;
+        }
+        counts.written += request.length;
+        progress.show("Exporting", counts.written, counts.written / file.usableRows);
+      }
+      yield* groupsOf(written, WRITTEN_ROWS);
     }
   }
   await writeOut(await encode(format, columnsOf(columns), lines()), options.out).finally(Progress.clear);
@@ -83,8 +98,8 @@ export async function exportTrainingRows(options: Options, asked: object, format
   );
 }
 
-async function* requestsOf(file: RowsFile, onBad: (row: BadRow) => void): AsyncGenerator<FileRow[]> {
-  const request: FileRow[] = [];
+async function* blocksOf(file: RowsFile, onBad: (row: BadRow) => void): AsyncGenerator<FileRow[]> {
+  const block: FileRow[] = [];
   let characters = 0;
   for await (const rows of file.rows()) {
     for (const row of rows) {
@@ -92,11 +107,11 @@ async function* requestsOf(file: RowsFile, onBad: (row: BadRow) => void): AsyncG
         onBad(row);
         continue;
       }
-      characters += row.identifiers.join().length;
-      if (request.push(row) < REQUEST_ROWS && characters < REQUEST_CHARACTERS) continue;
+      characters += JSON.stringify(row.values).length;
+      if (block.push(row) < BLOCK_ROWS && characters < BLOCK_CHARACTERS) continue;
       characters = 0;
-      yield request.splice(0);
+      yield block.splice(0);
     }
   }
-  if (request.length > 0) yield request;
+  yield block;
 }

@@ -3,12 +3,15 @@
 import type { Match, Measure } from "../../../core/measure.ts";
 import { hasName, type NameSet } from "../../../core/name-set.ts";
 import { groupsOf, joined } from "../../../util/groups.ts";
+import { shouldYield, yieldToOthers } from "../../../util/scheduler.ts";
 import type { NamedPerson } from "../../identity/identity-resolver.ts";
 import { StaleRollup } from "../../profiles/rollups/nodes.ts";
 import { Rollup, type RollupParts } from "../../profiles/rollups/rollup.ts";
+import type { KeyRange } from "../../profiles/rollups/tree.ts";
 import { duplicateKeyOf, Entry } from "../../storage/event-log.ts";
 import type { StoredEvent } from "../../storage/event-rows.ts";
 import type { EventRow } from "../../storage/event-table.ts";
+import { SortedMatches } from "./sorted-matches.ts";
 
 // A history within these limits is parsed and folded in about a millisecond.
 const SHORT_KEYS = 16;
@@ -16,12 +19,14 @@ const SHORT_LOG_ROWS = 48;
 const SHORT_CHARACTERS = 2 ** 17;
 
 const KEYS_PER_READ = 32;
-const MAX_HELD_MATCHES = 200_000;
+/** Of events and their matches together. This many take about 100 MB. */
+const MAX_HELD_ITEMS = 600_000;
 
 export interface History {
   /** Whether any event that counts has a time in this range, both ends included. */
   hasEventIn(from: number, through: number): boolean;
-  matchesOf(measure: Measure): Match[];
+  /** What a fold needs for this range: nothing after it, and perhaps some matches before it. */
+  matchesOf(measure: Measure, range: KeyRange): Match[];
 }
 
 /** Each person's history, or undefined for one that is too long to be read like this. */
@@ -71,7 +76,11 @@ class ShortHistory implements History {
     return this.#some("all", ({ event: { time } }) => time >= from && time <= through);
   }
 
-  matchesOf(measure: Measure): Match[] {
+  matchesOf(measure: Measure, { until }: KeyRange): Match[] {
+    return this.#allMatchesOf(measure).filter(({ order }) => order < until);
+  }
+
+  #allMatchesOf(measure: Measure): Match[] {
     let matches = this.#matches.get(measure.hash);
     if (matches) return matches;
     matches = [];
@@ -131,7 +140,12 @@ export async function longHistoryOf(
   let firstSeen = Number.POSITIVE_INFINITY;
   try {
     for (const key of keys) {
-      for await (const { entries } of (await Rollup.load(parts, key)).tail([undefined])) {
+      const rollup = parts.coordinator.policy.rowsCanLandLate
+        ? await Rollup.load(parts, key)
+        : Rollup.empty(parts, key);
+      for await (const { entries } of rollup.tail([undefined])) {
+        held += entries.length;
+        if (held > MAX_HELD_ITEMS) return undefined;
         for (const { event, order } of entries) {
           onEntry();
           if (event.time >= keptFrom) firstSeen = Math.min(firstSeen, event.time);
@@ -139,7 +153,7 @@ export async function longHistoryOf(
             const match = hasName(measure.names, event.event) && measure.match(event, order);
             if (!match) continue;
             matches.get(measure.hash)?.push(match);
-            if (++held > MAX_HELD_MATCHES) return undefined;
+            held++;
           }
         }
       }
@@ -149,8 +163,13 @@ export async function longHistoryOf(
     if (error instanceof StaleRollup) return undefined;
     throw error;
   }
+  const sorted = new Map<string, SortedMatches>();
+  for (const measure of measures) {
+    if (shouldYield()) await yieldToOthers();
+    sorted.set(measure.hash, new SortedMatches(measure, matches.get(measure.hash) ?? [], keptFrom));
+  }
   return {
     hasEventIn: (_, through) => firstSeen <= through,
-    matchesOf: ({ hash }) => matches.get(hash) ?? [],
+    matchesOf: ({ hash }, range) => sorted.get(hash)?.within(range) ?? [],
   };
 }

@@ -1,8 +1,9 @@
 import type { Subject } from "../../../core/config/definitions.ts";
 import type { View } from "../../../core/config/question.ts";
+import { laterText } from "../../../core/json.ts";
 import { emptyResult, type Measure, type Measured } from "../../../core/measure.ts";
 import { sortKeyAt } from "../../../core/sort-key.ts";
-import { NEVER } from "../../../core/window.ts";
+import { ALL_TIME, NEVER } from "../../../core/window.ts";
 import { NONE } from "../../../util/groups.ts";
 import type { NamedPerson } from "../../identity/identity-resolver.ts";
 import { Fold } from "../../profiles/fold.ts";
@@ -51,20 +52,19 @@ export class Subjects {
   fromHistory({ id }: NamedPerson, history: History, at: number | undefined): Subject | undefined {
     if (!history.hasEventIn(this.#keptFrom, at ?? Number.POSITIVE_INFINITY)) return undefined;
     const now = at ?? this.#now;
-    const until = at === undefined ? undefined : sortKeyAt(at + 1);
     const results = new Map<string, Measured>();
     const resultOf = (measure: Measure): Measured => {
       let result = results.get(measure.hash);
       if (result) return result;
-      let fold: Fold | undefined;
-      for (const match of history.matchesOf(measure)) {
-        if (until !== undefined && match.order >= until) continue;
-        fold ??= new Fold(measure, now, this.#keptFrom);
-        fold.addMatch(match);
-      }
-      result =
-        fold?.resultOfMatches(measure.since && (resultOf(measure.since).value as string)) ??
-        emptyResult(measure);
+      const since = measure.since && (resultOf(measure.since).value as string);
+      const { from, until } = measure.window?.at(now) ?? ALL_TIME;
+      const matches = history.matchesOf(measure, {
+        from: laterText(sortKeyAt(from), since ? `${since}!` : ""),
+        until: sortKeyAt(at === undefined ? until : Math.min(until, at + 1)),
+      });
+      const fold = matches.length > 0 ? new Fold(measure, now, this.#keptFrom) : undefined;
+      for (const match of matches) fold?.addMatch(match);
+      result = fold?.resultOfMatches(since) ?? emptyResult(measure);
       results.set(measure.hash, result);
       return result;
     };

@@ -68,10 +68,11 @@ export async function trainingRows(
     );
     const known = people.filter((person) => person !== undefined);
     const histories = await shortHistoriesOf(parts, known);
-    await mapAtMost([...group.entries()], PARALLEL_PEOPLE, ([place, [, indexes]]) => {
+    // One at a time, so that only one long history is in memory.
+    for (const [place, [, indexes]] of group.entries()) {
       const person = people[place];
-      return fill(indexes, person, person && histories[known.indexOf(person)]);
-    });
+      await fill(indexes, person, person && histories[known.indexOf(person)]);
+    }
   }
   return rows;
 }
