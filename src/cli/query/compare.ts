@@ -15,6 +15,11 @@ const VARIABLE = "(the value of a variable)";
 /** Prints what a valid configuration file would change on a server. */
 export async function compareWithServer(file: string, remote: Remote): Promise<void> {
   const proposed = proposedBy(file);
+  // These come first, since they explain a refusal if the server lacks such a definition.
+  for (const path of proposed.keep ?? [])
+    console.error(
+      `Warning: ${printable(path)} uses an environment variable, so it was not sent. The counts take it as the server has it.`,
+    );
   const { answer } = await askEveryone<Answers["Comparison"]>(remote, "/api/compare", proposed);
   const edits = Object.entries(answer.edits).flatMap(([section, changes]) =>
     Object.entries(changes)
@@ -33,10 +38,6 @@ export async function compareWithServer(file: string, remote: Remote): Promise<v
     each.members,
   ]);
   if (rows.length > 0) console.log(`\n${tableOf(["audience", "now", "enter", "leave", "after"], rows)}`);
-  for (const path of proposed.keep ?? [])
-    console.error(
-      `Warning: ${printable(path)} uses an environment variable, so it was not sent. The counts take it as the server has it.`,
-    );
 }
 
 /** Only the parts that define attributes and audiences. The file is read without the environment, so they hold no secret. */
