@@ -42,6 +42,20 @@ export interface Change<S extends Schema = AnySchema> extends Omit<Answers["Chan
   cursor: string;
 }
 
+export interface Query {
+  /** YAML that adds to the attributes and audiences in force. */
+  definitions?: string;
+  where?: string;
+  audience?: string;
+  /** Expressions, by the names of their columns. */
+  select?: Record<string, string>;
+  /** A column, with `-` first for descending. */
+  sort?: string;
+  limit?: number;
+  at?: Date | string;
+  percentiles?: number[];
+}
+
 /**
  * A write key allows only `publicAttributes`, and `decide` with public actions. `token` gives the signed-in person's
  * token, and is called for each request. Never give a browser the secret key.
@@ -118,6 +132,14 @@ export class Backstitch<S extends Schema = AnySchema> {
     const body = JSON.stringify({ writeKey: options.writeKey, anonymousId, token: await this.#token() });
     const response = await this.#call("/public/profile", { method: "POST", body, signal });
     return ((await response.json()) as Answers["PublicProfile"]).attributes as Partial<S["attributes"]>;
+  }
+
+  /** Counts the profiles that match, and gives the first rows. It reads every profile, so it can take a while. */
+  async query(query: Query, { signal }: { signal?: AbortSignal } = {}): Promise<Answers["Query"]> {
+    const body = JSON.stringify(query);
+    return (await (
+      await this.#call("/api/query", { method: "POST", body, signal })
+    ).json()) as Answers["Query"];
   }
 
   /** Follows the feed until `signal` or a `break`, through restarts of the server. `cursor` may be "latest". */

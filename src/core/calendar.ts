@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { DateTime } from "luxon";
 
 export const PERIODS = ["day", "week", "month", "quarter", "year"] as const;
@@ -23,6 +24,14 @@ export interface Span {
 interface DatedSpan extends Span {
   firstDay: string;
 }
+
+const UTC_DAY_MS = 86_400_000;
+
+/**
+ * The one or two spans that were found in a UTC day. A query compiles a calendar of its own and asks about days in no
+ * order, so all calendars share these.
+ */
+const knownSpans = new LRUCache<string, DatedSpan[]>({ max: 10_000 });
 
 /** Calendar periods in one time zone. */
 export class Calendar {
@@ -51,14 +60,22 @@ export class Calendar {
   periodAround(time: number, period: Period): DatedSpan {
     const latest = this.#latest.get(period);
     if (latest && time >= latest.from && time < latest.until) return latest;
+    const day = `${this.zone} ${this.weekStarts} ${period} ${Math.floor(time / UTC_DAY_MS)}`;
+    const known = knownSpans.get(day) ?? [];
+    const span =
+      known.find(({ from, until }) => time >= from && time < until) ?? this.#spanAround(time, period);
+    if (!known.includes(span)) knownSpans.set(day, [span, ...known.slice(0, 1)]);
+    this.#latest.set(period, span);
+    return span;
+  }
+
+  #spanAround(time: number, period: Period): DatedSpan {
     const first = this.#firstDay(time, period);
-    const span = {
+    return {
       from: this.#startOfDay(first),
       until: this.#startOfDay(first.plus({ [period]: 1 })),
       firstDay: first.toFormat("yyyy-MM-dd"),
     };
-    this.#latest.set(period, span);
-    return span;
   }
 
   /** The period's first day, as a date in UTC, where every day has one midnight and 24 hours. */

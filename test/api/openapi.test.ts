@@ -106,6 +106,8 @@ test("the OpenAPI document is valid, and describes every JSON answer", async () 
       await ask(id, id === "explainProfile" ? {} : { body: { identifiers } });
   await ask("preview", { body: { definitions: 'audiences: { all: "true" }', profile: "user_id:42" } });
   expect(await ask("preview", { body: { definitions: "nonsense: 1" } })).toHaveProperty("problem");
+  await ask("query", { body: { select: { one: "1" }, percentiles: [50] } });
+  await ask("compare", { body: { definitions: 'audiences: { all: "true" }' } });
   await ask("reload");
   await ask("search", { query: "?value=42" });
   await ask("listIdentifiers", { query: `?keys=${(await ask("getProfile")).id}` });

@@ -98,15 +98,10 @@ export function compileConfig(plain: unknown): Config {
 }
 
 /** An expression reads a purpose by one spelling, so two would leave one of them null for ever. */
-function consentRulesOf({
-  consent,
-  attributes,
-  audiences,
-  policies,
-  actions,
-  syncs,
-}: Settings): ConsentRules {
-  const sections = "consent" in attributes ? [] : [attributes, audiences, policies, actions, syncs];
+export function consentRulesOf(settings: Settings, otherExpressions: string[] = []): ConsentRules {
+  const { consent, attributes, audiences, policies, actions, syncs } = settings;
+  const sections =
+    "consent" in attributes ? [] : [attributes, audiences, policies, actions, syncs, otherExpressions];
   const read = [...new Set(keysNamedIn(sections, "consent"))];
   for (const purpose of read) {
     const twin = read.find((other) => other !== purpose && other.toLowerCase() === purpose.toLowerCase());

@@ -12,15 +12,11 @@ import { Time } from "../../parts/values.tsx";
 type Firing = Answers["FiringPage"]["firings"][number];
 
 export function LatestFirings({ action: only }: { action?: string }): ReactNode {
-  // The server picks one action's firings out of a page of everyone's, so that page is longer, and may give none.
-  const path = withQuery("/firings", { action: only, limit: only ? 100 : 30 });
+  const path = withQuery("/firings", { action: only, limit: 30 });
   const pages = usePages<Firing>(path, "firings", { everyMs: LIVE_MS });
   const identifiers = useIdentifiers(pages.data?.map(({ profile }) => profile) ?? []);
-  const empty = only ? (
-    <Empty title="None of the latest firings is this action's">
-    </Empty>
-  ) : (
-    <Empty title="Nothing has fired yet" />
+  const empty = (
+    <Empty title={only ? "None of the latest firings is this action's" : "Nothing has fired yet"} />
   );
   return (
     <Card title="Latest firings" aside="Suppressed and held-out ones are on each person's profile">
