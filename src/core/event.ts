@@ -23,8 +23,8 @@ export interface Event {
    * Set only for history, which is an event that came from a file or was over a day old. It is the time of arrival.
    */
   importedAt?: number | undefined;
-  /** Set if the event came with a request for a decision: `api` from a server, or `public` from a browser. */
-  askedBy?: "api" | "public" | undefined;
+  /** Set if the event came with a request for a decision: `api` from a server, and from a browser `public`, or `signed` with a token. */
+  askedBy?: "api" | "public" | "signed" | undefined;
 }
 
 /** An event as a protocol hands it over, before the identity rules have looked at it. */

@@ -48,7 +48,7 @@ test("every route refuses a parameter or a field that it does not take, and does
   for (const route of routes) {
     expect(await ask(route, "?dryRun=1")).toMatch(/: 400 .*Unknown parameter \\"dryRun\\"/);
     if (route.rawBody) continue;
-    expect(await ask(route, "", '{"dryRun":true}')).toMatch(/: 400 .*Unknown body field \\"dryRun\\"/);
+    expect(await ask(route, "", '{"force":true}')).toMatch(/: 400 .*Unknown body field \\"force\\"/);
     for (const body of ["dryRun=1", '["dryRun"]'])
       expect(await ask(route, "", body)).toMatch(/: 400 .*The body is/);
   }
@@ -76,7 +76,7 @@ test("an unknown audience or profile is a 404, even if a parameter is bad too", 
 
 test("every route reads the parameters that it takes, unless any text will do", async () => {
   const { routes, ask } = await openApi();
-  const anyText = ["containing", "value", "include", "exclude", "verbose"];
+  const anyText = ["action", "id", "containing", "value", "include", "exclude", "verbose"];
   for (const route of routes)
     for (const name of route.query.filter((name) => !anyText.includes(name)))
       expect(await ask(route, `?${name}=!`)).toMatch(new RegExp(`: 400 .*${name}`));

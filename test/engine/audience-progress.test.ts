@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { latestChanges } from "../../src/engine/audiences/latest-changes.ts";
-import { JournalRows } from "../../src/engine/storage/shard-states.ts";
+import { JournalRows } from "../../src/engine/storage/journal-rows.ts";
+import { journalOfShard } from "../../src/engine/storage/shard-states.ts";
 import { ShardTransaction } from "../../src/engine/storage/shard-transaction.ts";
 import { MemoryStore } from "../support/memory-store.ts";
 import { identify } from "../support/messages.ts";
@@ -9,7 +10,7 @@ import { MINUTE, Stage } from "../support/stage.ts";
 
 test("a quiet audience keeps its latest changes, however busy another is", async () => {
   const store = new MemoryStore();
-  const journal = new JournalRows(store, 0);
+  const journal = new JournalRows(store, journalOfShard(0));
   const writePage = async (audience: string, type: "entered" | "exited") => {
     const before = await journal.readState();
     const transaction = new ShardTransaction(store, 0, before, before.feedPages);

@@ -312,3 +312,32 @@ test("an erasure is passed on with the unshared identifiers, through a crash, an
   );
   expect(JSON.stringify(await rowsOf(stage.store, "deliveries"))).not.toContain("phone");
 });
+
+test("decisions that share a commit each leave a record", async () => {
+  const stage = await start({ a: { on: { event: "A" }, webhook } });
+  await Promise.all(users(10).map((messageId) => stage.decide({ ...track("u", "A"), messageId })));
+  await stage.settle();
+  expect(await outcomes(stage, "u")).toHaveLength(10);
+});
+
+test("a personal action is not spent on a browser that cannot be told of it", async () => {
+  const hello = { on: { event: "A" }, public: true, cap: { count: 1 }, payload: { value: "orders" } };
+  const stage = await start({ hello }, { token_secret: "x".repeat(40) });
+  expect(await stage.decide(track("u", "A"), "public")).toEqual([]);
+  expect(await stage.decide(track("u", "A"), "signed")).toHaveLength(1);
+});
+
+test("a run reaches someone who has come back after an erasure", async () => {
+  const stage = await start({ once: { on: "manual", webhook } });
+  const fire = async () => {
+    await stage.send(track("u", "Order"));
+    const run = { action: "once", audience: "buyer", run: "r" };
+    await stage.engine.runs.advance(stage.engine.config.actions[0], run, undefined, { isDry: false });
+    await stage.settle();
+    return sent(stage);
+  };
+  expect([await fire(), await fire()]).toEqual([["once"], []]);
+  await stage.engine.erase("user_id:u");
+  await stage.wait(MINUTE);
+  expect(await fire()).toEqual(["once"]);
+});

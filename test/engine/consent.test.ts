@@ -191,3 +191,44 @@ test("consent is the reference's, and so are the lists that read it", async () =
   });
   await fc.assert(property, { ...seeded(engineRuns(240, 2)), endOnFailure: true });
 });
+
+test("refusals of a thousand other purposes do not lift a refusal", async () => {
+  const { stage, state, consentOf } = await start();
+  await state("user_id:a", "email", true);
+  await stage.wait(MINUTE);
+  await stage.send({ ...track("a", "Seen"), ...choosing({ email: false }) });
+  for (let event = 0; event < 11; event++) {
+    const junk = Array.from({ length: 100 }, (_, index) => [`p${event}_${index}`, false]);
+    await stage.send({ ...track("a", "Seen"), ...choosing(Object.fromEntries(junk)) });
+  }
+  expect((await consentOf("a")).email).toBe(false);
+  await state("user_id:a", "email", true);
+  expect((await consentOf("a")).email).toBe(true);
+});
+
+test("a refusal in a shared address's history counts for its users, and fires nothing", async () => {
+  const audiences = { reachable: "orders > 0 && consent.email != false" };
+  const { stage, consentOf, fired } = await start({ audiences });
+  await stage.send(identify("a", "s@x.y"), identify("b", "s@x.y"), track("a", "Order"));
+  fired();
+  const old = { type: "identify", traits: { email: "s@x.y" }, timestamp: iso(stage.now - 10 * DAY) };
+  await stage.send({ ...old, ...choosing({ email: false }) });
+  expect([await consentOf("a"), fired()]).toEqual([{ email: false }, []]);
+});
+
+test("a browser's own view counts a refusal that was sent to the API", async () => {
+  const { stage, state } = await start();
+  await state("user_id:a", "ads", false);
+  await stage.send({ ...track("a", "Seen"), ...choosing({ ads: true }) });
+  expect((await stage.engine.ownView({ account: "user_id:a" })).consent).toEqual({ ads: false });
+});
+
+test("a grant just after an erasure outlives the erasure's second purge", async () => {
+  const { stage, consentOf } = await start();
+  await stage.send(track("a", "Order"));
+  await stage.engine.erase("user_id:a");
+  await stage.engine.consent.state("user_id:a", "email", true);
+  await stage.wait(DAY);
+  await stage.send(track("a", "Order"));
+  expect(await consentOf("a")).toEqual({ email: true });
+});

@@ -197,3 +197,63 @@ test("a restore remembers what the other side holds, and removes whoever has lef
   expect(await run()).not.toContain("-new@x.y");
   expect(other.list).toEqual(["new@x.y"]);
 });
+
+test("a list in which many records are bad gets all the others without a wait", async () => {
+  const { stage, other, status, run } = await start({ batch: 50 });
+  other.fails = (emails) => (emails.some((email) => email.includes("7@")) ? 400 : undefined);
+  await stage.send(...buyers(500));
+  await run();
+  expect(await status()).toMatchObject({ state: "refused", sent: 450, refused: 50 });
+});
+
+test("a record that always gets a 500 is set aside", async () => {
+  const { stage, other, status, run } = await start({ batch: 1 });
+  other.fails = ([email]) => (email === "bad@x.y" ? 500 : undefined);
+  await stage.send(...buyer("bad"));
+  await run();
+  await stage.wait(10_000);
+  await run();
+  await stage.send(...buyer("good"));
+  expect(await run()).toEqual(["+good@x.y"]);
+  expect(await status()).toMatchObject({ state: "refused", refused: 1 });
+});
+
+test("a login that changes a record removes the old one first", async () => {
+  const record = { email: { value: "traits.email" }, name: { value: "traits.name" } };
+  const { stage, run } = await start({ batch: 1, record });
+  const guest = { anonymousId: "k" };
+  await stage.send(
+    { type: "identify", ...guest, traits: { email: "e@x.y" } },
+    { type: "track", event: "Order", ...guest },
+  );
+  await run();
+  await stage.send({ type: "identify", userId: "a", ...guest, traits: { email: "e@x.y", name: "Ann" } });
+  expect(await run()).toEqual(["-e@x.y", "+e@x.y"]);
+});
+
+test("additions and removals that came in turn during an outage still go in batches", async () => {
+  const { stage, other, run } = await start();
+  await stage.send(...buyers(4));
+  await run();
+  other.fails = () => 503;
+  for (const index of [0, 1, 2, 3]) {
+    await stage.send(...buyer(`n${index}`));
+    await stage.engine.consent.state(`user_id:u${index}`, "ads", false);
+    await run();
+  }
+  other.fails = () => undefined;
+  await stage.wait(10 * MINUTE);
+  expect(await run()).toEqual(["-u0@x.y,u1@x.y,u2@x.y,u3@x.y", "+n0@x.y,n1@x.y,n2@x.y,n3@x.y"]);
+});
+
+test("a dry run does not show the record of someone who has been erased", async () => {
+  const { stage, other, run } = await start();
+  await stage.send(...buyer("a"));
+  await run();
+  other.fails = () => 503;
+  await stage.engine.erase("user_id:a");
+  const { config } = stage.engine;
+  const planned = [];
+  for await (const changes of stage.engine.previewSync(config, config.syncs[0])) planned.push(...changes);
+  expect(planned).toEqual([{ change: "remove", record: null }]);
+});

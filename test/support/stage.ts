@@ -65,7 +65,7 @@ export class Stage {
   }
 
   /** Resolves to the actions that fired. */
-  async decide(message: object, askedBy: "api" | "public" = "api") {
+  async decide(message: object, askedBy: "api" | "public" | "signed" = "api") {
     const receivedAt = ++this.now;
     return decideOn(this.engine, arrivalsOf([message], receivedAt), receivedAt, askedBy);
   }

@@ -27,6 +27,7 @@ test.each([
   [hook("url: 'http://h/${KEY}/{traits.x', body: {}"), "no partner"],
   [hook("url: 'http://h/${KEY}/{trait.x}', body: {}"), 'Did you mean "traits"?'],
   [hook("url: 'http://h/', body: { a: { value: '\"${KEY}\" +' } }"), "cannot be part of an expression"],
+  [hook("url: 'http://h/{sha256(\"${KEY}\")}', body: {}"), "cannot be part of an expression"],
   [hook("url: 'http://h/', headers: 'Authorization: ${KEY}'"), "expected a map"],
   [hook('url: "http://h/", headers: { A: "${KEY}\\nB: c" }'), "one line"],
   [hook("url: 'http://h/', headers: { Host: other }"), "set for you"],

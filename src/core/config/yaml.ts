@@ -32,6 +32,8 @@ const MAY_BE_EMPTY = [
 /** Booleans, null and numbers as JSON writes them. 00123 does not match, so it stays text. */
 const PLAIN_VALUE = /^(true|false|null|-?(0|[1-9]\d{0,14})(\.\d+)?)$/;
 
+const VARIABLE = /\$\{([A-Za-z_]\w*)\}/g;
+
 const QUOTING_FAULTS = [
   "BLOCK_AS_IMPLICIT_KEY",
   "TAG_RESOLVE_FAILED",
@@ -112,18 +114,27 @@ function prepare(document: Document, environment: Environment | undefined, fail:
         scalar.value = JSON.parse(scalar.value);
         return;
       }
-      scalar.value = scalar.value.replace(/\$\{([A-Za-z_]\w*)\}/g, (variable, name: string) => {
-        if (!environment) return fail(startOf(scalar), `${variable} cannot be used here.`);
-        if (requestOptionOf(keys) === "body" && isExpression(ancestors))
-          return fail(
-            startOf(scalar),
-            `${variable} is text, so it cannot be part of an expression in a body.`,
-          );
-        const value =
-          environment[name] ?? fail(startOf(scalar), `the environment variable ${name} is not set.`);
-        // In a URL a single brace would begin an expression.
-        return requestOptionOf(keys) === "url" ? value.replace(/[{}]/g, "$&$&") : value;
-      });
+      scalar.value = scalar.value.replace(
+        VARIABLE,
+        (variable, name: string, offset: number, text: string) => {
+          if (!environment) return fail(startOf(scalar), `${variable} cannot be used here.`);
+          const option = requestOptionOf(keys);
+          // An error about an expression quotes it, and the variable may be a secret.
+          if (
+            option === "url"
+              ? endsInExpression(text.slice(0, offset))
+              : option === "body" && isExpression(ancestors)
+          )
+            return fail(
+              startOf(scalar),
+              `${variable} is text, so it cannot be part of an expression in a ${option}.`,
+            );
+          const value =
+            environment[name] ?? fail(startOf(scalar), `the environment variable ${name} is not set.`);
+          // In a URL a single brace would begin an expression.
+          return option === "url" ? value.replace(/[{}]/g, "$&$&") : value;
+        },
+      );
     },
   });
 }
@@ -150,6 +161,13 @@ function isInTemplate(keys: string[]): boolean {
 function isExpression(ancestors: readonly unknown[]): boolean {
   const map = ancestors.at(-2);
   return isMap(map) && map.items.length === 1 && map.has("value");
+}
+
+function endsInExpression(url: string): boolean {
+  return url
+    .replace(VARIABLE, "")
+    .replace(/\{\{|\{[^{}]*\}/g, "")
+    .includes("{");
 }
 
 function toPlain(document: Document, fail: Fail): unknown {

@@ -1,11 +1,12 @@
 import { joined, NONE } from "../../util/groups.ts";
 import type { Aggregate } from "../aggregates/aggregate.ts";
+import type { Event } from "../event.ts";
 import { compareText, type JsonObject } from "../json.ts";
 import { type Measure, shortHash } from "../measure.ts";
 import { choicesIn, EVERY_OTHER_PURPOSE } from "./sdk-fields.ts";
 
-/** Anyone can send a tracker's consent fields, so a profile keeps only this many of their statements. */
-const MAX_SDK_STATEMENTS = 1000;
+/** Anyone can send a tracker's consent fields, so a profile keeps their refusals of only this many purposes. */
+const MAX_SDK_REFUSALS = 1000;
 
 /** A grant or a refusal of one purpose, which is in lower case. */
 export type Statement = {
@@ -13,25 +14,30 @@ export type Statement = {
   isGranted: boolean;
   source: "api" | "sdk";
   time: number;
+  /** Its event came from a file, or was over a day old. */
+  isHistory?: true;
 };
 
 export function isRefusal({ isGranted }: Statement): boolean {
   return !isGranted;
 }
 
-/** Of the statements that differ only in time, the latest. Newest first. */
+/** Of the statements that differ only in time, the latest. Newest first, and within the bound on refusals. */
 export function latestOf(statements: Statement[]): Statement[] {
   const latest = new Map<string, Statement>();
   for (const statement of statements) {
     const name = nameOf(statement);
     if (statement.time > (latest.get(name)?.time ?? -1)) latest.set(name, statement);
   }
-  return [...latest.values()].sort((a, b) => b.time - a.time || compareText(nameOf(a), nameOf(b)));
+  let refusals = 0;
+  return [...latest.values()]
+    .sort((a, b) => b.time - a.time || compareText(nameOf(a), nameOf(b)))
+    .filter((statement) => !isSdkRefusal(statement) || ++refusals <= MAX_SDK_REFUSALS);
 }
 
 const sdkStatements: Aggregate<Statement[]> = {
   lift: (statements) => statements as Statement[],
-  merge: (parts) => latestOf(joined(parts)).slice(0, MAX_SDK_STATEMENTS),
+  merge: (parts) => latestOf(joined(parts)),
   result: (statements) => statements,
 };
 
@@ -52,7 +58,7 @@ export class ConsentRules {
       names: "all",
       match: (event, order) => {
         const choices = choicesIn(event);
-        return choices.length > 0 ? { order, summary: this.#statementsOf(choices, event.time) } : undefined;
+        return choices.length > 0 ? { order, summary: this.#statementsOf(choices, event) } : undefined;
       },
     };
   }
@@ -61,6 +67,7 @@ export class ConsentRules {
   consentOf(statements: Statement[]): JsonObject {
     if (statements.length === 0) return {};
     const counted = statements
+      .concat(this.#droppedRefusals(statements))
       .filter(
         ({ purpose, isGranted, source }) =>
           !isGranted || source === "api" || this.#fromSdks.includes(purpose),
@@ -82,16 +89,33 @@ export class ConsentRules {
     );
   }
 
-  #statementsOf(choices: [string, boolean][], time: number): Statement[] {
+  /** If the bound may have dropped refusals, every named purpose counts as one of them. So junk cannot lift a refusal. */
+  #droppedRefusals(statements: Statement[]): Statement[] {
+    if (statements.length < MAX_SDK_REFUSALS) return NONE;
+    const oldest = latestOf(statements).filter(isSdkRefusal)[MAX_SDK_REFUSALS - 1];
+    return oldest ? [...this.#spellings.keys()].map((purpose) => ({ ...oldest, purpose })) : NONE;
+  }
+
+  #statementsOf(choices: [string, boolean][], { time, importedAt }: Event): Statement[] {
     const said = new Map(choices);
     for (const purpose of said.delete(EVERY_OTHER_PURPOSE) ? this.#fromSdks : NONE)
       if (!said.has(purpose)) said.set(purpose, false);
     return [...said]
       .filter(([purpose, isGranted]) => !isGranted || this.#fromSdks.includes(purpose))
-      .map(([purpose, isGranted]) => ({ purpose, isGranted, source: "sdk", time }));
+      .map(([purpose, isGranted]) => ({
+        purpose,
+        isGranted,
+        source: "sdk",
+        time,
+        ...(importedAt && { isHistory: true }),
+      }));
   }
 }
 
 function nameOf({ purpose, isGranted, source }: Statement): string {
   return `${source} ${isGranted} ${purpose}`;
+}
+
+function isSdkRefusal({ isGranted, source }: Statement): boolean {
+  return !isGranted && source === "sdk";
 }

@@ -105,12 +105,13 @@ export class ActionEvaluator {
     return { snapshot, firstCopies };
   }
 
-  /** The actions that this event matches. One with no webhook counts only if the sender asked for a decision. */
+  /** The actions that this event matches. One with no webhook counts only if the sender will be told of it. */
   actionsOn(event: Event): Action[] {
+    const { askedBy } = event;
     return this.#parts.config.actions.filter(
-      ({ on, backfill, webhook, isPublic }) =>
+      ({ on, backfill, webhook, isPublic, isPersonal }) =>
         on.type === "event" &&
-        (webhook || event.askedBy === "api" || (event.askedBy === "public" && isPublic)) &&
+        (webhook || askedBy === "api" || (askedBy && isPublic && (askedBy === "signed" || !isPersonal))) &&
         (backfill || !event.importedAt) &&
         on.matches(event),
     );

@@ -165,7 +165,9 @@ export class Outbox {
       readDeliveries(transaction, ids),
     ]);
     for (const [index, id] of ids.entries()) {
-      if (states[index] === "closed") deleteBody(transaction, id);
+      // A commit that was cut off may have left a body and nothing else.
+      if (states[index] === "closed" || (states[index] ?? restored[index]) === undefined)
+        deleteBody(transaction, id);
       if (restored[index] === undefined || states[index] !== undefined) continue;
       const delivery: Delivery = { ...restored[index], isGivenUp: false, due: transaction.now };
       if (delivery.attempts > 0) saveFailure(transaction, id, delivery);

@@ -9,6 +9,7 @@ import type { IdentityParts } from "../identity/identity-resolver.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
+import type { Erased } from "../storage/erasures.ts";
 import { listMembers } from "../storage/members.ts";
 import { readShardStates } from "../storage/shard-states.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
@@ -31,6 +32,7 @@ export type RunCounts = Record<"members" | "reached" | "heldOut" | "suppressed" 
 interface RunParts extends IdentityParts {
   store: Store;
   coordinator: Coordinator;
+  erased: Erased;
 }
 
 /** Starts runs, from any server. */
@@ -54,7 +56,7 @@ export class Runs {
     cursor: string | undefined,
     { isDry }: { isDry: boolean },
   ): Promise<RunCounts & { next: string | undefined }> {
-    const { store, coordinator } = this.#parts;
+    const { store, coordinator, erased } = this.#parts;
     if (!action.webhook || action.on.type === "erased")
       throw new Conflict("Only an action with a webhook can be fired, and not one that passes on erasures.");
     const states = await readShardStates(store, coordinator.shardCount);
@@ -68,8 +70,9 @@ export class Runs {
       const snapshot = await this.#profiles.snapshotOf(id);
       if (!snapshot?.audiences.includes(run.audience)) return;
       counts.members++;
-      if (await hasHad(store, run, snapshot)) return void counts.done++;
-      const { outcome } = (await this.#rules.foresee(action, occasionOf(action, run, snapshot))) ?? {};
+      if (await hasHad(erased, store, run, snapshot)) return void counts.done++;
+      const { outcome } =
+        (await this.#rules.foresee(action, occasionOf(erased, action, run, snapshot))) ?? {};
       counts[outcome === "fired" ? "reached" : outcome === "held_out" ? "heldOut" : (outcome ?? "skipped")]++;
       due.push({ type: "fire", key: snapshot.person.id, ...run });
     });
@@ -80,11 +83,16 @@ export class Runs {
 
 /** A shard's part in runs. */
 export async function fireRuns(
-  { config, profiles, firings }: Pick<IdentityParts, "config"> & { profiles: Profiles; firings: StepFirings },
+  {
+    config,
+    erased,
+    profiles,
+    firings,
+  }: Pick<RunParts, "config" | "erased"> & { profiles: Profiles; firings: StepFirings },
   transaction: ShardTransaction,
   items: FireItem[],
 ): Promise<void> {
-  const once = [...groupBy(items, (item) => keyOf(item.key, item)).values()].map(
+  const once = [...groupBy(items, (item) => keyOf(erased, item.key, item)).values()].map(
     ([first]) => first as FireItem,
   );
   await mapAtMost(once, PARALLEL_MEMBERS, async (item) => {
@@ -95,13 +103,14 @@ export async function fireRuns(
     const { id } = snapshot.person;
     // Only the shard of the profile's id may fire, or two members who have just merged could both be sent to.
     if (id !== item.key) return void transaction.requests.push({ ...item, key: id });
-    if (await hasHad(transaction, item, snapshot)) return;
-    markHandled(transaction, keyOf(id, item));
-    await firings.add(transaction, { ...occasionOf(action, item, snapshot), owner: id });
+    if (await hasHad(erased, transaction, item, snapshot)) return;
+    markHandled(transaction, keyOf(erased, id, item));
+    await firings.add(transaction, { ...occasionOf(erased, action, item, snapshot), owner: id });
   });
 }
 
 async function hasHad(
+  erased: Erased,
   source: Store | ShardTransaction,
   run: Run,
   { person }: ProfileSnapshot,
@@ -109,16 +118,17 @@ async function hasHad(
   return (
     await areHandled(
       source,
-      person.keys.map((key) => keyOf(key, run)),
+      person.keys.map((key) => keyOf(erased, key, run)),
     )
   ).includes(true);
 }
 
-function occasionOf(action: Action, run: Run, snapshot: ProfileSnapshot): Occasion {
+function occasionOf(erased: Erased, action: Action, run: Run, snapshot: ProfileSnapshot): Occasion {
   const trigger = { type: "manual", audience: run.audience, run: run.run } as const;
-  return { actions: [action], trigger, idempotencyKey: keyOf(snapshot.person.id, run), snapshot };
+  return { actions: [action], trigger, idempotencyKey: keyOf(erased, snapshot.person.id, run), snapshot };
 }
 
-function keyOf(key: string, { action, run }: Run): string {
-  return `${key}/run ${shortHash([action, run])}`;
+/** Someone who comes back after an erasure is a new person. */
+function keyOf(erased: Erased, key: string, { action, run }: Run): string {
+  return `${key}/run ${shortHash([action, run, erased.timeOf(key)])}`;
 }

@@ -1,6 +1,8 @@
 import type { Json } from "../../core/json.ts";
 import { hashOfRecord, type Sync } from "../../core/sync.ts";
 import { mapAtMost } from "../../util/groups.ts";
+import { shownOf } from "../actions/syncs/syncs.ts";
+import type { Erased } from "../storage/erasures.ts";
 import { readListKeys, readRecords } from "../storage/sync-records.ts";
 import { readSyncStates } from "../storage/sync-states.ts";
 import { allPeople, type ExportParts } from "./export/profiles.ts";
@@ -16,7 +18,10 @@ export interface PlannedChange {
 }
 
 /** What a sync would send to make the other side right, from a read of every profile. It changes nothing. */
-export async function* previewSync(parts: ExportParts, sync: Sync): AsyncGenerator<PlannedChange[]> {
+export async function* previewSync(
+  parts: ExportParts & { erased: Erased },
+  sync: Sync,
+): AsyncGenerator<PlannedChange[]> {
   const { store } = parts;
   const profiles = quietProfiles(parts);
   const isSameList = (await readSyncStates(store)).get(sync.key)?.destination === sync.destination;
@@ -44,7 +49,7 @@ export async function* previewSync(parts: ExportParts, sync: Sync): AsyncGenerat
       hashes.filter((hash) => !wanted.has(hash)),
     );
     yield unwanted.flatMap((each) =>
-      each?.mayBeThere ? [{ change: "remove" as const, record: each.value ?? null }] : [],
+      each?.mayBeThere ? [{ change: "remove" as const, record: shownOf(each, parts.erased).record }] : [],
     );
     after = hashes[PAGE_ROWS - 1];
   } while (after !== undefined);

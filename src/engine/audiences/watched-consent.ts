@@ -14,7 +14,9 @@ import type { RecomputedProfile } from "./recompute.ts";
 export function newStatementTest(pasts: Map<string, Past>): (statement: OutsideStatement) => boolean {
   return (statement) => {
     const formerId = pasts.get(statement.via)?.id ?? "";
-    return pasts.get(formerId)?.recorded?.stated?.includes(hashOf(statement)) === false;
+    return (
+      !statement.isHistory && pasts.get(formerId)?.recorded?.stated?.includes(hashOf(statement)) === false
+    );
   };
 }
 

@@ -3,6 +3,7 @@ import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { Store } from "../../core/store.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
+import type { Erased } from "../storage/erasures.ts";
 import type { LinkTable } from "../storage/link-table.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
 import { changeStatements } from "../storage/statements.ts";
@@ -20,6 +21,7 @@ interface ConsentParts extends IdentityParts {
   store: Store;
   clock: Clock;
   coordinator: Coordinator;
+  erased: Erased;
 }
 
 /** Stores the consent statements that are sent to the API. */
@@ -34,7 +36,7 @@ export class Consent {
 
   /** Once it resolves, every read on every server counts the statement. */
   async state(identifier: Identifier, purpose: string, isGranted: boolean): Promise<void> {
-    const { store, clock, coordinator, keyOf } = this.#parts;
+    const { store, clock, coordinator, erased, keyOf } = this.#parts;
     coordinator.checkReady();
     const key = keyOf(identifier);
     // A grant is dated a little early, so that a fast clock cannot put it after a refusal that another server takes later.
@@ -46,6 +48,8 @@ export class Consent {
           throw new Conflict(`An identifier can have statements for at most ${MAX_PURPOSES} purposes.`);
         const time = Math.max(
           now,
+          // The second purge of an erasure would delete a statement that was dated before it.
+          erased.timeOf(key),
           ...sent.filter((each) => each.purpose === purpose).map((each) => each.time + 1),
         );
         return withStatements(earlier, [{ purpose, isGranted, source: "api", time }]);

@@ -27,7 +27,15 @@ export async function ownView(
   const own = [...(account ? await mergedAccounts(parts, account) : []), ...(device ? [device] : [])];
   const keys = own.map(parts.keyOf);
   const id = keys[0] ?? "";
-  const snapshot = await profiles.observe({ id, keys, own, shared: [], tangled: [] }, {});
+  const { links } = new IdentityResolver(parts);
+  const consentSources = await Promise.all(
+    keys.map(async (via) => ({
+      via,
+      statements: (await links.around(via)).statements,
+      contactKey: undefined,
+    })),
+  );
+  const snapshot = await profiles.observe({ id, keys, own, shared: [], tangled: [], consentSources }, {});
   if (snapshot) return snapshot.profile;
   const { definitions } = parts.config;
   const identifiers = own.map((each) => ({
@@ -38,7 +46,12 @@ export async function ownView(
   return {
     id,
     identifiers,
-    ...definitions.figuresOf({ profileId: id, now: parts.clock(), resultOf: emptyResult }),
+    ...definitions.figuresOf({
+      profileId: id,
+      now: parts.clock(),
+      resultOf: emptyResult,
+      statements: consentSources.flatMap(({ statements }) => statements),
+    }),
     audiences: [],
   };
 }

@@ -86,14 +86,12 @@ export class Eraser {
     for (const keys of groupsOf(beyond, KEYS_PER_ROW))
       erasures.push(await this.#record({ ...record, own: [], shared: keys }, []));
     const notices = erasureNotices(parts.config, record, plan.own);
-    const rows = [auditRow(parts, "erase", [person.id], actor), ...notices.flatMap((notice) => notice.rows)];
-    erasures.push(
-      await this.#record(
-        { ...record, own, shared },
-        rows,
-        notices.map(({ item }) => item),
-      ),
-    );
+    const passedOn = { rows: notices.flatMap(({ rows }) => rows), items: notices.map(({ item }) => item) };
+    // Where a commit can land in part, an erasure must not land without its notices. So they go first.
+    if (coordinator.policy.rowsCanLandLate && notices.length > 0)
+      await this.#commit(parts.sequenceIds.next(), passedOn.rows.splice(0), passedOn.items.splice(0));
+    const rows = [auditRow(parts, "erase", [person.id], actor), ...passedOn.rows];
+    erasures.push(await this.#record({ ...record, own, shared }, rows, passedOn.items));
     await Promise.all([coordinator.untilErasuresAreKnown(), eventWriter.flush()]);
     for (const erasure of erasures) {
       const requests = await this.purge(erasure, { isLast: false });
@@ -171,12 +169,16 @@ export class Eraser {
   }
 
   async #record(fields: Erasure, otherRows: Mutation[], items: WorkItem[] = []): Promise<RecordedErasure> {
-    const { log, sequenceIds, erased } = this.#parts;
+    const { sequenceIds, erased } = this.#parts;
     const erasure = { ...fields, madeIn: sequenceIds.next() };
     const rows = [...otherRows, erasureRow({ sequenceId: erasure.madeIn, erasure })];
-    if (!(await log.commit({ sequenceId: erasure.madeIn, rows, items, linking: [] }))) throw tooSlow();
+    await this.#commit(erasure.madeIn, rows, items);
     erased.add(erasure);
     return erasure;
+  }
+
+  async #commit(sequenceId: SequenceId, rows: Mutation[], items: WorkItem[]): Promise<void> {
+    if (!(await this.#parts.log.commit({ sequenceId, rows, items, linking: [] }))) throw tooSlow();
   }
 
   async #namesOf(keys: string[]): Promise<Identifier[]> {

@@ -156,7 +156,7 @@ async function removeExpired(
     await forgetCaps(store, key, clock());
     await deleteAllMentions(store, key);
   }
-  await forgetRecords(store, person.keys, { through: clock(), isLast: true });
+  await forgetRecords(store, person.keys, { through: clock(), ofOthersThrough: keptFrom - 1, isLast: true });
   for (const key of new Set([...person.keys, ...neighbours])) await purgeName(parts, key);
   for (const key of person.keys) await relink(parts, key);
   return true;

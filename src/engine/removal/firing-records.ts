@@ -18,17 +18,22 @@ const PARALLEL_KEYS = 8;
 
 /**
  * Deletes the records that hold data of these keys, and whose profile was read no later than `through`. `isLast` says
- * that no such record can still be on its way to the store.
+ * that no such record can still be on its way to the store. `ofOthersThrough` is the bound for other profiles' records.
  */
 export async function forgetRecords(
   store: Store,
   keys: string[],
-  { through, isLast }: { through: number; isLast: boolean },
+  {
+    through: ownThrough,
+    ofOthersThrough = ownThrough,
+    isLast,
+  }: { through: number; ofOthersThrough?: number; isLast: boolean },
 ): Promise<void> {
   const erased = new Set(keys);
   const mentions = await mapAtMost(keys, PARALLEL_KEYS, (key) => readRecordMentions(store, key));
   const stillMentioning = new Set<string>();
   await mapAtMost([...new Set([...keys, ...mentions.flat()])], PARALLEL_KEYS, async (profileId) => {
+    const through = erased.has(profileId) ? ownThrough : ofOthersThrough;
     for await (const page of recordPages(store, profileId)) {
       const theirs = page.filter(({ content }) =>
         (isTally(content) ? [profileId] : content.keys).some((key) => erased.has(key)),

@@ -63,7 +63,8 @@ export function isTally(content: FiringRecord | Tally): content is Tally {
 /** The mutations that store a record. Writing them again changes nothing. */
 export function recordRows(profileId: string, sequenceId: SequenceId, record: FiringRecord): Mutation[] {
   const shelf = record.outcome === "suppressed" ? "suppressed" : "fired";
-  const key = `${newestFirst(sequenceId)} ${shortHash(record.action)}`;
+  // The events of one commit share a sequence id, so the key has the end of the firing's own id too.
+  const key = `${newestFirst(sequenceId)} ${record.id.slice(-8)} ${shortHash(record.action)}`;
   const mentions = record.keys
     .filter((other) => other !== profileId)
     .map((other) => ({ ...mentionsOf(other), key: profileId, value: "" }));
@@ -73,7 +74,7 @@ export function recordRows(profileId: string, sequenceId: SequenceId, record: Fi
 /** Writes a tally just ahead of the latest of the rows that it stands for, and then deletes those. */
 export async function replaceWithTally(store: Store, rows: StoredRecord[], tally: Tally): Promise<void> {
   const { profileId, position } = rows[0] as StoredRecord;
-  const key = position.replace(" ", "  ");
+  const key = position.replace(/ (?=\S+$)/, "  ");
   await store.write([{ ...rangeOf(profileId, "suppressed"), key, value: JSON.stringify(tally) }]);
   await deleteRecords(store, rows);
 }

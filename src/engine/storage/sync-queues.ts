@@ -12,6 +12,8 @@ import type { Trimmer } from "./trimmer.ts";
 
 const PAGE_DIGITS = 9;
 const HASHES_PER_PAGE = 100;
+/** No record waits longer, so a later end was set under a wrong clock. */
+const LONGEST_WAIT_MS = 25 * 3_600_000;
 const TIME_DIGITS = sequenceIdAt(0).length;
 
 export function recordLogRow(syncKey: string, shard: number, page: number): RowKey {
@@ -36,14 +38,21 @@ export function pushReady(transaction: SyncTransaction, syncKey: string, hashes:
   }
 }
 
-/** About `count` hashes from the front of the ready queue, each with the cursor that lies past it. */
+/** A hash in the ready queue, with the cursor that lies past it. */
+export interface Queued {
+  hash: string;
+  page: number;
+  offset: number;
+}
+
+/** Up to `count` hashes from the front of the ready queue. */
 export async function peekReady(
   store: Store,
   syncKey: string,
   { pages, page, offset }: SyncState["ready"],
   count: number,
-): Promise<{ hash: string; page: number; offset: number }[]> {
-  const found: { hash: string; page: number; offset: number }[] = [];
+): Promise<Queued[]> {
+  const found: Queued[] = [];
   // A page may hold a single hash, so the reads grow until they have enough.
   for (let first = page, span = 1; first < pages && found.length < count; first += span, span *= 4) {
     const read = await readPages(store, logOf(syncKey, "ready"), first, Math.min(first + span, pages));
@@ -59,7 +68,7 @@ export async function peekReady(
       }
     }
   }
-  return found;
+  return found.slice(0, count);
 }
 
 export function pushWaiting(transaction: SyncTransaction, syncKey: string, hash: string, due: number): void {
@@ -69,6 +78,10 @@ export function pushWaiting(transaction: SyncTransaction, syncKey: string, hash:
   // This happens only if the clock has gone back.
   if (key <= waiting.timersAfter) waiting.timersAfter = sequenceIdAt(due);
   transaction.write({ ...waitingOf(syncKey), key, value: "" });
+}
+
+export function isWaitOver(due: number | undefined, now: number): boolean {
+  return due !== undefined && (due <= now || due > now + LONGEST_WAIT_MS);
 }
 
 /** Takes the records whose wait is over, with the time that each waited for. */
@@ -83,8 +96,8 @@ export async function takeWaiting(
     after: state.waiting.timersAfter,
     limit: limit + 1,
   });
-  const due = rows.slice(0, limit).filter(({ key }) => timeOfSequenceId(key) <= now);
-  const next = rows[due.length];
+  const next = rows.find(({ key }, index) => index === limit || !isWaitOver(timeOfSequenceId(key), now));
+  const due = next ? rows.slice(0, rows.indexOf(next)) : rows;
   state.waiting = {
     timersAfter: due.at(-1)?.key ?? state.waiting.timersAfter,
     nextTimer: next && timeOfSequenceId(next.key),

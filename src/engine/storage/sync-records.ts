@@ -40,6 +40,8 @@ export interface SyncRecord {
   due?: "now" | number | undefined;
   /** After a request that failed, it goes in a smaller one. */
   batch?: number | undefined;
+  /** How many times it has been sent alone and been answered with a 500. */
+  serverErrors?: number | undefined;
   refusal?: { error: string; count: number } | undefined;
 }
 

@@ -41,7 +41,7 @@ export interface SyncState extends JournalState {
   /** How many requests have been refused since one last succeeded, besides those for records that were refused before. */
   refusedInARow: number;
   /** Set while a server may have requests under way. No other sends until they have ended, or they could overtake them. */
-  sending?: { writer: string; until: number } | undefined;
+  sending?: { round: SequenceId; until: number } | undefined;
   /** Set while no request succeeds. */
   outage?: { failures: number; until: number } | undefined;
   lastFailure?: { error: string; at: number } | undefined;

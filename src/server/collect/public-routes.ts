@@ -2,10 +2,10 @@ import type { FastifyInstance } from "fastify";
 import type { Config } from "../../core/config/config.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
 import { field, isObject, type Json } from "../../core/json.ts";
-import type { Claim, Engine, PreparedEvents } from "../../engine/engine.ts";
+import type { Claim, Engine } from "../../engine/engine.ts";
 import { BadRequest, textOf } from "../../protocols/request.ts";
 import { segmentMessage } from "../../protocols/segment.ts";
-import type { Admission } from "../http/admission.ts";
+import type { Admission, Hold } from "../http/admission.ts";
 import { Unauthorized } from "../http/failures.ts";
 import { route } from "../http/route.ts";
 import { userIdIn } from "../http/tokens.ts";
@@ -38,17 +38,14 @@ export function publicRoutes(
   route(app, "publicDecide", async ({ request, reply }) => {
     const { config } = engine;
     reply.header("cache-control", "no-store");
-    let body: Json = null;
-    const reader = withWriteKey(config, keyOutsideBody(request), (sent, delivery) => {
-      body = sent;
-      // A rejected event is kept as it was sent, and the token must not be.
-      return [segmentMessage(isObject(sent) && "token" in sent ? { ...sent, token: null } : sent, delivery)];
-    });
-    const decide = async (prepared: PreparedEvents): Promise<{ name: string; payload: Json }[]> => {
+    // A rejected event is kept as it was sent, and the token must not be.
+    const reader = withWriteKey(config, keyOutsideBody(request), (sent, delivery) => [
+      segmentMessage(isObject(sent) && "token" in sent ? { ...sent, token: null } : sent, delivery),
+    ]);
+    const decide = async (bytes: Buffer, hold: Hold): Promise<{ name: string; payload: Json }[]> => {
       // Without a token_secret, a field called `token` means nothing here, and trackers may send one.
-      const claim = config.tokenSecret === undefined ? undefined : await claimIn(body, config);
-      if (claim?.account && claim.account !== identifierOf("user_id", field(body, "userId"), config))
-        throw new Unauthorized("The event's userId is not the token's sub.");
+      const claim = config.tokenSecret === undefined ? undefined : await senderOf(bytes, config);
+      const prepared = await collector.prepare(bytes, reader, hold, claim?.account ? "signed" : "public");
       const { profile, actions: fired } = await engine.decide(prepared, refuseIfSingleAndBad);
       const actions = config.actions.filter(
         ({ name, isPublic, isPersonal }) =>
@@ -62,8 +59,16 @@ export function publicRoutes(
       const scope = seen && { profile: seen, now: engine.clock(), event: prepared.asked?.event };
       return scope ? actions.map(({ name, payload }) => ({ name, payload: payload(scope) })) : [];
     };
-    return { actions: await collector.prepareThen(request, reader, decide, "public") };
+    return { actions: await admission.withBody(request.raw, decide, { isUrgent: true }) };
   });
+}
+
+async function senderOf(event: Buffer, config: Config): Promise<Claim> {
+  const body = parseBody(textOf(event));
+  const claim = await claimIn(body, config);
+  if (claim.account && claim.account !== identifierOf("user_id", field(body, "userId"), config))
+    throw new Unauthorized("The event's userId is not the token's sub.");
+  return claim;
 }
 
 async function claimIn(body: Json, config: Config): Promise<Claim> {

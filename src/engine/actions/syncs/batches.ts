@@ -1,22 +1,18 @@
 import type { Json } from "../../../core/json.ts";
 import { hashOfRecord, type Sync } from "../../../core/sync.ts";
-import { groupBy, groupsOf, mapAtMost } from "../../../util/groups.ts";
+import { groupBy, groupsOf, joined, mapAtMost } from "../../../util/groups.ts";
 import type { Profiles } from "../../profiles/profiles.ts";
-import { peekReady } from "../../storage/sync-queues.ts";
+import { peekReady, type Queued } from "../../storage/sync-queues.ts";
 import { readSharer, type SyncRecord } from "../../storage/sync-records.ts";
-import type { SyncState } from "../../storage/sync-states.ts";
-import type { Failure } from "../sender.ts";
+import { refused } from "./answers.ts";
 import { changeFor, type Ledger } from "./ledger.ts";
 
-// The half of a sync that sends. A round takes records from the ready queue, checks each against the profile as it is
-// now, and groups them into requests. The queue's cursor moves only when the answers are recorded.
+// The half of a sync that sends. A round takes records from the front of the ready queue, checks each against the profile
+// as it is now, and groups them into requests. A record that fails keeps its place, so changes stay in order.
 
-const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
-const OUTAGE_WAITS_MS = [SECOND, 2 * SECOND, 5 * SECOND, 10 * SECOND, 30 * SECOND, MINUTE, 5 * MINUTE];
-const REFUSAL_WAITS_MS = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, 24 * HOUR];
-const MAX_RETRY_AFTER_MS = HOUR;
 /** How long a record waits for the background to catch up with a profile, or for another record's removal. */
-const POSTPONED_MS = SECOND;
+const POSTPONED_MS = 1000;
+const POSTPONED_BY_REFUSAL_MS = 60_000;
 const PARALLEL_REQUESTS = 16;
 /** A refusal of consent counts until its record is checked, so a round is kept short. One batch may be larger. */
 const RECORDS_PER_ROUND = 256;
@@ -25,10 +21,6 @@ const MAX_ROUND_CHARACTERS = 2 * 2 ** 20;
 const CHARACTERS_PER_RECORD = 400;
 const MAX_RECORD_CHARACTERS = 64 * 1024;
 const PARALLEL_READS = 16;
-/** These say nothing about the records: the key is wrong, or the other side is busy. */
-const OUTAGE_STATUSES = [401, 403, 407, 408, 425, 429];
-/** Some services answer 400 to a wrong key. So this many refusals with no success between count as an outage too. */
-const SUSPICIOUS_REFUSALS = 32;
 
 export type Change = "add" | "remove";
 
@@ -39,95 +31,53 @@ export interface Batch {
 
 export interface Round {
   batches: Batch[];
-  /** Where the ready queue goes on after this round. */
-  cursor: Pick<SyncState["ready"], "page" | "offset">;
+  /** The front of the ready queue. */
+  queued: Queued[];
 }
 
-/** `takeTurn` says whether the rate allows one more request. Undefined if it allows none. */
+/** `takeTurn` says whether the rate allows one more request. */
 export async function beginRound(
   ledger: Ledger,
   sync: Sync,
   profiles: Profiles,
   takeTurn: (change: Change) => boolean,
-): Promise<Round | undefined> {
+): Promise<Round> {
   const { store, state, now } = ledger.transaction;
-  // After a failure, one request finds out whether the other side is back.
-  const requests = state.outage ? 1 : Math.min(Math.ceil(RECORDS_PER_ROUND / sync.batch), PARALLEL_REQUESTS);
-  const queued = (await peekReady(store, sync.key, state.ready, requests * sync.batch)).slice(
-    0,
-    Math.max(requests * sync.batch, RECORDS_PER_ROUND),
-  );
-  await ledger.load(queued.map(({ hash }) => hash));
-  await ledger.load(queued.flatMap(({ hash }) => ledger.get(hash)?.replaces ?? []));
+  // It looks past one round's worth, so that a mix of additions and removals still fills its batches.
+  const queued = await peekReady(store, sync.key, state.ready, 2 * requestsOf(sync.batch) * sync.batch);
+  const hashes = [...new Set(queued.map(({ hash }) => hash))];
+  await ledger.load(hashes);
+  const ready = hashes.filter((hash) => ledger.get(hash)?.due === "now");
+  // The other side may take two records for one entry, so a removal must not overtake an addition.
+  const removals = ready.filter((hash) => changeFor(ledger.get(hash) as SyncRecord) === "remove");
+  if (removals.length === 0) await ledger.load(ready.flatMap((hash) => ledger.get(hash)?.replaces ?? []));
 
-  const groups = new Map<string, string[]>();
-  const taken = new Set<string>();
-  let cursor: Round["cursor"] | undefined;
-  let begun = 0;
-  for (const { hash, page, offset } of queued) {
-    const record = ledger.get(hash);
-    if (record?.due === "now" && !taken.has(hash)) {
-      const waitsUntil = blockedUntil(ledger, record, now);
-      // It is better to end the round than to postpone a record whose removal is in this very round.
-      if (waitsUntil && record.replaces?.some((each) => taken.has(each))) break;
-      if (waitsUntil) ledger.update(hash, { due: waitsUntil });
-      else {
-        const kind = kindOf(record, sync);
-        const group = groups.get(kind.name) ?? [];
-        if (group.length % kind.size === 0 && (begun++ === requests || !takeTurn(kind.change))) break;
-        groups.set(kind.name, group);
-        group.push(hash);
-        taken.add(hash);
-      }
+  const groups = new Map<number, string[]>();
+  // After a failure, one request finds out whether the other side is back.
+  let spare = state.outage ? 1 : PARALLEL_REQUESTS;
+  for (const hash of removals.length > 0 ? removals : ready) {
+    const record = ledger.get(hash) as SyncRecord;
+    const waitsUntil = blockedUntil(ledger, record, now);
+    if (waitsUntil) {
+      ledger.update(hash, { due: waitsUntil });
+      continue;
     }
-    cursor = { page, offset };
+    const { change, size } = kindOf(record, sync);
+    const group = groups.get(size) ?? [];
+    if (group.length % size === 0) {
+      if (spare === 0 || group.length === size * requestsOf(size)) continue;
+      if (!takeTurn(change)) break;
+      spare--;
+    }
+    groups.set(size, group);
+    group.push(hash);
   }
-  return cursor && { batches: await check(ledger, sync, profiles, [...taken]), cursor };
+  return { batches: await check(ledger, sync, profiles, joined([...groups.values()])), queued };
 }
 
-/** Records the answers. An undefined failure is a success. */
-export async function endRound(
-  ledger: Ledger,
-  sync: Sync,
-  { batches, cursor }: Round,
-  failures: (Failure | undefined)[],
-): Promise<void> {
-  const { state, now } = ledger.transaction;
-  Object.assign(state.ready, cursor);
-  state.sending = undefined;
-  await ledger.load(batches.flatMap(({ records }) => records.map(({ hash }) => hash)));
-  const outages: Failure[] = [];
-  for (const [index, { change, records }] of batches.entries()) {
-    const answer = failures[index];
-    const isGone =
-      change === "remove" &&
-      sync.remove.hasVariableUrl &&
-      records.length === 1 &&
-      [404, 410].includes(answer?.status ?? 0);
-    const failure = isGone ? undefined : answer;
-    if (failure) state.lastFailure = { error: failure.error, at: now };
-    if (!failure && state.refusedInARow >= SUSPICIOUS_REFUSALS) state.passes.push("retry");
-    if (!failure) state.refusedInARow = 0;
-    const isNews = failure && isRefusal(failure) && records.some(({ hash }) => !ledger.get(hash)?.refusal);
-    if (failure && (!isRefusal(failure) || (isNews && ++state.refusedInARow >= SUSPICIOUS_REFUSALS)))
-      outages.push(failure);
-    for (const { hash, wasThere } of records) {
-      if (!failure) ledger.update(hash, { isSent: change === "add", mayBeThere: change === "add" });
-      else
-        ledger.update(
-          hash,
-          afterFailure(ledger.get(hash) as SyncRecord, failure, { size: records.length, wasThere, now }),
-        );
-    }
-  }
-  const earlier = outages.length < batches.length ? 0 : (state.outage?.failures ?? 0);
-  const askedMs = Math.min(
-    Math.max(0, ...outages.map(({ retryAfterMs = 0 }) => retryAfterMs)),
-    MAX_RETRY_AFTER_MS,
-  );
-  const waitMs = Math.max(waitAfter(OUTAGE_WAITS_MS, earlier), askedMs);
-  if (batches.length > 0)
-    state.outage = outages.length > 0 ? { failures: earlier + 1, until: now + waitMs } : undefined;
+/** How many requests of this size a round may have. */
+function requestsOf(size: number): number {
+  return Math.min(Math.ceil(RECORDS_PER_ROUND / size), PARALLEL_REQUESTS);
 }
 
 /** A new record waits until those that it replaces have been removed. */
@@ -140,13 +90,12 @@ function blockedUntil(
     .flatMap((hash) => ledger.get(hash) ?? [])
     .filter((old) => changeFor(old) === "remove");
   if (holders === 0 || leaving.length === 0) return undefined;
-  return now + (leaving.some(({ refusal }) => refusal) ? MINUTE : POSTPONED_MS);
+  return now + (leaving.some(({ refusal }) => refusal) ? POSTPONED_BY_REFUSAL_MS : POSTPONED_MS);
 }
 
 /** Records go in one request only if they are of one kind. */
-function kindOf(record: SyncRecord, sync: Sync): { name: string; change: Change; size: number } {
-  const [change, size] = [changeFor(record) as Change, Math.min(record.batch ?? sync.batch, sync.batch)];
-  return { name: `${change} ${size}`, change, size };
+function kindOf(record: SyncRecord, sync: Sync): { change: Change; size: number } {
+  return { change: changeFor(record) as Change, size: Math.min(record.batch ?? sync.batch, sync.batch) };
 }
 
 /**
@@ -171,14 +120,14 @@ async function check(ledger: Ledger, sync: Sync, profiles: Profiles, hashes: str
     if (size > MAX_RECORD_CHARACTERS)
       return void ledger.update(hash, refused(record, "The record is over 64 KB.", now));
     characters += size + CHARACTERS_PER_RECORD;
-    if (characters > MAX_ROUND_CHARACTERS) return void ledger.update(hash, { due: undefined });
+    if (characters > MAX_ROUND_CHARACTERS) return undefined;
     // From here on nobody knows whether the other side holds it, until the answer has been recorded.
     ledger.update(hash, { value, mayBeThere: true, isSent: false });
     return { kind, record: { hash, value, wasThere: record.mayBeThere ?? false } };
   });
   const byKind = groupBy(
     checked.filter((each) => each !== undefined),
-    ({ kind }) => kind.name,
+    ({ kind }) => kind.size,
   );
   return [...byKind.values()].flatMap((group) => {
     const { change, size } = (group[0] as (typeof group)[number]).kind;
@@ -187,28 +136,4 @@ async function check(ledger: Ledger, sync: Sync, profiles: Profiles, hashes: str
       size,
     ).map((records) => ({ change, records }));
   });
-}
-
-function isRefusal({ status = 0, isFinal }: Failure): boolean {
-  return isFinal || (status >= 400 && status < 500 && !OUTAGE_STATUSES.includes(status));
-}
-
-/** A batch that fails is halved, until the record at fault is alone. A 500 too can be one record's doing. */
-function afterFailure(
-  record: SyncRecord,
-  failure: Failure,
-  { size, wasThere, now }: { size: number; wasThere: boolean; now: number },
-): Partial<SyncRecord> {
-  const halved = { due: undefined, batch: Math.ceil(size / 2) };
-  if (!isRefusal(failure)) return failure.status === 500 && size > 1 ? halved : { due: undefined };
-  return { ...(size > 1 ? halved : refused(record, failure.error, now)), mayBeThere: wasThere };
-}
-
-function refused({ refusal }: SyncRecord, error: string, now: number): Partial<SyncRecord> {
-  const count = refusal?.count ?? 0;
-  return { refusal: { error, count: count + 1 }, batch: 1, due: now + waitAfter(REFUSAL_WAITS_MS, count) };
-}
-
-function waitAfter(waitsMs: number[], failures: number): number {
-  return waitsMs[Math.min(failures, waitsMs.length - 1)] as number;
 }

@@ -5,9 +5,15 @@ import { listMembers } from "../../storage/members.ts";
 import { readPublished } from "../../storage/published.ts";
 import type { ShardState } from "../../storage/shard-states.ts";
 import { readRecordLog, takeWaiting } from "../../storage/sync-queues.ts";
-import { listRow, readListKeys, readRecords, type SyncList } from "../../storage/sync-records.ts";
+import {
+  listRow,
+  readHeldRecords,
+  readListKeys,
+  readRecords,
+  type SyncList,
+} from "../../storage/sync-records.ts";
 import type { Pass, SyncState } from "../../storage/sync-states.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Holder, Ledger } from "./ledger.ts";
 
 // The half of a sync that finds out what has to be sent. It reads no profile, only what the shards have published.
 
@@ -40,12 +46,25 @@ export async function takeLogged({ transaction, syncKey }: Ledger, shards: Shard
 
 /** Makes the ledger agree with these profiles' published rows. */
 export async function takeIn(ledger: Ledger, profileIds: string[]): Promise<void> {
-  const ids = [...new Set(profileIds)];
-  const rows = await readPublished(ledger.transaction.store, ids);
-  await ledger.setHolders(
-    ids,
-    rows.map((row) => recordHashIn(row?.profile?.records ?? [], ledger.syncKey)),
-  );
+  const ids = new Set(profileIds);
+  const holders = await holdersOf(ledger, [...ids]);
+  // A profile's record replaces those of the ids that have merged into it, which another shard may report later.
+  const others = holders.flatMap(({ hash, others }) => (hash ? others : [])).filter((key) => !ids.has(key));
+  const held = await readHeldRecords(ledger.transaction, ledger.syncKey, others);
+  const merged = new Set(others.filter((_, index) => held[index] !== undefined));
+  await ledger.setHolders([...holders, ...(await holdersOf(ledger, [...merged]))]);
+}
+
+async function holdersOf(
+  { transaction, syncKey }: Ledger,
+  ids: string[],
+): Promise<(Holder & { others: string[] })[]> {
+  return (await readPublished(transaction.store, ids)).map((row, index) => ({
+    id: ids[index] as string,
+    of: row?.of,
+    hash: recordHashIn(row?.profile?.records ?? [], syncKey),
+    others: row?.profile?.others ?? [],
+  }));
 }
 
 /** Moves the records whose wait is over to the ready queue. */

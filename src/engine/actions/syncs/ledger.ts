@@ -1,4 +1,4 @@
-import { NONE } from "../../../util/groups.ts";
+import { groupBy, NONE } from "../../../util/groups.ts";
 import { pushReady, pushWaiting } from "../../storage/sync-queues.ts";
 import {
   listRow,
@@ -11,6 +11,13 @@ import type { SyncTransaction } from "../../storage/sync-states.ts";
 
 /** A record that changes again and again before it is sent replaces no more than this many. */
 const MAX_REPLACED = 8;
+
+export interface Holder {
+  id: string;
+  /** The id of its profile, which is another once it has merged. */
+  of: string | undefined;
+  hash: string | undefined;
+}
 
 /** What has to be done to make the other side right about a record. */
 export function changeFor({ holders, isSent, mayBeThere }: SyncRecord): "add" | "remove" | undefined {
@@ -53,6 +60,7 @@ export class Ledger {
       Object.assign(next, {
         refusal: undefined,
         batch: undefined,
+        serverErrors: undefined,
         due: old?.due === "now" && !("due" in fields) ? "now" : undefined,
       });
     if (!change) Object.assign(next, { due: undefined, replaces: undefined });
@@ -71,31 +79,42 @@ export class Ledger {
     writeRecord(transaction, syncKey, hash, kept);
   }
 
-  /** Notes which record each of these profiles now gives, if any. */
-  async setHolders(ids: string[], hashes: (string | undefined)[]): Promise<void> {
+  /** Notes which record each of these keys now gives, if any. */
+  async setHolders(holders: Holder[]): Promise<void> {
     const { transaction, syncKey } = this;
-    const held = await readHeldRecords(transaction, syncKey, ids);
-    const moves = ids
-      .map((id, index) => ({ id, from: held[index], to: hashes[index] }))
+    const held = await readHeldRecords(
+      transaction,
+      syncKey,
+      holders.map(({ id }) => id),
+    );
+    const moves = holders
+      .map(({ id, of, hash }, index) => ({ id, of, from: held[index], to: hash }))
       .filter(({ from, to }) => from !== to);
+    const byProfile = groupBy(moves, ({ of }) => of);
     await this.load(moves.flatMap(({ from, to }) => [from ?? NONE, to ?? NONE].flat()));
     // Gains come first, so that a record which only changes hands is never without a holder.
-    for (const { id, from, to } of moves) {
+    for (const { id, to } of moves) {
       transaction.set(listRow(syncKey, "holders", id), to);
-      if (to !== undefined) this.#gain(to, id, from);
+      if (to !== undefined) this.#gain(to, id, byProfile.get(id)?.flatMap(({ from }) => from ?? []) ?? []);
     }
     for (const { id, from } of moves) if (from !== undefined) this.#lose(from, id);
   }
 
   /** Call it last. */
   finish(): void {
-    pushReady(this.transaction, this.syncKey, this.#ready.splice(0));
+    const holdersOf = (hash: string): number => Math.min(this.get(hash)?.holders ?? 0, 1);
+    // Removals go first, since additions may have to wait for them.
+    pushReady(
+      this.transaction,
+      this.syncKey,
+      this.#ready.splice(0).sort((a, b) => holdersOf(a) - holdersOf(b)),
+    );
   }
 
-  #gain(hash: string, id: string, replaced: string | undefined): void {
+  #gain(hash: string, id: string, replaced: string[]): void {
     const { holders = 0, witness, replaces = [] } = this.get(hash) ?? {};
     if (holders > 0) this.transaction.set(listRow(this.syncKey, "sharers", hash + id), "");
-    const earlier = replaced === undefined ? [] : [replaced, ...(this.get(replaced)?.replaces ?? [])];
+    const earlier = replaced.flatMap((each) => [each, ...(this.get(each)?.replaces ?? [])]);
     const all = [...new Set([...earlier, ...replaces])]
       .filter((each) => each !== hash)
       .slice(0, MAX_REPLACED);

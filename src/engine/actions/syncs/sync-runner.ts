@@ -9,14 +9,15 @@ import type { Profiles } from "../../profiles/profiles.ts";
 import { type Erased, scrubRequestRows } from "../../storage/erasures.ts";
 import type { Clock, SequenceId, SequenceIds } from "../../storage/sequence-ids.ts";
 import type { ShardState } from "../../storage/shard-states.ts";
-import { trimQueues } from "../../storage/sync-queues.ts";
+import { isWaitOver, trimQueues } from "../../storage/sync-queues.ts";
 import { SYNC_LISTS } from "../../storage/sync-records.ts";
 import { EMPTY_SYNC_STATE, journalOfSync, type Pass, type SyncState } from "../../storage/sync-states.ts";
 import { Transaction } from "../../storage/transaction.ts";
 import { Trimmer } from "../../storage/trimmer.ts";
 import { firingId } from "../firing-rules.ts";
 import type { Failure, Sender } from "../sender.ts";
-import { type Batch, beginRound, type Change, endRound, type Round } from "./batches.ts";
+import { endRound } from "./answers.ts";
+import { type Batch, beginRound, type Change, type Round } from "./batches.ts";
 import { advancePass, takeIn, takeLogged, unreadIds, wakeWaiting } from "./intake.ts";
 import { Ledger } from "./ledger.ts";
 
@@ -55,6 +56,8 @@ export class SyncRunner {
   readonly #trimmer: Trimmer;
   readonly #limiters = { add: new RateLimiter(), remove: new RateLimiter() };
   #underWay: RoundUnderWay | undefined;
+  /** The latest round that this runner began. It knows when that has ended, so it need not wait for it. */
+  #ownRound: SequenceId | undefined;
   /** The limiter that last kept a round from beginning. */
   #awaited: RateLimiter | undefined;
   #fillsUntil: number | undefined;
@@ -91,7 +94,7 @@ export class SyncRunner {
       if (state.passes.length > 0) return advancePass(ledger, this.#sync);
       const ids = await takeLogged(ledger, shards);
       if (this.#sync) await takeIn(ledger, ids);
-      if ((state.waiting.nextTimer ?? NEVER) <= now) await wakeWaiting(ledger);
+      if (isWaitOver(state.waiting.nextTimer, now)) await wakeWaiting(ledger);
     });
     const isBehind = unreadIds(this.#key, this.#journal.state, shards) > 0;
     const isFilling =
@@ -121,13 +124,12 @@ export class SyncRunner {
       passes.some((pass) => pass === "retry" || pass.startsWith("delete"))
     )
       return NEVER;
-    const { clock, sequenceIds } = this.#parts;
     const waitMs =
       Math.max(
         outage?.until ?? 0,
         this.#fillsUntil ?? 0,
-        sending && sending.writer !== sequenceIds.writer ? sending.until : 0,
-      ) - clock();
+        sending && sending.round !== this.#ownRound ? sending.until : 0,
+      ) - this.#parts.clock();
     return Math.max(waitMs > LONGEST_WAIT_MS ? 0 : waitMs, this.#awaited?.waitMs ?? 0);
   }
 
@@ -166,11 +168,11 @@ export class SyncRunner {
     let beginsBy = NEVER;
     const isCommitted = await this.#commit(async (ledger) => {
       round = await beginRound(ledger, sync, profiles, takeTurn);
-      if (!round) return;
       if (round.batches.length === 0) return endRound(ledger, sync, round, []);
       if (coordinator.settlingMs > 0) beginsBy = clock() + coordinator.settlingMs / 2;
       const until = clock() + coordinator.settlingMs + Math.max(sync.add.timeoutMs, sync.remove.timeoutMs);
-      ledger.transaction.state.sending = { writer: sequenceIds.writer, until };
+      this.#ownRound = sequenceIds.next();
+      ledger.transaction.state.sending = { round: this.#ownRound, until };
     });
     // After a slow commit, the requests could outlast the time that other servers wait for them.
     if (!isCommitted || !round?.batches.length || this.#sender.isStopping || clock() > beginsBy) return;

@@ -9,7 +9,7 @@ import type { Erased } from "../../storage/erasures.ts";
 import type { Page, PageRequest } from "../../storage/page.ts";
 import type { SequenceIds } from "../../storage/sequence-ids.ts";
 import { readShardStates } from "../../storage/shard-states.ts";
-import { readListKeys, readRecords } from "../../storage/sync-records.ts";
+import { readListKeys, readRecords, type SyncRecord } from "../../storage/sync-records.ts";
 import {
   EMPTY_SYNC_STATE,
   readSyncRequests,
@@ -35,7 +35,7 @@ export interface SyncStatus {
 
 export interface RefusedRecord {
   change: "add" | "remove";
-  /** Null if the record is too large to keep, or if it waits to be removed for someone who has been erased. */
+  /** Null if the record is too large to keep, or if it is of someone who has been erased. */
   record: Json;
   profile: string | null;
   error: string;
@@ -49,6 +49,17 @@ interface SyncsParts {
   coordinator: Coordinator;
   sequenceIds: SequenceIds;
   erased: Erased;
+}
+
+/** A record's values are kept until it has been removed, but those of an erased person are shown to nobody. */
+export function shownOf(
+  { holders, witness, former, value = null }: SyncRecord,
+  erased: Erased,
+): Pick<RefusedRecord, "record" | "profile"> {
+  const profile = (holders > 0 ? witness : former) ?? null;
+  return profile !== null && erased.has(profile)
+    ? { record: null, profile: null }
+    : { record: value, profile };
 }
 
 /** What an operator can see of syncs, and do about them, from any server. */
@@ -99,16 +110,11 @@ export class Syncs {
       (record): RefusedRecord[] => {
         const change = record && changeFor(record);
         if (!change || !record.refusal) return [];
-        const { witness, former, value = null, refusal, due } = record;
-        const profile = change === "add" ? witness : former;
-        const isHidden = profile !== undefined && erased.has(profile) && change === "remove";
-        const shown = isHidden
-          ? { record: null, profile: null }
-          : { record: value, profile: profile ?? null };
+        const { refusal, due } = record;
         return [
           {
             change,
-            ...shown,
+            ...shownOf(record, erased),
             error: refusal.error,
             attempts: refusal.count,
             nextAttemptAt: typeof due === "number" ? isoTime(due) : null,
