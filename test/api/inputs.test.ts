@@ -4,10 +4,11 @@ import { createApp } from "../../src/server/app.ts";
 import { digestOfKey } from "../../src/server/http/authorization.ts";
 import { ROLES } from "../../src/server/roles.ts";
 import { Harness } from "../support/harness.ts";
+import { syncOf } from "../support/list-stand-in.ts";
 
 /** The app, with every route that needs the secret key. */
 async function openApi() {
-  const harness = await Harness.start({ audiences: { x: "true" } });
+  const harness = await Harness.start({ audiences: { x: "true" }, syncs: { x: syncOf("x") } });
   await harness.send([{ type: "page", userId: "A" }]);
   const routes = [];
   const served = [];
