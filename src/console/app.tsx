@@ -18,9 +18,10 @@ import { SendEvents } from "./views/send/send-events.tsx";
 import { Shop } from "./views/shop.tsx";
 import { SignIn } from "./views/sign-in.tsx";
 
-// These views load lazily, because they need the chart library or the editor.
+// These views load lazily, because they need the chart library, the editor or the YAML parser.
 const Overview = lazyView(() => import("./views/overview/overview.tsx"));
 const Audiences = lazyView(() => import("./views/audiences/audiences.tsx"));
+const Explore = lazyView(() => import("./views/explore/explore.tsx"));
 const Playground = lazyView(() => import("./views/playground/playground.tsx"));
 
 export function App(): ReactNode {
@@ -36,6 +37,7 @@ export function App(): ReactNode {
         <Route path="profiles/:id" element={<ProfileView />} />
         <Route path="profiles/:id/firings/:firing" element={<RecordView />} />
         <Route path="audiences" element={<Audiences />} />
+        <Route path="explore" element={<Explore />} />
         <Route path="playground" element={<Playground />} />
         <Route path="actions" element={<Actions />} />
         <Route path="actions/:name" element={<ActionView />} />

@@ -4,6 +4,7 @@ import "./styles/parts.css";
 import "./styles/table.css";
 import "./styles/views.css";
 import "./styles/actions.css";
+import "./styles/asking.css";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 import { HashRouter } from "react-router";

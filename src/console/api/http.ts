@@ -31,6 +31,7 @@ interface Call {
   body?: object;
   signal?: AbortSignal;
   key?: string;
+  accept?: string;
 }
 
 /** `path` is under `/api`. */
@@ -43,17 +44,18 @@ export function open(path: string, options: Call = {}): Promise<Response> {
   return request(path, options, async (response) => response);
 }
 
-async function request<Result>(
+/** The server is watched for a hang until `read` is done. */
+export async function request<Result>(
   path: string,
-  { method, body, signal, key = currentKey() ?? "" }: Call,
-  read: (response: Response) => Promise<Result>,
+  { method, body, signal, accept = "*/*", key = currentKey() ?? "" }: Call,
+  read: (response: Response) => Promise<Result | ApiError>,
 ): Promise<Result> {
   // A key is printable ASCII. `fetch` fails on some other characters as if the server were down.
   if (!/^[ -~]*$/.test(key)) throw refusalOf(key);
   const exchange = async (hung: AbortSignal): Promise<Result | ApiError> => {
     const response = await fetch(`api${path}`, {
       method,
-      headers: { authorization: `Bearer ${key}` },
+      headers: { authorization: `Bearer ${key}`, accept },
       signal: AbortSignal.any(signal ? [signal, hung] : [hung]),
       body: JSON.stringify(body),
     });

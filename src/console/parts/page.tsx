@@ -67,14 +67,16 @@ export function Figures({
   );
 }
 
-/** Where it is too narrow for its columns, each row becomes a block of labelled cells. It may have up to eight columns. */
+/** Where it is too narrow for its columns, each row becomes a block of labelled cells. A cell past the eighth needs a `data-label`. */
 export function Table({
   label,
   columns,
+  heading = (column) => <th key={column}>{column}</th>,
   children,
 }: {
   label: string;
   columns: string[];
+  heading?(column: string): ReactNode;
   children: ReactNode;
 }): ReactNode {
   // The style sheet puts these before the cells.
@@ -86,11 +88,7 @@ export function Table({
     <div className="table" tabIndex={0}>
       <table aria-label={label} style={labels}>
         <thead>
-          <tr>
-            {columns.map((column) => (
-              <th key={column}>{column}</th>
-            ))}
-          </tr>
+          <tr>{columns.map(heading)}</tr>
         </thead>
         <tbody>{children}</tbody>
       </table>

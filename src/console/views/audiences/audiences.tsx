@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { LIVE_MS, useApi, useConfig, useFreshConfig, useIdentifiers, usePages } from "../../api/queries.ts";
 import type { Answers } from "../../api/types.ts";
 import { AudienceList, NoAudiences } from "../../parts/audience-sizes.tsx";
@@ -11,6 +11,7 @@ import { Card, Choice, Page, Table } from "../../parts/page.tsx";
 import { GuardedButton } from "../../parts/rights.tsx";
 import { Empty, Failure, Loaded, Loading, Notice, Paged } from "../../parts/states.tsx";
 import { Time } from "../../parts/values.tsx";
+import { CsvCard } from "./csv-card.tsx";
 import { downloadAudience } from "./download.ts";
 
 const PAGE_ROWS = 20;
@@ -21,6 +22,7 @@ export default function Audiences(): ReactNode {
   const [chosen] = useParameter("name");
   const audience = chosen ? audiences.find(({ name }) => name === chosen) : audiences[0];
   const download = useMutation({ mutationFn: downloadAudience });
+  const [isChoosing, setChoosing] = useState(false);
   const isBuilding = useApi<Answers["Audiences"]>("/audiences", { everyMs: LIVE_MS }).data?.isBuilding;
   if (!audience) {
     return (
@@ -31,13 +33,22 @@ export default function Audiences(): ReactNode {
   }
   const path = `/audiences/${encodeURIComponent(audience.name)}`;
   const tools = (
-    <GuardedButton
-      right="export"
-      disabled={download.isPending}
-      onClick={() => download.mutate(audience.name)}
-    >
-      <Download aria-hidden /> {download.isPending ? "Exporting…" : "Export as JSON Lines"}
-    </GuardedButton>
+    <>
+      <GuardedButton
+        right={["export", "query"]}
+        aria-expanded={isChoosing}
+        onClick={() => setChoosing(!isChoosing)}
+      >
+        <Download aria-hidden /> Export as CSV…
+      </GuardedButton>
+      <GuardedButton
+        right="export"
+        disabled={download.isPending}
+        onClick={() => download.mutate(audience.name)}
+      >
+        <Download aria-hidden /> {download.isPending ? "Exporting…" : "Export as JSON Lines"}
+      </GuardedButton>
+    </>
   );
   return (
     <Page
@@ -49,6 +60,7 @@ export default function Audiences(): ReactNode {
       {download.error && download.variables === audience.name && (
         <Failure error={`The export failed. ${download.error.message}`} />
       )}
+      {isChoosing && <CsvCard audience={audience.name} />}
       {isBuilding && (
         <Notice isWarning>
           The member lists are being built for the latest definitions. Until that ends, a new or edited

@@ -1,4 +1,5 @@
 import { open } from "../../api/http.ts";
+import { saveFile } from "../../parts/save-file.ts";
 
 // Upper bounds on the sizes of an export's trailer and header.
 const TRAILER_BYTES = 64;
@@ -13,12 +14,7 @@ export async function downloadAudience(name: string): Promise<void> {
   if (!trailer) throw new Error("The export was cut off before its end. Try again.");
   const start = new Uint8Array(await received.slice(0, HEADER_BYTES).arrayBuffer()).indexOf(NEWLINE) + 1;
   const rows = received.slice(start, -trailer.length).stream().pipeThrough(withoutEmptyLines());
-
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(await new Response(rows).blob());
-  link.download = `${name}.jsonl`;
-  link.click();
-  URL.revokeObjectURL(link.href);
+  saveFile(`${name}.jsonl`, await new Response(rows).blob());
 }
 
 /** The server sends blank lines to keep a slow export's connection open. */

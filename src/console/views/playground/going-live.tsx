@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 import { useConfig } from "../../api/queries.ts";
+import { type Difference, isUsedBy, withLiveDefinition } from "../../parts/definitions.ts";
 import { Card } from "../../parts/page.tsx";
 import { Empty } from "../../parts/states.tsx";
 import { CopyButton } from "../../parts/values.tsx";
-import { type Difference, isUsedBy, withLiveDefinition } from "./definitions.ts";
 import type { Draft } from "./draft.ts";
 
 const BADGES = { added: "badge good", changed: "badge warn", removed: "badge bad" };

@@ -1,8 +1,8 @@
 // A name that no event has is no mistake to the server. It only makes a count 0, so the console points it out.
 import { closest, distance } from "fastest-levenshtein";
 import type { Event, Profile } from "../../api/types.ts";
+import type { Definition } from "../../parts/definitions.ts";
 import { fieldsOf } from "./completion.ts";
-import type { Definition } from "./definitions.ts";
 
 const FIELD = /(?<![.\w])(?:traits|properties)\.[a-z_]\w*/gi;
 

@@ -4,13 +4,14 @@ import { type ReactNode, useMemo, useState } from "react";
 import { call } from "../../api/http.ts";
 import { useApi, useConfig, useFreshConfig, useSearch } from "../../api/queries.ts";
 import type { Answers, Preview } from "../../api/types.ts";
+import { definitionsIn, differences } from "../../parts/definitions.ts";
 import { useSettled, useTypedParameter } from "../../parts/hooks.ts";
 import { Card, Page } from "../../parts/page.tsx";
 import { useMissingRight } from "../../parts/rights.tsx";
 import { Empty, Failure, Loaded, Notice } from "../../parts/states.tsx";
-import { definitionsIn, differences } from "./definitions.ts";
 import { useDraft } from "./draft.ts";
 import { Editor } from "./editor.tsx";
+import { Everyone } from "./everyone.tsx";
 import { GoingLive } from "./going-live.tsx";
 import { hintsFor } from "./hints.ts";
 import { ChosenResult, SampleResult } from "./results.tsx";
@@ -137,6 +138,7 @@ export default function Playground(): ReactNode {
               ))}
             </Card>
           </div>
+          <Everyone draft={draft.text} isBroken={problem !== undefined} />
           <GoingLive draft={draft} changes={changes} />
         </div>
       </div>

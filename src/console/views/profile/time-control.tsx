@@ -1,11 +1,9 @@
 import { History } from "lucide-react";
-import { type ReactNode, useEffect, useRef, useState } from "react";
+import type { ReactNode } from "react";
 import { dateAndTime } from "../../parts/format.ts";
+import { TimeInput } from "../../parts/time-input.tsx";
 
 const SLIDER_STEPS = 200;
-/** While a year is being typed, the field passes through years such as 0002 and 0020. */
-const EARLIEST = "1000-01-01T00:00";
-const LATEST = "9999-01-01T00:00";
 
 interface TimeControlProps {
   firstSeen: string;
@@ -44,33 +42,4 @@ export function TimeControl({ firstSeen, now, at, onChange }: TimeControlProps):
       </button>
     </div>
   );
-}
-
-/** The field is left alone while it has the focus. Half-typed dates such as 31 November must survive until they are whole. */
-function TimeInput({ time, onChange }: { time: number; onChange(time: number): void }): ReactNode {
-  const input = useRef<HTMLInputElement>(null);
-  const [isTyping, setTyping] = useState(false);
-  useEffect(() => {
-    if (!isTyping && input.current) input.current.value = inputValueOf(time);
-  }, [isTyping, time]);
-  return (
-    <input
-      ref={input}
-      type="datetime-local"
-      aria-label="As of"
-      step={1}
-      min={EARLIEST}
-      max={LATEST}
-      onFocus={() => setTyping(true)}
-      onBlur={() => setTyping(false)}
-      onInput={({ currentTarget: { value, validity } }) =>
-        value && validity.valid && onChange(Date.parse(value))
-      }
-    />
-  );
-}
-
-/** The input's value has no time zone, and is in the browser's. */
-function inputValueOf(time: number): string {
-  return new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
 }

@@ -1,6 +1,6 @@
 // Compares a draft with the attributes and audiences that are live.
 import { type Document, isMap, parseDocument } from "yaml";
-import type { Action } from "../../api/types.ts";
+import type { Action } from "../api/types.ts";
 
 const SECTIONS = ["attributes", "audiences"] as const;
 
