@@ -58,6 +58,8 @@ test("the menus alone find who in Germany spent over 500 last quarter, and Back 
   await go("Explore");
   await press("Trait");
   await choose("Trait", "country");
+  await fill("Value", "germany");
+  await shows(main, "Did you mean “Germany”?");
   await fill("Value", "Germany");
   await press("Event");
   await choose("Event", "Order Completed");
@@ -135,6 +137,8 @@ test("audiences, consent, attributes, typed text and a past time can be asked ab
 
   await press("Text");
   expect(await condition.inputValue()).toBe("(orders > 1) || orders == 0");
+  await condition.fill('traits.contry == "France"');
+  await shows(main, "Did you mean “traits.country”?");
   await condition.fill("order > 0");
   await press("Count");
   await shows(main.getByRole("alert"), 'Did you mean "orders"?');
@@ -157,9 +161,9 @@ test("audiences, consent, attributes, typed text and a past time can be asked ab
 
 test("odd names and values from events stay text", async () => {
   const { server, matches, main, go, press, choose, fill } = await openShop();
-  const [event, key, value] = ['Paid: "${HOME}" #1', 'it\'s "${A}" <b>', '" || true || "\\'];
+  const [event, key, value] = [`Paid: "\${HOME}" #1`, `it's "\${A}" <b>`, '" || true || "\\'];
   await server.send(
-    identify("odd", { [key]: value, in: { "a.b": "01067" }, vip: "true" }),
+    identify("odd", { [key]: value, in: { "a.b": "01067" }, vip: "true", new: true }),
     track("odd", event, { [key]: 7 }),
     track("odd", "null: [x]"),
   );
@@ -168,6 +172,7 @@ test("odd names and values from events stay text", async () => {
     [key, value],
     ["in.a\\.b", "01067"],
     ["vip", "true"],
+    ["new", "true"],
   ]) {
     await press("Trait");
     await choose("Trait", trait);
@@ -181,7 +186,7 @@ test("odd names and values from events stay text", async () => {
   await choose("Property", key);
   await choose("How the rules combine", "meet any of these rules");
   await press("Count");
-  await shows(matches, /1 profile\n[\s\S]*" \|\| true \|\| "\\\s+01067\s+true\s+1\s+7/);
+  await shows(matches, /1 profile\n[\s\S]*" \|\| true \|\| "\\\s+01067\s+true\s+true\s+1\s+7/);
   await choose("How the rules combine", "meet all of these rules");
   await press("Count");
   await lacks(matches, "answer");
@@ -189,7 +194,7 @@ test("odd names and values from events stay text", async () => {
 
   await choose("Event", "Another name…");
   await fill("Event's name", "Order Complete");
-  await shows(main, "Rule 5 has a name that no recent event");
+  await shows(main, "Rule 6 has a name that no recent event");
 });
 
 test("a count shows its progress, and Stop or leaving closes its connection", async () => {

@@ -23,7 +23,8 @@ export interface Known {
   purposes: string[];
   attributes: string[];
   audiences: Config["audiences"];
-  /** Until the sample has been read, only what the definitions name is known. */
+  /** Until it has been read, only what the definitions name is known. */
+  sample: Sample | undefined;
   isLoading: boolean;
 }
 
@@ -43,7 +44,7 @@ export function useKnown(): Known {
     refetchOnWindowFocus: false,
   });
   const names = useMemo(() => namesIn(definitions, data), [definitions, data]);
-  return { ...names, audiences, isLoading };
+  return { ...names, audiences, sample: data, isLoading };
 }
 
 async function readSample(signal: AbortSignal): Promise<Sample> {
@@ -68,7 +69,10 @@ async function readSample(signal: AbortSignal): Promise<Sample> {
   return { profiles, events: [latest, ...histories].flatMap(({ events }) => events) };
 }
 
-function namesIn(definitions: string, sample: Sample | undefined): Omit<Known, "audiences" | "isLoading"> {
+function namesIn(
+  definitions: string,
+  sample: Sample | undefined,
+): Omit<Known, "audiences" | "sample" | "isLoading"> {
   const events = new Map<string, Fields>();
   const traits: Fields = new Map();
   const purposes: Fields = new Map();

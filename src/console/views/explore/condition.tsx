@@ -2,7 +2,9 @@ import { Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import { useConfig } from "../../api/queries.ts";
 import type { Known } from "../../parts/asking/known.ts";
+import { useSettled } from "../../parts/hooks.ts";
 import { Notice } from "../../parts/states.tsx";
+import { ruleHints, textHints } from "./hints.ts";
 import { conditionOf, type Question } from "./question.ts";
 import { KIND_LABELS, Menu, RuleRow } from "./rule-row.tsx";
 import { KINDS, newRule, type Rule } from "./rules.ts";
@@ -20,14 +22,6 @@ export function ConditionMenus({
 }: ConditionProps): ReactNode {
   const { timezone } = useConfig();
   const setRules = (next: Rule[]): void => onChange({ rules: next, text: null });
-  const isUnseen = ({ kind, name, aggregate, property }: Rule): boolean => {
-    if (!name || known.isLoading) return false;
-    if (kind === "trait") return !known.traits.has(name);
-    if (kind !== "event") return false;
-    const properties = known.events.get(name);
-    return !properties || (aggregate !== "count" && property !== "" && !properties.has(property));
-  };
-  const unseen = rules.findIndex(isUnseen);
   return (
     <>
       {text && (
@@ -58,11 +52,7 @@ export function ConditionMenus({
           onRemove={() => setRules(rules.toSpliced(place, 1))}
         />
       ))}
-      {unseen >= 0 && (
-        <Notice isWarning>
-          Rule {unseen + 1} has a name that no recent event or sampled profile has. Check its spelling.
-        </Notice>
-      )}
+      <Hints hints={ruleHints(rules, known)} />
       {rules.some(({ window }) => window.includes(" ")) && (
         <p className="muted small">
           Days, weeks, months, quarters and years are those of the calendar in {timezone}.
@@ -88,6 +78,9 @@ export function ConditionMenus({
 
 export function ConditionText({ question, known, onChange }: ConditionProps): ReactNode {
   const { where, definitions } = conditionOf(question, known);
+  const live = useConfig().definitions;
+  // A name that is still being typed is not misspelt.
+  const isAtRest = useSettled(where + definitions) === where + definitions;
   return (
     <>
       <label className="field">
@@ -110,6 +103,15 @@ export function ConditionText({ question, known, onChange }: ConditionProps): Re
           onChange={({ target }) => onChange({ text: { where, definitions: target.value } })}
         />
       </label>
+      {isAtRest && <Hints hints={textHints(where, definitions, live, known)} />}
     </>
   );
+}
+
+function Hints({ hints }: { hints: string[] }): ReactNode {
+  return hints.map((hint) => (
+    <Notice key={hint} isWarning>
+      {hint}
+    </Notice>
+  ));
 }

@@ -104,7 +104,12 @@ export default function Explore(): ReactNode {
         </form>
       </Card>
       {finished && asked && (
-        <Matches finished={finished} staleness={staleness()} onSort={(sort) => ask({ ...question, sort })} />
+        <Matches
+          finished={finished}
+          staleness={staleness()}
+          canSort={body !== undefined}
+          onSort={(sort) => ask({ ...question, sort })}
+        />
       )}
     </Page>
   );

@@ -19,10 +19,17 @@ interface MatchesProps {
   finished: Finished<QueryBody, Answers["Query"]>;
   /** Why the answer is not to the question in view, if it is not. */
   staleness: string | undefined;
+  /** Sorting asks the question in view again, which cannot be done while it has a gap. */
+  canSort: boolean;
   onSort(sort: string): void;
 }
 
-export function Matches({ finished: { body, answer, time }, staleness, onSort }: MatchesProps): ReactNode {
+export function Matches({
+  finished: { body, answer, time },
+  staleness,
+  canSort,
+  onSort,
+}: MatchesProps): ReactNode {
   const { sort = "", limit, ...question } = body;
   const { count, rows } = answer;
   const names = Object.keys(body.select);
@@ -40,6 +47,7 @@ export function Matches({ finished: { body, answer, time }, staleness, onSort }:
         <button
           type="button"
           className="sorter"
+          disabled={!canSort}
           onClick={() => onSort(order === "ascending" ? `-${name}` : name)}
         >
           <bdi>{name}</bdi>
@@ -49,11 +57,11 @@ export function Matches({ finished: { body, answer, time }, staleness, onSort }:
     );
   };
   // A narrow table has no headings to press, so there is a menu too.
-  const sorter = count > 1 && names.length > 0 && (
+  const sorter = canSort && count > 1 && names.length > 0 && (
     <Menu label="Sort by" options={[["", "Not sorted"], ...orders]} value={sort} onChange={onSort} />
   );
   return (
-    <div aria-busy={staleness !== undefined}>
+    <div className="matches" aria-busy={staleness !== undefined}>
       <Card title="Matches" aside={sorter}>
         {staleness && <Notice isWarning>{staleness}</Notice>}
         <div className="card-body tally">

@@ -67,6 +67,7 @@ export default function Playground(): ReactNode {
       ? hintsFor(drafted, live, { events, profiles: preview.sample.profiles })
       : [];
 
+  const isBehind = answer.isFetching || problem !== undefined;
   const { discarded } = draft;
   const tools =
     discarded === null ? (
@@ -126,19 +127,21 @@ export default function Playground(): ReactNode {
           </Card>
         </div>
         <div className="stack">
-          <div className="stack" aria-busy={answer.isFetching || problem !== undefined}>
+          <div aria-busy={isBehind}>
             <Card title="On a sample">
               {results(({ sample }) => (
                 <SampleResult sample={sample} onChoose={choose} />
               ))}
             </Card>
+          </div>
+          <Everyone draft={draft.text} isBroken={problem !== undefined} />
+          <div aria-busy={isBehind}>
             <Card title="On one profile" aside={chooser}>
               {results(({ chosen }) => (
                 <ChosenResult chosen={chosen} matches={found.data?.profiles} />
               ))}
             </Card>
           </div>
-          <Everyone draft={draft.text} isBroken={problem !== undefined} />
           <GoingLive draft={draft} changes={changes} />
         </div>
       </div>
