@@ -4,13 +4,14 @@ import { type ReactNode, useMemo, useState } from "react";
 import { call } from "../../api/http.ts";
 import { useApi, useConfig, useFreshConfig, useSearch } from "../../api/queries.ts";
 import type { Answers, Preview } from "../../api/types.ts";
+import { definitionsIn, differences } from "../../parts/definitions.ts";
 import { useSettled, useTypedParameter } from "../../parts/hooks.ts";
 import { Card, Page } from "../../parts/page.tsx";
 import { useMissingRight } from "../../parts/rights.tsx";
 import { Empty, Failure, Loaded, Notice } from "../../parts/states.tsx";
-import { definitionsIn, differences } from "./definitions.ts";
 import { useDraft } from "./draft.ts";
 import { Editor } from "./editor.tsx";
+import { Everyone } from "./everyone.tsx";
 import { GoingLive } from "./going-live.tsx";
 import { hintsFor } from "./hints.ts";
 import { ChosenResult, SampleResult } from "./results.tsx";
@@ -66,6 +67,7 @@ export default function Playground(): ReactNode {
       ? hintsFor(drafted, live, { events, profiles: preview.sample.profiles })
       : [];
 
+  const isBehind = answer.isFetching || problem !== undefined;
   const { discarded } = draft;
   const tools =
     discarded === null ? (
@@ -125,12 +127,15 @@ export default function Playground(): ReactNode {
           </Card>
         </div>
         <div className="stack">
-          <div className="stack" aria-busy={answer.isFetching || problem !== undefined}>
+          <div aria-busy={isBehind}>
             <Card title="On a sample">
               {results(({ sample }) => (
                 <SampleResult sample={sample} onChoose={choose} />
               ))}
             </Card>
+          </div>
+          <Everyone draft={draft.text} isBroken={problem !== undefined} />
+          <div aria-busy={isBehind}>
             <Card title="On one profile" aside={chooser}>
               {results(({ chosen }) => (
                 <ChosenResult chosen={chosen} matches={found.data?.profiles} />
