@@ -213,20 +213,21 @@ inWorld(
 inWorld(
   "a rolling change keeps both versions' rollups, and drops the old when its last server leaves",
   async (world) => {
+    // Traits and consent always have a part each.
     const parts = async () =>
-      Object.keys(JSON.parse((await rowsOf(world.rows, "rollups"))[0].value).parts).length;
+      Object.keys(JSON.parse((await rowsOf(world.rows, "rollups"))[0].value).parts).length - 2;
     const old = await world.start(counting("7d"));
     const oldApi = await world.start(counting("7d"), { works: false });
     await sending(pages(9))(old);
     await world.settle();
-    expect(await parts()).toBe(2);
+    expect(await parts()).toBe(1);
 
     const upgraded = await world.start(counting("8d"));
     await old.engine.stop();
     old.crash();
     await pause(3000);
     await world.settle();
-    expect(await parts()).toBe(3);
+    expect(await parts()).toBe(2);
     await sending(pages(9))(upgraded);
     await world.settle();
     for (const { engine } of [oldApi, upgraded])
@@ -235,7 +236,7 @@ inWorld(
     oldApi.crash();
     await pause(15_000);
     await world.settle();
-    expect(await parts()).toBe(2);
+    expect(await parts()).toBe(1);
   },
 );
 
