@@ -18,6 +18,9 @@ export const profile = z.object({
   traits: jsonByName,
   attributes: jsonByName,
   consent: z.record(text, json).describe("True or false, for each purpose that has a statement"),
+  entities: jsonByName
+    .optional()
+    .describe("The key of the person's entity, by type. Absent if no type is configured."),
   audiences: texts,
   eventCount: count,
   firstSeen: time,
@@ -30,4 +33,14 @@ export const audienceVerdict = z.object({
   member: flag,
   condition: text,
   terms: z.array(z.object({ expression: text, value: json, values: jsonByName })),
+});
+
+export const entityName = z.object({ type: text, key: text });
+export const entity = entityName.extend({
+  traits: jsonByName,
+  attributes: jsonByName,
+  audiences: texts,
+  eventCount: count,
+  firstSeen: time.nullable().describe("Null if only its traits are left"),
+  lastSeen: time.nullable(),
 });

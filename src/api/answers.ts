@@ -9,6 +9,8 @@ import {
   audienceVerdict,
   count,
   countsByName,
+  entity,
+  entityName,
   flag,
   json,
   jsonByName,
@@ -41,7 +43,11 @@ const event = z.object({
 const change = z.object({
   id: text,
   type: z.enum(["entered", "exited", "merged", "split", "erased"]),
-  profile: text,
+  profile: text.describe("The id of the profile, or of the entity"),
+  entity: entityName
+    .nullable()
+    .optional()
+    .describe("For a change of an entity. Null once nothing is left of it."),
   audience: text.nullable(),
   into: text.optional().describe("For `merged`: the id of the profile that took this one's place"),
   time,
@@ -133,6 +139,11 @@ export const ANSWERS = {
     next,
   }),
 
+  // Entities
+  Entity: entity,
+  Entities: z.object({ entities: z.array(entity) }),
+  ProfilePage: z.object({ profiles, next }),
+
   // Identity
   Explanation: z.object({
     id: text,
@@ -173,7 +184,16 @@ export const ANSWERS = {
     audiences: z.array(z.object({ name: text, size: count })),
     isBuilding: flag.describe("Whether the lists are still being made for new definitions"),
   }),
-  MemberPage: z.object({ members: z.array(z.object({ id: text, since: time })), next }),
+  MemberPage: z.object({
+    members: z.array(
+      z.object({
+        id: text.describe("A profile's id, or an entity's key"),
+        since: time,
+        entityId: text.optional().describe("An entity's id in the change feed"),
+      }),
+    ),
+    next,
+  }),
   SizeHistory: z.object({ sizes: z.array(z.object({ time, size: count })) }),
   Change: change,
   ChangePage: z.object({ changes: z.array(change), cursor: text }),
@@ -191,7 +211,14 @@ export const ANSWERS = {
       types: z.array(z.object({ name: text, kind: z.enum(["account", "contact", "device"]), limit: count })),
       ignore: texts,
     }),
-    audiences: z.array(z.object({ name: text, condition: text })),
+    audiences: z.array(
+      z.object({
+        name: text,
+        condition: text,
+        entity: text.optional().describe("The type of its members, if they are entities"),
+      }),
+    ),
+    entities: z.array(z.object({ name: text, key: text, attributes: texts, isBuilding: flag })),
     actions: z.array(action),
     definitions: text,
     vocabulary: z.object({

@@ -5,6 +5,7 @@ import { ACTION_OPERATIONS } from "./action-operations.ts";
 import type { Answers } from "./answers.ts";
 import type { Bodies } from "./bodies.ts";
 import { COLLECTOR_OPERATIONS } from "./collector-operations.ts";
+import { ENTITY_OPERATIONS } from "./entity-operations.ts";
 import { NO_AUDIENCE, NO_PROFILE, type Operations } from "./operation.ts";
 import { at, atQuery, converted, limit, pageQuery, version } from "./parameters.ts";
 import { PROFILE_API_OPERATIONS } from "./profile-api-operations.ts";
@@ -41,6 +42,7 @@ export const OPERATIONS = {
   ...PROFILE_API_OPERATIONS,
   ...ACTION_OPERATIONS,
   ...QUERY_OPERATIONS,
+  ...ENTITY_OPERATIONS,
 
   // Profiles
   getProfile: {

@@ -1,5 +1,6 @@
 import type { ActionSettings, PolicySettings } from "./config/action-settings.ts";
 import type { Condition, Figures } from "./config/definitions.ts";
+import type { EntityFigures, EntityType } from "./entities/entity.ts";
 import type { Event } from "./event.ts";
 import type { Term } from "./expression/terms.ts";
 import type { Json } from "./json.ts";
@@ -9,6 +10,10 @@ import type { Window } from "./window.ts";
 
 export interface Action extends Capped {
   name: string;
+  /** Set if it fires for entities, because its audience is theirs. */
+  entityType: string | undefined;
+  /** The types whose figures its expressions read. */
+  entitiesRead: string[];
   on: EventTrigger | { type: "entered" | "exited"; audience: string } | { type: "erased" | "manual" };
   /** Whether the profile is in the action's `audience` and meets its `when` condition. */
   holds(scope: ActionScope): boolean;
@@ -56,6 +61,8 @@ export interface Capped {
 export interface Cap {
   count: number;
   window: Window | undefined;
+  /** It counts for the entity of this type too. */
+  per: EntityType | undefined;
 }
 
 export interface EventTrigger {
@@ -73,6 +80,8 @@ export interface Goal {
 export interface ActionScope {
   profile: Figures & { id: string; identifiers: { type: string; value: string; shared: boolean }[] };
   now: number;
+  /** By type: the entities that its expressions read, or the one that it fires for. */
+  entities?: Record<string, EntityFigures & { key: string }> | undefined;
   /** Set only for an action that an event triggers. */
   event?: Event | undefined;
   /** Set only for a webhook. */

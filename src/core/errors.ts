@@ -27,3 +27,10 @@ export function suggest(typed: string, choices: readonly string[]): string {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** An entity type's figures cannot be read yet, since they would be partial. */
+export class EntityBuilding extends UserError {
+  constructor(type: string) {
+    super(`The entity type ${quote(type)} is being built from history. Try again when the backlog is 0.`);
+  }
+}

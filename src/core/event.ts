@@ -25,6 +25,10 @@ export interface Event {
   importedAt?: number | undefined;
   /** Set if the event came with a request for a decision: `api` from a server, and from a browser `public`, or `signed` with a token. */
   askedBy?: "api" | "public" | "signed" | undefined;
+  /** Set for an unowned event, which has no identifier. It names the entity under which the event is stored. */
+  anchor?: string | undefined;
+  /** Set while the event is read for an entity. It is never stored. */
+  entityKey?: string;
 }
 
 /** An event as a protocol hands it over, before the identity rules have looked at it. */

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { Subject } from "./config/definitions.ts";
+import type { EntityRead } from "./entities/entity.ts";
 import type { Json } from "./json.ts";
 import type { Measure } from "./measure.ts";
 import type { Webhook } from "./webhook.ts";
@@ -15,6 +16,9 @@ export interface Sync {
   meaning: string;
   /** What the record and the policy's condition read. */
   measures: Measure[];
+  entityReads: EntityRead[];
+  /** Set if its audience is one of entities. */
+  entityType: string | undefined;
   /** A hash of where and how records are added. When it changes, they are all added again. */
   destination: string;
   /** The most records in one request. */

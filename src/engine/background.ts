@@ -8,6 +8,8 @@ import { SyncJob } from "./actions/syncs/sync-job.ts";
 import { Trigger } from "./actions/trigger.ts";
 import { WebhookDispatcher } from "./actions/webhook-dispatcher.ts";
 import { ClockJob } from "./admin/clock-job.ts";
+import { EditionJob } from "./admin/edition-job.ts";
+import { configToEnact } from "./admin/entity-types.ts";
 import { ChangeSink, type SendChanges } from "./audiences/change-sink.ts";
 import { Generations } from "./audiences/generations.ts";
 import { MembershipJob } from "./audiences/membership-job.ts";
@@ -48,6 +50,8 @@ interface Parts {
   eraser: Eraser;
   firings: FiringLog;
   sinks: Sinks;
+  /** Makes a configuration the one that the whole engine sees. */
+  enact(config: Config): void;
 }
 
 /** The jobs that were made for one configuration. */
@@ -60,22 +64,27 @@ const cannotSend: SendWebhook = async () => ({ error: "This server cannot send w
 
 /** The background's jobs. They are made for one configuration, and made again for the next. */
 export class Background implements RollupRequests {
-  readonly counts: { rollupSteps: number };
+  readonly counts = { rollupSteps: 0 };
   readonly #parts: Parts;
   #jobSet: JobSet;
+  /** The configuration that was last asked for. Another is in force while its new entity types are built. */
+  #wanted: Config;
   #onError: OnError | undefined;
   #renewing: Promise<unknown> = Promise.resolve();
+  #isCatchingUp = false;
+  #isStopped = false;
 
-  private constructor(parts: Parts, jobSet: JobSet, counts: Background["counts"]) {
+  private constructor(parts: Parts, wanted: Config, generations: Generations) {
     this.#parts = parts;
-    this.#jobSet = jobSet;
-    this.counts = counts;
+    this.#wanted = wanted;
+    this.#jobSet = makeJobs(parts, generations, this.counts, this.#catchUp);
   }
 
   static async open(parts: Parts): Promise<Background> {
-    const counts = { rollupSteps: 0 };
-    const generations = await recordConfig(parts.foundation, parts.foundation.config);
-    return new Background(parts, makeJobs(parts, generations, counts), counts);
+    const wanted = parts.foundation.config;
+    const { config, generations } = await recordConfig(parts, wanted, undefined);
+    parts.enact(config);
+    return new Background(parts, wanted, generations);
   }
 
   request(anchorKey: string, reason: RollupReason): void {
@@ -102,17 +111,24 @@ export class Background implements RollupRequests {
   }
 
   /** Takes one step of each job. It is for a background that has not been started. */
-  step(): Promise<void> {
-    return this.#jobSet.worker.step();
+  async step(): Promise<void> {
+    await this.#jobSet.worker.step();
+    await this.#renewing;
   }
 
   /** Puts a new configuration in force while no job runs. If the store fails, the old one stays. */
-  renew(config: Config, enact: () => void): Promise<void> {
+  renew(wanted?: Config): Promise<void> {
     const renewed = this.#renewing.then(async () => {
-      const generations = await recordConfig(this.#parts.foundation, config);
+      const parts = this.#parts;
+      const { config, generations } = await recordConfig(
+        parts,
+        wanted ?? this.#wanted,
+        parts.foundation.config,
+      );
       await this.#jobSet.worker.stop();
-      enact();
-      this.#jobSet = makeJobs(this.#parts, generations, this.counts);
+      this.#wanted = wanted ?? this.#wanted;
+      parts.enact(config);
+      this.#jobSet = makeJobs(parts, generations, this.counts, this.#catchUp);
       if (this.#onError) this.#jobSet.worker.start(this.#onError);
     });
     this.#renewing = renewed.catch(() => {});
@@ -121,22 +137,40 @@ export class Background implements RollupRequests {
 
   async stop(): Promise<void> {
     this.#onError = undefined;
+    this.#isStopped = true;
     await this.#renewing;
     await this.#jobSet.worker.stop();
   }
+
+  /** A job calls it, and cannot wait for it, since a renewal waits for every job. After a failure the job calls again. */
+  readonly #catchUp = (): void => {
+    if (this.#isCatchingUp || this.#isStopped) return;
+    this.#isCatchingUp = true;
+    this.renew()
+      .catch((error) => this.#onError?.(error))
+      .finally(() => {
+        this.#isCatchingUp = false;
+      });
+  };
 }
 
 /** Stores what must be known about a configuration before any job runs under it. */
-async function recordConfig(foundation: Foundation, config: Config): Promise<Generations> {
+async function recordConfig(
+  { foundation, eventWriter }: Parts,
+  wanted: Config,
+  current: Config | undefined,
+): Promise<{ config: Config; generations: Generations }> {
+  const config = await configToEnact({ ...foundation, eventWriter }, wanted, current);
   const generations = await Generations.open(foundation.store, config, foundation.clock());
   await recordActivationTimes({ ...foundation, config });
-  return generations;
+  return { config, generations };
 }
 
 function makeJobs(
   { foundation, log, eventWriter, eraser, firings, sinks }: Parts,
   generations: Generations,
   counts: Background["counts"],
+  onEditions: () => void,
 ): JobSet {
   // Most jobs use a store that lets requests go first.
   const throttled = throttle(foundation);
@@ -145,7 +179,7 @@ function makeJobs(
   const rollupRequests = coordinator.policy.postsRollupRequests ? new PostedRollupRequests(log) : rollups;
   const profiles = new Profiles(throttled, rollupRequests);
   const send = sinks.sendWebhook ?? cannotSend;
-  const rules = new FiringRules(throttled, firings);
+  const rules = new FiringRules(throttled, profiles, firings);
   const evaluator = new ActionEvaluator(throttled, profiles, rules);
   const dispatcher = new WebhookDispatcher(foundation, profiles, send);
   const subscriber = new Trigger({ ...throttled, profiles, evaluator, rules, dispatcher });
@@ -170,6 +204,7 @@ function makeJobs(
   const jobs = new Set<Job>([new Sweep(throttled, rollupRequests), rollupRequests, rollups, members]);
   jobs
     .add(syncs)
+    .add(new EditionJob({ ...throttled, log, eventWriter, onChange: onEditions }))
     .add(new RecordExpiryJob(throttled))
     .add(new ClockJob(throttled, log, sinks.warn ?? (() => {})))
     .add(new ErasureJob(foundation, log, eraser))

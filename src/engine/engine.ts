@@ -1,11 +1,13 @@
 import type { Answers } from "../api/answers.ts";
-import type { Action } from "../core/action.ts";
+import type { Action, ActionScope } from "../core/action.ts";
 import type { Config } from "../core/config/config.ts";
+import type { EntityName } from "../core/entities/ids.ts";
 import type { Store } from "../core/store.ts";
 import type { Sync } from "../core/sync.ts";
 import { withPriority, yieldToReads } from "../util/scheduler.ts";
 import type { Decision } from "./actions/action-evaluator.ts";
 import type { Deliveries } from "./actions/deliveries.ts";
+import { entitiesFor } from "./actions/entities-in-play.ts";
 import type { FiringLog } from "./actions/firing-log.ts";
 import { FiringRecords, type RecordPage, type RecordRequest } from "./actions/firing-records.ts";
 import { type Results, resultsOf } from "./actions/results.ts";
@@ -29,6 +31,7 @@ import type { PreparedEvents } from "./ingest/event-preparer.ts";
 import { Importer } from "./ingest/importer.ts";
 import type { Ingest, Receipt } from "./ingest/ingest.ts";
 import type { RejectedLog } from "./ingest/rejected.ts";
+import { Entities } from "./profiles/entities.ts";
 import { type Explanation, explain } from "./profiles/explain.ts";
 import { type LatestRequest, latestEvents } from "./profiles/latest-events.ts";
 import { type Claim, type OwnView, ownView } from "./profiles/own-view.ts";
@@ -84,6 +87,7 @@ export interface Engine {
 
   ingest: Ingest;
   profiles: Profiles;
+  entities: Entities;
 
   lists: Lists;
   feed: Feed;
@@ -103,6 +107,10 @@ export interface Engine {
   decide(prepared: PreparedEvents, check: (receipt: Receipt) => void): Promise<Decision>;
   /** Resolves to the erased profile's id, or to undefined if there is no such profile. */
   erase(ref: string, options?: ErasureOptions): Promise<string | undefined>;
+  /** Resolves to false if nothing is stored of the entity. */
+  eraseEntity(name: EntityName, actor?: string): Promise<boolean>;
+  /** The entities that these actions' expressions read. */
+  entitiesFor(actions: Action[], scope: ActionScope): Promise<ActionScope["entities"]>;
   previewErasure(ref: string): Promise<ErasurePreview | undefined>;
   /** Undefined if there is no such person. */
   firingsOf(ref: string, request: RecordRequest): Promise<RecordPage | undefined>;
@@ -167,6 +175,7 @@ export function facadeOf(wiring: Wiring): Engine {
     clock,
     ingest,
     profiles,
+    entities: new Entities(foundation, profiles),
     deliveries,
     firings,
     records,
@@ -184,6 +193,8 @@ export function facadeOf(wiring: Wiring): Engine {
       ? (prepared, check) => withPriority(storeAndDecide(prepared, check))
       : storeAndDecide,
     erase: (ref, options) => eraser.erase(profiles, ref, options),
+    eraseEntity: (name, actor) => eraser.eraseEntity(profiles, name, actor),
+    entitiesFor: (actions, scope) => entitiesFor(foundation.config, profiles, actions, scope),
     previewErasure: (ref) => previewErasure(foundation, profiles, ref),
     async firingsOf(ref, request) {
       coordinator.checkReady();

@@ -1,4 +1,5 @@
 import type { Config } from "../core/config/config.ts";
+import { withEntities } from "../core/entities/ids.ts";
 import type { KeyOf } from "../core/identity/identifier.ts";
 import { keysIn } from "../core/identity/identifier.ts";
 import type { Store } from "../core/store.ts";
@@ -11,6 +12,7 @@ import { openCoordinator, openSequenceIds, settlingOf } from "./coordination/joi
 import { Conflict } from "./identity/corrections.ts";
 import type { RollupTuning } from "./profiles/rollups/advance-rollup.ts";
 import { DEFAULT_TUNING } from "./profiles/rollups/advance-rollup.ts";
+import { Editions } from "./storage/editions.ts";
 import { Erased } from "./storage/erasures.ts";
 import { FORMAT } from "./storage/installation.ts";
 import type { Clock, SequenceIds } from "./storage/sequence-ids.ts";
@@ -29,6 +31,7 @@ export interface Foundation extends Tables {
   sequenceIds: SequenceIds;
   coordinator: Coordinator;
   erased: Erased;
+  editions: Editions;
   feed: Feed;
   keyOf: KeyOf;
   tuning: Tuning;
@@ -69,7 +72,8 @@ export async function openFoundation(
   const installation = await openInstallation(store, config);
   const sequenceIds = await openSequenceIds(store, clock);
   const erased = new Erased(store, settlingOf(store, config));
-  await erased.refresh();
+  const editions = new Editions(store);
+  await Promise.all([erased.refresh(), editions.refresh()]);
   const clockHistory = await ClockHistory.open(store, {
     clock,
     uptime,
@@ -82,6 +86,7 @@ export async function openFoundation(
     uptime: options.uptime,
     installation,
     erased,
+    editions,
     sequenceIds,
     format: FORMAT,
     works,
@@ -89,7 +94,8 @@ export async function openFoundation(
   });
 
   let keys = keysIn(installation.namespace);
-  const keyOf: KeyOf = (identifier) => keys(identifier);
+  const keyOf: KeyOf = withEntities((identifier) => keys(identifier));
+  const tables = tablesOver(store);
   const foundation: Foundation = {
     store,
     config,
@@ -98,10 +104,11 @@ export async function openFoundation(
     sequenceIds,
     tuning: { ...DEFAULT_TUNING, cachedProfiles: CACHED_PROFILES, ...options.tuning },
     erased,
+    editions,
     keyOf,
     coordinator,
-    feed: new Feed({ store, coordinator, erased }),
-    ...tablesOver(store),
+    feed: new Feed({ store, coordinator, erased, entities: tables.entities }),
+    ...tables,
   };
   const adoptNamespace = async (namespace: string): Promise<void> => {
     if (!(await coordinator.isAlone()))

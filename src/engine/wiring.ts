@@ -67,9 +67,13 @@ async function assemble(
   const rejected = new RejectedLog(foundation, rejectedEvents(foundation));
   const firings = new FiringLog(foundation);
   const eraser = new Eraser(extend(foundation, { log, eventWriter, rejected, firings }));
-  const background = await Background.open({ foundation, log, eventWriter, eraser, firings, sinks });
+  const enact = (config: Config): void => {
+    foundation.config = config;
+    foundation.coordinator.restate(config, installation.namespace);
+  };
+  const background = await Background.open({ foundation, log, eventWriter, eraser, firings, sinks, enact });
   const profiles = new Profiles(foundation, background);
-  const rules = new FiringRules(foundation, firings);
+  const rules = new FiringRules(foundation, profiles, firings);
   return {
     foundation,
     rules,
@@ -84,10 +88,6 @@ async function assemble(
     evaluator: new ActionEvaluator(foundation, profiles, rules),
     deliveries: new Deliveries(foundation, log),
     restorer: new Restorer(extend(foundation, { log, eventWriter, adoptNamespace })),
-    reconfigure: (config) =>
-      background.renew(config, () => {
-        foundation.config = config;
-        foundation.coordinator.restate(config, installation.namespace);
-      }),
+    reconfigure: (config) => background.renew(config),
   };
 }

@@ -46,7 +46,7 @@ export function segmentRecord(record: Json, origin: RecordOrigin, sources: Sourc
 }
 
 /** The Segment message that `segmentRecord` reads as the same event, once it is written as JSON. */
-export function segmentMessageOf(event: Event, profileId?: string): object {
+export function segmentMessageOf(event: Event, profileId?: string | null): object {
   const { id, type, time, receivedAt, source, ids, properties, traits, context, name, groupId } = event;
   const firstOf = (values: Json | undefined): Json | undefined =>
     Array.isArray(values) ? values[0] : values;

@@ -26,6 +26,7 @@ import { changeRoutes } from "./routes/changes.ts";
 import { configRoute } from "./routes/config.ts";
 import { consoleRoutes } from "./routes/console.ts";
 import { correctionRoutes } from "./routes/corrections.ts";
+import { entityRoutes } from "./routes/entities.ts";
 import { eventRoutes } from "./routes/events.ts";
 import { identityRoutes } from "./routes/identity.ts";
 import { importRoutes } from "./routes/imports.ts";
@@ -133,6 +134,7 @@ export function createApp(
       refuseUnknownInputs(api, admission);
       if (roles.includes("api")) {
         profileRoutes(api, engine);
+        entityRoutes(api, engine);
         eventRoutes(api, engine);
         identityRoutes(api, engine);
         correctionRoutes(api, engine);

@@ -57,5 +57,5 @@ export class KafkaConnector {
 }
 
 function recordOf({ profileId, event }: StitchedEvent): KeyedRecord {
-  return { key: profileId, value: JSON.stringify(segmentMessageOf(event, profileId)) };
+  return { key: profileId ?? event.anchor ?? "", value: JSON.stringify(segmentMessageOf(event, profileId)) };
 }

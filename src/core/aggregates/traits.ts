@@ -5,7 +5,7 @@ import type { Aggregate } from "./aggregate.ts";
 
 const MAX_TRAITS = 1000;
 
-type Setting = [key: string, value: Json, order: SortKey];
+export type Setting = [key: string, value: Json, order: SortKey];
 
 /**
  * A trait that was set to null stays in the summary. Otherwise a merge would bring back an older value from another

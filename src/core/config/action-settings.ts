@@ -5,7 +5,7 @@ import { webhookSettings } from "./webhook-settings.ts";
 
 const BAD_HOLDOUT = "a holdout is a percentage from 0 to 100, such as 10.";
 
-const cap = options({ count: limit, window: timeWord.optional() });
+const cap = options({ count: limit, window: timeWord.optional(), per: text.optional() });
 
 /** `on: erased` is short for `on: { erased: true }`. */
 const on = z.preprocess(

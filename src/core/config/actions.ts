@@ -1,5 +1,6 @@
 import type { Action, ActionScope, Goal, Policy } from "../action.ts";
 import type { Calendar } from "../calendar.ts";
+import { allAudiences, type EntityRead, type EntityType } from "../entities/entity.ts";
 import { quote, suggest, UserError } from "../errors.ts";
 import { checkType } from "../expression/checks.ts";
 import { compileCondition, compileExpression } from "../expression/compile.ts";
@@ -12,6 +13,7 @@ import { nameSetOf } from "../name-set.ts";
 import { actionNames } from "./action-names.ts";
 import type { ActionSettings } from "./action-settings.ts";
 import type { Definitions } from "./definitions.ts";
+import { checkOnlyPublic } from "./entity-names.ts";
 import { eventFilter } from "./event-filter.ts";
 import { compileCap, policyNamed } from "./policies.ts";
 import { at, ConfigProblem, type Path } from "./problem.ts";
@@ -21,6 +23,7 @@ import { compileWebhook } from "./webhooks.ts";
 const TRIGGERS = ["event", "entered", "exited", "erased", "manual"] as const;
 /** Nothing may keep an erasure from being passed on. */
 const NOT_FOR_ERASURES = ["audience", "when", "cap", "policy", "holdout", "goal"] as const;
+const NOT_FOR_ENTITIES = ["policy", "holdout", "goal"] as const;
 
 /** The rest of the configuration, as far as actions and syncs refer to it. */
 export interface Surroundings {
@@ -32,28 +35,60 @@ export interface Surroundings {
 }
 
 export function compileAction(name: string, settings: ActionSettings, surroundings: Surroundings): Action {
-  const { definitions, calendar, policies } = surroundings;
+  const { calendar, policies } = surroundings;
   const path = ["actions", name];
   const { payload = {}, webhook, goal, expires, ...shown } = settings;
   const { audience, when } = settings;
   const on = at([...path, "on"], () => compileTrigger([...path, "on"], settings.on, surroundings));
   checkOptions(path, settings, on, surroundings);
-  if (audience !== undefined) checkAudience([...path, "audience"], audience, definitions);
+  const type =
+    "audience" in on ? ownerOf([...path, "on", on.type], on.audience, surroundings.definitions) : undefined;
+  const { definitions } = type ?? surroundings;
+  for (const option of type ? NOT_FOR_ENTITIES : [])
+    if (settings[option] !== undefined)
+      throw new ConfigProblem(
+        [...path, option],
+        `a ${option} is about people, and this action fires for a ${type?.name}.`,
+      );
+  if (audience !== undefined && ownerOf([...path, "audience"], audience, surroundings.definitions) !== type)
+    throw new ConfigProblem(
+      [...path, "audience"],
+      `the action fires for a ${type?.name ?? "person"}, who cannot be in ${quote(audience)}.${type ? "" : ' Name it in "when".'}`,
+    );
 
+  const reads: EntityRead[] = [];
+  const entitiesRead = new Set<string>();
+  const onRead = (more: EntityRead[], isDirect: boolean): void => {
+    reads.push(...more);
+    for (const read of isDirect ? more : []) entitiesRead.add(read.type);
+  };
   const namesFor = (withPayload: boolean): Names<ActionScope> =>
     actionNames(definitions, calendar, {
       withFigures: on.type !== "erased",
       withEvent: on.type === "event",
       withPayload,
+      entityType: type?.name,
+      onRead,
     });
   const names = namesFor(false);
   const condition =
     when === undefined ? undefined : at([...path, "when"], () => compileCondition(when, names));
   const policy = policyNamed([...path, "policy"], settings.policy, policies);
+  const compiledPayload = compileTemplate([...path, "payload"], payload, names);
+  if (settings.public) {
+    const conditions = [definitions.audiences.find((each) => each.name === audience), policy?.when];
+    checkOnlyPublic(
+      [...path, "public"],
+      [...reads, ...conditions.flatMap((each) => each?.entityReads ?? [])],
+    );
+  }
+  const compiledWebhook = webhook && compileWebhook([...path, "webhook"], webhook, namesFor(true));
   const shownGoal = goal && { event: goal.event, where: goal.where, of: goal.of, withinMs: goal.within };
   return {
     name,
     key: shortHash(name),
+    entityType: type?.name,
+    entitiesRead: [...entitiesRead],
     summary: {
       name,
       ...shown,
@@ -66,23 +101,27 @@ export function compileAction(name: string, settings: ActionSettings, surroundin
     holds: (scope) =>
       (audience === undefined || scope.profile.audiences.includes(audience)) && (condition?.(scope) ?? true),
     explain: when === undefined ? () => [] : compileTerms(when, names),
-    cap: compileCap([...path, "cap"], settings.cap, calendar),
+    cap: compileCap([...path, "cap"], settings.cap, calendar, definitions),
     policy,
     holdout: settings.holdout,
     goal: goal && compileGoal([...path, "goal"], goal, calendar),
     expiresMs: expires,
     isPublic: settings.public,
     backfill: settings.backfill,
-    payload: compileTemplate([...path, "payload"], payload, names),
+    payload: compiledPayload,
     isPersonal: hasExpression(payload),
-    webhook: webhook && compileWebhook([...path, "webhook"], webhook, namesFor(true)),
+    webhook: compiledWebhook,
   };
 }
 
-export function checkAudience(path: Path, name: string, definitions: Definitions): string {
-  const names = definitions.audiences.map((audience) => audience.name);
-  if (names.includes(name)) return name;
-  throw new ConfigProblem(path, `unknown audience ${quote(name)}. ${suggest(name, names)}`);
+/** The entity type that has this audience, or undefined if it is one of people. */
+export function ownerOf(path: Path, audience: string, definitions: Definitions): EntityType | undefined {
+  const names = allAudiences({ definitions, building: [] }).map(({ name }) => name);
+  if (!names.includes(audience))
+    throw new ConfigProblem(path, `unknown audience ${quote(audience)}. ${suggest(audience, names)}`);
+  return definitions.entityTypes.find((type) =>
+    type.definitions.audiences.some(({ name }) => name === audience),
+  );
 }
 
 function checkOptions(
@@ -118,11 +157,7 @@ function checkOptions(
     refuse(["webhook", "secret"], 'it is missing. A webhook needs one unless it has "headers" or a "body".');
 }
 
-function compileTrigger(
-  path: Path,
-  on: ActionSettings["on"],
-  { definitions, calendar }: Surroundings,
-): Action["on"] {
+function compileTrigger(path: Path, on: ActionSettings["on"], { calendar }: Surroundings): Action["on"] {
   const [type = "event", second] = TRIGGERS.filter((trigger) => on[trigger]);
   if (second || !Object.values(on).some(Boolean))
     throw new UserError(`it takes one of: ${TRIGGERS.join(", ")}.`);
@@ -133,7 +168,7 @@ function compileTrigger(
   if (on.where !== undefined)
     throw new UserError('"where" is about an event. For a condition on the profile, use "when".');
   if (type === "erased" || type === "manual") return { type };
-  return { type, audience: checkAudience([...path, type], on[type] as string, definitions) };
+  return { type, audience: on[type] as string };
 }
 
 function compileGoal(path: Path, goal: NonNullable<ActionSettings["goal"]>, calendar: Calendar): Goal {

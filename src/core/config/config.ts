@@ -1,16 +1,21 @@
+import { NONE } from "../../util/groups.ts";
 import type { Action, Policy } from "../action.ts";
 import { Calendar } from "../calendar.ts";
 import { ConsentRules } from "../consent/statements.ts";
+import { allMeasures, type EntityType } from "../entities/entity.ts";
 import { quote } from "../errors.ts";
 import type { Event } from "../event.ts";
 import { compileCondition } from "../expression/compile.ts";
 import { eventNames } from "../expression/event-names.ts";
 import type { IdentityRules } from "../identity/rules.ts";
-import { shortHash } from "../measure.ts";
+import type { JsonObject } from "../json.ts";
+import { type Measure, shortHash } from "../measure.ts";
 import { Retention } from "../retention.ts";
 import type { Sync } from "../sync.ts";
+import { NEVER } from "../window.ts";
 import { compileAction } from "./actions.ts";
-import { compileDefinitions, type Definitions } from "./definitions.ts";
+import { compileDefinitions, type Definitions, type Membership } from "./definitions.ts";
+import { compileEntityTypes } from "./entities.ts";
 import { compileIdentity } from "./identity.ts";
 import type { KafkaSettings } from "./kafka-settings.ts";
 import { type Caller, compileKeys } from "./keys.ts";
@@ -27,6 +32,8 @@ const KEY_READ = /\b(properties|traits|(?<![./])consent)(?:\.(\w+)|\[["']([^"']+
 export interface Config extends Senders {
   /** The settings that this was compiled from, so that another thread can compile them too. */
   plain: unknown;
+  /** The settings of the entity types that are being built, for the same purpose. */
+  upcoming: JsonObject;
   timezone: string;
   /** The properties that its expressions name, so that a CSV's header can be spelled to match. */
   propertyNames: string[];
@@ -38,6 +45,11 @@ export interface Config extends Senders {
   namespace: string | undefined;
   identity: IdentityRules;
   definitions: Definitions;
+  /** The entity types that are not in force yet. They have measures, so that rollups can be made, but no audiences. */
+  building: EntityType[];
+  /** They apply to what is stored but has no type in this configuration, and to the logs of unowned events. */
+  bareDefinitions: Definitions;
+  consent: ConsentRules;
   policies: Policy[];
   actions: Action[];
   syncs: Sync[];
@@ -53,12 +65,16 @@ export interface Config extends Senders {
 }
 
 /** Checks a configuration and compiles its expressions. Throws `ConfigProblem`. */
-export function compileConfig(plain: unknown): Config {
+export function compileConfig(plain: unknown, upcoming: JsonObject = {}): Config {
   const settings = readSettings(plain);
   const calendar = new Calendar(settings.timezone, settings.week_starts);
   const exclude = at(["exclude"], () => compileCondition(settings.exclude ?? "false", eventNames(calendar)));
   const identity = compileIdentity(settings.identity, calendar);
-  const definitions = compileDefinitions(settings, calendar, consentRulesOf(settings));
+  const consent = consentRulesOf(settings);
+  const definitions = compileDefinitions(settings, calendar, consent);
+  const bare = { ...settings, attributes: {}, audiences: {}, entities: {} };
+  const { entities } = readSettings({ entities: upcoming });
+  const building = compileEntityTypes({ ...bare, entities }, calendar).map(withoutAudiences);
   const policies = Object.entries(settings.policies).map(([name, own]) =>
     compilePolicy(name, own, definitions, calendar),
   );
@@ -67,22 +83,30 @@ export function compileConfig(plain: unknown): Config {
     compileAction(name, own, surroundings),
   );
   const syncs = Object.entries(settings.syncs).map(([name, own]) => compileSync(name, own, surroundings));
+  const entityReads = [definitions, ...policies.flatMap(({ when }) => when ?? [])].flatMap(
+    (each) => each.entityReads,
+  );
   return {
     plain,
+    upcoming,
     timezone: settings.timezone,
-    propertyNames: [...new Set(keysNamedIn(plain, "properties"))],
-    traitNames: [...new Set(keysNamedIn(plain, "traits"))],
+    propertyNames: [...new Set(keysNamedIn([plain, upcoming], "properties"))],
+    traitNames: [...new Set(keysNamedIn([plain, upcoming], "traits"))],
     ...compileSenders(settings),
     callers: compileKeys(settings),
     retention: new Retention(settings.retention),
     namespace: settings.identity.namespace,
     identity,
-    definitions: withSyncs(definitions, syncs),
+    // A policy is checked on a profile's subject, which must therefore have the entities that it reads.
+    definitions: withSyncs({ ...definitions, entityReads }, syncs),
+    building,
+    bareDefinitions: compileDefinitions(bare, calendar, consent),
+    consent,
     policies,
     actions,
     syncs,
     tokenSecret: settings.token_secret,
-    vocabulary: vocabularyOf(definitions, actions, identity),
+    vocabulary: vocabularyOf(allMeasures({ definitions, building }), actions, identity),
     store: settings.store,
     kafka: settings.kafka,
     warnings: [
@@ -114,8 +138,13 @@ export function consentRulesOf(settings: Settings, otherExpressions: string[] = 
   return new ConsentRules(consent.from_sdks, [...consent.from_sdks, ...read]);
 }
 
+function withoutAudiences(type: EntityType): EntityType {
+  const audiencesOf = (): Membership => ({ audiences: NONE, records: NONE, changesAt: NEVER });
+  return { ...type, definitions: { ...type.definitions, audiences: [], audiencesOf } };
+}
+
 function vocabularyOf(
-  { measures }: Definitions,
+  measures: Measure[],
   actions: Action[],
   { types, ignored }: IdentityRules,
 ): Config["vocabulary"] {

@@ -1,19 +1,21 @@
 import { NONE } from "../../util/groups.ts";
 import type { Calendar } from "../calendar.ts";
-import type { ConsentRules } from "../consent/statements.ts";
-import { quote } from "../errors.ts";
-import { asOutput, type Names, type Shape } from "../expression/compiled.ts";
-import { compileTerms, type Term } from "../expression/terms.ts";
+import type { ConsentRules, Statement } from "../consent/statements.ts";
+import type { EntityRead, EntityType } from "../entities/entity.ts";
+import type { Names, Shape } from "../expression/compiled.ts";
+import type { Term } from "../expression/terms.ts";
 import type { Json, JsonObject } from "../json.ts";
-import type { Measure } from "../measure.ts";
+import { type Measure, TRAITS } from "../measure.ts";
+import { Retention } from "../retention.ts";
 import type { RecordMark } from "../sync.ts";
-import { ConfigProblem } from "./problem.ts";
+import { compileEntityTypes } from "./entities.ts";
+import { compileFigures } from "./figures.ts";
 import {
   type Dependencies,
-  ProfileNames,
+  type Named,
+  namedMeasure,
   type ProfileScope,
   type Subject,
-  scopeOf,
 } from "./profile-names.ts";
 import type { AttributeSettings, Settings } from "./schema.ts";
 
@@ -24,6 +26,8 @@ export interface Figures {
   attributes: JsonObject;
   /** True or false, for each purpose that has a statement. */
   consent: JsonObject;
+  /** The key of the person's entity, by type. It is absent if the configuration has no entity types. */
+  entities?: JsonObject;
   audiences: string[];
 }
 
@@ -51,7 +55,7 @@ export interface Condition extends Derived<boolean> {
   explain(subject: Subject): Term[];
 }
 
-/** The configured attributes and audiences. */
+/** The configured attributes and audiences, of people or of one entity type. */
 export interface Definitions {
   /** What has to be computed from events. No two share a hash. */
   measures: Measure[];
@@ -59,11 +63,19 @@ export interface Definitions {
     name: string;
     shape: Shape;
     measures: Measure[];
+    entityReads: EntityRead[];
     settings: AttributeSettings;
     isPublic: boolean;
   }[];
   audiences: (Omit<Dependencies, "hidden"> & { name: string; condition: string })[];
-  consent: ConsentRules;
+  /** Only people's definitions have any. */
+  entityTypes: EntityType[];
+  /** What a read of a profile needs of its entities. */
+  entityReads: EntityRead[];
+  /** The entities' audiences that can change a membership. */
+  followed: string[];
+  /** What a profile's own events say of consent. Entities have none. */
+  consentMeasure: Measure | undefined;
   /** Whether a consent statement can change a membership. */
   watchesConsent: boolean;
   figuresOf(subject: Subject): Omit<Figures, "audiences">;
@@ -76,96 +88,24 @@ export interface Definitions {
   derive(compiler: (names: Names<ProfileScope>) => (scope: ProfileScope) => Json): Derived;
 }
 
+/** Those of people. */
 export function compileDefinitions(
   settings: Settings,
   calendar: Calendar,
   consent: ConsentRules,
 ): Definitions {
-  // Whether an attribute is public has no bearing on its value, and must not change its measure's hash.
-  const ownSettings = Object.entries(settings.attributes).map(
-    ([name, { public: _, ...own }]) => [name, own] as const,
-  );
-  const names = new ProfileNames(
-    { ...settings, attributes: Object.fromEntries(ownSettings) },
+  const ofEvents = namedMeasure(consent.measure, { type: "map" });
+  const named: Named = {
+    ...ofEvents,
+    run: (scope) =>
+      consent.consentOf((ofEvents.run(scope) as Statement[]).concat(scope.subject.statements ?? NONE)),
+  };
+  return compileFigures(settings, {
+    path: [],
     calendar,
-    consent,
-  );
-  const attributes = ownSettings.map(([name, own]) => {
-    checkAttributeName(name);
-    const shape = names.attribute(name);
-    const isPublic = settings.attributes[name]?.public ?? false;
-    return { name, shape, measures: shape.measures, settings: own, isPublic, run: asOutput(shape).run };
+    retention: new Retention(settings.retention),
+    traits: namedMeasure(TRAITS, { type: "map" }),
+    builtIn: new Map([["consent", named]]),
+    entityTypes: compileEntityTypes(settings, calendar),
   });
-  const termsOf = (source: string): ((scope: ProfileScope) => Term[]) =>
-    names.compile(source, (known) => compileTerms(source, known))[0];
-  const audiences = Object.entries(settings.audiences).map(([name, condition]) => {
-    const { run, meaning, measures } = names.audience(name);
-    return { name, holds: run, meaning, measures, condition: condition.trim(), terms: termsOf(condition) };
-  });
-
-  return {
-    measures: [...names.measures.values()],
-    attributes,
-    audiences,
-    consent,
-    watchesConsent: audiences.some(({ measures }) => measures.includes(consent.measure)),
-    audiencesOf(subject) {
-      const scope = scopeOf(subject);
-      const held = audiences.filter(({ holds }) => holds(scope)).map(({ name }) => name);
-      return { audiences: held, records: NONE, changesAt: scope.changesAt };
-    },
-    explain(subject, wanted) {
-      const scope = scopeOf(subject);
-      return audiences
-        .filter(({ name }) => wanted?.includes(name) ?? true)
-        .map(({ name, holds, condition, terms }) => ({
-          name,
-          member: holds(scope) === true,
-          condition,
-          terms: terms(scope),
-        }));
-    },
-    figuresOf(subject) {
-      const scope = scopeOf(subject);
-      return {
-        traits: names.traits.run(scope) as JsonObject,
-        attributes: Object.fromEntries(attributes.map(({ name, run }) => [name, run(scope)])),
-        consent: names.consent.run(scope) as JsonObject,
-      };
-    },
-    condition(source) {
-      const { run, meaning, measures, hidden } = names.condition(source);
-      const terms = termsOf(source);
-      const evaluate = evaluator((scope) => run(scope) === true);
-      return { meaning, measures, hidden, evaluate, explain: (subject) => terms(scopeOf(subject)) };
-    },
-    derive(compiler) {
-      const [run, dependencies] = names.compile("", compiler);
-      return { ...dependencies, evaluate: evaluator(run) };
-    },
-  };
-}
-
-function evaluator<Value>(run: (scope: ProfileScope) => Value): Derived<Value>["evaluate"] {
-  return (subject) => {
-    const scope = scopeOf(subject);
-    const value = run(scope);
-    return { value, changesAt: scope.changesAt };
-  };
-}
-
-function checkAttributeName(name: string): void {
-  const path = ["attributes", name];
-  if (!/^[A-Za-z_]\w*$/.test(name)) {
-    throw new ConfigProblem(
-      path,
-      "expressions use an attribute's name, so it is letters, digits and _, with no digit first.",
-    );
-  }
-  if (["traits", "true", "false", "null", "in"].includes(name)) {
-    throw new ConfigProblem(
-      path,
-      `${quote(name)} already has a meaning in expressions. Choose another name.`,
-    );
-  }
 }

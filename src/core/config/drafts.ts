@@ -15,7 +15,7 @@ import { readYaml } from "./yaml.ts";
 
 export const SECTIONS = ["attributes", "audiences"] as const;
 /** The settings that change what a definition means. */
-export const SURROUNDINGS = ["timezone", "week_starts", "retention", "consent"];
+export const SURROUNDINGS = ["timezone", "week_starts", "retention", "consent", "entities"];
 /** A loop spends one step for each character of its body, for each item. This many steps take under a second. */
 const DRAFT_STEPS = 20_000_000;
 const MAX_ONE_LINE_CHARACTERS = 44;

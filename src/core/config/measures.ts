@@ -31,12 +31,11 @@ const MAX_INPUT_CHARACTERS = 4 * 2 ** 20;
 export function compileMeasure(
   path: Path,
   settings: AttributeSettings,
-  calendar: Calendar,
-  retention: Retention,
+  { calendar, retention, withKey }: { calendar: Calendar; retention: Retention; withKey: boolean },
 ): { measure: Measure; shape: Shape } {
   const options = checkedOptions(path, settings);
-  const plainNames = eventNames(calendar);
-  const inputNames = eventNames(calendar, { withItem: settings.each !== undefined });
+  const plainNames = eventNames(calendar, { withKey });
+  const inputNames = eventNames(calendar, { withItem: settings.each !== undefined, withKey });
   const expression = (
     key: "each" | "of" | "by" | "once_per",
     names: Names<EventScope>,

@@ -30,7 +30,7 @@ export function compilePolicy(
     key: shortHash(["policy", name]),
     settings,
     when,
-    cap: compileCap([...path, "cap"], cap, calendar),
+    cap: compileCap([...path, "cap"], cap, calendar, definitions),
   };
 }
 
@@ -41,12 +41,28 @@ export function policyNamed(path: Path, name: string | undefined, policies: Poli
   throw new ConfigProblem(path, `unknown policy ${quote(name)}. ${suggest(name, names)}`);
 }
 
-export function compileCap(path: Path, settings: PolicySettings["cap"], calendar: Calendar): Cap | undefined {
+export function compileCap(
+  path: Path,
+  settings: PolicySettings["cap"],
+  calendar: Calendar,
+  { entityTypes }: Definitions,
+): Cap | undefined {
   if (!settings) return undefined;
   const { count, window } = settings;
+  const per = entityTypes.find(({ name }) => name === settings.per);
+  if (settings.per !== undefined && !per) {
+    const hint = suggest(
+      settings.per,
+      entityTypes.map(({ name }) => name),
+    );
+    throw new ConfigProblem(
+      [...path, "per"],
+      `${quote(settings.per)} is not one of a person's entity types. ${hint}`.trim(),
+    );
+  }
   return at([...path, "window"], () => {
     if (window?.startsWith("previous"))
       throw new UserError(`a cap counts firings up to now, which ${quote(window)} leaves out.`);
-    return { count, window: window === undefined ? undefined : parseWindow(window, calendar) };
+    return { count, per, window: window === undefined ? undefined : parseWindow(window, calendar) };
   });
 }

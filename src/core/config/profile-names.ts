@@ -1,15 +1,17 @@
 import { NONE } from "../../util/groups.ts";
 import type { Calendar } from "../calendar.ts";
-import type { ConsentRules, Statement } from "../consent/statements.ts";
+import type { Statement } from "../consent/statements.ts";
+import type { EntityFacts, EntityFigures, EntityRead, EntityType } from "../entities/entity.ts";
 import { quote, UserError } from "../errors.ts";
 import { compileCondition, compileExpression, conjunctsOf } from "../expression/compile.ts";
 import type { Compiled, Names, Shape } from "../expression/compiled.ts";
 import type { Json } from "../json.ts";
-import { LATEST_IMPORT, type Measure, type Measured, namesReadBy, shortHash, TRAITS } from "../measure.ts";
-import { Retention } from "../retention.ts";
+import { LATEST_IMPORT, type Measure, type Measured, namesReadBy, shortHash } from "../measure.ts";
+import type { Retention } from "../retention.ts";
 import { NEVER } from "../window.ts";
+import { entityName } from "./entity-names.ts";
 import { compileMeasure } from "./measures.ts";
-import { at, ConfigProblem } from "./problem.ts";
+import { at, ConfigProblem, type Path } from "./problem.ts";
 import type { AttributeSettings, Settings } from "./schema.ts";
 
 export interface Subject {
@@ -18,6 +20,10 @@ export interface Subject {
   resultOf(measure: Measure): Measured;
   /** The consent statements that count for the profile, besides those of its own events. */
   statements?: Statement[] | undefined;
+  /** Set if the subject is an entity. */
+  entity?: (() => EntityFacts | undefined) | undefined;
+  /** The figures of a person's entity. Undefined if it has none. */
+  entityOf?: ((type: string, key: string) => EntityFigures | undefined) | undefined;
 }
 
 export interface ProfileScope {
@@ -33,6 +39,7 @@ export interface Dependencies {
   /** A hash that changes with the expression, and with any definition that it uses. */
   meaning: string;
   measures: Measure[];
+  entityReads: EntityRead[];
   /** The attributes that it names, and that hide an audience or a built-in name. */
   hidden: string[];
 }
@@ -43,32 +50,42 @@ export function scopeOf(subject: Subject): ProfileScope {
   return { subject, changesAt: NEVER, values: new Map() };
 }
 
+/** What sets the names of people, or of one entity type, apart. */
+export interface Context {
+  /** Where its attributes and audiences are in the configuration. */
+  path: Path;
+  calendar: Calendar;
+  retention: Retention;
+  /** Set for an entity type. */
+  entity?: { name: string; edition: string };
+  traits: Named;
+  /** The other names that need no definition. */
+  builtIn: Map<string, Named>;
+  /** The types whose figures its expressions may read. */
+  entityTypes: EntityType[];
+}
+
 /** The names that values, audiences and policies use, each compiled when it is first met. */
 export class ProfileNames {
   readonly measures: Map<string, Measure>;
-  readonly traits = namedMeasure(TRAITS, { type: "map" });
-  readonly consent: Named;
   readonly #attributes: Map<string, AttributeSettings>;
   readonly #audiences: Map<string, string>;
-  readonly #calendar: Calendar;
-  readonly #retention: Retention;
+  readonly #context: Context;
   /** By section and name. */
   readonly #compiled = new Map<string, Named>();
   readonly #unfinished: string[] = [];
 
-  constructor({ attributes, audiences, retention }: Settings, calendar: Calendar, consent: ConsentRules) {
+  constructor({ attributes, audiences }: Pick<Settings, "attributes" | "audiences">, context: Context) {
+    const { traits, builtIn, entityTypes, retention } = context;
     this.#attributes = new Map(Object.entries(attributes));
     this.#audiences = new Map(Object.entries(audiences));
-    this.#retention = new Retention(retention);
-    this.#calendar = calendar;
-    const always = [TRAITS, consent.measure, ...(retention === undefined ? [] : [LATEST_IMPORT])];
+    this.#context = context;
+    const always = [
+      ...[traits, ...builtIn.values()].flatMap(({ measures }) => measures),
+      ...(retention.lengthMs === undefined ? [] : [LATEST_IMPORT]),
+      ...entityTypes.map(({ latestKey }) => latestKey),
+    ];
     this.measures = new Map(always.map((measure) => [measure.hash, measure]));
-    const ofEvents = namedMeasure(consent.measure, { type: "map" });
-    this.consent = {
-      ...ofEvents,
-      run: (scope) =>
-        consent.consentOf((ofEvents.run(scope) as Statement[]).concat(scope.subject.statements ?? NONE)),
-    };
   }
 
   attribute(name: string): Named {
@@ -92,29 +109,54 @@ export class ProfileNames {
 
   /** `compiler` compiles `source` with the names that it is given. */
   compile<Result>(source: string, compiler: (names: Names<ProfileScope>) => Result): [Result, Dependencies] {
+    const { calendar, builtIn, entityTypes, entity } = this.#context;
     const measures = new Set<Measure>();
-    const meanings = [source.trim(), this.#calendar.zone];
+    const meanings = [source.trim(), calendar.zone, ...(entity ? [entity.edition] : [])];
+    const entityReads: EntityRead[] = [];
     const hidden: string[] = [];
+    const ofEntity = (type: EntityType): Compiled<ProfileScope> => {
+      measures.add(type.latestKey);
+      meanings.push(type.latestKey.hash);
+      return entityName(type, {
+        keyIn: (scope) => entityKeyIn(scope, type),
+        figuresIn(scope) {
+          const key = entityKeyIn(scope, type);
+          return key === null ? undefined : scope.subject.entityOf?.(type.name, key);
+        },
+        onRead(read, meaning) {
+          entityReads.push(read);
+          meanings.push(meaning);
+        },
+      });
+    };
     const result = compiler({
-      all: ["traits", "consent", ...this.#attributes.keys(), ...this.#audiences.keys()],
+      all: [
+        "traits",
+        ...builtIn.keys(),
+        ...this.#attributes.keys(),
+        ...this.#audiences.keys(),
+        ...entityTypes.map(({ name }) => name),
+      ],
       get: (name) => {
+        const type = entityTypes.find((each) => each.name === name);
+        if (type) return ofEntity(type);
         const named = this.#get(name);
         meanings.push(named?.meaning ?? "");
         for (const measure of named?.measures ?? NONE) measures.add(measure);
-        if (this.#attributes.has(name) && (name === "consent" || this.#audiences.has(name)))
-          hidden.push(name);
+        entityReads.push(...(named?.entityReads ?? NONE).filter((read) => !entityReads.includes(read)));
+        if (this.#attributes.has(name) && (builtIn.has(name) || this.#audiences.has(name))) hidden.push(name);
         return named;
       },
-      profile: { calendar: this.#calendar, idOf: ({ subject }) => subject.profileId, hasReached },
+      profile: { calendar, idOf: ({ subject }) => subject.profileId, hasReached },
     });
-    return [result, { meaning: shortHash(meanings), measures: [...measures], hidden }];
+    return [result, { meaning: shortHash(meanings), measures: [...measures], entityReads, hidden }];
   }
 
   #get(name: string): Named | undefined {
-    if (name === "traits") return this.traits;
+    const { traits, builtIn } = this.#context;
+    if (name === "traits") return traits;
     if (this.#attributes.has(name)) return this.attribute(name);
-    if (name === "consent") return this.consent;
-    return this.#audiences.has(name) ? remembered(this.audience(name)) : undefined;
+    return builtIn.get(name) ?? (this.#audiences.has(name) ? remembered(this.audience(name)) : undefined);
   }
 
   #once(section: "attributes" | "audiences", name: string, compile: () => Named): Named {
@@ -128,34 +170,32 @@ export class ProfileNames {
       throw new UserError(`these ${kinds} depend on each other in a cycle: ${names}.`);
     }
     this.#unfinished.push(place);
-    const named = at([section, name], compile);
+    const named = at([...this.#context.path, section, name], compile);
     this.#unfinished.pop();
     this.#compiled.set(place, named);
     return named;
   }
 
   #aggregating(name: string, attribute: AttributeSettings): Named {
-    const { measure, shape } = compileMeasure(
-      ["attributes", name],
-      attribute,
-      this.#calendar,
-      this.#retention,
-    );
+    const { path, calendar, retention, entity } = this.#context;
+    const { measure, shape } = compileMeasure([...path, "attributes", name], attribute, {
+      calendar,
+      retention,
+      withKey: entity !== undefined,
+    });
     for (const needed of [measure.since ?? measure, measure]) this.measures.set(needed.hash, needed);
     return namedMeasure(measure, shape);
   }
 
   #value(name: string, source: string, attribute: AttributeSettings): Named {
+    const path = [...this.#context.path, "attributes", name];
     const stray = Object.keys(attribute).find((key) => key !== "value");
     if (stray)
-      throw new ConfigProblem(
-        ["attributes", name, stray],
-        `a "value" does not take the option ${quote(stray)}.`,
-      );
-    const [{ type, texts, run }, { meaning, measures }] = at(["attributes", name, "value"], () =>
+      throw new ConfigProblem([...path, stray], `a "value" does not take the option ${quote(stray)}.`);
+    const [{ type, texts, run }, { meaning, measures, entityReads }] = at([...path, "value"], () =>
       this.compile(source, (names) => compileExpression(source, names)),
     );
-    return remembered({ type, texts, meaning, measures, run });
+    return remembered({ type, texts, meaning, measures, entityReads, run });
   }
 }
 
@@ -206,11 +246,18 @@ function note(scope: ProfileScope, changesAt: number): void {
   scope.changesAt = Math.min(scope.changesAt, changesAt);
 }
 
-function namedMeasure(measure: Measure, shape: Shape): Named {
+export function entityKeyIn(scope: ProfileScope, { latestKey }: EntityType): string | null {
+  const { value, changesAt } = scope.subject.resultOf(latestKey);
+  note(scope, changesAt);
+  return (value as [key: string, order: string] | null)?.[0] ?? null;
+}
+
+export function namedMeasure(measure: Measure, shape: Shape): Named {
   return {
     ...shape,
     meaning: measure.hash,
     measures: [measure],
+    entityReads: NONE,
     run(scope) {
       const { value, changesAt } = scope.subject.resultOf(measure);
       note(scope, changesAt);

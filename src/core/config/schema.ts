@@ -70,6 +70,13 @@ const attribute = options({
   steps: listOf(options({ event: eventNames, where: text }).partial()),
 }).partial();
 
+const entity = options({
+  key: text,
+  traits_from: eventNames.optional(),
+  attributes: mapOf(attribute).default({}),
+  audiences: mapOf(text).default({}),
+});
+
 const configSchema = options({
   timezone: timezone.default("UTC"),
   week_starts: choice("weekday", WEEKDAYS).default("monday"),
@@ -85,6 +92,7 @@ const configSchema = options({
   }).prefault({}),
   attributes: mapOf(attribute).default({}),
   audiences: mapOf(text).default({}),
+  entities: mapOf(entity).default({}),
   consent: options({ from_sdks: z.array(purpose, { error: expected("a list") }).default([]) }).prefault({}),
   policies: mapOf(policySettings).default({}),
   actions: mapOf(actionSettings).default({}),
@@ -97,6 +105,7 @@ const configSchema = options({
 });
 
 export type Settings = z.output<typeof configSchema>;
+export type EntitySettings = z.output<typeof entity>;
 export type AttributeSettings = z.output<typeof attribute>;
 
 /** Checks the shape of a configuration, and fills in its defaults. */

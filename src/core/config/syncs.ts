@@ -3,28 +3,33 @@ import type { Json } from "../json.ts";
 import { shortHash } from "../measure.ts";
 import { markOf, type Sync, type SyncScope } from "../sync.ts";
 import type { SyncSettings } from "./action-settings.ts";
-import { checkAudience, type Surroundings } from "./actions.ts";
+import { ownerOf, type Surroundings } from "./actions.ts";
 import type { Definitions } from "./definitions.ts";
+import { checkOnlyAudiences } from "./entity-names.ts";
 import { policyNamed } from "./policies.ts";
 import { ConfigProblem } from "./problem.ts";
 import { compileTemplate, hasExpression } from "./template.ts";
 import { compileWebhook } from "./webhooks.ts";
 
-export function compileSync(
-  name: string,
-  settings: SyncSettings,
-  { definitions, policies }: Surroundings,
-): Sync {
+export function compileSync(name: string, settings: SyncSettings, surroundings: Surroundings): Sync {
   const path = ["syncs", name];
   const { audience, batch, add } = settings;
-  checkAudience([...path, "audience"], audience, definitions);
-  const when = policyNamed([...path, "policy"], settings.policy, policies)?.when;
+  const type = ownerOf([...path, "audience"], audience, surroundings.definitions);
+  const { definitions } = type ?? surroundings;
+  if (type && settings.policy !== undefined)
+    throw new ConfigProblem(
+      [...path, "policy"],
+      `a policy is about people, and this sync is of a ${type.name}.`,
+    );
+  const when = policyNamed([...path, "policy"], settings.policy, surroundings.policies)?.when;
   if (!hasExpression(settings.record))
     throw new ConfigProblem(
       [...path, "record"],
       "it would be the same for everyone. Give it an expression, such as { email: { value: traits.email } }.",
     );
   const record = definitions.derive((names) => compileTemplate([...path, "record"], settings.record, names));
+  const entityReads = [...record.entityReads, ...(when?.entityReads ?? [])];
+  checkOnlyAudiences(path, "a sync's record and policy", entityReads);
   const [adding, removing] = (["add", "remove"] as const).map((change) => {
     const webhook = compileWebhook([...path, change], settings[change], namesFor(batch));
     if (settings[change].method === "get" && !webhook.hasVariableUrl)
@@ -41,6 +46,8 @@ export function compileSync(
     policy: settings.policy,
     meaning: shortHash([audience, settings.record, record.meaning, when?.meaning]),
     measures: [...record.measures, ...(when?.measures ?? [])],
+    entityType: type?.name,
+    entityReads,
     destination: shortHash([add.url, add.method, add.body]),
     batch,
     add: adding,
@@ -58,13 +65,21 @@ export function compileSync(
 }
 
 /** Definitions whose memberships also say which records a profile gives the syncs. */
-export function withSyncs(definitions: Definitions, syncs: Sync[]): Definitions {
-  if (syncs.length === 0) return definitions;
+export function withSyncs(definitions: Definitions, all: Sync[], entityType?: string): Definitions {
+  if (all.length === 0) return definitions;
+  const syncs = all.filter((sync) => sync.entityType === entityType);
+  const entityReads = syncs.flatMap((sync) => sync.entityReads);
   return {
     ...definitions,
+    entityTypes: definitions.entityTypes.map((type) => ({
+      ...type,
+      definitions: withSyncs(type.definitions, all, type.name),
+    })),
+    entityReads: [...definitions.entityReads, ...entityReads],
+    followed: [...definitions.followed, ...entityReads.map(({ name }) => name)],
     watchesConsent:
       definitions.watchesConsent ||
-      syncs.some(({ measures }) => measures.includes(definitions.consent.measure)),
+      syncs.some(({ measures }) => measures.some((each) => each === definitions.consentMeasure)),
     audiencesOf(subject) {
       let { audiences, changesAt } = definitions.audiencesOf(subject);
       const records: string[] = [];

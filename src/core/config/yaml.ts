@@ -23,6 +23,7 @@ const MAY_BE_EMPTY = [
   "ignore",
   "attributes",
   "audiences",
+  "entities",
   "consent",
   "policies",
   "actions",

@@ -94,6 +94,7 @@ function compileHas<Scope>({ args, names, compile }: Call<Scope>): Compiled<Scop
   if (args.length !== 1 || access?.op !== ".") throw new UserError("has is written has(properties.name).");
   const [parentNode, key] = access.args;
   const parent = compile(parentNode, names);
+  if (parent.members) throw new UserError(`${sourceOf(access)} is always there. Compare it with null.`);
   return {
     type: "boolean",
     run(scope) {

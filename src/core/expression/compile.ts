@@ -53,8 +53,13 @@ const compile: Compiler = <Scope>(node: ASTNode, names: Names<Scope>): Compiled<
       throw new UserError(`unknown name ${quote(node.args)}. ${suggest(node.args, names.all)}`);
     }
     case ".": {
-      const { run } = operand(node.args[0], "map");
-      const key = node.args[1];
+      const [whole, key] = node.args;
+      const compiled = operand(whole);
+      const { members, run } = compiled;
+      const member = members?.get(key);
+      if (member) return member;
+      if (members) throw new UserError(`unknown name ${quote(sourceOf(node))}. ${suggest(key, members.all)}`);
+      checkType(compiled, ["map"], sourceOf(whole));
       return { type: "any", run: (scope) => field(run(scope), key) };
     }
     case "[]":

@@ -16,6 +16,8 @@ export interface Compiled<Scope> extends Shape {
   run(scope: Scope): Json;
   /** Set if the result comes from `+`, whose meaning can depend on how the result is used. */
   operand?: ((scope: Scope) => Operand) | undefined;
+  /** Set if the names that may follow a dot are known, as for an entity. */
+  members?: Names<Scope> | undefined;
 }
 
 /** A value, with what `+` and the comparisons need to know about it. */

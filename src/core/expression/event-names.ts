@@ -8,8 +8,11 @@ export interface EventScope {
   item?: Json;
 }
 
-/** What an expression over one event sees. `item` exists only beside `each`. */
-export function eventNames(calendar: Calendar, { withItem = false } = {}): Names<EventScope> {
+/** What an expression over one event sees. `item` exists only beside `each`, and `key` only in an entity's attributes. */
+export function eventNames(
+  calendar: Calendar,
+  { withItem = false, withKey = false } = {},
+): Names<EventScope> {
   const names = new Map<string, Compiled<EventScope>>(
     Object.entries({
       id: { type: "text", run: ({ event }) => event.id },
@@ -28,5 +31,6 @@ export function eventNames(calendar: Calendar, { withItem = false } = {}): Names
     } satisfies Record<string, Compiled<EventScope>>),
   );
   if (withItem) names.set("item", { type: "any", run: ({ item }) => item ?? null });
+  if (withKey) names.set("key", { type: "text", run: ({ event }) => event.entityKey ?? null });
   return { all: [...names.keys()], get: (name) => names.get(name) };
 }

@@ -19,12 +19,15 @@ export function compileTerms<Scope>(condition: string, names: Names<Scope>): (sc
     node.op === "&&" || node.op === "||" ? node.args.flatMap(split) : [node];
   const isFieldOfMap = (node: ASTNode): boolean =>
     node.op === "." && (node.args[0].op === "id" ? isMap(node.args[0].args) : isFieldOfMap(node.args[0]));
-  const isMap = (name: string): boolean => MAPS.includes(name) && names.all.includes(name);
+  const isMap = (name: string): boolean =>
+    names.all.includes(name) && (MAPS.includes(name) || isEntity(name));
+  const isEntity = (name: string): boolean => names.get(name)?.members !== undefined;
   const readsOf = (part: unknown): string[] => {
     if (Array.isArray(part)) return part.flatMap(readsOf);
     if (typeof part !== "object" || part === null || !("op" in part)) return [];
     const node = part as ASTNode;
-    if (node.op === "id") return names.all.includes(node.args) && !isMap(node.args) ? [node.args] : [];
+    if (node.op === "id")
+      return names.all.includes(node.args) && (!isMap(node.args) || isEntity(node.args)) ? [node.args] : [];
     return isFieldOfMap(node) ? [serialize(node)] : readsOf(node.args);
   };
   const runOf = (source: string): ((scope: Scope) => Json) => asOutput(compileExpression(source, names)).run;

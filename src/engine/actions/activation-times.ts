@@ -27,7 +27,7 @@ export async function recordActivationTimes(
   const recorded = await readActivationTimes(store);
   for (const key of keys) if (!recorded.has(key)) await addActivationTime(store, key, time);
   // Other servers may still have an action that this one lacks.
-  const inUse = [...keys, ...(await coordinator.actionsOfOthers())];
+  const inUse = [...keys, ...(await coordinator.keysOfOthers())];
   for (const [key, activatedAt] of recorded)
     if (!inUse.includes(key)) await removeActivationTime(store, key, activatedAt);
 }

@@ -36,7 +36,7 @@ export function erasureNotices(
         profile: { ...profile, traits: {}, attributes: {}, consent: {}, audiences: [] },
         now: at,
       };
-      const body = encodeMessage(action, at, profile, payload(scope), undefined);
+      const body = encodeMessage(action, at, { profile }, payload(scope), undefined);
       const state = { action, profile: id, owner, createdAt: at, attempts: 0, due: 0, isOfErasure: true };
       return {
         firing: { id: delivery, action, profile: id, time: at, hasWebhook: true },

@@ -1,12 +1,17 @@
 import { hash } from "node:crypto";
-import type { Action, ActionScope } from "../../core/action.ts";
+import type { Action, ActionScope, Capped } from "../../core/action.ts";
 import type { Config } from "../../core/config/config.ts";
+import { keyInPlay } from "../../core/entities/entity.ts";
+import { idOfEntity } from "../../core/entities/ids.ts";
 import type { Event } from "../../core/event.ts";
+import type { KeyOf } from "../../core/identity/identifier.ts";
 import type { Json } from "../../core/json.ts";
 import type { Store } from "../../core/store.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
+import type { Profiles } from "../profiles/profiles.ts";
 import type { FiringRecord, FiringTrigger, SuppressionReason } from "../storage/firing-records.ts";
-import { Caps } from "./caps.ts";
+import { Caps, type Holder } from "./caps.ts";
+import { entitiesFor } from "./entities-in-play.ts";
 import type { FiringLog } from "./firing-log.ts";
 import { armOf } from "./holdouts.ts";
 
@@ -36,13 +41,25 @@ export function sharesCap({ policy }: Action): boolean {
   return policy?.cap !== undefined;
 }
 
+interface RulesParts {
+  store: Store;
+  config: Config;
+  keyOf: KeyOf;
+}
+
+/** A cap, and a person or an entity for whom it counts. */
+type Place = [capped: Capped, holder: Holder, reason: SuppressionReason];
+
 /** Decides what becomes of a triggered action: by its conditions, its policy, its caps and its holdout, in that order. */
 export class FiringRules {
-  readonly #parts: { store: Store; config: Config };
+  readonly #parts: RulesParts;
   readonly #caps: Caps;
   readonly #log: FiringLog;
+  readonly #profiles: Profiles;
+  readonly #scopes = new WeakMap<Occasion, Promise<ActionScope>>();
 
-  constructor(parts: { store: Store; config: Config }, log: FiringLog) {
+  constructor(parts: RulesParts, profiles: Profiles, log: FiringLog) {
+    this.#profiles = profiles;
     this.#parts = parts;
     this.#caps = new Caps(parts.store);
     this.#log = log;
@@ -73,11 +90,28 @@ export class FiringRules {
     return this.#outcomeOf(action, occasion, { spends: false });
   }
 
+  /** What the expressions of an occasion's actions see. */
+  scopeOf(occasion: Occasion): Promise<ActionScope> {
+    const { actions, snapshot, event } = occasion;
+    const { profile, now, entity } = snapshot;
+    const read = async (): Promise<ActionScope> => {
+      const scope = { profile, now, event };
+      const entities = entity
+        ? { [entity.type]: entity }
+        : await entitiesFor(this.#parts.config, this.#profiles, actions, scope);
+      return { ...scope, entities };
+    };
+    const scope = this.#scopes.get(occasion) ?? read();
+    this.#scopes.set(occasion, scope);
+    return scope;
+  }
+
   async #fireOne(action: Action, occasion: Occasion): Promise<FiringRecord | undefined> {
     const outcome = await this.#outcomeOf(action, occasion, { spends: true });
     if (!outcome) return undefined;
     const { snapshot, trigger, idempotencyKey, event } = occasion;
     const { person, now: time } = snapshot;
+    const scope = await this.scopeOf(occasion);
     const id = firingId(action.name, idempotencyKey);
     const isFired = outcome.outcome === "fired";
     const hasWebhook = action.webhook !== undefined;
@@ -88,9 +122,9 @@ export class FiringRules {
       time,
       ...outcome,
       trigger,
-      terms: this.#termsOf(action, occasion),
-      payload: isFired ? bounded(action.payload(scopeOf(occasion)), MAX_PAYLOAD_CHARACTERS, null) : null,
-      keys: person.keys,
+      terms: this.#termsOf(action, occasion, scope),
+      payload: isFired ? bounded(action.payload(scope), MAX_PAYLOAD_CHARACTERS, null) : null,
+      keys: snapshot.sourceKeys,
       delivery: isFired && hasWebhook ? (event?.askedBy ? "later" : "now") : undefined,
     };
   }
@@ -102,39 +136,50 @@ export class FiringRules {
   ): Promise<Outcome | undefined> {
     const { policy } = action;
     const { person, subject, now } = occasion.snapshot;
-    if (!action.holds(scopeOf(occasion))) return undefined;
+    if (!action.holds(await this.scopeOf(occasion))) return undefined;
     if (policy?.when?.evaluate(subject).value === false) return suppressed("policy");
 
     const caps = this.#caps;
     const id = firingId(action.name, occasion.idempotencyKey);
-    // With one cap, spending it is the check. With two, both are looked at first, so that a place is seldom given back.
-    if (!spends || policy?.cap) {
-      if (!(await caps.hasRoom(action, person, id, now))) return suppressed("cap");
-      if (policy && !(await caps.hasRoom(policy, person, id, now))) return suppressed("policy_cap");
-    }
+    const own = this.#placesOf(action, occasion, "cap");
+    const shared = this.#placesOf(policy, occasion, "policy_cap");
+    // With one place, taking it is the check. Otherwise all are looked at first, so that a place is seldom given back.
+    for (const [capped, holder, reason] of !spends || shared.length > 0 || own.length > 1
+      ? [...own, ...shared]
+      : [])
+      if (!(await caps.hasRoom(capped, holder, id, now))) return suppressed(reason);
     const arm = await armOf(this.#parts.store, action, person, now);
     if (spends) {
-      if (!(await caps.spend(action, person, id, now))) return suppressed("cap");
-      if (policy && !arm.isHeldOut && !(await caps.spend(policy, person, id, now))) {
-        await caps.release(action, person, id);
-        return suppressed("policy_cap");
+      const places = arm.isHeldOut ? own : [...own, ...shared];
+      for (const [index, [capped, holder, reason]] of places.entries()) {
+        if (await caps.spend(capped, holder, id, now)) continue;
+        for (const [taken, takenFor] of places.slice(0, index)) await caps.release(taken, takenFor, id);
+        return suppressed(reason);
       }
       await arm.record();
     }
     return { outcome: arm.isHeldOut ? "held_out" : "fired" };
   }
 
-  #termsOf(action: Action, occasion: Occasion): FiringRecord["terms"] {
+  #placesOf(capped: Capped | undefined, { snapshot, event }: Occasion, reason: SuppressionReason): Place[] {
+    if (!capped?.cap) return [];
+    const { per } = capped.cap;
+    const key = per && keyInPlay(per, snapshot.profile.entities, event);
+    const id = per && key && idOfEntity(this.#parts.keyOf, per.name, key);
+    return [snapshot.person, ...(id ? [{ id, keys: [id] }] : [])].map((holder) => [capped, holder, reason]);
+  }
+
+  #termsOf(action: Action, occasion: Occasion, scope: ActionScope): FiringRecord["terms"] {
     const { trigger, snapshot } = occasion;
     const { policy, summary } = action;
     const audiences = [trigger.type === "event" ? undefined : trigger.audience, summary.audience].filter(
       (name) => name !== undefined,
     );
     const conditions = [
-      ...this.#parts.config.definitions
+      ...snapshot.definitions
         .explain(snapshot.subject, audiences)
         .map(({ name, terms }) => [`audience ${name}`, terms] as const),
-      ["when", action.explain(scopeOf(occasion))] as const,
+      ["when", action.explain(scope)] as const,
       [`policy ${policy?.name}`, policy?.when?.explain(snapshot.subject) ?? []] as const,
     ];
     return conditions.flatMap(([condition, terms]) =>
@@ -148,10 +193,6 @@ export class FiringRules {
       })),
     );
   }
-}
-
-function scopeOf({ snapshot: { profile, now }, event }: Occasion): ActionScope {
-  return { profile, now, event };
 }
 
 function suppressed(reason: SuppressionReason): Outcome {

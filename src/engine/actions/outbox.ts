@@ -20,7 +20,7 @@ import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import type { Fired } from "../storage/verdicts.ts";
 import type { RetryItem } from "../storage/work-item.ts";
 import { predatesErasure, retryItem } from "./deliveries.ts";
-import { firingId, type Occasion } from "./firing-rules.ts";
+import { type FiringRules, firingId, type Occasion } from "./firing-rules.ts";
 import { encodeMessage } from "./message.ts";
 import { scheduleAfter } from "./retry-schedule.ts";
 import { type AttemptResult, expiryOf, type WebhookDispatcher } from "./webhook-dispatcher.ts";
@@ -36,6 +36,7 @@ export interface OutboxParts {
   clockHistory: ClockHistory;
   erased: Erased;
   sequenceIds: SequenceIds;
+  rules: FiringRules;
 }
 
 /** One shard's deliveries. Each has a row and a timer in the store, so a crash can only make it be sent again. */
@@ -68,17 +69,20 @@ export class Outbox {
   async post(
     transaction: ShardTransaction,
     owner: string,
-    { idempotencyKey, snapshot, event }: Occasion,
+    occasion: Occasion,
     fired: Fired[],
   ): Promise<void> {
-    const others = snapshot.person.keys.filter((key) => key !== owner);
+    const { idempotencyKey, snapshot } = occasion;
+    const others = snapshot.sourceKeys.filter((key) => key !== owner);
     for (const { name, payload } of fired) {
       const webhook = this.#actionNamed(name)?.webhook;
       const id = firingId(name, idempotencyKey);
       if (!webhook || (await readDeliveries(transaction, [id]))[0] !== undefined) continue;
-      const { profile } = snapshot;
-      const mayNeedEvent = webhook.hasOwnBody || webhook.hasVariableUrl;
-      const message = encodeMessage(name, snapshot.now, profile, payload, mayNeedEvent ? event : undefined);
+      const { profile, entity } = snapshot;
+      const hasExpressions = webhook.hasOwnBody || webhook.hasVariableUrl;
+      const { event, entities } = await this.#parts.rules.scopeOf(occasion);
+      const more = hasExpressions || entity ? { event, entities, ...(entity && { profile }) } : undefined;
+      const message = encodeMessage(name, snapshot.now, entity ? { entity } : { profile }, payload, more);
       if (Buffer.byteLength(message) <= MAX_BODY_BYTES) prepareBody(transaction, id, message);
       this.#open(transaction, id, {
         action: name,

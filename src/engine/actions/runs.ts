@@ -1,4 +1,5 @@
 import type { Action } from "../../core/action.ts";
+import { ownerOf } from "../../core/config/actions.ts";
 import { shortHash } from "../../core/measure.ts";
 import type { Store } from "../../core/store.ts";
 import { groupBy, mapAtMost } from "../../util/groups.ts";
@@ -59,6 +60,12 @@ export class Runs {
     const { store, coordinator, erased } = this.#parts;
     if (!action.webhook || action.on.type === "erased")
       throw new Conflict("Only an action with a webhook can be fired, and not one that passes on erasures.");
+    const { definitions } = this.#parts.config;
+    const owner = ownerOf([], run.audience, definitions)?.name;
+    if (owner !== action.entityType)
+      throw new Conflict(
+        `The action fires for a ${action.entityType ?? "person"}, and the audience's members are each a ${owner ?? "person"}.`,
+      );
     const states = await readShardStates(store, coordinator.shardCount);
     if (states.some(({ sweptFor }) => sweptFor !== generationOf(this.#parts.config)))
       throw new Conflict("The member lists are being brought up to date. Try again when the backlog is 0.");
@@ -67,7 +74,7 @@ export class Runs {
     const counts: RunCounts = { members: 0, reached: 0, heldOut: 0, suppressed: 0, skipped: 0, done: 0 };
     const due: FireItem[] = [];
     await mapAtMost(items, PARALLEL_MEMBERS, async ({ id }) => {
-      const snapshot = await this.#profiles.snapshotOf(id);
+      const snapshot = await this.#profiles.snapshotOfMember(id);
       if (!snapshot?.audiences.includes(run.audience)) return;
       counts.members++;
       if (await hasHad(erased, store, run, snapshot)) return void counts.done++;
@@ -98,7 +105,7 @@ export async function fireRuns(
   await mapAtMost(once, PARALLEL_MEMBERS, async (item) => {
     const action = config.actions.find(({ name }) => name === item.action);
     if (transaction.isFull) return void transaction.requests.push(item);
-    const snapshot = action && (await profiles.snapshotOf(item.key));
+    const snapshot = action && (await profiles.snapshotOfMember(item.key));
     if (!action || !snapshot?.audiences.includes(item.audience)) return;
     const { id } = snapshot.person;
     // Only the shard of the profile's id may fire, or two members who have just merged could both be sent to.

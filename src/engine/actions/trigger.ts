@@ -6,7 +6,6 @@ import type { Profiles } from "../profiles/profiles.ts";
 import type { EventTable } from "../storage/event-table.ts";
 import type { ActionEvaluator } from "./action-evaluator.ts";
 import { EventTriggers } from "./event-triggers.ts";
-import type { FiringRules } from "./firing-rules.ts";
 import { Outbox, type OutboxParts } from "./outbox.ts";
 import { fireRuns } from "./runs.ts";
 import { StepFirings, type StepOccasion } from "./step-firings.ts";
@@ -16,7 +15,6 @@ interface TriggerParts extends OutboxParts {
   events: EventTable;
   profiles: Profiles;
   evaluator: ActionEvaluator;
-  rules: FiringRules;
   dispatcher: WebhookDispatcher;
 }
 

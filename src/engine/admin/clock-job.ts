@@ -2,23 +2,21 @@ import type { Store } from "../../core/store.ts";
 import { retryItem } from "../actions/deliveries.ts";
 import type { ClockHistory } from "../coordination/clock-history.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
-import { recomputeEveryone } from "../jobs/recompute-everyone.ts";
+import { type EveryoneParts, recomputeEveryone } from "../jobs/recompute-everyone.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import type { Job } from "../jobs/worker.ts";
 import { backdateCaps } from "../storage/caps.ts";
 import { walkOpenDeliveries } from "../storage/deliveries.ts";
 import type { Erased, Erasure } from "../storage/erasures.ts";
 import { erasurePages, writeErasure } from "../storage/erasures.ts";
-import type { LinkTable } from "../storage/link-table.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
 
-interface ClockJobParts {
+interface ClockJobParts extends EveryoneParts {
   store: Store;
   clock: Clock;
   clockHistory: ClockHistory;
   coordinator: Coordinator;
   erased: Erased;
-  links: LinkTable;
 }
 
 /**

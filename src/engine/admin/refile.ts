@@ -6,6 +6,8 @@ import { type Coordinator, shardOf } from "../coordination/coordinator.ts";
 import { identifiersOf, linksIn, rowsOfLinks } from "../identity/relink.ts";
 import { encoderForRun } from "../ingest/encoded-event.ts";
 import type { EventWriter } from "../ingest/event-writer.ts";
+import type { WorkLog } from "../jobs/work-log.ts";
+import { refreshEntities } from "../removal/entity-purge.ts";
 import type { PurgeParts } from "../removal/purge.ts";
 import { purgeEvents } from "../removal/purge.ts";
 import type { AnchorMove } from "../storage/anchor-moves.ts";
@@ -26,6 +28,7 @@ export interface RefileParts extends PurgeParts {
   erased: Erased;
   rollups: RollupTable;
   work: WorkTable;
+  log: WorkLog;
   coordinator: Coordinator;
 }
 
@@ -115,6 +118,7 @@ export async function moveMisplaced(
     ({ event }) => (identifiersIfMisplaced(parts, anchorKey, event) ? "gone" : "kept"),
     { keeps: () => false },
   );
+  await refreshEntities(parts, anchorKey, { isLast: true });
 }
 
 /** An event with no identifier left stays where it is, in no profile, so that a mistaken `ignore` loses nothing. */

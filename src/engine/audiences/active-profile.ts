@@ -1,5 +1,5 @@
-import type { Definitions, Membership } from "../../core/config/definitions.ts";
-import type { Statement } from "../../core/consent/statements.ts";
+import type { Definitions, Membership, Subject } from "../../core/config/definitions.ts";
+import type { EntityFigures } from "../../core/entities/entity.ts";
 import { sizeOfJson } from "../../core/json.ts";
 import { emptyResult, type Measure, type Measured, namesReadBy } from "../../core/measure.ts";
 import type { NameSet } from "../../core/name-set.ts";
@@ -16,6 +16,13 @@ const BYTES_PER_MEASURE = 120;
 const BYTES_PER_EVENT = 48;
 const EVENTS_PER_WEIGHING = 8;
 
+/** What a membership depends on besides events. When any of it changes, the profile is recomputed. */
+interface Surroundings extends Pick<Subject, "statements" | "entity"> {
+  entities: ProfileSnapshot["consultedEntities"];
+}
+
+const ALONE: Surroundings = { entities: NONE };
+
 /** The summaries that a profile's audiences read, kept in memory so that new events can be added in place. */
 export class ActiveProfile {
   /** The anchors whose older events are known only to the dedup index. */
@@ -23,7 +30,7 @@ export class ActiveProfile {
   readonly #measures: RunningMeasure[];
   /** Hashes of the ids of all other events that the summaries hold. */
   readonly #idHashes: number[];
-  readonly #statements: Statement[];
+  readonly #surroundings: Surroundings;
   readonly #readAt: number;
   readonly #bytesAtRead: number;
   #lastSeen: number;
@@ -33,9 +40,9 @@ export class ActiveProfile {
     measures: RunningMeasure[],
     idHashes: number[],
     { rolledUpKeys, lastSeen, now }: Pick<ProfileSnapshot, "rolledUpKeys" | "lastSeen" | "now">,
-    statements: Statement[] = NONE,
+    surroundings: Surroundings = ALONE,
   ) {
-    this.#statements = statements;
+    this.#surroundings = surroundings;
     this.#measures = measures;
     this.#bytesAtRead = measures.reduce(
       (total, { summary }) => total + BYTES_PER_MEASURE + sizeOfJson(summary),
@@ -53,7 +60,15 @@ export class ActiveProfile {
       const startsAfter = measure.since ? (subject.resultOf(measure.since).value as string) : "";
       return new RunningMeasure(measure, subject.resultOf(measure), startsAfter);
     });
-    return new ActiveProfile(measures, idHashes, snapshot, subject.statements);
+    const { statements, entity } = subject;
+    const entities = snapshot.consultedEntities;
+    const isAlone = statements.length + entities.length === 0 && !entity;
+    return new ActiveProfile(
+      measures,
+      idHashes,
+      snapshot,
+      isAlone ? ALONE : { statements, entity, entities },
+    );
   }
 
   /** A profile that has only these events. Undefined if they cannot be added in place. */
@@ -77,7 +92,16 @@ export class ActiveProfile {
       measures.push(running);
       return running;
     };
-    const { audiences, records, changesAt } = definitions.audiencesOf({ profileId, now, resultOf });
+    const giveUp = (): undefined => {
+      isExact = false;
+    };
+    const { audiences, records, changesAt } = definitions.audiencesOf({
+      profileId,
+      now,
+      resultOf,
+      entity: giveUp,
+      entityOf: giveUp,
+    });
     if (!isExact) return undefined;
     const lastSeen = entries.reduce((latest, { event }) => Math.max(latest, event.time), 0);
     const active = new ActiveProfile(measures.slice(), idHashes, { rolledUpKeys: NONE, lastSeen, now });
@@ -88,6 +112,10 @@ export class ActiveProfile {
       active,
       watched: namesReadBy(measures.map(({ measure }) => measure)),
     };
+  }
+
+  get followsEntities(): boolean {
+    return this.#surroundings.entities.length > 0;
   }
 
   get bytes(): number {
@@ -115,7 +143,7 @@ export class ActiveProfile {
     return true;
   }
 
-  /** Undefined if a condition now depends on a measure that it did not have to read before. */
+  /** Undefined if a condition now depends on a measure or an entity that it did not have to read before. */
   membership(definitions: Definitions, profileId: string, now: number): Membership | undefined {
     let isKnown = true;
     const resultOf = (wanted: Measure): Measured => {
@@ -123,7 +151,15 @@ export class ActiveProfile {
       isKnown = false;
       return emptyResult(wanted);
     };
-    const membership = definitions.audiencesOf({ profileId, now, resultOf, statements: this.#statements });
+    const giveUp = (): undefined => {
+      isKnown = false;
+    };
+    const { statements, entity = giveUp, entities } = this.#surroundings;
+    const entityOf = (type: string, key: string): EntityFigures | undefined => {
+      const known = entities.find((each) => each.type === type && each.key === key);
+      return known ? { traits: {}, attributes: {}, audiences: known.audiences } : giveUp();
+    };
+    const membership = definitions.audiencesOf({ profileId, now, resultOf, statements, entity, entityOf });
     return isKnown ? membership : undefined;
   }
 }

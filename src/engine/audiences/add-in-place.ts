@@ -1,4 +1,5 @@
 import type { Config } from "../../core/config/config.ts";
+import { definitionsOf, typeOfEntity } from "../../core/entities/entity.ts";
 import { isSameJson } from "../../core/json.ts";
 import { hasName } from "../../core/name-set.ts";
 import { NEVER } from "../../core/window.ts";
@@ -6,7 +7,7 @@ import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Cause } from "../storage/changes.ts";
 import type { DedupIndex } from "../storage/dedup-index.ts";
 import type { Entry } from "../storage/event-log.ts";
-import { addressOf, type EventRow, type EventRowAddress, type EventTable } from "../storage/event-table.ts";
+import { addressOf, type EventRowAddress, type EventTable } from "../storage/event-table.ts";
 import type { Published, PublishedProfile } from "../storage/published.ts";
 import type { ActiveProfile } from "./active-profile.ts";
 import type { Subscriber, Transition } from "./hooks.ts";
@@ -39,7 +40,10 @@ export async function addInPlace<Each extends Addition>(
   additions: Each[],
 ): Promise<Each[]> {
   if (additions.length === 0) return [];
-  const stored = await parts.events.rowsAt(additions.flatMap(({ rows }) => rows));
+  const stored = await entriesAt(
+    parts,
+    additions.flatMap(({ rows }) => rows),
+  );
   const failed: Each[] = [];
   const unchecked: { addition: Each; entries: Entry[]; indexed: Promise<boolean> }[] = [];
   let next = 0;
@@ -49,7 +53,7 @@ export async function addInPlace<Each extends Addition>(
     const entries: Entry[] = [];
     const doubtful: { anchorKey: string; entry: Entry }[] = [];
     for (const { anchorKey } of addition.rows) {
-      for (const entry of (stored[next++] as EventRow).entries()) {
+      for (const entry of stored[next++]?.() ?? []) {
         if (!hasName(profile.watched, entry.event.event)) continue;
         entries.push(entry);
         if (active.rolledUpKeys.includes(anchorKey)) doubtful.push({ anchorKey, entry });
@@ -64,6 +68,20 @@ export async function addInPlace<Each extends Addition>(
     if ((await indexed) || !add(parts, view, addition, entries)) failed.push(addition);
   }
   return failed;
+}
+
+/** For each row, a function that gives its events. */
+export function entriesAt({ events, config }: InPlaceParts, rows: NewRow[]): Promise<(() => Entry[])[]> {
+  return events.entriesAt(rows, (id) => typeOfEntity(config, id)?.edition.id);
+}
+
+/** Whether a change needs a recompute: an action needs the whole profile, and an entity's followers need to be told. */
+export function isWatched(
+  { subscriber, config }: InPlaceParts,
+  type: Transition["type"],
+  audience: string,
+): boolean {
+  return subscriber.reactsTo(type, audience) || config.definitions.followed.includes(audience);
 }
 
 /** If the index cannot be read, the events may be duplicates. */
@@ -91,7 +109,7 @@ export function causeOfAll(entries: Entry[]): Cause | undefined {
 }
 
 function add(
-  { config, subscriber }: InPlaceParts,
+  parts: InPlaceParts,
   { transaction, cache, cursor, owns }: StepView,
   { row, profile: old, active, rows }: Addition,
   entries: Entry[],
@@ -100,12 +118,14 @@ function add(
   const id = row.of;
   const cause = causeOfAll(entries);
   const isAdded = cause && !transaction.isFull && entries.every((entry) => active.add(entry, now));
-  const membership = isAdded ? active.membership(config.definitions, id, now) : undefined;
+  const membership = isAdded ? active.membership(definitionsOf(parts.config, id), id, now) : undefined;
   const changed = membership ? eitherOnly(old.audiences, membership.audiences) : [];
   const typeOf = (audience: string): Transition["type"] =>
     old.audiences.includes(audience) ? "exited" : "entered";
-  // An action needs the whole profile.
-  if (!cause || !membership || changed.some((audience) => subscriber.reactsTo(typeOf(audience), audience))) {
+  // What is in memory of a person's entities may be out of date.
+  const needsRead = (audience: string): boolean =>
+    active.followsEntities || isWatched(parts, typeOf(audience), audience);
+  if (!cause || !membership || changed.some(needsRead)) {
     cache.remember(id, { row, active: undefined });
     return false;
   }

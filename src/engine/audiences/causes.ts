@@ -14,7 +14,7 @@ export interface Evidence {
   edits: Edits;
   /** When today's definitions came into force. */
   editedAt: number;
-  /** When any of the keys was last erased, as a shared one can be, or 0. */
+  /** When any of the keys was last erased, as a shared one can be, or an entity last lost events to an erasure, or 0. */
   erasedAt: number;
   now: number;
   links: LinkReader;
@@ -52,7 +52,7 @@ export class Causes {
     const { person, pieces, reading, now } = this.#evidence;
     const isMember = this.#isMember(audience);
     if ((await this.#baselineHas(audience)) !== isMember) {
-      if (reading.firstLiveAt === undefined) return "time";
+      if (!reading.hasLiveEvent) return "time";
       if (!this.#isTimerDue) return "event";
       const byTimeAlone = await reading.baseline(person.id, person.keys, now);
       return (byTimeAlone?.audiences.includes(audience) ?? false) === isMember ? "time" : "event";
@@ -119,14 +119,15 @@ export class Causes {
   #quietCause(audience: string): Cause {
     const { edits, reading } = this.#evidence;
     if (edits.hasNewRules || edits.audiences.includes(audience)) return "definition";
-    return reading.firstHistory ? "import" : "identity";
+    return reading.firstHistory ? "import" : (reading.following?.quietCause ?? "identity");
   }
 
   async #baselineHas(audience: string): Promise<boolean> {
     const { person, pieces, reading } = this.#evidence;
     if (reading.firstLiveAt === undefined && !this.#isTimerDue) return this.#isMember(audience);
     const recorded = pieces[0]?.recorded;
-    const isUntouched = this.#isSameProfile && this.#quietCause(audience) === "identity";
+    const isUntouched =
+      this.#isSameProfile && this.#quietCause(audience) === "identity" && !reading.following?.quietCause;
     if (recorded && isUntouched && this.#evidence.erasedAt < recorded.at)
       return recorded.audiences.includes(audience);
     return (await this.#audiencesOf(person, audience))?.includes(audience) ?? false;

@@ -4,7 +4,9 @@ import type { Coordinator } from "../coordination/coordinator.ts";
 import type { Job } from "../jobs/worker.ts";
 import type { FeedChange } from "../storage/changes.ts";
 import { readFeedPages, readSentPages, recordSentPages } from "../storage/changes.ts";
+import type { EntityTable } from "../storage/entity-table.ts";
 import { readStatesOf } from "../storage/shard-states.ts";
+import { withEntityNames } from "./named-changes.ts";
 
 /** Resolves once the changes are safe elsewhere, in this order. If it rejects, they are offered again. */
 export type SendChanges = (changes: FeedChange[]) => Promise<void>;
@@ -12,6 +14,7 @@ export type SendChanges = (changes: FeedChange[]) => Promise<void>;
 interface ChangeSinkParts {
   store: Store;
   coordinator: Coordinator;
+  entities: EntityTable;
 }
 
 /** Sends each change of the feed on, at least once. */
@@ -36,7 +39,13 @@ export class ChangeSink implements Job {
     const due = await this.#unsent(coordinator.heldShards());
     for (const { shard, from, before } of due) {
       const pages = await readFeedPages(store, shard, from, before);
-      if (pages.length > 0) await this.#send(pages.flatMap(({ changes }) => changes));
+      if (pages.length > 0)
+        await this.#send(
+          await withEntityNames(
+            this.#parts.entities,
+            pages.flatMap(({ changes }) => changes),
+          ),
+        );
       const sent = (pages.at(-1)?.number ?? before - 1) + 1;
       await recordSentPages(store, shard, sent);
     }

@@ -3,6 +3,7 @@ import type { Erased } from "../storage/erasures.ts";
 import type { Published } from "../storage/published.ts";
 import { readAnnouncedErasures, recordAnnouncedErasure } from "../storage/published.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
+import { noteFollowed } from "./following.ts";
 
 /** Those of the keys whose erasure the feed has yet to announce. Their rows may be half deleted. */
 export async function awaitingErasure(
@@ -27,5 +28,6 @@ export function announceErasure(
   for (const audience of row?.profile?.audiences ?? [])
     transaction.announce({ type: "exited", audience, ...change });
   transaction.noteRecords(key, row?.profile?.records ?? [], []);
+  noteFollowed(transaction, key, row?.profile?.followed, undefined);
   recordAnnouncedErasure(transaction, key, serial);
 }

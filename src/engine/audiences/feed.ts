@@ -4,11 +4,13 @@ import type { Store } from "../../core/store.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { FeedChange, FeedPage } from "../storage/changes.ts";
 import { oldestFeedPages, readFeedPages } from "../storage/changes.ts";
+import type { EntityTable } from "../storage/entity-table.ts";
 import type { Erased } from "../storage/erasures.ts";
 import { readShardStates } from "../storage/shard-states.ts";
 import { throttledStore } from "../storage/throttled-store.ts";
 import { FeedWatcher, type PageCounts } from "./feed-watcher.ts";
 import { latestChanges, type PastChange } from "./latest-changes.ts";
+import { withEntityNames } from "./named-changes.ts";
 
 /** For each shard, the next page and the next change in it. */
 export type FeedCursor = [page: number, index: number][];
@@ -19,6 +21,7 @@ interface FeedParts {
   store: Store;
   coordinator: Coordinator;
   erased: Erased;
+  entities: EntityTable;
 }
 
 /** Reads the changes of all shards. All the changes of one profile are in one shard, so they come in order. */
@@ -46,9 +49,12 @@ export class Feed {
   }
 
   /** An audience's latest entries and exits, newest first. */
-  latestOf(audience: string, limit: number): Promise<PastChange[]> {
-    const { store, coordinator, erased } = this.#parts;
-    return latestChanges({ store: throttledStore(store), coordinator, erased }, audience, limit);
+  async latestOf(audience: string, limit: number): Promise<PastChange[]> {
+    const { store, coordinator, erased, entities } = this.#parts;
+    return withEntityNames(
+      entities,
+      await latestChanges({ store: throttledStore(store), coordinator, erased }, audience, limit),
+    );
   }
 
   /** Yields every change after the cursor that exists now, and moves the cursor past each change as it is yielded. */
@@ -95,10 +101,17 @@ export class Feed {
   #scan(shard: number, from: number, before: number): Promise<FeedPage[]> {
     const name = `${shard} ${from} ${before}`;
     const scan =
-      this.#scans.get(name) ??
-      readFeedPages(this.#parts.store, shard, from, before).finally(() => this.#scans.delete(name));
+      this.#scans.get(name) ?? this.#readPages(shard, from, before).finally(() => this.#scans.delete(name));
     this.#scans.set(name, scan);
     return scan;
+  }
+
+  async #readPages(shard: number, from: number, before: number): Promise<FeedPage[]> {
+    const { store, entities } = this.#parts;
+    const pages = await readFeedPages(store, shard, from, before);
+    return Promise.all(
+      pages.map(async (page) => ({ ...page, changes: await withEntityNames(entities, page.changes) })),
+    );
   }
 
   async #pageCounts(): Promise<PageCounts> {

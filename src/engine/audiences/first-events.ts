@@ -1,12 +1,13 @@
+import { definitionsOf } from "../../core/entities/entity.ts";
 import { laterText } from "../../core/json.ts";
 import { NEVER } from "../../core/window.ts";
 import { NONE } from "../../util/groups.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Entry } from "../storage/event-log.ts";
-import { addressOf, type EventRow } from "../storage/event-table.ts";
+import { addressOf } from "../storage/event-table.ts";
 import { NOTHING_COUNTED, type PublishedProfile } from "../storage/published.ts";
 import { ActiveProfile } from "./active-profile.ts";
-import { causeOfAll, type InPlaceParts } from "./add-in-place.ts";
+import { causeOfAll, entriesAt, type InPlaceParts, isWatched } from "./add-in-place.ts";
 import type { Generations } from "./generations.ts";
 import { keepTimer } from "./publish.ts";
 import type { StepView } from "./recompute.ts";
@@ -56,33 +57,36 @@ export async function publishNewcomers(
   newcomers: Newcomer[],
 ): Promise<UpdateRequest[]> {
   if (newcomers.length === 0) return [];
-  const stored = await parts.events.rowsAt(newcomers.flatMap(({ request }) => request.rows));
+  const stored = await entriesAt(
+    parts,
+    newcomers.flatMap(({ request }) => request.rows),
+  );
   const failed: UpdateRequest[] = [];
   let next = 0;
   for (const newcomer of newcomers) {
     if (shouldYield()) await yieldToOthers();
     const { request, device } = newcomer;
     const entries: Entry[] = [];
-    for (const _ of request.rows) entries.push(...(stored[next++] as EventRow).entries());
+    for (const _ of request.rows) entries.push(...(stored[next++]?.() ?? []));
     if (!publish(parts, view, newcomer, entries)) failed.push(request, ...(device ? [device] : []));
   }
   return failed;
 }
 
 function publish(
-  { config, subscriber, generations }: FirstEventsParts,
+  parts: FirstEventsParts,
   { transaction, cache, readThrough }: StepView,
   { request: { key: id, rows }, device }: Newcomer,
   entries: Entry[],
 ): boolean {
+  const { config, generations } = parts;
   const { now } = transaction;
   const firstSeen = entries.reduce((first, { event }) => Math.min(first, event.time), NEVER);
   const cause = causeOfAll(entries);
   if (!cause || entries.length === 0 || firstSeen < config.retention.keptFrom(now) || transaction.isFull)
     return false;
-  const found = ActiveProfile.ofEntries(config.definitions, id, entries, now);
-  // An action needs the whole profile.
-  if (!found || found.audiences.some((audience) => subscriber.reactsTo("entered", audience))) return false;
+  const found = ActiveProfile.ofEntries(definitionsOf(config, id), id, entries, now);
+  if (!found || found.audiences.some((audience) => isWatched(parts, "entered", audience))) return false;
 
   const { audiences, records, watched, active } = found;
   transaction.noteRecords(id, NONE, records);

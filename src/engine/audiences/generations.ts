@@ -1,4 +1,5 @@
 import type { Config } from "../../core/config/config.ts";
+import { allAudiences } from "../../core/entities/entity.ts";
 import { shortHash } from "../../core/measure.ts";
 import type { Store } from "../../core/store.ts";
 import type { Meanings } from "../storage/generations.ts";
@@ -77,11 +78,13 @@ function meaningsOf(config: Config): [string, string][] {
     config.retention.lengthMs,
     RULES,
   ]);
-  const meanings = config.definitions.audiences.map(({ name, meaning }): [string, string] => [
+  const meanings = allAudiences(config).map(({ name, meaning }): [string, string] => [
     `:${name}`,
     meaning + identity,
   ]);
   for (const { key, meaning } of config.syncs) meanings.push([`sync ${key}`, meaning]);
+  for (const { name, edition } of config.definitions.entityTypes)
+    meanings.push([`entity ${name}`, edition.id]);
   meanings.sort().push(["identity", identity], ["rules", RULES]);
   return meanings;
 }

@@ -1,6 +1,9 @@
 import type { Config } from "../../core/config/config.ts";
+import { allAudiences } from "../../core/entities/entity.ts";
+import { isEntityId } from "../../core/entities/ids.ts";
 import type { Store } from "../../core/store.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
+import type { EntityTable } from "../storage/entity-table.ts";
 import type { AudienceMember } from "../storage/members.ts";
 import { listMembers } from "../storage/members.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
@@ -11,6 +14,7 @@ export interface ListsParts {
   store: Store;
   config: Config;
   coordinator: Coordinator;
+  entities: EntityTable;
 }
 
 /** Who is in each audience, as the background last found. */
@@ -26,7 +30,7 @@ export class Lists {
     const totals = new Map<string, number>();
     for (const { sizes } of await readShardStates(store, coordinator.shardCount))
       for (const [name, size] of sizes) totals.set(name, (totals.get(name) ?? 0) + size);
-    return this.#parts.config.definitions.audiences.map(({ name }) => ({
+    return allAudiences(this.#parts.config).map(({ name }) => ({
       name,
       size: totals.get(name) ?? 0,
     }));
@@ -41,8 +45,17 @@ export class Lists {
     );
   }
 
-  /** In the order of their ids. */
-  members(audience: string, page: PageRequest): Promise<Page<AudienceMember>> {
-    return listMembers(this.#parts.store, audience, page);
+  /** In the order of their ids. An entity is listed by its key. */
+  async members(audience: string, page: PageRequest): Promise<Page<AudienceMember & { entityId?: string }>> {
+    const { store, entities } = this.#parts;
+    const { items, next } = await listMembers(store, audience, page);
+    if (!items.some(({ id }) => isEntityId(id))) return { items, next };
+    const names = await entities.namesOf(items.map(({ id }) => id));
+    return {
+      items: items.flatMap(({ id, since }, index) =>
+        names[index] ? [{ id: names[index].key, since, entityId: id }] : [],
+      ),
+      next,
+    };
   }
 }

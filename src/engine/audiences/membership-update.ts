@@ -1,3 +1,4 @@
+import { isPersonKey } from "../../core/entities/ids.ts";
 import { mapAtMost } from "../../util/groups.ts";
 import type { Patience } from "../../util/patience.ts";
 import { type RelinkParts, relink } from "../identity/relink.ts";
@@ -5,6 +6,7 @@ import { NOTHING_COUNTED, type Published } from "../storage/published.ts";
 import { type Addition, addInPlace, type InPlaceParts } from "./add-in-place.ts";
 import { announceErasure, awaitingErasure } from "./erasures.ts";
 import { newcomersAmong, publishNewcomers } from "./first-events.ts";
+import { noteEntityChanges } from "./following.ts";
 import type { ShardSubscriber } from "./hooks.ts";
 import { isCounted } from "./pasts.ts";
 import type { Cached } from "./profile-cache.ts";
@@ -85,8 +87,11 @@ export class MembershipUpdate {
 
   #mayBeNew(key: string): boolean {
     const { erased, config } = this.#parts;
-    // A consent statement can come before a key's first event.
-    return this.#view.hasRowForEveryKey && !erased.has(key) && !config.definitions.watchesConsent;
+    // A consent statement can come before a key's first event. The references of an entity are written even if it is ignored.
+    const isPlain = isPersonKey(key)
+      ? !config.definitions.watchesConsent
+      : config.identity.ignored.length === 0;
+    return this.#view.hasRowForEveryKey && !erased.has(key) && isPlain;
   }
 
   /** Finds the cheapest way to update a key. Most events need no read of the profile, and many need nothing at all. */
@@ -154,7 +159,7 @@ export class MembershipUpdate {
       // A key of another shard has usually been told of the new link by the writer, so it is not asked at first.
       for (const other of recomputed.keys)
         if (request.waits > 0 || this.#view.owns(other))
-          this.#requests.ask(other, request, { key, isTogether: true });
+          this.#requests.ask(other, request, isPersonKey(other) ? { key, isTogether: true } : undefined);
       return this.#requests.park(request, Math.min(FIRST_WAIT_MS * 2 ** request.waits++, MAX_WAIT_MS));
     }
     for (const claim of claims)
@@ -171,6 +176,13 @@ export class MembershipUpdate {
     const { transaction, subscriber } = this.#view;
     const { profile, snapshot } = recomputed;
     const { key } = request;
+    profile.lastChanges = noteEntityChanges(
+      transaction,
+      this.#parts.config,
+      key,
+      row?.profile,
+      recomputed.changes,
+    );
     const transitions = publishProfile(this.#view, row, recomputed);
     if (snapshot && transitions.length > 0)
       await subscriber.onTransitions(transaction, transitions, snapshot);
@@ -198,6 +210,8 @@ export class MembershipUpdate {
     // An ignored key gets a row too, so that a sweep finds it once it is no longer ignored.
     if (row ? row.of === id : recomputed.isGone) return;
     publishPointer(this.#view, key, row, recomputed);
+    const exits = row?.profile?.audiences.map((audience) => ({ audience, cause: recomputed.cause })) ?? [];
+    noteEntityChanges(this.#view.transaction, this.#parts.config, key, row?.profile, exits);
 
     const { others = [], shared = [], tangled = [] } = row?.profile ?? {};
     for (const other of row?.of && row.of !== key ? [row.of] : others)

@@ -41,8 +41,8 @@ export async function pastOf(
 ): Promise<Past | undefined> {
   if (!row) return undefined;
   if (row.profile) {
-    const { others, audiences, generation, at, timer, stated, counted } = row.profile;
-    const recorded = { others, audiences, generation, at, timer, stated };
+    const { others, audiences, generation, at, timer, stated, followed, counted } = row.profile;
+    const recorded = { others, audiences, generation, at, timer, stated, followed };
     return { id: key, counted: countedFor(view, key, key, counted), recorded };
   }
   const [former] = row.of ? await view.cache.read([row.of]) : [];

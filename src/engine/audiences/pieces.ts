@@ -23,7 +23,7 @@ export function piecesOf(
   rules: IdentityRules,
 ): Piece[] {
   const ranked = keys
-    .map((key, index) => ({ key, rank: rules.types.indexOf(rules.typeOf(own[index] as string)) }))
+    .map((key, index) => ({ key, rank: rules.rankOf(own[index] as string) }))
     .sort((a, b) => a.rank - b.rank || compareText(a.key, b.key))
     .map(({ key }) => key);
   return [...groupBy(ranked, (key) => (pasts.get(key) as Past).id)].map(([id, share]) => ({

@@ -4,6 +4,7 @@ import { NONE } from "../../util/groups.ts";
 import { isSameProfile, type Published, type PublishedProfile } from "../storage/published.ts";
 import { timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
+import { noteFollowed } from "./following.ts";
 import type { Transition } from "./hooks.ts";
 import type { RecomputedPointer, RecomputedProfile, StepView } from "./recompute.ts";
 
@@ -20,6 +21,7 @@ export function publishProfile(
   const old = row?.profile;
   for (const change of changes) transaction.announce({ ...change, profile: id });
   transaction.noteRecords(id, old?.records ?? NONE, profile.records);
+  noteFollowed(transaction, id, old?.followed, profile.followed);
   for (const removal of recomputed.spareLinks) transaction.prepare(removal);
   if (retryAt !== undefined) transaction.setTimer(retryAt, "followUp", id);
   profile.timer = keepTimer(transaction, id, old, profile.timer);
@@ -56,6 +58,7 @@ export function publishPointer(
   for (const audience of old?.audiences ?? [])
     transaction.announce({ type: "exited", profile: key, audience, cause });
   transaction.noteRecords(key, old?.records ?? NONE, NONE);
+  noteFollowed(transaction, key, old?.followed, undefined);
   const left = old?.others.length ? { keys: old.others, counted: old.counted } : row?.left;
   const next = { of: person?.id ?? "", profile: undefined, past, left, turn: row?.turn ?? 0 };
   cache.write(transaction, key, { row: isGone ? undefined : next, active: undefined });

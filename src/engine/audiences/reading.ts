@@ -3,12 +3,13 @@ import { quickHash } from "../../util/quick-hash.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { OutsideStatement } from "../profiles/attribute-reader.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
-import type { Profiles } from "../profiles/profiles.ts";
+import type { Profiles, ReadEntity } from "../profiles/profiles.ts";
 import type { Entry } from "../storage/event-log.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { Counted, Past } from "../storage/published.ts";
 import { type SequenceId, sequenceIdJustBefore, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { MAX_REMEMBERED_IDS } from "./active-profile.ts";
+import type { Following } from "./following.ts";
 import { countedTest, isAmong, nameOfRow } from "./pasts.ts";
 import { newStatementTest } from "./watched-consent.ts";
 
@@ -27,6 +28,7 @@ export interface ReadingPlan {
   visibleThrough: SequenceId;
   /** Every row up to here has been counted, whatever the published rows say. */
   countedThrough: SequenceId;
+  readEntity: ReadEntity;
 }
 
 /**
@@ -44,6 +46,8 @@ export class Reading {
   readonly keysWithNews = new Set<string>();
   /** The first row of history that is new. */
   firstHistory: SequenceId | undefined;
+  /** Set if audiences read those of entities. */
+  following: Following | undefined;
   readonly #profiles: Profiles;
   readonly #plan: ReadingPlan;
   /** For each anchor that has new live events, the first row with one. */
@@ -78,6 +82,7 @@ export class Reading {
     const reading = new Reading(profiles, plan);
     reading.current = await profiles.observe(person, {
       now,
+      readEntity: plan.readEntity,
       onEntry: (anchorKey, entry) => reading.#note(anchorKey, entry),
       // A rollup may have taken in events that are new here, and none of those may go unseen.
       revisitAfter: (key) =>
@@ -85,17 +90,25 @@ export class Reading {
           .flatMap((row) => (row.anchorKey === key ? sequenceIdJustBefore(row.sequenceId) : []))
           .reduce(earlierOf, earlierOf(reading.countedThroughOf(key), visibleThrough)),
     });
-    for (const key of reading.current?.rolledUpKeys ?? person.keys) {
+    // An entity may have traits from before any of its events.
+    const hasKept = reading.current?.subject.entity?.()?.keptTraits.length;
+    for (const key of (hasKept ? undefined : reading.current?.rolledUpKeys) ?? person.keys) {
       reading.#keysWithBaseline.add(key);
       reading.#keysWithCounted.add(key);
     }
     return reading;
   }
 
-  /** When the earliest of the new live events was stored. A new consent statement counts as one that has just come. */
+  /** When the earliest of the new live events was stored. Live news from outside the person counts as just come. */
   get firstLiveAt(): number | undefined {
     if (this.#firstLive.size > 0) return timeOfSequenceId([...this.#firstLive.values()].reduce(earlierOf));
-    return this.current?.subject.statements.some(this.#isNewStatement) ? this.#plan.now : undefined;
+    return this.hasLiveEvent || this.following?.isLive ? this.#plan.now : undefined;
+  }
+
+  /** Whether anything live is new besides the time. A consent statement counts, and so does an entity's live event. */
+  get hasLiveEvent(): boolean {
+    const isStated = this.current?.subject.statements.some(this.#isNewStatement) ?? false;
+    return this.#firstLive.size > 0 || isStated || (this.following?.causes.has("event") ?? false);
   }
 
   /** Whether some of the new events may in fact have been counted already. */
@@ -132,6 +145,7 @@ export class Reading {
             this.#wasCounted(anchorKey, sequenceId) ||
             (event.importedAt !== undefined && wasRead({ anchorKey, sequenceId })),
           acceptsStatement: (statement) => !this.#isNewStatement(statement),
+          readEntity: this.following?.baselineOf ?? this.#plan.readEntity,
           rollupsBefore: (key) => earlierOf(this.#firstLive.get(key) ?? NO_BOUND, visibleThrough),
         },
       );

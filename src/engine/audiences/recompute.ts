@@ -1,24 +1,29 @@
 import type { Config } from "../../core/config/config.ts";
+import { isEntityId, isPersonKey } from "../../core/entities/ids.ts";
 import type { KeyOf } from "../../core/identity/identifier.ts";
 import { namesReadBy } from "../../core/measure.ts";
 import type { Mutation, Store } from "../../core/store.ts";
+import { NEVER } from "../../core/window.ts";
 import type { IdentityResolver, NamedPerson } from "../identity/identity-resolver.ts";
+import { findSubject } from "../identity/subjects.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
-import type { Profiles } from "../profiles/profiles.ts";
+import type { Profiles, ReadEntity } from "../profiles/profiles.ts";
 import type { AuditTable } from "../storage/audit-table.ts";
 import type { Cause } from "../storage/changes.ts";
+import type { EntityTable } from "../storage/entity-table.ts";
 import type { Erased } from "../storage/erasures.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { Takeover } from "../storage/installation.ts";
 import type { LinkTable } from "../storage/link-table.ts";
 import type { Past, Published, PublishedProfile } from "../storage/published.ts";
-import type { SequenceId } from "../storage/sequence-ids.ts";
+import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import { ActiveProfile, MAX_REMEMBERED_IDS } from "./active-profile.ts";
 import { adopt, isUnrecorded } from "./adopt.ts";
 import { Causes } from "./causes.ts";
 import { awaitingErasure } from "./erasures.ts";
+import { Following } from "./following.ts";
 import type { Generations } from "./generations.ts";
 import type { Expiry, Subscriber, Transition } from "./hooks.ts";
 import { pastOf, pastsOf, type ShardView } from "./pasts.ts";
@@ -32,6 +37,7 @@ import { watchConsent } from "./watched-consent.ts";
 
 export interface RecomputeParts {
   links: LinkTable;
+  entities: EntityTable;
   log: WorkLog;
   store: Store;
   audit: AuditTable;
@@ -53,6 +59,7 @@ export interface StepView extends ShardView {
   /** Every work item up to here has been read. */
   readThrough: SequenceId;
   takeover: Takeover;
+  readEntity: ReadEntity;
 }
 
 export type Recomputed =
@@ -95,7 +102,7 @@ export async function recompute(
 ): Promise<Recomputed> {
   const { erased, generations } = parts;
   const { resolver, transaction, takeover, visibleThrough } = view;
-  const person = await resolver.find(key);
+  const person = await findSubject(parts, resolver, key);
   if (person?.id !== key) {
     const { hasNewRules } = await generations.editsSince(row?.profile ? [row.profile.generation] : []);
     const isGone = !person && !(await resolver.isKnown(key));
@@ -115,9 +122,12 @@ export async function recompute(
     now: transaction.now,
     visibleThrough,
     countedThrough,
+    readEntity: view.readEntity,
   });
+  reading.following = await followingOf(parts, view, pasts, reading);
+  if (reading.following?.behind.length) return { type: "waiting", keys: reading.following.behind };
   const result = await describe(parts, view, person, reading, row);
-  if (parts.config.definitions.watchesConsent) await watchConsent(parts, resolver, result, row?.profile);
+  if (reading.current?.definitions.watchesConsent) await watchConsent(parts, resolver, result, row?.profile);
   let pieces = piecesOf(person, pasts, parts.config.identity);
   if (takeover.restoredAsOf !== undefined && pieces.some(isUnrecorded)) {
     const at = Math.min(takeover.restoredAsOf, transaction.now);
@@ -131,17 +141,37 @@ export async function recompute(
   return result;
 }
 
+async function followingOf(
+  { config, keyOf, generations }: RecomputeParts,
+  { cache, takeover }: StepView,
+  pasts: Map<string, Past>,
+  { current, firstHistory }: Reading,
+): Promise<Following | undefined> {
+  if (!current || current.definitions.followed.length === 0) return undefined;
+  const records = [...pasts.values()].flatMap(({ recorded }) => recorded ?? []);
+  // History, an edit or a restore can lead to an entity, and must not hide what has happened to it since.
+  const quietTimes = [
+    ...(firstHistory ? [timeOfSequenceId(firstHistory)] : []),
+    ...(records.some(({ generation }) => generation !== generations.current) ? [generations.since] : []),
+    ...(records.length === 0 && takeover.restoredAsOf && current.firstSeen < takeover.restoredAsOf
+      ? [takeover.restoredAsOf]
+      : []),
+  ];
+  const unseenSince = quietTimes.length > 0 ? Math.max(...quietTimes, ...records.map(({ at }) => at)) : NEVER;
+  return Following.of({ config, keyOf, cache, records, unseenSince }, current);
+}
+
 async function describe(
   parts: RecomputeParts,
   { transaction: { now }, resolver, owns }: StepView,
   person: NamedPerson,
-  { current, counted, idHashes, keysWithNews }: Reading,
+  { current, counted, idHashes, keysWithNews, following }: Reading,
   row: Published | undefined,
 ): Promise<RecomputedProfile> {
   const { config, keyOf, generations } = parts;
   const keptFrom = config.retention.keptFrom(now);
   const spareLinks: Mutation[] = [];
-  for (const key of person.keys)
+  for (const key of person.keys.filter(isPersonKey))
     spareLinks.push(...spareLinkRemovals(parts, key, await resolver.links.around(key), keptFrom));
   return {
     type: "profile",
@@ -154,6 +184,7 @@ async function describe(
       exists: current !== undefined,
       audiences: current?.audiences ?? [],
       records: current?.records ?? [],
+      followed: current?.consultedEntities.length ? following?.followed : undefined,
       generation: generations.current,
       at: now,
       timer: current?.changesAt,
@@ -193,7 +224,10 @@ async function compare(
     edits.hasNewRules = edits.isUpgrade = true;
   if (hasSplit)
     changes.push({ type: "split", audience: null, cause: edits.hasNewRules ? "definition" : "identity" });
-  const erasedAt = Math.max(...person.keys.map((key) => erased.timeOf(key)));
+  const erasedAt = Math.max(
+    ...person.keys.map((key) => erased.timeOf(key)),
+    reading.current?.subject.entity?.()?.purgedAt ?? 0,
+  );
   const causes = new Causes({
     person,
     pieces,
@@ -227,8 +261,10 @@ async function expire(
   { current, firstHistory }: Reading,
   row: Published | undefined,
 ): Promise<void> {
-  if (config.retention.lengthMs === undefined || (current && !current.hasExpired)) return;
   const { person, profile } = result;
+  // An entity cannot see its references to events that have been purged already.
+  if (config.retention.lengthMs === undefined || (current && !current.hasExpired && !isEntityId(person.id)))
+    return;
   const hasSameEvents = !firstHistory && row?.profile?.others.join() === profile.others.join();
   const expired = await expiry(
     person,

@@ -1,4 +1,5 @@
 import type { Config } from "../../core/config/config.ts";
+import { isPersonKey } from "../../core/entities/ids.ts";
 import { type NameSet, overlap } from "../../core/name-set.ts";
 import { FairQueue, type Queued } from "../../util/fair-queue.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
@@ -6,7 +7,7 @@ import { HISTORY_LANE, type LongLanes } from "../jobs/pacer.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { PublishedProfile } from "../storage/published.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
-import type { EventsItem, FireItem, LinkItem, RetryItem } from "../storage/work-item.ts";
+import type { EventsItem, FireItem, FollowersItem, LinkItem, RetryItem } from "../storage/work-item.ts";
 import type { LoggedRow } from "./hooks.ts";
 import type { ProfileCache } from "./profile-cache.ts";
 import type { Recomputed } from "./recompute.ts";
@@ -19,7 +20,7 @@ const LONG_LANE_KEYS = 1500;
 const LONG_HISTORY_KEYS = 20_000;
 
 /** A lane is named after an event, or is one of these. */
-const OTHER_LANES = { live: "\0live", history: HISTORY_LANE, links: "\0links" };
+const OTHER_LANES = { live: "\0live", history: HISTORY_LANE, links: "\0links", followers: "\0followers" };
 
 export interface NewRow extends EventRowAddress {
   names: NameSet;
@@ -124,6 +125,7 @@ export class ShardBacklog {
   readonly inDoubt: string[] = [];
   readonly retries: RetryItem[] = [];
   readonly fires: FireItem[] = [];
+  readonly followers: FollowersItem[] = [];
   hasRestore = false;
   readonly #config: Config;
   readonly #subscribed: NameSet;
@@ -135,15 +137,17 @@ export class ShardBacklog {
 
   get longLanes(): LongLanes {
     // History makes links too, so that lane has the same limit.
-    const long = this.requests.lanesLongerThan((lane) =>
-      lane === HISTORY_LANE || lane === OTHER_LANES.links ? LONG_HISTORY_KEYS : LONG_LANE_KEYS,
-    );
+    const long = this.requests
+      .lanesLongerThan((lane) =>
+        lane === HISTORY_LANE || lane === OTHER_LANES.links ? LONG_HISTORY_KEYS : LONG_LANE_KEYS,
+      )
+      .filter((lane) => lane !== OTHER_LANES.followers);
     return long.includes(OTHER_LANES.links) ? "all" : long;
   }
 
   /** The lists above have no positions, so the cursor must not be saved until they are empty. */
   get hasOnlyQueuedWork(): boolean {
-    return this.retries.length + this.fires.length + this.inDoubt.length === 0;
+    return this.retries.length + this.fires.length + this.followers.length + this.inDoubt.length === 0;
   }
 
   /** It leaves out the events that the cache shows to change nothing. */
@@ -153,10 +157,11 @@ export class ShardBacklog {
       if (item.type === "retry") this.retries.push(item);
       if (item.type === "fire") this.fires.push(item);
       if (item.type === "followUp" && this.#config.definitions.watchesConsent) this.inDoubt.push(item.key);
+      if (item.type === "followers") this.followers.push(item);
       if (item.type === "restored") this.hasRestore = true;
       if (item.type !== "link" && item.type !== "recompute" && item.type !== "erased") continue;
       const request = this.requests.get(item.key) ?? new UpdateRequest(item.key, entry.readAfter);
-      this.requests.add(request, OTHER_LANES.links);
+      this.requests.add(request, "isFollower" in item ? OTHER_LANES.followers : OTHER_LANES.links);
       const isReliable = !entry.linking && entry.vocabulary === this.#config.vocabulary.hash;
       request.requireRead(item.type === "link" && isReliable ? item : undefined);
       if (item.type === "erased") request.erasure = { isProfileId: item.isProfileId };
@@ -184,7 +189,7 @@ export class ShardBacklog {
     };
     // Live events wait in a lane for each name, so that a burst of one kind of event holds up no other kind.
     const lanes = origin === "live" && row.names !== "all" ? row.names : [OTHER_LANES[origin]];
-    if (overlap(row.names, this.#subscribed)) {
+    if (overlap(row.names, this.#subscribed) && isPersonKey(anchorKey)) {
       const key = anchorKey + sequenceId;
       const logged = this.rows.get(key) ?? { key, anchorKey, sequenceId, position: entry.readAfter };
       for (const lane of lanes) this.rows.add(logged, lane);

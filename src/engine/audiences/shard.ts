@@ -12,6 +12,7 @@ import type { Clock, SequenceId } from "../storage/sequence-ids.ts";
 import { journalOfShard, type ShardState } from "../storage/shard-states.ts";
 import { ShardTransaction } from "../storage/shard-transaction.ts";
 import { nextTimerOf, takeDueTimers } from "../storage/timers.ts";
+import { tellFollowers } from "./following.ts";
 import type { ShardSubscriber } from "./hooks.ts";
 import { MembershipUpdate, type MembershipUpdateParts } from "./membership-update.ts";
 import { ProfileCache } from "./profile-cache.ts";
@@ -26,6 +27,8 @@ const READS_PER_STEP = 256;
 const UNCACHED_COST = 1 / 4;
 const EVENT_COST = 1 / 32;
 const LISTED_PER_STEP = 512;
+/** How many entities have a page of their followers told in one step. */
+const ENTITIES_PER_STEP = 16;
 /** The limit for all shards together. The further behind the background is, the more events each update covers. */
 const MAX_WAITING = 200_000;
 /** A failed commit's rows may still land: soon, or when Cassandra hands on its hints, which it keeps for three hours. */
@@ -111,12 +114,13 @@ export class Shard {
   }
 
   get hasRoom(): boolean {
-    const { requests, rows, retries, fires, inDoubt } = this.#backlog;
+    const { requests, rows, retries, fires, followers, inDoubt } = this.#backlog;
     const waiting =
       requests.size +
       rows.size +
       retries.length +
       fires.length +
+      followers.length +
       inDoubt.length +
       this.#subscriber.waiting.size;
     return waiting < MAX_WAITING / this.#parts.coordinator.shardCount;
@@ -169,6 +173,7 @@ export class Shard {
       cursor,
       readThrough,
       takeover: this.#takeover,
+      readEntity: this.#parts.profiles.entityReader({ now: transaction.now }),
       // A restore, an upgrade or new identity rules can leave stored keys without a row for a while.
       hasRowForEveryKey:
         this.#journal.state.sweptFor === generations.current && cursor >= (this.#takeover.endsAt ?? "~"),
@@ -182,6 +187,7 @@ export class Shard {
     const inDoubt = backlog.inDoubt.slice(0, LISTED_PER_STEP);
     const retries = backlog.retries.slice(0, LISTED_PER_STEP);
     const fires = backlog.fires.slice(0, reads);
+    const followers = backlog.followers.slice(0, ENTITIES_PER_STEP);
     for (const key of inDoubt)
       for (const ms of FOLLOW_UPS_MS) transaction.setTimer(transaction.now + ms, "followUp", key);
     const isSweepDone = this.isSwept && this.stale.length === stale.length;
@@ -197,6 +203,7 @@ export class Shard {
     try {
       await this.#subscriber.recordResults(transaction);
       await this.#subscriber.step(transaction, { retries, fires, timers: timers.delivery, reads: reads / 2 });
+      await Promise.all(followers.map((item) => tellFollowers(this.#parts.entities, transaction, item)));
       await new MembershipUpdate(this.#parts, view, requests).run();
       await this.#subscriber.endStep(transaction);
       const workedAt = performance.now();
@@ -213,6 +220,7 @@ export class Shard {
     backlog.inDoubt.splice(0, inDoubt.length);
     backlog.retries.splice(0, retries.length);
     backlog.fires.splice(0, fires.length);
+    backlog.followers.splice(0, followers.length);
   }
 
   /**

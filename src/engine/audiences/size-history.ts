@@ -1,3 +1,4 @@
+import { allAudiences } from "../../core/entities/entity.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { Job } from "../jobs/worker.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
@@ -50,7 +51,7 @@ export class SizeRecorder implements Job {
 
   async step(): Promise<boolean> {
     const { store, clock, coordinator, config } = this.#parts;
-    if (config.definitions.audiences.length === 0 || !coordinator.heldShards().includes(0)) return false;
+    if (allAudiences(config).length === 0 || !coordinator.heldShards().includes(0)) return false;
     for (const span of Object.keys(SPANS) as Span[]) {
       const step = Math.floor(clock() / SPANS[span].stepMs);
       if (this.#sampled.get(span) === step) continue;

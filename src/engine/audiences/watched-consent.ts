@@ -42,9 +42,7 @@ export async function watchConsent(
   // Any event may hold a refusal, so each has to come this way.
   profile.watched = "all";
   recomputed.active = undefined;
-  const refusals = (
-    snapshot.subject.resultOf(config.definitions.consent.measure).value as Statement[]
-  ).filter(isRefusal);
+  const refusals = (snapshot.subject.resultOf(config.consent.measure).value as Statement[]).filter(isRefusal);
   profile.refusals = refusals.length > 0 ? quickHash(JSON.stringify(refusals)) : undefined;
   if (profile.refusals === old?.refusals) return;
   for (const key of common)

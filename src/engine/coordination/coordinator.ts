@@ -35,11 +35,11 @@ export interface Coordinator {
   /** Whether a row is at least `minAgeMs` old, and all writes that were under way when it was written have landed. */
   hasSettled(row: { sequenceId: SequenceId; writtenAt: number }, minAgeMs: number): boolean;
 
-  /** Resolves once every server that still answers requests has read the erasures recorded so far. */
-  untilErasuresAreKnown(): Promise<void>;
+  /** Resolves once every server that still answers requests has read the erasures and the editions recorded so far. */
+  untilOthersHaveLooked(): Promise<void>;
   measuresOfOthers(): Promise<MeasuresInUse>;
-  /** The keys of the actions and syncs that the other servers have. */
-  actionsOfOthers(): Promise<string[]>;
+  /** The keys of the actions, the syncs and the editions that the other servers have. */
+  keysOfOthers(): Promise<string[]>;
   /** Whether no other server is running on the store. */
   isAlone(): Promise<boolean>;
 

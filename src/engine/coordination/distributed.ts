@@ -2,6 +2,7 @@ import type { Config } from "../../core/config/config.ts";
 import { messageOf, UserError } from "../../core/errors.ts";
 import { type Sharing, type Store, StoreUnavailable } from "../../core/store.ts";
 import { pause } from "../../util/sleep.ts";
+import type { Editions } from "../storage/editions.ts";
 import type { Erased } from "../storage/erasures.ts";
 import { Heartbeats, type Member, type Terms } from "../storage/heartbeats.ts";
 import type { JournalLayout, JournalState } from "../storage/journal-rows.ts";
@@ -50,12 +51,13 @@ export interface Joining extends Declaration {
   leaseMs: number;
   works: boolean;
   erased: Erased;
+  editions: Editions;
   declare(config: Config, namespace: string): Declaration;
 }
 
 /**
  * The coordinator of a server that shares the store with others. At each heartbeat a server checks its clock, reads the
- * new erasures and writes its heartbeat row. It learns about the other servers, and about its shards, from the `Roster`.
+ * new erasures and editions, and writes its heartbeat row. It learns about the other servers, and about its shards, from the `Roster`.
  */
 export class DistributedCoordinator implements Coordinator {
   readonly shardCount: number;
@@ -122,7 +124,7 @@ export class DistributedCoordinator implements Coordinator {
     Object.assign(this.#self, this.#self.declare(config, namespace));
   }
 
-  async untilErasuresAreKnown(): Promise<void> {
+  async untilOthersHaveLooked(): Promise<void> {
     const askedAt = this.#storeClock.now();
     const mayServe = (): boolean => this.#storeClock.now() - askedAt < this.#cutOffMs;
     while (mayServe() && !(await this.#haveOthersLookedSince(askedAt))) await pause(this.#beatMs / 5);
@@ -166,7 +168,7 @@ export class DistributedCoordinator implements Coordinator {
     };
   }
 
-  async actionsOfOthers(): Promise<string[]> {
+  async keysOfOthers(): Promise<string[]> {
     return (await this.#readOthers()).flatMap(({ actions }) => actions);
   }
 
@@ -191,7 +193,7 @@ export class DistributedCoordinator implements Coordinator {
       throw this.#refusal(dissenter);
     }
     // An erasure that was recorded before the first heartbeat had landed did not wait for this server.
-    await this.#self.erased.refresh();
+    await this.#look();
     this.#beatAt = beatAt;
   }
 
@@ -256,9 +258,13 @@ export class DistributedCoordinator implements Coordinator {
     const beatAt = performance.now();
     const lookedAt = this.#storeClock.now();
     // A server that cannot read the erasures writes no heartbeat, and so soon stops answering requests.
-    await this.#self.erased.refresh();
+    await this.#look();
     await this.#heartbeats.beat({ terms, measures, actions, leaseMs, lookedAt, works: this.#canWork() });
     return beatAt;
+  }
+
+  #look(): Promise<unknown> {
+    return Promise.all([this.#self.erased.refresh(), this.#self.editions.refresh()]);
   }
 
   #canWork(): boolean {

@@ -1,7 +1,9 @@
 import type { Config } from "../../core/config/config.ts";
 import type { SharedSettings } from "../../core/config/store-settings.ts";
+import { allMeasures } from "../../core/entities/entity.ts";
 import { shortHash } from "../../core/measure.ts";
 import type { Store } from "../../core/store.ts";
+import type { Editions } from "../storage/editions.ts";
 import type { Erased } from "../storage/erasures.ts";
 import { type Clock, SequenceIds } from "../storage/sequence-ids.ts";
 import type { Coordinator } from "./coordinator.ts";
@@ -30,6 +32,7 @@ export interface Newcomer {
   uptime: Clock | undefined;
   sequenceIds: SequenceIds;
   erased: Erased;
+  editions: Editions;
   /** The store format that this version writes. */
   format: number;
   installation: { readonly namespace: string; readonly shardCount: number };
@@ -74,8 +77,11 @@ function declarationOf(
   };
   return {
     terms: Object.fromEntries(Object.entries(terms).map(([name, value]) => [name, shortHash([value])])),
-    measures: config.definitions.measures.map((measure) => measure.hash).sort(),
-    actions: [...config.actions, ...config.syncs].map(({ key }) => key),
+    measures: [...new Set(allMeasures(config).map(({ hash }) => hash))].sort(),
+    actions: [
+      ...[...config.actions, ...config.syncs].map(({ key }) => key),
+      ...[...config.definitions.entityTypes, ...config.building].map(({ edition }) => edition.id),
+    ],
   };
 }
 

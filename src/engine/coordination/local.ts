@@ -50,13 +50,13 @@ export class LocalCoordinator implements Coordinator {
     return Math.abs(this.#clock() - writtenAt) >= minAgeMs;
   }
 
-  async untilErasuresAreKnown(): Promise<void> {}
+  async untilOthersHaveLooked(): Promise<void> {}
 
   async measuresOfOthers(): Promise<MeasuresInUse> {
     return { hashes: [], workersAgree: true };
   }
 
-  async actionsOfOthers(): Promise<string[]> {
+  async keysOfOthers(): Promise<string[]> {
     return [];
   }
 

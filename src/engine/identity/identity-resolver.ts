@@ -1,4 +1,5 @@
 import type { Config } from "../../core/config/config.ts";
+import { isPersonKey } from "../../core/entities/ids.ts";
 import { type Identifier, type KeyOf, UUID } from "../../core/identity/identifier.ts";
 import type { LinkGraph } from "../../core/identity/link-graph.ts";
 import type { IdentityRules } from "../../core/identity/rules.ts";
@@ -51,6 +52,7 @@ export class IdentityResolver {
     const typed = UUID.test(ref) ? undefined : (config.identity.parse(ref) ?? null);
     if (typed === null) return undefined;
     const key = typed ? this.#parts.keyOf(typed) : ref.toLowerCase();
+    if (!isPersonKey(key)) return undefined;
     if (typed) onVisit?.(key);
     const around = await this.links.around(key);
     const identifier = typed ?? around.name;

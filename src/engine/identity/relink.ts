@@ -1,4 +1,5 @@
 import type { Config } from "../../core/config/config.ts";
+import { isEntityId } from "../../core/entities/ids.ts";
 import { BadEvent, UserError } from "../../core/errors.ts";
 import type { Event } from "../../core/event.ts";
 import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
@@ -26,6 +27,7 @@ export interface RelinkParts extends LinkRules {
 
 /** Writes an anchor's name, and the links that its events make, once more. */
 export async function relink(parts: RelinkParts, anchorKey: string): Promise<void> {
+  if (isEntityId(anchorKey)) return;
   for await (const rows of parts.events.pages(anchorKey)) {
     const { anchors, links } = linksIn(parts, rows);
     if (anchors.length > 0) await parts.store.write([...anchors.map(nameRow), ...rowsOfLinks(links)]);

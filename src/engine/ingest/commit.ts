@@ -5,16 +5,17 @@ import { assert } from "../../util/assert.ts";
 import type { CommitContent } from "../coordination/commits.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import { rowsOfLink } from "../identity/relink.ts";
+import type { Editions } from "../storage/editions.ts";
 import type { Erased } from "../storage/erasures.ts";
-import type { EncodedEvent, Origin } from "../storage/event-encoder.ts";
-import { OpenRow, weightOf } from "../storage/event-rows.ts";
+import { type EncodedEvent, EventDecoder, type Origin } from "../storage/event-encoder.ts";
+import { MAX_ROW_EVENTS, OpenRow, weightOf } from "../storage/event-rows.ts";
 import { newEventRow } from "../storage/event-table.ts";
 import type { LinkCache } from "../storage/link-cache.ts";
 import { type End, type Link, nameRow } from "../storage/links.ts";
 import { type Clock, type SequenceId, type SequenceIds, subsequentId } from "../storage/sequence-ids.ts";
 import type { WorkItem } from "../storage/work-item.ts";
+import { NewReferences } from "./new-references.ts";
 
-const MAX_ROW_EVENTS = 64;
 const MAX_ROW_CHARACTERS = 64 * 1024;
 
 /** What a commit knows of one identifier. Keeping it means that the identifier is hashed only once. */
@@ -32,6 +33,7 @@ export interface CommitParts {
   clock: Clock;
   keyOf: KeyOf;
   erased: Erased;
+  editions: Editions;
   sequenceIds: SequenceIds;
   coordinator: Coordinator;
 }
@@ -44,7 +46,7 @@ interface NewRow {
   names: string[];
 }
 
-/** The rows that add some events to their anchors' logs, and the rows of the links that those events make. */
+/** The rows that add some events to their anchors' logs, and the rows of their links and their entities' references. */
 export class Commit implements CommitContent {
   readonly sequenceId: SequenceId;
   readonly rows: Mutation[] = [];
@@ -56,8 +58,11 @@ export class Commit implements CommitContent {
 
   readonly #end = new Map<Identifier, CommitEnd>();
   readonly #newLinks: Link[] = [];
+  readonly #references: NewReferences | undefined;
+  readonly #decoder = new EventDecoder();
   readonly #keptFrom: number;
   #isExpired = false;
+  #hasExpired = false;
   #linksMade = 0;
   readonly #cached: [string, string][] = [];
 
@@ -74,6 +79,8 @@ export class Commit implements CommitContent {
     linkCache.forgetAllIfChanged(this.#keptFrom);
     this.sequenceId = parts.sequenceIds.next();
     this.vocabulary = parts.config.vocabulary.hash;
+    const { written } = parts.editions;
+    this.#references = written.length > 0 ? new NewReferences(parts, written) : undefined;
 
     const eventRows: NewRow[] = [];
     for (const encodedEvent of encodedEvents) this.#add(encodedEvent, eventRows);
@@ -95,6 +102,12 @@ export class Commit implements CommitContent {
       this.rows.push(newEventRow(key, sequenceId, content));
       this.items.push({ type: "events", key, row, origin, weight, names });
     }
+    const references = this.#references?.finish(this.sequenceId, {
+      isBuilt: false,
+      needsName: this.#needsName,
+    });
+    for (const row of references?.rows ?? []) this.rows.push(row);
+    for (const item of references?.items ?? []) this.items.push(item);
   }
 
   /** Call this if the commit fails. It takes its links out of the cache, so the next event that has them writes them. */
@@ -110,6 +123,7 @@ export class Commit implements CommitContent {
     const { erased, keyOf, config } = this.#parts;
     if (!erased.isEmpty && erased.drops(keyOf(anchorName), encodedEvent)) return;
     this.#isExpired = encodedEvent.time < this.#keptFrom;
+    this.#hasExpired ||= this.#isExpired;
     const anchor = this.#endOf(anchorName);
     let { row } = anchor;
     // The cache remembers an anchor's name row as a link from the anchor to itself. Other identifiers' names are not
@@ -127,8 +141,22 @@ export class Commit implements CommitContent {
     for (let index = 1; index < identifiers.length; index++) {
       this.#link(anchor, this.#endOf(identifiers[index] as Identifier), row, encodedEvent.time);
     }
-    if (this.#linksMade > madeBefore) this.linking.push({ anchorKey: anchor.key, encodedEvent });
+    const namesEntity = this.#references?.add(
+      this.#decoder.decode(encodedEvent),
+      [anchor.key, row.sequenceId, row.content.events - 1],
+      origin,
+    );
+    if (namesEntity || this.#linksMade > madeBefore)
+      this.linking.push({ anchorKey: anchor.key, encodedEvent });
   }
+
+  /** An erasure may delete the name of an entity that it leaves empty. So each one makes the cached names too late to count. */
+  readonly #needsName = (id: string): boolean => {
+    if (this.#hasExpired) return true;
+    const isNew = this.#linkCache.add(id, id, -this.#parts.erased.count);
+    if (isNew) this.#cached.push([id, id]);
+    return isNew;
+  };
 
   #endOf(identifier: Identifier): CommitEnd {
     let end = this.#end.get(identifier);

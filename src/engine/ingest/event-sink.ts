@@ -1,3 +1,4 @@
+import { isUnownedLog } from "../../core/entities/ids.ts";
 import type { Event } from "../../core/event.ts";
 import { groupsWeighing, mapAtMost } from "../../util/groups.ts";
 import type { Wakeup } from "../../util/wakeup.ts";
@@ -15,7 +16,8 @@ const EVENTS_PER_SEND = 1000;
 const PARALLEL_LOOKUPS = 32;
 
 export interface StitchedEvent {
-  profileId: string;
+  /** Null for an unowned event. */
+  profileId: string | null;
   event: Event;
 }
 
@@ -68,8 +70,8 @@ export class EventSink implements Job {
       const personOf = new Map(people);
       // A row or a name is missing only if its commit failed. If those events count, a later commit writes them again.
       const events = rows.flatMap((row) => {
-        const profileId = personOf.get(row.anchorKey)?.id;
-        return profileId ? row.events().map(({ event }) => ({ profileId, event })) : [];
+        const profileId = isUnownedLog(row.anchorKey) ? null : personOf.get(row.anchorKey)?.id;
+        return profileId !== undefined ? row.events().map(({ event }) => ({ profileId, event })) : [];
       });
       if (events.length > 0) await send(events);
     }

@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Config } from "../../core/config/config.ts";
+import { wantedTypes } from "../../core/entities/entity.ts";
+import { anchorOf } from "../../core/entities/ids.ts";
 import { BadEvent } from "../../core/errors.ts";
 import type { Draft, Event } from "../../core/event.ts";
 import type { Identifier } from "../../core/identity/identifier.ts";
@@ -28,6 +30,12 @@ export function normalizeEvent(
   const identifiers = identify(event, identity, draft.lastResortIds, onJunk);
   if (config.excludes(event)) return undefined;
   if (identifiers.length > 0) return { event, identifiers };
+  for (const type of wantedTypes(config)) {
+    const [key] = type.keysOf(event);
+    if (key === undefined) continue;
+    event.anchor = anchorOf(type.name, key);
+    return { event, identifiers: [event.anchor] };
+  }
   if (draft.anonymous) return undefined;
   throw new BadEvent(`The event has no usable identifier: ${whyNone(draft, supplied, identity)}.`);
 }

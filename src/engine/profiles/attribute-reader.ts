@@ -48,6 +48,8 @@ interface ReadOptions extends EntryOptions {
   /** Events before this have expired, though one may still hold a trait. */
   keptFrom: number;
   statements: OutsideStatement[];
+  /** An entity with no events can still have traits. */
+  needsNoEvent?: boolean;
 }
 
 /** Everything that a profile's events add up to, gathered one anchor at a time. */
@@ -105,7 +107,7 @@ export class AttributeReader {
 
   /** Undefined if there were no events. */
   async result(): Promise<Findings | undefined> {
-    if (this.#eventCount === 0) return undefined;
+    if (this.#eventCount === 0 && !this.#options.needsNoEvent) return undefined;
     const { profileId, now, statements } = this.#options;
     if (this.#folds) await this.#finish(this.#folds);
     return {

@@ -1,3 +1,4 @@
+import { entityIdOf, isUnownedLog } from "../../core/entities/ids.ts";
 import { groupsOf } from "../../util/groups.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
@@ -27,7 +28,7 @@ export interface LatestRequest {
 export interface LatestEvent extends ShownEvent {
   /** Tells this copy of the event from any other. */
   key: string;
-  /** A reference to its profile. */
+  /** A reference to its profile. For an unowned event, it is the id of its entity. */
   ref: string;
 }
 
@@ -53,7 +54,11 @@ export async function latestEvents(
       const { anchorKey, sequenceId } = row;
       for (const { event, index } of row.events().reverse())
         if (wanted === "" || JSON.stringify(event).toLowerCase().includes(wanted))
-          events.push({ ...shown(event), key: `${anchorKey}/${sequenceId}.${index}`, ref: anchorKey });
+          events.push({
+            ...shown(event),
+            key: `${anchorKey}/${sequenceId}.${index}`,
+            ref: isUnownedLog(anchorKey) ? entityIdOf(anchorKey) : anchorKey,
+          });
     }
     examined += group.length;
   }

@@ -1,5 +1,7 @@
 import type { Config } from "../../core/config/config.ts";
-import type { Figures } from "../../core/config/definitions.ts";
+import type { Definitions, Figures } from "../../core/config/definitions.ts";
+import { definitionsOf, type Entity, shortNameOf } from "../../core/entities/entity.ts";
+import { type EntityName, isEntityId, unownedLogOf } from "../../core/entities/ids.ts";
 import { typeNameOf, valueOfIdentifier } from "../../core/identity/identifier.ts";
 import type { Measure } from "../../core/measure.ts";
 import type { RecordMark } from "../../core/sync.ts";
@@ -15,7 +17,7 @@ export interface Profile extends Figures {
   lastSeen: string;
 }
 
-/** A person's profile at one moment. The background mostly needs only the audiences, so the rest is computed on demand. */
+/** A person's profile, or an entity, at one moment. The background mostly needs only the audiences, so the rest is computed on demand. */
 export class ProfileSnapshot {
   readonly person: NamedPerson;
   readonly subject: Findings["subject"];
@@ -26,6 +28,9 @@ export class ProfileSnapshot {
   readonly changesAt: number;
   /** The measures that the audiences' conditions had to read. */
   readonly consulted: Measure[] = [];
+  /** The entities whose audiences they had to read. */
+  readonly consultedEntities: (EntityName & { audiences: string[] })[] = [];
+  readonly definitions: Definitions;
   readonly firstSeen: number;
   readonly hasExpired: boolean;
   readonly #config: Config;
@@ -34,7 +39,17 @@ export class ProfileSnapshot {
 
   constructor(config: Config, person: NamedPerson, findings: Findings) {
     const { subject, firstSeen, hasExpired } = findings;
-    const { audiences, records, changesAt } = config.definitions.audiencesOf({
+    this.definitions = definitionsOf(config, person.id);
+    const { audiences, records, changesAt } = this.definitions.audiencesOf({
+      entity: subject.entity,
+      entityOf:
+        subject.entityOf &&
+        ((type, key) => {
+          const figures = subject.entityOf?.(type, key);
+          if (!this.consultedEntities.some((each) => each.type === type))
+            this.consultedEntities.push({ type, key, audiences: figures?.audiences ?? [] });
+          return figures;
+        }),
       profileId: subject.profileId,
       now: subject.now,
       statements: subject.statements,
@@ -71,14 +86,38 @@ export class ProfileSnapshot {
     const { eventCount, firstSeen, lastSeen } = this.#findings;
     this.#profile ??= {
       id: this.person.id,
-      identifiers: this.#identifiers(),
-      ...this.#config.definitions.figuresOf(this.subject),
+      identifiers: this.subject.entity ? [] : this.#identifiers(),
+      ...this.definitions.figuresOf(this.subject),
       audiences: this.audiences,
       eventCount,
-      firstSeen: isoTime(firstSeen),
-      lastSeen: isoTime(lastSeen),
+      firstSeen: eventCount > 0 ? isoTime(firstSeen) : "",
+      lastSeen: eventCount > 0 ? isoTime(lastSeen) : "",
     };
     return this.#profile;
+  }
+
+  /** Undefined for a person. */
+  get entity(): Entity | undefined {
+    const facts = this.subject.entity?.();
+    if (!facts) return undefined;
+    const { type, key } = facts;
+    const { traits, attributes, audiences, eventCount, firstSeen, lastSeen } = this.profile;
+    return {
+      type,
+      key,
+      traits,
+      attributes,
+      audiences: audiences.map(shortNameOf),
+      eventCount,
+      firstSeen: firstSeen || null,
+      lastSeen: lastSeen || null,
+    };
+  }
+
+  /** Erasing any of these keys removes what has been copied from this snapshot. */
+  get sourceKeys(): string[] {
+    const { id, keys } = this.person;
+    return isEntityId(id) ? [id, unownedLogOf(id)] : keys;
   }
 
   #identifiers(): Profile["identifiers"] {

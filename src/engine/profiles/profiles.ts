@@ -1,19 +1,44 @@
+import { LRUCache } from "lru-cache";
+import { traitsOf } from "../../core/config/entities.ts";
+import { entityKeyIn, scopeOf } from "../../core/config/profile-names.ts";
 import { isRefusal, type Statement } from "../../core/consent/statements.ts";
+import {
+  definitionsOf,
+  type EntityFacts,
+  type EntityFigures,
+  type EntityType,
+  typeOfEntity,
+} from "../../core/entities/entity.ts";
+import { entityNamedBy, idOfEntity, isEntityId, isPersonKey, unownedLogOf } from "../../core/entities/ids.ts";
+import { EntityBuilding } from "../../core/errors.ts";
+import type { Measure } from "../../core/measure.ts";
+import { timeOf } from "../../core/sort-key.ts";
 import { joined, mapAtMost, NONE } from "../../util/groups.ts";
 import type { IdentityParts } from "../identity/identity-resolver.ts";
 import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
+import { asPerson, findSubject } from "../identity/subjects.ts";
+import type { Editions } from "../storage/editions.ts";
+import type { EntityTable } from "../storage/entity-table.ts";
+import type { Erased } from "../storage/erasures.ts";
+import type { Entry } from "../storage/event-log.ts";
 import type { Page } from "../storage/page.ts";
 import type { Clock, SequenceId } from "../storage/sequence-ids.ts";
-import { AttributeReader, type EntryOptions, type OutsideStatement } from "./attribute-reader.ts";
+import {
+  AttributeReader,
+  type EntryOptions,
+  type Findings,
+  type OutsideStatement,
+} from "./attribute-reader.ts";
 import { type Profile, ProfileSnapshot } from "./profile-snapshot.ts";
 import type { RollupTuning } from "./rollups/advance-rollup.ts";
 import { StaleRollup } from "./rollups/nodes.ts";
 import type { RollupParts } from "./rollups/rollup.ts";
 import { Rollup } from "./rollups/rollup.ts";
 import type { RollupRequests } from "./rollups/rollup-requests.ts";
-import { type ShownEvent, TimelineReader, type TimelineRequest } from "./timeline.ts";
+import { type ShownEvent, shown, TimelineReader, type TimelineRequest } from "./timeline.ts";
 
 const PARALLEL_ANCHORS = 32;
+const REMEMBERED_ENTITIES = 1000;
 const ATTEMPTS_WITH_ROLLUPS = 3;
 /** Short tails are rolled up once they add up to this many long ones. */
 const LONG_TOGETHER_TAILS = 8;
@@ -23,13 +48,20 @@ const WORTHWHILE_SHARE = 1 / 4;
 export interface ProfileParts extends IdentityParts, RollupParts {
   clock: Clock;
   tuning: RollupTuning;
+  entities: EntityTable;
+  editions: Editions;
+  erased: Erased;
 }
+
+/** Gives the figures of a person's entity, or undefined if it has none. */
+export type ReadEntity = (type: string, key: string) => Promise<EntityFigures | undefined>;
 
 interface ObserveOptions extends EntryOptions, GatherOptions {
   now?: number;
   at?: number | undefined;
   /** Only the consent statements that it accepts count, besides those of the person's own events. */
   acceptsStatement?: ((statement: OutsideStatement) => boolean) | undefined;
+  readEntity?: ReadEntity | undefined;
 }
 
 interface GatherOptions {
@@ -68,6 +100,34 @@ export class Profiles {
     return person && this.observe(person, { at, early });
   }
 
+  /** The same for a member of any audience, who may be an entity. */
+  async snapshotOfMember(id: string): Promise<ProfileSnapshot | undefined> {
+    if (isPersonKey(id)) return this.snapshotOf(id);
+    const entity = await findSubject(this.#parts, this.#resolver, id);
+    return entity && this.observe(entity, {});
+  }
+
+  /** Throws `EntityBuilding` if the type's figures would be partial. */
+  observeEntity(
+    { name, edition }: EntityType,
+    key: string,
+    options: Pick<ObserveOptions, "now" | "at">,
+  ): Promise<ProfileSnapshot | undefined> {
+    const { editions, keyOf } = this.#parts;
+    if (!editions.isBuilt(edition.id)) throw new EntityBuilding(name);
+    return this.observe(asPerson(idOfEntity(keyOf, name, key), { type: name, key }), options);
+  }
+
+  /** It reads each entity once, so it must be short-lived. */
+  entityReader(options: Pick<ObserveOptions, "now" | "at">): ReadEntity {
+    const reads = new LRUCache<string, ReturnType<ReadEntity>>({ max: REMEMBERED_ENTITIES });
+    return (name, key) => {
+      const read = reads.get(`${name}:${key}`) ?? this.#figuresOf(name, key, options);
+      reads.set(`${name}:${key}`, read);
+      return read;
+    };
+  }
+
   /** The ids of the neighbouring profiles that list this key as a shared identifier. */
   async sharersOf(key: string): Promise<string[]> {
     const { keyOf } = this.#parts;
@@ -81,11 +141,15 @@ export class Profiles {
 
   async events(ref: string, page: TimelineRequest): Promise<Page<ShownEvent> | undefined> {
     const { person, early } = await this.#find(ref);
-    return person && this.#timeline(person.keys, early, page);
+    return person && shownPage(await this.#timeline(person.keys, early, page));
   }
 
-  /** Only the events that are anchored on one key. */
-  eventsAt(anchorKey: string, page: TimelineRequest): Promise<Page<ShownEvent> | undefined> {
+  /** Only the events that are anchored on one key, or those of one entity. */
+  async eventsAt(anchorKey: string, page: TimelineRequest): Promise<Page<ShownEvent> | undefined> {
+    return shownPage(await this.entriesAt(anchorKey, page));
+  }
+
+  entriesAt(anchorKey: string, page: TimelineRequest): Promise<Page<Entry> | undefined> {
     return this.#timeline([anchorKey], undefined, page);
   }
 
@@ -94,8 +158,10 @@ export class Profiles {
     const { config, clock } = this.#parts;
     const { at, now = clock(), onEntry, revisitAfter, accepts, acceptsStatement } = options;
     const outside = person.consentSources?.length ? await this.#statementsOf(person, now, at) : NONE;
+    const definitions = definitionsOf(config, person.id);
     const read = {
       profileId: person.id,
+      needsNoEvent: isEntityId(person.id),
       now: at ?? now,
       isPast: at !== undefined,
       keptFrom: config.retention.keptFrom(now),
@@ -104,12 +170,57 @@ export class Profiles {
       accepts,
       statements: acceptsStatement ? outside.filter(acceptsStatement) : outside,
     };
-    const findings = await this.#gather(
-      person.keys,
-      options,
-      () => new AttributeReader(config.definitions, read),
+    const findings = await this.#gather(person.keys, options, () => new AttributeReader(definitions, read));
+    if (!findings || (read.needsNoEvent && !(await this.#addFacts(person, findings, at)))) return undefined;
+    if (definitions.entityReads.length > 0)
+      await this.#addEntities(
+        findings,
+        options.readEntity ?? ((name, key) => this.#figuresOf(name, key, { now, at })),
+      );
+    return new ProfileSnapshot(config, person, findings);
+  }
+
+  /** Resolves to false if the entity has neither events nor traits. They are read last, since a purge keeps traits first. */
+  async #addFacts(
+    { id, own }: NamedPerson,
+    { subject, eventCount }: Findings,
+    at: number | undefined,
+  ): Promise<boolean> {
+    const { config, entities, erased } = this.#parts;
+    const [type, anchor] = [typeOfEntity(config, id), own[0] as string];
+    const name = entityNamedBy(anchor);
+    if (!type?.counts(name.key)) return false;
+    const kept = await entities.kept(id);
+    const facts: EntityFacts = {
+      ...name,
+      keptTraits: kept?.traits.filter(([, , order]) => at === undefined || timeOf(order) <= at) ?? NONE,
+      erasedAt: erased.timeOf(unownedLogOf(id)),
+      purgedAt: kept?.purgedAt ?? 0,
+    };
+    subject.entity = () => facts;
+    return eventCount > 0 || traitsOf(subject, type.traits).some(([, value]) => value !== null);
+  }
+
+  /** Expressions cannot wait, so a person's entities are read before any is evaluated. */
+  async #addEntities({ subject }: Findings, readEntity: ReadEntity): Promise<void> {
+    const { entityTypes, entityReads } = this.#parts.config.definitions;
+    const types = entityTypes.filter(({ name }) => entityReads.some(({ type }) => type === name));
+    const figures = await Promise.all(
+      types.map((type) => {
+        const key = entityKeyIn(scopeOf(subject), type);
+        return key === null ? undefined : readEntity(type.name, key);
+      }),
     );
-    return findings && new ProfileSnapshot(config, person, findings);
+    subject.entityOf = (wanted) => figures[types.findIndex(({ name }) => name === wanted)];
+  }
+
+  async #figuresOf(
+    name: string,
+    key: string,
+    options: Pick<ObserveOptions, "now" | "at">,
+  ): ReturnType<ReadEntity> {
+    const type = this.#parts.config.definitions.entityTypes.find((each) => each.name === name);
+    return type && (await this.observeEntity(type, key, options))?.entity;
   }
 
   async #statementsOf(
@@ -117,8 +228,7 @@ export class Profiles {
     now: number,
     at: number | undefined,
   ): Promise<OutsideStatement[]> {
-    const { definitions } = this.#parts.config;
-    const { measure } = definitions.consent;
+    const measure = this.#parts.config.definitions.consentMeasure as Measure;
     // A contact's refusals count however old its events are, and even if it is no profile.
     const read = { profileId: "", now: at ?? now, isPast: at !== undefined, keptFrom: 0, statements: NONE };
     const sources = consentSources.filter(({ via }) => keys.includes(via));
@@ -137,7 +247,7 @@ export class Profiles {
     keys: string[],
     early: EarlyHeads | undefined,
     page: TimelineRequest,
-  ): Promise<Page<ShownEvent> | undefined> {
+  ): Promise<Page<Entry> | undefined> {
     const { config, clock } = this.#parts;
     return this.#gather(keys, { early }, () => new TimelineReader(page, config.retention.keptFrom(clock())));
   }
@@ -205,4 +315,8 @@ export class Profiles {
       return;
     for (const [anchorKey] of worthwhile) this.#rollupRequests.request(anchorKey, "together");
   }
+}
+
+function shownPage(page: Page<Entry> | undefined): Page<ShownEvent> | undefined {
+  return page && { items: page.items.map(({ event }) => shown(event)), next: page.next };
 }

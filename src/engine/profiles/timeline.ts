@@ -3,7 +3,7 @@ import { compareText } from "../../core/json.ts";
 import { type SortKey, sortKeyAt } from "../../core/sort-key.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { groupBy, groupsOf } from "../../util/groups.ts";
-import type { EventLog, EventOffset } from "../storage/event-log.ts";
+import type { Entry, EventOffset, Log } from "../storage/event-log.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
 import type { Rollup } from "./rollups/rollup.ts";
 
@@ -13,7 +13,10 @@ const PARALLEL_GETS = 32;
 /** How many events one page searches through for those that are wanted. */
 const SEARCHED_EVENTS = 1000;
 
-export type ShownEvent = Omit<Event, "time" | "receivedAt" | "importedAt" | "askedBy"> & {
+export type ShownEvent = Omit<
+  Event,
+  "time" | "receivedAt" | "importedAt" | "askedBy" | "anchor" | "entityKey"
+> & {
   time: string;
   receivedAt: string;
 };
@@ -29,7 +32,7 @@ export interface TimelineRequest extends PageRequest {
 
 interface Candidate {
   order: SortKey;
-  log: EventLog;
+  log: Log;
   offset: EventOffset;
 }
 
@@ -73,23 +76,23 @@ export class TimelineReader {
   }
 
   /** Undefined if there were no events. */
-  async result(): Promise<Page<ShownEvent> | undefined> {
+  async result(): Promise<Page<Entry> | undefined> {
     if (!this.#hasEvents) return undefined;
     const { limit, wanted = () => true } = this.#request;
-    const items: ShownEvent[] = [];
+    const items: Entry[] = [];
     let characters = 0;
     let examined = 0;
-    const page = (): Page<ShownEvent> => ({
+    const page = (): Page<Entry> => ({
       items,
       next: this.#nearest.length > examined ? this.#nearest[examined - 1]?.order : undefined,
     });
     for (const group of groupsOf(this.#nearest.slice(0, this.#maxExamined), PARALLEL_GETS)) {
       if (characters > MAX_PAGE_CHARACTERS) break;
-      for (const event of await eventsOf(group)) {
-        if (event && wanted(event)) {
+      for (const entry of await entriesOf(group)) {
+        if (entry && wanted(entry.event)) {
           if (items.length === limit) return page();
-          items.push(shown(event));
-          characters += JSON.stringify(event).length;
+          items.push(entry);
+          characters += JSON.stringify(entry.event).length;
         }
         examined++;
       }
@@ -106,15 +109,15 @@ export class TimelineReader {
   }
 }
 
-export function shown({ importedAt, askedBy, ...event }: Event): ShownEvent {
+export function shown({ importedAt, askedBy, anchor, entityKey, ...event }: Event): ShownEvent {
   return { ...event, time: isoTime(event.time), receivedAt: isoTime(event.receivedAt) };
 }
 
 /** An event that has just been purged comes back as undefined. */
-async function eventsOf(candidates: Candidate[]): Promise<(Event | undefined)[]> {
+async function entriesOf(candidates: Candidate[]): Promise<(Entry | undefined)[]> {
   const reads = [...groupBy(candidates, ({ log }) => log)].map(
     async ([log, share]) => [log, await log.entriesAt(share.map(({ offset }) => offset))] as const,
   );
   const entries = new Map(await Promise.all(reads));
-  return candidates.map(({ log, offset }) => entries.get(log)?.get(offset)?.event);
+  return candidates.map(({ log, offset }) => entries.get(log)?.get(offset));
 }

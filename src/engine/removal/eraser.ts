@@ -1,4 +1,11 @@
 import { isRefusal } from "../../core/consent/statements.ts";
+import {
+  type EntityName,
+  entityIdOf,
+  idOfEntity,
+  isUnownedLog,
+  unownedLogOf,
+} from "../../core/entities/ids.ts";
 import { type Identifier, valueOfIdentifier } from "../../core/identity/identifier.ts";
 import type { Mutation, Store } from "../../core/store.ts";
 import { groupsOf, mapAtMost } from "../../util/groups.ts";
@@ -11,6 +18,7 @@ import { forgetStatements } from "../identity/consent.ts";
 import { Conflict } from "../identity/corrections.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import { relink } from "../identity/relink.ts";
+import { asPerson } from "../identity/subjects.ts";
 import type { EventWriter } from "../ingest/event-writer.ts";
 import type { RejectedLog } from "../ingest/rejected.ts";
 import { tooSlow, type WorkLog } from "../jobs/work-log.ts";
@@ -25,6 +33,7 @@ import type { Clock, SequenceIds } from "../storage/sequence-ids.ts";
 import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { WorkItem } from "../storage/work-item.ts";
 import { recomputeItem } from "../storage/work-item.ts";
+import { forgetIfEmpty, forgetTraits, notePurge, refreshEntities } from "./entity-purge.ts";
 import { planErasure } from "./erasure-plan.ts";
 import { forgetRecords } from "./firing-records.ts";
 import type { PurgeParts } from "./purge.ts";
@@ -70,8 +79,7 @@ export class Eraser {
     { actor, version }: ErasureOptions = {},
   ): Promise<string | undefined> {
     const parts = this.#parts;
-    const { log, eventWriter } = parts;
-    const { store, keyOf, clock, coordinator, erased } = parts;
+    const { keyOf, coordinator, erased } = parts;
     const plan = await planErasure(parts, profiles, ref);
     if (!plan) return undefined;
     if (version !== undefined && version !== plan.version)
@@ -92,7 +100,34 @@ export class Eraser {
       await this.#commit(parts.sequenceIds.next(), passedOn.rows.splice(0), passedOn.items.splice(0));
     const rows = [auditRow(parts, "erase", [person.id], actor), ...passedOn.rows];
     erasures.push(await this.#record({ ...record, own, shared }, rows, passedOn.items));
-    await Promise.all([coordinator.untilErasuresAreKnown(), eventWriter.flush()]);
+    await this.#carryOut(erasures);
+    for (const { firing } of notices) parts.firings.note(firing);
+    return person.id;
+  }
+
+  /**
+   * Erases an entity's traits and its unowned events. People's events stay, and still count for it. Resolves to false
+   * if nothing is stored of it. The type need not be configured any more.
+   */
+  async eraseEntity(profiles: Profiles, name: EntityName, actor: string | undefined): Promise<boolean> {
+    const parts = this.#parts;
+    const id = idOfEntity(parts.keyOf, name.type, name.key);
+    const own = [unownedLogOf(id)];
+    const [[stored], hasUnowned] = await Promise.all([
+      parts.entities.namesOf([id]),
+      parts.events.hasAny(unownedLogOf(id)),
+    ]);
+    if (!stored && !hasUnowned) return false;
+    const at = await this.#timeOfErasure(profiles, asPerson(id, name));
+    await notePurge(parts, id, name);
+    const erasure = { at, serial: parts.erased.nextSerial(own, at), id: unownedLogOf(id), own, shared: [] };
+    await this.#carryOut([await this.#record(erasure, [auditRow(parts, "erase", [id], actor)])]);
+    return true;
+  }
+
+  async #carryOut(erasures: RecordedErasure[]): Promise<void> {
+    const { store, clock, coordinator, log, eventWriter } = this.#parts;
+    await Promise.all([coordinator.untilOthersHaveLooked(), eventWriter.flush()]);
     for (const erasure of erasures) {
       const requests = await this.purge(erasure, { isLast: false });
       await Promise.all([
@@ -100,9 +135,8 @@ export class Eraser {
         writeErasure(store, { sequenceId: erasure.madeIn, erasure: { ...erasure, deletedAt: clock() } }),
       ]);
     }
-    for (const { firing } of notices) parts.firings.note(firing);
-    if (at > clock() + 1) await pause(Math.min(at - clock(), MAX_CLOCK_WAIT_MS));
-    return person.id;
+    const aheadMs = (erasures[0]?.at ?? 0) - clock();
+    if (aheadMs > 1) await pause(Math.min(aheadMs, MAX_CLOCK_WAIT_MS));
   }
 
   /**
@@ -130,7 +164,14 @@ export class Eraser {
       await forgetStatements(store, key, before, { isShared });
       await rollups.discard(key, { leavesBlank: !isLast });
       await forgetCaps(store, key, before);
+      await refreshEntities(parts, key, { isLast });
     });
+    if (isUnownedLog(id)) {
+      await forgetTraits(parts, entityIdOf(id), at);
+      await rollups.discard(entityIdOf(id), { leavesBlank: !isLast });
+      if (isLast) await forgetIfEmpty(parts, entityIdOf(id));
+      await log.post([recomputeItem(entityIdOf(id))]);
+    }
     await forgetRecords(store, keys, { through: deletedAt, isLast });
     await forgetPayloads(parts, { keys, through: deletedAt, isLast });
 

@@ -2,6 +2,8 @@ import { Accumulator } from "../../core/aggregates/accumulator.ts";
 import { count } from "../../core/aggregates/count.ts";
 import type { Config } from "../../core/config/config.ts";
 import { isRefusal } from "../../core/consent/statements.ts";
+import { typeOfEntity } from "../../core/entities/entity.ts";
+import { entityNamedBy, isEntityId } from "../../core/entities/ids.ts";
 import { laterText } from "../../core/json.ts";
 import { LATEST_IMPORT, TRAITS } from "../../core/measure.ts";
 import { DAY_MS } from "../../core/retention.ts";
@@ -22,6 +24,7 @@ import type { Clock } from "../storage/sequence-ids.ts";
 import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import { deleteAllMentions } from "../storage/verdicts.ts";
 import { recomputeItem } from "../storage/work-item.ts";
+import { dropReferences, forgetIfEmpty, keepTraits } from "./entity-purge.ts";
 import { forgetRecords } from "./firing-records.ts";
 import type { PurgeParts } from "./purge.ts";
 import { type Fate, purgeEvents, purgeLinks, purgeName } from "./purge.ts";
@@ -55,8 +58,14 @@ async function expire(
   // What has expired only by a clock that may be wrong is kept for now.
   const isInDoubt = keptFrom < config.retention.keptFrom(now);
   const retryAt = isInDoubt ? now + Math.min(now - confirmed, TRIAL_MS) : undefined;
+  const importedAt = snapshot ? Number(snapshot.subject.resultOf(LATEST_IMPORT).value) : now;
+  if (isEntityId(person.id)) {
+    if (purgedBefore !== keptFrom || !snapshot)
+      await dropExpiredReferences(parts, person, keptFrom, importedAt);
+    if (!snapshot && (await forgetIfEmpty(parts, person.id))) await log.post([recomputeItem(person.id)]);
+    return { purgedBefore: keptFrom, retryAt };
+  }
   if (snapshot) {
-    const importedAt = Number(snapshot.subject.resultOf(LATEST_IMPORT).value);
     if (purgedBefore !== keptFrom) await dropExpired(parts, person, keptFrom, importedAt);
     return { purgedBefore: keptFrom, retryAt };
   }
@@ -74,10 +83,7 @@ async function dropExpired(
   keptFrom: number,
   importedAt: number,
 ): Promise<void> {
-  // Only the start of each log is read. An event that was not imported arrived within a day of its time.
-  const before = sequenceIdAt(
-    Math.max(keptFrom + DAY_MS, importedAt, parts.clockHistory.wasAheadUntil) + MARGIN_MS,
-  );
+  const before = boundOfExpired(parts, keptFrom, importedAt);
   for (const key of keys) {
     const traits = new Accumulator(TRAITS.aggregate);
     const expired = new Map<string, SortKey>();
@@ -100,19 +106,51 @@ async function dropExpired(
         if (spared.has(fingerprint)) return "kept";
         return expired.has(fingerprint) ? "gone" : event.time < keptFrom ? "duplicate" : "kept";
       },
-      { before, keeps: () => true },
+      { before, keeps: () => true, haveExpired: true },
     );
-    // A rollup's timeline still lists expired events, so the rollup is discarded once they make up half of it.
-    const timeline = (await Rollup.load(parts, key)).timeline();
-    const countBefore = async (until: number): Promise<number> =>
-      count.merge(await timeline.summaries({ from: "", until: sortKeyAt(until) }, [], () => {}));
-    const isHalfExpired = await Promise.all([keptFrom, NEVER].map(countBefore)).then(
-      ([gone = 0, all = 0]) => gone > 0 && 2 * gone >= all,
-      // The rollup has just been replaced. The next day's purge checks again.
-      () => false,
-    );
-    if (isHalfExpired) await parts.rollups.discard(key);
+    await discardIfHalfExpired(parts, key, keptFrom);
   }
+}
+
+/** An entity's references go when their events expire, whether or not those have been purged yet. Its traits stay. */
+async function dropExpiredReferences(
+  parts: ExpiryParts,
+  { id, own }: NamedPerson,
+  keptFrom: number,
+  importedAt: number,
+): Promise<void> {
+  const edition = typeOfEntity(parts.config, id)?.edition.id;
+  // The event of a recent reference may be missing only because it has yet to land.
+  const landedBefore = sequenceIdAt(parts.clock() - MARGIN_MS);
+  await dropReferences(
+    parts,
+    id,
+    (row) => row.edition === edition,
+    (row, _, entry) => (entry ? entry.event.time >= keptFrom : row.sequenceId > landedBefore),
+    {
+      before: boundOfExpired(parts, keptFrom, importedAt),
+      onDropping: (entries) => keepTraits(parts, id, entityNamedBy(own[0] as string), entries),
+    },
+  );
+  await discardIfHalfExpired(parts, id, keptFrom);
+}
+
+/** Only the start of a log has to be read. An event that was not imported arrived within a day of its time. */
+function boundOfExpired({ clockHistory }: ExpiryParts, keptFrom: number, importedAt: number): SequenceId {
+  return sequenceIdAt(Math.max(keptFrom + DAY_MS, importedAt, clockHistory.wasAheadUntil) + MARGIN_MS);
+}
+
+async function discardIfHalfExpired(parts: ExpiryParts, key: string, keptFrom: number): Promise<void> {
+  // A rollup's timeline still lists expired events, so the rollup is discarded once they make up half of it.
+  const timeline = (await Rollup.load(parts, key)).timeline();
+  const countBefore = async (until: number): Promise<number> =>
+    count.merge(await timeline.summaries({ from: "", until: sortKeyAt(until) }, [], () => {}));
+  const isHalfExpired = await Promise.all([keptFrom, NEVER].map(countBefore)).then(
+    ([gone = 0, all = 0]) => gone > 0 && 2 * gone >= all,
+    // The rollup has just been replaced. The next day's purge checks again.
+    () => false,
+  );
+  if (isHalfExpired) await parts.rollups.discard(key);
 }
 
 /**
@@ -136,7 +174,7 @@ async function removeExpired(
         latest = laterText(latest, sequenceId);
         return "gone";
       },
-      { keeps: isRefusal },
+      { keeps: isRefusal, haveExpired: true },
     );
   }
   if (latest === "") return false;

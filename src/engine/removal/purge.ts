@@ -1,28 +1,22 @@
-import type { Config } from "../../core/config/config.ts";
 import { latestOf, type Statement } from "../../core/consent/statements.ts";
-import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
-import type { Store } from "../../core/store.ts";
+import type { Identifier } from "../../core/identity/identifier.ts";
 import { mapAtMost } from "../../util/groups.ts";
 import { keepStatements } from "../identity/consent.ts";
 import { dedupRemoval } from "../storage/dedup-index.ts";
 import type { Entry } from "../storage/event-log.ts";
-import type { EventTable } from "../storage/event-table.ts";
 import type { LinkTable } from "../storage/link-table.ts";
 import type { LinkRow } from "../storage/links.ts";
 import { linkRemoval, nameRemoval } from "../storage/links.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import { deleteVerdicts, idempotencyKeyOf } from "../storage/verdicts.ts";
+import { detachFromEntities, type EntityPurgeParts } from "./entity-purge.ts";
 
 // The steps that erasure and retention have in common. Each step can be taken again after a crash.
 
 const PARALLEL_LINKS = 16;
 
-export interface PurgeParts {
-  store: Store;
-  config: Config;
-  events: EventTable;
+export interface PurgeParts extends EntityPurgeParts {
   links: LinkTable;
-  keyOf: KeyOf;
 }
 
 /** `duplicate` removes this copy of an event only. Another copy stays, and so do the event's verdicts and dedup row. */
@@ -30,18 +24,21 @@ export type Fate = "kept" | "duplicate" | "gone";
 
 interface PurgeOptions {
   before?: SequenceId;
+  /** Unless the events have expired, the caller must call `refreshEntities` afterwards. */
+  haveExpired?: boolean;
   /** Which of the events' consent statements outlive them. */
   keeps(statement: Statement): boolean;
 }
 
 /** Takes events out of an anchor's log. The remaining events keep their offsets, to which rollups refer. */
 export async function purgeEvents(
-  { store, events, config }: PurgeParts,
+  parts: PurgeParts,
   anchorKey: string,
   fateOf: (entry: Entry) => Fate,
-  { before, keeps }: PurgeOptions,
+  { before, keeps, haveExpired = false }: PurgeOptions,
 ): Promise<void> {
-  const { measure } = config.definitions.consent;
+  const { store, events, config } = parts;
+  const { measure } = config.consent;
   for await (const rows of events.pages(anchorKey, "", before)) {
     const gone: Entry[] = [];
     const changes = rows.flatMap((row) => {
@@ -56,6 +53,7 @@ export async function purgeEvents(
       ({ event, order }) => (measure.match(event, order)?.summary ?? []) as Statement[],
     );
     await keepStatements(store, anchorKey, latestOf(statements.filter(keeps)));
+    await detachFromEntities(parts, anchorKey, gone, { haveExpired });
     // Verdicts and dedup rows go first, because they can be found only through their events.
     await deleteVerdicts(
       store,

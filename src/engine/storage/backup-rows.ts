@@ -1,9 +1,10 @@
 import { BACKED_UP, type Mutation, type PartitionRow, type RowKey, type Store } from "../../core/store.ts";
 import { groupBy } from "../../util/groups.ts";
 import type { Delivery } from "./deliveries.ts";
+import { namesAmongFirings } from "./entity-table.ts";
 import type { Erasure } from "./erasures.ts";
 import { decodeErasure } from "./erasures.ts";
-import { EventRow } from "./event-table.ts";
+import { EventRow, holdsEvents } from "./event-table.ts";
 import { backUpDeliveries } from "./restored-deliveries.ts";
 import type { SequenceId } from "./sequence-ids.ts";
 import { STATEMENTS_KEY, statementsAmong } from "./statements.ts";
@@ -32,7 +33,7 @@ export async function* readBackupRows(store: Store, plan: BackupPlan): AsyncGene
           ? backUpSyncRecords(store)
           : store.walk(table);
     for await (const page of pages) {
-      yield page.map(({ partition, key, value }) => {
+      yield (table === "events" ? page.filter(holdsEvents) : page).map(({ partition, key, value }) => {
         const isPurged = table === "erasures" && key <= plan.purgedThrough;
         return [table, partition, key, isPurged ? JSON.stringify({ ...JSON.parse(value), isPurged }) : value];
       });
@@ -63,6 +64,6 @@ export function splitBackupRows(rows: BackedUpRow[]): RestoredRows {
     syncRecords: restoredSyncRecords(rowsOf("members")),
     firings: rowsOf("firings"),
     erasures: rowsOf("erasures").map((row) => decodeErasure(row).erasure),
-    verbatim: [...rowsOf("deliveries"), ...rowsOf("audit")],
+    verbatim: [...rowsOf("deliveries"), ...rowsOf("audit"), ...namesAmongFirings(rowsOf("firings"))],
   };
 }

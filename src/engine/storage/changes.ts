@@ -1,3 +1,4 @@
+import type { EntityName } from "../../core/entities/ids.ts";
 import { sortableNumber } from "../../core/sort-key.ts";
 import { type Mutation, type Range, type Store, scanOne } from "../../core/store.ts";
 import type { Trimmer } from "./trimmer.ts";
@@ -16,6 +17,8 @@ export interface FeedChange {
   id: string;
   type: "entered" | "exited" | "merged" | "split" | "erased";
   profile: string;
+  /** It is added on reading, to a change of an entity. It is null once nothing is left of the entity. */
+  entity?: EntityName | null;
   audience: string | null;
   /** For `merged`, the id of the profile that took this one's place. */
   into?: string;

@@ -97,6 +97,7 @@ export class Erased {
   readonly #store: Store;
   readonly #settlingMs: number;
   readonly #keys = new Map<string, ErasedKey>();
+  #count = 0;
   #latest: SequenceId = "";
 
   constructor(store: Store, settlingMs: number) {
@@ -119,6 +120,7 @@ export class Erased {
       if (known && (serial < known.serial || (serial === known.serial && at >= known.at))) return;
       const toAnnounce = isPurged ? known?.toAnnounce : serial;
       const removedAt = isShared ? Math.min(known?.removedAt ?? 0, at) : at;
+      this.#count++;
       this.#keys.set(key, { at, serial, isShared, toAnnounce, removedAt });
     };
     for (const key of own) note(key, false);
@@ -127,6 +129,11 @@ export class Erased {
 
   get isEmpty(): boolean {
     return this.#keys.size === 0;
+  }
+
+  /** How many times it has learnt of a key's erasure. */
+  get count(): number {
+    return this.#count;
   }
 
   has(key: string): boolean {

@@ -23,7 +23,7 @@ type Whole = [
   properties: Event["properties"],
   traits: Event["traits"],
   context: Event["context"],
-  rare?: Pick<Event, "name" | "groupId" | "importedAt" | "askedBy">,
+  rare?: Pick<Event, "name" | "groupId" | "importedAt" | "askedBy" | "anchor">,
 ];
 
 /**
@@ -68,6 +68,18 @@ export class EventEncoder {
   }
 }
 
+/** Decodes events again, in the order in which they were encoded. */
+export class EventDecoder {
+  #basis: { event: Event; encoded: string } | undefined;
+
+  decode({ encoded, like }: Encoded): Event {
+    const whole = like ?? encoded;
+    if (this.#basis?.encoded !== whole)
+      this.#basis = { encoded: whole, event: decodeEvent(JSON.parse(whole), undefined) };
+    return like === undefined ? this.#basis.event : decodeEvent(JSON.parse(encoded), this.#basis.event);
+  }
+}
+
 /** Encodes an event in full. A short event needs that when its basis is not before it in the row. */
 export function inWhole({ encoded, like }: Encoded): string {
   if (like === undefined) return encoded;
@@ -96,6 +108,7 @@ export function decodeEvent(fields: Fields, before: Event | undefined): Event {
   if (like?.groupId !== undefined) event.groupId = like.groupId;
   if (like?.importedAt !== undefined) event.importedAt = like.importedAt;
   if (like?.askedBy !== undefined) event.askedBy = like.askedBy;
+  if (like?.anchor !== undefined) event.anchor = like.anchor;
   return event;
 }
 
@@ -105,7 +118,7 @@ function withPage(context: Json, page: Json | undefined): Json {
 
 function encodeWhole(stored: Event, position: number): string {
   const { id, type, event, time, receivedAt, source, ids, properties, traits, context } = stored;
-  const { name, groupId, importedAt, askedBy } = stored;
+  const { name, groupId, importedAt, askedBy, anchor } = stored;
   const fields: Whole = [
     position,
     id,
@@ -119,8 +132,8 @@ function encodeWhole(stored: Event, position: number): string {
     traits,
     context,
   ];
-  if ((name ?? groupId ?? importedAt ?? askedBy) !== undefined)
-    fields[11] = { name, groupId, importedAt, askedBy };
+  if ((name ?? groupId ?? importedAt ?? askedBy ?? anchor) !== undefined)
+    fields[11] = { name, groupId, importedAt, askedBy, anchor };
   return JSON.stringify(fields);
 }
 
@@ -140,6 +153,7 @@ function isAlike(a: Event, b: Event): boolean {
     a.source === b.source &&
     a.importedAt === b.importedAt &&
     a.askedBy === b.askedBy &&
+    a.anchor === b.anchor &&
     a.name === b.name &&
     a.groupId === b.groupId &&
     isSameJson(a.traits, b.traits) &&

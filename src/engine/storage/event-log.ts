@@ -8,7 +8,7 @@ import { decodeRow, EVENT_PAGE_ROWS, eventRow, type StoredEvent, weightOf } from
 import type { SequenceId } from "./sequence-ids.ts";
 
 /** A slice of this weight takes about a millisecond to read. Other requests run between slices. */
-const SLICE_WEIGHT = 96;
+export const SLICE_WEIGHT = 96;
 const MAX_TAGS = 1000;
 const MAX_TAGGED_CHARACTERS = 200;
 
@@ -22,9 +22,20 @@ export class Entry {
   readonly sequenceId: SequenceId;
   /** The event's index in its row. */
   readonly index: number;
+  /** The key under which the event itself is stored. */
+  readonly anchorKey: string;
+  /** An entity's log has the events of many anchors, so there this tells them apart. It is empty in an anchor's own log. */
+  readonly scope: string;
   #fingerprint: string | undefined;
 
-  constructor({ event, position, index }: StoredEvent, sequenceId: SequenceId, anchorKey: string) {
+  constructor(
+    { event, position, index }: StoredEvent,
+    sequenceId: SequenceId,
+    anchorKey: string,
+    edition?: string,
+  ) {
+    this.anchorKey = anchorKey;
+    this.scope = edition === undefined ? "" : edition + anchorKey;
     this.event = event;
     this.order = sortKeyOf(event.time, position, event.id, tagOf(event.event) + anchorKey.slice(0, 8));
     this.sequenceId = sequenceId;
@@ -37,7 +48,7 @@ export class Entry {
 
   /** The same for every copy of an event. */
   get fingerprint(): string {
-    this.#fingerprint ??= fingerprintOf(this.event);
+    this.#fingerprint ??= fingerprintOf(this.event, this.scope);
     return this.#fingerprint;
   }
 }
@@ -49,9 +60,9 @@ export interface Slice {
   through: SequenceId;
 }
 
-export function fingerprintOf({ id, event }: Pick<Event, "id" | "event">): string {
+export function fingerprintOf({ id, event }: Pick<Event, "id" | "event">, scope: string = ""): string {
   // The name is hashed as JSON, so that names which differ only in a lone surrogate get different hashes.
-  return hash("sha1", JSON.stringify(event) + id, "base64url").slice(0, 20);
+  return hash("sha1", scope + JSON.stringify(event) + id, "base64url").slice(0, 20);
 }
 
 /** Two events of one anchor are duplicates if this is the same for both. An id never holds a tab. */
@@ -63,8 +74,14 @@ export function sequenceIdOf(offset: EventOffset): SequenceId {
   return offset.slice(0, offset.indexOf("."));
 }
 
-/** One anchor's events, in the order in which they arrived, including duplicates. */
-export class EventLog {
+/** The events of one anchor or one entity, in the order in which they arrived, including duplicates. */
+export interface Log {
+  read(after: SequenceId, before?: SequenceId): AsyncGenerator<Slice>;
+  /** The entries at these offsets, by offset. The result may hold others too. */
+  entriesAt(offsets: EventOffset[]): Promise<Map<EventOffset, Entry>>;
+}
+
+export class EventLog implements Log {
   readonly #store: Store;
   readonly #anchorKey: string;
 
@@ -96,7 +113,6 @@ export class EventLog {
     if (slice.size > 0) yield slice;
   }
 
-  /** The entries at these offsets, by offset. The result also holds the other entries of the same rows. */
   async entriesAt(offsets: EventOffset[]): Promise<Map<EventOffset, Entry>> {
     const sequenceIds = [...new Set(offsets.map(sequenceIdOf))];
     const values = await this.#store.get(

@@ -8,6 +8,7 @@ export function eventRow(anchorKey: string, sequenceId: SequenceId): RowKey {
   return { table: "events", partition: anchorKey, key: sequenceId };
 }
 
+export const MAX_ROW_EVENTS = 64;
 export const EVENT_PAGE_ROWS = 96;
 
 /** The rows of an anchor's log between two sequence ids, a page at a time. */

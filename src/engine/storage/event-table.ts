@@ -1,5 +1,7 @@
+import { isEntityId } from "../../core/entities/ids.ts";
 import type { Event } from "../../core/event.ts";
 import { type Mutation, type PartitionRow, type Store, scanOne } from "../../core/store.ts";
+import { EntityLog, entriesOf, storedOf } from "./entity-log.ts";
 import { type Entry, EventLog, entriesIn } from "./event-log.ts";
 import { decodeRow, eventPages, eventRow, type OpenRow, rowWithout, type StoredEvent } from "./event-rows.ts";
 import type { SequenceId } from "./sequence-ids.ts";
@@ -69,6 +71,11 @@ export function newEventRow(anchorKey: string, sequenceId: SequenceId, content: 
   return { table: "events", partition: anchorKey, key: sequenceId, value: content.close() };
 }
 
+/** The other rows hold entities' references, which can be made again. */
+export function holdsEvents({ partition }: PartitionRow): boolean {
+  return !isEntityId(partition);
+}
+
 /** The `events` table. Each anchor has a partition, which is its event log. */
 export class EventTable {
   readonly #store: Store;
@@ -79,6 +86,40 @@ export class EventTable {
 
   logOf(anchorKey: string): EventLog {
     return new EventLog(this.#store, anchorKey);
+  }
+
+  entityLogOf(id: string, edition: string | undefined): EntityLog {
+    return new EntityLog(this.#store, id, edition);
+  }
+
+  /** For each row of an anchor or an entity, a function that gives its events. `editionOf` says which references count. */
+  async entriesAt(
+    addresses: EventRowAddress[],
+    editionOf: (id: string) => string | undefined,
+  ): Promise<(() => Entry[])[]> {
+    const values = await this.#store.get(
+      addresses.map(({ anchorKey, sequenceId }) => eventRow(anchorKey, sequenceId)),
+    );
+    const referring = addresses.flatMap(({ anchorKey, sequenceId }, index) => {
+      const value = isEntityId(anchorKey) ? values[index] : undefined;
+      const row = value === undefined ? undefined : storedOf({ key: sequenceId, value });
+      return row && row.edition === editionOf(anchorKey) ? [{ index, row }] : [];
+    });
+    const found =
+      referring.length > 0
+        ? await entriesOf(
+            this.#store,
+            referring.map(({ row }) => row),
+          )
+        : [];
+    const referred = new Map(referring.map(({ index }, place) => [index, found[place]]));
+    return addresses.map(
+      ({ anchorKey, sequenceId: key }, index) =>
+        () =>
+          isEntityId(anchorKey)
+            ? (referred.get(index) ?? [])
+            : entriesIn(anchorKey, { key, value: values[index] ?? "[]" }),
+    );
   }
 
   /** A row that is missing, because it was purged or its commit failed, comes back with no events. */
@@ -116,8 +157,9 @@ export class EventTable {
     return true;
   }
 
-  /** Every row, a page at a time. An anchor's rows come together and in order, but may span pages. */
+  /** Every row of events, a page at a time. An anchor's rows come together and in order, but may span pages. */
   async *walk(): AsyncGenerator<EventRow[]> {
-    for await (const rows of this.#store.walk("events")) yield rows.map(EventRow.fromDump);
+    for await (const rows of this.#store.walk("events"))
+      yield rows.filter(holdsEvents).map(EventRow.fromDump);
   }
 }

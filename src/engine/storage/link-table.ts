@@ -1,4 +1,5 @@
 import type { Statement } from "../../core/consent/statements.ts";
+import { isPersonKey } from "../../core/entities/ids.ts";
 import { type Identifier, typeNameOf } from "../../core/identity/identifier.ts";
 import {
   getOne,
@@ -145,10 +146,12 @@ export class LinkTable {
         .map(({ partition, value }) => ({ key: partition, identifier: value }));
   }
 
-  /** Every row but the statements, a page at a time. An identifier's name comes first, then its corrections, and then its links. */
+  /** Every row of people but the statements, a page at a time. An identifier's name comes first, then its corrections, and then its links. */
   async *walk(): AsyncGenerator<WalkedLinkRow[]> {
     for await (const rows of this.#store.walk("links"))
-      yield rows.filter(({ key }) => key !== STATEMENTS_KEY).map(linkRowFromDump);
+      yield rows
+        .filter(({ partition, key }) => key !== STATEMENTS_KEY && isPersonKey(partition))
+        .map(linkRowFromDump);
   }
 
   /** Every partition, some at a time. Each one is held in memory whole, however large it is. */

@@ -3,6 +3,7 @@ import type { NameSet } from "../../core/name-set.ts";
 import type { RowKey, Store } from "../../core/store.ts";
 import type { RecordMark } from "../../core/sync.ts";
 import { NONE } from "../../util/groups.ts";
+import type { Cause } from "./changes.ts";
 import type { EventRowAddress } from "./event-table.ts";
 import type { SequenceId } from "./sequence-ids.ts";
 import type { ShardTransaction } from "./shard-transaction.ts";
@@ -50,7 +51,11 @@ export interface Recorded {
   timer: number | undefined;
   /** If audiences or syncs read consent, a hash of each statement that counted besides those of its own events. */
   stated?: number[] | undefined;
+  followed?: Followed | undefined;
 }
+
+/** By id, the entities that a person's audiences have read, each with those of its audiences that anyone follows. */
+export type Followed = Record<string, string[]>;
 
 export interface PublishedProfile extends Recorded {
   /** Whether the profile has events. One with none is never shown, but its links still matter. */
@@ -59,6 +64,8 @@ export interface PublishedProfile extends Recorded {
   records: RecordMark[];
   /** If others are linked to one of its contacts, a hash of the refusals in its events, which count for them too. */
   refusals?: number | undefined;
+  /** For an entity: why and when each audience that people follow last changed. */
+  lastChanges?: Record<string, [cause: Cause, at: number]> | undefined;
   shared: string[];
   tangled: string[];
   /** Only events of these names can change `audiences`. */
@@ -122,7 +129,16 @@ export function writePublished(transaction: ShardTransaction, key: string, row: 
 /** Whether two versions of a profile differ in nothing but how far they have counted, and when. */
 export function isSameProfile(a: PublishedProfile, b: PublishedProfile): boolean {
   const fields = ["exists", "generation", "timer", "purgedBefore", "refusals"] as const;
-  const lists = ["audiences", "records", "stated", "others", "shared", "tangled", "watched"] as const;
+  const lists = [
+    "audiences",
+    "records",
+    "stated",
+    "followed",
+    "others",
+    "shared",
+    "tangled",
+    "watched",
+  ] as const;
   return (
     a.counted.missing.length + b.counted.missing.length === 0 &&
     fields.every((field) => a[field] === b[field]) &&
@@ -143,6 +159,8 @@ function encodePublished({ of, profile, past, left, turn }: Published): string {
       audiences: some(profile.audiences),
       records: some(profile.records),
       stated: profile.stated,
+      followed: profile.followed,
+      lastChanges: profile.lastChanges,
       refusals: profile.refusals,
       generation: profile.generation,
       at: profile.at,
@@ -170,6 +188,8 @@ function decodePublished(key: string, value: string): Published {
     audiences: standing.audiences ?? NONE,
     records: standing.records ?? NONE,
     stated: standing.stated,
+    followed: standing.followed,
+    lastChanges: standing.lastChanges,
     refusals: standing.refusals,
     generation: standing.generation,
     at: standing.at ?? 0,

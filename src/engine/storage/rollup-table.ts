@@ -14,6 +14,8 @@ export interface Head {
   timeline: Branch<number>[];
   /** Each measure's part, by the measure's hash. */
   parts: Record<string, Part>;
+  /** For an entity, the edition whose references it has taken in. */
+  edition?: string | undefined;
 }
 
 /** What one measure has made of an anchor's log, up to `through`. */

@@ -1,6 +1,7 @@
 import type { Mutation, Store } from "../../core/store.ts";
 import { AuditTable } from "./audit-table.ts";
 import { DedupIndex } from "./dedup-index.ts";
+import { EntityTable } from "./entity-table.ts";
 import { EventTable } from "./event-table.ts";
 import { LinkTable } from "./link-table.ts";
 import { NodeTable } from "./node-table.ts";
@@ -14,6 +15,7 @@ export interface MutationWriter {
 
 export interface Tables {
   events: EventTable;
+  entities: EntityTable;
   links: LinkTable;
   rollups: RollupTable;
   nodes: NodeTable;
@@ -26,6 +28,7 @@ export interface Tables {
 export function tablesOver(store: Store): Tables {
   return {
     events: new EventTable(store),
+    entities: new EntityTable(store),
     links: new LinkTable(store),
     rollups: new RollupTable(store),
     nodes: new NodeTable(store),

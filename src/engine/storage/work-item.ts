@@ -1,3 +1,4 @@
+import { isEntityId } from "../../core/entities/ids.ts";
 import type { EncodedEvent, Origin } from "./event-encoder.ts";
 import type { EventRowAddress } from "./event-table.ts";
 import type { SequenceId } from "./sequence-ids.ts";
@@ -15,7 +16,8 @@ export type WorkItem =
   | { type: "restored"; key: string }
   | { type: "rollup"; key: string; reason: RollupReason }
   | RetryItem
-  | FireItem;
+  | FireItem
+  | FollowersItem;
 
 /**
  * What a read has met: a tail that is `long`, one of many tails that are long only `together`, or a rollup that is
@@ -40,6 +42,15 @@ export interface RecomputeItem {
   from?: string;
   /** That key's rows whose commit was cut off. */
   doubtful?: EventRowAddress[] | undefined;
+  /** It comes because of an entity that the profile follows. */
+  isFollower?: true;
+}
+
+/** The audiences of the entity with this id have changed. Its followers up to `after` have been told. */
+export interface FollowersItem {
+  type: "followers";
+  key: string;
+  after?: string | undefined;
 }
 
 /** A row of events has been added to the key's log. */
@@ -94,7 +105,7 @@ export interface WorkEntry {
 /** The rows of events that an entry's commit added, except those that a restore or a migration copied. */
 export function rowsAddedBy({ items, sequenceId }: WorkEntry): (EventRowAddress & { weight: number })[] {
   return items.flatMap((item) =>
-    item.type === "events" && item.origin !== "copy"
+    item.type === "events" && item.origin !== "copy" && !isEntityId(item.key)
       ? [{ anchorKey: item.key, sequenceId: item.row ?? sequenceId, weight: item.weight }]
       : [],
   );

@@ -56,8 +56,10 @@ export function publicRoutes(
         claim?.account && actions.some(({ isPersonal }) => isPersonal)
           ? await engine.ownView(claim)
           : profile;
-      const scope = seen && { profile: seen, now: engine.clock(), event: prepared.asked?.event };
-      return scope ? actions.map(({ name, payload }) => ({ name, payload: payload(scope) })) : [];
+      if (!seen) return [];
+      const scope = { profile: seen, now: engine.clock(), event: prepared.asked?.event };
+      const entities = await engine.entitiesFor(actions, scope);
+      return actions.map(({ name, payload }) => ({ name, payload: payload({ ...scope, entities }) }));
     };
     return { actions: await admission.withBody(request.raw, decide, { isUrgent: true }) };
   });

@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import type { FastifyReply } from "fastify";
 import type { Answers } from "../../api/answers.ts";
-import { UserError } from "../../core/errors.ts";
+import { EntityBuilding, UserError } from "../../core/errors.ts";
 import { StoreUnavailable } from "../../core/store.ts";
 import { AmbiguousErasure, Conflict, CursorExpired, Missing } from "../../engine/engine.ts";
 import { BadRequest, TooLarge } from "../../protocols/request.ts";
@@ -28,12 +28,13 @@ const STATUSES = [
   [Conflict, 409],
   [CursorExpired, 410],
   [Overloaded, 429],
+  [EntityBuilding, 503],
 ] as const;
 
 /** Answers with an RFC 9457 problem document. Only a `UserError`'s own words reach the caller. */
 export function sendFailure(reply: FastifyReply, error: unknown, report: (error: unknown) => void): void {
   const { status, detail } = describe(error);
-  if (status >= 500) report(error);
+  if (status >= 500 && !(error instanceof UserError)) report(error);
   if (status === 429 || status === 503) reply.header("retry-after", RETRY_AFTER_SECONDS);
   const title = STATUS_CODES[status] ?? "Error";
   // The Python SDKs read `code` and `message`. Without them, RudderStack's SDK reports a KeyError instead of the cause.

@@ -1,6 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { definitionsText, VOCABULARY } from "../../core/config/drafts.ts";
 import { RIGHTS } from "../../core/config/keys.ts";
+import { wantedTypes } from "../../core/entities/entity.ts";
 import type { Engine } from "../../engine/engine.ts";
 import { route } from "../http/route.ts";
 
@@ -20,7 +21,15 @@ export function configRoute(app: FastifyInstance, engine: Engine, isDemo: boolea
         types: identity.types.map(({ name, kind, limit }) => ({ name, kind, limit })),
         ignore: identity.ignored,
       },
-      audiences: definitions.audiences.map(({ name, condition }) => ({ name, condition })),
+      audiences: [{ name: undefined, definitions }, ...definitions.entityTypes].flatMap((owner) =>
+        owner.definitions.audiences.map(({ name, condition }) => ({ name, condition, entity: owner.name })),
+      ),
+      entities: wantedTypes(config).map((type) => ({
+        name: type.name,
+        key: type.edition.rule.source,
+        attributes: type.definitions.attributes.map(({ name }) => name),
+        isBuilding: config.building.includes(type),
+      })),
       actions: actions.map(({ summary }) => summary),
       definitions: definitionsText(config),
       vocabulary: VOCABULARY,

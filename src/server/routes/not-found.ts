@@ -1,4 +1,5 @@
-import { quote, suggest } from "../../core/errors.ts";
+import { allAudiences, type EntityType } from "../../core/entities/entity.ts";
+import { EntityBuilding, quote, suggest } from "../../core/errors.ts";
 import { UUID } from "../../core/identity/identifier.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import type { Engine } from "../../engine/engine.ts";
@@ -19,7 +20,13 @@ export function noProfile({ config }: Engine, ref: string, at?: number): never {
 
 /** Throws a 404 unless the configuration has this audience. */
 export function requireAudience({ config }: Engine, name: string): void {
-  named("audience", config.definitions.audiences, name);
+  named("audience", allAudiences(config), name);
+}
+
+/** Throws a 404 for an unknown type, and a 503 for one that is being built. */
+export function entityTypeNamed({ config }: Engine, name: string): EntityType {
+  if (config.building.some((type) => type.name === name)) throw new EntityBuilding(name);
+  return named("entity type", config.definitions.entityTypes, name);
 }
 
 export function named<Item extends { name: string }>(what: string, items: Item[], name: string): Item {

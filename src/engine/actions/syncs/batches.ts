@@ -110,7 +110,7 @@ async function check(ledger: Ledger, sync: Sync, profiles: Profiles, hashes: str
     const kind = kindOf(record, sync);
     const isAdded = kind.change === "add";
     const id = isAdded ? (record.witness ?? (await readSharer(store, sync.key, hash))) : record.former;
-    const snapshot = id === undefined ? undefined : await profiles.snapshotOf(id);
+    const snapshot = id === undefined ? undefined : await profiles.snapshotOfMember(id);
     const given = snapshot?.audiences.includes(sync.audience) ? sync.recordOf(snapshot.subject).value : null;
     if (isAdded !== (given !== null && hashOfRecord(given) === hash))
       return void ledger.update(hash, { due: now + POSTPONED_MS });

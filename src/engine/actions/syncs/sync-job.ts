@@ -74,11 +74,13 @@ export class SyncJob implements Job {
   /** A removed sync's rows hold people's data, and no erasure could reach them. */
   async #findRemoved(): Promise<void> {
     const { store, config, coordinator } = this.#parts;
+    // A sync may be missing only because it waits for an entity type.
+    if (config.building.length > 0) return;
     const [states, requests] = await Promise.all([readSyncStates(store), readSyncRequests(store)]);
     const unknown = [...new Set([...states.keys(), ...requests.keys()])].filter(
       (key) => !config.syncs.some((sync) => sync.key === key),
     );
-    const ofOthers = unknown.length > 0 ? await coordinator.actionsOfOthers() : [];
+    const ofOthers = unknown.length > 0 ? await coordinator.keysOfOthers() : [];
     const shards = unknown.length > 0 ? await readShardStates(store, coordinator.shardCount) : [];
     this.#removed = unknown.filter((key) => {
       const state = states.get(key);

@@ -1,4 +1,5 @@
 import type { Config } from "../../../core/config/config.ts";
+import { isEntityId, unownedLogOf } from "../../../core/entities/ids.ts";
 import type { Json } from "../../../core/json.ts";
 import type { Store } from "../../../core/store.ts";
 import type { Sync } from "../../../core/sync.ts";
@@ -57,7 +58,7 @@ export function shownOf(
   erased: Erased,
 ): Pick<RefusedRecord, "record" | "profile"> {
   const profile = (holders > 0 ? witness : former) ?? null;
-  return profile !== null && erased.has(profile)
+  return profile !== null && erased.has(isEntityId(profile) ? unownedLogOf(profile) : profile)
     ? { record: null, profile: null }
     : { record: value, profile };
 }

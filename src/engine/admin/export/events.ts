@@ -1,3 +1,4 @@
+import { isUnownedLog } from "../../../core/entities/ids.ts";
 import type { Event } from "../../../core/event.ts";
 import type { Store } from "../../../core/store.ts";
 import { groupsWeighing, mapAtMost } from "../../../util/groups.ts";
@@ -28,20 +29,20 @@ interface ExportEventsParts extends RollupParts, IdentityParts {
   clock: Clock;
 }
 
-/** Every event that is in a profile, some at a time. An anchor's events come together, in the order of its timeline. */
+/** Every event that is in a profile or is unowned, some at a time. An anchor's events come together, in the order of its timeline. */
 export async function* allEvents(direct: ExportEventsParts): AsyncGenerator<StitchedEvent[]> {
   const parts = throttle(direct);
   const { config, clock, coordinator } = parts;
   const keptFrom = config.retention.keptFrom(clock());
   const owners = new Owners(parts);
-  const stitch = (events: Event[], profileId: string): StitchedEvent[] =>
+  const stitch = (events: Event[], profileId: string | null): StitchedEvent[] =>
     events.filter(({ time }) => time >= keptFrom).map((event) => ({ profileId, event }));
 
   for await (const logs of walkLogs(parts.events)) {
     for (const group of groupsWeighing(logs, SHORT_LOG_CHARACTERS, ({ characters }) => characters)) {
       coordinator.checkReady();
       const found = await mapAtMost(group, PARALLEL_ANCHORS, async ({ anchorKey, rows }) => {
-        const profileId = await owners.profileIdOf(anchorKey);
+        const profileId = isUnownedLog(anchorKey) ? null : await owners.profileIdOf(anchorKey);
         if (profileId === undefined) return [];
         return [{ anchorKey, profileId, events: rows && (await rowsInOrder(parts, anchorKey, rows)) }];
       });

@@ -29,7 +29,7 @@ export class Subjects {
     const { definitions, measures, retention } = view;
     const readerOf = (own: View["definitions"]): Profiles =>
       new Profiles({ ...parts, config: { ...parts.config, definitions: own, retention } }, { request() {} });
-    this.readsConsent = measures.includes(definitions.consent.measure);
+    this.readsConsent = measures.some((each) => each === definitions.consentMeasure);
     this.#parts = parts;
     this.#view = view;
     this.#now = now;

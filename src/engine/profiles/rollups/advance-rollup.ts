@@ -1,4 +1,6 @@
 import type { Config } from "../../../core/config/config.ts";
+import { definitionsOf } from "../../../core/entities/entity.ts";
+import { isEntityId } from "../../../core/entities/ids.ts";
 import { laterText } from "../../../core/json.ts";
 import { isRunningTotal, type Match, type Measure } from "../../../core/measure.ts";
 import { hasName } from "../../../core/name-set.ts";
@@ -64,7 +66,10 @@ export async function rollUp(
   const keptFrom = config.retention.keptFrom(now);
   const rollup = await Rollup.load(sources, anchorKey);
   const { head, nodes } = rollup;
-  const growing = config.definitions.measures.map((measure) => ({
+  // Another server's configuration has this entity's type.
+  if (isEntityId(anchorKey) && rollup.edition === undefined) return NOTHING_TO_DO;
+  if (rollup.hasRival) return rollups.discard(anchorKey).then(() => ({ unfinished: true, garbage: [] }));
+  const growing = definitionsOf(config, anchorKey).measures.map((measure) => ({
     measure,
     part: rollup.partFor(measure, now, keptFrom) ?? { through: "", floor: 0 },
     matches: [] as Match[],
@@ -116,6 +121,7 @@ export async function rollUp(
     through: laterText(head.through, through),
     timeline,
     parts: Object.fromEntries(foreign),
+    edition: rollup.edition,
   };
   for (const { measure, part, matches } of growing) {
     if (shouldYield()) await yieldToOthers();

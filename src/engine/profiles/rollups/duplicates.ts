@@ -34,7 +34,10 @@ export class DuplicateFilter {
       // This entry is behind the watermark, yet the rollup did not take it in. So it landed late, and was never acknowledged.
       if (entry.sequenceId <= head.through) return false;
       const sizeBefore = this.#metInTail.size;
-      const key = entry.event.event.length > MAX_KEPT_NAME ? entry.fingerprint : duplicateKeyOf(entry.event);
+      const key =
+        entry.event.event.length > MAX_KEPT_NAME
+          ? entry.fingerprint
+          : entry.scope + duplicateKeyOf(entry.event);
       return this.#metInTail.add(key).size > sizeBefore;
     });
   }

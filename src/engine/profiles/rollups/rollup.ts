@@ -1,7 +1,10 @@
 import { count } from "../../../core/aggregates/count.ts";
+import type { Config } from "../../../core/config/config.ts";
+import { typeOfEntity } from "../../../core/entities/entity.ts";
+import { isEntityId } from "../../../core/entities/ids.ts";
 import type { Measure } from "../../../core/measure.ts";
 import type { SortKey } from "../../../core/sort-key.ts";
-import type { EventLog, EventOffset, Slice } from "../../storage/event-log.ts";
+import type { EventOffset, Log, Slice } from "../../storage/event-log.ts";
 import type { EventTable } from "../../storage/event-table.ts";
 import type { Branch, NodeTable } from "../../storage/node-table.ts";
 import type { Head, Part, StoredHead } from "../../storage/rollup-table.ts";
@@ -13,6 +16,7 @@ import { Nodes } from "./nodes.ts";
 import { type Summarizer, Tree } from "./tree.ts";
 
 export interface RollupParts extends DuplicateFilterParts {
+  readonly config: Config;
   events: EventTable;
   rollups: RollupTable;
   nodes: NodeTable;
@@ -26,20 +30,27 @@ const COUNTING: Summarizer<string, number> = { ofValues: (values) => values.leng
 /** A disposable cache of one anchor's log, as it stood when its head was read. It may be empty. */
 export class Rollup {
   readonly anchorKey: string;
-  readonly log: EventLog;
+  readonly log: Log;
   readonly nodes: Nodes;
   /** Undefined if the anchor has no rollup in the store. */
   readonly stored: StoredHead | undefined;
   readonly head: Head;
+  /** For an entity, the edition whose references count. */
+  readonly edition: string | undefined;
+  /** The store has a rollup of another edition, which this one ignores. */
+  readonly hasRival: boolean;
   readonly #parts: RollupParts;
 
   private constructor(parts: RollupParts, anchorKey: string, stored: StoredHead | undefined) {
     this.#parts = parts;
     this.anchorKey = anchorKey;
-    this.log = parts.events.logOf(anchorKey);
+    const isEntity = isEntityId(anchorKey);
+    this.edition = isEntity ? typeOfEntity(parts.config, anchorKey)?.edition.id : undefined;
+    this.log = isEntity ? parts.events.entityLogOf(anchorKey, this.edition) : parts.events.logOf(anchorKey);
     this.nodes = new Nodes(parts.nodes, anchorKey);
-    this.stored = stored;
-    this.head = stored?.head ?? EMPTY_HEAD;
+    this.hasRival = stored?.head.edition !== undefined && stored.head.edition !== this.edition;
+    this.stored = this.hasRival ? undefined : stored;
+    this.head = this.stored?.head ?? EMPTY_HEAD;
   }
 
   static async load(parts: RollupParts, anchorKey: string): Promise<Rollup> {

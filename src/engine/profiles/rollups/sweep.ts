@@ -1,4 +1,5 @@
 import type { Config } from "../../../core/config/config.ts";
+import { allMeasures } from "../../../core/entities/entity.ts";
 import type { Coordinator } from "../../coordination/coordinator.ts";
 import type { Job } from "../../jobs/worker.ts";
 import type { RollupTable } from "../../storage/rollup-table.ts";
@@ -63,7 +64,7 @@ export class Sweep implements Job {
     const { hashes, workersAgree } = await coordinator.measuresOfOthers();
     // A sweep waits for the end of a rolling change, because the old workers cannot make the new parts.
     if (!workersAgree) return undefined;
-    const own = config.definitions.measures.map(({ hash }) => hash);
+    const own = allMeasures(config).map(({ hash }) => hash);
     const measures = [...new Set([...own, ...hashes])].sort();
     if (!(await rollups.isSweptFor(measures))) return measures;
     this.#isDoneForGood = !coordinator.policy.othersCanAddMeasures;

@@ -73,7 +73,7 @@ class Thread {
   constructor(config: Config, report: Report) {
     this.config = config;
     this.#worker = new Worker(new URL("./preparer-thread.js", import.meta.url), {
-      workerData: config.plain,
+      workerData: { plain: config.plain, upcoming: config.upcoming },
       resourceLimits: { maxYoungGenerationSizeMb: YOUNG_HEAP_MB },
     });
     this.#worker.on("message", (packed: Packed | undefined) => {

@@ -9,7 +9,7 @@ import { type Packed, pack } from "./packing.ts";
 import type { PreparerJob } from "./preparer-pool.ts";
 
 const port = parentPort as MessagePort;
-const config = compileConfig(workerData);
+const config = compileConfig(workerData.plain, workerData.upcoming);
 
 port.on("message", (job: PreparerJob) => port.postMessage(prepare(job)));
 port.postMessage("ready");
