@@ -49,11 +49,14 @@ export function laterText(a: string, b: string): string {
   return compareText(a, b) > 0 ? a : b;
 }
 
-/** Roughly how many bytes of memory a value takes. */
-export function sizeOfJson(value: unknown): number {
+/** Roughly how many bytes of memory a value takes. It stops counting once it has passed `limit`. */
+export function sizeOfJson(value: unknown, limit = Number.POSITIVE_INFINITY): number {
   if (typeof value === "string") return 24 + value.length;
   if (typeof value !== "object" || value === null) return 8;
   let size = 32;
-  for (const item of Array.isArray(value) ? value : Object.entries(value)) size += sizeOfJson(item);
+  for (const item of Array.isArray(value) ? value : Object.entries(value)) {
+    size += sizeOfJson(item, limit - size);
+    if (size > limit) break;
+  }
   return size;
 }

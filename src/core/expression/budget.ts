@@ -1,11 +1,14 @@
 import { UserError } from "../errors.ts";
+import { type Json, sizeOfJson } from "../json.ts";
+
+const BYTES_PER_STEP = 4;
 
 export class TooCostly extends UserError {}
 
 let inForce: Budget | undefined;
 
 /**
- * Limits the loops and the growth of values in the expressions of a draft or a query, which run on a live server.
+ * Limits the loops and the sizes of values in the expressions of a draft or a query, which run on a live server.
  */
 export class Budget {
   stepsLeft: number;
@@ -42,4 +45,14 @@ export function spend(steps: number): void {
     throw new TooCostly(
       "This is too costly to try. Look for loops inside loops, or a value that keeps doubling.",
     );
+}
+
+/**
+ * Spends the size of a value that is about to be read `times` over, or that has just been made. A part that occurs twice
+ * counts twice: it is cheap to make, but whatever compares or writes the value has to visit both.
+ */
+export function paidFor<Value extends Json>(value: Value, times = 1): Value {
+  if (inForce && (typeof value === "string" || typeof value === "object"))
+    spend((times * sizeOfJson(value, inForce.stepsLeft * BYTES_PER_STEP)) / BYTES_PER_STEP);
+  return value;
 }

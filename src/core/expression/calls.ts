@@ -2,7 +2,7 @@ import type { ASTNode } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
 import { messageOf, quote, suggest, UserError } from "../errors.ts";
 import { isObject, type Json } from "../json.ts";
-import { spend } from "./budget.ts";
+import { paidFor, spend } from "./budget.ts";
 import { checkType } from "./checks.ts";
 import { asOutput, type Compiled, type Names } from "./compiled.ts";
 import { FUNCTIONS, MACROS, type Macro, type PlainFunction } from "./functions.ts";
@@ -43,7 +43,7 @@ function compilePlain<Scope>(
     checkType(argument, takes.slice(place, place + 1), sourceOf(node));
     return argument.run;
   });
-  const run = (scope: Scope): Json => call(a?.(scope) ?? null, b?.(scope) ?? null);
+  const run = (scope: Scope): Json => call(paidFor(a?.(scope) ?? null), paidFor(b?.(scope) ?? null));
   const [only] = args;
   if (args.length === 1 && only?.op === "value" && run(undefined as Scope) === null) {
     throw new UserError(`${name}() cannot read ${sourceOf(only)}.`);
@@ -78,7 +78,7 @@ function compileMacro<Scope>(call: Call<Scope>, macro: Macro): Compiled<Scope> {
     type: macro.type,
     run(scope) {
       const value = list.run(scope);
-      const items = isObject(value) ? Object.keys(value) : value;
+      const items = isObject(value) ? paidFor(Object.keys(value)) : value;
       if (!Array.isArray(items)) return macro.type === "boolean" ? false : null;
       return macro.call(items, (item) => {
         spend(bodySteps);
@@ -117,11 +117,13 @@ function compileMatches<Scope>({ args, names, compile }: Call<Scope>): Compiled<
   } catch (error) {
     throw new UserError(`${sourceOf(patternNode)} is not an RE2 pattern (${messageOf(error)}).`);
   }
+  // At worst, RE2 runs every instruction of the pattern for each character.
+  const instructions = pattern.programSize();
   return {
     type: "boolean",
     run(scope) {
       const value = text.run(scope);
-      return typeof value === "string" && pattern.test(value);
+      return typeof value === "string" && pattern.test(paidFor(value, instructions));
     },
   };
 }

@@ -1,6 +1,7 @@
 import { type ASTNode, ParseError, parse } from "@marcbachmann/cel-js";
 import { quote, suggest, UserError } from "../errors.ts";
 import { field, type Json } from "../json.ts";
+import { paidFor } from "./budget.ts";
 import { compileCall } from "./calls.ts";
 import { checkComparison, checkMembership, checkType, either } from "./checks.ts";
 import { asOutput, type Compiled, comparableTo, type Names, type ValueType } from "./compiled.ts";
@@ -61,7 +62,7 @@ const compile: Compiler = <Scope>(node: ASTNode, names: Names<Scope>): Compiled<
       return binary("any", index, operand(node.args[0], "list", "map"), operand(node.args[1]));
     case "list": {
       const items = node.args.map((item) => asOutput(operand(item)));
-      return { type: "list", run: (scope) => items.map((item) => item.run(scope)) };
+      return { type: "list", run: (scope) => paidFor(items.map((item) => item.run(scope))) };
     }
     case "map": {
       const entries = node.args.map(([key, value]) => [operand(key), asOutput(operand(value))] as const);
@@ -69,7 +70,7 @@ const compile: Compiler = <Scope>(node: ASTNode, names: Names<Scope>): Compiled<
         entries.map(([key, value]) => [key.run(scope), value.run(scope)]);
       return {
         type: "map",
-        run: (scope) => Object.fromEntries(entriesIn(scope).filter(([key]) => isKey(key))),
+        run: (scope) => paidFor(Object.fromEntries(entriesIn(scope).filter(([key]) => isKey(key)))),
       };
     }
     case "?:": {
@@ -186,7 +187,7 @@ function membership<Scope>(value: Compiled<Scope>, container: Compiled<Scope>): 
     run(scope) {
       const [wanted, items] = [operand(scope), container.run(scope)];
       return Array.isArray(items)
-        ? items.some((item) => COMPARISONS["=="](beside(item, wanted), item))
+        ? paidFor(items).some((item) => COMPARISONS["=="](beside(item, wanted), item))
         : isIn(wanted.value, items);
     },
   };

@@ -1,6 +1,7 @@
 import type { Calendar } from "../calendar.ts";
 import type { Json } from "../json.ts";
 import { isoTimeOrNull, parseTimestamp } from "../timestamp.ts";
+import { paidFor } from "./budget.ts";
 
 /** What is known of a value before any event is seen. Any of them can also be null. */
 export type ValueType = "any" | "null" | "boolean" | "number" | "time" | "text" | "list" | "map";
@@ -12,7 +13,7 @@ export interface Shape {
 }
 
 export interface Compiled<Scope> extends Shape {
-  /** Never throws. */
+  /** Never throws, unless a budget is in force and runs out. */
   run(scope: Scope): Json;
   /** Set if the result comes from `+`, whose meaning can depend on how the result is used. */
   operand?: ((scope: Scope) => Operand) | undefined;
@@ -55,7 +56,7 @@ export function comparableTo<Scope>(other: Shape, compiled: Compiled<Scope>): Co
     type: "time",
     run(scope) {
       const value = compiled.run(scope);
-      return typeof value === "string" ? (parseTimestamp(value) ?? value) : value;
+      return typeof value === "string" ? (parseTimestamp(paidFor(value)) ?? value) : value;
     },
   };
 }

@@ -3,6 +3,7 @@ import { asNumber } from "../decimal.ts";
 import { parseCelDuration } from "../duration.ts";
 import { isObject, type Json } from "../json.ts";
 import { parseTimestamp } from "../timestamp.ts";
+import { paidFor } from "./budget.ts";
 import type { ValueType } from "./compiled.ts";
 
 /** `f(a, b)` and `a.f(b)` are the same call. */
@@ -51,7 +52,7 @@ export const MACROS = new Map<string, Macro>(
     exists_one: { type: "boolean", call: (items, step) => filter(items, step).length === 1 },
     all: { type: "boolean", call: (items, step) => items.every((item) => step(item) === true) },
     filter: { type: "list", call: filter },
-    map: { type: "list", call: (items, step) => items.map((item) => step(item)) },
+    map: { type: "list", call: (items, step) => items.map((item) => paidFor(step(item))) },
   } satisfies Record<string, Macro>),
 );
 
@@ -66,7 +67,7 @@ function size(value: Json): Json {
 }
 
 function split(text: Json, separator: Json): Json {
-  return typeof text === "string" && typeof separator === "string" ? text.split(separator) : null;
+  return typeof text === "string" && typeof separator === "string" ? paidFor(text.split(separator)) : null;
 }
 
 function truncate(value: Json): Json {

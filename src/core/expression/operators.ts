@@ -1,14 +1,14 @@
 import { asNumber } from "../decimal.ts";
 import { compareText, field, isObject, type Json } from "../json.ts";
-import { spend } from "./budget.ts";
+import { paidFor } from "./budget.ts";
 
 type Operator = (a: Json, b: Json) => Json;
 
 const SIGNIFICANT_DIGITS = 15;
 
 export const COMPARISONS = {
-  "==": equal,
-  "!=": (a, b) => !equal(a, b),
+  "==": paidEqual,
+  "!=": (a, b) => !paidEqual(a, b),
   "<": (a, b) => compare(a, b) < 0,
   "<=": (a, b) => compare(a, b) <= 0,
   ">": (a, b) => compare(a, b) > 0,
@@ -24,17 +24,23 @@ export const ARITHMETIC = {
 } satisfies Record<string, Operator>;
 
 export function isIn(value: Json, container: Json): boolean {
-  if (Array.isArray(container)) return container.some((item) => equal(value, item));
-  return isObject(container) && isKey(value) && Object.hasOwn(container, value);
+  if (Array.isArray(container)) return paidFor(container).some((item) => paidEqual(value, item));
+  return isObject(container) && isKey(value) && Object.hasOwn(container, paidFor(value));
 }
 
 export function index(container: Json, key: Json): Json {
+  paidFor(key);
   if (Array.isArray(container)) return container[asNumber(key) ?? -1] ?? null;
   return isKey(key) ? field(container, String(key)) : null;
 }
 
 export function isKey(value: Json): value is string | number {
   return typeof value === "string" || typeof value === "number";
+}
+
+function paidEqual(a: Json, b: Json): boolean {
+  // A comparison with null reads nothing of the other value, however large it is.
+  return a === null || b === null ? a === b : equal(paidFor(a), paidFor(b));
 }
 
 function equal(a: Json, b: Json): boolean {
@@ -53,6 +59,8 @@ function equal(a: Json, b: Json): boolean {
 
 /** NaN for values that have no order, which makes every comparison of them false. */
 function compare(a: Json, b: Json): number {
+  paidFor(a);
+  paidFor(b);
   if (typeof a === "string" && typeof b === "string") return compareText(a, b);
   return (asNumber(a) ?? Number.NaN) - (asNumber(b) ?? Number.NaN);
 }
@@ -63,14 +71,9 @@ export function concatenate(a: Json, b: Json): Json {
   return Array.isArray(a) && Array.isArray(b) ? paidFor(a.concat(b)) : null;
 }
 
-function paidFor(value: string | Json[]): Json {
-  spend(value.length);
-  return value;
-}
-
 function numeric(operate: (a: number, b: number) => number): Operator {
   return (a, b) => {
-    const result = operate(asNumber(a) ?? Number.NaN, asNumber(b) ?? Number.NaN);
+    const result = operate(asNumber(paidFor(a)) ?? Number.NaN, asNumber(paidFor(b)) ?? Number.NaN);
     // Adding zero turns -0 into 0.
     return Number.isFinite(result) ? result + 0 : null;
   };

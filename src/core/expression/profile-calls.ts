@@ -5,6 +5,7 @@ import { DURATION_UNITS, parseDuration } from "../duration.ts";
 import { UserError } from "../errors.ts";
 import type { Json } from "../json.ts";
 import { parseTimestamp } from "../timestamp.ts";
+import { paidFor } from "./budget.ts";
 import { checkType } from "./checks.ts";
 import type { Compiled, ProfileAccess } from "./compiled.ts";
 import { type Call, sourceOf } from "./syntax.ts";
@@ -30,7 +31,7 @@ export function compileReached<Scope>(call: Call<Scope>): Compiled<Scope> {
   return {
     type: "boolean",
     run(scope) {
-      const value = start.run(scope);
+      const value = paidFor(start.run(scope));
       const time = start.type === "time" && typeof value === "number" ? value : instantOf(value, calendar);
       return time !== undefined && hasReached(scope, Math.round(time) + offsetMs);
     },
