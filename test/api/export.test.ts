@@ -180,7 +180,7 @@ test("CSV cells cannot run as formulas, and Parquet has proper types", async () 
   await text(server, "events", "--out", "events.csv.gz");
   const events = parse(gunzipSync(readFileSync(join(server.cwd, "events.csv.gz"))), { columns: true });
   expect(events.filter(({ userId }) => userId === "bob").map(({ event }) => event)).toEqual(
-    names.map((name, index) => (index < 6 ? `'${name}` : name)),
+    names.map((name, index) => (index < 6 ? `'${name.replace("\t", "\t'")}` : name)),
   );
   const profiles = parse(await text(server, "profiles", "--format", "csv"), { columns: true });
   expect(profiles.find(({ owes }) => owes === "true")).toMatchObject({
