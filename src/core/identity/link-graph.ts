@@ -121,6 +121,13 @@ export class LinkGraph {
     return other.kind > vertex.kind ? "limit" : "crowd";
   }
 
+  /** Whether the identifier has too many neighbours of some type that is not weaker than its own. */
+  isCrowd(identifier: Identifier): boolean {
+    const vertex = this.vertexOf(identifier);
+    if (!this.#require(vertex)) return false;
+    return [...vertex.linked].some((other) => this.limitOn(identifier, other.identifier) === "crowd");
+  }
+
   #accepts(vertex: Vertex, other: Vertex): boolean {
     if (vertex.linked.size <= other.type.limit) return true;
     vertex.overLimit ??= typesOverLimit(vertex);

@@ -1,5 +1,6 @@
 import type { Definitions, Subject } from "../../core/config/definitions.ts";
 import type { Statement } from "../../core/consent/statements.ts";
+import type { Event } from "../../core/event.ts";
 import { emptyResult, type Measure, type Measured } from "../../core/measure.ts";
 import { hasName } from "../../core/name-set.ts";
 import { sortKeyAt, timeOf } from "../../core/sort-key.ts";
@@ -38,7 +39,11 @@ export interface EntryOptions {
   revisitAfter?: ((anchorKey: string) => SequenceId) | undefined;
   /** Only the events that it accepts count. The caller must give no rollup that holds any other. */
   accepts?: ((anchorKey: string, entry: Entry) => boolean) | undefined;
+  /** Measures see what it makes of each event. The caller must give no rollup. */
+  amend?: ((event: Event) => Event) | undefined;
 }
+
+type Counted = Pick<Entry, "event" | "order" | "sequenceId">;
 
 interface ReadOptions extends EntryOptions {
   profileId: string;
@@ -56,7 +61,7 @@ export class AttributeReader {
   readonly #options: ReadOptions;
   readonly #results = new Map<string, Measured>();
   /** The events read so far. They are moved into `#folds` once those are made. */
-  readonly #held: Entry[] = [];
+  readonly #held: Counted[] = [];
   #heldWeight = 0;
   #folds: Fold[] | undefined;
   readonly #anchorKeys: string[] = [];
@@ -73,7 +78,7 @@ export class AttributeReader {
 
   /** Resolves to the length of the tail that a rollup could have saved reading. */
   async addAnchor(rollup: Rollup): Promise<number> {
-    const { now, isPast, keptFrom, onEntry, revisitAfter, accepts } = this.#options;
+    const { now, isPast, keptFrom, onEntry, revisitAfter, accepts, amend } = this.#options;
     const { anchorKey } = rollup;
     const isRolledUp = !isPast && rollup.stored !== undefined;
     const parts = isRolledUp ? this.#addParts(rollup) : [undefined];
@@ -93,8 +98,9 @@ export class AttributeReader {
         onEntry?.(anchorKey, entry);
         if (event.time < keptFrom) this.#hasExpired = true;
         else if (sequenceId > countedThrough) this.#see(1, event.time, event.time);
-        if (folds) feed(folds, entry, parts);
-        else this.#held.push(entry);
+        const counted = amend ? { event: amend(event), order: entry.order, sequenceId } : entry;
+        if (folds) feed(folds, counted, parts);
+        else this.#held.push(counted);
       }
     }
     if (rolledUp || tailSize > 0) this.#anchorKeys.push(anchorKey);
@@ -183,7 +189,7 @@ export class AttributeReader {
 }
 
 /** `parts` are in the same order as the folds. A fold skips an entry that its part has already counted. */
-function feed(folds: Fold[], { event, order, sequenceId }: Entry, parts: (Part | undefined)[]): void {
+function feed(folds: Fold[], { event, order, sequenceId }: Counted, parts: (Part | undefined)[]): void {
   for (let index = 0; index < folds.length; index++) {
     const fold = folds[index] as Fold;
     if (!hasName(fold.measure.names, event.event) || sequenceId <= (parts[index]?.through ?? "")) continue;

@@ -92,7 +92,7 @@ export class Profiles {
   /** Undefined if the person has no events. */
   async observe(person: NamedPerson, options: ObserveOptions): Promise<ProfileSnapshot | undefined> {
     const { config, clock } = this.#parts;
-    const { at, now = clock(), onEntry, revisitAfter, accepts, acceptsStatement } = options;
+    const { at, now = clock(), onEntry, revisitAfter, accepts, amend, acceptsStatement } = options;
     const outside = person.consentSources?.length ? await this.#statementsOf(person, now, at) : NONE;
     const read = {
       profileId: person.id,
@@ -102,6 +102,7 @@ export class Profiles {
       onEntry,
       revisitAfter,
       accepts,
+      amend,
       statements: acceptsStatement ? outside.filter(acceptsStatement) : outside,
     };
     const findings = await this.#gather(

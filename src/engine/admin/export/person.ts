@@ -1,6 +1,7 @@
 import { quote } from "../../../core/errors.ts";
 import type { Event } from "../../../core/event.ts";
 import { isoTime } from "../../../core/timestamp.ts";
+import { NEVER } from "../../../core/window.ts";
 import { FiringRecords, type RecordParts, type ShownRecord } from "../../actions/firing-records.ts";
 import { Conflict } from "../../identity/corrections.ts";
 import { IdentityResolver, type NamedPerson } from "../../identity/identity-resolver.ts";
@@ -32,21 +33,47 @@ export async function exportPerson(
   const resolver = new IdentityResolver(parts);
   const person = await resolver.find(ref);
   if (!person || !(person.consentSources?.length || (await resolver.isKnown(person.id)))) return undefined;
-  if (person.own.some((identifier) => person.shared.includes(identifier)))
+  if (await isSeveralPeople(parts, resolver, person, ref))
     throw new Conflict(
       `Several people share ${quote(ref)}, so its events may be anyone's. Name the person by an identifier of their own.`,
     );
   return itemsOf(parts, person);
 }
 
+/**
+ * A crowd or a tangle matters if the caller named it, or if the profile is built around it. Someone who has an account is
+ * not refused because one of their devices is in a tangle.
+ */
+async function isSeveralPeople(
+  { config }: PersonParts,
+  { links }: IdentityResolver,
+  { id, keys, own, shared, tangled }: NamedPerson,
+  ref: string,
+): Promise<boolean> {
+  if (own.some((identifier) => shared.includes(identifier))) return true;
+  const named = config.identity.parse(ref) ?? own[keys.indexOf(ref.toLowerCase())];
+  const deciding = own.filter((identifier, index) => identifier === named || keys[index] === id);
+  if (deciding.some((identifier) => tangled.includes(identifier))) return true;
+  return links.ask((_, graph) => deciding.some((identifier) => graph.isCrowd(identifier)));
+}
+
 async function* itemsOf(parts: PersonParts, person: NamedPerson): AsyncGenerator<PersonItem[]> {
   const { keys, own, consentSources = [] } = person;
-  const snapshot = await new Profiles(parts, { request() {} }).observe(person, {});
+  const profiles = new Profiles(parts, { request() {} });
+  const asHeld = await profiles.observe(person, {});
   const others = new OtherPeople(parts, person);
   for await (const events of eventsOf(parts, keys)) {
     for (const event of events) await others.note(event);
     yield [];
   }
+  // Any attribute may have been made from someone else's traits, and rollups have those in them too.
+  const snapshot =
+    others.traitsSince === NEVER
+      ? asHeld
+      : await profiles.observe(person, {
+          amend: (event) => others.cleanEvent(event),
+          rollupsBefore: () => "",
+        });
   yield [{ profile: snapshot ? others.clean(snapshot.profile, ["id", "eventCount"]) : null }];
 
   // A statement for someone else's contact can count for this person, but it is that contact's.
@@ -71,9 +98,10 @@ async function* itemsOf(parts: PersonParts, person: NamedPerson): AsyncGenerator
   do {
     const page = await records.of(keys, { limit: PAGE_RECORDS, cursor });
     yield page.items.map(({ keys: keysThen, profile, trigger, terms, payload, ...outcome }) => ({
-      firing: keysThen.every((key) => keys.includes(key))
-        ? { ...outcome, profile, ...others.clean({ trigger, terms, payload }) }
-        : { ...outcome, withheld: true },
+      firing:
+        keysThen.every((key) => keys.includes(key)) && Date.parse(outcome.time) < others.traitsSince
+          ? { ...outcome, profile, ...others.clean({ trigger, terms, payload }) }
+          : { ...outcome, withheld: true },
     }));
     cursor = page.next;
   } while (cursor !== undefined);
