@@ -2,7 +2,8 @@ import { z } from "zod";
 import { NO_AUDIENCE, NO_PROFILE, type Operations } from "./operation.ts";
 import { atQuery } from "./parameters.ts";
 
-const BAD_QUESTION = { 400: "A definition or an expression is wrong, or too costly" };
+const BUSY = { 429: "Too many queries and exports are running; see Retry-After" };
+const BAD_QUESTION = { 400: "A definition or an expression is wrong, or too costly", ...BUSY };
 
 /** Asking about many profiles at once: queries, drafts and exports. */
 export const QUERY_OPERATIONS = {
@@ -41,6 +42,7 @@ export const QUERY_OPERATIONS = {
     summary: "Every event, with its profile id",
     rights: ["export"],
     answer: "application/jsonl",
+    failures: BUSY,
   },
   exportProfiles: {
     method: "POST",
@@ -49,6 +51,7 @@ export const QUERY_OPERATIONS = {
     rights: ["export"],
     query: atQuery,
     answer: "application/jsonl",
+    failures: BUSY,
   },
   exportAudience: {
     method: "POST",
@@ -57,7 +60,7 @@ export const QUERY_OPERATIONS = {
     rights: ["export"],
     query: atQuery,
     answer: "application/jsonl",
-    failures: NO_AUDIENCE,
+    failures: { ...NO_AUDIENCE, ...BUSY },
   },
   exportQuery: {
     method: "POST",
@@ -89,7 +92,7 @@ export const QUERY_OPERATIONS = {
     summary: "All that is held about one person, and nothing that names anyone else",
     rights: ["export"],
     answer: "application/jsonl",
-    failures: { ...NO_PROFILE, 409: "Several people share the identifier" },
+    failures: { ...NO_PROFILE, 409: "Several people share the identifier", ...BUSY },
   },
   exportFirings: {
     method: "POST",
@@ -98,5 +101,6 @@ export const QUERY_OPERATIONS = {
     rights: ["export"],
     query: z.object({ action: z.string().optional().describe("Only this action's") }),
     answer: "application/jsonl",
+    failures: BUSY,
   },
 } as const satisfies Operations;

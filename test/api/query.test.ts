@@ -31,6 +31,7 @@ async function start(config: object = CONFIG) {
   const run = (...words: string[]) => runCli([...words, "--url", server.url], { cwd: server.cwd });
   return {
     ...server,
+    log: server.output,
     run,
     write: (name: string, content: string) => writeFileSync(join(server.cwd, name), content),
     call: (path: string, body?: object, key = SECRET_KEY, headers = {}) =>
@@ -160,6 +161,31 @@ test("the commands give chosen columns, and a stranger's text stays text", async
     "text/csv; charset=utf-8",
     csv,
   ]);
+});
+
+test("a CSV download that is too costly breaks off, and is not logged as the server's fault", async () => {
+  const server = await startShop();
+  const where = `size([1]${".map(a, [a, a])".repeat(26)}) > 0`;
+  const download = server.call("/export/query?format=csv", { where }).then((response) => response.text());
+  await expect(download).rejects.toThrow();
+  expect((await server.call("/query", { where })).status).toBe(400);
+  expect(server.log.stderr).not.toMatch(/costly/i);
+});
+
+test("only a few scans run at once, and one whose caller has left makes room", async () => {
+  const server = await startShop();
+  await server.send(identify("ann", { text: "x".repeat(100_000) }));
+  // Nobody reads these answers, and they are too large for the sockets' buffers.
+  const rows = Array.from({ length: 300 }, () => ({ identifiers: ["user_id:ann"], at: "2100-01-01" }));
+  const stalled = [];
+  while (stalled.length < 6)
+    stalled.push(await server.call("/export/rows", { select: { text: "traits.text" }, rows }));
+  for (const path of ["/query", "/export/query?format=csv", "/export/events"]) {
+    const { status, headers } = await server.call(path, {});
+    expect([status, headers.get("retry-after")]).toEqual([429, "1"]);
+  }
+  await Promise.all(stalled.map(({ body }) => body.cancel()));
+  await expect.poll(async () => (await server.call("/query", {})).status).toBe(200);
 });
 
 test("each row of a file gets the attributes of its own time, in the file's order", async () => {

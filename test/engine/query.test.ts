@@ -1,12 +1,14 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { compileProposal } from "../../src/core/config/proposal.ts";
-import { compileQuestion } from "../../src/core/config/question.ts";
+import { compileQuestion, rememberingCompiler } from "../../src/core/config/question.ts";
 import { TooCostly } from "../../src/core/expression/budget.ts";
 import { Reference } from "../reference/reference.ts";
+import { collected } from "../support/collected.ts";
 import { Harness, withNamespace } from "../support/harness.ts";
-import { identify, track } from "../support/messages.ts";
+import { identify, login, track } from "../support/messages.ts";
 import { engineRuns, seeded } from "../support/seeded.ts";
+import { IS_EMBEDDED } from "../support/test-store.ts";
 import { config, linking, message, pastInstant, REFS, START, tangledConfig } from "./stories.ts";
 
 const { signal } = new AbortController();
@@ -22,6 +24,10 @@ function ask({ engine }: Harness, asked, { sort, isDescending = false, ...option
   const question = compileQuestion(asked, engine.config);
   const sortBy = question.columns.find(({ name }) => name === sort);
   return finish(engine.queries.answer(question, { sortBy, isDescending, limit: 1000, signal, ...options }));
+}
+
+function trainingPages({ engine }: Harness, asked, moments) {
+  return collected(engine.queries.trainingRows(compileQuestion(asked, engine.config), moments, signal));
 }
 
 /** Each request is a row of its anchors' logs, so enough of them with one sender make a long history. */
@@ -87,7 +93,7 @@ test("queries, training rows and comparisons agree with the reference", async ()
     }
 
     const moments = instants.flatMap((at) => REFS.map((ref) => ({ identifiers: [ref], at })));
-    const rows = await engine.queries.trainingRows(compileQuestion(asked, engine.config), moments, signal);
+    const rows = (await trainingPages(harness, asked, moments)).flat();
     expect(rows.map(({ id, values }) => id && { id, ...values })).toEqual(
       instants
         .flatMap((at) => reference.lookUpAll(REFS, now, at))
@@ -113,6 +119,26 @@ test("queries, training rows and comparisons agree with the reference", async ()
   });
   await fc.assert(property, seeded(engineRuns(48, 4)));
   expect(matches).toBeGreaterThan(0);
+});
+
+test("with retention, queries and training rows agree with the reference", async () => {
+  const instants = fc.array(pastInstant, { minLength: 6, maxLength: 6 });
+  const story = fc.record({ config, retention: fc.constantFrom("2d", "5d", "30d"), requests, instants });
+  const property = fc.asyncProperty(story, async ({ config, retention, requests, instants }) => {
+    const { harness, reference } = await filled({ ...config, retention }, requests, false);
+    const asked = { select: columnsFor(config) };
+    const rowOf = (profile) => (profile ? { id: profile.id, ...valuesOf(profile) } : null);
+    for (const at of [undefined, instants[0]])
+      expect((await ask(harness, asked, { at })).rows).toEqual(
+        reference.profiles(harness.now, at).map(rowOf),
+      );
+    const moments = instants.flatMap((at) => REFS.map((ref) => ({ identifiers: [ref], at })));
+    const rows = (await trainingPages(harness, asked, moments)).flat();
+    expect(rows.map(({ id, values }) => id && { id, ...values })).toEqual(
+      instants.flatMap((at) => reference.lookUpAll(REFS, harness.now, at)).map(rowOf),
+    );
+  });
+  await fc.assert(property, seeded(engineRuns(32, 4)));
 });
 
 test("every profile is met once, among crowds, tangles and limits", async () => {
@@ -157,12 +183,89 @@ test("expired events count in no query or training row, and their traits stay", 
     identifiers: [`user_id:${name}`],
     at: harness.now,
   }));
-  const question = compileQuestion(asked, harness.engine.config);
-  expect(await harness.engine.queries.trainingRows(question, moments, signal)).toMatchObject([
+  expect((await trainingPages(harness, asked, moments)).flat()).toMatchObject([
     { values },
     { values },
     { id: null, values: { spend: 0, plan: null } },
   ]);
+});
+
+test("an expired event takes no later events with it from a past training row", async () => {
+  const harness = await Harness.start({ retention: "30d", attributes: { n: { aggregate: "count" } } });
+  const daysAgo = (days: number) => harness.now - days * 86_400_000;
+  await harness.send([identify({ userId: "ann", timestamp: daysAgo(33) }, { plan: "pro" })]);
+  for (let sent = 0; sent < 70; sent++)
+    await harness.send([track({ userId: "ann", timestamp: daysAgo(20) }, "View")]);
+  const moments = [{ identifiers: ["user_id:ann"], at: daysAgo(10) }];
+  expect(await trainingPages(harness, { select: "attributes" }, moments)).toMatchObject([
+    [{ values: { n: 70 } }],
+  ]);
+});
+
+test("large rows come in small pages, and a row that is too large is refused", async () => {
+  const harness = await Harness.start();
+  const users = Array.from({ length: 40 }, (_, index) => `u${index}`);
+  // Every other history is too long to be read in a batch.
+  for (const [index, user] of users.entries())
+    await harness.send([identify(user, { user, text: "x".repeat(index % 2 ? 100_000 : 200_000) })]);
+  const repeating = (columns: number) => ({
+    select: Object.fromEntries(Array.from({ length: columns }, (_, index) => [`c${index}`, "traits"])),
+  });
+  const { queries, config } = harness.engine;
+  const exported = (asked) => collected(queries.matchingRows(compileQuestion(asked, config), { signal }));
+  const pages = await exported(repeating(20));
+  expect(new Set(pages.flat().map(({ id }) => id)).size).toBe(40);
+  expect(Math.max(...pages.map(({ length }) => length))).toBeLessThanOrEqual(8);
+
+  const wanted = [...users, ...users];
+  const moments = wanted.map((user) => ({ identifiers: [`user_id:${user}`], at: harness.now }));
+  const passes = await trainingPages(harness, repeating(20), moments);
+  expect(passes.flat().map(({ values }) => values.c0.user)).toEqual(wanted);
+  expect(Math.max(...passes.map(({ length }) => length))).toBeLessThan(16);
+
+  await expect(exported(repeating(200))).rejects.toThrow(TooCostly);
+  await expect(trainingPages(harness, repeating(200), moments)).rejects.toThrow(TooCostly);
+});
+
+/** Watches the store. The result gives the calls that have read event logs, each as its list of scans. */
+function watchLogReads({ store }: Harness) {
+  const scan = vi.spyOn(store, "scan");
+  return () =>
+    scan.mock.calls
+      .map(([scans]) => scans.filter(({ table }) => table === "events"))
+      .filter(({ length }) => length > 0);
+}
+
+test("training rows read a person once, however many of their identifiers they name", async () => {
+  const harness = await Harness.start();
+  const cookies = Array.from({ length: 50 }, (_, index) => `c${index}`);
+  await harness.send(cookies.map((cookie) => login("ann", cookie)));
+  const reads = watchLogReads(harness);
+  const moments = cookies.map((cookie) => ({ identifiers: [`anonymous_id:${cookie}`], at: harness.now }));
+  expect((await trainingPages(harness, { select: "attributes" }, moments)).flat()).toHaveLength(50);
+  expect(reads().flat().length).toBeLessThanOrEqual(2 * 51);
+});
+
+test("a query reads few logs at a time, and no rows that a rollup covers", async () => {
+  const harness = await Harness.start({ attributes: { n: { aggregate: "count" } } });
+  await harness.send(Array.from({ length: 40 }, (_, index) => track(`u${index}`, "View")));
+  for (let sent = 0; sent < 10; sent++) await harness.send([track("regular", "View")]);
+  const { id } = await harness.profile("user_id:regular");
+  await harness.settle();
+  const reads = watchLogReads(harness);
+  expect((await ask(harness, { where: "n == 10" })).count).toBe(1);
+  expect(reads().flat()).not.toContainEqual({ table: "events", partition: id, limit: 48 });
+  expect(Math.max(...reads().map(({ length }) => length))).toBeLessThanOrEqual(IS_EMBEDDED ? 4 : 32);
+});
+
+test("a question is compiled again only when it or the configuration has changed", async () => {
+  const { config } = (await Harness.start()).engine;
+  const compile = rememberingCompiler();
+  const first = compile({ select: { a: "1" } }, config);
+  expect(compile({ select: { a: "1" } }, config)).toBe(first);
+  const second = compile({ select: { a: "2" } }, config);
+  expect(second).not.toBe(first);
+  expect(compile({ select: { a: "2" } }, { ...config })).not.toBe(second);
 });
 
 test("the budget is for each profile, so many cheap profiles pass and one costly profile does not", async () => {

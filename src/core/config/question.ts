@@ -87,6 +87,17 @@ export function compileQuestion(
   };
 }
 
+/** A `compileQuestion` that gives its latest result again, for as long as the question and the configuration stay the same. */
+export function rememberingCompiler(): typeof compileQuestion {
+  let latest: { text: string; inForce: Config; question: Question } | undefined;
+  return (asked, inForce) => {
+    const text = JSON.stringify(asked);
+    if (latest?.text !== text || latest.inForce !== inForce)
+      latest = { text, inForce, question: compileQuestion(asked, inForce) };
+    return latest.question;
+  };
+}
+
 /** `expressions` will be compiled over the view. They are needed now, because they say how to spell a purpose of consent. */
 export function viewOf(plain: unknown, expressions: string[] = []): View {
   const settings = readSettings(plain);

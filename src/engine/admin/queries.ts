@@ -73,7 +73,7 @@ export class Queries {
     return matchingProfiles({ ...this.#parts }, question, options);
   }
 
-  trainingRows(question: Question, moments: Moment[], signal: AbortSignal): Promise<TrainingRow[]> {
+  trainingRows(question: Question, moments: Moment[], signal: AbortSignal): AsyncGenerator<TrainingRow[]> {
     return trainingRows({ ...this.#parts }, question, moments, signal);
   }
 

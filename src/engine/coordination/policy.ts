@@ -9,6 +9,8 @@ export interface Policy {
   rowsCanLandLate: boolean;
   /** A profile read fetches up to this many rollup heads while it follows links, to save a round trip. */
   prefetchedHeads: number;
+  /** How many event logs a query reads in one call to the store. */
+  logsPerQueryRead: number;
   /** Whether bulk work waits while a decision is made. Across a network a decision mostly waits too, so nothing is gained. */
   decisionsHavePriority: boolean;
   /** Whether ingest slows down for the membership job. In a cluster they need not share a thread, or even a server. */
@@ -38,6 +40,8 @@ export const LOCAL_POLICY: Policy = {
   maxValueBytes: Number.POSITIVE_INFINITY,
   rowsCanLandLate: false,
   prefetchedHeads: 0,
+  // The embedded store holds the thread for the whole of a call.
+  logsPerQueryRead: 4,
   decisionsHavePriority: true,
   pacesIngest: true,
   postsRollupRequests: false,
@@ -59,6 +63,7 @@ export const DISTRIBUTED_POLICY: Policy = {
   maxValueBytes: MAX_SHARED_VALUE_BYTES,
   rowsCanLandLate: true,
   prefetchedHeads: 32,
+  logsPerQueryRead: 32,
   decisionsHavePriority: false,
   pacesIngest: false,
   postsRollupRequests: true,

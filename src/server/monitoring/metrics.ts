@@ -62,7 +62,7 @@ function metricsOf(status: Status | undefined): Metric[] {
     ["store_up", "1 if the store answered for this scrape.", Number(status !== undefined)],
     ["events_total", "Events that this server has taken in.", events, "outcome"],
     ["junk_identifiers_total", "Identifier values set aside as junk.", junk, "type"],
-    ["overloads_total", "Requests refused with 429.", overloads],
+    ["overloads_total", "Requests refused with 429 for lack of memory.", overloads],
     [
       "snowplow_refusals_total",
       "Requests refused because Snowplow's paths are closed.",

@@ -1,45 +1,42 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
-import { compileQuestion } from "../../core/config/question.ts";
-import { csvRowOf } from "../../core/csv.ts";
+import { compileQuestion, rememberingCompiler } from "../../core/config/question.ts";
 import { quote, suggest } from "../../core/errors.ts";
-import { TooCostly } from "../../core/expression/budget.ts";
-import { field, type JsonObject } from "../../core/json.ts";
 import {
   attributeColumns,
   chosenColumns,
   type Engine,
   EXPORT_FORMAT,
   type ExportHeader as Header,
-  type ExportTrailer as Trailer,
 } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
 import { segmentMessageOf } from "../../protocols/segment-record.ts";
-import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
+import { yieldToOthers } from "../../util/scheduler.ts";
 import { whenAbandoned } from "../http/abandonment.ts";
 import { NotFound } from "../http/failures.ts";
 import { sendLines } from "../http/json-lines.ts";
 import { route } from "../http/route.ts";
 import type { Report } from "../monitoring/fault-log.ts";
-import { compiled, isAbandoned, rethrowForCaller } from "./answering.ts";
+import { compiled } from "./answering.ts";
+import { csvOf, jsonLinesOf } from "./export-lines.ts";
 import { requireAudience } from "./not-found.ts";
-
-type Pages<Item> = AsyncIterable<Item[]> | Item[][];
+import type { ScanLimit } from "./scan-limit.ts";
 
 /** What the `export` command calls. */
-export function exportRoutes(app: FastifyInstance, engine: Engine, report: Report): void {
+export function exportRoutes(app: FastifyInstance, engine: Engine, scans: ScanLimit, report: Report): void {
   const send = <Item>(
     reply: FastifyReply,
-    pages: Pages<Item>,
+    pages: AsyncIterable<Item[]>,
     {
       recordOf = (item) => item as object,
       ...about
     }: Partial<Header> & { recordOf?: (item: Item) => object } = {},
   ): FastifyReply => {
     engine.checkReady();
+    scans.admit(reply);
     const attributes = attributeColumns(engine.config.definitions);
     return sendLines(
       reply,
-      linesOf({ backstitchExport: EXPORT_FORMAT, attributes, ...about }, pages, recordOf),
+      jsonLinesOf({ backstitchExport: EXPORT_FORMAT, attributes, ...about }, pages, recordOf),
       report,
     );
   };
@@ -67,13 +64,22 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, report: Repor
     const rows = engine.queries.matchingRows(question, options);
     if (format !== "csv") return send(reply, rows, { attributes, columns: chosenColumns(question) });
     engine.checkReady();
+    scans.admit(reply);
     const names = ["id", ...question.columns.map(({ name }) => name)];
     return sendLines(reply, csvOf(names, rows), report, "text/csv; charset=utf-8");
   });
 
-  route(app, "exportRows", async ({ body: { definitions, select, rows }, reply }) => {
+  // The command sends the same question with every part of its file.
+  const compileForRows = rememberingCompiler();
+  route(app, "exportRows", async (call) => {
+    const { reply } = call;
+    const signal = whenAbandoned(reply);
+    // Parsing the body, validating it and compiling take milliseconds each, so reads may come between them.
+    await yieldToOthers();
+    const { definitions, select, rows } = call.body;
+    await yieldToOthers();
     const { config } = engine;
-    const question = compiled(() => compileQuestion({ definitions, select: select ?? "attributes" }, config));
+    const question = compiled(() => compileForRows({ definitions, select: select ?? "attributes" }, config));
     const identifierTypes = config.identity.types.map(({ name }) => name);
     const stray = rows
       .flatMap(({ identifiers }) => identifiers)
@@ -82,10 +88,7 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, report: Repor
       throw new BadRequest(
         `${quote(stray)} is not type:value with a known type. ${suggest(stray.split(":")[0] ?? "", identifierTypes)}`,
       );
-    const found = await engine.queries
-      .trainingRows(question, rows, whenAbandoned(reply))
-      .catch(rethrowForCaller);
-    return send(reply, [found], {
+    return send(reply, engine.queries.trainingRows(question, rows, signal), {
       columns: chosenColumns(question),
       timezone: config.timezone,
       identifierTypes,
@@ -107,45 +110,4 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, report: Repor
   route(app, "exportFirings", ({ query: { action }, reply }) =>
     send(reply, engine.queries.firings(action), { recordOf: ({ keys, ...record }) => record }),
   );
-}
-
-async function* linesOf<Item>(
-  header: Header,
-  pages: Pages<Item>,
-  recordOf: (item: Item) => object,
-): AsyncGenerator<string> {
-  yield lineOf(header);
-  const trailer: Trailer = { rows: 0 };
-  try {
-    for await (const page of pages) {
-      let lines = "";
-      for (const item of page) {
-        if (shouldYield()) await yieldToOthers();
-        lines += lineOf(recordOf(item));
-      }
-      trailer.rows += page.length;
-      // A small audience can have many empty pages. A blank line keeps proxies from timing out, and the write
-      // fails if the reader has gone.
-      yield lines || "\n";
-    }
-    yield lineOf(trailer);
-  } catch (error) {
-    if (error instanceof TooCostly) yield lineOf({ problem: error.message });
-    else if (!isAbandoned(error)) throw error;
-  }
-}
-
-/** A CSV has no trailer, so a failure breaks the connection. */
-async function* csvOf(names: string[], pages: AsyncIterable<JsonObject[]>): AsyncGenerator<string> {
-  yield csvRowOf(names);
-  try {
-    for await (const rows of pages)
-      if (rows.length > 0) yield rows.map((row) => csvRowOf(names.map((name) => field(row, name)))).join("");
-  } catch (error) {
-    if (!isAbandoned(error)) throw error;
-  }
-}
-
-function lineOf(content: object): string {
-  return `${JSON.stringify(content)}\n`;
 }

@@ -12,10 +12,12 @@ import { route } from "../http/route.ts";
 import type { Report } from "../monitoring/fault-log.ts";
 import { compiled, sendAnswer } from "./answering.ts";
 import { exportRoutes } from "./exports.ts";
+import { ScanLimit } from "./scan-limit.ts";
 
 /** Asking about many profiles at once. */
 export function queryRoutes(app: FastifyInstance, engine: Engine, report: Report): void {
-  exportRoutes(app, engine, report);
+  const scans = new ScanLimit();
+  exportRoutes(app, engine, scans, report);
 
   route(app, "query", ({ body, reply }) => {
     const { sort = "id", limit, percentiles, at } = body;
@@ -34,12 +36,14 @@ export function queryRoutes(app: FastifyInstance, engine: Engine, report: Report
       signal: whenAbandoned(reply),
     };
     engine.checkReady();
+    scans.admit(reply);
     return sendAnswer(reply, engine.queries.answer(question, options), report, chosenColumns(question));
   });
 
   route(app, "compare", ({ body, reply }) => {
     const proposal = compiled(() => compileProposal(body, engine.config));
     engine.checkReady();
+    scans.admit(reply);
     return sendAnswer(reply, engine.queries.compare(proposal, whenAbandoned(reply)), report);
   });
 

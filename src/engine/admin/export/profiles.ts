@@ -11,6 +11,8 @@ import { Owners, type WalkedIdentifier } from "./owners.ts";
 
 const GROUP_KEYS = 128;
 const PARALLEL_KEYS = 16;
+/** A profile can be large, so few more are held than are read at once. */
+const PAGE_PROFILES = 2 * PARALLEL_KEYS;
 
 export interface ExportParts extends ProfileParts {
   store: Store;
@@ -33,8 +35,11 @@ export async function* allProfiles(
     const found = await profiles.observe(person, { at });
     return found && (audience === undefined || found.audiences.includes(audience)) ? [found.profile] : [];
   };
-  for await (const people of allPeople(parts))
-    yield (await mapAtMost(people, PARALLEL_KEYS, profileOf)).flat();
+  for await (const people of allPeople(parts)) {
+    if (people.length === 0) yield [];
+    for (const group of groupsOf(people, PAGE_PROFILES))
+      yield (await mapAtMost(group, PARALLEL_KEYS, profileOf)).flat();
+  }
 }
 
 /**

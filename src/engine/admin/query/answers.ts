@@ -5,15 +5,18 @@ import type { Subject } from "../../../core/config/definitions.ts";
 import type { Proposal } from "../../../core/config/proposal.ts";
 import type { Column, Question } from "../../../core/config/question.ts";
 import type { Json, JsonObject } from "../../../core/json.ts";
-import { mapAtMost, NONE } from "../../../util/groups.ts";
+import { groupsOf, mapAtMost, NONE } from "../../../util/groups.ts";
 import type { NamedPerson } from "../../identity/identity-resolver.ts";
 import type { Profile } from "../../profiles/profile-snapshot.ts";
 import { throttle } from "../../storage/throttled-store.ts";
 import type { ExportParts } from "../export/profiles.ts";
 import { Distribution } from "./distribution.ts";
+import { checkedSizeOf } from "./row-size.ts";
 import { PARALLEL_PEOPLE, type Progress, type ScanOptions, scanProfiles } from "./scan.ts";
 import { Subjects } from "./subjects.ts";
 import { TopRows } from "./top-rows.ts";
+
+const PAGE_BYTES = 2 ** 20;
 
 export interface Ranking {
   /** Without a column, rows are in the order of their ids. */
@@ -59,10 +62,22 @@ export async function* matchingRows(
   options: ScanOptions,
 ): AsyncGenerator<JsonObject[]> {
   const rows: JsonObject[] = [];
-  const scan = scanProfiles(parts, [question], options, ([subject]) => {
-    if (subject && question.matches(subject)) rows.push(rowOf(question, subject));
-  });
-  for await (const _ of scan) yield rows.splice(0);
+  let bytes = 0;
+  const scan = scanProfiles(
+    parts,
+    [question],
+    { ...options, isFull: () => bytes >= PAGE_BYTES },
+    ([subject]) => {
+      if (!subject || !question.matches(subject)) return;
+      const row = rowOf(question, subject);
+      bytes += checkedSizeOf(row);
+      rows.push(row);
+    },
+  );
+  for await (const _ of scan) {
+    bytes = 0;
+    yield rows.splice(0);
+  }
 }
 
 /** The whole profile of every match, some at a time. */
@@ -77,10 +92,14 @@ export async function* matchingProfiles(
     if (subject && question.matches(subject)) people.push(person);
   });
   for await (const _ of scan) {
-    const profiles = await mapAtMost(people.splice(0), PARALLEL_PEOPLE, (each) =>
-      reader.profileOf(each, options.at),
-    );
-    yield profiles.filter((profile) => profile !== undefined);
+    if (people.length === 0) yield [];
+    // A profile's size is unknown until it has been read, so a page holds only those that are read together.
+    for (const group of groupsOf(people.splice(0), PARALLEL_PEOPLE)) {
+      const found = await mapAtMost(group, PARALLEL_PEOPLE, (each) => reader.profileOf(each, options.at));
+      const profiles = found.filter((profile) => profile !== undefined);
+      for (const profile of profiles) checkedSizeOf(profile);
+      yield profiles;
+    }
   }
 }
 

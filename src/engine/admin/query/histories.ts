@@ -3,7 +3,6 @@
 import type { Match, Measure } from "../../../core/measure.ts";
 import { hasName, type NameSet } from "../../../core/name-set.ts";
 import { groupsOf, joined } from "../../../util/groups.ts";
-import { shouldYield, yieldToOthers } from "../../../util/scheduler.ts";
 import type { NamedPerson } from "../../identity/identity-resolver.ts";
 import { StaleRollup } from "../../profiles/rollups/nodes.ts";
 import { Rollup, type RollupParts } from "../../profiles/rollups/rollup.ts";
@@ -18,9 +17,15 @@ const SHORT_KEYS = 16;
 const SHORT_LOG_ROWS = 48;
 const SHORT_CHARACTERS = 2 ** 17;
 
-const KEYS_PER_READ = 32;
+const WATERMARKS_PER_READ = 32;
 /** Of events and their matches together. This many take about 100 MB. */
 const MAX_HELD_ITEMS = 600_000;
+
+/** The first and the last of the instants that are asked about. */
+export interface Span {
+  earliest: number;
+  latest: number;
+}
 
 export interface History {
   /** Whether any event that counts has a time in this range, both ends included. */
@@ -29,22 +34,23 @@ export interface History {
   matchesOf(measure: Measure, range: KeyRange): Match[];
 }
 
-/** Each person's history, or undefined for one that is too long to be read like this. */
+/**
+ * Each person's history, or undefined for one that is too long to be read like this. A caller that `prefersRollups` gets
+ * none for a person who has a rollup.
+ */
 export async function shortHistoriesOf(
   parts: RollupParts,
   people: NamedPerson[],
+  { prefersRollups = false } = {},
 ): Promise<(History | undefined)[]> {
-  const { events, rollups, coordinator } = parts;
+  const { logsPerQueryRead, rowsCanLandLate } = parts.coordinator.policy;
+  const small = people.filter(({ keys }) => keys.length <= SHORT_KEYS);
+  // Where a row can land late, only the rollup knows which rows count.
+  const wanted = prefersRollups || rowsCanLandLate ? await withoutRollups(parts, small) : small;
   const logs = new Map<string, EventRow[]>();
-  const allKeys = joined(people.map(({ keys }) => (keys.length > SHORT_KEYS ? [] : keys)));
-  for (const keys of groupsOf(allKeys, KEYS_PER_READ)) {
-    const [found, watermarks] = await Promise.all([
-      events.firstRows(keys, SHORT_LOG_ROWS),
-      // Where a row can land late, only the rollup knows which rows count.
-      coordinator.policy.rowsCanLandLate ? rollups.watermarks(keys) : undefined,
-    ]);
-    for (const [index, rows] of found.entries())
-      if (rows.length < SHORT_LOG_ROWS && !watermarks?.[index] && charactersIn(rows) <= SHORT_CHARACTERS)
+  for (const keys of groupsOf(keysOf(wanted), logsPerQueryRead)) {
+    for (const [index, rows] of (await parts.events.firstRows(keys, SHORT_LOG_ROWS)).entries())
+      if (rows.length < SHORT_LOG_ROWS && charactersIn(rows) <= SHORT_CHARACTERS)
         logs.set(keys[index] as string, rows);
   }
   return people.map(({ keys }) => {
@@ -52,6 +58,18 @@ export async function shortHistoriesOf(
     const rows = joined(keys.map((key) => logs.get(key) as EventRow[]));
     return charactersIn(rows) <= SHORT_CHARACTERS ? new ShortHistory(rows) : undefined;
   });
+}
+
+async function withoutRollups({ rollups }: RollupParts, people: NamedPerson[]): Promise<NamedPerson[]> {
+  const rolledUp = new Set<string>();
+  for (const keys of groupsOf(keysOf(people), WATERMARKS_PER_READ))
+    for (const [index, watermark] of (await rollups.watermarks(keys)).entries())
+      if (watermark) rolledUp.add(keys[index] as string);
+  return people.filter(({ keys }) => !keys.some((key) => rolledUp.has(key)));
+}
+
+function keysOf(people: NamedPerson[]): string[] {
+  return joined(people.map(({ keys }) => keys));
 }
 
 function charactersIn(rows: EventRow[]): number {
@@ -125,17 +143,22 @@ class ShortHistory implements History {
 }
 
 /**
- * Reads logs of any length once, and keeps only what these measures take from them. The history answers only for ranges
- * that begin at `keptFrom`. Undefined if it would take too much memory.
+ * Reads logs of any length once, and keeps only what these measures take from them. The history answers only for instants
+ * from `earliest` to `latest`. Undefined if it would take too much memory.
  */
 export async function longHistoryOf(
   parts: RollupParts,
   { keys }: NamedPerson,
   measures: Measure[],
-  keptFrom: number,
+  { keptFrom, earliest, latest }: Span & { keptFrom: number },
   onEntry: () => void,
 ): Promise<History | undefined> {
-  const matches = new Map(measures.map(({ hash }): [string, Match[]] => [hash, []]));
+  const wanted = measures.map((measure) => ({
+    measure,
+    // An event before the window still takes its `once_per` value from later ones.
+    from: measure.claims ? 0 : (measure.window?.at(earliest).from ?? 0),
+    matches: [] as Match[],
+  }));
   let held = 0;
   let firstSeen = Number.POSITIVE_INFINITY;
   try {
@@ -149,10 +172,12 @@ export async function longHistoryOf(
         for (const { event, order } of entries) {
           onEntry();
           if (event.time >= keptFrom) firstSeen = Math.min(firstSeen, event.time);
-          for (const measure of measures) {
-            const match = hasName(measure.names, event.event) && measure.match(event, order);
+          if (event.time > latest) continue;
+          for (const { measure, from, matches } of wanted) {
+            const match =
+              event.time >= from && hasName(measure.names, event.event) && measure.match(event, order);
             if (!match) continue;
-            matches.get(measure.hash)?.push(match);
+            matches.push(match);
             held++;
           }
         }
@@ -164,10 +189,8 @@ export async function longHistoryOf(
     throw error;
   }
   const sorted = new Map<string, SortedMatches>();
-  for (const measure of measures) {
-    if (shouldYield()) await yieldToOthers();
-    sorted.set(measure.hash, new SortedMatches(measure, matches.get(measure.hash) ?? [], keptFrom));
-  }
+  for (const { measure, matches } of wanted)
+    sorted.set(measure.hash, await SortedMatches.of(measure, matches, keptFrom));
   return {
     hasEventIn: (_, through) => firstSeen <= through,
     matchesOf: ({ hash }, range) => sorted.get(hash)?.within(range) ?? [],

@@ -23,6 +23,12 @@ export interface ScanOptions {
   signal: AbortSignal;
 }
 
+interface VisitOptions extends ScanOptions {
+  withConsent?: boolean;
+  /** Whether the visits have gathered so much that the scan must yield before it begins another. */
+  isFull?: () => boolean;
+}
+
 /** It is given one subject for each view, or undefined where that view finds no events. */
 type Visit = (subjects: (Subject | undefined)[], person: NamedPerson) => void;
 
@@ -30,13 +36,14 @@ type Visit = (subjects: (Subject | undefined)[], person: NamedPerson) => void;
 export async function* scanProfiles(
   direct: ExportParts,
   views: View[],
-  { at, signal, withConsent = false }: ScanOptions & { withConsent?: boolean },
+  { at, signal, withConsent = false, isFull = () => false }: VisitOptions,
   visit: Visit,
 ): AsyncGenerator<Progress> {
   const parts = throttle(direct);
   const now = parts.clock();
   const readers = views.map((view) => new Subjects(parts, view, now, signal));
   const options = { withConsent: withConsent || readers.some(({ readsConsent }) => readsConsent) };
+  const prefersRollups = at === undefined && readers.every(({ isCoveredByRollups }) => isCoveredByRollups);
   let profiles = 0;
   let latestId = "";
   let isInOrder = true;
@@ -46,9 +53,14 @@ export async function* scanProfiles(
     for (const { budget } of views) budget.refill();
     visit(subjects, person);
   };
+  // Ids are hashes, so they are spread evenly.
+  const progress = (): Progress => ({
+    profiles,
+    share: isInOrder ? Number.parseInt(`0${latestId.slice(0, 4)}`, 16) / 2 ** 16 : null,
+  });
 
   for await (const people of allPeople(direct, options)) {
-    const histories = await shortHistoriesOf(parts, people);
+    const histories = await shortHistoriesOf(parts, people, { prefersRollups });
     const others: NamedPerson[] = [];
     for (const [index, person] of people.entries()) {
       if (shouldYield()) await yieldToOthers();
@@ -62,11 +74,14 @@ export async function* scanProfiles(
       else others.push(person);
       isInOrder &&= person.id > latestId;
       latestId = person.id;
+      if (isFull()) yield progress();
     }
-    await mapAtMost(others, PARALLEL_PEOPLE, async (person) =>
-      meet(await Promise.all(readers.map((reader) => reader.fromStore(person, at))), person),
-    );
-    // Ids are hashes, so they are spread evenly.
-    yield { profiles, share: isInOrder ? Number.parseInt(`0${latestId.slice(0, 4)}`, 16) / 2 ** 16 : null };
+    do {
+      await mapAtMost(others.splice(0), PARALLEL_PEOPLE, async (person) => {
+        if (isFull()) others.push(person);
+        else meet(await Promise.all(readers.map((reader) => reader.fromStore(person, at))), person);
+      });
+      yield progress();
+    } while (others.length > 0);
   }
 }

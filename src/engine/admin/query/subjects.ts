@@ -1,7 +1,7 @@
 import type { Subject } from "../../../core/config/definitions.ts";
 import type { View } from "../../../core/config/question.ts";
 import { laterText } from "../../../core/json.ts";
-import { emptyResult, type Measure, type Measured } from "../../../core/measure.ts";
+import { emptyResult, isRunningTotal, type Measure, type Measured } from "../../../core/measure.ts";
 import { sortKeyAt } from "../../../core/sort-key.ts";
 import { ALL_TIME, NEVER } from "../../../core/window.ts";
 import { NONE } from "../../../util/groups.ts";
@@ -9,7 +9,7 @@ import type { NamedPerson } from "../../identity/identity-resolver.ts";
 import { Fold } from "../../profiles/fold.ts";
 import type { Profile } from "../../profiles/profile-snapshot.ts";
 import { type ProfileParts, Profiles } from "../../profiles/profiles.ts";
-import { type History, longHistoryOf } from "./histories.ts";
+import { type History, longHistoryOf, type Span } from "./histories.ts";
 
 /** In a long history each event adds this share of the budget, so that its length alone does not make it too costly. */
 const BUDGET_SHARE_PER_EVENT = 1 / 100;
@@ -17,6 +17,8 @@ const BUDGET_SHARE_PER_EVENT = 1 / 100;
 /** Gives what a view's expressions need of one person. It writes nothing, and requests no rollups. */
 export class Subjects {
   readonly readsConsent: boolean;
+  /** Whether the server's rollups have every measure that the view reads. */
+  readonly isCoveredByRollups: boolean;
   readonly #parts: ProfileParts;
   readonly #view: View;
   readonly #now: number;
@@ -30,6 +32,8 @@ export class Subjects {
     const readerOf = (own: View["definitions"]): Profiles =>
       new Profiles({ ...parts, config: { ...parts.config, definitions: own, retention } }, { request() {} });
     this.readsConsent = measures.includes(definitions.consent.measure);
+    const inForce = new Set(parts.config.definitions.measures.map(({ hash }) => hash));
+    this.isCoveredByRollups = measures.every(({ hash }) => inForce.has(hash));
     this.#parts = parts;
     this.#view = view;
     this.#now = now;
@@ -58,8 +62,10 @@ export class Subjects {
       if (result) return result;
       const since = measure.since && (resultOf(measure.since).value as string);
       const { from, until } = measure.window?.at(now) ?? ALL_TIME;
+      // The window of a past instant reaches back to events that have since expired.
+      const start = isRunningTotal(measure) ? from : Math.max(from, this.#keptFrom);
       const matches = history.matchesOf(measure, {
-        from: laterText(sortKeyAt(from), since ? `${since}!` : ""),
+        from: laterText(sortKeyAt(start), since ? `${since}!` : ""),
         until: sortKeyAt(at === undefined ? until : Math.min(until, at + 1)),
       });
       const fold = matches.length > 0 ? new Fold(measure, now, this.#keptFrom) : undefined;
@@ -83,9 +89,15 @@ export class Subjects {
     return (await this.#whole.observe(person, { now: this.#now, at, onEntry: this.#onEntry }))?.profile;
   }
 
-  longHistoryOf(person: NamedPerson): Promise<History | undefined> {
+  longHistoryOf(person: NamedPerson, span: Span): Promise<History | undefined> {
     this.#view.budget.refill();
-    return longHistoryOf(this.#parts, person, this.#view.measures, this.#keptFrom, this.#onEntry);
+    return longHistoryOf(
+      this.#parts,
+      person,
+      this.#view.measures,
+      { ...span, keptFrom: this.#keptFrom },
+      this.#onEntry,
+    );
   }
 
   readonly #onEntry = (): void => {

@@ -1,5 +1,6 @@
 import { TooCostly } from "../../../core/expression/budget.ts";
-import { compareText, type Json, type JsonObject, sizeOfJson } from "../../../core/json.ts";
+import { compareText, type Json, type JsonObject } from "../../../core/json.ts";
+import { checkedSizeOf } from "./row-size.ts";
 
 const MAX_KEPT_BYTES = 64 * 2 ** 20;
 const TYPE_ORDER = ["number", "string", "boolean", "object"];
@@ -32,7 +33,7 @@ export class TopRows {
     }
     if (low >= this.#limit) return;
     const row = rowOf();
-    const bytes = sizeOfJson(row);
+    const bytes = checkedSizeOf(row);
     kept.splice(low, 0, { ...place, row, bytes });
     this.#bytes += bytes - (kept.length > this.#limit ? (kept.pop()?.bytes ?? 0) : 0);
     if (this.#bytes > MAX_KEPT_BYTES)
