@@ -51,7 +51,7 @@ export class Stage {
         if (!/^\/(hooks)?$/.test(target.url.pathname))
           return this.onRequest(target, body && JSON.parse(body));
         const { type, timestamp, data } = JSON.parse(body);
-        const user = data.profile.identifiers[0].value;
+        const user = data.entity?.key ?? data.profile.identifiers[0].value;
         this.#attempts.push({ id, type, timestamp, user, ...data });
         return this.failure;
       },

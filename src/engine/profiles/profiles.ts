@@ -156,7 +156,7 @@ export class Profiles {
   /** Undefined if the person has no events. */
   async observe(person: NamedPerson, options: ObserveOptions): Promise<ProfileSnapshot | undefined> {
     const { config, clock } = this.#parts;
-    const { at, now = clock(), onEntry, revisitAfter, accepts, acceptsStatement } = options;
+    const { at, now = clock(), onEntry, revisitAfter, accepts, amend, acceptsStatement } = options;
     const outside = person.consentSources?.length ? await this.#statementsOf(person, now, at) : NONE;
     const definitions = definitionsOf(config, person.id);
     const read = {
@@ -168,6 +168,7 @@ export class Profiles {
       onEntry,
       revisitAfter,
       accepts,
+      amend,
       statements: acceptsStatement ? outside.filter(acceptsStatement) : outside,
     };
     const findings = await this.#gather(person.keys, options, () => new AttributeReader(definitions, read));
