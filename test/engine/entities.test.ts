@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { EntityBuilding } from "../../src/core/errors.ts";
 import { TABLES } from "../../src/core/store.ts";
@@ -98,6 +98,10 @@ test("a company fires once, and its people follow with its cause", async () => {
   });
   expect(await stage.profile("a")).toMatchObject({ attributes: { colleagues: 2 }, audiences: ["buyer"] });
   expect(await members("company.qualified")).toEqual(["acme"]);
+  expect((await feed()).map(({ audience, cause }) => `${audience} ${cause}`)).toEqual([
+    "company.qualified event",
+    "buyer event",
+  ]);
 
   await stage.wait(10 * DAY);
   await stage.send(used("a"));
@@ -107,11 +111,7 @@ test("a company fires once, and its people follow with its cause", async () => {
   await stage.send({ ...used("b"), ...old }, { ...used("c"), ...old });
   expect([fired(), (await members("buyer")).length]).toEqual([[], 1]);
   const changes = (await feed()).filter(({ audience }) => audience === "buyer");
-  expect(changes.map(({ type, cause }) => `${type} ${cause}`)).toEqual([
-    "entered event",
-    "exited time",
-    "entered import",
-  ]);
+  expect(changes.map(({ type, cause }) => `${type} ${cause}`)).toEqual(["exited time", "entered import"]);
   expect((await feed()).find(({ audience }) => audience === "company.qualified").entity).toEqual({
     type: "company",
     key: "acme",
@@ -271,6 +271,7 @@ test("a restore brings back entities with their kept traits and caps, and a time
   await source.stage.wait(DAY);
   await source.stage.send(used("a"));
   source.stage.engine.worker.start(() => {});
+  onTestFinished(() => source.stage.engine.worker.stop());
   let text = "";
   for await (const lines of source.stage.engine.backUp(new AbortController().signal)) text += lines;
   const [header, ...rows] = text

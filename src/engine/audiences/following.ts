@@ -2,14 +2,17 @@ import type { Config } from "../../core/config/config.ts";
 import { type EntityFigures, qualified, shortNameOf } from "../../core/entities/entity.ts";
 import { idOfEntity, isEntityId } from "../../core/entities/ids.ts";
 import type { KeyOf } from "../../core/identity/identifier.ts";
+import { NEVER } from "../../core/window.ts";
 import { NONE } from "../../util/groups.ts";
-import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Cause } from "../storage/changes.ts";
 import { type EntityTable, followerRow } from "../storage/entity-table.ts";
-import type { Followed, PublishedProfile, Recorded } from "../storage/published.ts";
+import type { Followed, Past, PublishedProfile, Recorded } from "../storage/published.ts";
+import { timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import type { FollowersItem } from "../storage/work-item.ts";
 import type { ProfileCache } from "./profile-cache.ts";
+import type { Reading } from "./reading.ts";
+import type { RecomputeParts, StepView } from "./recompute.ts";
 
 // A person follows an entity if their audiences have read its audiences. When those change, the entity has its followers
 // updated. Each notes what it has seen of the entity, and so can tell what is news, and why that happened.
@@ -27,6 +30,16 @@ interface FollowingPlan {
   unseenSince: number;
 }
 
+interface EntityNews {
+  id: string;
+  /** The audiences of its type that anyone follows, and those of them that its published row has. */
+  wanted: string[];
+  published: string[];
+  hasRow: boolean;
+  /** The cause of each change that the person has not seen, by audience. */
+  news: Map<string, Cause>;
+}
+
 /** What one update of a person knows of their entities. */
 export class Following {
   /** What the person's audiences have now read. */
@@ -41,12 +54,30 @@ export class Following {
     this.#plan = plan;
   }
 
-  static async of(plan: FollowingPlan, { consultedEntities }: ProfileSnapshot): Promise<Following> {
-    const following = new Following(plan);
-    for (const { type, key, audiences } of consultedEntities) {
-      const { id, wanted, published, news } = await following.#newsOf(type, key);
-      following.followed[id] = wanted.filter((name) => audiences.includes(shortNameOf(name)));
-      if (following.followed[id].join() !== published.join()) following.behind.push(id);
+  /** Undefined if nobody's audiences read an entity's, or the reading is not of a person. */
+  static async of(
+    { config, keyOf, generations }: Pick<RecomputeParts, "config" | "keyOf" | "generations">,
+    { cache, takeover: { restoredAsOf = 0 } }: StepView,
+    pasts: Map<string, Past>,
+    { current, firstHistory }: Reading,
+  ): Promise<Following | undefined> {
+    if (!current || current.definitions.followed.length === 0) return undefined;
+    const records = [...pasts.values()].flatMap(({ recorded }) => recorded ?? []);
+    const isRestored = records.length === 0 && current.firstSeen < restoredAsOf;
+    // History, an edit or a restore can lead to an entity, and must not hide what has happened to it since.
+    const quietTimes = [
+      ...(firstHistory ? [timeOfSequenceId(firstHistory)] : []),
+      ...(records.some(({ generation }) => generation !== generations.current) ? [generations.since] : []),
+      ...(isRestored ? [restoredAsOf] : []),
+    ];
+    const unseenSince =
+      quietTimes.length > 0 ? Math.max(...quietTimes, ...records.map(({ at }) => at)) : NEVER;
+    const following = new Following({ config, keyOf, cache, records, unseenSince });
+    for (const { type, key, audiences } of current.consultedEntities) {
+      const { id, wanted, published, hasRow, news } = await following.#newsOf(type, key);
+      const read = wanted.filter((name) => audiences.includes(shortNameOf(name)));
+      following.followed[id] = read;
+      if (read.join() !== published.join() || (isRestored && !hasRow)) following.behind.push(id);
       for (const cause of news.values()) following.causes.add(cause);
     }
     return following;
@@ -68,10 +99,7 @@ export class Following {
     return { traits: {}, attributes: {}, audiences: audiences.map(shortNameOf) };
   };
 
-  async #newsOf(
-    type: string,
-    key: string,
-  ): Promise<{ id: string; wanted: string[]; published: string[]; news: Map<string, Cause> }> {
+  async #newsOf(type: string, key: string): Promise<EntityNews> {
     const { config, keyOf, cache, records, unseenSince } = this.#plan;
     const id = idOfEntity(keyOf, type, key);
     const wanted = [...new Set(config.definitions.followed)]
@@ -85,7 +113,7 @@ export class Following {
       const isNews = seen ? seen.includes(name) !== published.includes(name) : at > unseenSince;
       if (isNews && wanted.includes(name)) news.set(name, cause);
     }
-    return { id, wanted, published, news };
+    return { id, wanted, published, hasRow: row !== undefined, news };
   }
 }
 

@@ -3,7 +3,6 @@ import { isEntityId, isPersonKey } from "../../core/entities/ids.ts";
 import type { KeyOf } from "../../core/identity/identifier.ts";
 import { namesReadBy } from "../../core/measure.ts";
 import type { Mutation, Store } from "../../core/store.ts";
-import { NEVER } from "../../core/window.ts";
 import type { IdentityResolver, NamedPerson } from "../identity/identity-resolver.ts";
 import { findSubject } from "../identity/subjects.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
@@ -17,7 +16,7 @@ import type { EventRowAddress } from "../storage/event-table.ts";
 import type { Takeover } from "../storage/installation.ts";
 import type { LinkTable } from "../storage/link-table.ts";
 import type { Past, Published, PublishedProfile } from "../storage/published.ts";
-import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import { ActiveProfile, MAX_REMEMBERED_IDS } from "./active-profile.ts";
 import { adopt, isUnrecorded } from "./adopt.ts";
@@ -124,7 +123,7 @@ export async function recompute(
     countedThrough,
     readEntity: view.readEntity,
   });
-  reading.following = await followingOf(parts, view, pasts, reading);
+  reading.following = await Following.of(parts, view, pasts, reading);
   if (reading.following?.behind.length) return { type: "waiting", keys: reading.following.behind };
   const result = await describe(parts, view, person, reading, row);
   if (reading.current?.definitions.watchesConsent) await watchConsent(parts, resolver, result, row?.profile);
@@ -139,26 +138,6 @@ export async function recompute(
   await compare(parts, view, result, pieces, reading, row);
   await expire(parts, result, reading, row);
   return result;
-}
-
-async function followingOf(
-  { config, keyOf, generations }: RecomputeParts,
-  { cache, takeover }: StepView,
-  pasts: Map<string, Past>,
-  { current, firstHistory }: Reading,
-): Promise<Following | undefined> {
-  if (!current || current.definitions.followed.length === 0) return undefined;
-  const records = [...pasts.values()].flatMap(({ recorded }) => recorded ?? []);
-  // History, an edit or a restore can lead to an entity, and must not hide what has happened to it since.
-  const quietTimes = [
-    ...(firstHistory ? [timeOfSequenceId(firstHistory)] : []),
-    ...(records.some(({ generation }) => generation !== generations.current) ? [generations.since] : []),
-    ...(records.length === 0 && takeover.restoredAsOf && current.firstSeen < takeover.restoredAsOf
-      ? [takeover.restoredAsOf]
-      : []),
-  ];
-  const unseenSince = quietTimes.length > 0 ? Math.max(...quietTimes, ...records.map(({ at }) => at)) : NEVER;
-  return Following.of({ config, keyOf, cache, records, unseenSince }, current);
 }
 
 async function describe(

@@ -3,7 +3,7 @@ import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { Mutation } from "../../core/store.ts";
 import { assert } from "../../util/assert.ts";
 import type { CommitContent } from "../coordination/commits.ts";
-import type { Coordinator } from "../coordination/coordinator.ts";
+import { type Coordinator, unusedKeyIn } from "../coordination/coordinator.ts";
 import { rowsOfLink } from "../identity/relink.ts";
 import type { Editions } from "../storage/editions.ts";
 import type { Erased } from "../storage/erasures.ts";
@@ -17,6 +17,8 @@ import type { WorkItem } from "../storage/work-item.ts";
 import { NewReferences } from "./new-references.ts";
 
 const MAX_ROW_CHARACTERS = 64 * 1024;
+/** The cache remembers an entity's name row as a link to this key, which nobody has. */
+const ENTITY_NAME = unusedKeyIn(0);
 
 /** What a commit knows of one identifier. Keeping it means that the identifier is hashed only once. */
 interface CommitEnd extends End {
@@ -153,8 +155,8 @@ export class Commit implements CommitContent {
   /** An erasure may delete the name of an entity that it leaves empty. So each one makes the cached names too late to count. */
   readonly #needsName = (id: string): boolean => {
     if (this.#hasExpired) return true;
-    const isNew = this.#linkCache.add(id, id, -this.#parts.erased.count);
-    if (isNew) this.#cached.push([id, id]);
+    const isNew = this.#linkCache.add(id, ENTITY_NAME, -this.#parts.erased.count);
+    if (isNew) this.#cached.push([id, ENTITY_NAME]);
     return isNew;
   };
 
