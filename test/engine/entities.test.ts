@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { EntityBuilding } from "../../src/core/errors.ts";
 import { TABLES } from "../../src/core/store.ts";
@@ -270,10 +270,14 @@ test("a restore brings back entities with their kept traits and caps, and a time
   await source.stage.engine.erase("user_id:gone");
   await source.stage.wait(DAY);
   await source.stage.send(used("a"));
-  source.stage.engine.worker.start(() => {});
-  onTestFinished(() => source.stage.engine.worker.stop());
-  let text = "";
+  let [text, isDone] = ["", false];
+  // A backup waits for the background to pass its mark.
+  const background = (async () => {
+    while (!isDone) await source.stage.settle();
+  })();
   for await (const lines of source.stage.engine.backUp(new AbortController().signal)) text += lines;
+  isDone = true;
+  await background;
   const [header, ...rows] = text
     .trim()
     .split("\n")

@@ -71,7 +71,7 @@ export async function openTestEngine(store: Store, config: Config, time: TestClo
 /** On a shared store, moves the test's clock on as far as the backlog needs in order to settle. */
 export async function passSettlingTime(engine: Engine, time: TestClock) {
   const { foundation, log, background: worker } = wiringOf(engine);
-  const { store, coordinator, erased } = foundation;
+  const { store, coordinator, erased, editions } = foundation;
   if (!store.sharing) return;
   await log.idle();
   const entries = await log.unfinished();
@@ -83,8 +83,8 @@ export async function passSettlingTime(engine: Engine, time: TestClock) {
     time.now = settledAt;
     // The members job looks for settled entries only this often, in real time. Stepping it sooner wastes work.
     await setTimeout(coordinator.settlingMs / SETTLED_READS_PER_SETTLING);
-  } else if (!erased.isEmpty && (await worker.backlog()) > 0) {
-    // An erasure waits for longer than the work log does, and other work on its keys waits for the erasure.
+  } else if ((!erased.isEmpty || editions.all.length > 0) && (await worker.backlog()) > 0) {
+    // An erasure, or the build of an entity type, waits for longer than the work log does.
     time.now += coordinator.settlingMs;
   }
 }

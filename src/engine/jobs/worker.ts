@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { assert } from "../../util/assert.ts";
 import { pause } from "../../util/sleep.ts";
 import type { Wakeup } from "../../util/wakeup.ts";
@@ -43,6 +44,8 @@ export class Worker {
 
   constructor(coordinator: Coordinator, log: WorkLog, jobs: Job[]) {
     this.#jobs = jobs;
+    // Every job listens for the signal while it waits.
+    setMaxListeners(jobs.length, this.#stopping.signal);
     this.#log = log;
     const isPolled = coordinator.commits.logVersion === undefined;
     this.#idleMs = isPolled
