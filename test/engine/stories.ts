@@ -8,7 +8,7 @@ const DAY_MS = 24 * 60 * MINUTE_MS;
 export const START = Date.parse("2026-03-10T03:30:00Z");
 
 const oneOf = fc.constantFrom;
-const maybe = <T>(value: fc.Arbitrary<T>, freq = 2) => fc.option(value, { nil: undefined, freq });
+export const maybe = <T>(value: fc.Arbitrary<T>, freq = 2) => fc.option(value, { nil: undefined, freq });
 
 const amount = oneOf(
   0.1,
@@ -37,7 +37,7 @@ const sku = oneOf(
 );
 
 /** Whole half-hours land on windows' edges and sessions' gaps; the others fall just beside them. */
-const age = fc
+export const age = fc
   .tuple(
     fc.oneof(
       fc.nat(8),
@@ -49,7 +49,7 @@ const age = fc
   )
   .map(([halfHours, nudge]) => halfHours * 30 * MINUTE_MS + nudge);
 
-const properties = fc.record({
+export const properties = fc.record({
   total: amount,
   sku,
   order_id: maybe(oneOf(1, "1", 2, 3, 4, 5, 6), 6),
@@ -158,7 +158,7 @@ const ofItem = oneOf(
   { aggregate: "list", of: "item.sku", order: "oldest", where: "item.quantity == 2", limit: 2 },
 ).map((attribute) => ({ ...attribute, each: "properties.products" }));
 
-const attribute = fc
+export const attribute = fc
   .tuple(
     fc.oneof({ weight: 3, arbitrary: ofEvent }, ofItem),
     fc.record(

@@ -7,9 +7,12 @@ import { inWindow } from "./windows.ts";
 
 const MAX_TRAITS = 1000;
 
-/** The traits, attributes and audiences of a profile with these events, which come oldest first. */
-export function figuresOf(id: string, events: Event[], traits: JsonObject, now: number, config: Config) {
-  const scope = profileScope(id, events, traits, now, config);
+/**
+ * The traits, attributes and audiences of a profile or entity with these events, which come oldest first. `names` has
+ * an entity's `key`, or what a person can read of their entities.
+ */
+export function figuresOf(id: string, events: Event[], traits: JsonObject, now: number, config: Config, names: JsonObject = {}) {
+  const scope = profileScope(id, events, traits, now, config, names);
   const attributes: JsonObject = Object.fromEntries(
     Object.keys(config.attributes ?? {}).map((name) => [name, scope(name)]),
   );
@@ -31,36 +34,41 @@ export function isMember(
   return holds(config.audiences[audience], profileScope(id, events, traitsOf(events), now, config));
 }
 
-function profileScope(id: string, events: Event[], traits: JsonObject, now: number, config: Config): Scope {
+function profileScope(id: string, events: Event[], traits: JsonObject, now: number, config: Config, names: JsonObject = {}): Scope {
   const definitions = new Map(Object.entries(config.attributes ?? {}));
   const scope: Scope = (name) => {
     if (name === "traits") return traits;
+    if (Object.hasOwn(names, name) || name.endsWith(".")) return field(names, name);
     if (name === "(profile)") return { id, now, zone: config.timezone ?? "UTC" };
     const attribute = definitions.get(name);
     if (!attribute) throw new Error(`No attribute is called ${name}`);
     if (attribute.value !== undefined) return evaluate(attribute.value, scope);
-    return aggregate(attribute, inputsOf(attribute, events, now, config));
+    return aggregate(attribute, inputsOf(attribute, events, now, config, field(names, "key")));
   };
   return scope;
 }
 
 export function traitsOf(events: Event[]): JsonObject {
+  return latestTraits(events.filter(({ type }) => type === "identify").map(({ traits }) => traits));
+}
+
+/** The settings come oldest first. */
+export function latestTraits(settings: JsonObject[]): JsonObject {
   const newestFirst = new Map<string, Json>();
-  for (const event of [...events].reverse()) {
-    if (event.type !== "identify") continue;
-    for (const key of Object.keys(event.traits).sort(compareText)) {
-      if (!newestFirst.has(key)) newestFirst.set(key, field(event.traits, key));
+  for (const traits of settings.toReversed()) {
+    for (const key of Object.keys(traits).sort(compareText)) {
+      if (!newestFirst.has(key)) newestFirst.set(key, field(traits, key));
     }
   }
   return Object.fromEntries([...newestFirst].slice(0, MAX_TRAITS).filter(([, value]) => value !== null));
 }
 
-function inputsOf(attribute: AttributeConfig, events: Event[], now: number, config: Config): Input[] {
+function inputsOf(attribute: AttributeConfig, events: Event[], now: number, config: Config, key: Json): Input[] {
   const lastReset = events.findLastIndex(({ event }) => [attribute.since].flat().includes(event));
   const inputs: Input[] = [];
   const seen = new Set<string>();
   for (const [place, event] of events.entries()) {
-    const scope = eventScope(event, config);
+    const scope = withName(eventScope(event, config), "key", key);
     const matching = itemScopes(attribute.each, scope)
       .map((itemScope) => ({ event, scope: itemScope }))
       .filter((input) => passes(input, attribute));

@@ -22,7 +22,7 @@ export interface IdentifiedEvent extends Event {
   others: string[];
 }
 
-/** The events of one batch that are kept. */
+/** The events of one batch that are kept, and those with no identifier, which are kept if they name an entity. */
 export function readBatch(body: Json, receivedAt: number, source: string, config: Config): Received[] {
   const batch = field(body, "batch");
   if (!Array.isArray(batch)) return [];
@@ -66,6 +66,7 @@ function readMessage(message: JsonObject, receivedAt: number, config: Config) {
     type,
     event,
     time,
+    groupId: type === "group" ? field(message, "groupId") : null,
     properties: objectAt(message, "properties") ?? {},
     traits: objectAt(message, "traits") ?? contextTraits ?? {},
     context: objectAt(message, "context") ?? {},
@@ -74,8 +75,8 @@ function readMessage(message: JsonObject, receivedAt: number, config: Config) {
 
 function isWanted(received: Received, config: Config): boolean {
   if (Object.values(suppliedIds(received)).flat().some(mayBeRounded)) return false;
-  const event = identify(received, config);
-  if (!event || 1 + event.others.length > MAX_IDENTIFIERS) return false;
+  const event = identify(received, config) ?? unowned(received, "");
+  if (1 + event.others.length > MAX_IDENTIFIERS) return false;
   return config.exclude === undefined || !holds(config.exclude, eventScope(event, config));
 }
 
@@ -99,6 +100,11 @@ export function identify(received: Received, config: Config): IdentifiedEvent | 
   const supplied = suppliedIds(received);
   const lastResort = { ...supplied, email: [field(received.context, "traits", "email")] };
   return identifyBy(supplied, received, config) ?? identifyBy(lastResort, received, config);
+}
+
+/** An event that belongs to no person. */
+export function unowned({ message: _, ...fields }: Received, anchor: string): IdentifiedEvent {
+  return { ...fields, ids: {}, anchor, others: [] };
 }
 
 function identifyBy(supplied: Record<string, Json[]>, received: Received, config: Config) {
@@ -125,7 +131,7 @@ export function eventScope(event: Event, config: Config): Scope {
   return (name) => (name === "date" ? calendarDate(event.time, config) : field(fields, name));
 }
 
-function compareEvents(a: Event, b: Event): number {
+export function compareEvents(a: Event, b: Event): number {
   return a.time - b.time || a.position - b.position || compareText(a.id, b.id);
 }
 

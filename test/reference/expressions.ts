@@ -50,8 +50,11 @@ function walk(node: ASTNode, scope: Scope): Json {
       return node.args.map(value);
     case "map":
       return Object.fromEntries(node.args.map(([key, entry]) => [String(value(key)), value(entry)]));
-    case ".":
-      return field(value(node.args[0]), node.args[1]);
+    case ".": {
+      // An entity's name gives its key, and the same name with a dot gives its members.
+      const members = node.args[0].op === "id" ? scope(`${node.args[0].args}.`) : null;
+      return field(members ?? value(node.args[0]), node.args[1]);
+    }
     case "[]":
       return index(value(node.args[0]), value(node.args[1]));
     case "?:":

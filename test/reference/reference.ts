@@ -1,13 +1,14 @@
 import { figuresOf, traitsOf } from "./attributes.ts";
 import { consentOf, type Statement, statementsIn } from "./consent.ts";
-import { type IdentifiedEvent, identify, type Received, readBatch, withoutRepeats } from "./events.ts";
+import { type Bequest, describeEntity, entitiesNamedBy, entityNames, givesTraits, keysOf, ownEntities } from "./entities.ts";
+import { type IdentifiedEvent, identify, type Received, readBatch, unowned, withoutRepeats } from "./events.ts";
 import { cleanId, cleanValues, identifierNamed, idOf, keyOf, nameOf, typesOf } from "./identifiers.ts";
 import { type Corrections, ignoredByLimits, type Person, resolveIdentity } from "./identity.ts";
-import type { Config, Event, Identifier, Profile } from "./types.ts";
+import type { Config, Entity, Event, Identifier, Profile } from "./types.ts";
 import { compareText } from "./values.ts";
 import { durationMs } from "./windows.ts";
 
-export type { Config, Profile } from "./types.ts";
+export type { Config, Entity, Profile } from "./types.ts";
 
 export interface BatchBody {
   batch: unknown[];
@@ -48,6 +49,9 @@ export class Reference {
   private received: Received[] = [];
   /** Those sent to the API, and the refusals that have outlived an erasure. */
   private statements: Statement[] = [];
+  /** Each is anchored on `@type:key`. */
+  private unowned: IdentifiedEvent[] = [];
+  private readonly bequests: Bequest[] = [];
   private batches = 0;
   private readonly erasedAt = new Map<string, number>();
   /** For each event that was there at an erasure, the identifiers that it no longer links. */
@@ -63,8 +67,15 @@ export class Reference {
     for (const each of readBatch(JSON.parse(JSON.stringify(body)), receivedAt, source, this.config)) {
       each.arrival = { batch, isHistory: isFile || receivedAt - each.time > durationMs("24h") };
       const copy = identify(each, this.config);
-      if (!copy || copy.time >= (this.erasedAt.get(copy.anchor) ?? 0)) this.received.push(each);
+      if (!copy) this.receiveUnowned(each);
+      else if (copy.time >= (this.erasedAt.get(copy.anchor) ?? 0)) this.received.push(each);
     }
+  }
+
+  private receiveUnowned(received: Received): void {
+    const [first] = entitiesNamedBy(unowned(received, ""), this.config);
+    if (first && received.time >= (this.erasedAt.get(anchorOf(first)) ?? 0))
+      this.unowned.push(unowned(received, anchorOf(first)));
   }
 
   state(identifier: string, purpose: string, granted: boolean, time: number): void {
@@ -79,6 +90,7 @@ export class Reference {
     this.statements = [...this.statements, ...ofShared.flatMap(statementsIn)].filter(
       ({ identifier, granted }) => !own.includes(identifier) && !(granted && shared.includes(identifier)),
     );
+    this.bequeath([...own, ...shared]);
     for (const name of [...own, ...shared]) this.erasedAt.set(name, at);
     this.received = this.received.filter(
       (each) => ![...own, ...shared].includes(identify(each, this.config)?.anchor),
@@ -88,6 +100,69 @@ export class Reference {
       this.corrections[kind] = this.corrections[kind].filter(
         (pair) => !pair.some((name) => own.includes(name)),
       );
+  }
+
+  /** People's events stay, and so do the unowned ones that are anchored on another entity. */
+  eraseEntity(type: string, key: string, at: number): void {
+    const erased = anchorOf({ type, key });
+    this.bequeath([erased]);
+    this.unowned = this.unowned.filter(({ anchor }) => anchor !== erased);
+    this.erasedAt.set(erased, at);
+  }
+
+  /** An entity's traits outlive the events of these anchors. */
+  private bequeath(anchors: string[]): void {
+    for (const event of this.allEvents().filter(({ anchor }) => anchors.includes(anchor)))
+      for (const name of entitiesNamedBy(event, this.config))
+        if (givesTraits(event, name.type, this.config)) this.bequests.push({ ...name, event });
+  }
+
+  entity(type: string, key: string, now: number, at?: number): Entity | undefined {
+    if (cleanId(key, this.config) === undefined) return undefined;
+    const isKnown = ({ time }: Event) => at === undefined || time <= at;
+    const known = this.eventsNaming(type, key).filter(isKnown);
+    const givers = [
+      ...known.filter((event) => givesTraits(event, type, this.config)),
+      ...this.bequests.filter((each) => each.type === type && each.key === key).map(({ event }) => event),
+    ].filter((event) => isKnown(event) && event.time >= (this.erasedAt.get(anchorOf({ type, key })) ?? 0));
+    return describeEntity({ type, key }, { events: this.retained(known, now), givers }, at ?? now, this.config);
+  }
+
+  /** Every entity of every type that exists now. */
+  entities(now: number): Entity[] {
+    const names = [...this.allEvents().flatMap((event) => entitiesNamedBy(event, this.config)), ...this.bequests];
+    return [...new Map(names.map((name) => [anchorOf(name), name])).values()]
+      .filter(({ type }) => this.config.entities?.[type])
+      .flatMap(({ type, key }) => this.entity(type, key, now) ?? []);
+  }
+
+  /** The newest comes first. */
+  eventsOfEntity(type: string, key: string, now: number): EventSummary[] {
+    return this.retained(this.eventsNaming(type, key), now).map(summaryOf).reverse();
+  }
+
+  /** The ids of the profiles whose entity it is. The one that named it last comes first. */
+  peopleOf(type: string, key: string, now: number): string[] {
+    const naming = this.retained(this.eventsNaming(type, key), now).reverse();
+    const people = this.histories().filter(
+      ({ events }) => ownEntities(this.retained(events, now), this.config)[type] === key,
+    );
+    const senders = naming.flatMap(({ anchor }) => people.filter(({ person }) => person.own.includes(anchor)));
+    return [...new Set(senders)].map(({ person }) => idOf(person.own, this.config));
+  }
+
+  private allEvents(): IdentifiedEvent[] {
+    return withoutRepeats([...this.copies(), ...this.unowned]);
+  }
+
+  private eventsNaming(type: string, key: string): IdentifiedEvent[] {
+    return this.allEvents().filter((event) => keysOf(event, type, this.config).includes(key));
+  }
+
+  private retained<T extends Event>(events: T[], now: number): T[] {
+    const { retention } = this.config;
+    const dayOf = (time: number) => iso(time).slice(0, 10);
+    return events.filter(({ time }) => !retention || dayOf(time) >= dayOf(now - durationMs(retention)));
   }
 
   /** `own` go with their links. `shared` lose only their events. */
@@ -139,9 +214,7 @@ export class Reference {
 
   events(ref: string): EventSummary[] | undefined {
     const [history] = this.find([ref]);
-    return history?.events
-      .map(({ id, type, event, time }) => ({ id, type, event, time: iso(time) }))
-      .reverse();
+    return history?.events.map(summaryOf).reverse();
   }
 
   contents(): Contents {
@@ -195,21 +268,22 @@ export class Reference {
 
   private describe({ person, events: all }: History, now: number, at?: number): Profile | undefined {
     const known = all.filter((event) => at === undefined || event.time <= at);
-    const { retention } = this.config;
-    const dayOf = (time: number) => iso(time).slice(0, 10);
-    const events = known.filter(
-      ({ time }) => !retention || dayOf(time) >= dayOf(now - durationMs(retention)),
-    );
+    const events = this.retained(known, now);
     const first = events.at(0);
     const last = events.at(-1);
     if (!first || !last) return undefined;
+    const entities = ownEntities(events, this.config);
+    const names = Object.keys(this.config.entities ?? {}).map((type) =>
+      entityNames(type, entities[type], entities[type] && this.entity(type, entities[type], now, at), this.config),
+    );
     return {
       id: idOf(person.own, this.config),
       identifiers: this.strongestFirst([...person.own, ...person.shared]).map((identifier) => ({
         ...identifier,
         shared: person.shared.includes(nameOf(identifier)),
       })),
-      ...figuresOf(idOf(person.own, this.config), events, traitsOf(known), at ?? now, this.config),
+      ...figuresOf(idOf(person.own, this.config), events, traitsOf(known), at ?? now, this.config, Object.assign({}, ...names)),
+      ...(names.length > 0 && { entities }),
       consent: this.consentOf(person, at),
       eventCount: events.length,
       firstSeen: iso(first.time),
@@ -248,6 +322,14 @@ export class Reference {
       .map(identifierNamed)
       .sort((a, b) => ranking.indexOf(a.type) - ranking.indexOf(b.type) || compareText(a.value, b.value));
   }
+}
+
+function anchorOf({ type, key }: { type: string; key: string }): string {
+  return `@${type}:${key}`;
+}
+
+function summaryOf({ id, type, event, time }: Event): EventSummary {
+  return { id, type, event, time: iso(time) };
 }
 
 function iso(time: number): string {

@@ -32,7 +32,15 @@ export interface AttributeConfig extends EventFilter {
   steps?: EventFilter[];
 }
 
+export interface EntityConfig {
+  key: string;
+  traits_from?: string | string[];
+  attributes?: Record<string, AttributeConfig>;
+  audiences?: Record<string, string>;
+}
+
 export interface Config {
+  entities?: Record<string, EntityConfig>;
   timezone?: string;
   week_starts?: string;
   exclude?: string;
@@ -54,9 +62,22 @@ export interface Profile {
   attributes: JsonObject;
   audiences: string[];
   consent: Record<string, boolean>;
+  /** It is set only if the configuration has entity types. */
+  entities?: Record<string, string>;
   eventCount: number;
   firstSeen: string;
   lastSeen: string;
+}
+
+export interface Entity {
+  type: string;
+  key: string;
+  traits: JsonObject;
+  attributes: JsonObject;
+  audiences: string[];
+  eventCount: number;
+  firstSeen: string | null;
+  lastSeen: string | null;
 }
 
 export interface Event {
@@ -67,6 +88,7 @@ export interface Event {
   receivedAt: number;
   position: number;
   source: string;
+  groupId: Json;
   ids: JsonObject;
   properties: JsonObject;
   traits: JsonObject;

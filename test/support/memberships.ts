@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import type { Engine } from "../../src/engine/engine.ts";
-import type { Profile } from "../reference/reference.ts";
+import type { Entity, Profile } from "../reference/reference.ts";
 
 export async function changesOf({ feed }: Engine) {
   const changes = [];
@@ -22,20 +22,28 @@ export function replay(changes) {
   );
 }
 
-/** With no backlog, the lists, their sizes and the feed must all say what reading every profile does. */
-export async function expectTrueLists(engine: Engine, profiles: Profile[]) {
+/** With no backlog, the lists, their sizes and the feed must all say what reading every profile and entity does. */
+export async function expectTrueLists(engine: Engine, profiles: Profile[], entities: Entity[] = []) {
   const expected = {};
   for (const { id, audiences } of profiles)
     for (const name of audiences) expected[name] = [...(expected[name] ?? []), id].sort();
+  for (const { type, key, audiences } of entities)
+    for (const name of audiences.map((each) => `${type}.${each}`))
+      expected[name] = [...(expected[name] ?? []), key].sort();
+  const keys = new Map<string, string>();
   for (const { name, size } of await engine.lists.sizes()) {
     const { items } = await engine.lists.members(name, { limit: 1000 });
-    expect([size, items.map(({ id }) => id)], name).toEqual([
+    for (const { id, entityId } of items) if (entityId) keys.set(entityId, id);
+    const ids = items.map(({ id }) => id);
+    // Entities are listed in the order of their ids, and not of their keys.
+    expect([size, items[0]?.entityId ? ids.sort() : ids], name).toEqual([
       expected[name]?.length ?? 0,
       expected[name] ?? [],
     ]);
   }
   const changes = await changesOf(engine);
-  expect(replay(changes)).toEqual(expected);
+  const byKey = changes.map((change) => ({ ...change, profile: keys.get(change.profile) ?? change.profile }));
+  expect(replay(byKey)).toEqual(expected);
   expect(new Set(changes.map(({ id }) => id)).size).toBe(changes.length);
   return changes;
 }

@@ -1,0 +1,125 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { compileConfig } from "../../src/core/config/config.ts";
+import { AmbiguousErasure } from "../../src/engine/engine.ts";
+import { Reference } from "../reference/reference.ts";
+import { expectTrueEntities } from "../support/entities.ts";
+import { rowsOf, withNamespace } from "../support/harness.ts";
+import { expectTrueLists } from "../support/memberships.ts";
+import { engineRuns, seeded } from "../support/seeded.ts";
+import { DAY, MINUTE, Stage } from "../support/stage.ts";
+import { entities, KEYS, message, settingsWith, undated } from "./entity-stories.ts";
+import { pastInstant, REFS, START } from "./stories.ts";
+
+const weighted = (weight, kind, fields = {}) => ({
+  weight,
+  arbitrary: fc.record({ kind: fc.constant(kind), ...fields }),
+});
+const oneOf = fc.constantFrom;
+const some = (each) => fc.array(each, { minLength: 1, maxLength: 6 });
+
+const COMMON_STEPS = [
+  weighted(6, "send", { messages: some(message) }),
+  weighted(6, "send", { messages: some(undated) }),
+  weighted(2, "repeat", { request: fc.nat() }),
+  weighted(3, "work"),
+  weighted(2, "settle"),
+  weighted(1, "read"),
+  weighted(1, "read at", { at: pastInstant }),
+  weighted(2, "wait", { ms: oneOf(1, 30 * MINUTE, 3 * 60 * MINUTE, DAY, 6 * DAY) }),
+  weighted(1, "restart"),
+  weighted(1, "erase", { ref: oneOf("user_id:A", "user_id:B", "anonymous_id:c") }),
+  weighted(1, "erase entity", { name: oneOf(["company", "acme"], ["company", "bolt"], ["product", "a"]) }),
+];
+const redefining = weighted(2, "redefine", { entities, isReload: fc.boolean() });
+const ignoring = weighted(1, "ignore", { ignore: oneOf([], ["bolt"], ["ACME", "a"]) });
+
+const storyOf = (steps) =>
+  fc.record({ entities, steps: fc.array(fc.oneof(...steps), { minLength: 8, maxLength: 35, size: "max" }) });
+
+async function play({ entities, steps }, more: object = {}) {
+  let settings = withNamespace(settingsWith(entities, more));
+  const stage = await Stage.start(compileConfig(settings), undefined, START);
+  const reference = new Reference(settings);
+  const requests = [];
+
+  const send = async (batch) => {
+    requests.push(batch);
+    reference.receive({ batch }, stage.now + 1);
+    await stage.receive(batch);
+  };
+  const expectReads = async (at?: number) => {
+    const { engine, now } = stage;
+    await expectTrueEntities(engine, reference, KEYS, now, at);
+    expect(await Promise.all(REFS.map((ref) => engine.profiles.read(ref, at)))).toEqual(
+      reference.lookUpAll(REFS, now, at),
+    );
+  };
+  const expectAll = async () => {
+    await stage.wait(15_000);
+    await expectReads();
+    await expectTrueLists(stage.engine, reference.profiles(stage.now), reference.entities(stage.now));
+  };
+  const enact = async (next, isReload: boolean) => {
+    reference.config = settings = next;
+    stage.now++;
+    await (isReload ? stage.engine.reconfigure(compileConfig(next)) : stage.reopen(compileConfig(next)));
+  };
+
+  for (const step of steps) {
+    if (step.kind === "send")
+      await send(
+        step.messages.map((each, index) => ({
+          timestamp: stage.now,
+          messageId: `m${requests.length}-${index}`,
+          ...each,
+          // The reference never removes a profile, so it would keep the links that retention deletes.
+          ...(settings.retention && each.userId && { anonymousId: undefined }),
+          ...(settings.retention && { context: { groupId: each.context.groupId } }),
+          ...(settings.retention && each.type === "identify" && { traits: {} }),
+        })),
+      );
+    if (step.kind === "repeat") await send((requests[step.request % requests.length] ?? []).toReversed());
+    if (step.kind === "work") await stage.engine.worker.step();
+    if (step.kind === "settle") await expectAll();
+    if (step.kind === "read" || step.kind === "read at") await expectReads(step.at);
+    if (step.kind === "wait") stage.now += step.ms;
+    if (step.kind === "restart") await enact(settings, false);
+    if (step.kind === "ignore") await enact(withNamespace({ ...settings, identity: { ignore: step.ignore } }), false);
+    if (step.kind === "redefine") {
+      await enact({ ...settings, ...settingsWith(step.entities) }, step.isReload);
+      await expectAll();
+    }
+    if (step.kind === "erase" || step.kind === "erase entity") {
+      stage.now++;
+      const [type, key] = step.name ?? [];
+      if (type && (await stage.engine.eraseEntity({ type, key }))) reference.eraseEntity(type, key, stage.now + 1);
+      // An identifier that several people share cannot be erased by itself.
+      if (step.ref && (await stage.engine.erase(step.ref).catch(unlessAmbiguous)))
+        reference.erase(step.ref, stage.now + 1);
+      stage.now++;
+      await expectReads();
+    }
+  }
+  await expectReads();
+  await expectAll();
+  return (await rowsOf(stage.store, "rollups")).length;
+}
+
+function unlessAmbiguous(error: unknown) {
+  if (!(error instanceof AmbiguousErasure)) throw error;
+}
+
+test.each([
+  ["nothing is redefined", COMMON_STEPS, {}],
+  ["types are added, rekeyed and removed", [...COMMON_STEPS, redefining], {}],
+  ["keys are ignored", [...COMMON_STEPS, ignoring], {}],
+  ["events expire", COMMON_STEPS, { retention: "5d" }],
+])("entities and their people agree with the reference while %s", { timeout: 0 }, async (_, steps, more) => {
+  let rollups = 0;
+  const property = fc.asyncProperty(storyOf(steps), async (story) => {
+    rollups += await play(story, more);
+  });
+  await fc.assert(property, { ...seeded(engineRuns(32, 2)), interruptAfterTimeLimit: Number(process.env.LIMIT ?? 1e9) });
+  expect(rollups).toBeGreaterThan(0);
+});
