@@ -17,6 +17,7 @@ export interface Settings {
   audiences: Record<string, string>;
   actions?: Record<string, object>;
   syncs?: Record<string, object>;
+  entities?: Record<string, object>;
 }
 
 export interface ServerOptions {
@@ -41,7 +42,7 @@ export function liveSettings(): Settings {
 /** Adds definitions to a configuration, in place of any that have the same names. */
 export function withDefinitions(
   base: Settings,
-  { attributes, audiences, actions, syncs }: Partial<Settings>,
+  { attributes, audiences, actions, syncs, entities }: Partial<Settings>,
 ): Settings {
   return {
     ...base,
@@ -49,6 +50,7 @@ export function withDefinitions(
     audiences: { ...base.audiences, ...audiences },
     actions: { ...base.actions, ...actions },
     ...(syncs && { syncs }),
+    ...(entities && { entities }),
   };
 }
 

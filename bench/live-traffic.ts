@@ -31,9 +31,14 @@ interface Shopper extends Visitor {
 export abstract class LiveTraffic implements Population {
   readonly visitors: Shopper[];
   protected readonly random = new Random();
+  /** How often each product has been viewed. */
+  readonly views: number[] = Array(PRODUCTS).fill(0);
+  readonly #hotShare: number;
   #orders = 0;
 
-  constructor(people: number) {
+  /** `hotShare` is the share of all events that go to the first product. */
+  constructor(people: number, hotShare = 0) {
+    this.#hotShare = hotShare;
     this.visitors = Array.from({ length: people }, (_, index) => ({
       anonymousId: this.random.uuid(),
       userId: this.random.fraction() < LOGGED_IN_SHARE ? `user-${index}` : undefined,
@@ -68,10 +73,12 @@ export abstract class LiveTraffic implements Population {
 
   #event(shopper: Shopper): string {
     const { anonymousId, userId, skus } = shopper;
-    const product = this.random.below(PRODUCTS);
+    const product =
+      this.#hotShare > 0 && this.random.fraction() < this.#hotShare ? 0 : this.random.below(PRODUCTS);
     const [sku, price] = [`SKU-${product}`, 10 + (product % 390)];
     const isOrder = this.random.fraction() < ORDER_SHARE;
     shopper.events++;
+    this.views[product] = Number(this.views[product]) + Number(!isOrder);
     if (isOrder) shopper.spend += price;
     else if (skus.length < BROWSED_SKUS && !skus.includes(product)) skus.push(product);
     return JSON.stringify({
@@ -93,8 +100,8 @@ export class Visits extends LiveTraffic {
   #arrived = 0;
 
   /** `events` is how many events will be made in all. */
-  constructor(events: number) {
-    super(Math.ceil(events / EVENTS_PER_PERSON));
+  constructor(events: number, hotShare = 0) {
+    super(Math.ceil(events / EVENTS_PER_PERSON), hotShare);
   }
 
   pickVisitor(): Shopper {

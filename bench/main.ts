@@ -9,6 +9,7 @@ import {
   measureVisits,
 } from "./contests.ts";
 import { measureCosts } from "./costs.ts";
+import { measureEntities } from "./entities.ts";
 import { measureErasure } from "./erasure.ts";
 import { GROWTH_LOADS, measureGrowth } from "./growth.ts";
 import { measureHistory } from "./history.ts";
@@ -74,6 +75,7 @@ const LONG: typeof USUAL = {
   timers: () => measureTimers(store, eventsOr(3_000_000)),
   history: () => measureHistory(store, eventsOr(10_000_000)),
   query: () => measureQueries(store, eventsOr(1_000_000)),
+  entities: () => measureEntities(sized(LIVE_EVENTS), store === "embedded" ? 1_000_000 : 100_000),
   growth: () => measureGrowth(sized(30_000_000, 1), load),
   ...(store === "embedded" && {
     erasure: () => measureErasure(eventsOr(1_000_000)),

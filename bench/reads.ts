@@ -11,7 +11,7 @@ import { Traffic, type Visitor } from "./traffic.ts";
 const PROFILE_SIZES = [20, 100_000];
 const DEVICES = 48;
 /** Half of the tail that a profile gathers between rollups. */
-const TAIL_EVENTS = 32;
+export const TAIL_EVENTS = 32;
 
 export async function measureReads(store: StoreType): Promise<void> {
   console.log(`\nMedian read of a profile with ${PROFILE_SIZES.map(whole).join(" and with ")} events`);
@@ -85,7 +85,7 @@ async function timeOpening(server: Subject): Promise<number[]> {
 }
 
 /** For each list of paths, the median milliseconds to read them all, on an idle server. The lists take turns. */
-async function medianTimes(server: Subject, lists: string[][], rounds: number): Promise<number[]> {
+export async function medianTimes(server: Subject, lists: string[][], rounds: number): Promise<number[]> {
   const times = lists.map((): number[] => []);
   const turn = lists.flatMap((paths, list) => paths.map((path) => ({ list, request: getRequest(path) })));
   const latencies = await flatOut(
@@ -101,6 +101,6 @@ async function medianTimes(server: Subject, lists: string[][], rounds: number): 
   return times.map((own) => percentile(own, 0.5));
 }
 
-function inMilliseconds(times: number[]): string {
+export function inMilliseconds(times: number[]): string {
   return times.map((time) => `${time.toFixed(2)} ms`).join(" and ");
 }

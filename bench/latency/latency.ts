@@ -10,6 +10,7 @@ import { inBatches } from "../requests.ts";
 import { inRounds, printContender } from "../rounds.ts";
 import { backfill } from "./backfill.ts";
 import { burst } from "./burst.ts";
+import { companyEnters } from "./company.ts";
 import { type Disturbance, type Figures, type Stage, sendAll, until } from "./disturbance.ts";
 import { heavyProfiles } from "./heavy.ts";
 import { idleFigures } from "./idle.ts";
@@ -31,7 +32,7 @@ export interface LatencyOptions extends Options {
 
 const UNDISTURBED: Disturbance = { settings: {}, run: (_, signal) => until(signal, () => false) };
 
-/** `events` is the size of the heavy profiles, the backfill and the sync. A burst is half as large. */
+/** `events` is the size of the heavy profiles, the backfill and the sync. A burst is half as large, and a company a tenth. */
 export const SCENARIOS = {
   steady: (options, build) => underLoad(options, build, UNDISTURBED),
   burst: async (options, build) =>
@@ -41,6 +42,7 @@ export const SCENARIOS = {
   heavy: (options, build) => underLoad(options, build, heavyProfiles(options.events)),
   backfill: (options, build) => underLoad(options, build, backfill(options.events)),
   sync: async (options, build) => underLoad(options, build, await firstSync(options.events)),
+  company: (options, build) => underLoad(options, build, companyEnters(Math.round(options.events / 10))),
   idle,
 } satisfies Record<string, (options: LatencyOptions, build: Build) => Promise<Figures>>;
 

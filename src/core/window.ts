@@ -11,6 +11,7 @@ export interface Window {
 
 export const NEVER = Number.POSITIVE_INFINITY;
 export const ALL_TIME: Span = { from: 0, until: NEVER };
+export const ALWAYS: Window = { at: () => ALL_TIME, changesAt: () => NEVER };
 
 export function parseWindow(text: string, calendar: Calendar): Window {
   const lengthMs = parseDuration(text);

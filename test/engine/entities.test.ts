@@ -292,3 +292,25 @@ test("a restore brings back entities with their kept traits and caps, and a time
   expect(await read("company", "acme")).toMatchObject({ traits: { plan: "trial", size: 3 }, eventCount: 5 });
   expect(fired()).toEqual(["lapsed a"]);
 });
+
+test("an erasure takes a sender out of a large entity's rollup, and leaves no node that names them", async () => {
+  const attributes = {
+    views: { aggregate: "count" },
+    viewers: { aggregate: "distinct", of: "ids.user_id" },
+    first: { aggregate: "first", of: "ids.user_id", once_per: "type" },
+  };
+  const { stage, read, stored } = await start({ entities: { product: { ...product, attributes } } });
+  for (let round = 0; round < 40; round++)
+    await stage.send(viewed("tea", { userId: round % 8 ? `u${round}` : "secret-user" }), viewed("tea"));
+  await stage.engine.erase("user_id:secret-user");
+  const [head] = (await rowsOf(stage.store, "rollups"))
+    .map(({ value }) => JSON.parse(value))
+    .filter(({ edition }) => edition);
+  // The part with `once_per` has gone, since another event may now count. The two others and the traits stay.
+  expect(Object.keys(head.parts)).toHaveLength(3);
+  const figures = { eventCount: 75, attributes: { views: 75, viewers: 36, first: "a" } };
+  expect(await read("product", "tea")).toMatchObject(figures);
+  await stage.wait(MINUTE);
+  expect(await read("product", "tea")).toMatchObject(figures);
+  expect(await stored()).not.toContain("secret-user");
+});

@@ -12,7 +12,7 @@ import { latestOf, type Measure, shortHash } from "../measure.ts";
 import { type NameSet, nameSetOf, unionOf } from "../name-set.ts";
 import type { Retention } from "../retention.ts";
 import { itemSortKey, type SortKey } from "../sort-key.ts";
-import { parseWindow } from "../window.ts";
+import { ALWAYS, parseWindow } from "../window.ts";
 import { AGGREGATE_OPTIONS, type AggregateOptions, COMMON_OPTIONS } from "./aggregate-options.ts";
 import { eventFilter, type Filter, nameFilter, whereFilter } from "./event-filter.ts";
 import { at, ConfigProblem, type Path } from "./problem.ts";
@@ -31,11 +31,11 @@ const MAX_INPUT_CHARACTERS = 4 * 2 ** 20;
 export function compileMeasure(
   path: Path,
   settings: AttributeSettings,
-  { calendar, retention, withKey }: { calendar: Calendar; retention: Retention; withKey: boolean },
+  { calendar, retention, isOfEntity }: { calendar: Calendar; retention: Retention; isOfEntity: boolean },
 ): { measure: Measure; shape: Shape } {
   const options = checkedOptions(path, settings);
-  const plainNames = eventNames(calendar, { withKey });
-  const inputNames = eventNames(calendar, { withItem: settings.each !== undefined, withKey });
+  const plainNames = eventNames(calendar, { withKey: isOfEntity });
+  const inputNames = eventNames(calendar, { withItem: settings.each !== undefined, withKey: isOfEntity });
   const expression = (
     key: "each" | "of" | "by" | "once_per",
     names: Names<EventScope>,
@@ -58,6 +58,8 @@ export function compileMeasure(
   const input = key && value ? (scope: EventScope): Json => [key(scope), value(scope)] : value;
   const aggregate = options.make(settings);
   const { window } = settings;
+  // A rollup keeps the single inputs of a measure that has a window, so an erasure can take a person's out of an entity's.
+  const noWindow = isOfEntity ? ALWAYS : undefined;
 
   const measure: Measure = {
     hash: shortHash([SUMMARY_VERSION, settings, calendar.zone, calendar.weekStarts, retention.lengthMs]),
@@ -65,7 +67,7 @@ export function compileMeasure(
     names: namesOf(settings),
     since: settings.since === undefined ? undefined : latestOf([settings.since].flat()),
     window: retention.limit(
-      window === undefined ? undefined : at([...path, "window"], () => parseWindow(window, calendar)),
+      window === undefined ? noWindow : at([...path, "window"], () => parseWindow(window, calendar)),
     ),
     claims: settings.once_per !== undefined,
     match: matcher({

@@ -181,7 +181,7 @@ export class ProfileNames {
     const { measure, shape } = compileMeasure([...path, "attributes", name], attribute, {
       calendar,
       retention,
-      withKey: entity !== undefined,
+      isOfEntity: entity !== undefined,
     });
     for (const needed of [measure.since ?? measure, measure]) this.measures.set(needed.hash, needed);
     return namedMeasure(measure, shape);

@@ -3,35 +3,32 @@ import type { Config } from "../../core/config/config.ts";
 import { typeOfEntity } from "../../core/entities/entity.ts";
 import { type EntityName, idOfEntity, unownedLogOf } from "../../core/entities/ids.ts";
 import type { KeyOf } from "../../core/identity/identifier.ts";
+import { isRunningTotal, LATEST_IMPORT } from "../../core/measure.ts";
 import { timeOf } from "../../core/sort-key.ts";
 import type { Mutation, Store } from "../../core/store.ts";
-import { joined, mapAtMost } from "../../util/groups.ts";
+import { groupBy, joined, mapAtMost } from "../../util/groups.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
+import type { AdvanceParts } from "../profiles/rollups/advance-rollup.ts";
+import { shrinkRollup } from "../profiles/rollups/shrink-rollup.ts";
 import { dedupRemoval } from "../storage/dedup-index.ts";
 import type { Editions } from "../storage/editions.ts";
 import { entriesOf, type StoredReferences } from "../storage/entity-log.ts";
-import { type EntityTable, entityNameRow, type Kept } from "../storage/entity-table.ts";
+import { type EntityTable, entityNameRow, type Kept, type Loss } from "../storage/entity-table.ts";
 import type { Erased } from "../storage/erasures.ts";
 import { type Entry, fingerprintOf } from "../storage/event-log.ts";
-import type { EventTable } from "../storage/event-table.ts";
-import type { RollupTable } from "../storage/rollup-table.ts";
-import type { Clock, SequenceId } from "../storage/sequence-ids.ts";
+import type { SequenceId } from "../storage/sequence-ids.ts";
 import { recomputeItem } from "../storage/work-item.ts";
 
 // What a purge does for the entities that its events name. Each step can be taken again after a crash.
 
 const PARALLEL_ENTITIES = 16;
 
-export interface EntityPurgeParts {
+export interface EntityPurgeParts extends AdvanceParts {
   store: Store;
-  config: Config;
-  clock: Clock;
   keyOf: KeyOf;
   erased: Erased;
   editions: Editions;
-  events: EventTable;
   entities: EntityTable;
-  rollups: RollupTable;
 }
 
 /**
@@ -54,18 +51,37 @@ export async function detachFromEntities(
         const id = idOfEntity(keyOf, type, key);
         const entity = named.get(id) ?? { name: { type, key }, entries: [] };
         named.set(id, entity);
-        if (typeOfEntity(parts.config, id)?.edition.id === edition.id) entity.entries.push(entry);
+        if (entity.entries.at(-1) !== entry) entity.entries.push(entry);
         removals.push(dedupRemoval(id, { fingerprint: fingerprintOf(entry.event, edition.id + anchorKey) }));
       }
     }
   }
   if (named.size === 0) return;
-  if (!haveExpired) await entities.noteTouched(anchorKey, [...named.keys()]);
+  if (!haveExpired)
+    await entities.noteLosses(
+      anchorKey,
+      [...named].map(([id, { name, entries }]) => lossOf(parts.config, id, name, entries)),
+    );
   await mapAtMost([...named], PARALLEL_ENTITIES, async ([id, { name, entries }]) => {
-    await keepTraits(parts, id, name, entries);
+    const own = entries.filter(({ event }) =>
+      typeOfEntity(parts.config, id)?.edition.keysOf(event).includes(name.key),
+    );
+    await keepTraits(parts, id, name, own);
     if (!haveExpired) await notePurge(parts, id, name);
   });
   await store.write(removals);
+}
+
+/** The traits stay, so their part of a rollup is never spoiled. Nor is the time of the latest import, which is only a bound. */
+function lossOf(config: Config, id: string, { key }: EntityName, entries: Entry[]): Loss {
+  const type = typeOfEntity(config, id);
+  const spoiled = (type?.definitions.measures ?? [])
+    .filter(
+      (measure) =>
+        (isRunningTotal(measure) || measure.claims) && measure !== type?.traits && measure !== LATEST_IMPORT,
+    )
+    .filter(({ match }) => entries.some(({ event, order }) => match({ ...event, entityKey: key }, order)));
+  return { id, orders: entries.map(({ order }) => order), spoiled: spoiled.map(({ hash }) => hash) };
 }
 
 /** Comes after an anchor's events have been deleted, and takes them out of the figures of the entities that they named. */
@@ -74,26 +90,33 @@ export async function refreshEntities(
   anchorKey: string,
   { isLast }: { isLast: boolean },
 ): Promise<void> {
-  const { entities, rollups, log } = parts;
-  for await (const ids of entities.touched(anchorKey)) {
-    await mapAtMost(ids, PARALLEL_ENTITIES, async (id) => {
-      await rollups.discard(id, { leavesBlank: !isLast });
-      await notePurge(parts, id);
-      if (!isLast) return;
-      // A reference says who met the entity, and when.
-      const isTheirs = ({ references }: StoredReferences): boolean =>
-        references.some((each) => each?.[0] === anchorKey);
-      await dropReferences(
-        parts,
+  const { entities, log } = parts;
+  for await (const losses of entities.losses(anchorKey)) {
+    const byEntity = groupBy(losses, ({ id }) => id);
+    await mapAtMost([...byEntity], PARALLEL_ENTITIES, async ([id, own]) => {
+      const loss = {
         id,
-        isTheirs,
-        (row, index, entry) => entry !== undefined || row.references[index]?.[0] !== anchorKey,
-      );
-      await forgetIfEmpty(parts, id);
+        orders: own.flatMap(({ orders }) => orders),
+        spoiled: own.flatMap(({ spoiled }) => spoiled),
+      };
+      await shrinkRollup(parts, loss, { isLast });
+      await notePurge(parts, id);
+      if (isLast) await forgetSender(parts, id, anchorKey);
     });
-    await log.post(ids.map(recomputeItem));
-    if (isLast) await entities.forgetTouched(anchorKey, ids);
+    await log.post([...byEntity.keys()].map(recomputeItem));
+    if (isLast) await entities.forgetLosses(anchorKey, losses);
   }
+}
+
+/** A reference to a deleted event still says who met the entity, and when. */
+async function forgetSender(parts: EntityPurgeParts, id: string, anchorKey: string): Promise<void> {
+  await dropReferences(
+    parts,
+    id,
+    ({ references }) => references.some((each) => each?.[0] === anchorKey),
+    (row, index, entry) => entry !== undefined || row.references[index]?.[0] !== anchorKey,
+  );
+  await forgetIfEmpty(parts, id);
 }
 
 /** Deletes references from the rows that `isSuspect` picks. `isKept` is given each one's event, if that is still there. */

@@ -17,7 +17,7 @@ const PARALLEL_READS = 16;
 
 export interface ScopeParts {
   store: MutationWriter;
-  config: Config;
+  readonly config: Config;
   keyOf: KeyOf;
   coordinator: Coordinator;
   links: LinkTable;

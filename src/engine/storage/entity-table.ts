@@ -1,5 +1,7 @@
 import type { Setting } from "../../core/aggregates/traits.ts";
 import { type EntityName, tagIn } from "../../core/entities/ids.ts";
+import { shortHash } from "../../core/measure.ts";
+import type { SortKey } from "../../core/sort-key.ts";
 import {
   getOne,
   type Mutation,
@@ -16,7 +18,7 @@ import {
 //   members   entities TAG      an id: the entity's type and key. Each type has a partition.
 //   members   followers ID      the id of each person whose audiences read the entity's
 //   firings   ID/kept           the traits that have outlived their events. It changes only by compare-and-set.
-//   meta      entities of KEY   during a purge of an anchor's events, the id of each entity that they named
+//   meta      entities of KEY   during a purge of an anchor's events, what each entity that they named has lost
 
 const PAGE_ROWS = 128;
 const KEPT = "/kept";
@@ -29,6 +31,14 @@ export interface Kept extends EntityName {
   traits: Setting[];
   /** When the entity last lost events to an erasure, or 0. */
   purgedAt: number;
+}
+
+export interface Loss {
+  id: string;
+  /** The sort keys of the events. */
+  orders: SortKey[];
+  /** The hashes of the measures that the events fed, and whose parts of a rollup cannot give up single inputs. */
+  spoiled: string[];
 }
 
 export function entityNameRow({ id, type, key }: NamedEntity): Mutation {
@@ -89,19 +99,21 @@ export class EntityTable {
     }
   }
 
-  /** Notes the entities that an anchor's events name, before those events are deleted. */
-  async noteTouched(anchorKey: string, ids: string[]): Promise<void> {
-    if (ids.length > 0)
-      await this.#store.write(ids.map((key) => ({ ...touchedBy(anchorKey), key, value: "" })));
+  /** Notes what entities are about to lose of an anchor's events. */
+  noteLosses(anchorKey: string, losses: Loss[]): Promise<void> {
+    return this.#store.write(
+      losses.map((loss) => ({ ...lossRow(anchorKey, loss), value: JSON.stringify(loss) })),
+    );
   }
 
-  async *touched(anchorKey: string): AsyncGenerator<string[]> {
-    for await (const rows of scanPages(this.#store, touchedBy(anchorKey), PAGE_ROWS))
-      if (rows.length > 0) yield rows.map(({ key }) => key);
+  /** An entity may have several. */
+  async *losses(anchorKey: string): AsyncGenerator<Loss[]> {
+    for await (const rows of scanPages(this.#store, lossesOf(anchorKey), PAGE_ROWS))
+      if (rows.length > 0) yield rows.map(({ value }) => JSON.parse(value));
   }
 
-  forgetTouched(anchorKey: string, ids: string[]): Promise<void> {
-    return this.#store.write(ids.map((key) => ({ ...touchedBy(anchorKey), key, value: undefined })));
+  forgetLosses(anchorKey: string, losses: Loss[]): Promise<void> {
+    return this.#store.write(losses.map((loss) => ({ ...lossRow(anchorKey, loss), value: undefined })));
   }
 }
 
@@ -126,6 +138,10 @@ function keptRow(id: string): RowKey {
   return { table: "firings", partition: id + KEPT, key: "traits" };
 }
 
-function touchedBy(anchorKey: string): Range {
+function lossRow(anchorKey: string, { id, orders }: Loss): RowKey {
+  return { ...lossesOf(anchorKey), key: id + shortHash(orders) };
+}
+
+function lossesOf(anchorKey: string): Range {
   return { table: "meta", partition: `entities of ${anchorKey}` };
 }

@@ -16,6 +16,8 @@ export interface Head {
   parts: Record<string, Part>;
   /** For an entity, the edition whose references it has taken in. */
   edition?: string | undefined;
+  /** It makes a head differ from the one before, so that an advance which began from that one fails. */
+  nonce?: number;
 }
 
 /** What one measure has made of an anchor's log, up to `through`. */

@@ -57,6 +57,10 @@ export class Rollup {
     return new Rollup(parts, anchorKey, await parts.rollups.read(anchorKey));
   }
 
+  static of(parts: RollupParts, anchorKey: string, stored: StoredHead): Rollup {
+    return new Rollup(parts, anchorKey, stored);
+  }
+
   static empty(parts: RollupParts, anchorKey: string): Rollup {
     return new Rollup(parts, anchorKey, undefined);
   }
@@ -107,7 +111,15 @@ export class Rollup {
   }
 
   async discardPart(part: Part): Promise<void> {
-    await this.claims(part).discard();
-    await new Tree(this.nodes, COUNTING, part.inputs as Branch<number>[]).discard();
+    for (const tree of this.#treesOf(part)) await tree.discard();
+  }
+
+  /** They serve only to visit the nodes. */
+  trees(): Tree<string, number>[] {
+    return [this.timeline(), ...Object.values(this.head.parts).flatMap((part) => this.#treesOf(part))];
+  }
+
+  #treesOf(part: Part): Tree<string, number>[] {
+    return [this.claims(part), new Tree(this.nodes, COUNTING, part.inputs as Branch<number>[])];
   }
 }

@@ -127,10 +127,15 @@ export class Tree<Value, Summary> {
     return root;
   }
 
-  async discard(branches: Branch<Summary>[] = this.root): Promise<void> {
+  discard(): Promise<void> {
+    return this.visit((name) => this.#nodes.discard(name));
+  }
+
+  /** Calls `meet` with the name of every node. It reads no leaf. */
+  async visit(meet: (name: string) => void, branches: Branch<Summary>[] = this.root): Promise<void> {
     for (const branch of branches) {
-      this.#nodes.discard(branch[2]);
-      if (branch[3] > 0) await this.discard(await this.#children(branch));
+      meet(branch[2]);
+      if (branch[3] > 0) await this.visit(meet, await this.#children(branch));
     }
   }
 
