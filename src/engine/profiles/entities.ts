@@ -44,6 +44,7 @@ export class Entities {
   }
 
   async events(type: EntityType, key: string, page: TimelineRequest): Promise<Page<ShownEvent> | undefined> {
+    if (!type.counts(key)) return undefined;
     const events = await this.#profiles.eventsAt(idOfEntity(this.#parts.keyOf, type.name, key), page);
     return events ?? ((await this.read(type, key)) && { items: [], next: undefined });
   }
@@ -57,6 +58,7 @@ export class Entities {
     key: string,
     { limit, cursor }: PageRequest,
   ): Promise<Page<Profile> | undefined> {
+    if (!type.counts(key)) return undefined;
     const id = idOfEntity(this.#parts.keyOf, type.name, key);
     const page = await this.#profiles.entriesAt(id, { limit: SEARCHED_EVENTS, cursor });
     if (!page) return (await this.read(type, key)) && { items: [], next: undefined };
