@@ -5,7 +5,7 @@ import { AmbiguousErasure } from "../../src/engine/engine.ts";
 import { Reference } from "../reference/reference.ts";
 import { expectTrueEntities } from "../support/entities.ts";
 import { rowsOf, withNamespace } from "../support/harness.ts";
-import { expectTrueLists } from "../support/memberships.ts";
+import { expectTrueLists, feedKeeper } from "../support/memberships.ts";
 import { engineRuns, seeded } from "../support/seeded.ts";
 import { DAY, MINUTE, Stage } from "../support/stage.ts";
 import { entities, KEYS, message, settingsWith, undated } from "./entity-stories.ts";
@@ -22,6 +22,7 @@ const COMMON_STEPS = [
   weighted(6, "send", { messages: some(message) }),
   weighted(6, "send", { messages: some(undated) }),
   weighted(2, "repeat", { request: fc.nat() }),
+  weighted(1, "repeat", { request: fc.nat(), total: oneOf(1, 500) }),
   weighted(3, "work"),
   weighted(2, "settle"),
   weighted(1, "read"),
@@ -42,6 +43,7 @@ async function play({ entities, steps }, more: object = {}) {
   const stage = await Stage.start(compileConfig(settings), undefined, START);
   const reference = new Reference(settings);
   const requests = [];
+  const readFeed = feedKeeper();
 
   const send = async (batch) => {
     requests.push(batch);
@@ -58,7 +60,7 @@ async function play({ entities, steps }, more: object = {}) {
   const expectAll = async () => {
     await stage.wait(15_000);
     await expectReads();
-    await expectTrueLists(stage.engine, reference.profiles(stage.now), reference.entities(stage.now));
+    await expectTrueLists(stage.engine, reference.profiles(stage.now), reference.entities(stage.now), readFeed);
   };
   const enact = async (next, isReload: boolean) => {
     reference.config = settings = next;
@@ -79,11 +81,16 @@ async function play({ entities, steps }, more: object = {}) {
           ...(settings.retention && each.type === "identify" && { traits: {} }),
         })),
       );
-    if (step.kind === "repeat") await send((requests[step.request % requests.length] ?? []).toReversed());
+    if (step.kind === "repeat") await send((requests[step.request % requests.length] ?? []).toReversed().map((each) =>
+ step.total ? { ...each, properties: { ...each.properties, total: step.total } } : each));
     if (step.kind === "work") await stage.engine.worker.step();
     if (step.kind === "settle") await expectAll();
-    if (step.kind === "read" || step.kind === "read at") await expectReads(step.at);
-    if (step.kind === "wait") stage.now += step.ms;
+    // Which of an expired event's traits a past read sees depends on whether it has been purged yet.
+    if (step.kind === "read" || (step.kind === "read at" && !settings.retention)) await expectReads(step.at);
+    if (step.kind === "wait") {
+      await readFeed(stage.engine);
+      stage.now += step.ms;
+    }
     if (step.kind === "restart") await enact(settings, false);
     if (step.kind === "ignore") await enact(withNamespace({ ...settings, identity: { ignore: step.ignore } }), false);
     if (step.kind === "redefine") {

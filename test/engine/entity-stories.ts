@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { withNamespace } from "../support/harness.ts";
 import { age, attribute, maybe, properties, START } from "./stories.ts";
 
 const oneOf = fc.constantFrom;
@@ -111,3 +112,39 @@ export const entities = fc.record({
   product: maybe(product, 4),
   device: maybe(fc.constant(device)),
 });
+
+/** A company whose audiences change by events, traits and time, and people who follow them. */
+export function followingShop({ seats = 2, key = "context.groupId" } = {}) {
+  return {
+    entities: {
+      company: {
+        key,
+        traits_from: "group",
+        attributes: { seats: { event: "Used", aggregate: "distinct", of: "ids.user_id", window: "3d" } },
+        audiences: { big: `seats >= ${seats}`, paying: 'traits.plan == "pro"' },
+      },
+    },
+    attributes: { orders: { event: "Order", aggregate: "count", window: "2d" } },
+    audiences: {
+      at_big: "company.big",
+      buyer: 'company.big && traits.role == "admin"',
+      unpaid: "orders > 0 && !company.paying",
+    },
+  };
+}
+
+/** Gives the entries and exits of every audience, a company's too, one action with `backfill` and one without. */
+export function withEntityActions(settings) {
+  const ofCompany = Object.keys(settings.entities.company.audiences).map((name) => `company.${name}`);
+  const webhook = { url: "http://127.0.0.1/", secret: "c2VjcmV0" };
+  const actions = [...Object.keys(settings.audiences), ...ofCompany].flatMap((audience) =>
+    ["entered", "exited"].flatMap((type) => {
+      const name = `${type}__${audience.replace(".", "_")}`;
+      return [
+        [name, { on: { [type]: audience }, webhook }],
+        [`${name}__backfill`, { on: { [type]: audience }, backfill: true, webhook }],
+      ];
+    }),
+  );
+  return { ...withNamespace(settings), actions: Object.fromEntries(actions) };
+}

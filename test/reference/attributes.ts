@@ -49,15 +49,11 @@ function profileScope(id: string, events: Event[], traits: JsonObject, now: numb
 }
 
 export function traitsOf(events: Event[]): JsonObject {
-  return latestTraits(events.filter(({ type }) => type === "identify").map(({ traits }) => traits));
-}
-
-/** The settings come oldest first. */
-export function latestTraits(settings: JsonObject[]): JsonObject {
   const newestFirst = new Map<string, Json>();
-  for (const traits of settings.toReversed()) {
-    for (const key of Object.keys(traits).sort(compareText)) {
-      if (!newestFirst.has(key)) newestFirst.set(key, field(traits, key));
+  for (const event of [...events].reverse()) {
+    if (event.type !== "identify") continue;
+    for (const key of Object.keys(event.traits).sort(compareText)) {
+      if (!newestFirst.has(key)) newestFirst.set(key, field(event.traits, key));
     }
   }
   return Object.fromEntries([...newestFirst].slice(0, MAX_TRAITS).filter(([, value]) => value !== null));

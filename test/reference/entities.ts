@@ -1,13 +1,15 @@
-import { figuresOf, latestTraits } from "./attributes.ts";
+import { figuresOf } from "./attributes.ts";
 import { compareEvents, eventScope } from "./events.ts";
 import { evaluate } from "./expressions.ts";
 import { cleanId } from "./identifiers.ts";
-import type { Config, Entity, Event } from "./types.ts";
+import type { Config, Entity, Event, Json } from "./types.ts";
 
-/** An event that has been deleted, and whose traits one entity keeps. */
-export interface Bequest {
+/** One trait that an event gives to an entity. */
+export interface Setting {
   type: string;
   key: string;
+  trait: string;
+  value: Json;
   event: Event;
 }
 
@@ -32,22 +34,27 @@ export function ownEntities(events: Event[], config: Config): Record<string, str
   );
 }
 
-export function givesTraits(event: Event, type: string, config: Config): boolean {
-  return [config.entities[type].traits_from].flat().includes(event.event);
+export function settingsIn(event: Event, config: Config): Setting[] {
+  const traits = ["group", "identify"].includes(event.type) ? event.traits : event.properties;
+  return entitiesNamedBy(event, config)
+    .filter(({ type }) => [config.entities[type].traits_from].flat().includes(event.event))
+    .flatMap((name) => Object.entries(traits).map(([trait, value]) => ({ ...name, trait, value, event })));
 }
 
-/** `events` are those that count in its figures, oldest first. `givers` are all that may still give it a trait. */
+/** Of each trait of each entity, the latest. */
+export function latestSettings(settings: Setting[]): Setting[] {
+  const oldestFirst = settings.toSorted((a, b) => compareEvents(a.event, b.event));
+  return [...new Map(oldestFirst.map((each) => [JSON.stringify([each.type, each.key, each.trait]), each])).values()];
+}
+
+/** `events` are those that count in its figures, oldest first. */
 export function describeEntity(
   { type, key }: { type: string; key: string },
-  { events, givers }: { events: Event[]; givers: Event[] },
+  { events, settings }: { events: Event[]; settings: Setting[] },
   now: number,
   config: Config,
 ): Entity | undefined {
-  const traits = latestTraits(
-    givers
-      .toSorted(compareEvents)
-      .map((event) => (["group", "identify"].includes(event.type) ? event.traits : event.properties)),
-  );
+  const traits = Object.fromEntries(latestSettings(settings).flatMap(({ trait, value }) => (value === null ? [] : [[trait, value]])));
   if (events.length === 0 && Object.keys(traits).length === 0) return undefined;
   const { attributes, audiences } = config.entities[type];
   const own = { ...config, attributes, audiences };

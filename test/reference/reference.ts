@@ -1,7 +1,7 @@
 import { figuresOf, traitsOf } from "./attributes.ts";
 import { consentOf, type Statement, statementsIn } from "./consent.ts";
-import { type Bequest, describeEntity, entitiesNamedBy, entityNames, givesTraits, keysOf, ownEntities } from "./entities.ts";
-import { type IdentifiedEvent, identify, type Received, readBatch, unowned, withoutRepeats } from "./events.ts";
+import { describeEntity, entitiesNamedBy, entityNames, keysOf, latestSettings, ownEntities, type Setting, settingsIn } from "./entities.ts";
+import { type IdentifiedEvent, identify, type Received, readBatch, withAllIds, withoutRepeats } from "./events.ts";
 import { cleanId, cleanValues, identifierNamed, idOf, keyOf, nameOf, typesOf } from "./identifiers.ts";
 import { type Corrections, ignoredByLimits, type Person, resolveIdentity } from "./identity.ts";
 import type { Config, Entity, Event, Identifier, Profile } from "./types.ts";
@@ -51,7 +51,8 @@ export class Reference {
   private statements: Statement[] = [];
   /** Each is anchored on `@type:key`. */
   private unowned: IdentifiedEvent[] = [];
-  private readonly bequests: Bequest[] = [];
+  /** The traits that have outlived their events. Only the latest value of each is kept. */
+  private keptSettings: Setting[] = [];
   private batches = 0;
   private readonly erasedAt = new Map<string, number>();
   /** For each event that was there at an erasure, the identifiers that it no longer links. */
@@ -73,9 +74,10 @@ export class Reference {
   }
 
   private receiveUnowned(received: Received): void {
-    const [first] = entitiesNamedBy(unowned(received, ""), this.config);
+    const event = withAllIds(received, this.config);
+    const [first] = entitiesNamedBy(event, this.config);
     if (first && received.time >= (this.erasedAt.get(anchorOf(first)) ?? 0))
-      this.unowned.push(unowned(received, anchorOf(first)));
+      this.unowned.push({ ...event, anchor: anchorOf(first) });
   }
 
   state(identifier: string, purpose: string, granted: boolean, time: number): void {
@@ -90,7 +92,7 @@ export class Reference {
     this.statements = [...this.statements, ...ofShared.flatMap(statementsIn)].filter(
       ({ identifier, granted }) => !own.includes(identifier) && !(granted && shared.includes(identifier)),
     );
-    this.bequeath([...own, ...shared]);
+    this.keepTraitsOf([...own, ...shared]);
     for (const name of [...own, ...shared]) this.erasedAt.set(name, at);
     this.received = this.received.filter(
       (each) => ![...own, ...shared].includes(identify(each, this.config)?.anchor),
@@ -105,32 +107,30 @@ export class Reference {
   /** People's events stay, and so do the unowned ones that are anchored on another entity. */
   eraseEntity(type: string, key: string, at: number): void {
     const erased = anchorOf({ type, key });
-    this.bequeath([erased]);
+    this.keepTraitsOf([erased]);
     this.unowned = this.unowned.filter(({ anchor }) => anchor !== erased);
     this.erasedAt.set(erased, at);
   }
 
   /** An entity's traits outlive the events of these anchors. */
-  private bequeath(anchors: string[]): void {
-    for (const event of this.allEvents().filter(({ anchor }) => anchors.includes(anchor)))
-      for (const name of entitiesNamedBy(event, this.config))
-        if (givesTraits(event, name.type, this.config)) this.bequests.push({ ...name, event });
+  private keepTraitsOf(anchors: string[]): void {
+    const gone = this.allEvents().filter(({ anchor }) => anchors.includes(anchor));
+    this.keptSettings = latestSettings([...this.keptSettings, ...gone.flatMap((event) => settingsIn(event, this.config))]);
   }
 
   entity(type: string, key: string, now: number, at?: number): Entity | undefined {
     if (cleanId(key, this.config) === undefined) return undefined;
     const isKnown = ({ time }: Event) => at === undefined || time <= at;
     const known = this.eventsNaming(type, key).filter(isKnown);
-    const givers = [
-      ...known.filter((event) => givesTraits(event, type, this.config)),
-      ...this.bequests.filter((each) => each.type === type && each.key === key).map(({ event }) => event),
-    ].filter((event) => isKnown(event) && event.time >= (this.erasedAt.get(anchorOf({ type, key })) ?? 0));
-    return describeEntity({ type, key }, { events: this.retained(known, now), givers }, at ?? now, this.config);
+    const settings = [...known.flatMap((event) => settingsIn(event, this.config)), ...this.keptSettings]
+      .filter((each) => each.type === type && each.key === key)
+      .filter(({ event }) => isKnown(event) && event.time >= (this.erasedAt.get(anchorOf({ type, key })) ?? 0));
+    return describeEntity({ type, key }, { events: this.retained(known, now), settings }, at ?? now, this.config);
   }
 
   /** Every entity of every type that exists now. */
   entities(now: number): Entity[] {
-    const names = [...this.allEvents().flatMap((event) => entitiesNamedBy(event, this.config)), ...this.bequests];
+    const names = [...this.allEvents().flatMap((event) => entitiesNamedBy(event, this.config)), ...this.keptSettings];
     return [...new Map(names.map((name) => [anchorOf(name), name])).values()]
       .filter(({ type }) => this.config.entities?.[type])
       .flatMap(({ type, key }) => this.entity(type, key, now) ?? []);
@@ -152,7 +152,13 @@ export class Reference {
   }
 
   private allEvents(): IdentifiedEvent[] {
-    return withoutRepeats([...this.copies(), ...this.unowned]);
+    // An event whose identifiers are all ignored is in no profile, and still counts for its entities.
+    const owned = this.received.map((received) => {
+      const event = withAllIds(received, this.config);
+      return { ...event, anchor: identify(received, this.config)?.anchor ?? event.anchor };
+    });
+    const isKept = ({ anchor, time }: IdentifiedEvent) => time >= (this.erasedAt.get(anchor) ?? 0);
+    return withoutRepeats([...owned.filter(isKept), ...this.unowned]);
   }
 
   private eventsNaming(type: string, key: string): IdentifiedEvent[] {

@@ -8,6 +8,15 @@ export async function changesOf({ feed }: Engine) {
   return changes;
 }
 
+/** The feed forgets after a week. This reads it like `changesOf`, and remembers what earlier calls have read. */
+export function feedKeeper() {
+  const kept = new Map<string, object>();
+  return async (engine: Engine) => {
+    for (const change of await changesOf(engine)) kept.set(change.id, change);
+    return [...kept.values()];
+  };
+}
+
 /** What a consumer of the feed ends up with. It fails unless entries and exits alternate. */
 export function replay(changes) {
   const lists = new Map<string, Set<string>>();
@@ -23,7 +32,7 @@ export function replay(changes) {
 }
 
 /** With no backlog, the lists, their sizes and the feed must all say what reading every profile and entity does. */
-export async function expectTrueLists(engine: Engine, profiles: Profile[], entities: Entity[] = []) {
+export async function expectTrueLists(engine: Engine, profiles: Profile[], entities: Entity[] = [], readFeed = changesOf) {
   const expected = {};
   for (const { id, audiences } of profiles)
     for (const name of audiences) expected[name] = [...(expected[name] ?? []), id].sort();
@@ -41,7 +50,7 @@ export async function expectTrueLists(engine: Engine, profiles: Profile[], entit
       expected[name] ?? [],
     ]);
   }
-  const changes = await changesOf(engine);
+  const changes = await readFeed(engine);
   const byKey = changes.map((change) => ({ ...change, profile: keys.get(change.profile) ?? change.profile }));
   expect(replay(byKey)).toEqual(expected);
   expect(new Set(changes.map(({ id }) => id)).size).toBe(changes.length);

@@ -39,10 +39,9 @@ export function publishProfile(
   else cache.write(transaction, id, { row: next, active });
 
   // An id that was erased or has expired counts from 0 again. Its new first event keeps its idempotency keys unique.
-  return transitions.map((transition) => ({
-    ...transition,
-    idempotencyKey: `${id} ${turn} ${snapshot && isoTime(snapshot.firstSeen)}`,
-  }));
+  // An entity that has only its traits left has no first event.
+  const firstSeen = transitions.length > 0 && snapshot && snapshot.firstSeen < NEVER ? isoTime(snapshot.firstSeen) : undefined;
+  return transitions.map((transition) => ({ ...transition, idempotencyKey: `${id} ${turn} ${firstSeen}` }));
 }
 
 /** Records that a key has moved to another profile. If it was a profile's id until now, the feed announces the merge. */
