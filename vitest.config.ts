@@ -12,7 +12,7 @@ const BEHAVIOUR = ["api", "collector", "durability", "engine", "stores"].map(
 /** The part of it that depends most on how a store orders, deletes and compares rows. */
 const STORE_DEPENDENT = [
   "test/{stores,durability}/**/*.test.ts",
-  "test/engine/{operator,syncs,consent}.test.ts",
+  "test/engine/{operator,syncs,consent,entities}.test.ts",
   "test/api/{backup,changes,corrections,decide,erasure}.test.ts",
 ];
 
