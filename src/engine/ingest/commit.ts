@@ -152,10 +152,14 @@ export class Commit implements CommitContent {
       this.linking.push({ anchorKey: anchor.key, encodedEvent });
   }
 
-  /** An erasure may delete the name of an entity that it leaves empty. So each one makes the cached names too late to count. */
+  /**
+   * An erasure may delete the name of an entity that it leaves empty, and so may the retirement of an edition. So each
+   * of those makes the cached names too late to count.
+   */
   readonly #needsName = (id: string): boolean => {
     if (this.#hasExpired) return true;
-    const isNew = this.#linkCache.add(id, ENTITY_NAME, -this.#parts.erased.count);
+    const { erased, editions } = this.#parts;
+    const isNew = this.#linkCache.add(id, ENTITY_NAME, -erased.count - editions.changes);
     if (isNew) this.#cached.push([id, ENTITY_NAME]);
     return isNew;
   };

@@ -22,6 +22,8 @@ export class Editions {
   all: StoredEdition[] = [];
   /** Those that are not retired. */
   written: Edition[] = [];
+  /** How often this server has seen them change. */
+  changes = 0;
   readonly #store: Store;
   #stored: string | undefined;
   #reads = 0;
@@ -43,6 +45,7 @@ export class Editions {
     this.#latestRead = read;
     if (stored === this.#stored) return;
     this.#stored = stored;
+    this.changes++;
     this.all = JSON.parse(stored ?? "[]");
     this.written = this.all
       .filter(({ state }) => state !== "retired")
