@@ -1,9 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
+import { TABLES } from "../../src/core/store.ts";
 import { AmbiguousErasure } from "../../src/engine/engine.ts";
 import { Reference } from "../reference/reference.ts";
 import { expectTrueEntities } from "../support/entities.ts";
+import { restoredCopyOf } from "../support/restored-copy.ts";
 import { rowsOf, withNamespace } from "../support/harness.ts";
 import { expectTrueLists, feedKeeper } from "../support/memberships.ts";
 import { engineRuns, seeded } from "../support/seeded.ts";
@@ -29,6 +31,7 @@ const COMMON_STEPS = [
   weighted(1, "read at", { at: pastInstant }),
   weighted(2, "wait", { ms: oneOf(1, 30 * MINUTE, 3 * 60 * MINUTE, DAY, 6 * DAY) }),
   weighted(1, "restart"),
+  weighted(1, "restore"),
   weighted(1, "erase", { ref: oneOf("user_id:A", "user_id:B", "anonymous_id:c") }),
   weighted(1, "erase entity", { name: oneOf(["company", "acme"], ["company", "bolt"], ["product", "a"]) }),
 ];
@@ -40,10 +43,10 @@ const storyOf = (steps) =>
 
 async function play({ entities, steps }, more: object = {}) {
   let settings = withNamespace(settingsWith(entities, more));
-  const stage = await Stage.start(compileConfig(settings), undefined, START);
+  let stage = await Stage.start(compileConfig(settings), undefined, START);
   const reference = new Reference(settings);
   const requests = [];
-  const readFeed = feedKeeper();
+  let readFeed = feedKeeper();
 
   const send = async (batch) => {
     requests.push(batch);
@@ -92,6 +95,10 @@ async function play({ entities, steps }, more: object = {}) {
       stage.now += step.ms;
     }
     if (step.kind === "restart") await enact(settings, false);
+    if (step.kind === "restore") {
+      [stage, readFeed] = [await restoredCopyOf(stage), feedKeeper()];
+      await expectAll();
+    }
     if (step.kind === "ignore") await enact(withNamespace({ ...settings, identity: { ignore: step.ignore } }), false);
     if (step.kind === "redefine") {
       await enact({ ...settings, ...settingsWith(step.entities) }, step.isReload);
@@ -110,7 +117,21 @@ async function play({ entities, steps }, more: object = {}) {
   }
   await expectReads();
   await expectAll();
-  return (await rowsOf(stage.store, "rollups")).length;
+  const rollups = (await rowsOf(stage.store, "rollups")).length;
+  await expectNothingLeftAfterErasing(stage);
+  return rollups;
+}
+
+async function expectNothingLeftAfterErasing(stage: Stage) {
+  const { engine, store } = stage;
+  for (const ref of [...REFS, "device_id:e"]) await engine.erase(ref).catch(unlessAmbiguous);
+  for (const [type, keys] of Object.entries(KEYS)) for (const key of keys) await engine.eraseEntity({ type, key });
+  await stage.wait(MINUTE);
+  // An event whose sender is ignored is in no profile, so it cannot be erased.
+  if (engine.config.identity.ignored.length > 0) return;
+  for (const table of ["events", "members", "nodes", "seen"]) expect(await rowsOf(store, table), table).toEqual([]);
+  const rows = await Promise.all(TABLES.filter((table) => !["meta", "rejected"].includes(table)).map((table) => rowsOf(store, table)));
+  expect(rows.flat().filter(({ value }) => /acme|bolt/.test(value))).toEqual([]);
 }
 
 function unlessAmbiguous(error: unknown) {

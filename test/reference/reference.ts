@@ -53,6 +53,7 @@ export class Reference {
   private unowned: IdentifiedEvent[] = [];
   /** The traits that have outlived their events. Only the latest value of each is kept. */
   private keptSettings: Setting[] = [];
+  private lastAllEvents: { sources: unknown[]; events: IdentifiedEvent[] } | undefined;
   private batches = 0;
   private readonly erasedAt = new Map<string, number>();
   /** For each event that was there at an erasure, the identifiers that it no longer links. */
@@ -144,6 +145,7 @@ export class Reference {
   /** The ids of the profiles whose entity it is. The one that named it last comes first. */
   peopleOf(type: string, key: string, now: number): string[] {
     const naming = this.retained(this.eventsNaming(type, key), now).reverse();
+    if (naming.length === 0) return [];
     const people = this.histories().filter(
       ({ events }) => ownEntities(this.retained(events, now), this.config)[type] === key,
     );
@@ -151,7 +153,15 @@ export class Reference {
     return [...new Set(senders)].map(({ person }) => idOf(person.own, this.config));
   }
 
+  /** Every read of an entity needs them, so they are kept until something that they depend on changes. */
   private allEvents(): IdentifiedEvent[] {
+    const sources = [this.config, this.received, this.unowned, this.batches];
+    if (sources.some((each, index) => each !== this.lastAllEvents?.sources[index]))
+      this.lastAllEvents = { sources, events: this.workOutAllEvents() };
+    return this.lastAllEvents.events;
+  }
+
+  private workOutAllEvents(): IdentifiedEvent[] {
     // An event whose identifiers are all ignored is in no profile, and still counts for its entities.
     const owned = this.received.map((received) => {
       const event = withAllIds(received, this.config);

@@ -2,7 +2,7 @@ import { last } from "../aggregates/list.ts";
 import { type Setting, traits } from "../aggregates/traits.ts";
 import type { Calendar } from "../calendar.ts";
 import { compileEdition, keyRuleOf } from "../entities/edition.ts";
-import type { EntityType } from "../entities/entity.ts";
+import { type EntityType, qualified } from "../entities/entity.ts";
 import { tagOf } from "../entities/ids.ts";
 import { quote } from "../errors.ts";
 import type { Event } from "../event.ts";
@@ -45,6 +45,13 @@ function compileEntityType(
         [...path, section, "key"],
         '"key" is the entity\'s own key. Choose another name.',
       );
+
+  const hidden = Object.keys(own.audiences).find((each) => each === "traits" || Object.hasOwn(own.attributes, each));
+  if (hidden)
+    throw new ConfigProblem(
+      [...path, "audiences", hidden],
+      `${quote(qualified(name, hidden))} would have two meanings. Choose another name for the audience.`,
+    );
 
   const ofTraits = traitsMeasure([own.traits_from ?? []].flat());
   const key: Named = {

@@ -1,7 +1,8 @@
 import type { Config } from "../../core/config/config.ts";
 import { definitionsOf, typeOfEntity } from "../../core/entities/entity.ts";
 import { isSameJson } from "../../core/json.ts";
-import { hasName } from "../../core/name-set.ts";
+import { namesReadBy } from "../../core/measure.ts";
+import { hasName, type NameSet } from "../../core/name-set.ts";
 import { NEVER } from "../../core/window.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Cause } from "../storage/changes.ts";
@@ -45,6 +46,7 @@ export async function addInPlace<Each extends Addition>(
     additions.flatMap(({ rows }) => rows),
   );
   const failed: Each[] = [];
+  const weighed = namesWeighedWithEntities(parts);
   const unchecked: { addition: Each; entries: Entry[]; indexed: Promise<boolean> }[] = [];
   let next = 0;
   for (const addition of additions) {
@@ -59,7 +61,10 @@ export async function addInPlace<Each extends Addition>(
         if (active.rolledUpKeys.includes(anchorKey)) doubtful.push({ anchorKey, entry });
       }
     }
-    if (doubtful.length > 0)
+    // What is in memory of a person's entities may lack their history, which must not hide what a live event fires.
+    const mayFire = ({ event }: Entry): boolean => event.importedAt === undefined && hasName(weighed, event.event);
+    if (active.followsEntities && entries.some(mayFire)) failed.push(addition);
+    else if (doubtful.length > 0)
       unchecked.push({ addition, entries, indexed: hasDuplicate(parts.dedup, doubtful) });
     else if (!add(parts, view, addition, entries)) failed.push(addition);
   }
@@ -82,6 +87,15 @@ export function isWatched(
   audience: string,
 ): boolean {
   return subscriber.reactsTo(type, audience) || config.definitions.followed.includes(audience);
+}
+
+/** The names of a person's own events that count in an audience which has actions and also reads an entity's audiences. */
+function namesWeighedWithEntities({ subscriber, config: { definitions } }: InPlaceParts): NameSet {
+  const measures = definitions.audiences
+    .filter(({ entityReads }) => entityReads.length > 0)
+    .filter(({ name }) => subscriber.reactsTo("entered", name) || subscriber.reactsTo("exited", name))
+    .flatMap((audience) => audience.measures);
+  return namesReadBy(measures.filter((each) => !definitions.entityTypes.some(({ latestKey }) => latestKey === each)));
 }
 
 /** If the index cannot be read, the events may be duplicates. */

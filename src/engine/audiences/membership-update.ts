@@ -183,7 +183,7 @@ export class MembershipUpdate {
       row?.profile,
       recomputed.changes,
     );
-    const transitions = publishProfile(this.#view, row, recomputed);
+    const transitions = publishProfile(this.#view, row, recomputed, this.#parts.generations.since);
     if (snapshot && transitions.length > 0)
       await subscriber.onTransitions(transaction, transitions, snapshot);
 

@@ -1,3 +1,4 @@
+import { isEntityId } from "../../core/entities/ids.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { NEVER } from "../../core/window.ts";
 import { NONE } from "../../util/groups.ts";
@@ -10,11 +11,12 @@ import type { RecomputedPointer, RecomputedProfile, StepView } from "./recompute
 
 // Writes what a recompute has found to the step: the changes in the feed, the published row and the timer.
 
-/** Returns the profile's transitions. */
+/** Returns the profile's transitions. `editedAt` is when today's definitions came into force. */
 export function publishProfile(
   { transaction, cache, takeover }: StepView,
   row: Published | undefined,
   recomputed: RecomputedProfile,
+  editedAt: number,
 ): Transition[] {
   const { person, snapshot, profile, active, changes, transitions, retryAt } = recomputed;
   const { id } = person;
@@ -27,8 +29,9 @@ export function publishProfile(
   profile.timer = keepTimer(transaction, id, old, profile.timer);
 
   // A backup lacks this count. Starting from 0 again would give new webhooks the ids of earlier ones.
+  // So would it for an entity that one edit has removed, and another has brought back with the same events.
   const turn = Math.max(
-    row?.turn ?? 0,
+    row?.turn || (isEntityId(id) ? editedAt : 0),
     takeover.restoredAsOf ? timeOfSequenceId(takeover.countedThrough) : 0,
   );
   const lost = without(old?.others ?? [], profile.others);

@@ -1,0 +1,65 @@
+import { expect, test } from "vitest";
+import { compileConfig } from "../../src/core/config/config.ts";
+import { DAY, iso, MINUTE, Stage } from "../support/stage.ts";
+import { followingShop, withEntityActions } from "./entity-stories.ts";
+
+// Corners that the property tests reach only after many runs.
+
+const used = (userId: string, more = {}) => ({ type: "track", event: "Used", userId, context: { groupId: "acme" }, ...more });
+const plan = (name: string, more = {}) => ({ type: "group", context: { groupId: "acme" }, traits: { plan: name }, ...more });
+const configOf = (shop = {}) => compileConfig(withEntityActions(followingShop(shop)));
+
+async function start() {
+  const stage = await Stage.start(configOf());
+  const reload = async (shop: object) => {
+    stage.now++;
+    await stage.engine.reconfigure(configOf(shop));
+    await stage.wait(MINUTE);
+  };
+  const fired = () => stage.webhooks().filter(({ type }) => !type.endsWith("__backfill"));
+  const members = async (audience: string) => (await stage.engine.lists.members(audience, { limit: 10 })).items.map(({ id }) => id);
+  return { stage, reload, fired, members };
+}
+
+test("a company that has only its traits left can still leave an audience", async () => {
+  const { stage, members } = await start();
+  await stage.send(plan("pro", { userId: "a" }), used("a"));
+  await stage.engine.erase("user_id:a");
+  await stage.wait(MINUTE);
+  stage.webhooks();
+  const settings = followingShop();
+  settings.entities.company.audiences.paying = 'traits.plan == "team"';
+  await stage.engine.reconfigure(compileConfig(withEntityActions(settings)));
+  await stage.settle();
+  expect(stage.webhooks().map(({ type }) => type)).toEqual(["exited__company_paying__backfill"]);
+  expect(await members("company.paying")).toEqual([]);
+});
+
+test("a company that a change of key has removed and brought back fires under new ids", async () => {
+  const { stage, reload, fired } = await start();
+  const ids = [];
+  for (let round = 0; round < 2; round++) {
+    await stage.send(plan("pro"));
+    await stage.send(plan("free"));
+    ids.push(...fired().map(({ id }) => id));
+    await reload({ key: "ids.user_id" });
+    await reload({});
+  }
+  expect(new Set(ids).size).toBe(4);
+});
+
+test("a company that only the earlier key had named is listed once the new key names it", async () => {
+  const { stage, reload, members } = await start();
+  await stage.send(used("a"));
+  await reload({ key: "properties.account" });
+  await stage.send(plan("pro", { properties: { account: "acme" } }));
+  expect(await members("company.paying")).toEqual(["acme"]);
+});
+
+test("a company's history does not hide the live event of one of its people", async () => {
+  const { stage, fired } = await start();
+  await stage.send(used("a"));
+  await stage.receive([used("b", { timestamp: iso(stage.now - 2 * DAY) })]);
+  await stage.send({ type: "identify", userId: "a", traits: { role: "admin" } });
+  expect(fired().map(({ type, user }) => `${type} ${user}`)).toEqual(["entered__buyer a"]);
+});
