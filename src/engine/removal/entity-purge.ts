@@ -16,7 +16,8 @@ import { entriesOf, type StoredReferences } from "../storage/entity-log.ts";
 import { type EntityTable, entityNameRow, type Kept, type Loss } from "../storage/entity-table.ts";
 import type { Erased } from "../storage/erasures.ts";
 import { type Entry, fingerprintOf } from "../storage/event-log.ts";
-import type { SequenceId } from "../storage/sequence-ids.ts";
+import type { Reference } from "../storage/references.ts";
+import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { recomputeItem } from "../storage/work-item.ts";
 
 // What a purge does for the entities that its events name. Each step can be taken again after a crash.
@@ -108,13 +109,18 @@ export async function refreshEntities(
   }
 }
 
-/** A reference to a deleted event still says who met the entity, and when. */
+/**
+ * A reference to a deleted event still says who met the entity, and when. Purges that run at once can rewrite the same
+ * row, so each also drops the others' references, which it would otherwise write back.
+ */
 async function forgetSender(parts: EntityPurgeParts, id: string, anchorKey: string): Promise<void> {
+  const isPurged = ([sender, sequenceId]: Reference): boolean =>
+    sender === anchorKey || timeOfSequenceId(sequenceId) <= parts.erased.timeOf(sender);
   await dropReferences(
     parts,
     id,
     ({ references }) => references.some((each) => each?.[0] === anchorKey),
-    (row, index, entry) => entry !== undefined || row.references[index]?.[0] !== anchorKey,
+    (row, index, entry) => entry !== undefined || !isPurged(row.references[index] as Reference),
   );
   await forgetIfEmpty(parts, id);
 }
@@ -196,9 +202,11 @@ export async function forgetIfEmpty(
   const isInUse = async (): Promise<boolean> =>
     (await events.hasAny(id)) || Boolean((await entities.kept(id))?.traits.length);
   const [name] = await entities.namesOf([id]);
-  if (!name || (await isInUse())) return false;
+  if (await isInUse()) return false;
   await rollups.discard(id);
   await entities.changeKept(id, (kept) => (kept?.traits.length ? kept : undefined));
+  // An erasure leaves a note even for an entity that has only unowned events, and so no name.
+  if (!name) return false;
   await entities.removeName(id);
   if (!(await isInUse())) return true;
   // A new event has come meanwhile.
