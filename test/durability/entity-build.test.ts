@@ -31,7 +31,7 @@ test("a type whose build is cut off by kills answers 503 until it has every even
   for (const asks of [1, 5, 15]) {
     const server = await startServer({ cwd, config });
     for (let ask = 0; ask < asks; ask++) {
-      const response = await server.get("/api/entities/company/c0");
+      const response = await server.api("/entities/company/c0");
       const { attributes } = await response.json();
       if (response.status === 503) refusals++;
       else expect(attributes).toEqual({ uses: PER_COMPANY });
@@ -42,6 +42,6 @@ test("a type whose build is cut off by kills answers 503 until it has every even
 
   const server = await startServer({ cwd, config });
   await server.settled();
-  expect((await server.json("/api/audiences/company.whole/members")).members).toHaveLength(COMPANIES);
-  expect(await server.json("/api/entities/company/c4")).toMatchObject({ eventCount: PER_COMPANY });
+  expect((await server.json("/audiences/company.whole/members")).members).toHaveLength(COMPANIES);
+  expect(await server.json("/entities/company/c4")).toMatchObject({ eventCount: PER_COMPANY });
 });

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
+import { rowsOf } from "../support/harness.ts";
 import { DAY, iso, MINUTE, Stage } from "../support/stage.ts";
 import { followingShop, withEntityActions } from "./entity-stories.ts";
 
@@ -62,4 +63,21 @@ test("a company's history does not hide the live event of one of its people", as
   await stage.receive([used("b", { timestamp: iso(stage.now - 2 * DAY) })]);
   await stage.send({ type: "identify", userId: "a", traits: { role: "admin" } });
   expect(fired().map(({ type, user }) => `${type} ${user}`)).toEqual(["entered__buyer a"]);
+});
+
+test("erasing a person with several identifiers leaves no reference to any of them", async () => {
+  const { stage } = await start();
+  const devices = ["phone", "laptop", "tablet"];
+  await stage.send(...devices.flatMap((anonymousId) => [used("", { anonymousId }), used("a", { anonymousId })]));
+  await stage.engine.erase("user_id:a");
+  await stage.wait(MINUTE);
+  expect([await rowsOf(stage.store, "events"), await rowsOf(stage.store, "members")]).toEqual([[], []]);
+});
+
+test("nothing is left of a company whose only events had expired when they came", async () => {
+  const stage = await Stage.start(compileConfig({ ...followingShop(), retention: "2d" }));
+  const old = { timestamp: iso(stage.now - 9 * DAY) };
+  await stage.send(used("", old), used("a", old));
+  await stage.wait(11 * MINUTE);
+  expect([await rowsOf(stage.store, "events"), await rowsOf(stage.store, "members")]).toEqual([[], []]);
 });

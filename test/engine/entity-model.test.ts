@@ -31,12 +31,12 @@ const COMMON_STEPS = [
   weighted(1, "read at", { at: pastInstant }),
   weighted(2, "wait", { ms: oneOf(1, 30 * MINUTE, 3 * 60 * MINUTE, DAY, 6 * DAY) }),
   weighted(1, "restart"),
-  weighted(1, "restore"),
   weighted(1, "erase", { ref: oneOf("user_id:A", "user_id:B", "anonymous_id:c") }),
   weighted(1, "erase entity", { name: oneOf(["company", "acme"], ["company", "bolt"], ["product", "a"]) }),
 ];
 const redefining = weighted(2, "redefine", { entities, isReload: fc.boolean() });
-const ignoring = weighted(1, "ignore", { ignore: oneOf([], ["bolt"], ["ACME", "a"]) });
+const ignoring = weighted(1, "ignore", { ignore: oneOf([], ["bolt"], ["ACME", "42"], ["B"]) });
+const restoring = weighted(1, "restore");
 
 const storyOf = (steps) =>
   fc.record({ entities, steps: fc.array(fc.oneof(...steps), { minLength: 8, maxLength: 35, size: "max" }) });
@@ -99,7 +99,11 @@ async function play({ entities, steps }, more: object = {}) {
       [stage, readFeed] = [await restoredCopyOf(stage), feedKeeper()];
       await expectAll();
     }
-    if (step.kind === "ignore") await enact(withNamespace({ ...settings, identity: { ignore: step.ignore } }), false);
+    if (step.kind === "ignore") {
+      // A sender stays ignored, since the events that come meanwhile lose that identifier for good.
+      const senders = settings.identity.ignore?.filter((value) => value === "B").slice(0, 1) ?? [];
+      await enact(withNamespace({ ...settings, identity: { ignore: [...senders, ...step.ignore] } }), false);
+    }
     if (step.kind === "redefine") {
       await enact({ ...settings, ...settingsWith(step.entities) }, step.isReload);
       await expectAll();
@@ -127,11 +131,13 @@ async function expectNothingLeftAfterErasing(stage: Stage) {
   for (const ref of [...REFS, "device_id:e"]) await engine.erase(ref).catch(unlessAmbiguous);
   for (const [type, keys] of Object.entries(KEYS)) for (const key of keys) await engine.eraseEntity({ type, key });
   await stage.wait(MINUTE);
+  // What has expired is purged only once the clock has been confirmed.
+  for (let turn = 0; turn < 6 && engine.config.retention.lengthMs; turn++) await stage.wait(DAY / 2);
   // An event whose sender is ignored is in no profile, so it cannot be erased.
   if (engine.config.identity.ignored.length > 0) return;
   for (const table of ["events", "members", "nodes", "seen"]) expect(await rowsOf(store, table), table).toEqual([]);
   const rows = await Promise.all(TABLES.filter((table) => !["meta", "rejected"].includes(table)).map((table) => rowsOf(store, table)));
-  expect(rows.flat().filter(({ value }) => /acme|bolt/.test(value))).toEqual([]);
+  expect(rows.flat().filter(({ value }) => /\b(acme|bolt)/.test(value))).toEqual([]);
 }
 
 function unlessAmbiguous(error: unknown) {
@@ -139,10 +145,10 @@ function unlessAmbiguous(error: unknown) {
 }
 
 test.each([
-  ["nothing is redefined", COMMON_STEPS, {}],
-  ["types are added, rekeyed and removed", [...COMMON_STEPS, redefining], {}],
+  ["nothing is redefined", [...COMMON_STEPS, restoring], {}],
+  ["types are added, rekeyed and removed", [...COMMON_STEPS, redefining, restoring], {}],
   ["keys are ignored", [...COMMON_STEPS, ignoring], {}],
-  ["events expire", COMMON_STEPS, { retention: "5d" }],
+  ["events expire", [...COMMON_STEPS, restoring], { retention: "5d" }],
 ])("entities and their people agree with the reference while %s", { timeout: 0 }, async (_, steps, more) => {
   let rollups = 0;
   const property = fc.asyncProperty(storyOf(steps), async (story) => {

@@ -75,7 +75,7 @@ function readMessage(message: JsonObject, receivedAt: number, config: Config) {
 
 function isWanted(received: Received, config: Config): boolean {
   if (Object.values(suppliedIds(received)).flat().some(mayBeRounded)) return false;
-  const event = identify(received, config) ?? withAllIds(received, config);
+  const event = withAnyIds(received, config);
   if (1 + event.others.length > MAX_IDENTIFIERS) return false;
   return config.exclude === undefined || !holds(config.exclude, eventScope(event, config));
 }
@@ -102,11 +102,10 @@ export function identify(received: Received, config: Config): IdentifiedEvent | 
   return identifyBy(supplied, received, config) ?? identifyBy(lastResort, received, config);
 }
 
-/** An event as entities see it. It keeps the `ids` that `identity.ignore` names, and without those may have no anchor. */
-export function withAllIds(received: Received, config: Config): IdentifiedEvent {
+/** An event with the `ids` that it has under this configuration, even if it has none. */
+export function withAnyIds(received: Received, config: Config): IdentifiedEvent {
   const { message: _, ...fields } = received;
-  const ignoringNothing = { ...config, identity: { ...config.identity, ignore: [] } };
-  return { ...fields, ids: {}, anchor: "", others: [], ...identify(received, ignoringNothing) };
+  return identify(received, config) ?? { ...fields, ids: {}, anchor: "", others: [] };
 }
 
 function identifyBy(supplied: Record<string, Json[]>, received: Received, config: Config) {

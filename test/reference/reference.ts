@@ -1,7 +1,7 @@
 import { figuresOf, traitsOf } from "./attributes.ts";
 import { consentOf, type Statement, statementsIn } from "./consent.ts";
 import { describeEntity, entitiesNamedBy, entityNames, keysOf, latestSettings, ownEntities, type Setting, settingsIn } from "./entities.ts";
-import { type IdentifiedEvent, identify, type Received, readBatch, withAllIds, withoutRepeats } from "./events.ts";
+import { type IdentifiedEvent, identify, type Received, readBatch, withAnyIds, withoutRepeats } from "./events.ts";
 import { cleanId, cleanValues, identifierNamed, idOf, keyOf, nameOf, typesOf } from "./identifiers.ts";
 import { type Corrections, ignoredByLimits, type Person, resolveIdentity } from "./identity.ts";
 import type { Config, Entity, Event, Identifier, Profile } from "./types.ts";
@@ -54,6 +54,8 @@ export class Reference {
   /** The traits that have outlived their events. Only the latest value of each is kept. */
   private keptSettings: Setting[] = [];
   private lastAllEvents: { sources: unknown[]; events: IdentifiedEvent[] } | undefined;
+  /** An entity's definitions see the `ids` that an event had when it came. */
+  private readonly asReceived = new Map<Received, IdentifiedEvent>();
   private batches = 0;
   private readonly erasedAt = new Map<string, number>();
   /** For each event that was there at an erasure, the identifiers that it no longer links. */
@@ -69,13 +71,14 @@ export class Reference {
     for (const each of readBatch(JSON.parse(JSON.stringify(body)), receivedAt, source, this.config)) {
       each.arrival = { batch, isHistory: isFile || receivedAt - each.time > durationMs("24h") };
       const copy = identify(each, this.config);
+      this.asReceived.set(each, copy);
       if (!copy) this.receiveUnowned(each);
       else if (copy.time >= (this.erasedAt.get(copy.anchor) ?? 0)) this.received.push(each);
     }
   }
 
   private receiveUnowned(received: Received): void {
-    const event = withAllIds(received, this.config);
+    const event = withAnyIds(received, this.config);
     const [first] = entitiesNamedBy(event, this.config);
     if (first && received.time >= (this.erasedAt.get(anchorOf(first)) ?? 0))
       this.unowned.push({ ...event, anchor: anchorOf(first) });
@@ -164,7 +167,7 @@ export class Reference {
   private workOutAllEvents(): IdentifiedEvent[] {
     // An event whose identifiers are all ignored is in no profile, and still counts for its entities.
     const owned = this.received.map((received) => {
-      const event = withAllIds(received, this.config);
+      const event = this.asReceived.get(received);
       return { ...event, anchor: identify(received, this.config)?.anchor ?? event.anchor };
     });
     const isKept = ({ anchor, time }: IdentifiedEvent) => time >= (this.erasedAt.get(anchor) ?? 0);

@@ -3,7 +3,8 @@ import { Stage } from "./stage.ts";
 
 /** Backs a stage up, and gives another with the same configuration and time that is restored from that backup. */
 export async function restoredCopyOf(source: Stage) {
-  await source.settle();
+  // An erasure waits for the writes that were under way.
+  await source.wait(15_000);
   let [text, isDone] = ["", false];
   const reading = (async () => {
     for await (const lines of source.engine.backUp(new AbortController().signal)) text += lines;

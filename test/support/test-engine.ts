@@ -85,7 +85,9 @@ export async function passSettlingTime(engine: Engine, time: TestClock) {
     await setTimeout(coordinator.settlingMs / SETTLED_READS_PER_SETTLING);
   } else if ((!erased.isEmpty || editions.all.length > 0) && (await worker.backlog()) > 0) {
     // An erasure, or the build of an entity type, waits for longer than the work log does.
-    time.now += coordinator.settlingMs;
+    // A leap of the clock can cost the server its shards, and it wins them back only if the clock then rests.
+    if (coordinator.heldShards().length > 0) time.now += coordinator.settlingMs;
+    else await setTimeout(10);
   }
 }
 

@@ -60,10 +60,12 @@ async function expire(
   const retryAt = isInDoubt ? now + Math.min(now - confirmed, TRIAL_MS) : undefined;
   const importedAt = snapshot ? Number(snapshot.subject.resultOf(LATEST_IMPORT).value) : now;
   if (isEntityId(person.id)) {
-    if (purgedBefore !== keptFrom || !snapshot)
-      await dropExpiredReferences(parts, person, keptFrom, importedAt);
+    // With no event left it has no timer, so this is its last purge, and has to read the whole log.
+    const isLast = (snapshot?.firstSeen ?? NEVER) === NEVER;
+    const isDue = purgedBefore !== keptFrom || isLast;
+    const isDone = !isDue || (await dropExpiredReferences(parts, person, keptFrom, isLast ? now : importedAt));
     if (!snapshot && (await forgetIfEmpty(parts, person.id))) await log.post([recomputeItem(person.id)]);
-    return { purgedBefore: keptFrom, retryAt };
+    return isDone ? { purgedBefore: keptFrom, retryAt } : { purgedBefore: undefined, retryAt: now + MARGIN_MS };
   }
   if (snapshot) {
     if (purgedBefore !== keptFrom) await dropExpired(parts, person, keptFrom, importedAt);
@@ -112,27 +114,37 @@ async function dropExpired(
   }
 }
 
-/** An entity's references go when their events expire, whether or not those have been purged yet. Its traits stay. */
+/**
+ * An entity's references go when their events expire, whether or not those have been purged yet. Its traits stay.
+ * Resolves to false if some have to be looked at again later.
+ */
 async function dropExpiredReferences(
   parts: ExpiryParts,
   { id, own }: NamedPerson,
   keptFrom: number,
   importedAt: number,
-): Promise<void> {
+): Promise<boolean> {
   const edition = typeOfEntity(parts.config, id)?.edition.id;
   // The event of a recent reference may be missing only because it has yet to land.
   const landedBefore = sequenceIdAt(parts.clock() - MARGIN_MS);
+  let isDone = true;
   await dropReferences(
     parts,
     id,
     (row) => row.edition === edition,
-    (row, _, entry) => (entry ? entry.event.time >= keptFrom : row.sequenceId > landedBefore),
+    (row, _, entry) => {
+      if (entry) return entry.event.time >= keptFrom;
+      const mayLand = row.sequenceId > landedBefore;
+      isDone &&= !mayLand;
+      return mayLand;
+    },
     {
       before: boundOfExpired(parts, keptFrom, importedAt),
       onDropping: (entries) => keepTraits(parts, id, entityNamedBy(own[0] as string), entries),
     },
   );
   await discardIfHalfExpired(parts, id, keptFrom);
+  return isDone;
 }
 
 /** Only the start of a log has to be read. An event that was not imported arrived within a day of its time. */
