@@ -81,3 +81,13 @@ test("nothing is left of a company whose only events had expired when they came"
   await stage.wait(11 * MINUTE);
   expect([await rowsOf(stage.store, "events"), await rowsOf(stage.store, "members")]).toEqual([[], []]);
 });
+
+test("someone whom history has already put in an audience does not enter it by moving to another company", async () => {
+  const { stage, fired } = await start();
+  const atBolt = { context: { groupId: "bolt" } };
+  await stage.send(used("a"), used("c", atBolt), used("d", atBolt));
+  fired();
+  await stage.receive([used("b", { timestamp: iso(stage.now - 2 * DAY) })]);
+  await stage.send(used("a", atBolt));
+  expect(fired()).toEqual([]);
+});

@@ -118,8 +118,9 @@ export class Reference {
 
   /** An entity's traits outlive the events of these anchors. */
   private keepTraitsOf(anchors: string[]): void {
+    const ignoringNothing = { ...this.config, identity: { ...this.config.identity, ignore: [] } };
     const gone = this.allEvents().filter(({ anchor }) => anchors.includes(anchor));
-    this.keptSettings = latestSettings([...this.keptSettings, ...gone.flatMap((event) => settingsIn(event, this.config))]);
+    this.keptSettings = latestSettings([...this.keptSettings, ...gone.flatMap((event) => settingsIn(event, ignoringNothing))]);
   }
 
   entity(type: string, key: string, now: number, at?: number): Entity | undefined {

@@ -4,6 +4,7 @@ import { idOfEntity, isEntityId } from "../../core/entities/ids.ts";
 import type { KeyOf } from "../../core/identity/identifier.ts";
 import { NEVER } from "../../core/window.ts";
 import { NONE } from "../../util/groups.ts";
+import type { ReadEntity } from "../profiles/profiles.ts";
 import type { Cause } from "../storage/changes.ts";
 import { type EntityTable, followerRow } from "../storage/entity-table.ts";
 import type { Followed, Past, PublishedProfile, Recorded } from "../storage/published.ts";
@@ -24,6 +25,7 @@ interface FollowingPlan {
   config: Config;
   keyOf: KeyOf;
   cache: ProfileCache;
+  readEntity: ReadEntity;
   /** What the feed last said of the person's earlier profiles. */
   records: Recorded[];
   /** For an entity that they did not follow then, only the changes after this time are news. */
@@ -56,8 +58,8 @@ export class Following {
 
   /** Undefined if nobody's audiences read an entity's, or the reading is not of a person. */
   static async of(
-    { config, keyOf, generations }: Pick<RecomputeParts, "config" | "keyOf" | "generations">,
-    { cache, takeover: { restoredAsOf = 0 } }: StepView,
+    { config, keyOf, generations, entities }: Pick<RecomputeParts, "config" | "keyOf" | "generations" | "entities">,
+    { cache, readEntity, takeover: { restoredAsOf = 0 } }: StepView,
     pasts: Map<string, Past>,
     { current, firstHistory }: Reading,
   ): Promise<Following | undefined> {
@@ -72,12 +74,19 @@ export class Following {
     ];
     const unseenSince =
       quietTimes.length > 0 ? Math.max(...quietTimes, ...records.map(({ at }) => at)) : NEVER;
-    const following = new Following({ config, keyOf, cache, records, unseenSince });
+    const following = new Following({ config, keyOf, cache, readEntity, records, unseenSince });
     for (const { type, key, audiences } of current.consultedEntities) {
       const { id, wanted, published, hasRow, news } = await following.#newsOf(type, key);
       const read = wanted.filter((name) => audiences.includes(shortNameOf(name)));
       following.followed[id] = read;
       if (read.join() !== published.join() || (isRestored && !hasRow)) following.behind.push(id);
+      for (const cause of news.values()) following.causes.add(cause);
+    }
+    // The baseline may still have the person at an entity that they have just left.
+    const left = records.flatMap(({ followed }) => Object.keys(followed ?? NONE)).filter((id) => !following.followed[id]);
+    for (const name of await entities.namesOf(left)) {
+      if (!name) continue;
+      const { news } = await following.#checkedNewsOf(name.type, name.key);
       for (const cause of news.values()) following.causes.add(cause);
     }
     return following;
@@ -93,11 +102,20 @@ export class Following {
 
   /** An entity as a baseline has it, which is without the news that live events or time have caused. */
   readonly baselineOf = async (type: string, key: string): Promise<EntityFigures> => {
-    const { wanted, published, news } = await this.#newsOf(type, key);
+    const { wanted, published, news } = await this.#checkedNewsOf(type, key);
     const isUndone = (name: string): boolean => LIVE_CAUSES.some((cause) => cause === news.get(name));
     const audiences = wanted.filter((name) => published.includes(name) !== isUndone(name));
     return { traits: {}, attributes: {}, audiences: audiences.map(shortNameOf) };
   };
+
+  /** The same as `#newsOf`, and it notes the entity if its published row is behind. */
+  async #checkedNewsOf(type: string, key: string): Promise<EntityNews> {
+    const [found, figures] = await Promise.all([this.#newsOf(type, key), this.#plan.readEntity(type, key)]);
+    const { id, wanted, published } = found;
+    const read = wanted.filter((name) => figures?.audiences.includes(shortNameOf(name)));
+    if (read.join() !== published.join() && !this.behind.includes(id)) this.behind.push(id);
+    return found;
+  }
 
   async #newsOf(type: string, key: string): Promise<EntityNews> {
     const { config, keyOf, cache, records, unseenSince } = this.#plan;

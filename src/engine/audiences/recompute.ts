@@ -136,6 +136,8 @@ export async function recompute(
     pieces = adopted.pieces;
   }
   await compare(parts, view, result, pieces, reading, row);
+  // A baseline can read entities that the profile itself does not.
+  if (reading.following?.behind.length) return { type: "waiting", keys: reading.following.behind };
   await expire(parts, result, reading, row);
   return result;
 }
