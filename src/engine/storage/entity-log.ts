@@ -1,7 +1,7 @@
-import type { Mutation, Row, Store } from "../../core/store.ts";
+import type { Mutation, Row, RowKey, Store } from "../../core/store.ts";
 import { groupsWeighing, joined } from "../../util/groups.ts";
 import { Entry, type EventOffset, type Log, SLICE_WEIGHT, type Slice, sequenceIdOf } from "./event-log.ts";
-import { decodeRow, eventPages, eventRow } from "./event-rows.ts";
+import { decodeRow, eventPages, eventRow, type StoredEvent } from "./event-rows.ts";
 import { decodeReferences, type Reference, type ReferenceRow, referenceRow } from "./references.ts";
 import { type SequenceId, timeOfSequenceId } from "./sequence-ids.ts";
 
@@ -72,27 +72,47 @@ export function storedOf({ key, value }: Row): StoredReferences {
   return { sequenceId: key, ...decodeReferences(value) };
 }
 
-/** Each row's events. Many references may lead to one row of events, which is read once. */
+/** Each row's events. */
 export async function entriesOf(store: Store, rows: StoredReferences[]): Promise<Entry[][]> {
-  const sources = new Map<string, Reference>();
-  for (const { references } of rows)
-    for (const each of references) if (each) sources.set(each[0] + each[1], each);
-  const values = await store.get(
-    [...sources.values()].map(([anchorKey, sequenceId]) => eventRow(anchorKey, sequenceId)),
-  );
-  const decoded = new Map([...sources.keys()].map((name, index) => [name, decodeRow(values[index] ?? "[]")]));
-  return rows.map(({ edition, key, isBuilt, references, sequenceId }) => {
+  return rows.map(await follow(store, rows));
+}
+
+/**
+ * Fetches the rows of events that these rows refer to, and resolves to a function that gives one row's events. They are
+ * parsed only then, since events that wait in memory for their turn cost the garbage collector dearly.
+ */
+export async function follow(
+  store: Store,
+  rows: StoredReferences[],
+): Promise<(row: StoredReferences) => Entry[]> {
+  const places = new Map<string, number>();
+  const sources: RowKey[] = [];
+  for (const { references } of rows) {
+    for (const each of references)
+      if (each && !places.has(nameOf(each)))
+        places.set(nameOf(each), sources.push(eventRow(each[0], each[1])) - 1);
+  }
+  const values = sources.length > 0 ? await store.get(sources) : [];
+  return ({ edition, key, isBuilt, references, sequenceId }) => {
     const entries: Entry[] = [];
+    const decoded = new Map<number, StoredEvent[]>();
     for (const [index, reference] of references.entries()) {
-      const stored =
-        reference && decoded.get(reference[0] + reference[1])?.find((each) => each.index === reference[2]);
-      if (!stored) continue;
-      const event = { ...stored.event, entityKey: key };
+      if (!reference) continue;
+      const place = places.get(nameOf(reference)) as number;
+      const source = decoded.get(place) ?? decodeRow(values[place] ?? "[]");
+      decoded.set(place, source);
+      const { event, position = 0 } = source.find((each) => each.index === reference[2]) ?? {};
+      if (!event) continue;
+      event.entityKey = key;
       if (isBuilt) event.importedAt = timeOfSequenceId(sequenceId);
-      entries.push(new Entry({ event, position: stored.position, index }, sequenceId, reference[0], edition));
+      entries.push(new Entry({ event, position, index }, sequenceId, reference[0], edition));
     }
     return entries;
-  });
+  };
+}
+
+function nameOf([anchorKey, sequenceId]: Reference): string {
+  return anchorKey + sequenceId;
 }
 
 function sizeOf({ references }: ReferenceRow): number {

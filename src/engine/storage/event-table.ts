@@ -1,7 +1,7 @@
 import { isEntityId } from "../../core/entities/ids.ts";
 import type { Event } from "../../core/event.ts";
 import { type Mutation, type PartitionRow, type Store, scanOne } from "../../core/store.ts";
-import { EntityLog, entriesOf, storedOf } from "./entity-log.ts";
+import { EntityLog, follow, storedOf } from "./entity-log.ts";
 import { type Entry, EventLog, entriesIn } from "./event-log.ts";
 import { decodeRow, eventPages, eventRow, type OpenRow, rowWithout, type StoredEvent } from "./event-rows.ts";
 import type { SequenceId } from "./sequence-ids.ts";
@@ -100,26 +100,20 @@ export class EventTable {
     const values = await this.#store.get(
       addresses.map(({ anchorKey, sequenceId }) => eventRow(anchorKey, sequenceId)),
     );
-    const referring = addresses.flatMap(({ anchorKey, sequenceId }, index) => {
+    const referring = addresses.map(({ anchorKey, sequenceId }, index) => {
       const value = isEntityId(anchorKey) ? values[index] : undefined;
       const row = value === undefined ? undefined : storedOf({ key: sequenceId, value });
-      return row && row.edition === editionOf(anchorKey) ? [{ index, row }] : [];
+      return row && row.edition === editionOf(anchorKey) ? row : undefined;
     });
-    const found =
-      referring.length > 0
-        ? await entriesOf(
-            this.#store,
-            referring.map(({ row }) => row),
-          )
-        : [];
-    const referred = new Map(referring.map(({ index }, place) => [index, found[place]]));
-    return addresses.map(
-      ({ anchorKey, sequenceId: key }, index) =>
-        () =>
-          isEntityId(anchorKey)
-            ? (referred.get(index) ?? [])
-            : entriesIn(anchorKey, { key, value: values[index] ?? "[]" }),
+    const referredBy = await follow(
+      this.#store,
+      referring.filter((row) => row !== undefined),
     );
+    return addresses.map(({ anchorKey, sequenceId: key }, index) => () => {
+      const row = referring[index];
+      if (isEntityId(anchorKey)) return row ? referredBy(row) : [];
+      return entriesIn(anchorKey, { key, value: values[index] ?? "[]" });
+    });
   }
 
   /** A row that is missing, because it was purged or its commit failed, comes back with no events. */
