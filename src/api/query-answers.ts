@@ -18,15 +18,24 @@ export const QUERY_ANSWERS = {
     z.object({ problem: z.object({ line: count, message: text }) }),
   ]),
   Query: z.object({
-    count: count.describe("How many profiles match, whatever the limit"),
+    entity: text.optional().describe("The type, if the rows are entities"),
+    count: count.describe("How many profiles or entities match, whatever the limit"),
     rows: z.array(jsonByName).describe("Each has `id` and the chosen columns"),
     percentiles: z.record(text, jsonByName).optional().describe("By column, and then by percentage"),
   }),
   Comparison: z.object({
     profiles: count,
-    edits: z.object({ settings: edits, attributes: edits, audiences: edits }),
+    edits: z.object({
+      settings: edits,
+      attributes: edits,
+      audiences: edits,
+      entities: edits.extend({ rekeyed: texts }),
+    }),
     audiences: z.array(
       z.object({ name: text, membersNow: count, members: count, entering: count, leaving: count }),
     ),
+    uncounted: z
+      .array(z.object({ name: text, entity: text }))
+      .describe("The audiences that depend on an entity type which has yet to be built"),
   }),
 };

@@ -43,6 +43,10 @@ const select = z
   .refine((columns) => Object.keys(columns).length <= MAX_COLUMNS, BAD_SELECT);
 
 const question = {
+  entity: z
+    .string('"entity" is the name of an entity type.')
+    .optional()
+    .describe("Ask about the entities of this type, in place of people. Each row's `id` is then a key."),
   definitions,
   where: z.string(BAD_WHERE).max(MAX_EXPRESSION_CHARACTERS).optional(),
   audience: z.string('"audience" is the name of an audience.').optional(),
@@ -97,7 +101,9 @@ export const QUERY_BODIES = {
         .string(BAD_PROPOSAL)
         .max(MAX_PROPOSAL_CHARACTERS)
         .describe("YAML that replaces the attributes and audiences in force"),
-      settings: jsonByName.optional().describe("Replaces timezone, week_starts, retention and consent"),
+      settings: jsonByName
+        .optional()
+        .describe("Replaces timezone, week_starts, retention, consent and entities"),
       keep: z
         .array(z.string())
         .max(MAX_ROWS)

@@ -3,7 +3,8 @@ import { NO_AUDIENCE, NO_PROFILE, type Operations } from "./operation.ts";
 import { atQuery } from "./parameters.ts";
 
 const BUSY = { 429: "Too many queries and exports are running; see Retry-After" };
-const BAD_QUESTION = { 400: "A definition or an expression is wrong, or too costly", ...BUSY };
+const BUILDING = { 503: "The entity type is being built from history" };
+const BAD_QUESTION = { 400: "A definition or an expression is wrong, or too costly", ...BUSY, ...BUILDING };
 
 /** Asking about many profiles at once: queries, drafts and exports. */
 export const QUERY_OPERATIONS = {
@@ -19,7 +20,7 @@ export const QUERY_OPERATIONS = {
   query: {
     method: "POST",
     path: "/api/query",
-    summary: "Count the profiles that match a condition, and give the first rows",
+    summary: "Count the profiles or entities that match a condition, and give the first rows",
     rights: ["query"],
     body: "RankedQuestion",
     answer: "Query",
@@ -53,14 +54,23 @@ export const QUERY_OPERATIONS = {
     answer: "application/jsonl",
     failures: BUSY,
   },
-  exportAudience: {
+  exportEntities: {
     method: "POST",
-    path: "/api/export/audiences/:name",
-    summary: "An audience's profiles",
+    path: "/api/export/entities/:type",
+    summary: "Every entity of a type",
     rights: ["export"],
     query: atQuery,
     answer: "application/jsonl",
-    failures: { ...NO_AUDIENCE, ...BUSY },
+    failures: { 404: "No such type", ...BUSY, ...BUILDING },
+  },
+  exportAudience: {
+    method: "POST",
+    path: "/api/export/audiences/:name",
+    summary: "An audience's profiles or entities",
+    rights: ["export"],
+    query: atQuery,
+    answer: "application/jsonl",
+    failures: { ...NO_AUDIENCE, ...BUSY, ...BUILDING },
   },
   exportQuery: {
     method: "POST",

@@ -35,6 +35,9 @@ export function check(file: string): void {
   attributes:     ${listed(definitions.attributes)}
   audiences:      ${listed(definitions.audiences)}
   actions:        ${listed(actions)}`);
+  if (definitions.entityTypes.length > 0) console.log(`  entity types:   ${listed(definitions.entityTypes)}`);
+  for (const { name, definitions: own } of definitions.entityTypes)
+    console.log(`    ${name}: attributes ${listed(own.attributes)}; audiences ${listed(own.audiences)}`);
   if (isSnowplowClosed(config)) console.log(WHY_SNOWPLOW_IS_CLOSED);
   for (const warning of warnings) console.error(`Warning: ${warning}`);
 }

@@ -43,6 +43,8 @@ export interface Change<S extends Schema = AnySchema> extends Omit<Answers["Chan
 }
 
 export interface Query {
+  /** Asks about the entities of this type, in place of people. Each row's `id` is then a key. */
+  entity?: string;
   /** YAML that adds to the attributes and audiences in force. */
   definitions?: string;
   where?: string;

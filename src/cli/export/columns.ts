@@ -36,23 +36,35 @@ const PROFILE_COLUMNS = fieldsOf({
   lastSeen: "time",
 });
 
-export function profileColumns({ attributes }: Header): Column[] {
-  // SQL ignores letter case in names.
-  const taken = PROFILE_COLUMNS.map(({ name }) => name.toLowerCase());
+const ENTITY_COLUMNS = PROFILE_COLUMNS.filter(({ name }) => name !== "identifiers");
+
+export function entityColumns({ attributes }: Header): Column[] {
+  return ENTITY_COLUMNS.concat(attributeColumns(attributes, ENTITY_COLUMNS));
+}
+
+export function profileColumns({ attributes, entityTypes }: Header): Column[] {
+  const entities = entityTypes ? fieldsOf({ entities: "json" }) : [];
   // An attribute hides the built-in name, as it does in expressions.
   const isHidden = attributes.some(({ name }) => name.toLowerCase() === "consent");
   return PROFILE_COLUMNS.concat(
-    attributes.map(({ name, type }) => ({
-      name: taken.includes(name.toLowerCase()) ? `attributes.${name}` : name,
-      type,
-      read: (record) => field(field(record, "attributes"), name),
-    })),
+    attributeColumns(attributes, [...PROFILE_COLUMNS, ...entities]),
     {
       name: isHidden ? "profile.consent" : "consent",
       type: "json",
       read: (record) => field(record, "consent"),
     },
+    entities,
   );
+}
+
+function attributeColumns(attributes: TypedColumn[], others: Column[]): Column[] {
+  // SQL ignores letter case in names.
+  const taken = others.map(({ name }) => name.toLowerCase());
+  return attributes.map(({ name, type }) => ({
+    name: taken.includes(name.toLowerCase()) ? `attributes.${name}` : name,
+    type,
+    read: (record) => field(field(record, "attributes"), name),
+  }));
 }
 
 export function withId(chosen: TypedColumn[]): Column[] {

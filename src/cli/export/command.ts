@@ -7,7 +7,14 @@ import { DATE_ORDERS } from "../import/written-time.ts";
 import { type QuestionOptions, questionOf, withQuestionOptions } from "../query/question.ts";
 import { type Remote, withRemoteOptions } from "../remote.ts";
 import { count } from "../terminal.ts";
-import { type Column, EVENT_COLUMNS, FIRING_COLUMNS, profileColumns, withId } from "./columns.ts";
+import {
+  type Column,
+  EVENT_COLUMNS,
+  entityColumns,
+  FIRING_COLUMNS,
+  profileColumns,
+  withId,
+} from "./columns.ts";
 import { openDownload } from "./download.ts";
 import { encode, formatOf, type OutputOptions, withOutputOptions } from "./formats.ts";
 import { writeOut } from "./output.ts";
@@ -15,7 +22,7 @@ import { personDocument } from "./person.ts";
 import type { RowsOptions } from "./rows-file.ts";
 import { exportTrainingRows } from "./training-rows.ts";
 
-const KINDS = ["events", "profiles", "person", "firings"] as const;
+const KINDS = ["events", "profiles", "entities", "person", "firings"] as const;
 type Kind = (typeof KINDS)[number];
 
 const FILE_OPTIONS = ["id", "time", "timezone", "dateOrder", "decimal", "encoding"] as const;
@@ -29,7 +36,9 @@ interface ExportOptions extends Remote, OutputOptions, QuestionOptions, Partial<
 export function addExportCommand(program: Command): void {
   const command = program
     .command("export")
-    .description("write out a running server's events, profiles or firings, or all about one person")
+    .description(
+      "write out a running server's events, profiles, entities or firings, or all about one person",
+    )
     .addArgument(new Argument("<what>").choices(KINDS))
     .argument("[ref]", "for a person: type:value, such as user_id:42, or a profile id");
   withOutputOptions(withQuestionOptions(withRemoteOptions(command)))
@@ -76,7 +85,8 @@ async function runExport(what: Kind, ref: string | undefined, options: ExportOpt
     download.close();
   }
   if (out === undefined) return;
-  const written = `: ${count(download.rows())} ${download.rows() === 1 ? what.slice(0, -1) : what}`;
+  const [one, many] = download.header.entity ? ["entity", "entities"] : [what.slice(0, -1), what];
+  const written = `: ${count(download.rows())} ${download.rows() === 1 ? one : many}`;
   console.error(`Wrote ${out}${what === "person" ? "" : written}.`);
 }
 
@@ -90,7 +100,12 @@ function checkOptions(what: Kind, ref: string | undefined, options: ExportOption
     throw new UserError("Name the person, such as: export person email:ann@example.com");
   if (what !== "person" && ref !== undefined)
     throw new UserError(`Only "export person" takes a name after it.`);
-  if (what !== "profiles")
+  if (what === "entities") {
+    refuse(["rows"], 'is about people. Use it with "export profiles".');
+    if (!options.entity && !options.audience?.includes("."))
+      throw new UserError("Name the type, such as: export entities --entity company");
+  } else refuse(["entity"], 'is only for "export entities".');
+  if (what !== "profiles" && what !== "entities")
     refuse(
       ["audience", "at", "where", "select", "define", "rows"],
       'is about profiles. Use it with "export profiles".',
@@ -106,11 +121,13 @@ function checkOptions(what: Kind, ref: string | undefined, options: ExportOption
 }
 
 function requestFor(what: Kind, ref: string, options: ExportOptions): [path: string, body?: object] {
-  const { audience, at, action, where, select, define } = options;
+  const { entity, audience, at, action, where, select, define } = options;
   if (what === "person") return [`/api/export/person/${encodeURIComponent(ref)}`];
   // Expressions need the right to query, and a plain export must work without it.
   if ((where ?? select ?? define) !== undefined) return ["/api/export/query", questionOf(options)];
-  const path = audience === undefined ? what : `audiences/${encodeURIComponent(audience)}`;
+  const prefix = entity === undefined || audience?.startsWith(`${entity}.`) ? "" : `${entity}.`;
+  const all = entity === undefined ? what : `entities/${encodeURIComponent(entity)}`;
+  const path = audience === undefined ? all : `audiences/${encodeURIComponent(prefix + audience)}`;
   const given = Object.entries({ at, action }).filter(
     (entry): entry is [string, string] => entry[1] !== undefined,
   );
@@ -120,5 +137,6 @@ function requestFor(what: Kind, ref: string, options: ExportOptions): [path: str
 function columnsFor(what: Kind, header: ExportHeader): Column[] {
   if (what === "events") return EVENT_COLUMNS;
   if (what === "firings") return FIRING_COLUMNS;
-  return header.columns ? withId(header.columns) : profileColumns(header);
+  if (header.columns) return withId(header.columns);
+  return header.entity ? entityColumns(header) : profileColumns(header);
 }

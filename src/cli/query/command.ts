@@ -24,7 +24,7 @@ interface QueryOptions extends Remote, QuestionOptions {
 export function addQueryCommand(program: Command): void {
   const command = program
     .command("query")
-    .description("count and list the profiles that match, on a running server");
+    .description("count and list the profiles or entities that match, on a running server");
   withOutputOptions(withQuestionOptions(withRemoteOptions(command)), [...OWN_FORMATS])
     .option("--sort <column>", "a selected column; --sort=-column for descending")
     .option("--limit <rows>", "how many rows to give, up to 10,000 (default: 100)", parseLimit)
@@ -68,10 +68,11 @@ async function* linesOf(paragraphs: string[]): Content {
   yield `${paragraphs.join("\n\n")}\n`;
 }
 
-function countLine({ count: matches, rows }: Answers["Query"]): string {
+function countLine({ count: matches, rows, entity }: Answers["Query"]): string {
   const given =
     rows.length > 0 && rows.length < matches ? `, of which these are the first ${count(rows.length)}` : "";
-  return `${count(matches)} ${matches === 1 ? "profile matches" : "profiles match"}${given}.`;
+  const [one, many] = entity === undefined ? ["profile", "profiles"] : ["entity", "entities"];
+  return `${count(matches)} ${matches === 1 ? `${one} matches` : `${many} match`}${given}.`;
 }
 
 function percentileTable(percentages: number[], byColumn: Record<string, JsonObject>): string {

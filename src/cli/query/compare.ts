@@ -38,6 +38,10 @@ export async function compareWithServer(file: string, remote: Remote): Promise<v
     each.members,
   ]);
   if (rows.length > 0) console.log(`\n${tableOf(["audience", "now", "enter", "leave", "after"], rows)}`);
+  const reasons = answer.uncounted.map(({ name, entity }) =>
+    printable(`${name} cannot be counted until the server has built the entity type ${entity} from history.`),
+  );
+  if (reasons.length > 0) console.log(`\n${reasons.join("\n")}`);
 }
 
 /** Only the parts that define attributes and audiences. The file is read without the environment, so they hold no secret. */
@@ -54,6 +58,7 @@ function proposedBy(file: string): Proposed {
     name,
     sendable(part, `${name}.`),
   ]);
-  const settings = sendable(partOf({ plain }, SURROUNDINGS));
+  const { entities = {}, ...others } = partOf({ plain }, SURROUNDINGS);
+  const settings = { ...sendable(others), entities: sendable(entities, "entities.") };
   return { definitions: JSON.stringify(Object.fromEntries(sections)), settings, keep };
 }

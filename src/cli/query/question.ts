@@ -9,6 +9,7 @@ const NAMED_COLUMN = /^\s*([\p{L}\p{N}_][\p{L}\p{N}_ .-]*?)\s*=(?!=)(.*)$/su;
 type Selected = [name: string, expression: string];
 
 export interface QuestionOptions {
+  entity?: string;
   where?: string;
   audience?: string;
   select?: Selected[];
@@ -18,6 +19,7 @@ export interface QuestionOptions {
 
 export function withQuestionOptions(command: Command): Command {
   return command
+    .option("--entity <type>", "the entities of this type, such as company, in place of profiles")
     .option("--where <condition>", "only the profiles for which this holds")
     .option("--audience <name>", "only the profiles that are in this audience")
     .option(
@@ -30,10 +32,10 @@ export function withQuestionOptions(command: Command): Command {
 }
 
 /** The fields of a request's body. */
-export function questionOf({ where, audience, select, define, at }: QuestionOptions): object {
+export function questionOf({ entity, where, audience, select, define, at }: QuestionOptions): object {
   if (define !== undefined && !existsSync(define)) throw new UserError(`There is no file ${define}.`);
   const definitions = define === undefined ? undefined : readText(define);
-  return { where, audience, at, definitions, select: select && Object.fromEntries(select) };
+  return { entity, where, audience, at, definitions, select: select && Object.fromEntries(select) };
 }
 
 function addColumn(text: string, earlier: Selected[] = []): Selected[] {

@@ -3,7 +3,7 @@ import { Calendar, PERIODS } from "../calendar.ts";
 import { Budget } from "../expression/budget.ts";
 import { FUNCTION_NAMES } from "../expression/calls.ts";
 import { eventNames } from "../expression/event-names.ts";
-import { isObject, type JsonObject } from "../json.ts";
+import { field, isObject, type JsonObject } from "../json.ts";
 import { LATEST_IMPORT, TRAITS } from "../measure.ts";
 import { AGGREGATE_OPTIONS, COMMON_OPTIONS } from "./aggregate-options.ts";
 import { type Config, compileConfig } from "./config.ts";
@@ -40,7 +40,9 @@ export const VOCABULARY = {
 export function parseDefinitions(text: string, inForce: Config): Definitions {
   return readYaml(text, "the draft", undefined, (plain) => {
     checkSections(plain);
-    const draft = compileConfig(isObject(plain) ? { ...partOf(inForce, SURROUNDINGS), ...plain } : plain);
+    const draft = compileConfig(
+      isObject(plain) ? { ...partOf(inForce, SURROUNDINGS), ...ignoredBy(inForce), ...plain } : plain,
+    );
     return withBudget(draft.definitions, new Budget(DRAFT_STEPS));
   });
 }
@@ -86,6 +88,12 @@ export function definitionsText(config: Config): string {
       node.flow = JSON.stringify(node).length <= MAX_ONE_LINE_CHARACTERS;
   });
   return document.toString({ lineWidth: 0, singleQuote: true });
+}
+
+/** The one identity setting that definitions depend on: a value that it names is no entity's key. */
+export function ignoredBy({ plain }: Pick<Config, "plain">): JsonObject {
+  const ignore = field(field(plain as JsonObject, "identity"), "ignore");
+  return ignore === null ? {} : { identity: { ignore } };
 }
 
 export function partOf({ plain }: Pick<Config, "plain">, names: readonly string[]): JsonObject {

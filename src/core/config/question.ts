@@ -1,28 +1,14 @@
-import { Calendar } from "../calendar.ts";
-import { quote, suggest, UserError } from "../errors.ts";
-import { Budget } from "../expression/budget.ts";
+import { type EntityType, qualified, shortNameOf } from "../entities/entity.ts";
+import { EntityBuilding, quote, suggest, UserError } from "../errors.ts";
 import { compileExpression } from "../expression/compile.ts";
 import { asOutput, type ValueType } from "../expression/compiled.ts";
 import { field, isObject, type Json, type JsonObject } from "../json.ts";
-import type { Measure } from "../measure.ts";
-import { Retention } from "../retention.ts";
-import { type Config, consentRulesOf } from "./config.ts";
-import { compileDefinitions, type Definitions, type Subject } from "./definitions.ts";
-import { checkSections, SECTIONS, withBudget } from "./drafts.ts";
-import { readSettings } from "./schema.ts";
+import type { Config } from "./config.ts";
+import type { Derived, Subject } from "./definitions.ts";
+import { checkSections, SECTIONS } from "./drafts.ts";
+import { ConfigProblem } from "./problem.ts";
+import { narrowed, type View, viewOf, viewOfEntities } from "./view.ts";
 import { readYaml } from "./yaml.ts";
-
-/** What the expressions of a question may spend on one profile. This many steps take under a tenth of a second. */
-const PROFILE_STEPS = 2_000_000;
-
-/** Definitions that are compiled for one request, and as much of them as that request reads. */
-export interface View {
-  definitions: Definitions;
-  retention: Retention;
-  measures: Measure[];
-  /** The reader refills it for each profile. */
-  budget: Budget;
-}
 
 export interface Column {
   name: string;
@@ -37,6 +23,8 @@ export interface Question extends View {
 }
 
 export interface Asked {
+  /** The entity type that it is about. Without one it is about people, unless `audience` is an entity type's. */
+  entity?: string | undefined;
   /** YAML that adds to the definitions in force, and replaces those of the same names. */
   definitions?: string | undefined;
   where?: string | undefined;
@@ -45,40 +33,48 @@ export interface Asked {
   select?: Record<string, string> | "attributes" | undefined;
 }
 
-/** Throws `UserError`, and what it returns may throw `TooCostly`. */
-export function compileQuestion(
-  { definitions: draft = "", where, audience, select = {} }: Asked,
-  inForce: Config,
-): Question {
+/** Throws `UserError`, which may be `EntityBuilding`. What it returns may throw `TooCostly`. */
+export function compileQuestion(asked: Asked, inForce: Config): Question {
+  try {
+    return questionOf(asked, inForce);
+  } catch (error) {
+    // The definitions in force lack a new type, so an expression that reads it fails to compile until it is built.
+    const text = JSON.stringify([asked.definitions, asked.where, asked.select]);
+    const awaited = inForce.building.find(({ name }) => new RegExp(`(?<![\\w.])${name}\\.`).test(text));
+    throw awaited && error instanceof UserError ? new EntityBuilding(awaited.name) : error;
+  }
+}
+
+function questionOf(asked: Asked, inForce: Config): Question {
+  const { definitions: draft = "", where, audience, select = {} } = asked;
+  const typeName = typeAskedAbout(asked, inForce);
   const view = readYaml(draft, "definitions", undefined, (plain) => {
     checkSections(plain);
     // What is not a map is passed on as it is, for the schema to refuse.
     if (!isObject(plain)) return viewOf(plain);
-    const settings = { ...(inForce.plain as JsonObject) };
-    for (const section of SECTIONS) {
-      const added = field(plain, section) ?? {};
-      settings[section] = isObject(added) ? { ...(settings[section] as JsonObject), ...added } : added;
-    }
-    return viewOf(settings, [where ?? "", ...(select === "attributes" ? [] : Object.values(select))]);
+    const settings = inForce.plain as JsonObject;
+    if (typeName !== undefined) return viewWithDraft(settings, typeName, plain);
+    const expressions = [where ?? "", ...(select === "attributes" ? [] : Object.values(select))];
+    return viewOf(withDraft(settings, plain), expressions);
   });
   const { definitions } = view;
-  const conditions = [audience === undefined ? undefined : conditionOf(audience, definitions), where]
+  const conditions = [audience === undefined ? undefined : conditionOf(audience, view), where]
     .filter((source) => source !== undefined)
     .map((source) => blaming("where", () => definitions.condition(source)));
-  const read = conditions.flatMap(({ measures }) => measures);
+  const read: Derived[] = [...conditions];
   const sources: [string, string][] =
     select === "attributes" ? definitions.attributes.map(({ name }) => [name, name]) : Object.entries(select);
   const columns = sources.map(([name, source]): Column => {
     let type: ValueType = "any";
-    const { evaluate, measures } = blaming(`the column ${quote(name)}`, () =>
+    const derived = blaming(`the column ${quote(name)}`, () =>
       definitions.derive((names) => {
         const compiled = compileExpression(source, names);
         type = compiled.type;
         return asOutput(compiled).run;
       }),
     );
-    read.push(...measures);
-    return { name, source, type, valueFor: (subject) => evaluate(subject).value };
+    read.push(derived);
+    return { name, source, type, valueFor: (subject) => derived.evaluate(subject).value };
   });
   return {
     ...narrowed(view, read),
@@ -98,34 +94,43 @@ export function rememberingCompiler(): typeof compileQuestion {
   };
 }
 
-/** `expressions` will be compiled over the view. They are needed now, because they say how to spell a purpose of consent. */
-export function viewOf(plain: unknown, expressions: string[] = []): View {
-  const settings = readSettings(plain);
-  const calendar = new Calendar(settings.timezone, settings.week_starts);
-  const budget = new Budget(PROFILE_STEPS);
-  const definitions = withBudget(
-    compileDefinitions(settings, calendar, consentRulesOf(settings, expressions)),
-    budget,
-  );
-  return {
-    definitions,
-    retention: new Retention(settings.retention),
-    measures: definitions.measures,
-    budget,
-  };
+/** Undefined for people. */
+function typeAskedAbout({ entity, audience }: Asked, { definitions, building }: Config): string | undefined {
+  const names = [...definitions.entityTypes, ...building].map(({ name }) => name);
+  const name = entity ?? names.find((each) => audience?.startsWith(`${each}.`));
+  if (name === undefined) return undefined;
+  if (building.some((type) => type.name === name)) throw new EntityBuilding(name);
+  if (names.includes(name)) return name;
+  throw new UserError(`There is no entity type ${quote(name)}. ${suggest(name, names)}`.trim());
 }
 
-/** The view with only these measures, and those that they take their `since` from. */
-export function narrowed(view: View, read: Measure[]): View {
-  const hashes = new Set(read.flatMap(({ hash, since }) => [hash, since?.hash]));
-  return { ...view, measures: view.measures.filter(({ hash }) => hashes.has(hash)) };
+function withDraft(settings: JsonObject, draft: JsonObject): JsonObject {
+  const sections = SECTIONS.map((section) => {
+    const added = field(draft, section) ?? {};
+    return [section, isObject(added) ? { ...(settings[section] as JsonObject), ...added } : added];
+  });
+  return { ...settings, ...Object.fromEntries(sections) };
+}
+
+/** People's definitions are left out, since a draft may replace what they read. */
+function viewWithDraft(settings: JsonObject, type: string, draft: JsonObject): View {
+  const own = withDraft(field(field(settings, "entities"), type) as JsonObject, draft);
+  try {
+    const view = viewOf({ ...settings, attributes: {}, audiences: {}, entities: { [type]: own } });
+    return viewOfEntities(view, view.definitions.entityTypes[0] as EntityType);
+  } catch (error) {
+    // The draft has its sections at the top, and that is where a problem's line is looked for.
+    throw error instanceof ConfigProblem ? new ConfigProblem(error.path.slice(2), error.message) : error;
+  }
 }
 
 /** An audience's name is not always an expression: it may hold a hyphen, or an attribute may hide it. */
-function conditionOf(audience: string, { audiences }: Definitions): string {
-  const found = audiences.find(({ name }) => name === audience);
+function conditionOf(audience: string, { definitions: { audiences }, entityType }: View): string {
+  const spellings = [audience, entityType && qualified(entityType.name, audience)];
+  const found = audiences.find(({ name }) => spellings.includes(name));
   if (found) return found.condition;
-  const names = audiences.map(({ name }) => name);
+  const isShort = entityType && !audience.includes(".");
+  const names = audiences.map(({ name }) => (isShort ? shortNameOf(name) : name));
   throw new UserError(`There is no audience ${quote(audience)}. ${suggest(audience, names)}`.trim());
 }
 

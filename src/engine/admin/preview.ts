@@ -31,11 +31,13 @@ export async function preview(
   parts.coordinator.checkReady();
   const current = quietProfiles(parts);
   const proposed = quietProfiles({ ...parts, config: { ...parts.config, definitions } });
+  // A draft leaves the entity types as they are, so both readers can share their figures.
+  const options = { readEntity: current.entityReader({}) };
   const person = ref === undefined ? undefined : await new IdentityResolver(parts).find(ref);
-  const chosen = person && (await proposed.observe(person, {}));
+  const chosen = person && (await proposed.observe(person, options));
 
   const { items, isEveryone } = await sampleOf(parts, SAMPLED_PROFILES, signal, async (each) => {
-    const [before, after] = [await current.observe(each, {}), await proposed.observe(each, {})];
+    const [before, after] = [await current.observe(each, options), await proposed.observe(each, options)];
     return before && after && { before: before.audiences, after };
   });
   const changes = ({ before, after }: (typeof items)[number]): number =>

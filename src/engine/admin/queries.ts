@@ -2,12 +2,14 @@ import type { Answers } from "../../api/answers.ts";
 import type { Definitions } from "../../core/config/definitions.ts";
 import type { Proposal } from "../../core/config/proposal.ts";
 import type { Question } from "../../core/config/question.ts";
+import type { Entity, EntityType } from "../../core/entities/entity.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { FiringRecords, type ShownRecord } from "../actions/firing-records.ts";
 import type { StitchedEvent } from "../ingest/event-sink.ts";
 import type { Profile } from "../profiles/profile-snapshot.ts";
 import type { RollupRequests } from "../profiles/rollups/rollup-requests.ts";
 import { throttle } from "../storage/throttled-store.ts";
+import { allEntities } from "./export/entities.ts";
 import { allEvents } from "./export/events.ts";
 import { exportPerson, type PersonItem, type PersonParts } from "./export/person.ts";
 import { allProfiles, type Selection } from "./export/profiles.ts";
@@ -31,7 +33,7 @@ export {
   type Trailer as ExportTrailer,
   type TypedColumn,
 } from "./export/format.ts";
-export type { Answering, TrainingRow };
+export type { Answering, Selection, TrainingRow };
 
 type QueryParts = Parameters<typeof allEvents>[0] & PersonParts;
 
@@ -53,6 +55,10 @@ export class Queries {
     return allProfiles({ ...this.#parts }, this.#rollupRequests, selection);
   }
 
+  entities(type: EntityType, selection: Selection): AsyncGenerator<Entity[]> {
+    return allEntities({ ...this.#parts }, this.#rollupRequests, type, selection);
+  }
+
   async *firings(action: string | undefined): AsyncGenerator<ShownRecord[]> {
     for await (const { records } of new FiringRecords(throttle(this.#parts)).all(action)) yield records;
   }
@@ -69,7 +75,7 @@ export class Queries {
     return matchingRows({ ...this.#parts }, question, options);
   }
 
-  matchingProfiles(question: Question, options: ScanOptions): AsyncGenerator<Profile[]> {
+  matchingProfiles(question: Question, options: ScanOptions): AsyncGenerator<(Profile | Entity)[]> {
     return matchingProfiles({ ...this.#parts }, question, options);
   }
 

@@ -1,6 +1,6 @@
 // What the routes share that compile a caller's expressions, and then run them for a long time.
 import type { FastifyReply } from "fastify";
-import { UserError } from "../../core/errors.ts";
+import { EntityBuilding, UserError } from "../../core/errors.ts";
 import { TooCostly } from "../../core/expression/budget.ts";
 import type { Answering, TypedColumn } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
@@ -14,7 +14,9 @@ export function compiled<Result>(compile: () => Result): Result {
   try {
     return compile();
   } catch (error) {
-    throw error instanceof UserError ? new BadRequest(error.message) : error;
+    throw error instanceof UserError && !(error instanceof EntityBuilding)
+      ? new BadRequest(error.message)
+      : error;
   }
 }
 
@@ -57,7 +59,8 @@ async function* eventsOf(
       yield eventOf("progress", step.value);
     }
   } catch (error) {
-    if (error instanceof TooCostly) yield eventOf("problem", { detail: error.message });
+    if (error instanceof TooCostly || error instanceof EntityBuilding)
+      yield eventOf("problem", { detail: error.message });
     else if (!isAbandoned(error)) throw error;
   }
 }

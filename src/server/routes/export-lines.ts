@@ -1,5 +1,6 @@
 // The text of an export, in chunks.
 import { csvRowOf } from "../../core/csv.ts";
+import { EntityBuilding } from "../../core/errors.ts";
 import { TooCostly } from "../../core/expression/budget.ts";
 import { field, type JsonObject } from "../../core/json.ts";
 import type { ExportHeader, ExportTrailer } from "../../engine/engine.ts";
@@ -25,7 +26,8 @@ export async function* jsonLinesOf<Item>(
     }
     yield lineOf(trailer);
   } catch (error) {
-    if (error instanceof TooCostly) yield lineOf({ problem: error.message });
+    if (error instanceof TooCostly || error instanceof EntityBuilding)
+      yield lineOf({ problem: error.message });
     else if (!isAbandoned(error)) throw error;
   }
 }

@@ -1,5 +1,7 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
+import type { Definitions } from "../../core/config/definitions.ts";
 import { compileQuestion, rememberingCompiler } from "../../core/config/question.ts";
+import type { Entity, EntityType } from "../../core/entities/entity.ts";
 import { quote, suggest } from "../../core/errors.ts";
 import {
   attributeColumns,
@@ -7,6 +9,7 @@ import {
   type Engine,
   EXPORT_FORMAT,
   type ExportHeader as Header,
+  type Selection,
 } from "../../engine/engine.ts";
 import { BadRequest } from "../../protocols/request.ts";
 import { segmentMessageOf } from "../../protocols/segment-record.ts";
@@ -18,7 +21,7 @@ import { route } from "../http/route.ts";
 import type { Report } from "../monitoring/fault-log.ts";
 import { compiled } from "./answering.ts";
 import { csvOf, jsonLinesOf } from "./export-lines.ts";
-import { requireAudience } from "./not-found.ts";
+import { entityTypeNamed, requireAudience } from "./not-found.ts";
 import type { ScanLimit } from "./scan-limit.ts";
 
 /** What the `export` command calls. */
@@ -33,10 +36,13 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, scans: ScanLi
   ): FastifyReply => {
     engine.checkReady();
     scans.admit(reply);
-    const attributes = attributeColumns(engine.config.definitions);
     return sendLines(
       reply,
-      jsonLinesOf({ backstitchExport: EXPORT_FORMAT, attributes, ...about }, pages, recordOf),
+      jsonLinesOf(
+        { backstitchExport: EXPORT_FORMAT, ...headerOf(engine.config.definitions), ...about },
+        pages,
+        recordOf,
+      ),
       report,
     );
   };
@@ -49,20 +55,41 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, scans: ScanLi
 
   route(app, "exportProfiles", ({ query: { at }, reply }) => send(reply, engine.queries.profiles({ at })));
 
-  route(app, "exportAudience", (call) => {
-    const audience = call.params.name;
+  const sendEntities = (reply: FastifyReply, name: string, selection: Selection): FastifyReply => {
+    const type = entityTypeNamed(engine, name);
+    return send(reply, engine.queries.entities(type, selection), {
+      ...headerOf(type.definitions, type),
+      recordOf: withId,
+    });
+  };
+
+  route(app, "exportEntities", ({ params: { type }, query: { at }, reply }) =>
+    sendEntities(reply, type, { at }),
+  );
+
+  route(app, "exportAudience", ({ params: { name: audience }, query: { at }, reply }) => {
+    const { definitions, building } = engine.config;
+    const owner = [...definitions.entityTypes, ...building].find(({ name }) =>
+      audience.startsWith(`${name}.`),
+    );
+    // A type that is being built has no audiences yet, so its 503 must come before their 404.
+    if (owner) entityTypeNamed(engine, owner.name);
     requireAudience(engine, audience);
-    return send(call.reply, engine.queries.profiles({ audience, at: call.query.at }));
+    if (owner) return sendEntities(reply, owner.name, { audience, at });
+    return send(reply, engine.queries.profiles({ audience, at }));
   });
 
   route(app, "exportQuery", ({ query: { format }, body, reply }) => {
     const question = compiled(() => compileQuestion(body, engine.config));
     const options = { at: body.at, signal: whenAbandoned(reply) };
-    const attributes = attributeColumns(question.definitions);
+    const header = headerOf(question.definitions, question.entityType);
     if (format !== "csv" && !body.select)
-      return send(reply, engine.queries.matchingProfiles(question, options), { attributes });
+      return send(reply, engine.queries.matchingProfiles(question, options), {
+        ...header,
+        recordOf: (whole) => ("key" in whole ? withId(whole) : whole),
+      });
     const rows = engine.queries.matchingRows(question, options);
-    if (format !== "csv") return send(reply, rows, { attributes, columns: chosenColumns(question) });
+    if (format !== "csv") return send(reply, rows, { ...header, columns: chosenColumns(question) });
     engine.checkReady();
     scans.admit(reply);
     const names = ["id", ...question.columns.map(({ name }) => name)];
@@ -110,4 +137,21 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, scans: ScanLi
   route(app, "exportFirings", ({ query: { action }, reply }) =>
     send(reply, engine.queries.firings(action), { recordOf: ({ keys, ...record }) => record }),
   );
+}
+
+function headerOf(
+  definitions: Definitions,
+  type?: EntityType,
+): Pick<Header, "attributes" | "entity" | "entityTypes"> {
+  const names = definitions.entityTypes.map(({ name }) => name);
+  return {
+    attributes: attributeColumns(definitions),
+    entity: type?.name,
+    entityTypes: names.length > 0 ? names : undefined,
+  };
+}
+
+/** An entity's row has the same `id` whether it is whole or has chosen columns. */
+function withId(entity: Entity): object {
+  return { id: entity.key, ...entity };
 }

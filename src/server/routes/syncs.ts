@@ -8,7 +8,7 @@ import { BadRequest } from "../../protocols/request.ts";
 import { sendLines } from "../http/json-lines.ts";
 import { route } from "../http/route.ts";
 import type { Report } from "../monitoring/fault-log.ts";
-import { named } from "./not-found.ts";
+import { entityTypeNamed, named } from "./not-found.ts";
 
 export function syncRoutes(app: FastifyInstance, engine: Engine, report: Report): void {
   const { syncs } = engine;
@@ -34,6 +34,7 @@ export function syncRoutes(app: FastifyInstance, engine: Engine, report: Report)
       const { config, sync } = draft
         ? withSyncDraft(engine.config, name, draft as JsonObject)
         : { config: engine.config, sync: named("sync", engine.config.syncs, name) };
+      if (sync.entityType !== undefined) entityTypeNamed(engine, sync.entityType);
       return sendLines(reply, linesOf(engine.previewSync(config, sync), sync.batch), report);
     } catch (error) {
       throw error instanceof ConfigProblem

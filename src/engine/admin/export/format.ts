@@ -21,6 +21,10 @@ export interface TypedColumn {
 export interface Header {
   backstitchExport: number;
   attributes: TypedColumn[];
+  /** Set if the rows are entities of this type. `attributes` are then the type's. */
+  entity?: string | undefined;
+  /** Set if the rows are people, and the configuration has entity types. */
+  entityTypes?: string[] | undefined;
   /** Set if the rows have chosen columns, in place of being whole profiles. */
   columns?: TypedColumn[] | undefined;
   /** An answer about a file's rows says what is needed to read that file. */

@@ -31,8 +31,9 @@ export async function* allProfiles(
   { audience, at }: Selection,
 ): AsyncGenerator<Profile[]> {
   const profiles = new Profiles(throttle(parts), rollupRequests);
+  const readEntity = profiles.entityReader({ at });
   const profileOf = async (person: NamedPerson): Promise<Profile[]> => {
-    const found = await profiles.observe(person, { at });
+    const found = await profiles.observe(person, { at, readEntity });
     return found && (audience === undefined || found.audiences.includes(audience)) ? [found.profile] : [];
   };
   for await (const people of allPeople(parts)) {

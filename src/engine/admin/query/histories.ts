@@ -19,7 +19,7 @@ const SHORT_CHARACTERS = 2 ** 17;
 
 const WATERMARKS_PER_READ = 32;
 /** Of events and their matches together. This many take about 100 MB. */
-const MAX_HELD_ITEMS = 600_000;
+export const MAX_HELD_ITEMS = 600_000;
 
 /** The first and the last of the instants that are asked about. */
 export interface Span {
@@ -32,6 +32,11 @@ export interface History {
   hasEventIn(from: number, through: number): boolean;
   /** What a fold needs for this range: nothing after it, and perhaps some matches before it. */
   matchesOf(measure: Measure, range: KeyRange): Match[];
+}
+
+export interface LongHistory extends History {
+  /** How many matches it holds. */
+  items: number;
 }
 
 /**
@@ -152,7 +157,7 @@ export async function longHistoryOf(
   measures: Measure[],
   { keptFrom, earliest, latest }: Span & { keptFrom: number },
   onEntry: () => void,
-): Promise<History | undefined> {
+): Promise<LongHistory | undefined> {
   const wanted = measures.map((measure) => ({
     measure,
     // An event before the window still takes its `once_per` value from later ones.
@@ -192,6 +197,7 @@ export async function longHistoryOf(
   for (const { measure, matches } of wanted)
     sorted.set(measure.hash, await SortedMatches.of(measure, matches, keptFrom));
   return {
+    items: wanted.reduce((total, { matches }) => total + matches.length, 0),
     hasEventIn: (_, through) => firstSeen <= through,
     matchesOf: ({ hash }, range) => sorted.get(hash)?.within(range) ?? [],
   };

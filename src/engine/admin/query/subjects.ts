@@ -1,5 +1,7 @@
 import type { Subject } from "../../../core/config/definitions.ts";
-import type { View } from "../../../core/config/question.ts";
+import type { View } from "../../../core/config/view.ts";
+import type { EntityType } from "../../../core/entities/entity.ts";
+import { EntityBuilding } from "../../../core/errors.ts";
 import { laterText } from "../../../core/json.ts";
 import { emptyResult, isRunningTotal, type Measure, type Measured } from "../../../core/measure.ts";
 import { sortKeyAt } from "../../../core/sort-key.ts";
@@ -7,14 +9,19 @@ import { ALL_TIME, NEVER } from "../../../core/window.ts";
 import { NONE } from "../../../util/groups.ts";
 import type { NamedPerson } from "../../identity/identity-resolver.ts";
 import { Fold } from "../../profiles/fold.ts";
-import type { Profile } from "../../profiles/profile-snapshot.ts";
-import { type ProfileParts, Profiles } from "../../profiles/profiles.ts";
-import { type History, longHistoryOf, type Span } from "./histories.ts";
+import type { ProfileSnapshot } from "../../profiles/profile-snapshot.ts";
+import { type ProfileParts, Profiles, type ReadEntity } from "../../profiles/profiles.ts";
+import { type History, type LongHistory, longHistoryOf, type Span } from "./histories.ts";
 
 /** In a long history each event adds this share of the budget, so that its length alone does not make it too costly. */
 const BUDGET_SHARE_PER_EVENT = 1 / 100;
 
-/** Gives what a view's expressions need of one person. It writes nothing, and requests no rollups. */
+/** A request keeps its configuration, but a reload can retire the rows that it reads. Throws `EntityBuilding`. */
+export function checkBuilt({ editions }: ProfileParts, { name, edition }: EntityType): void {
+  if (!editions.isBuilt(edition.id)) throw new EntityBuilding(name);
+}
+
+/** Gives what a view's expressions need of one person, besides their entities, or of one entity. It writes nothing, and requests no rollups. */
 export class Subjects {
   readonly readsConsent: boolean;
   /** Whether the server's rollups have every measure that the view reads. */
@@ -28,9 +35,16 @@ export class Subjects {
   readonly #whole: Profiles;
 
   constructor(parts: ProfileParts, view: View, now: number, signal: AbortSignal) {
-    const { definitions, measures, retention } = view;
-    const readerOf = (own: View["definitions"]): Profiles =>
-      new Profiles({ ...parts, config: { ...parts.config, definitions: own, retention } }, { request() {} });
+    const { definitions, entityType, measures, retention } = view;
+    const readerOf = (own: View["definitions"]): Profiles => {
+      const ofPeople = entityType
+        ? { ...parts.config.definitions, entityTypes: [{ ...entityType, definitions: own }] }
+        : own;
+      return new Profiles(
+        { ...parts, config: { ...parts.config, definitions: ofPeople, retention } },
+        { request() {} },
+      );
+    };
     this.readsConsent = measures.some((each) => each === definitions.consentMeasure);
     const inForce = new Set(parts.config.definitions.measures.map(({ hash }) => hash));
     this.isCoveredByRollups = measures.every(({ hash }) => inForce.has(hash));
@@ -43,6 +57,7 @@ export class Subjects {
     this.#narrow = readerOf({
       ...definitions,
       measures,
+      entityReads: NONE,
       audiencesOf: () => ({ audiences: NONE, records: NONE, changesAt: NEVER }),
     });
   }
@@ -53,8 +68,16 @@ export class Subjects {
   }
 
   /** Each measure is worked out when it is first asked for. Undefined if the person had no events by then. */
-  fromHistory({ id }: NamedPerson, history: History, at: number | undefined): Subject | undefined {
-    if (!history.hasEventIn(this.#keptFrom, at ?? Number.POSITIVE_INFINITY)) return undefined;
+  fromHistory(person: NamedPerson, history: History, at: number | undefined): Subject | undefined {
+    return this.hasEventBy(history, at) ? this.overHistory(person, history, at) : undefined;
+  }
+
+  hasEventBy(history: History, at: number | undefined): boolean {
+    return history.hasEventIn(this.#keptFrom, at ?? Number.POSITIVE_INFINITY);
+  }
+
+  /** The same, whether or not there were any events. */
+  overHistory({ id }: NamedPerson, history: History, at: number | undefined): Subject {
     const now = at ?? this.#now;
     const results = new Map<string, Measured>();
     const resultOf = (measure: Measure): Measured => {
@@ -80,16 +103,19 @@ export class Subjects {
   /** The same by the usual read path, which takes any person, and uses the rollups. */
   async fromStore(person: NamedPerson, at: number | undefined): Promise<Subject | undefined> {
     const read = this.readsConsent ? person : { ...person, consentSources: NONE };
-    this.#view.budget.refill();
-    return (await this.#narrow.observe(read, { now: this.#now, at, onEntry: this.#onEntry }))?.subject;
+    return (await this.#observe(this.#narrow, read, at))?.subject;
   }
 
-  async profileOf(person: NamedPerson, at: number | undefined): Promise<Profile | undefined> {
-    this.#view.budget.refill();
-    return (await this.#whole.observe(person, { now: this.#now, at, onEntry: this.#onEntry }))?.profile;
+  /** It has every attribute and audience, and not only those that the view reads. */
+  snapshotOf(
+    person: NamedPerson,
+    at: number | undefined,
+    readEntity: ReadEntity,
+  ): Promise<ProfileSnapshot | undefined> {
+    return this.#observe(this.#whole, person, at, readEntity);
   }
 
-  longHistoryOf(person: NamedPerson, span: Span): Promise<History | undefined> {
+  longHistoryOf(person: NamedPerson, span: Span): Promise<LongHistory | undefined> {
     this.#view.budget.refill();
     return longHistoryOf(
       this.#parts,
@@ -98,6 +124,24 @@ export class Subjects {
       { ...span, keptFrom: this.#keptFrom },
       this.#onEntry,
     );
+  }
+
+  async #observe(
+    profiles: Profiles,
+    person: NamedPerson,
+    at: number | undefined,
+    readEntity?: ReadEntity,
+  ): Promise<ProfileSnapshot | undefined> {
+    const { budget, entityType } = this.#view;
+    budget.refill();
+    const snapshot = await profiles.observe(person, {
+      now: this.#now,
+      at,
+      onEntry: this.#onEntry,
+      readEntity,
+    });
+    if (entityType) checkBuilt(this.#parts, entityType);
+    return snapshot;
   }
 
   readonly #onEntry = (): void => {

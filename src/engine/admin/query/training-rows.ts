@@ -8,7 +8,8 @@ import { IdentityResolver, type NamedPerson } from "../../identity/identity-reso
 import { throttle } from "../../storage/throttled-store.ts";
 import type { ExportParts } from "../export/profiles.ts";
 import { valuesOf } from "./answers.ts";
-import { type History, shortHistoriesOf } from "./histories.ts";
+import { EntityExcerpts } from "./entity-excerpts.ts";
+import { type History, type Span, shortHistoriesOf } from "./histories.ts";
 import { checkedSizeOf } from "./row-size.ts";
 import { PARALLEL_PEOPLE } from "./scan.ts";
 import { Subjects } from "./subjects.ts";
@@ -39,13 +40,18 @@ export async function* trainingRows(
   signal: AbortSignal,
 ): AsyncGenerator<TrainingRow[]> {
   const parts = throttle(direct);
-  const subjects = new Subjects(parts, question, parts.clock(), signal);
+  const now = parts.clock();
+  const subjects = new Subjects(parts, question, now, signal);
+  const excerpts = new EntityExcerpts(parts, question, question.entityReads, {
+    now,
+    signal,
+    span: spanOf(moments.map(({ at }) => at)),
+  });
   const rows = new Reorderer<TrainingRow>(moments.length, MAX_HELD_BYTES);
   const instantOf = (place: number): number => (moments[place] as Moment).at;
 
   const fill = async (places: number[], person?: NamedPerson, short?: History): Promise<void> => {
-    const instants = places.map(instantOf);
-    const span = { earliest: Math.min(...instants), latest: Math.max(...instants) };
+    const span = spanOf(places.map(instantOf));
     const history =
       person && subjects.canUseHistoryOf(person)
         ? (short ?? (await subjects.longHistoryOf(person, span)))
@@ -55,9 +61,10 @@ export async function* trainingRows(
       if (shouldYield()) await yieldToOthers();
       signal.throwIfAborted();
       const at = instantOf(place);
-      const subject =
+      const alone =
         person &&
         (history ? subjects.fromHistory(person, history, at) : await subjects.fromStore(person, at));
+      const subject = question.entityReads.length > 0 ? await excerpts.addTo(alone, at) : alone;
       question.budget.refill();
       const values = valuesOf(question, subject ?? { profileId: "", now: at, resultOf: emptyResult });
       rows.add(place, { id: subject?.profileId ?? null, values }, checkedSizeOf(values));
@@ -78,6 +85,10 @@ export async function* trainingRows(
     }
     yield rows.endPass();
   }
+}
+
+function spanOf(instants: number[]): Span {
+  return { earliest: Math.min(...instants), latest: Math.max(...instants) };
 }
 
 /** Who each moment is about. All the moments of one person get the same object, whichever identifiers they name. */
