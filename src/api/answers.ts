@@ -278,6 +278,7 @@ export const ANSWERS = {
     id: text,
     timezone: text,
     identifierTypes: z.array(z.object({ name: text, from: text })),
+    entityTypes: z.array(z.object({ name: text, key: text, traitsFrom: texts })),
     propertyNames: texts,
     traitNames: texts,
   }),

@@ -64,7 +64,7 @@ program
 
 program
   .command("types")
-  .description("print TypeScript types for the configured attributes, audiences and actions")
+  .description("print TypeScript types for the configured attributes, audiences, actions and entities")
   .addOption(configOption)
   .action((options) => console.log(typesOf(loadConfig(options.config ?? DEFAULT_CONFIG_FILE).config)));
 

@@ -9,15 +9,47 @@ export interface Schema {
   attributes: object;
   audience: string;
   action: string;
+  /** By type. An `audience` here is a short name, such as `qualified`. */
+  entities?: Record<string, { attributes: object; audience: string }>;
 }
 
 interface AnySchema extends Schema {
   attributes: Record<string, Json>;
+  entities: Record<string, { attributes: Record<string, Json>; audience: string }>;
+}
+
+type EntitiesOf<S extends Schema> = NonNullable<S["entities"]>;
+export type EntityType<S extends Schema = AnySchema> = keyof EntitiesOf<S> & string;
+
+/** Outside its type, an entity's audience has a name such as `company.qualified`. */
+type EntityAudience<S extends Schema> = {
+  [Type in EntityType<S>]: `${Type}.${EntitiesOf<S>[Type]["audience"]}`;
+}[EntityType<S>];
+
+export interface Entity<S extends Schema = AnySchema, Type extends EntityType<S> = EntityType<S>>
+  extends Omit<Answers["Entity"], "type" | "attributes" | "audiences"> {
+  type: Type;
+  attributes: EntitiesOf<S>[Type]["attributes"];
+  audiences: EntitiesOf<S>[Type]["audience"][];
+}
+
+interface ReadOptions {
+  at?: Date | string;
+  signal?: AbortSignal;
+}
+
+interface PageOptions {
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+  signal?: AbortSignal;
 }
 
 export interface Profile<S extends Schema = AnySchema>
-  extends Omit<Answers["Profile"], "attributes" | "audiences"> {
+  extends Omit<Answers["Profile"], "attributes" | "audiences" | "entities"> {
   attributes: S["attributes"];
+  /** The key of the person's entity, by type. */
+  entities?: Partial<Record<EntityType<S>, string>>;
   audiences: S["audience"][];
 }
 
@@ -37,7 +69,7 @@ export interface Decision<S extends Schema = AnySchema> {
 }
 
 export interface Change<S extends Schema = AnySchema> extends Omit<Answers["Change"], "audience"> {
-  audience: S["audience"] | null;
+  audience: S["audience"] | EntityAudience<S> | null;
   /** Save this, and pass it to `changes` to continue after this change. */
   cursor: string;
 }
@@ -95,20 +127,44 @@ export class Backstitch<S extends Schema = AnySchema> {
   }
 
   /** `ref` is a profile id, or `type:value`. Null if there is no such profile. */
-  async profile(
-    ref: string,
-    { at, signal }: { at?: Date | string; signal?: AbortSignal } = {},
-  ): Promise<Profile<S> | null> {
-    const query =
-      at === undefined ? "" : `?at=${encodeURIComponent(at instanceof Date ? at.toISOString() : at)}`;
-    try {
-      return (await (
-        await this.#call(`/api/profiles/${encodeURIComponent(ref)}${query}`, { signal })
-      ).json()) as Profile<S>;
-    } catch (error) {
-      if (error instanceof BackstitchError && error.status === 404) return null;
-      throw error;
-    }
+  profile(ref: string, { at, signal }: ReadOptions = {}): Promise<Profile<S> | null> {
+    return this.#find(`/api/profiles/${encodeURIComponent(ref)}`, { at, signal });
+  }
+
+  /** Null if there is no such entity. */
+  entity<Type extends EntityType<S>>(
+    type: Type,
+    key: string,
+    options: ReadOptions = {},
+  ): Promise<Entity<S, Type> | null> {
+    return this.#find(entityPath(type, key), options);
+  }
+
+  /** A page of an entity's events, newest first. */
+  entityEvents(
+    type: EntityType<S>,
+    key: string,
+    options: ReadOptions & PageOptions = {},
+  ): Promise<Answers["EventPage"] | null> {
+    return this.#find(`${entityPath(type, key)}/events`, options);
+  }
+
+  /** A page of the people whose entity it is. It can be short and still have a `next`. */
+  entityPeople(
+    type: EntityType<S>,
+    key: string,
+    options: PageOptions = {},
+  ): Promise<{ profiles: Profile<S>[]; next: string | null } | null> {
+    return this.#find(`${entityPath(type, key)}/people`, options);
+  }
+
+  /** Erases an entity's traits, and its events that belong to no person. False if nothing was stored of it. */
+  async eraseEntity(
+    type: EntityType<S>,
+    key: string,
+    options: { signal?: AbortSignal } = {},
+  ): Promise<boolean> {
+    return (await this.#find(entityPath(type, key), options, "DELETE")) !== null;
   }
 
   /**
@@ -170,6 +226,26 @@ export class Backstitch<S extends Schema = AnySchema> {
     }
   }
 
+  /** Null for a 404. */
+  async #find<Answer>(
+    path: string,
+    { signal, ...asked }: ReadOptions & PageOptions,
+    method?: string,
+  ): Promise<Answer | null> {
+    const query = Object.entries(asked)
+      .filter(([, value]) => value !== undefined)
+      .map(
+        ([name, value]) =>
+          `${name}=${encodeURIComponent(value instanceof Date ? value.toISOString() : value)}`,
+      );
+    try {
+      return (await (await this.#call(`${path}?${query.join("&")}`, { method, signal })).json()) as Answer;
+    } catch (error) {
+      if (error instanceof BackstitchError && error.status === 404) return null;
+      throw error;
+    }
+  }
+
   async #token(): Promise<string | undefined> {
     return "writeKey" in this.#options ? this.#options.token?.() : undefined;
   }
@@ -201,6 +277,10 @@ export class Backstitch<S extends Schema = AnySchema> {
       return this.#call(path, init, later);
     }
   }
+}
+
+function entityPath(type: string, key: string): string {
+  return `/api/entities/${encodeURIComponent(type)}/${encodeURIComponent(key)}`;
 }
 
 /** The id and data of each server-sent event. */

@@ -1,6 +1,6 @@
 import type { ActionSettings, PolicySettings } from "./config/action-settings.ts";
 import type { Condition, Figures } from "./config/definitions.ts";
-import type { EntityFigures, EntityType } from "./entities/entity.ts";
+import type { EntityFigures, EntityRead, EntityType } from "./entities/entity.ts";
 import type { Event } from "./event.ts";
 import type { Term } from "./expression/terms.ts";
 import type { Json } from "./json.ts";
@@ -14,6 +14,8 @@ export interface Action extends Capped {
   entityType: string | undefined;
   /** The types whose figures its expressions read. */
   entitiesRead: string[];
+  /** What its records can hold of a person's entities, in their terms and payloads. */
+  entityReads: EntityRead[];
   on: EventTrigger | { type: "entered" | "exited"; audience: string } | { type: "erased" | "manual" };
   /** Whether the profile is in the action's `audience` and meets its `when` condition. */
   holds(scope: ActionScope): boolean;

@@ -3,6 +3,7 @@ import {
   COMPANIES,
   company,
   group,
+  HISTORY,
   product,
   recordsIn,
   startCompanies,
@@ -60,7 +61,9 @@ test("a query about entities counts, sorts, looks back and takes drafts", async 
   const words = ["query", "--entity", "product", "--select", "views", "--sort=-views"];
   expect(recordsIn(await printed(...words))).toEqual(rows);
   expect((await run(...words)).stderr).toContain("2 entities match.");
-  const csv = await (await call("/export/query?format=csv", { ...trending, where: "views > 1" })).text();
+  const csv = await (
+    await call("/export/query?format=csv", { entity: "product", select: trending.select, where: "views > 1" })
+  ).text();
   expect(csv.trim().split(/\r?\n/)).toEqual(["id,views", "hat,3"]);
   const [header, ...whole] = recordsIn(
     await (await call("/export/query", { audience: "company.qualified" })).text(),
@@ -126,7 +129,7 @@ test("questions about people read their entities, and no later event", async () 
 
 test("check --against names the types that change, and counts only what it can", async () => {
   const ignoring = { ...COMPANIES, identity: { ignore: ["bolt"] } };
-  const { url, cwd, write } = await startCompanies(ignoring);
+  const { url, cwd, write } = await startCompanies(ignoring, HISTORY.toSpliced(1, 1));
   const against = async (changes: object) => {
     write("next.yaml", { ...ignoring, ...changes });
     const { stdout, stderr } = await runCli(["check", "next.yaml", "--against", url], { cwd });
@@ -153,8 +156,8 @@ test("check --against names the types that change, and counts only what it can",
 test("a dry run works for a sync of entities, and for one of people that reads them", async () => {
   const { printed, run, write } = await startCompanies();
   const syncs = {
-    accounts: syncOf({ audience: "company.qualified", record: { value: "[key, seats]" } }),
-    leads: syncOf({ audience: "lead", record: { value: "company" } }),
+    accounts: syncOf("company.qualified", { record: { value: "[key, seats]" } }),
+    leads: syncOf("lead", { record: { value: "company" } }),
   };
   const dryRun = (name: string) => ["sync", name, "--dry-run", "--config", "next.yaml"];
   // The new type is not built, but neither sync depends on it.

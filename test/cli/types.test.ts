@@ -15,6 +15,9 @@ attributes:
   cart: { aggregate: tally, by: properties.sku, of: properties.quantity }
   tier: { value: 'orders > 9 ? "gold" : "standard"' }
 audiences: { buyer: orders > 0 }
+entities:
+  company: { key: groupId, attributes: { seats: { aggregate: count } }, audiences: { big: seats > 9 } }
+  device: { key: ids.device_id }
 actions: { thank: { on: { event: Paid } } }`;
 
 const PROGRAM = `import { Backstitch } from "backstitch/client";
@@ -23,6 +26,9 @@ const client = new Backstitch<Schema>({ url: "http://127.0.0.1", secretKey: "key
 const { attributes, audiences } = (await client.profile("user_id:1"))!;
 const { actions } = await client.decide({ event: "Paid", userId: 1 });
 export const figures: [number, string | null, number] = [attributes.orders, attributes.last_paid, attributes.cart[0].total];
+const company = (await client.entity("company", "acme"))!;
+const change = (await client.changes().next()).value as import("backstitch/client").Change<Schema>;
+export const ofCompany: [number, boolean, boolean] = [company.attributes.seats, company.audiences.includes("big"), change.audience === "company.big"];
 export const facts = [attributes.tier === "gold", audiences.includes("buyer"), actions[0].name === "thank"];`;
 
 const MISTAKES = [
@@ -31,6 +37,9 @@ const MISTAKES = [
   'attributes.tier === "Gold";',
   'audiences.includes("buyers");',
   'actions[0].name === "thanks";',
+  'client.entity("compnay", "acme");',
+  "company.attributes.orders;",
+  'change.audience === "device.big";',
 ];
 
 /** A user's project, with the package installed. */

@@ -20,11 +20,15 @@ export const EVENT_COLUMNS: Column[] = [
   },
 ];
 
-export const FIRING_COLUMNS = fieldsOf({
+const FIRING_COLUMNS = fieldsOf({
   ...{ id: "text", action: "text", profile: "text", time: "time" },
   ...{ outcome: "text", reason: "text", delivery: "text" },
   ...{ trigger: "json", terms: "json", payload: "json" },
 });
+
+export function firingColumns({ entityTypes }: Header): Column[] {
+  return FIRING_COLUMNS.concat(entityTypes ? fieldsOf({ entity: "json" }) : []);
+}
 
 const PROFILE_COLUMNS = fieldsOf({
   id: "text",

@@ -11,7 +11,7 @@ import {
   type Column,
   EVENT_COLUMNS,
   entityColumns,
-  FIRING_COLUMNS,
+  firingColumns,
   profileColumns,
   withId,
 } from "./columns.ts";
@@ -136,7 +136,7 @@ function requestFor(what: Kind, ref: string, options: ExportOptions): [path: str
 
 function columnsFor(what: Kind, header: ExportHeader): Column[] {
   if (what === "events") return EVENT_COLUMNS;
-  if (what === "firings") return FIRING_COLUMNS;
+  if (what === "firings") return firingColumns(header);
   if (header.columns) return withId(header.columns);
   return header.entity ? entityColumns(header) : profileColumns(header);
 }

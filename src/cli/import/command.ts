@@ -15,10 +15,10 @@ export function addImportCommand(program: Command): void {
     )
     .option("--event <name>", "CSV: the name of each row's event")
     .option("--event-column <column>", "CSV: the column of event names, in place of --event")
-    .option("--traits", "CSV: each row is an identify, and its other columns are traits")
+    .option("--traits", "CSV: each row is a person or an entity, and its other columns are traits")
     .option(
       "--id <type=column>",
-      "CSV: a column of identifiers, such as user_id=customer; repeatable",
+      "CSV: a column of identifiers or entity keys, such as user_id=customer or company=group_id; repeatable",
       parseId,
     )
     .option(

@@ -1,6 +1,8 @@
 import type { Answers } from "../../api/answers.ts";
 import { quote, suggest, UserError } from "../../core/errors.ts";
+import type { Event } from "../../core/event.ts";
 import { compareText } from "../../core/json.ts";
+import { entityTypeOf, keyPathOf } from "./entity-columns.ts";
 import { type Header, indexOfName, looseName } from "./table.ts";
 import { TimeColumns } from "./time-columns.ts";
 import type { Zone } from "./zone.ts";
@@ -27,8 +29,8 @@ export interface Layout {
   /** The index of the column that holds the event's name, if there is one. */
   event: number | undefined;
   messageId: number | undefined;
-  /** The columns of identifiers. `path` is the field of an event from which the configuration reads that type. */
-  ids: { index: number; type: string; name: string; path: string[] }[];
+  /** The columns of identifiers and of entity keys. `path` is the field of an event from which the configuration reads that type. */
+  ids: { index: number; type: string; name: string; path: string[]; isEntity: boolean }[];
   /**
    * All the columns but the ids and the time. They are sorted by `key`, so that a row's id does not depend on the
    * order of the columns or the spelling of their names.
@@ -42,25 +44,34 @@ export function columnsNamedBy({ id = [], eventColumn, messageId, time = [] }: C
   return [...new Set(columns.filter((column) => column !== undefined))];
 }
 
-/** `section` is the part of the event that the other columns go in. */
+export function hasTraits(type: Event["type"]): boolean {
+  return type === "identify" || type === "group";
+}
+
+/** `event` is what every row becomes, unless a column names the events. */
 export function layoutOf(
   { names }: Header,
   { id = [], time = [], timezone, eventColumn, messageId }: ColumnOptions,
-  section: "properties" | "traits",
+  event: Pick<Event, "type" | "event" | "source"> | undefined,
   server: Answers["ImportStart"],
 ): Layout {
+  const section = event && hasTraits(event.type) ? "traits" : "properties";
   const layout: Layout = {
     time: new TimeColumns(names, time, timezone !== undefined),
     event: eventColumn === undefined ? undefined : indexOfName(names, eventColumn),
     messageId: messageId === undefined ? undefined : indexOfName(names, messageId),
     ids: id
-      .toSorted((a, b) => compareText(a.type, b.type))
-      .map(({ type, column }) => ({
-        index: indexOfName(names, column),
-        type,
-        name: column,
-        path: pathOf(type, server),
-      })),
+      .map(({ type, column }) => {
+        const entityType = entityTypeOf(type, server);
+        return {
+          index: indexOfName(names, column),
+          type: entityType?.name ?? type,
+          name: column,
+          path: entityType ? keyPathOf(entityType, event) : pathOf(type, server),
+          isEntity: entityType !== undefined,
+        };
+      })
+      .sort((a, b) => compareText(a.type, b.type)),
     others: [],
   };
   const spellings = section === "traits" ? server.traitNames : server.propertyNames;
@@ -80,15 +91,15 @@ export function layoutOf(
   return layout;
 }
 
-function pathOf(type: string, { identifierTypes }: Answers["ImportStart"]): string[] {
+function pathOf(type: string, { identifierTypes, entityTypes }: Answers["ImportStart"]): string[] {
   const from = identifierTypes.find(({ name }) => name === type)?.from.trim();
   if (from && PLAIN_PATH.test(from)) return from.split(".");
   if (identifierTypes.some((each) => each.from.match(/\bids\.\w+/g)?.some((read) => read === `ids.${type}`)))
     return ["ids", type];
-  const names = identifierTypes.map(({ name }) => name);
+  const names = [...identifierTypes, ...entityTypes].map(({ name }) => name);
   throw new UserError(
     from === undefined
-      ? `The server has no identifier type ${quote(type)}. ${suggest(type, names)}`
+      ? `The server has no identifier type${entityTypes.length > 0 ? " or entity type" : ""} ${quote(type)}. ${suggest(type, names)}`
       : `The type ${type} is computed, from ${from}. Give --id the type that it is computed from, and --source if it needs one.`,
   );
 }

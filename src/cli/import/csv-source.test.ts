@@ -4,7 +4,7 @@ import { openSource } from "./open-source.ts";
 
 const OPTIONS = { event: "Paid", id: [{ type: "user_id", column: "customer" }], time: ["date"] };
 const SERVER = {
-  ...{ id: "import", timezone: "UTC", propertyNames: [] },
+  ...{ id: "import", timezone: "UTC", propertyNames: [], entityTypes: [] },
   identifierTypes: [{ name: "user_id", from: "ids.user_id" }],
 };
 const HEADER = "customer,date,total,note";

@@ -1,7 +1,8 @@
 import { quote } from "../../core/errors.ts";
+import type { EventType } from "../../core/event.ts";
 import { isObject, type Json, type JsonObject } from "../../core/json.ts";
 import { isoTime } from "../../core/timestamp.ts";
-import type { Layout } from "./csv-layout.ts";
+import { hasTraits, type Layout } from "./csv-layout.ts";
 import { isFooter, isFooterOfPeople } from "./footer.ts";
 import type { Input } from "./input.ts";
 import { Literals } from "./literals.ts";
@@ -24,7 +25,7 @@ import type { Zone } from "./zone.ts";
 
 /** These look like spaces, but an event name that holds one would match no definition. */
 const NO_BREAK_SPACE = /[\u00a0\u202f]/g;
-const NAMED_TYPES = ["page", "screen", "identify"];
+const NAMED_TYPES: EventType[] = ["page", "screen", "identify"];
 
 export interface CsvSettings {
   header: Header;
@@ -34,6 +35,8 @@ export interface CsvSettings {
   headerZone: Zone | undefined;
   /** The name of every event. Undefined if a column holds each row's event name. */
   event: string | undefined;
+  /** Whether the rows describe people or entities, and so need no time. */
+  isList: boolean;
   source: string;
   decimal: DecimalMark | undefined;
 }
@@ -43,8 +46,14 @@ interface CsvRow extends WrittenRow {
   values: string[];
   ids: (Layout["ids"][number] & { value: string })[];
   event: string;
+  type: EventType;
   messageId: string;
   writtenTime: string;
+}
+
+/** A `group` event is about an entity. In a file that names none, "group" is the name of a track event. */
+export function typeOfEvent(name: string, namesEntities: boolean): EventType {
+  return name === "group" && namesEntities ? name : (NAMED_TYPES.find((type) => type === name) ?? "track");
 }
 
 /** A CSV of the user's own. Each row is sent as a Segment message. */
@@ -76,13 +85,13 @@ export class CsvSource implements Source {
   }
 
   warnings(): string[] {
-    const { header, event } = this.#settings;
+    const { header, event, isList } = this.#settings;
     const warnings = [
       ...[...this.#firstLines].map(([warning, line]) => `${warning} The first is on line ${line}.`),
       ...this.#numbers.warnings(header.names),
       ...this.#literals.warnings(header.names),
     ];
-    if (event && !NAMED_TYPES.includes(event) && indexOfName(header.names, event) >= 0)
+    if (event && !isList && typeOfEvent(event, false) === "track" && indexOfName(header.names, event) >= 0)
       warnings.push(
         `Every event is named ${quote(event)}. To take the names from that column, use --event-column.`,
       );
@@ -137,9 +146,20 @@ export class CsvSource implements Source {
       values,
       numerals,
       event,
+      type: typeOfEvent(
+        event,
+        layout.ids.some(({ isEntity }) => isEntity),
+      ),
       isIdentify: event === "identify",
       ids: layout.ids
-        .map(({ index, type, name, path }) => ({ index, type, name, path, value: idAt(index) }))
+        .map(({ index, type, name, path, isEntity }) => ({
+          index,
+          type,
+          name,
+          path,
+          isEntity,
+          value: idAt(index),
+        }))
         .filter(({ value }) => value !== ""),
       messageId: idAt(layout.messageId),
       writtenTime: layout.time.textIn(values),
@@ -148,14 +168,13 @@ export class CsvSource implements Source {
 
   #messageOf(row: CsvRow, time: number | undefined): JsonObject {
     const { layout, source } = this.#settings;
-    const { event, isIdentify, ids, messageId } = row;
+    const { event, type, isIdentify, ids, messageId } = row;
     const fields: JsonObject = Object.create(null);
     for (const { index, name } of layout.others) {
       const value = index === layout.event ? undefined : this.#valueIn(row, index);
       if (value !== undefined) fields[name] = value;
     }
-    const type = NAMED_TYPES.includes(event) ? event : "track";
-    const message: JsonObject = { type, event, source, [isIdentify ? "traits" : "properties"]: fields };
+    const message: JsonObject = { type, event, source, [hasTraits(type) ? "traits" : "properties"]: fields };
     if (messageId) message.messageId = messageId;
     // A row with no time is sent without one, so that the server can tell it from an event that has just happened.
     if (time !== undefined) message.timestamp = isoTime(time);
@@ -174,16 +193,19 @@ export class CsvSource implements Source {
   }
 
   #faultIn({ cells, ids, event, isIdentify, messageId, writtenTime }: CsvRow): string | undefined {
-    const { layout, header } = this.#settings;
+    const { layout, header, isList } = this.#settings;
     const describe = (index: number): string => (cells[index] ? quote(cells[index]) : "blank");
-    if (ids.length === 0) {
-      const causes = layout.ids.map(({ index, name }) => `${name} is ${describe(index)}`);
+    // A person's traits must not be stored under their company, where their erasure would not find them.
+    const people = layout.ids.filter(({ isEntity }) => !isEntity);
+    const needed = isIdentify && people.length > 0 ? people : layout.ids;
+    if (!needed.some(({ index }) => ids.some((id) => id.index === index))) {
+      const causes = needed.map(({ index, name }) => `${name} is ${describe(index)}`);
       return `The row has no identifier: ${causes.join(", and ")}.`;
     }
     const rounded = [...ids, { name: "message id", value: messageId }].find(({ value }) => isRounded(value));
     if (rounded)
       return `The ${rounded.name} ${quote(rounded.value)} has lost digits in a spreadsheet. Export it again, with that column as text.`;
-    const looksLikeFooter = isIdentify ? isFooterOfPeople : isFooter;
+    const looksLikeFooter = isIdentify || isList ? isFooterOfPeople : isFooter;
     if (
       !writtenTime &&
       looksLikeFooter(

@@ -11,6 +11,7 @@ const SERVER = {
     id: "import",
     timezone: "America/Los_Angeles",
     propertyNames: [],
+    entityTypes: [],
     traitNames: ["first_name", "phone"],
   },
   identifierTypes: [

@@ -2,7 +2,8 @@ import type { Answers } from "../../api/answers.ts";
 import { quote, UserError } from "../../core/errors.ts";
 import { ENRICHED_COLUMNS } from "../../protocols/snowplow-columns.ts";
 import { type ColumnOptions, columnsNamedBy, layoutOf } from "./csv-layout.ts";
-import { CsvSource } from "./csv-source.ts";
+import { CsvSource, typeOfEvent } from "./csv-source.ts";
+import { entityTypeOf, eventOfTraits } from "./entity-columns.ts";
 import type { Input } from "./input.ts";
 import { isJsonDocument, jsonValuesOf } from "./json-values.ts";
 import { openingOf, recordLinesOf } from "./lines.ts";
@@ -20,6 +21,7 @@ const JSON_OBJECT = /^\s*\{\s*"/;
 const DEFAULT_CSV_SOURCE = "import";
 /** The columns that hold events' names in most exports. Nobody gives an event such a name. */
 const NAME_COLUMN = /^(?:event(?:text|action)?|action|activity|kind|category)$|(?:type|name)$/;
+const FOR_ENTITIES = "If the rows name no person, give --id an entity type, such as: --id company=group_id";
 const CSV_OPTIONS = [
   "event",
   "eventColumn",
@@ -51,12 +53,16 @@ export function checkFormatOptions(options: FormatOptions): void {
   const { event, eventColumn, traits, id, time } = options;
   if (eventColumn ? event || traits : traits && event && event !== "identify")
     throw new UserError("Give only one of --event, --event-column and --traits.");
-  if (eventOf(options) === "identify") {
-    if (!id) throw new UserError('--traits needs --id, such as: --traits --id "email=Email Address"');
+  if (traits || event === "identify") {
+    if (!id)
+      throw new UserError(
+        `--traits needs --id, such as: --traits --id "email=Email Address"\n${FOR_ENTITIES}`,
+      );
   } else if (!(event ?? eventColumn)?.trim() || !id || !time) {
     throw new UserError(
       'A CSV needs --event, --id and --time, such as: --event "Order Completed" --id user_id=customer --time date\n' +
-        "If a column has the events' names, give --event-column in place of --event. For a list of people, give --traits and --id.",
+        "If a column has the events' names, give --event-column in place of --event. For a list of people, give --traits and --id.\n" +
+        FOR_ENTITIES,
     );
   }
 }
@@ -93,10 +99,6 @@ function formatOf({ format, event, eventColumn, traits, id, time }: FormatOption
   return format ?? ((event ?? eventColumn ?? traits ?? id ?? time) === undefined ? "segment" : "csv");
 }
 
-function eventOf({ event, traits }: FormatOptions): string | undefined {
-  return traits ? "identify" : event;
-}
-
 function openCsv(
   input: Input,
   opening: string[],
@@ -104,7 +106,8 @@ function openCsv(
   server: Answers["ImportStart"],
 ): Source {
   const { source = DEFAULT_CSV_SOURCE, timezone, dateOrder, decimal } = options;
-  const event = eventOf(options);
+  const { id = [], traits } = options;
+  const event = traits ? eventOfTraits(id, server) : options.event;
   const columns = columnsNamedBy(options);
   const header = findHeader(opening, columns);
   if (!header) throw noHeader(input, opening, columns);
@@ -113,8 +116,19 @@ function openCsv(
       `--event would name every event ${quote(event)}, which is a column of ${input.name}. To take the names from it, write --event-column ${quote(event)}.`,
     );
   }
-  const layout = layoutOf(header, options, event === "identify" ? "traits" : "properties", server);
+  const namesEntities = id.some(({ type }) => entityTypeOf(type, server));
+  const shared = event === undefined ? undefined : { event, type: typeOfEvent(event, namesEntities), source };
+  const layout = layoutOf(header, options, shared, server);
   const times = new Times(server.timezone, dateOrder, timezone);
   const headerZone = timezone ? undefined : layout.time.headerZone;
-  return new CsvSource(input, { header, layout, times, headerZone, event, source, decimal });
+  return new CsvSource(input, {
+    header,
+    layout,
+    times,
+    headerZone,
+    event,
+    isList: traits === true,
+    source,
+    decimal,
+  });
 }

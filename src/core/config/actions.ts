@@ -82,6 +82,7 @@ export function compileAction(name: string, settings: ActionSettings, surroundin
       [...reads, ...conditions.flatMap((each) => each?.entityReads ?? [])],
     );
   }
+  const recordedReads = [...reads, ...(policy?.when?.entityReads ?? [])];
   const compiledWebhook = webhook && compileWebhook([...path, "webhook"], webhook, namesFor(true));
   const shownGoal = goal && { event: goal.event, where: goal.where, of: goal.of, withinMs: goal.within };
   return {
@@ -89,6 +90,7 @@ export function compileAction(name: string, settings: ActionSettings, surroundin
     key: shortHash(name),
     entityType: type?.name,
     entitiesRead: [...entitiesRead],
+    entityReads: recordedReads,
     summary: {
       name,
       ...shown,

@@ -3,6 +3,7 @@ import type { Definitions } from "../../core/config/definitions.ts";
 import type { Proposal } from "../../core/config/proposal.ts";
 import type { Question } from "../../core/config/question.ts";
 import type { Entity, EntityType } from "../../core/entities/entity.ts";
+import { type EntityName, isEntityId } from "../../core/entities/ids.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { FiringRecords, type ShownRecord } from "../actions/firing-records.ts";
 import type { StitchedEvent } from "../ingest/event-sink.ts";
@@ -35,6 +36,9 @@ export {
 } from "./export/format.ts";
 export type { Answering, Selection, TrainingRow };
 
+/** `entity` is set if the action fired for one. It is null once nothing is left of that entity. */
+type ExportedFiring = ShownRecord & { entity?: EntityName | null | undefined };
+
 type QueryParts = Parameters<typeof allEvents>[0] & PersonParts;
 
 /** Questions about many profiles at once. Each keeps the configuration that it began with, whatever a reload does. */
@@ -59,8 +63,17 @@ export class Queries {
     return allEntities({ ...this.#parts }, this.#rollupRequests, type, selection);
   }
 
-  async *firings(action: string | undefined): AsyncGenerator<ShownRecord[]> {
-    for await (const { records } of new FiringRecords(throttle(this.#parts)).all(action)) yield records;
+  async *firings(action: string | undefined): AsyncGenerator<ExportedFiring[]> {
+    const parts = throttle(this.#parts);
+    for await (const { records } of new FiringRecords(parts).all(action)) {
+      const ids = [...new Set(records.map(({ profile }) => profile).filter(isEntityId))];
+      const names = new Map(
+        (await parts.entities.namesOf(ids)).map((name, index) => [ids[index], name ?? null]),
+      );
+      yield records.map((record) =>
+        names.has(record.profile) ? { ...record, entity: names.get(record.profile) } : record,
+      );
+    }
   }
 
   person(ref: string): Promise<AsyncGenerator<PersonItem[]> | undefined> {

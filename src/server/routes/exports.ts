@@ -1,4 +1,5 @@
 import type { FastifyInstance, FastifyReply } from "fastify";
+import { ownerOf } from "../../core/config/actions.ts";
 import type { Definitions } from "../../core/config/definitions.ts";
 import { compileQuestion, rememberingCompiler } from "../../core/config/question.ts";
 import type { Entity, EntityType } from "../../core/entities/entity.ts";
@@ -68,13 +69,8 @@ export function exportRoutes(app: FastifyInstance, engine: Engine, scans: ScanLi
   );
 
   route(app, "exportAudience", ({ params: { name: audience }, query: { at }, reply }) => {
-    const { definitions, building } = engine.config;
-    const owner = [...definitions.entityTypes, ...building].find(({ name }) =>
-      audience.startsWith(`${name}.`),
-    );
-    // A type that is being built has no audiences yet, so its 503 must come before their 404.
-    if (owner) entityTypeNamed(engine, owner.name);
     requireAudience(engine, audience);
+    const owner = ownerOf([], audience, engine.config.definitions);
     if (owner) return sendEntities(reply, owner.name, { audience, at });
     return send(reply, engine.queries.profiles({ audience, at }));
   });

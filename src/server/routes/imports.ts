@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { FastifyInstance } from "fastify";
+import { wantedTypes } from "../../core/entities/entity.ts";
 import type { Engine, PreparedEvents } from "../../engine/engine.ts";
 import { piecesOf } from "../../protocols/file-rows.ts";
 import { checkBatchSize } from "../../protocols/request.ts";
@@ -18,7 +19,12 @@ export function importRoutes(
   route(app, "beginImport", () => {
     const { timezone, identity, propertyNames, traitNames } = engine.config;
     const identifierTypes = identity.types.map(({ name, from }) => ({ name, from }));
-    return { id: randomUUID(), timezone, identifierTypes, propertyNames, traitNames };
+    const entityTypes = wantedTypes(engine.config).map(({ name, edition, traits }) => ({
+      name,
+      key: edition.rule.source,
+      traitsFrom: traits.names === "all" ? [] : [...traits.names],
+    }));
+    return { id: randomUUID(), timezone, identifierTypes, entityTypes, propertyNames, traitNames };
   });
 
   route(app, "importRows", async ({ request, params, query: { format, sequence } }) => {

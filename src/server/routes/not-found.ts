@@ -18,8 +18,10 @@ export function noProfile({ config }: Engine, ref: string, at?: number): never {
   );
 }
 
-/** Throws a 404 unless the configuration has this audience. */
+/** Throws a 404 unless the configuration has this audience, and a 503 if its entity type is being built. */
 export function requireAudience({ config }: Engine, name: string): void {
+  const awaited = config.building.find((type) => name.startsWith(`${type.name}.`));
+  if (awaited) throw new EntityBuilding(awaited.name);
   named("audience", allAudiences(config), name);
 }
 

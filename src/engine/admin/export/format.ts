@@ -23,7 +23,7 @@ export interface Header {
   attributes: TypedColumn[];
   /** Set if the rows are entities of this type. `attributes` are then the type's. */
   entity?: string | undefined;
-  /** Set if the rows are people, and the configuration has entity types. */
+  /** Set if the configuration has entity types, and the rows are not entities. */
   entityTypes?: string[] | undefined;
   /** Set if the rows have chosen columns, in place of being whole profiles. */
   columns?: TypedColumn[] | undefined;

@@ -8,6 +8,7 @@ import { IdentityResolver, type NamedPerson } from "../../identity/identity-reso
 import type { Profile } from "../../profiles/profile-snapshot.ts";
 import { Profiles } from "../../profiles/profiles.ts";
 import { throttle } from "../../storage/throttled-store.ts";
+import { EntityValues } from "./entity-values.ts";
 import { longLogInOrder } from "./event-order.ts";
 import { OtherPeople } from "./other-people.ts";
 import type { ExportParts } from "./profiles.ts";
@@ -74,7 +75,10 @@ async function* itemsOf(parts: PersonParts, person: NamedPerson): AsyncGenerator
           amend: (event) => others.cleanEvent(event),
           rollupsBefore: () => "",
         });
-  yield [{ profile: snapshot ? others.clean(snapshot.profile, ["id", "eventCount"]) : null }];
+  const ofEntities = new EntityValues(parts, person);
+  yield [
+    { profile: snapshot ? others.clean(ofEntities.clean(snapshot.profile), ["id", "eventCount"]) : null },
+  ];
 
   // A statement for someone else's contact can count for this person, but it is that contact's.
   yield consentSources
@@ -97,12 +101,20 @@ async function* itemsOf(parts: PersonParts, person: NamedPerson): AsyncGenerator
   let cursor: string | undefined;
   do {
     const page = await records.of(keys, { limit: PAGE_RECORDS, cursor });
-    yield page.items.map(({ keys: keysThen, profile, trigger, terms, payload, ...outcome }) => ({
-      firing:
-        keysThen.every((key) => keys.includes(key)) && Date.parse(outcome.time) < others.traitsSince
+    const firings: PersonItem[] = [];
+    for (const record of page.items) {
+      const { keys: keysThen, profile, trigger, terms, payload, ...outcome } = record;
+      const isOwn =
+        keysThen.every((key) => keys.includes(key)) &&
+        Date.parse(outcome.time) < others.traitsSince &&
+        !(await ofEntities.mayNameOthers(record));
+      firings.push({
+        firing: isOwn
           ? { ...outcome, profile, ...others.clean({ trigger, terms, payload }) }
           : { ...outcome, withheld: true },
-    }));
+      });
+    }
+    yield firings;
     cursor = page.next;
   } while (cursor !== undefined);
 }

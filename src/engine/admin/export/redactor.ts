@@ -1,6 +1,6 @@
 import { isObject, type Json } from "../../../core/json.ts";
 
-const WITHHELD = "(withheld)";
+export const WITHHELD = "(withheld)";
 /** A shorter identifier, such as 42, also turns up by chance: as a number, or inside other text. */
 const DISTINCTIVE_CHARACTERS = 8;
 /** In a URL, a value may follow an escape such as %3D, which ends in a letter or a digit. */
