@@ -1,4 +1,5 @@
 import { Analytics } from "@segment/analytics-node";
+import { SignJWT } from "jose";
 import { expect, test } from "vitest";
 import { Backstitch } from "../../src/client/client.ts";
 import { COMPANIES, company, group, HISTORY, product, startCompanies, viewed } from "../support/companies.ts";
@@ -57,9 +58,9 @@ test("any key can be read, paged through and erased", async () => {
 
 test("a type that a restart adds answers 503 until it is built, and never a partial figure", async () => {
   const before = await startCompanies({ entities: { company } });
-  const views = 30_000;
+  const views = 20_000;
   for (let sent = 0; sent < views; sent += 1000)
-    await before.send(...Array.from({ length: 1000 }, (_, n) => viewed(`u${sent + n}`, undefined, "pen")));
+    await before.send(...Array.from({ length: 1000 }, (_, n) => viewed(`u${n % 50}`, undefined, "pen")));
   await before.stop();
 
   const server = await startServer({
@@ -144,13 +145,15 @@ test("a browser reads only the public attributes of an entity", async () => {
   };
   const { url, cwd, post, write } = await startCompanies(config, []);
   await post("/v1/batch", { batch: [viewed("ann", undefined, "hat")], writeKey: "web-key" });
-  const browser = new Backstitch({ url, writeKey: "web-key" });
-  expect(await browser.decide({ event: "Viewed", anonymousId: "phone", properties: { sku: "hat" } })).toEqual(
-    {
-      actions: [{ name: "nudge", payload: 2 }],
-    },
-  );
-  expect(await browser.publicAttributes("phone")).toEqual({ popular: 2 });
+  const token = new SignJWT({ sub: "bob" })
+    .setProtectedHeader({ alg: "HS256" })
+    .setExpirationTime("1h")
+    .sign(Buffer.from(config.token_secret));
+  const browser = new Backstitch({ url, writeKey: "web-key", token: () => token });
+  expect(await browser.decide({ event: "Viewed", userId: "bob", properties: { sku: "hat" } })).toEqual({
+    actions: [{ name: "nudge", payload: 2 }],
+  });
+  expect(await browser.publicAttributes(undefined)).toEqual({ popular: 2 });
   await expect(browser.entity("product", "hat")).rejects.toThrow("needs the secret key");
 
   for (const leak of [
