@@ -173,3 +173,22 @@ test("a dry run works for a sync of entities, and for one of people that reads t
       stderr: expect.stringContaining("has not built it"),
     });
 });
+
+test("a company whose events have expired is still found by its traits, from when it had them", async () => {
+  const { ask, call, send, settled } = await startCompanies(
+    { ...COMPANIES, retention: "30d" },
+    HISTORY.slice(0, 2),
+  );
+  await settled();
+  const asked = { entity: "company", select: { seats: "seats" } };
+  expect((await ask(asked)).rows).toEqual([
+    { id: "acme", seats: 0 },
+    { id: "bolt", seats: 0 },
+  ]);
+  expect((await ask({ ...asked, at: "2023-12-31" })).count).toBe(0);
+
+  await send(viewed("ann", "acme", "hat"));
+  const rows = [{ identifiers: ["user_id:ann"], at: new Date().toISOString() }];
+  const answer = await call("/export/rows", { rows, select: { plan: "company.traits.plan" } });
+  expect(recordsIn(await answer.text())[1].values).toEqual({ plan: "trial" });
+});
