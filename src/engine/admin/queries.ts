@@ -2,12 +2,15 @@ import type { Answers } from "../../api/answers.ts";
 import type { Definitions } from "../../core/config/definitions.ts";
 import type { Proposal } from "../../core/config/proposal.ts";
 import type { Question } from "../../core/config/question.ts";
+import type { Entity, EntityType } from "../../core/entities/entity.ts";
+import { type EntityName, isEntityId } from "../../core/entities/ids.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { FiringRecords, type ShownRecord } from "../actions/firing-records.ts";
 import type { StitchedEvent } from "../ingest/event-sink.ts";
 import type { Profile } from "../profiles/profile-snapshot.ts";
 import type { RollupRequests } from "../profiles/rollups/rollup-requests.ts";
 import { throttle } from "../storage/throttled-store.ts";
+import { allEntities } from "./export/entities.ts";
 import { allEvents } from "./export/events.ts";
 import { exportPerson, type PersonItem, type PersonParts } from "./export/person.ts";
 import { allProfiles, type Selection } from "./export/profiles.ts";
@@ -31,7 +34,10 @@ export {
   type Trailer as ExportTrailer,
   type TypedColumn,
 } from "./export/format.ts";
-export type { Answering, TrainingRow };
+export type { Answering, Selection, TrainingRow };
+
+/** `entity` is set if the action fired for one. It is null once nothing is left of that entity. */
+type ExportedFiring = ShownRecord & { entity?: EntityName | null | undefined };
 
 type QueryParts = Parameters<typeof allEvents>[0] & PersonParts;
 
@@ -53,8 +59,21 @@ export class Queries {
     return allProfiles({ ...this.#parts }, this.#rollupRequests, selection);
   }
 
-  async *firings(action: string | undefined): AsyncGenerator<ShownRecord[]> {
-    for await (const { records } of new FiringRecords(throttle(this.#parts)).all(action)) yield records;
+  entities(type: EntityType, selection: Selection): AsyncGenerator<Entity[]> {
+    return allEntities({ ...this.#parts }, this.#rollupRequests, type, selection);
+  }
+
+  async *firings(action: string | undefined): AsyncGenerator<ExportedFiring[]> {
+    const parts = throttle(this.#parts);
+    for await (const { records } of new FiringRecords(parts).all(action)) {
+      const ids = [...new Set(records.map(({ profile }) => profile).filter(isEntityId))];
+      const names = new Map(
+        (await parts.entities.namesOf(ids)).map((name, index) => [ids[index], name ?? null]),
+      );
+      yield records.map((record) =>
+        names.has(record.profile) ? { ...record, entity: names.get(record.profile) } : record,
+      );
+    }
   }
 
   person(ref: string): Promise<AsyncGenerator<PersonItem[]> | undefined> {
@@ -69,7 +88,7 @@ export class Queries {
     return matchingRows({ ...this.#parts }, question, options);
   }
 
-  matchingProfiles(question: Question, options: ScanOptions): AsyncGenerator<Profile[]> {
+  matchingProfiles(question: Question, options: ScanOptions): AsyncGenerator<(Profile | Entity)[]> {
     return matchingProfiles({ ...this.#parts }, question, options);
   }
 
