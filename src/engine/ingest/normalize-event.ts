@@ -37,7 +37,9 @@ export function normalizeEvent(
     return { event, identifiers: [event.anchor] };
   }
   if (draft.anonymous) return undefined;
-  throw new BadEvent(`The event has no usable identifier: ${whyNone(draft, supplied, identity)}.`);
+  const types = wantedTypes(config).map(({ name }) => name);
+  const nor = types.length > 0 ? ` Nor does it have a usable key of a ${types.join(" or ")}.` : "";
+  throw new BadEvent(`The event has no usable identifier: ${whyNone(draft, supplied, identity)}.${nor}`);
 }
 
 function whyNone({ event, lack }: Draft, supplied: JsonObject, { types, ignored }: IdentityRules): string {
