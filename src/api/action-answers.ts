@@ -25,7 +25,7 @@ const delivery = z.object({
   nextAttemptAt: time.nullable(),
 });
 
-const cap = z.object({ count, window: text.optional() });
+const cap = z.object({ count, window: text.optional(), per: text.optional() });
 
 export const action = z.object({
   name: text,
@@ -39,6 +39,7 @@ export const action = z.object({
       manual: flag,
     })
     .partial(),
+  entity: text.optional().describe("The type that it fires for, if it does not fire for people"),
   audience: text.optional(),
   when: text.optional(),
   cap: cap.optional(),
@@ -142,7 +143,7 @@ export const ACTION_ANSWERS = {
       delivered: count,
     }),
     suppressedBy: z.object({ policy: count, cap: count, policyCap: count }),
-    treated: arm,
+    treated: arm.describe("For an action on an entity's audience, `people` counts entities"),
     heldOut: arm,
     lift: z
       .object({ estimate: z.number(), low: z.number(), high: z.number() })

@@ -7,6 +7,10 @@ const NO_ACTION = { 404: "No such action" };
 const NO_SYNC = { 404: "No such sync" };
 
 const action = z.string().optional().describe("Only this action's");
+export const recordQuery = pageQuery.extend({
+  action,
+  id: z.string().optional().describe("Only the firing with this id"),
+});
 const failureFilter = {
   action,
   state: z.enum(["retrying", "failed"], "state is retrying or failed.").optional(),
@@ -68,7 +72,7 @@ export const ACTION_OPERATIONS = {
     method: "GET",
     path: "/api/profiles/:ref/firings",
     summary: "The records of a person's firings, newest first",
-    query: pageQuery.extend({ action, id: z.string().optional().describe("Only the firing with this id") }),
+    query: recordQuery,
     answer: "RecordPage",
     failures: NO_PROFILE,
   },

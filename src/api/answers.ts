@@ -142,6 +142,11 @@ export const ANSWERS = {
   // Entities
   Entity: entity,
   Entities: z.object({ entities: z.array(entity) }),
+  EntityExplanation: z.object({ audiences: z.array(audienceVerdict) }),
+  EntityErasurePreview: z.object({
+    traits: texts.describe("The names of the traits that would go"),
+    eventCount: count.describe("The events that would go, which belong to no person"),
+  }),
   ProfilePage: z.object({ profiles, next }),
 
   // Identity

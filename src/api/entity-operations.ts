@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { recordQuery } from "./action-operations.ts";
 import type { Operations } from "./operation.ts";
 import { at, atQuery, pageQuery } from "./parameters.ts";
 
@@ -36,6 +37,29 @@ export const ENTITY_OPERATIONS = {
       "The profiles whose entity it is, the most recent first. A page can be short and still have a next.",
     query: pageQuery,
     answer: "ProfilePage",
+    failures: READ_FAILURES,
+  },
+  explainEntity: {
+    method: "GET",
+    path: "/api/entities/:type/:key/explain",
+    summary: "Why an entity is or is not in each audience of its type",
+    query: atQuery,
+    answer: "EntityExplanation",
+    failures: READ_FAILURES,
+  },
+  listEntityRecords: {
+    method: "GET",
+    path: "/api/entities/:type/:key/firings",
+    summary: "The records of an entity's own firings, newest first",
+    query: recordQuery,
+    answer: "RecordPage",
+    failures: READ_FAILURES,
+  },
+  previewEntityErasure: {
+    method: "GET",
+    path: "/api/entities/:type/:key/erasure",
+    summary: "What erasing an entity would remove",
+    answer: "EntityErasurePreview",
     failures: READ_FAILURES,
   },
   eraseEntity: {

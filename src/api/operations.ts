@@ -124,7 +124,7 @@ export const OPERATIONS = {
   listIdentifiers: {
     method: "GET",
     path: "/api/identifiers",
-    summary: "The identifier behind each key",
+    summary: "The identifier behind each key. An entity's id gives `@type:key`.",
     query: z.object({ keys }),
     answer: "Identifiers",
   },

@@ -1,7 +1,7 @@
 import type { Answers } from "../api/answers.ts";
 import type { Action, ActionScope } from "../core/action.ts";
 import type { Config } from "../core/config/config.ts";
-import type { EntityName } from "../core/entities/ids.ts";
+import { anchorOf, type EntityName, isEntityId } from "../core/entities/ids.ts";
 import type { Store } from "../core/store.ts";
 import type { Sync } from "../core/sync.ts";
 import { withPriority, yieldToReads } from "../util/scheduler.ts";
@@ -120,7 +120,7 @@ export interface Engine {
   ownView(claim: Claim): Promise<OwnView>;
   explain(ref: string, at?: number): Promise<Explanation | undefined>;
   search(value: string): Promise<Profile[]>;
-  /** The identifier that each key stands for, if an event has carried it. */
+  /** The identifier that each key stands for, if an event has carried it. An entity's id gives its anchor. */
   namesOf(keys: string[]): Promise<(string | undefined)[]>;
   hasEvents(): Promise<boolean>;
   latestEvents(request: LatestRequest): ReturnType<typeof latestEvents>;
@@ -217,7 +217,14 @@ export function facadeOf(wiring: Wiring): Engine {
     },
     explain: (ref, at) => explain(foundation, profiles, ref, at),
     search: (value) => search(foundation, profiles, value),
-    namesOf: (keys) => links.namesOf(keys),
+    async namesOf(keys) {
+      const [identifiers, entities] = await Promise.all([
+        links.namesOf(keys.filter((key) => !isEntityId(key))),
+        foundation.entities.namesOf(keys.filter(isEntityId)),
+      ]);
+      const anchors = entities.map((name) => name && anchorOf(name.type, name.key));
+      return keys.map((key) => (isEntityId(key) ? anchors : identifiers).shift());
+    },
     hasEvents: async () => !(await events.isEmpty()),
     latestEvents: (request) => latestEvents(throttle(foundation), log, request),
     identityHealth: (signal) => identityHealth(throttle(foundation), signal),

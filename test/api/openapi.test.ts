@@ -24,7 +24,14 @@ async function callerOf(server, answered: Set<string>) {
   );
   const ask = async (id: string, { body, query = "", status = 200, ...params } = {}) => {
     const { path, method, responses } = operations.find(({ operationId }) => operationId === id);
-    const values = { ref: "user_id:42", name: "visitor", space: "any", key: "any", ...params };
+    const values = {
+      ref: "user_id:42",
+      name: "visitor",
+      space: "any",
+      type: "company",
+      key: "any",
+      ...params,
+    };
     const response = await fetch(server.url + path.replace(/\{(\w+)\}/g, (_, name) => values[name]) + query, {
       method,
       body: typeof body === "string" ? body : JSON.stringify(body),
@@ -60,6 +67,7 @@ test("the OpenAPI document is valid, and describes every JSON answer", async () 
   const server = await startServer({
     config: {
       attributes: { user: { aggregate: "last", of: "ids.user_id", public: true } },
+      entities: { company: { key: "groupId", audiences: { all: "true" } } },
       audiences: { visitor: "traits.staff != true" },
       actions: {
         tell,
@@ -98,7 +106,7 @@ test("the OpenAPI document is valid, and describes every JSON answer", async () 
   for (const id of ["decide", "publicDecide"])
     expect((await ask(id, { body: { type: "page", userId: "42" } })).actions).toHaveLength(1);
   for (const type of ["track", "page", "screen", "identify", "group", "alias"])
-    await ask(type, { body: { event: "Visit", userId: "43", groupId: "g", previousId: "b" } });
+    await ask(type, { body: { event: "Visit", userId: "43", groupId: "any", previousId: "b" } });
 
   const pairs = { merge: ["user_id:42", "user_id:43"], unlink: ["user_id:42", "anonymous_id:a"] };
   for (const [correction, identifiers] of Object.entries(pairs))
@@ -113,6 +121,7 @@ test("the OpenAPI document is valid, and describes every JSON answer", async () 
   await ask("listIdentifiers", { query: `?keys=${(await ask("getProfile")).id}` });
   for (const { operationId, method } of withJson) if (method === "get") await ask(operationId);
   for (const id of ["getProfile", "getSegmentTraits"]) await ask(id, { ref: "user_id:0", status: 404 });
+  await ask("eraseEntity");
   await ask("eraseProfile", { ref: "user_id:43" });
   const { id } = await ask("beginImport");
   const row = encodeFileRow(0, "id", JSON.stringify({ ...visit, timestamp: "2026-01-01T00:00:00Z" }));

@@ -1,5 +1,6 @@
 import type { Action, Goal } from "../../core/action.ts";
 import { type Billionths, toBillionths, toDouble } from "../../core/decimal.ts";
+import { isEntityId } from "../../core/entities/ids.ts";
 import type { Event } from "../../core/event.ts";
 import { type Arm, type Lift, liftOf } from "../../core/lift.ts";
 import { groupsOf, mapAtMost } from "../../util/groups.ts";
@@ -19,7 +20,7 @@ export interface ArmResults extends Arm {
 }
 
 export interface Results {
-  /** These count firings, and the arms count people. */
+  /** These count firings, and the arms count people, or the entities that the action fires for. */
   firings: Record<
     "triggered" | "suppressed" | "heldOut" | "fired" | "cancelled" | "pending" | "failed" | "delivered",
     number
@@ -105,11 +106,11 @@ async function noteStarts(
   for (const group of groupsOf(records, PEOPLE_PER_GROUP)) {
     const resolver = new IdentityResolver(parts, { remembers: true });
     await mapAtMost(group, PARALLEL_PEOPLE, async ({ profile, time, outcome }) => {
-      const person = await resolver.find(profile);
+      const id = isEntityId(profile) ? profile : (await resolver.find(profile))?.id;
       const start = { time: Date.parse(time), isHeldOut: outcome === "held_out" };
-      const known = person && starts.get(person.id);
+      const known = id && starts.get(id);
       const isFirst = !known || start.time < known.time || (start.time === known.time && start.isHeldOut);
-      if (person && isFirst) starts.set(person.id, start);
+      if (id && isFirst) starts.set(id, start);
     });
   }
 }

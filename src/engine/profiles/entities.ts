@@ -1,8 +1,17 @@
+import type { AudienceVerdict } from "../../core/config/definitions.ts";
 import type { Entity, EntityType } from "../../core/entities/entity.ts";
-import { entityIdOf, idOfEntity, isEntityId, isPersonKey, isUnownedLog } from "../../core/entities/ids.ts";
+import {
+  entityIdOf,
+  idOfEntity,
+  isEntityId,
+  isPersonKey,
+  isUnownedLog,
+  unownedLogOf,
+} from "../../core/entities/ids.ts";
 import { UUID } from "../../core/identity/identifier.ts";
 import { groupBy, mapAtMost } from "../../util/groups.ts";
 import { IdentityResolver } from "../identity/identity-resolver.ts";
+import { asPerson } from "../identity/subjects.ts";
 import type { Entry } from "../storage/event-log.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
 import type { Profile } from "./profile-snapshot.ts";
@@ -26,6 +35,29 @@ export class Entities {
   async read(type: EntityType, key: string, at?: number): Promise<Entity | undefined> {
     this.#parts.coordinator.checkReady();
     return (await this.#profiles.observeEntity(type, key, { at }))?.entity;
+  }
+
+  async explain(type: EntityType, key: string, at?: number): Promise<AudienceVerdict[] | undefined> {
+    this.#parts.coordinator.checkReady();
+    const snapshot = await this.#profiles.observeEntity(type, key, { at });
+    return snapshot && type.definitions.explain(snapshot.subject);
+  }
+
+  /** Undefined if there is no such entity. */
+  async idOf(type: EntityType, key: string): Promise<string | undefined> {
+    return (await this.read(type, key)) && idOfEntity(this.#parts.keyOf, type.name, key);
+  }
+
+  /** The names of its traits, and how many unowned events are anchored on it. */
+  async previewErasure(
+    type: EntityType,
+    key: string,
+  ): Promise<{ traits: string[]; eventCount: number } | undefined> {
+    const entity = await this.read(type, key);
+    if (!entity) return undefined;
+    const log = unownedLogOf(idOfEntity(this.#parts.keyOf, type.name, key));
+    const unowned = await this.#profiles.observe(asPerson(log, entity), {});
+    return { traits: Object.keys(entity.traits), eventCount: unowned?.profile.eventCount ?? 0 };
   }
 
   /** The entities of any type that have this key, or this id. */

@@ -30,7 +30,7 @@ export function configRoute(app: FastifyInstance, engine: Engine, isDemo: boolea
         attributes: type.definitions.attributes.map(({ name }) => name),
         isBuilding: config.building.includes(type),
       })),
-      actions: actions.map(({ summary }) => summary),
+      actions: actions.map(({ summary, entityType }) => ({ ...summary, entity: entityType })),
       definitions: definitionsText(config),
       vocabulary: VOCABULARY,
     };

@@ -35,6 +35,24 @@ export function entityRoutes(app: FastifyInstance, engine: Engine): void {
     return { profiles: items, next: encodeCursor(next) };
   });
 
+  route(app, "explainEntity", async (call) => {
+    const type = entityTypeNamed(engine, call.params.type);
+    const audiences = await entities.explain(type, call.params.key.trim(), call.query.at);
+    return { audiences: audiences ?? noEntity(call.params) };
+  });
+
+  route(app, "listEntityRecords", async (call) => {
+    const type = entityTypeNamed(engine, call.params.type);
+    const id = (await entities.idOf(type, call.params.key.trim())) ?? noEntity(call.params);
+    const { items, next, suppressed } = await engine.records.of([id], call.query);
+    return { firings: items, next: encodeCursor(next), suppressed };
+  });
+
+  route(app, "previewEntityErasure", async (call) => {
+    const type = entityTypeNamed(engine, call.params.type);
+    return (await entities.previewErasure(type, call.params.key.trim())) ?? noEntity(call.params);
+  });
+
   route(app, "eraseEntity", async ({ params: { type, key }, request: { caller } }) => {
     return {
       success: (await engine.eraseEntity({ type, key: key.trim() }, caller.name)) || noEntity({ type, key }),
