@@ -26,6 +26,7 @@ test("the demo's link is signed in, and in its shop two strangers become one mem
   await click(phone, "matcha");
   await shows(laptop.locator(".recent"), /^Recently viewed\s+kyusu, sencha$/);
   await shows(phone.locator(".recent"), /^Recently viewed\s+matcha$/);
+  await shows(phone.locator(".trend"), /^The matcha was viewed (once|\d+ times) in the last hour\.$/);
   await shows(card("A stranger on the laptop"), "3 events");
   await shows(card("A stranger on the phone"), "2 events");
 
@@ -74,6 +75,21 @@ test("the demo's link is signed in, and in its shop two strangers become one mem
   await card("Events a second").locator(".recharts-area-curve").first().waitFor();
   await card("Backlog").locator(".recharts-area").waitFor({ state: "attached" });
   await inspect("overview");
+});
+
+test("the shop counts everyone's views of a product, which has its own page", async () => {
+  const { server, page, card, go, find, inspect } = await openDemo();
+  const view = { type: "track", event: "Product Viewed", properties: { sku: "yokan" } };
+  await server.send(
+    ...Array.from({ length: 500 }, (_, index) => ({ ...view, anonymousId: `other-${index}` })),
+  );
+  await go("Demo shop");
+  const phone = page.frameLocator('iframe[title="The shop on the phone"]');
+  await phone.getByRole("button", { name: "yokan" }).click();
+  await shows(phone.locator(".trend"), /yokan was viewed 5\d\d times/);
+  await find("yokan");
+  await shows(card("Audiences"), /trending\s+Member/);
+  await inspect("demo-product");
 });
 
 test("the demo's campaign has results, and its sync has a refused record", async () => {

@@ -7,6 +7,14 @@ export function shopConfig(services: string): string {
 identity:
   namespace: 6d0f6b0e-8a3c-4f5e-9d27-5b1c0de3d0a1
 
+entities:
+  product:
+    key: properties.sku
+    attributes:
+      views_1h: { event: Product Viewed, aggregate: count, window: 1h, public: true }
+    audiences:
+      trending: views_1h >= 10
+
 attributes:
   avg_order_1y: { event: Order Completed, aggregate: avg, of: properties.total, window: 365d }
   orders_30d: { event: Order Completed, aggregate: count, window: 30d }
@@ -14,6 +22,7 @@ attributes:
   tier: { value: 'spend >= 25000 ? "gold" : "standard"' }
   sessions_last_week: { aggregate: sessions, window: previous week }
   recently_viewed: { event: Product Viewed, aggregate: list, of: properties.sku, unique: true, limit: 5, public: true }
+  product_views_1h: { value: product.views_1h, public: true }
   top_categories: { event: Order Completed, each: properties.products, aggregate: top, of: item.category, limit: 3 }
   products_seen_24h: { event: Product Viewed, aggregate: distinct, of: properties.sku, window: 24h }
 

@@ -35,25 +35,31 @@ if (memory.isLoggedIn) analytics.identify(member.userId, member.traits);
 analytics.page({ path: "/" });
 const backstitch = new Backstitch(server);
 
+interface PublicAttributes {
+  recently_viewed?: string[];
+  /** Everyone's views of the first product in that list. */
+  product_views_1h?: number | null;
+}
+
 /**
  * Asks the server what this device has looked at. After a login, events belong to the account, and a browser may read
  * those only with a token from its site's back end, which this shop does not have.
  */
-function useRecentlyViewed(): [skus: string[], readAgain: () => void] {
-  const [skus, setSkus] = useState<string[]>([]);
+function usePublicAttributes(): [attributes: PublicAttributes, readAgain: () => void] {
+  const [attributes, setAttributes] = useState<PublicAttributes>({});
   const [reads, setReads] = useState(0);
   useEffect(() => {
     let isLatest = true;
     backstitch.publicAttributes(anonymousId).then(
-      ({ recently_viewed }) => isLatest && setSkus((recently_viewed ?? []) as string[]),
-      // A shop works on without this list.
+      (read) => isLatest && setAttributes(read as PublicAttributes),
+      // A shop works on without these.
       () => {},
     );
     return () => {
       isLatest = false;
     };
   }, [reads]);
-  return [skus, () => setReads((count) => count + 1)];
+  return [attributes, () => setReads((count) => count + 1)];
 }
 
 function Shop(): ReactNode {
@@ -69,7 +75,7 @@ function Shop(): ReactNode {
     sessionStorage.setItem(MEMORY_ITEM, JSON.stringify({ isLoggedIn, viewed, coupon }));
   }, [isLoggedIn, viewed, coupon]);
 
-  const [recent, readRecent] = useRecentlyViewed();
+  const [{ recently_viewed: recent = [], product_views_1h: views }, readRecent] = usePublicAttributes();
 
   const view = ({ sku, category, price }: (typeof PRODUCTS)[number]): void => {
     analytics.track("Product Viewed", { sku, category, price }).then(readRecent);
@@ -122,6 +128,11 @@ function Shop(): ReactNode {
           {recent.join(", ")}
         </p>
       )}
+      {views ? (
+        <p className="trend">
+          The {recent[0]} was viewed {views === 1 ? "once" : `${views} times`} in the last hour.
+        </p>
+      ) : null}
       <div className="status" role="status">
         {coupon !== undefined && <p className="coupon">{coupon}% off, for you</p>}
         <p>{note ?? noNewOffer}</p>
