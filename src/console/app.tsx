@@ -9,6 +9,8 @@ import { ActionView } from "./views/actions/action.tsx";
 import { Actions } from "./views/actions/actions.tsx";
 import { RecordView } from "./views/actions/record.tsx";
 import { SyncView } from "./views/actions/sync.tsx";
+import { EntityById } from "./views/entity/by-id.tsx";
+import { EntityView } from "./views/entity/entity.tsx";
 import { LiveEvents } from "./views/events/live.tsx";
 import { RejectedEvents } from "./views/events/rejected.tsx";
 import { IdentityHealth } from "./views/identity-health.tsx";
@@ -36,6 +38,9 @@ export function App(): ReactNode {
         <Route path="profiles" element={<Search />} />
         <Route path="profiles/:id" element={<ProfileView />} />
         <Route path="profiles/:id/firings/:firing" element={<RecordView />} />
+        <Route path="entities" element={<EntityById />} />
+        <Route path="entities/:type" element={<EntityView />} />
+        <Route path="entities/:id/firings/:firing" element={<RecordView />} />
         <Route path="audiences" element={<Audiences />} />
         <Route path="explore" element={<Explore />} />
         <Route path="playground" element={<Playground />} />

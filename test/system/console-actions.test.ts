@@ -132,10 +132,7 @@ test("a record keeps what was so then, a profile lists its consent and messages,
 
   await find("ada");
   await shows(card("Consent"), /email\s+Granted\s+sms\s+Refused/);
-  await shows(
-    card("Messages"),
-    /remind 23 times[\s\S]*Suppressed\s+The person had reached the cap that the policy/,
-  );
+  await shows(card("Messages"), /remind 23 times[\s\S]*Suppressed\s+The cap that the policy/);
   await inspect("messages");
   for (const rows of [10, 15, 20, 21]) {
     await card("Messages").getByRole("button", { name: "Show more" }).click();

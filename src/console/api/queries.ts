@@ -116,7 +116,7 @@ export function useFirstPage<Page>(path: string): Page | undefined {
   );
 }
 
-/** The identifier behind each profile id, once it is known. It is read again and again, since any may be erased. */
+/** The identifier behind each profile's or entity's id, once it is known. It is read again and again, since any may be erased. */
 export function useIdentifiers(ids: string[]): Record<string, string | null> {
   const keys = [...new Set(ids)].sort();
   const { data } = useQuery({

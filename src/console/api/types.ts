@@ -6,6 +6,7 @@ export type { Answers };
 
 export type Activity = Answers["Activity"];
 export type Config = Answers["Config"];
+export type Entity = Answers["Entity"];
 export type Event = Answers["Event"];
 export type Explanation = Answers["Explanation"];
 export type FiringRecord = Answers["FiringRecord"];
@@ -16,6 +17,8 @@ export type Status = Answers["Status"];
 export type Sync = Answers["Sync"];
 
 export type Action = Config["actions"][number];
+export type EntityName = Pick<Entity, "type" | "key">;
+export type EntityType = Config["entities"][number];
 export type Kind = Config["identity"]["types"][number]["kind"];
 export type Refusal = NonNullable<Status["refusals"]>[number];
 export type Right = Config["key"]["rights"][number];

@@ -1,6 +1,7 @@
 // How a firing is put into words, in every view that lists one.
 import type { ReactNode } from "react";
 import { Link } from "react-router";
+import { isEntityId } from "../api/entities.ts";
 import { useConfig } from "../api/queries.ts";
 import type { FiringRecord } from "../api/types.ts";
 
@@ -21,14 +22,14 @@ const OUTCOMES = {
 
 const REASONS = {
   policy: "The policy's condition did not hold.",
-  cap: "The person had reached the action's own cap.",
-  policy_cap: "The person had reached the cap that the policy's actions share.",
+  cap: "The action's own cap had been reached.",
+  policy_cap: "The cap that the policy's actions share had been reached.",
   expired: "The delivery had not succeeded by the time that it expired.",
   erased: "An identifier in the message was erased before it was delivered.",
 };
 
 export function recordPath(profile: string, firing: string): string {
-  return `/profiles/${profile}/firings/${firing}`;
+  return `/${isEntityId(profile) ? "entities" : "profiles"}/${profile}/firings/${firing}`;
 }
 
 /** An action that has since left the configuration has no page to link to. */

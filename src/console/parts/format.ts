@@ -2,6 +2,7 @@ import type { Json } from "../api/types.ts";
 
 const NUMBER = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 });
 const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const RELATIVE = new Intl.RelativeTimeFormat("en");
 const UNITS = [
@@ -20,6 +21,10 @@ export function counted(count: number, noun: string, plural = `${noun}s`): strin
   return `${number(count)} ${count === 1 ? noun : plural}`;
 }
 
+export function countedRows(count: number, isOfEntities: boolean): string {
+  return isOfEntities ? counted(count, "entity", "entities") : counted(count, "profile");
+}
+
 /** In the largest unit, up to a day, that gives a whole number. */
 export function duration(ms: number): string {
   const [unit, seconds] = UNITS.slice(2).find(([, each]) => ms % (each * 1000) === 0) ?? ["second", 1];
@@ -32,6 +37,10 @@ export function percent(part: number, whole: number): string {
 
 export function dateAndTime(time: string | number): string {
   return DATE_AND_TIME.format(new Date(time));
+}
+
+export function date(time: string): string {
+  return DATE.format(new Date(time));
 }
 
 export function clock(time: string | number): string {

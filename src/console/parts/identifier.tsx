@@ -1,9 +1,11 @@
 import { AtSign, type LucideIcon, MonitorSmartphone, UserRound } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
+import { entityNamedBy, isEntityId } from "../api/entities.ts";
 import { withQuery } from "../api/http.ts";
 import { useConfig } from "../api/queries.ts";
 import type { Config, Kind, Profile } from "../api/types.ts";
+import { EntityLink } from "./entity.tsx";
 
 export const KIND_ICONS: Record<Kind, LucideIcon> = {
   account: UserRound,
@@ -66,10 +68,25 @@ interface ProfileLinkProps {
   at?: string;
 }
 
+/** The page of a profile, or of an entity, by its id. */
+export function ownerPath(id: string, at?: string): string {
+  return isEntityId(id) ? withQuery("/entities", { id, at }) : withQuery(`/profiles/${id}`, { at });
+}
+
+/** The heading over a column of `ProfileLink`s. */
+export function ownerHeading(ids: (string | null)[]): string {
+  const known = ids.filter((id) => id !== null);
+  if (!known.some(isEntityId)) return "Profile";
+  return known.every(isEntityId) ? "Entity" : "Profile or entity";
+}
+
+/** Where the id is an entity's, it links to the entity. */
 export function ProfileLink({ id, identifier, at }: ProfileLinkProps): ReactNode {
   if (identifier === null) return <span className="muted">Erased</span>;
+  const entity = entityNamedBy(identifier);
+  if (entity) return <EntityLink entity={entity} at={at} />;
   return (
-    <Link className="plain" to={withQuery(`/profiles/${id}`, { at })}>
+    <Link className="plain" to={ownerPath(id, at)}>
       {identifier ? (
         <Identifier identifier={identifier} />
       ) : (

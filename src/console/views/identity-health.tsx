@@ -1,5 +1,6 @@
 import { RefreshCw } from "lucide-react";
 import type { ReactNode } from "react";
+import { isEntityId } from "../api/entities.ts";
 import { LIVE_MS, queryClient, useApi, useConfig, usePages } from "../api/queries.ts";
 import type { Answers, Status } from "../api/types.ts";
 import { counted, dateAndTime, number, percent } from "../parts/format.ts";
@@ -131,7 +132,7 @@ function Corrections(): ReactNode {
                         <IdentifierLink key={key} identifier={identifiers[place]} />
                       ) : (
                         <span key={key} className="muted">
-                          Erased
+                          {isEntityId(key) ? "An erased entity" : "Erased"}
                         </span>
                       ),
                     )}

@@ -1,6 +1,7 @@
 import { X } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { fieldAt, freeName, membership } from "./expressions.ts";
+import type { EntityType } from "../../api/types.ts";
+import { fieldAt, freeName, isPlainName, membership } from "./expressions.ts";
 import { type Known, sorted } from "./known.ts";
 
 export interface Column {
@@ -9,15 +10,21 @@ export interface Column {
 }
 
 export const EMAIL: Column = { name: "email", expression: "traits.email" };
-/** The heading over the links to profiles. */
+/** The headings over the links to profiles and to entities. */
 export const PROFILE_COLUMN = "Profile";
+export const ENTITY_COLUMN = "Entity";
 const TYPED = "typed";
+
+/** The columns that a table or a file starts with: a person's email, or the attributes of an entity's type. */
+export function firstColumns(type: EntityType | undefined): Column[] {
+  return type ? type.attributes.filter(isPlainName).map((name) => ({ name, expression: name })) : [EMAIL];
+}
 
 /** A query's `select`. No column takes another's name, or starts with the sign for a descending sort. */
 export function selectOf(columns: Column[]): Record<string, string> {
   const select: Record<string, string> = {};
   for (const { name, expression } of columns) {
-    const taken = ["id", "__proto__", PROFILE_COLUMN, ...Object.keys(select)];
+    const taken = ["id", "__proto__", PROFILE_COLUMN, ENTITY_COLUMN, ...Object.keys(select)];
     select[freeName(name.replace(/^-|^$/, "_$&"), taken)] = expression;
   }
   return select;
@@ -33,7 +40,7 @@ interface ColumnChooserProps {
 export function ColumnChooser({ known, columns, onAdd, onRemove }: ColumnChooserProps): ReactNode {
   const [typed, setTyped] = useState<string>();
   const groups: Record<string, Column[]> = {
-    Traits: sorted(new Set([EMAIL.name, ...known.traits.keys()])).map((name) => ({
+    Traits: sorted(new Set([...(known.entity ? [] : [EMAIL.name]), ...known.traits.keys()])).map((name) => ({
       name,
       expression: fieldAt("traits", name),
     })),

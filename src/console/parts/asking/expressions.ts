@@ -31,6 +31,7 @@ export function membership(name: string, audiences: Config["audiences"], attribu
   const condition = audiences.find((audience) => audience.name === name)?.condition.trim();
   // The server refuses text in place of a condition, and so a link to an audience that has gone fails.
   if (condition === undefined) return quoted(name);
+  if (condition === name) return name;
   return condition.includes("//") ? `(${condition}\n)` : `(${condition})`;
 }
 

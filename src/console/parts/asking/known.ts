@@ -1,11 +1,13 @@
 // The server keeps no catalogue of events and traits, so menus are made from the definitions and from a sample.
 import { useQuery } from "@tanstack/react-query";
 import { useMemo } from "react";
+import { audiencesOfType } from "../../api/entities.ts";
 import { call, hasStatus } from "../../api/http.ts";
 import { useConfig } from "../../api/queries.ts";
-import type { Answers, Config, Event, Json, Profile } from "../../api/types.ts";
+import type { Answers, Config, Entity, EntityType, Event, Json, Profile } from "../../api/types.ts";
 import { definitionsIn } from "../definitions.ts";
 import { useMissingRight } from "../rights.tsx";
+import { entityNamesOf, sampleEntities } from "./entity-names.ts";
 import { isPlainName, pathOf } from "./expressions.ts";
 
 const HISTORIES = 10;
@@ -17,6 +19,8 @@ const KEPT_MS = 60_000;
 type Fields = Map<string, Set<string>>;
 
 export interface Known {
+  /** The type that these names are for. It is empty for people. */
+  entity: string;
   /** The properties of each event, by its name. */
   events: Map<string, Fields>;
   traits: Fields;
@@ -31,23 +35,27 @@ export interface Known {
 interface Sample {
   events: Event[];
   profiles: Profile[];
+  entities: Entity[];
 }
 
-export function useKnown(): Known {
-  const { definitions, audiences } = useConfig();
+export function useKnown(entity = ""): Known {
+  const config = useConfig();
   const missingRight = useMissingRight("query");
   const { data, isLoading } = useQuery({
-    queryKey: ["known"],
-    queryFn: ({ signal }) => readSample(signal),
+    queryKey: ["known", config.entities],
+    queryFn: ({ signal }) => readSample(config.entities, signal),
     enabled: !missingRight,
     staleTime: KEPT_MS,
     refetchOnWindowFocus: false,
   });
-  const names = useMemo(() => namesIn(definitions, data), [definitions, data]);
-  return { ...names, audiences, sample: data, isLoading };
+  const names = useMemo(
+    () => (entity ? namesOfType(entity, config, data) : namesOfPeople(config, data)),
+    [entity, config, data],
+  );
+  return { ...names, entity, sample: data, isLoading };
 }
 
-async function readSample(signal: AbortSignal): Promise<Sample> {
+async function readSample(types: EntityType[], signal: AbortSignal): Promise<Sample> {
   const body = { definitions: "audiences: {}" };
   const [latest, preview] = await Promise.all([
     call<Answers["LatestEvents"]>("/events?limit=300", { signal }),
@@ -66,13 +74,25 @@ async function readSample(signal: AbortSignal): Promise<Sample> {
         }),
       ),
   );
-  return { profiles, events: [latest, ...histories].flatMap(({ events }) => events) };
+  const entities = await sampleEntities(types, { profiles, events: latest.events }, signal);
+  return { profiles, entities, events: [latest, ...histories].flatMap(({ events }) => events) };
 }
 
-function namesIn(
-  definitions: string,
-  sample: Sample | undefined,
-): Omit<Known, "audiences" | "sample" | "isLoading"> {
+type Names = Omit<Known, "entity" | "sample" | "isLoading">;
+
+function namesOfType(type: string, config: Config, sample: Sample | undefined): Names {
+  const audiences = audiencesOfType(config, type);
+  const traits: Fields = new Map();
+  for (const { condition } of audiences) addNamed(traits, "traits", condition);
+  for (const entity of sample?.entities ?? []) if (entity.type === type) addSeen(traits, entity.traits);
+  const attributes = config.entities.find(({ name }) => name === type)?.attributes.filter(isPlainName) ?? [];
+  const { events } = namesOfPeople(config, sample);
+  return { events, traits, purposes: [], attributes: ["key", ...attributes], audiences };
+}
+
+function namesOfPeople(config: Config, sample: Sample | undefined): Names {
+  const { definitions } = config;
+  const ofEntities = entityNamesOf(config, sample?.entities ?? []);
   const events = new Map<string, Fields>();
   const traits: Fields = new Map();
   const purposes: Fields = new Map();
@@ -103,7 +123,17 @@ function namesIn(
     events,
     traits,
     purposes: [...purposes.keys()],
-    attributes: attributes.map(({ name }) => name).filter(isPlainName),
+    attributes: [
+      ...attributes.map(({ name }) => name).filter(isPlainName),
+      ...ofEntities.keys,
+      ...ofEntities.attributes,
+      ...ofEntities.traits,
+    ],
+    audiences: [
+      ...config.audiences.filter(({ entity }) => !entity),
+      // To a person, an entity's audience has no other condition than its name.
+      ...ofEntities.audiences.map((name) => ({ name, condition: name })),
+    ],
   };
 }
 

@@ -2,7 +2,7 @@ import { type ReactNode, useEffect, useRef, useState } from "react";
 import { isUnreachable } from "../../api/http.ts";
 import { useConfig } from "../../api/queries.ts";
 import { type Progress, scan } from "../../api/scan.ts";
-import { counted } from "../format.ts";
+import { countedRows } from "../format.ts";
 import { usePlace } from "../place.ts";
 import { Failure, Notice } from "../states.tsx";
 
@@ -86,11 +86,15 @@ interface ScanStatusProps {
 export function ScanStatus({ scanning: { attempt, isFor, stop }, body }: ScanStatusProps): ReactNode {
   if (attempt?.state === "running") {
     const { progress } = attempt;
+    const isOfEntities = "entity" in attempt.body && attempt.body.entity !== undefined;
     return (
       <div className="scan">
-        <progress aria-label="Profiles read" value={progress?.share ?? undefined} />
+        <progress
+          aria-label={isOfEntities ? "Entities read" : "Profiles read"}
+          value={progress?.share ?? undefined}
+        />
         <span className="muted">
-          {progress ? `${counted(progress.profiles, "profile")} read` : "Starting…"}
+          {progress ? `${countedRows(progress.profiles, isOfEntities)} read` : "Starting…"}
         </span>
         <button type="button" className="button" onClick={stop}>
           Stop

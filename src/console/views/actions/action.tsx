@@ -66,7 +66,7 @@ function Shown({ action }: { action: Action }): ReactNode {
           </Card>
         </div>
         <div className="stack">
-          {results.data && !on.erased && <Lift action={action} results={results.data} />}
+          {results.data && !on.erased && !action.entity && <Lift action={action} results={results.data} />}
           <Settings action={action} />
         </div>
       </div>

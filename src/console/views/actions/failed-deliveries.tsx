@@ -8,7 +8,7 @@ import { Confirm } from "../../parts/confirm.tsx";
 import { ActionLink, DeliveryBadge, recordPath } from "../../parts/firing.tsx";
 import { counted } from "../../parts/format.ts";
 import { useParameter } from "../../parts/hooks.ts";
-import { ProfileLink } from "../../parts/identifier.tsx";
+import { ownerHeading, ProfileLink } from "../../parts/identifier.tsx";
 import { Card, Table } from "../../parts/page.tsx";
 import { GuardedButton } from "../../parts/rights.tsx";
 import { Empty, Failure, Notice, Paged } from "../../parts/states.tsx";
@@ -119,7 +119,14 @@ function Rows({ rows, onRetried }: { rows: Delivery[]; onRetried(): unknown }): 
   return (
     <Table
       label="Failed deliveries"
-      columns={["Action", "Profile", "State", "Last error", "Attempts", "Next attempt"]}
+      columns={[
+        "Action",
+        ownerHeading(rows.map(({ profile }) => profile)),
+        "State",
+        "Last error",
+        "Attempts",
+        "Next attempt",
+      ]}
     >
       {rows.map((delivery) => (
         <tr key={delivery.id}>

@@ -15,7 +15,7 @@ interface Step {
 
 export function Funnel({ action, results }: { action: Action; results: Results }): ReactNode {
   const { firings, suppressedBy, treated } = results;
-  const { policy, cap, holdout, goal, hasWebhook } = action;
+  const { policy, cap, holdout, goal, hasWebhook, entity } = action;
   if (firings.triggered === 0) return <Empty title="No firing is recorded" />;
   const suppression = { tone: "warn", isPart: true } as const;
   const delivery = { isPart: true, isUnused: !hasWebhook };
@@ -23,7 +23,7 @@ export function Funnel({ action, results }: { action: Action; results: Results }
     <>
       <Steps
         unit="Firings"
-        note="One person can have many. A firing counts as triggered only if the action's own audience and condition held."
+        note={`One ${entity ?? "person"} can have many. A firing counts as triggered only if the action's own audience and condition held.`}
         steps={[
           { label: "Triggered", count: firings.triggered },
           { label: "Suppressed", count: firings.suppressed, tone: "warn" },
@@ -49,8 +49,8 @@ export function Funnel({ action, results }: { action: Action; results: Results }
         ]}
       />
       <Steps
-        unit="People"
-        note="Each counts once. A person is treated if the action fired for them, even if the delivery failed or was cancelled."
+        unit={entity ? "Entities" : "People"}
+        note={`Each ${entity ?? "person"} counts once, and is treated if the action fired, even if the delivery failed or was cancelled.`}
         steps={[
           { label: "Treated", count: treated.people },
           { label: "Can still convert", count: treated.open, tone: "muted", isPart: true, isUnused: !goal },

@@ -4,7 +4,7 @@ import { withQuery } from "../../api/http.ts";
 import { LIVE_MS, useIdentifiers, usePages } from "../../api/queries.ts";
 import type { Answers } from "../../api/types.ts";
 import { ActionLink, DeliveryBadge, recordPath } from "../../parts/firing.tsx";
-import { ProfileLink } from "../../parts/identifier.tsx";
+import { ownerHeading, ProfileLink } from "../../parts/identifier.tsx";
 import { Card, Table } from "../../parts/page.tsx";
 import { Empty, Paged } from "../../parts/states.tsx";
 import { Time } from "../../parts/values.tsx";
@@ -19,10 +19,19 @@ export function LatestFirings({ action: only }: { action?: string }): ReactNode 
     <Empty title={only ? "None of the latest firings is this action's" : "Nothing has fired yet"} />
   );
   return (
-    <Card title="Latest firings" aside="Suppressed and held-out ones are on each person's profile">
+    <Card title="Latest firings" aside="Suppressed and held-out ones are on each profile's or entity's page">
       <Paged pages={pages} empty={empty}>
         {(firings) => (
-          <Table label="Latest firings" columns={["Action", "Profile", "Webhook", "When", "Why"]}>
+          <Table
+            label="Latest firings"
+            columns={[
+              "Action",
+              ownerHeading(firings.map(({ profile }) => profile)),
+              "Webhook",
+              "When",
+              "Why",
+            ]}
+          >
             {firings.map(({ id, action, profile, delivery, time }) => (
               <tr key={id}>
                 <td className="strong">{only ?? <ActionLink name={action} />}</td>

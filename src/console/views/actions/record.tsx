@@ -1,13 +1,14 @@
 import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Link, useParams } from "react-router";
+import { entityNamedBy, entityResource, isEntityId } from "../../api/entities.ts";
 import { call, hasStatus, withQuery } from "../../api/http.ts";
 import { LIVE_MS, useIdentifiers } from "../../api/queries.ts";
 import type { Answers, FiringRecord } from "../../api/types.ts";
 import { Facts } from "../../parts/facts.tsx";
 import { ActionLink, DeliveryBadge, OutcomeBadge, reasonOf } from "../../parts/firing.tsx";
 import { dateAndTime } from "../../parts/format.ts";
-import { ProfileLink } from "../../parts/identifier.tsx";
+import { ownerPath, ProfileLink } from "../../parts/identifier.tsx";
 import { Card, Page } from "../../parts/page.tsx";
 import { Empty, Loaded } from "../../parts/states.tsx";
 import { Code, Time } from "../../parts/values.tsx";
@@ -31,8 +32,9 @@ export function RecordView(): ReactNode {
             <Shown record={record} />
           ) : (
             <Empty title="There is no such record">
-              A record is gone for good once its person is erased, or its retention ends. Only an action's
-              latest 20 suppressions for a person keep theirs, and an action on an erasure leaves none.
+              A record is gone for good once its person or entity is erased, or its retention ends. Only an
+              action's latest 20 suppressions for a person keep theirs, and an action on an erasure leaves
+              none.
             </Empty>
           )
         }
@@ -43,7 +45,9 @@ export function RecordView(): ReactNode {
 
 /** One request searches only so many of a person's records. */
 async function findRecord(profile: string, id: string, signal: AbortSignal): Promise<FiringRecord | null> {
-  const path = `/profiles/${encodeURIComponent(profile)}/firings`;
+  const owner = await resourceOf(profile, signal);
+  if (!owner) return null;
+  const path = `${owner}/firings`;
   try {
     for (let cursor: string | null = ""; cursor !== null; ) {
       const page: Answers["RecordPage"] = await call(withQuery(path, { id, cursor }), { signal });
@@ -56,31 +60,46 @@ async function findRecord(profile: string, id: string, signal: AbortSignal): Pro
   return null;
 }
 
+/** Undefined for an entity of which nothing is left. */
+async function resourceOf(id: string, signal: AbortSignal): Promise<string | undefined> {
+  if (!isEntityId(id)) return `/profiles/${encodeURIComponent(id)}`;
+  const { identifiers } = await call<Answers["Identifiers"]>(withQuery("/identifiers", { keys: id }), {
+    signal,
+  });
+  const entity = entityNamedBy(identifiers[id]);
+  return entity && entityResource(entity);
+}
+
 function Shown({ record }: { record: FiringRecord }): ReactNode {
   const { id, action, profile, time, outcome, delivery, trigger } = record;
   const identifier = useIdentifiers([profile])[profile];
+  const isEntity = isEntityId(profile);
+  const who = isEntity ? "entity" : "person";
   return (
     <div className="columns">
       <div className="stack">
         <Card
           title="What happened"
           aside={
-            <Link to={withQuery(`/profiles/${profile}`, { at: time })}>
-              That time's profile, by today's rules
+            <Link to={ownerPath(profile, time)}>
+              That time's {isEntity ? "entity" : "profile"}, by today's rules
             </Link>
           }
         >
           <Facts
             items={[
               ["Action", <ActionLink key="action" name={action} />],
-              ["Person", <ProfileLink key="person" id={profile} identifier={identifier} />],
+              [
+                isEntity ? "Entity" : "Person",
+                <ProfileLink key="person" id={profile} identifier={identifier} />,
+              ],
               [
                 "When",
                 <>
                   {dateAndTime(time)}, <Time time={time} />
                 </>,
               ],
-              ["Trigger", <bdi key="trigger">{triggerText(trigger)}</bdi>],
+              ["Trigger", <bdi key="trigger">{triggerText(trigger, who)}</bdi>],
               [
                 "Outcome",
                 <>
@@ -99,23 +118,23 @@ function Shown({ record }: { record: FiringRecord }): ReactNode {
       </div>
       <div className="stack">
         <Card title="Conditions" aside="With the values that they read then">
-          <Conditions terms={record.terms} />
+          <Conditions terms={record.terms} who={who} />
         </Card>
       </div>
     </div>
   );
 }
 
-function triggerText(trigger: FiringRecord["trigger"]): string {
+function triggerText(trigger: FiringRecord["trigger"], who: string): string {
   if (trigger.type === "event") return `The event “${trigger.event}”, of ${dateAndTime(trigger.time)}`;
   if (trigger.type === "manual")
     return `The one-off run “${trigger.run}”, for the members of ${trigger.audience}`;
   const cause = trigger.isBackfill ? ", through history or a changed definition" : "";
-  return `The person ${trigger.type === "entered" ? "entered" : "left"} ${trigger.audience}${cause}`;
+  return `The ${who} ${trigger.type === "entered" ? "entered" : "left"} ${trigger.audience}${cause}`;
 }
 
-function Conditions({ terms }: Pick<FiringRecord, "terms">): ReactNode {
-  if (terms.length === 0) return <Empty title="No condition on the person was checked" />;
+function Conditions({ terms, who }: Pick<FiringRecord, "terms"> & { who: string }): ReactNode {
+  if (terms.length === 0) return <Empty title={`No condition on the ${who} was checked`} />;
   return (
     <ul className="verdicts">
       {[...Map.groupBy(terms, ({ condition }) => condition)].map(([condition, own]) => (

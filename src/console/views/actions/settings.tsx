@@ -5,7 +5,7 @@ import { counted, duration } from "../../parts/format.ts";
 import { Card } from "../../parts/page.tsx";
 
 export function Settings({ action }: { action: Action }): ReactNode {
-  const { on, audience, when, policy, cap, holdout, goal, expiresMs, hasWebhook, backfill } = action;
+  const { on, audience, when, policy, cap, holdout, goal, expiresMs, hasWebhook, backfill, entity } = action;
   const expiry = expiresMs
     ? `A delivery is cancelled if it has not succeeded in ${duration(expiresMs)}`
     : "None";
@@ -14,13 +14,14 @@ export function Settings({ action }: { action: Action }): ReactNode {
       <Facts
         items={[
           ["Fires on", <Trigger key="on" on={on} />],
+          ["Fires for", entity && `Each ${entity}, and not for its people`],
           ["History", backfill && "Imports and changed definitions fire it too"],
           ["Audience", audience && `Only members of ${audience}`],
           ["Only if", when && <code>{when}</code>],
-          ["Policy", policy ? <Policy policy={policy} /> : "None"],
-          ["Own cap", cap ? capText(cap) : "None"],
-          ["Holdout", holdout ? `${holdout}% of people are sent nothing` : "None"],
-          ["Goal", goal ? <Goal goal={goal} /> : "None"],
+          ["Policy", !entity && (policy ? <Policy policy={policy} /> : "None")],
+          ["Own cap", cap ? capText(cap, entity) : "None"],
+          ["Holdout", !entity && (holdout ? `${holdout}% of people are sent nothing` : "None")],
+          ["Goal", !entity && (goal ? <Goal goal={goal} /> : "None")],
           ["Expiry", hasWebhook && expiry],
           ["Goes to", outletsOf(action)],
         ]}
@@ -86,6 +87,7 @@ function Goal({ goal: { event, where, of, withinMs } }: { goal: NonNullable<Acti
   );
 }
 
-function capText({ count, window }: NonNullable<Action["cap"]>): string {
-  return `At most ${counted(count, "firing")} for a person ${window ? `in ${window}` : "ever"}`;
+function capText({ count, window, per }: NonNullable<Action["cap"]>, entity?: string): string {
+  const whom = entity ? `each ${entity}` : per ? `a person, and for each ${per},` : "a person";
+  return `At most ${counted(count, "firing")} for ${whom} ${window ? `in ${window}` : "ever"}`;
 }

@@ -6,7 +6,7 @@ import { LIVE_MS, useIdentifiers, usePages } from "../../api/queries.ts";
 import type { Answers, Sync } from "../../api/types.ts";
 import { Facts } from "../../parts/facts.tsx";
 import { number } from "../../parts/format.ts";
-import { ProfileLink } from "../../parts/identifier.tsx";
+import { ownerHeading, ProfileLink } from "../../parts/identifier.tsx";
 import { Card, Figures, Page, Table } from "../../parts/page.tsx";
 import { GuardedButton } from "../../parts/rights.tsx";
 import { Empty, Failure, Loaded, Paged } from "../../parts/states.tsx";
@@ -106,14 +106,21 @@ function RefusedRecords({ path }: { path: string }): ReactNode {
         {(records) => (
           <Table
             label="Refused records"
-            columns={["Change", "Record", "Profile", "Error", "Attempts", "Next attempt"]}
+            columns={[
+              "Change",
+              "Record",
+              ownerHeading(records.map(({ profile }) => profile)),
+              "Error",
+              "Attempts",
+              "Next attempt",
+            ]}
           >
             {records.map(({ change, record, profile, error, attempts, nextAttemptAt }, place) => (
               <tr key={place}>
                 <td>{change === "add" ? "Add" : "Remove"}</td>
                 <td>
                   {record === null ? (
-                    <span className="muted">Not shown: too large, or an erased person's</span>
+                    <span className="muted">Not shown: too large, or an erased member's</span>
                   ) : (
                     <Value value={record} />
                   )}

@@ -5,6 +5,7 @@ import { LIVE_MS, useApi, useConfig, useFreshConfig, useIdentifiers, usePages } 
 import type { Answers } from "../../api/types.ts";
 import { AudienceList, NoAudiences } from "../../parts/audience-sizes.tsx";
 import { Chart } from "../../parts/chart.tsx";
+import { EntityLink } from "../../parts/entity.tsx";
 import { useParameter } from "../../parts/hooks.ts";
 import { ProfileLink } from "../../parts/identifier.tsx";
 import { Card, Choice, Page, Table } from "../../parts/page.tsx";
@@ -60,7 +61,7 @@ export default function Audiences(): ReactNode {
       {download.error && download.variables === audience.name && (
         <Failure error={`The export failed. ${download.error.message}`} />
       )}
-      {isChoosing && <CsvCard audience={audience.name} />}
+      {isChoosing && <CsvCard key={audience.entity} audience={audience.name} entity={audience.entity} />}
       {isBuilding && (
         <Notice isWarning>
           The member lists are being built for the latest definitions. Until that ends, a new or edited
@@ -74,8 +75,8 @@ export default function Audiences(): ReactNode {
         </Card>
       </div>
       <div className="columns">
-        <Members path={path} isBuilding={isBuilding !== false} />
-        <LatestChanges path={path} />
+        <Members path={path} type={audience.entity} isBuilding={isBuilding !== false} />
+        <LatestChanges path={path} isOfEntities={audience.entity !== undefined} />
       </div>
     </Page>
   );
@@ -112,7 +113,14 @@ function SizeOverTime({ path }: { path: string }): ReactNode {
   );
 }
 
-function Members({ path, isBuilding }: { path: string; isBuilding: boolean }): ReactNode {
+interface MembersProps {
+  path: string;
+  /** The type of the members, if they are entities. */
+  type: string | undefined;
+  isBuilding: boolean;
+}
+
+function Members({ path, type, isBuilding }: MembersProps): ReactNode {
   const pages = usePages<Answers["MemberPage"]["members"][number]>(
     `${path}/members?limit=${PAGE_ROWS}`,
     "members",
@@ -120,19 +128,29 @@ function Members({ path, isBuilding }: { path: string; isBuilding: boolean }): R
       everyMs: LIVE_MS,
     },
   );
-  const identifiers = useIdentifiers(pages.data?.map(({ id }) => id) ?? []);
+  const identifiers = useIdentifiers(type ? [] : (pages.data?.map(({ id }) => id) ?? []));
   return (
     <Card title="Members">
       <Paged
         pages={pages}
-        empty={<Empty title={isBuilding ? "No member has been found yet" : "Nobody is in it now"} />}
+        empty={
+          <Empty
+            title={
+              isBuilding ? "No member has been found yet" : `${type ? `No ${type}` : "Nobody"} is in it now`
+            }
+          />
+        }
       >
         {(members) => (
-          <Table label="Members" columns={["Profile", "Entered"]}>
+          <Table label="Members" columns={[type ? "Entity" : "Profile", "Entered"]}>
             {members.map(({ id, since }) => (
               <tr key={id}>
                 <td>
-                  <ProfileLink id={id} identifier={identifiers[id]} />
+                  {type ? (
+                    <EntityLink entity={{ type, key: id }} />
+                  ) : (
+                    <ProfileLink id={id} identifier={identifiers[id]} />
+                  )}
                 </td>
                 <td className="muted">
                   <Time time={since} />
@@ -146,7 +164,7 @@ function Members({ path, isBuilding }: { path: string; isBuilding: boolean }): R
   );
 }
 
-function LatestChanges({ path }: { path: string }): ReactNode {
+function LatestChanges({ path, isOfEntities }: { path: string; isOfEntities: boolean }): ReactNode {
   const latest = useApi<Answers["LatestChanges"]>(`${path}/changes?limit=${PAGE_ROWS}`, {
     everyMs: SLOW_MS,
   });
@@ -158,7 +176,10 @@ function LatestChanges({ path }: { path: string }): ReactNode {
           changes.length === 0 ? (
             <Empty title="None in the last 7 days" />
           ) : (
-            <Table label="Recent entries and exits" columns={["Profile", "Change", "Cause", "When"]}>
+            <Table
+              label="Recent entries and exits"
+              columns={[isOfEntities ? "Entity" : "Profile", "Change", "Cause", "When"]}
+            >
               {changes.map(({ id, type, profile, cause, time, erased }) => (
                 <tr key={id}>
                   <td>

@@ -1,10 +1,12 @@
 import { memo, type ReactNode, useCallback, useRef } from "react";
 import { Link } from "react-router";
+import { isEntityId } from "../../api/entities.ts";
 import type { LatestEvents } from "../../api/types.ts";
 import { EventRow } from "../../parts/event-row.tsx";
 import { identifierFor, matches } from "../../parts/event-text.ts";
 import { counted } from "../../parts/format.ts";
 import { useTypedParameter } from "../../parts/hooks.ts";
+import { ownerPath } from "../../parts/identifier.tsx";
 import { LiveBadge } from "../../parts/live-badge.tsx";
 import { Card, Page } from "../../parts/page.tsx";
 import { usePlace } from "../../parts/place.ts";
@@ -114,7 +116,7 @@ const Row = memo(
       startsOpen={startsOpen}
       onToggle={(isOpen) => onToggle(key, isOpen)}
     >
-      <Link to={`/profiles/${ref}`}>Open the profile</Link>
+      <Link to={ownerPath(ref)}>Open the {isEntityId(ref) ? "entity" : "profile"}</Link>
     </EventRow>
   ),
 );

@@ -27,10 +27,12 @@ export function ConditionMenus({
       {text && (
         <Notice isWarning>The text that you typed is not used here. Changing a rule replaces it.</Notice>
       )}
-      {rules.length === 0 && <p className="muted">With no rule, everyone matches.</p>}
+      {rules.length === 0 && (
+        <p className="muted">With no rule, {known.entity ? `every ${known.entity}` : "everyone"} matches.</p>
+      )}
       {rules.length > 1 && (
         <div className="controls">
-          <span className="lead">People who</span>
+          <span className="lead">{known.entity ? "Those that" : "People who"}</span>
           <Menu
             label="How the rules combine"
             options={[
@@ -60,7 +62,7 @@ export function ConditionMenus({
       )}
       <fieldset className="controls" aria-label="Add a rule">
         <span className="lead">Add a rule</span>
-        {KINDS.map((kind) => (
+        {KINDS.filter((kind) => kind !== "consent" || !known.entity).map((kind) => (
           <button
             key={kind}
             type="button"

@@ -12,13 +12,22 @@ import { Failure } from "../../parts/states.tsx";
 import { TimeInput } from "../../parts/time-input.tsx";
 import { ConditionMenus, ConditionText } from "./condition.tsx";
 import { Matches } from "./matches.tsx";
-import { bodyOf, columnsOf, EVERYONE, gapIn, type QueryBody, type Question, questionIn } from "./question.ts";
+import {
+  about,
+  bodyOf,
+  columnsOf,
+  EVERYONE,
+  gapIn,
+  type QueryBody,
+  type Question,
+  questionIn,
+} from "./question.ts";
+import { Menu } from "./rule-row.tsx";
 
 /** The address holds the question that was last asked, so that Back steps through questions and not keystrokes. */
 export default function Explore(): ReactNode {
-  const live = useConfig().definitions;
+  const { definitions: live, entities: types } = useConfig();
   useFreshConfig();
-  const known = useKnown();
   const missingRight = useMissingRight("query");
   const [parameters, setParameters] = useSearchParams();
   const address = parameters.get("q") ?? "";
@@ -26,6 +35,7 @@ export default function Explore(): ReactNode {
   const [edit, setEdit] = usePlace<{ address: string; question: Question } | null>("edit", null);
   if (edit && edit.address !== address) setEdit(null);
   const question = edit?.question ?? asked ?? EVERYONE;
+  const known = useKnown(question.entity);
   const change = (part: Partial<Question>): void => setEdit({ address, question: { ...question, ...part } });
 
   const scanning = useScanning<QueryBody, Answers["Query"]>("/query");
@@ -66,7 +76,10 @@ export default function Explore(): ReactNode {
   );
 
   return (
-    <Page title="Explore" lead="Ask a question of every profile. Nothing here changes what is stored.">
+    <Page
+      title="Explore"
+      lead={`Ask a question of every ${question.entity || "profile"}. Nothing here changes what is stored.`}
+    >
       {address && !asked && !edit && (
         <Failure error="The question in this link cannot be read. It may have been cut short." />
       )}
@@ -78,6 +91,27 @@ export default function Explore(): ReactNode {
             ask(question);
           }}
         >
+          {(types.length > 0 || question.entity) && (
+            <div className="controls">
+              <span className="lead">Ask about</span>
+              <Menu
+                label="Ask about"
+                options={[
+                  ["", "People"],
+                  ...types.map(({ name }): [string, string] => [name, `Each ${name}`]),
+                ]}
+                value={question.entity ?? ""}
+                onChange={(chosen) =>
+                  change(
+                    about(
+                      types.find(({ name }) => name === chosen),
+                      question,
+                    ),
+                  )
+                }
+              />
+            </div>
+          )}
           <Condition question={question} known={known} onChange={change} />
           <hr />
           <ColumnChooser

@@ -8,7 +8,7 @@ export function ruleHints(rules: Rule[], known: Known): string[] {
   if (!known.sample) return [];
   return rules.flatMap((rule, place) => {
     if (isUnseen(rule, known))
-      return `Rule ${place + 1} has a name that no recent event or sampled profile has. Check its spelling.`;
+      return `Rule ${place + 1} has a name that no recent event or sampled ${known.entity || "profile"} has. Check its spelling.`;
     const twin = valueInOtherCase(rule, known);
     return twin ? `Case matters in rule ${place + 1}. Did you mean “${twin}”?` : [];
   });
@@ -28,8 +28,20 @@ function valueInOtherCase(rule: Rule, { traits }: Known): string | undefined {
   return seen.includes(value) ? undefined : seen.find((each) => each.toLowerCase() === value.toLowerCase());
 }
 
-export function textHints(where: string, definitions: string, live: string, { sample }: Known): string[] {
+export function textHints(
+  where: string,
+  definitions: string,
+  live: string,
+  { sample, entity }: Known,
+): string[] {
   if (!sample) return [];
   const condition = { section: "audiences", name: "", value: where } as const;
-  return hintsFor([...(definitionsIn(definitions) ?? []), condition], definitionsIn(live) ?? [], sample);
+  const draft = [...(definitionsIn(definitions) ?? []), condition];
+  if (!entity) return hintsFor(draft, definitionsIn(live) ?? [], sample);
+  return hintsFor(
+    draft,
+    [],
+    { ...sample, profiles: sample.entities.filter(({ type }) => type === entity) },
+    entity,
+  );
 }

@@ -2,10 +2,11 @@ import { ArrowDown, ArrowUp } from "lucide-react";
 import type { ReactNode } from "react";
 import { useIdentifiers } from "../../api/queries.ts";
 import type { Answers, Json } from "../../api/types.ts";
-import { PROFILE_COLUMN } from "../../parts/asking/columns.tsx";
+import { ENTITY_COLUMN, PROFILE_COLUMN } from "../../parts/asking/columns.tsx";
 import { CsvDownload } from "../../parts/asking/csv-download.tsx";
 import type { Finished } from "../../parts/asking/scanning.tsx";
-import { counted, cut, dateAndTime, number, oneLine } from "../../parts/format.ts";
+import { EntityLink } from "../../parts/entity.tsx";
+import { countedRows, cut, dateAndTime, number, oneLine } from "../../parts/format.ts";
 import { ProfileLink } from "../../parts/identifier.tsx";
 import { Card, Table } from "../../parts/page.tsx";
 import { Notice } from "../../parts/states.tsx";
@@ -32,14 +33,16 @@ export function Matches({
 }: MatchesProps): ReactNode {
   const { sort = "", limit, ...question } = body;
   const { count, rows } = answer;
+  const type = body.entity;
   const names = Object.keys(body.select);
-  const identifiers = useIdentifiers(rows.map(({ id }) => String(id)));
+  const identifiers = useIdentifiers(type ? [] : rows.map(({ id }) => String(id)));
+  const first = type ? ENTITY_COLUMN : PROFILE_COLUMN;
   const orders = names.flatMap((name): [string, string][] => [
     [name, `${name}, ascending`],
     [`-${name}`, `${name}, descending`],
   ]);
   const heading = (name: string): ReactNode => {
-    if (name === PROFILE_COLUMN) return <th key={name}>{name}</th>;
+    if (name === first) return <th key={name}>{name}</th>;
     const order = sort === name ? "ascending" : sort === `-${name}` ? "descending" : undefined;
     const Arrow = order === "ascending" ? ArrowUp : ArrowDown;
     return (
@@ -66,9 +69,11 @@ export function Matches({
         {staleness && <Notice isWarning>{staleness}</Notice>}
         <div className="card-body tally">
           <div>
-            <p className={staleness ? "figure outdated" : "figure"}>{counted(count, "profile")}</p>
+            <p className={staleness ? "figure outdated" : "figure"}>
+              {countedRows(count, type !== undefined)}
+            </p>
             <p className="muted small">
-              {body.at && `As of ${dateAndTime(body.at)}, with today's identity. `}
+              {body.at && `As of ${dateAndTime(body.at)}${type ? "" : ", with today's identity"}. `}
               Counted <Time time={time} />.
               {rows.length < count && ` The table has the first ${number(rows.length)}, and the CSV has all.`}
               {sort && count > 1 && " The CSV is not sorted."}
@@ -81,13 +86,17 @@ export function Matches({
           />
         </div>
         {rows.length > 0 && (
-          <Table label="Matches" columns={[PROFILE_COLUMN, ...names]} heading={heading}>
+          <Table label="Matches" columns={[first, ...names]} heading={heading}>
             {rows.map((row) => {
               const id = String(row.id);
               return (
                 <tr key={id}>
                   <td>
-                    <ProfileLink id={id} identifier={identifiers[id]} at={body.at} />
+                    {type ? (
+                      <EntityLink entity={{ type, key: id }} at={body.at} />
+                    ) : (
+                      <ProfileLink id={id} identifier={identifiers[id]} at={body.at} />
+                    )}
                   </td>
                   {names.map((name) => (
                     <td key={name} data-label={name}>

@@ -1,5 +1,7 @@
 // All that the Explore view asks. It is kept in the address as JSON.
-import { type Column, EMAIL, selectOf } from "../../parts/asking/columns.tsx";
+
+import type { EntityType } from "../../api/types.ts";
+import { type Column, EMAIL, firstColumns, selectOf } from "../../parts/asking/columns.tsx";
 import { isPlainName } from "../../parts/asking/expressions.ts";
 import type { Known } from "../../parts/asking/known.ts";
 import { definitionsIn } from "../../parts/definitions.ts";
@@ -8,6 +10,8 @@ import { AGGREGATES, KINDS, lackOf, newRule, type Rule, TESTS, type Written, wri
 const SHOWN_ROWS = 100;
 
 export interface Question {
+  /** The type that it is about. Without one it is about people. */
+  entity?: string | undefined;
   mode: "Menus" | "Text";
   match: "all" | "any";
   rules: Rule[];
@@ -24,6 +28,7 @@ export interface Question {
 }
 
 export interface QueryBody {
+  entity?: string;
   definitions?: string;
   where?: string;
   select: Record<string, string>;
@@ -43,13 +48,18 @@ export const EVERYONE: Question = {
   at: "",
 };
 
+/** Rules and columns name what only people or only one type have, so a change of subject leaves none of them. */
+export function about(type: EntityType | undefined, { mode, at }: Question): Question {
+  return { ...EVERYONE, entity: type?.name, columns: firstColumns(type), mode, at };
+}
+
 /** Undefined if the address is damaged. Asking only the part that can be read would answer another question. */
 export function questionIn(json: string): Question | undefined {
   try {
     const question: Question = JSON.parse(json);
-    const { mode, match, rules, text, columns, hidden, sort, at } = question;
+    const { entity = "", mode, match, rules, text, columns, hidden, sort, at } = question;
     const texts = [
-      ...[sort, at, ...hidden],
+      ...[entity, sort, at, ...hidden],
       ...(text === null ? [] : [text.where, text.definitions]),
       ...columns.flatMap(({ name, expression }) => [name, expression]),
       ...rules.flatMap((rule) => Object.keys(newRule("event")).map((key) => rule[key as keyof Rule])),
@@ -99,6 +109,7 @@ export function bodyOf(question: Question, known: Known): QueryBody | undefined 
   const { where, definitions } = conditionOf(question, known);
   const select = selectOf(columnsOf(question, known));
   return {
+    entity: question.entity || undefined,
     definitions: definitions.trim() ? definitions : undefined,
     where: where.trim() || undefined,
     select,

@@ -9,10 +9,19 @@ const events = [
   { event: "Video #2", properties: "text", traits: { plan: "pro" } },
 ];
 
+const entityNames = {
+  keys: ["company.key"],
+  audiences: ["company.qualified"],
+  attributes: ["company.seats"],
+  traits: ["company.traits.plan"],
+};
+
 function offeredAfter(text: string) {
   const doc = `attributes:\n  orders_30d: { aggregate: count }\n${text}`;
   const context = new CompletionContext(EditorState.create({ doc }), doc.length, false);
-  return complete(context, { vocabulary: VOCABULARY, events })?.options.map(({ apply }) => apply);
+  return complete(context, { vocabulary: VOCABULARY, events, entityNames })?.options.map(
+    ({ apply }) => apply,
+  );
 }
 
 test.each([
@@ -27,6 +36,9 @@ test.each([
   ["  a:\n    aggregate: funnel\n    steps:\n      - event: x\n        w", "where: ", "within: "],
   ["  a:\n    aggregate: funnel\n    steps:\n      - event: x\n    w", "within: ", "of: "],
   ["audiences:\n  b: orders_30d > 1 && tr", "traits.plan", "properties.total"],
+  ["audiences:\n  b: company.", "company.qualified", "company.seats"],
+  ["  a: { value: company.", "company.traits.plan", "properties.total"],
+  ["  a: { where: comp", "properties.total", "company.key"],
 ])("after %j it offers %j, and not %j", (text, wanted, unwanted) => {
   expect(offeredAfter(text)).toContain(wanted);
   expect(offeredAfter(text)).not.toContain(unwanted);

@@ -1,5 +1,6 @@
 import type { Completion, CompletionContext, CompletionResult } from "@codemirror/autocomplete";
 import type { Config, Event } from "../../api/types.ts";
+import type { EntityNames } from "../../parts/asking/entity-names.ts";
 
 const LENGTHS = ["30m", "24h", "7d", "30d", "90d", "365d"];
 const EVENT_EXPRESSIONS = ["where", "of", "by", "each", "once_per"];
@@ -8,6 +9,7 @@ export interface Knowledge {
   vocabulary: Config["vocabulary"];
   /** Recent ones, for their names and fields. */
   events: Event[];
+  entityNames: EntityNames;
 }
 
 /** Goes by the text before the cursor, since a draft that is being typed is seldom valid YAML. */
@@ -20,7 +22,12 @@ export function complete(context: CompletionContext, knowledge: Knowledge): Comp
     context.explicit || (typed && !isLiteral) ? { from: context.pos - typed.length, options } : null;
   if (line === word) return offer(labelled(["attributes", "audiences"], "keyword", ":\n  "));
 
-  const names = (): Completion[] => profileNames(context.state.doc.toString(), knowledge);
+  const { keys, audiences, attributes, traits } = knowledge.entityNames;
+  // A person's audience can read only an entity's key and audiences.
+  const names = (more: string[] = []): Completion[] => [
+    ...profileNames(context.state.doc.toString(), knowledge),
+    ...labelled([...keys, ...audiences, ...more], "variable"),
+  ];
   if ([...before.matchAll(/^(\w+):/gm)].at(-1)?.[1] === "audiences")
     return /^ {2}\w*$/.test(line) ? null : offer(names());
 
@@ -48,7 +55,7 @@ export function complete(context: CompletionContext, knowledge: Knowledge): Comp
   if (key === "gap" || key === "within") return offer(labelled(LENGTHS, "enum"));
   if (key === "order") return offer(labelled(["newest", "oldest"], "enum"));
   if (key === "event" || key === "since") return offer(eventLabels(knowledge), typed);
-  if (key === "value") return offer(names());
+  if (key === "value") return offer(names([...attributes, ...traits]));
   return EVENT_EXPRESSIONS.includes(key) ? offer(eventNames(knowledge)) : null;
 }
 
@@ -63,7 +70,17 @@ function profileNames(draft: string, { vocabulary, events }: Knowledge): Complet
   const section = /^attributes:\n((?:[ #].*\n|\n)*)/m.exec(`${draft}\n`)?.[1] ?? "";
   const attributes = [...section.matchAll(/^ {2}(\w+):/gm)].map(([, name]) => name as string);
   return [
-    ...labelled([...attributes, "traits", ...fieldsOf(events, "traits")], "variable"),
+    ...labelled(
+      [
+        ...attributes,
+        "traits",
+        ...fieldsOf(
+          events.filter(({ type }) => type !== "group"),
+          "traits",
+        ),
+      ],
+      "variable",
+    ),
     ...labelled(vocabulary.functions, "function", "("),
   ];
 }

@@ -4,6 +4,7 @@ import { type ReactNode, useMemo, useState } from "react";
 import { call } from "../../api/http.ts";
 import { useApi, useConfig, useFreshConfig, useSearch } from "../../api/queries.ts";
 import type { Answers, Preview } from "../../api/types.ts";
+import { entityNamesOf, sampleEntities } from "../../parts/asking/entity-names.ts";
 import { definitionsIn, differences } from "../../parts/definitions.ts";
 import { useSettled, useTypedParameter } from "../../parts/hooks.ts";
 import { Card, Page } from "../../parts/page.tsx";
@@ -23,7 +24,8 @@ audiences:
 `;
 
 export default function Playground(): ReactNode {
-  const { definitions, vocabulary } = useConfig();
+  const config = useConfig();
+  const { definitions, vocabulary } = config;
   useFreshConfig();
   const missingRight = useMissingRight("query");
   const inForce = definitions || STARTER;
@@ -55,6 +57,17 @@ export default function Playground(): ReactNode {
     isSteady: true,
   });
   const events = [latest, history].flatMap(({ data }) => data?.events ?? []);
+  const { data: entities } = useQuery({
+    queryKey: ["sampled entities", config.entities],
+    queryFn: ({ signal }) =>
+      sampleEntities(
+        config.entities,
+        { profiles: preview?.sample.profiles ?? [], events: latest.data?.events ?? [] },
+        signal,
+      ),
+    enabled: preview !== undefined && latest.data !== undefined,
+    staleTime: Number.POSITIVE_INFINITY,
+  });
 
   const live = useMemo(() => definitionsIn(definitions) ?? [], [definitions]);
   const drafted = useMemo(() => definitionsIn(draft.text), [draft.text]);
@@ -63,8 +76,8 @@ export default function Playground(): ReactNode {
   // A name that is still being typed is not misspelt.
   const isAtRest = settled === draft.text && !problem;
   const hints =
-    isAtRest && drafted && preview && latest.data
-      ? hintsFor(drafted, live, { events, profiles: preview.sample.profiles })
+    isAtRest && drafted && preview && entities
+      ? hintsFor(drafted, live, { events, profiles: preview.sample.profiles, entities })
       : [];
 
   const isBehind = answer.isFetching || problem !== undefined;
@@ -108,7 +121,7 @@ export default function Playground(): ReactNode {
               key={draft.revision}
               text={draft.text}
               problem={problem}
-              knowledge={{ vocabulary, events }}
+              knowledge={{ vocabulary, events, entityNames: entityNamesOf(config, entities ?? []) }}
               onChange={draft.edit}
             />
             {problem && <Failure error={`Line ${problem.line}: ${problem.message}`} />}

@@ -8,9 +8,19 @@ import { Card, Table } from "../../parts/page.tsx";
 import { Empty, Paged } from "../../parts/states.tsx";
 import { Time } from "../../parts/values.tsx";
 
-/** The records of a person's firings. They do not follow the time control, and with `isPast` the card says so. */
-export function Messages({ id, isPast }: { id: string; isPast: boolean }): ReactNode {
-  const path = `/profiles/${id}/firings?limit=5`;
+interface MessagesProps {
+  /** The profile's or the entity's path in the API. */
+  path: string;
+  /** "person", or an entity's type. */
+  owner: string;
+  /** A person's id today. Their records may have been written under earlier ones. */
+  id?: string;
+  isPast: boolean;
+}
+
+/** The records of a person's or an entity's firings. They do not follow the time control, and with `isPast` the card says so. */
+export function Messages({ path: ownerPath, owner, id, isPast }: MessagesProps): ReactNode {
+  const path = `${ownerPath}/firings?limit=5`;
   const pages = usePages<FiringRecord>(path, "firings");
   const suppressed = Object.entries(useFirstPage<Answers["RecordPage"]>(path)?.suppressed ?? {});
   return (
@@ -22,7 +32,7 @@ export function Messages({ id, isPast }: { id: string; isPast: boolean }): React
           action's latest 20 suppressions keep their records.
         </p>
       )}
-      <Paged pages={pages} empty={<Empty title="No firing is recorded for this person" />}>
+      <Paged pages={pages} empty={<Empty title={`No firing is recorded for this ${owner}`} />}>
         {(records) => (
           <Table label="Messages" columns={["Action", "Outcome", "Webhook", "When"]}>
             {records.map((record) => (
@@ -40,7 +50,7 @@ export function Messages({ id, isPast }: { id: string; isPast: boolean }): React
                 <td>
                   <div className="spread muted">
                     <Time time={record.time} />
-                    <Link to={recordPath(id, record.id)}>Record</Link>
+                    <Link to={recordPath(id ?? record.profile, record.id)}>Record</Link>
                   </div>
                 </td>
               </tr>

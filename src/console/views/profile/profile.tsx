@@ -1,13 +1,14 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { GitMerge, RefreshCw, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { useParams } from "react-router";
+import { Navigate, useParams } from "react-router";
+import { isEntityId } from "../../api/entities.ts";
 import { hasStatus, withQuery } from "../../api/http.ts";
 import { queryClient, useApi } from "../../api/queries.ts";
 import type { Explanation, Profile } from "../../api/types.ts";
 import { counted, dateAndTime } from "../../parts/format.ts";
 import { useTypedParameter } from "../../parts/hooks.ts";
-import { partsOf, strongestOf } from "../../parts/identifier.tsx";
+import { ownerPath, partsOf, strongestOf } from "../../parts/identifier.tsx";
 import { Card, Page } from "../../parts/page.tsx";
 import { GuardedButton } from "../../parts/rights.tsx";
 import { Empty, Loaded } from "../../parts/states.tsx";
@@ -18,11 +19,18 @@ import type { Change } from "./changes.ts";
 import { Consent } from "./consent.tsx";
 import { IdentityCard } from "./identity-card.tsx";
 import { Messages } from "./messages.tsx";
+import { OwnEntities } from "./own-entities.tsx";
 import { TimeControl } from "./time-control.tsx";
 import { Timeline } from "./timeline.tsx";
 
 export function ProfileView(): ReactNode {
-  const path = `/profiles/${encodeURIComponent(useParams().id ?? "")}`;
+  const { id = "" } = useParams();
+  // The change feed gives an entity's id as `profile`, so a link that is made from it can lead here.
+  return isEntityId(id) ? <Navigate to={ownerPath(id)} replace /> : <ProfilePage id={id} />;
+}
+
+function ProfilePage({ id }: { id: string }): ReactNode {
+  const path = `/profiles/${encodeURIComponent(id)}`;
   const today = useApi<Profile>(path);
   if (today.data && !isMissing(today.error))
     return <Shown key={path} path={path} today={today.data} readAt={today.dataUpdatedAt} />;
@@ -89,7 +97,13 @@ function Shown({ path, today, readAt }: { path: string; today: Profile; readAt: 
   return (
     <Page title="Profile" heading={heading} lead={lead} tools={tools}>
       <ChangeDialog profile={today} change={change} onChange={setChange} />
-      <TimeControl firstSeen={today.firstSeen} now={readAt} at={typedAt} onChange={setAt} />
+      <TimeControl
+        firstSeen={today.firstSeen}
+        now={readAt}
+        at={typedAt}
+        note="Identity is still today's"
+        onChange={setAt}
+      />
       {isUnseen ? (
         <Empty title="This person had not been seen yet" />
       ) : (
@@ -123,10 +137,15 @@ function AsOf({ path, at, today, past, onChange }: AsOfProps): ReactNode {
     >
       <div className="stack">
         <IdentityCard profile={today} explanation={explanation} onChange={onChange} />
-        <Messages id={today.id} isPast={at !== ""} />
+        <Messages path={`/profiles/${today.id}`} owner="person" id={today.id} isPast={at !== ""} />
         <Timeline path={path} at={at} />
       </div>
       <div className="stack">
+        {today.entities && (
+          <Card title="Entities">
+            <Loaded query={profile}>{({ entities }) => <OwnEntities entities={entities} at={at} />}</Loaded>
+          </Card>
+        )}
         <Card title="Audiences">
           <Loaded query={explanation}>{({ audiences }) => <Verdicts verdicts={audiences} />}</Loaded>
         </Card>

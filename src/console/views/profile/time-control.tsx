@@ -7,14 +7,16 @@ const SLIDER_STEPS = 200;
 
 interface TimeControlProps {
   firstSeen: string;
-  /** When the profile was read, in ms. */
+  /** When the profile or entity was read, in ms. */
   now: number;
   /** Empty for now. */
   at: string;
+  /** It is shown beside a past time. */
+  note: string;
   onChange(at: string): void;
 }
 
-export function TimeControl({ firstSeen, now, at, onChange }: TimeControlProps): ReactNode {
+export function TimeControl({ firstSeen, now, at, note, onChange }: TimeControlProps): ReactNode {
   const start = Date.parse(firstSeen);
   const stepMs = Math.max(now - start, 1) / SLIDER_STEPS;
   const time = Date.parse(at);
@@ -36,7 +38,7 @@ export function TimeControl({ firstSeen, now, at, onChange }: TimeControlProps):
           change(step === SLIDER_STEPS ? Number.NaN : start + step * stepMs)
         }
       />
-      {!isNow && <span className="small">Identity is still today's</span>}
+      {!isNow && <span className="small">{note}</span>}
       <button type="button" className="button small" disabled={at === ""} onClick={() => onChange("")}>
         Now
       </button>
