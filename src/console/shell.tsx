@@ -50,7 +50,7 @@ export function Shell(): ReactNode {
       </button>
       <header className="sidebar">
         <Logo />
-        <QuickSearch label={config.data?.entities.length ? "Find a person or key" : "Find a person"} />
+        <QuickSearch hasEntities={Boolean(config.data?.entities.length)} />
         <nav aria-label="Views">
           {[...VIEWS, ...(config.data?.isDemo ? [SHOP] : [])].map(({ to, label, Icon }) => (
             <NavLink key={to} to={to} end={to === "/"}>
@@ -113,7 +113,7 @@ function LinkFailure(): ReactNode {
   );
 }
 
-function QuickSearch({ label }: { label: string }): ReactNode {
+function QuickSearch({ hasEntities }: { hasEntities: boolean }): ReactNode {
   const input = useRef<HTMLInputElement>(null);
   const navigate = useNavigate();
   useEffect(() => {
@@ -130,7 +130,14 @@ function QuickSearch({ label }: { label: string }): ReactNode {
     <search className="quick-search">
       <form action={(form) => navigate(searchPath(String(form.get("value"))))}>
         <Search aria-hidden />
-        <input ref={input} name="value" aria-label={label} placeholder={label} autoComplete="off" required />
+        <input
+          ref={input}
+          name="value"
+          aria-label={hasEntities ? "Find a person or an entity" : "Find a person"}
+          placeholder={hasEntities ? "Search" : "Find a person"}
+          autoComplete="off"
+          required
+        />
         <kbd aria-hidden>/</kbd>
       </form>
     </search>

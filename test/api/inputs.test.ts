@@ -8,8 +8,15 @@ import { syncOf } from "../support/list-stand-in.ts";
 
 /** The app, with every route that needs the secret key. */
 async function openApi() {
-  const harness = await Harness.start({ audiences: { x: "true" }, syncs: { x: syncOf("x") } });
-  await harness.send([{ type: "page", userId: "A" }]);
+  const harness = await Harness.start({
+    audiences: { x: "true" },
+    syncs: { x: syncOf("x") },
+    entities: { company: { key: "groupId" } },
+  });
+  await harness.send([
+    { type: "page", userId: "A" },
+    { type: "group", groupId: "x" },
+  ]);
   const routes = [];
   const served = [];
   // Fastify announces a new app here, before any route is added to it.
@@ -30,7 +37,10 @@ async function openApi() {
   onTestFinished(() => app.close());
   await app.ready();
   const ask = async ({ method, url }, query = "", payload?: string, headers = {}) => {
-    const path = url.replace(":ref", "user_id:A").replace(/\/:\w+/g, "/x");
+    const path = url
+      .replace(":ref", "user_id:A")
+      .replace(":type", "company")
+      .replace(/\/:\w+/g, "/x");
     const authorization = url.startsWith("/api") ? "Bearer key" : `Basic ${btoa("key:")}`;
     const response = await app.inject({
       method,

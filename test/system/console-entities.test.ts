@@ -204,10 +204,9 @@ test("the playground knows an entity's names, and leaves its audiences alone", a
   await server.send(...qualify("acme"));
   await go("Playground");
   await shows(card("On a sample"), /buyer\s+2\s+2/);
-  const editor = card("Draft").getByRole("textbox");
-  await editor.fill(
-    "attributes:\n  plan: { value: company.traits.plam }\naudiences:\n  buyer: company.qualified\n",
-  );
+  await card("Draft").getByRole("textbox").click();
+  await page.keyboard.press("Control+End");
+  await page.keyboard.insertText("attributes:\n  plan: { value: company.traits.plam }\n");
   await shows(
     card("Draft"),
     "No sampled entity has “company.traits.plam”. Did you mean “company.traits.plan”?",
@@ -215,9 +214,9 @@ test("the playground knows an entity's names, and leaves its audiences alone", a
   await press("Count everyone");
   await shows(card("On everyone"), /buyer\s+2\s+2\s+none/);
   expect(await main.innerText()).not.toMatch(/removed|would delete/);
-  await editor.fill("audiences:\n  buyer: ");
-  await editor.pressSequentially("company.q");
-  await shows(page.getByRole("listbox"), "company.qualified");
+  await page.keyboard.insertText("  size: { value: ");
+  await page.keyboard.type("company.s");
+  await shows(page.getByRole("listbox"), "company.seats");
 });
 
 test("Explore asks about a type, or about people by their entity, and an entity's audience downloads", async () => {

@@ -13,6 +13,7 @@ export function Everyone({ draft, isBroken }: { draft: string; isBroken: boolean
   const { finished, isRunning } = scanning;
   const body = { definitions: draft };
   const isStale = finished !== null && !scanning.isFor(finished, body);
+  const uncounted = finished?.answer.uncounted.map(({ name }) => name) ?? [];
   const button = (
     <GuardedButton right="query" disabled={isBroken || isRunning} onClick={() => scanning.start(body)}>
       Count everyone
@@ -25,6 +26,11 @@ export function Everyone({ draft, isBroken }: { draft: string; isBroken: boolean
           <ScanStatus scanning={scanning} body={body} />
           {isStale && !isRunning && (
             <Notice isWarning>The draft, or what is live, has changed since this count.</Notice>
+          )}
+          {uncounted.length > 0 && (
+            <Notice isWarning>
+              Not counted, since an entity type is still being built: {uncounted.join(", ")}.
+            </Notice>
           )}
           <p className="muted small">
             {finished ? (
