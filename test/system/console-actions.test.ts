@@ -152,7 +152,7 @@ test("a record keeps what was so then, a profile lists its consent and messages,
   await inspect("record");
 
   await erase(server, "user_id:ada");
-  await shows(main, "gone for good once its person is erased");
+  await shows(main, "gone for good once its person or entity is erased");
   await lacks(main, MARKUP);
   await go("Actions");
   await card("Configured").getByRole("link", { name: "forget" }).click();
