@@ -142,6 +142,11 @@ export const ANSWERS = {
   // Entities
   Entity: entity,
   Entities: z.object({ entities: z.array(entity) }),
+  EntityExplanation: z.object({ audiences: z.array(audienceVerdict) }),
+  EntityErasurePreview: z.object({
+    traits: texts.describe("The names of the traits that would go"),
+    eventCount: count.describe("The events that would go, which belong to no person"),
+  }),
   ProfilePage: z.object({ profiles, next }),
 
   // Identity
@@ -278,6 +283,7 @@ export const ANSWERS = {
     id: text,
     timezone: text,
     identifierTypes: z.array(z.object({ name: text, from: text })),
+    entityTypes: z.array(z.object({ name: text, key: text, traitsFrom: texts })),
     propertyNames: texts,
     traitNames: texts,
   }),

@@ -50,7 +50,7 @@ export function Shell(): ReactNode {
       </button>
       <header className="sidebar">
         <Logo />
-        <QuickSearch />
+        <QuickSearch hasEntities={Boolean(config.data?.entities.length)} />
         <nav aria-label="Views">
           {[...VIEWS, ...(config.data?.isDemo ? [SHOP] : [])].map(({ to, label, Icon }) => (
             <NavLink key={to} to={to} end={to === "/"}>
@@ -113,7 +113,7 @@ function LinkFailure(): ReactNode {
   );
 }
 
-function QuickSearch(): ReactNode {
+function QuickSearch({ hasEntities }: { hasEntities: boolean }): ReactNode {
   const input = useRef<HTMLInputElement>(null);
   const navigate = useNavigate();
   useEffect(() => {
@@ -133,8 +133,8 @@ function QuickSearch(): ReactNode {
         <input
           ref={input}
           name="value"
-          aria-label="Find a person"
-          placeholder="Find a person"
+          aria-label={hasEntities ? "Find a person or an entity" : "Find a person"}
+          placeholder={hasEntities ? "Search" : "Find a person"}
           autoComplete="off"
           required
         />
