@@ -6,8 +6,19 @@ import { followingShop, withEntityActions } from "./entity-stories.ts";
 
 // Corners that the property tests reach only after many runs.
 
-const used = (userId: string, more = {}) => ({ type: "track", event: "Used", userId, context: { groupId: "acme" }, ...more });
-const plan = (name: string, more = {}) => ({ type: "group", context: { groupId: "acme" }, traits: { plan: name }, ...more });
+const used = (userId: string, more = {}) => ({
+  type: "track",
+  event: "Used",
+  userId,
+  context: { groupId: "acme" },
+  ...more,
+});
+const plan = (name: string, more = {}) => ({
+  type: "group",
+  context: { groupId: "acme" },
+  traits: { plan: name },
+  ...more,
+});
 const configOf = (shop = {}) => compileConfig(withEntityActions(followingShop(shop)));
 
 async function start() {
@@ -18,7 +29,8 @@ async function start() {
     await stage.wait(MINUTE);
   };
   const fired = () => stage.webhooks().filter(({ type }) => !type.endsWith("__backfill"));
-  const members = async (audience: string) => (await stage.engine.lists.members(audience, { limit: 10 })).items.map(({ id }) => id);
+  const members = async (audience: string) =>
+    (await stage.engine.lists.members(audience, { limit: 10 })).items.map(({ id }) => id);
   return { stage, reload, fired, members };
 }
 
@@ -68,7 +80,9 @@ test("a company's history does not hide the live event of one of its people", as
 test("erasing a person with several identifiers leaves no reference to any of them", async () => {
   const { stage } = await start();
   const devices = ["phone", "laptop", "tablet"];
-  await stage.send(...devices.flatMap((anonymousId) => [used("", { anonymousId }), used("a", { anonymousId })]));
+  await stage.send(
+    ...devices.flatMap((anonymousId) => [used("", { anonymousId }), used("a", { anonymousId })]),
+  );
   await stage.engine.erase("user_id:a");
   await stage.wait(MINUTE);
   expect([await rowsOf(stage.store, "events"), await rowsOf(stage.store, "members")]).toEqual([[], []]);

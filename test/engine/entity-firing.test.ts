@@ -43,12 +43,22 @@ const round = fc.tuple(
   oneOf(false, false, false, true),
 );
 
-const QUIET_CAUSES = { history: "import", seats: "definition", key: "definition", erase: "identity", eraseEntity: "identity" };
+const QUIET_CAUSES = {
+  history: "import",
+  seats: "definition",
+  key: "definition",
+  erase: "identity",
+  eraseEntity: "identity",
+};
 
 function membershipsIn(reference: Reference, now: number) {
   return new Set([
-    ...reference.profiles(now).flatMap(({ identifiers, audiences }) => audiences.map((name) => `${name} ${identifiers[0].value}`)),
-    ...reference.entities(now).flatMap(({ type, key, audiences }) => audiences.map((name) => `${type}.${name} ${key}`)),
+    ...reference
+      .profiles(now)
+      .flatMap(({ identifiers, audiences }) => audiences.map((name) => `${name} ${identifiers[0].value}`)),
+    ...reference
+      .entities(now)
+      .flatMap(({ type, key, audiences }) => audiences.map((name) => `${type}.${name} ${key}`)),
   ]);
 }
 
@@ -75,7 +85,8 @@ async function play(rounds) {
     }
     if (round.erase && (await stage.engine.erase(round.erase))) {
       reference.erase(round.erase, stage.now + 1);
-      for (const each of recorded) if (each.endsWith(` ${round.erase.at(-1)}`) && !each.includes(".")) recorded.delete(each);
+      for (const each of recorded)
+        if (each.endsWith(` ${round.erase.at(-1)}`) && !each.includes(".")) recorded.delete(each);
     }
     if (round.eraseEntity && (await stage.engine.eraseEntity({ type: "company", key: round.eraseEntity })))
       reference.eraseEntity("company", round.eraseEntity, stage.now + 1);
@@ -103,7 +114,9 @@ async function play(rounds) {
       if (isLive) expected.push(`${action} ${who}`);
       if (isLive || quietCause !== "identity") expected.push(`${action}__backfill ${who}`);
       const id = reference.profile(`user_id:${who}`, stage.now)?.id;
-      const change = told.findLast((each) => each.audience === audience && (each.entity ? each.entity.key === who : each.profile === id));
+      const change = told.findLast(
+        (each) => each.audience === audience && (each.entity ? each.entity.key === who : each.profile === id),
+      );
       const causes = isLive ? [round.live && "event", round.hours && "time"] : [quietCause];
       expect(causes, `Round ${index}: the cause of ${each}`).toContain(change?.cause ?? "none");
     }
@@ -113,11 +126,19 @@ async function play(rounds) {
   return firings;
 }
 
-test("entities and their people fire for live events and time, and for nothing else", { timeout: 0 }, async () => {
+test("entities and their people fire for live events and time, and for nothing else", {
+  timeout: 0,
+}, async () => {
   let firings = 0;
-  const property = fc.asyncProperty(fc.array(round, { minLength: 1, maxLength: 25, size: "max" }), async (rounds) => {
-    firings += await play(rounds);
+  const property = fc.asyncProperty(
+    fc.array(round, { minLength: 1, maxLength: 25, size: "max" }),
+    async (rounds) => {
+      firings += await play(rounds);
+    },
+  );
+  await fc.assert(property, {
+    ...seeded(engineRuns(120, 3)),
+    interruptAfterTimeLimit: Number(process.env.LIMIT ?? 1e9),
   });
-  await fc.assert(property, { ...seeded(engineRuns(120, 3)), interruptAfterTimeLimit: Number(process.env.LIMIT ?? 1e9) });
   expect(firings).toBeGreaterThan(0);
 });

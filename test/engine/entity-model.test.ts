@@ -5,9 +5,9 @@ import { TABLES } from "../../src/core/store.ts";
 import { AmbiguousErasure } from "../../src/engine/engine.ts";
 import { Reference } from "../reference/reference.ts";
 import { expectTrueEntities } from "../support/entities.ts";
-import { restoredCopyOf } from "../support/restored-copy.ts";
 import { rowsOf, withNamespace } from "../support/harness.ts";
 import { expectTrueLists, feedKeeper } from "../support/memberships.ts";
+import { restoredCopyOf } from "../support/restored-copy.ts";
 import { engineRuns, seeded } from "../support/seeded.ts";
 import { DAY, MINUTE, Stage } from "../support/stage.ts";
 import { entities, KEYS, message, settingsWith, undated } from "./entity-stories.ts";
@@ -63,7 +63,12 @@ async function play({ entities, steps }, more: object = {}) {
   const expectAll = async () => {
     await stage.wait(15_000);
     await expectReads();
-    await expectTrueLists(stage.engine, reference.profiles(stage.now), reference.entities(stage.now), readFeed);
+    await expectTrueLists(
+      stage.engine,
+      reference.profiles(stage.now),
+      reference.entities(stage.now),
+      readFeed,
+    );
   };
   const enact = async (next, isReload: boolean) => {
     reference.config = settings = next;
@@ -84,8 +89,14 @@ async function play({ entities, steps }, more: object = {}) {
           ...(settings.retention && each.type === "identify" && { traits: {} }),
         })),
       );
-    if (step.kind === "repeat") await send((requests[step.request % requests.length] ?? []).toReversed().map((each) =>
- step.total ? { ...each, properties: { ...each.properties, total: step.total } } : each));
+    if (step.kind === "repeat")
+      await send(
+        (requests[step.request % requests.length] ?? [])
+          .toReversed()
+          .map((each) =>
+            step.total ? { ...each, properties: { ...each.properties, total: step.total } } : each,
+          ),
+      );
     if (step.kind === "work") await stage.engine.worker.step();
     if (step.kind === "settle") await expectAll();
     // Which of an expired event's traits a past read sees depends on whether it has been purged yet.
@@ -111,7 +122,8 @@ async function play({ entities, steps }, more: object = {}) {
     if (step.kind === "erase" || step.kind === "erase entity") {
       stage.now++;
       const [type, key] = step.name ?? [];
-      if (type && (await stage.engine.eraseEntity({ type, key }))) reference.eraseEntity(type, key, stage.now + 1);
+      if (type && (await stage.engine.eraseEntity({ type, key })))
+        reference.eraseEntity(type, key, stage.now + 1);
       // An identifier that several people share cannot be erased by itself.
       if (step.ref && (await stage.engine.erase(step.ref).catch(unlessAmbiguous)))
         reference.erase(step.ref, stage.now + 1);
@@ -129,14 +141,18 @@ async function play({ entities, steps }, more: object = {}) {
 async function expectNothingLeftAfterErasing(stage: Stage) {
   const { engine, store } = stage;
   for (const ref of [...REFS, "device_id:e"]) await engine.erase(ref).catch(unlessAmbiguous);
-  for (const [type, keys] of Object.entries(KEYS)) for (const key of keys) await engine.eraseEntity({ type, key });
+  for (const [type, keys] of Object.entries(KEYS))
+    for (const key of keys) await engine.eraseEntity({ type, key });
   await stage.wait(MINUTE);
   // What has expired is purged only once the clock has been confirmed.
   for (let turn = 0; turn < 6 && engine.config.retention.lengthMs; turn++) await stage.wait(DAY / 2);
   // An event whose sender is ignored is in no profile, so it cannot be erased.
   if (engine.config.identity.ignored.length > 0) return;
-  for (const table of ["events", "members", "nodes", "seen"]) expect(await rowsOf(store, table), table).toEqual([]);
-  const rows = await Promise.all(TABLES.filter((table) => !["meta", "rejected"].includes(table)).map((table) => rowsOf(store, table)));
+  for (const table of ["events", "members", "nodes", "seen"])
+    expect(await rowsOf(store, table), table).toEqual([]);
+  const rows = await Promise.all(
+    TABLES.filter((table) => !["meta", "rejected"].includes(table)).map((table) => rowsOf(store, table)),
+  );
   expect(rows.flat().filter(({ value }) => /\b(acme|bolt)/.test(value))).toEqual([]);
 }
 
@@ -154,6 +170,9 @@ test.each([
   const property = fc.asyncProperty(storyOf(steps), async (story) => {
     rollups += await play(story, more);
   });
-  await fc.assert(property, { ...seeded(engineRuns(32, 2)), interruptAfterTimeLimit: Number(process.env.LIMIT ?? 1e9) });
+  await fc.assert(property, {
+    ...seeded(engineRuns(32, 2)),
+    interruptAfterTimeLimit: Number(process.env.LIMIT ?? 1e9),
+  });
   expect(rollups).toBeGreaterThan(0);
 });

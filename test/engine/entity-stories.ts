@@ -29,12 +29,19 @@ const context = fc.record({
   device: oneOf(undefined, undefined, undefined, { id: "d" }, { id: "e" }),
 });
 
-const traits = fc.dictionary(oneOf("plan", "plan", "size", "constructor"), oneOf("free", "pro", "pro", 3, null));
+const traits = fc.dictionary(
+  oneOf("plan", "plan", "size", "constructor"),
+  oneOf("free", "pro", "pro", 3, null),
+);
 
 const what = fc.oneof(
   {
     weight: 6,
-    arbitrary: fc.record({ type: oneOf("track"), event: oneOf("Order", "Order", "View", "Signup"), properties }),
+    arbitrary: fc.record({
+      type: oneOf("track"),
+      event: oneOf("Order", "Order", "View", "Signup"),
+      properties,
+    }),
   },
   { weight: 2, arbitrary: fc.record({ type: oneOf("group"), groupId: companyKey, traits }) },
   { weight: 1, arbitrary: fc.record({ type: oneOf("identify"), traits }) },
@@ -42,7 +49,9 @@ const what = fc.oneof(
 );
 
 /** A Segment message with no id and no time, which may name nobody. */
-export const undated = fc.tuple(who, context, what).map(([ids, context, content]) => ({ ...ids, context, ...content }));
+export const undated = fc
+  .tuple(who, context, what)
+  .map(([ids, context, content]) => ({ ...ids, context, ...content }));
 
 export const message = fc.tuple(undated, age).map(([each, ageMs]) => ({ ...each, timestamp: START - ageMs }));
 
@@ -51,7 +60,11 @@ const some = fc
   .map((attributes) => Object.fromEntries(attributes.map((each, index) => [`a${index}`, each])));
 
 const company = fc
-  .tuple(oneOf("groupId != null ? groupId : context.groupId", "context.groupId", '[groupId, context.groupId]'), some, oneOf(1, 2))
+  .tuple(
+    oneOf("groupId != null ? groupId : context.groupId", "context.groupId", "[groupId, context.groupId]"),
+    some,
+    oneOf(1, 2),
+  )
   .map(([key, attributes, seats]) => ({
     key,
     traits_from: "group",
@@ -59,7 +72,7 @@ const company = fc
       ...attributes,
       seats: { aggregate: "distinct", of: "ids.user_id", window: "7d" },
       orders: { event: "Order", aggregate: "count" },
-      label: { value: '[key, traits.plan, orders]' },
+      label: { value: "[key, traits.plan, orders]" },
     },
     audiences: { big: `seats >= ${seats}`, paying: 'traits.plan == "pro"', odd: "orders % 2 == 1" },
   }));
@@ -92,14 +105,20 @@ export function settingsWith(entities, more = {}) {
     attributes: {
       orders: { event: "Order", aggregate: "count" },
       ...(company && {
-        employer: { value: "[company, company.key, company.seats, company.traits.plan, company.a0, company.big]" },
+        employer: {
+          value: "[company, company.key, company.seats, company.traits.plan, company.a0, company.big]",
+        },
         is_paid_for: { value: "company.paying" },
       }),
       ...(product && { last_product: { value: "[product.sold, product.a0]" } }),
     },
     audiences: {
       buyers: "orders > 0",
-      ...(company && { at_big: "company.big", sponsored: "orders > 0 && is_paid_for", at_even: "!company.odd" }),
+      ...(company && {
+        at_big: "company.big",
+        sponsored: "orders > 0 && is_paid_for",
+        at_even: "!company.odd",
+      }),
       ...(company && { at_acme: 'company == "acme"' }),
       ...(company && product && { either: "product.hot || company.odd" }),
       ...(device && { on_shared: "device.shared" }),

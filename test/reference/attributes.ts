@@ -11,7 +11,14 @@ const MAX_TRAITS = 1000;
  * The traits, attributes and audiences of a profile or entity with these events, which come oldest first. `names` has
  * an entity's `key`, or what a person can read of their entities.
  */
-export function figuresOf(id: string, events: Event[], traits: JsonObject, now: number, config: Config, names: JsonObject = {}) {
+export function figuresOf(
+  id: string,
+  events: Event[],
+  traits: JsonObject,
+  now: number,
+  config: Config,
+  names: JsonObject = {},
+) {
   const scope = profileScope(id, events, traits, now, config, names);
   const attributes: JsonObject = Object.fromEntries(
     Object.keys(config.attributes ?? {}).map((name) => [name, scope(name)]),
@@ -34,7 +41,14 @@ export function isMember(
   return holds(config.audiences[audience], profileScope(id, events, traitsOf(events), now, config));
 }
 
-function profileScope(id: string, events: Event[], traits: JsonObject, now: number, config: Config, names: JsonObject = {}): Scope {
+function profileScope(
+  id: string,
+  events: Event[],
+  traits: JsonObject,
+  now: number,
+  config: Config,
+  names: JsonObject = {},
+): Scope {
   const definitions = new Map(Object.entries(config.attributes ?? {}));
   const scope: Scope = (name) => {
     if (name === "traits") return traits;
@@ -59,7 +73,13 @@ export function traitsOf(events: Event[]): JsonObject {
   return Object.fromEntries([...newestFirst].slice(0, MAX_TRAITS).filter(([, value]) => value !== null));
 }
 
-function inputsOf(attribute: AttributeConfig, events: Event[], now: number, config: Config, key: Json): Input[] {
+function inputsOf(
+  attribute: AttributeConfig,
+  events: Event[],
+  now: number,
+  config: Config,
+  key: Json,
+): Input[] {
   const lastReset = events.findLastIndex(({ event }) => [attribute.since].flat().includes(event));
   const inputs: Input[] = [];
   const seen = new Set<string>();

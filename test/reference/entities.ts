@@ -44,7 +44,9 @@ export function settingsIn(event: Event, config: Config): Setting[] {
 /** Of each trait of each entity, the latest. */
 export function latestSettings(settings: Setting[]): Setting[] {
   const oldestFirst = settings.toSorted((a, b) => compareEvents(a.event, b.event));
-  return [...new Map(oldestFirst.map((each) => [JSON.stringify([each.type, each.key, each.trait]), each])).values()];
+  return [
+    ...new Map(oldestFirst.map((each) => [JSON.stringify([each.type, each.key, each.trait]), each])).values(),
+  ];
 }
 
 /** `events` are those that count in its figures, oldest first. */
@@ -54,7 +56,9 @@ export function describeEntity(
   now: number,
   config: Config,
 ): Entity | undefined {
-  const traits = Object.fromEntries(latestSettings(settings).flatMap(({ trait, value }) => (value === null ? [] : [[trait, value]])));
+  const traits = Object.fromEntries(
+    latestSettings(settings).flatMap(({ trait, value }) => (value === null ? [] : [[trait, value]])),
+  );
   if (events.length === 0 && Object.keys(traits).length === 0) return undefined;
   const { attributes, audiences } = config.entities[type];
   const own = { ...config, attributes, audiences };
@@ -70,7 +74,12 @@ export function describeEntity(
 }
 
 /** What `company` and `company.x` give in an expression about a person. */
-export function entityNames(type: string, key: string | undefined, entity: Entity | undefined, config: Config) {
+export function entityNames(
+  type: string,
+  key: string | undefined,
+  entity: Entity | undefined,
+  config: Config,
+) {
   const audiences = Object.keys(config.entities[type].audiences ?? {}).map((name) => [
     name,
     entity?.audiences.includes(name) ?? false,

@@ -1,7 +1,23 @@
 import { figuresOf, traitsOf } from "./attributes.ts";
 import { consentOf, type Statement, statementsIn } from "./consent.ts";
-import { describeEntity, entitiesNamedBy, entityNames, keysOf, latestSettings, ownEntities, type Setting, settingsIn } from "./entities.ts";
-import { type IdentifiedEvent, identify, type Received, readBatch, withAnyIds, withoutRepeats } from "./events.ts";
+import {
+  describeEntity,
+  entitiesNamedBy,
+  entityNames,
+  keysOf,
+  latestSettings,
+  ownEntities,
+  type Setting,
+  settingsIn,
+} from "./entities.ts";
+import {
+  type IdentifiedEvent,
+  identify,
+  type Received,
+  readBatch,
+  withAnyIds,
+  withoutRepeats,
+} from "./events.ts";
 import { cleanId, cleanValues, identifierNamed, idOf, keyOf, nameOf, typesOf } from "./identifiers.ts";
 import { type Corrections, ignoredByLimits, type Person, resolveIdentity } from "./identity.ts";
 import type { Config, Entity, Event, Identifier, Profile } from "./types.ts";
@@ -120,7 +136,10 @@ export class Reference {
   private keepTraitsOf(anchors: string[]): void {
     const ignoringNothing = { ...this.config, identity: { ...this.config.identity, ignore: [] } };
     const gone = this.allEvents().filter(({ anchor }) => anchors.includes(anchor));
-    this.keptSettings = latestSettings([...this.keptSettings, ...gone.flatMap((event) => settingsIn(event, ignoringNothing))]);
+    this.keptSettings = latestSettings([
+      ...this.keptSettings,
+      ...gone.flatMap((event) => settingsIn(event, ignoringNothing)),
+    ]);
   }
 
   entity(type: string, key: string, now: number, at?: number): Entity | undefined {
@@ -129,13 +148,23 @@ export class Reference {
     const known = this.eventsNaming(type, key).filter(isKnown);
     const settings = [...known.flatMap((event) => settingsIn(event, this.config)), ...this.keptSettings]
       .filter((each) => each.type === type && each.key === key)
-      .filter(({ event }) => isKnown(event) && event.time >= (this.erasedAt.get(anchorOf({ type, key })) ?? 0));
-    return describeEntity({ type, key }, { events: this.retained(known, now), settings }, at ?? now, this.config);
+      .filter(
+        ({ event }) => isKnown(event) && event.time >= (this.erasedAt.get(anchorOf({ type, key })) ?? 0),
+      );
+    return describeEntity(
+      { type, key },
+      { events: this.retained(known, now), settings },
+      at ?? now,
+      this.config,
+    );
   }
 
   /** Every entity of every type that exists now. */
   entities(now: number): Entity[] {
-    const names = [...this.allEvents().flatMap((event) => entitiesNamedBy(event, this.config)), ...this.keptSettings];
+    const names = [
+      ...this.allEvents().flatMap((event) => entitiesNamedBy(event, this.config)),
+      ...this.keptSettings,
+    ];
     return [...new Map(names.map((name) => [anchorOf(name), name])).values()]
       .filter(({ type }) => this.config.entities?.[type])
       .flatMap(({ type, key }) => this.entity(type, key, now) ?? []);
@@ -153,7 +182,9 @@ export class Reference {
     const people = this.histories().filter(
       ({ events }) => ownEntities(this.retained(events, now), this.config)[type] === key,
     );
-    const senders = naming.flatMap(({ anchor }) => people.filter(({ person }) => person.own.includes(anchor)));
+    const senders = naming.flatMap(({ anchor }) =>
+      people.filter(({ person }) => person.own.includes(anchor)),
+    );
     return [...new Set(senders)].map(({ person }) => idOf(person.own, this.config));
   }
 
@@ -294,7 +325,12 @@ export class Reference {
     if (!first || !last) return undefined;
     const entities = ownEntities(events, this.config);
     const names = Object.keys(this.config.entities ?? {}).map((type) =>
-      entityNames(type, entities[type], entities[type] && this.entity(type, entities[type], now, at), this.config),
+      entityNames(
+        type,
+        entities[type],
+        entities[type] && this.entity(type, entities[type], now, at),
+        this.config,
+      ),
     );
     return {
       id: idOf(person.own, this.config),
@@ -302,7 +338,14 @@ export class Reference {
         ...identifier,
         shared: person.shared.includes(nameOf(identifier)),
       })),
-      ...figuresOf(idOf(person.own, this.config), events, traitsOf(known), at ?? now, this.config, Object.assign({}, ...names)),
+      ...figuresOf(
+        idOf(person.own, this.config),
+        events,
+        traitsOf(known),
+        at ?? now,
+        this.config,
+        Object.assign({}, ...names),
+      ),
       ...(names.length > 0 && { entities }),
       consent: this.consentOf(person, at),
       eventCount: events.length,

@@ -1,8 +1,16 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { EntityBuilding } from "../../src/core/errors.ts";
+import { segmentBatch } from "../../src/protocols/segment.ts";
 import { pause } from "../../src/util/sleep.ts";
-import { entities, followingShop, KEYS, message, settingsWith, withEntityActions } from "../engine/entity-stories.ts";
+import {
+  entities,
+  followingShop,
+  KEYS,
+  message,
+  settingsWith,
+  withEntityActions,
+} from "../engine/entity-stories.ts";
 import { REFS, START } from "../engine/stories.ts";
 import { Reference } from "../reference/reference.ts";
 import { expectTrueEntities } from "../support/entities.ts";
@@ -10,7 +18,6 @@ import { withNamespace } from "../support/harness.ts";
 import { changesOf, expectTrueLists, replay } from "../support/memberships.ts";
 import { engineRuns, seeded } from "../support/seeded.ts";
 import { decideOn } from "../support/test-engine.ts";
-import { segmentBatch } from "../../src/protocols/segment.ts";
 import { SETTLING_MS } from "./network.ts";
 import { inVirtualTime, keepVirtualTime, type Server, sending, World } from "./world.ts";
 
@@ -21,7 +28,13 @@ const seed = fc.integer({ min: 1 });
 /** Ids and times of their own, so that no order may matter. Each has a sender, so that every server accepts it. */
 const events = fc
   .uniqueArray(message, { selector: ({ timestamp }) => timestamp, minLength: 45, maxLength: 50 })
-  .map((messages) => messages.map((each, index) => ({ ...each, anonymousId: each.anonymousId ?? (each.userId ? undefined : "m"), messageId: `m${index}` })));
+  .map((messages) =>
+    messages.map((each, index) => ({
+      ...each,
+      anonymousId: each.anonymousId ?? (each.userId ? undefined : "m"),
+      messageId: `m${index}`,
+    })),
+  );
 
 function referenceOf(settings: object, batch: object[]) {
   const reference = new Reference(withNamespace(settings));
@@ -52,10 +65,12 @@ async function expectWholeFigures(world: World, server: Server, batch: object[])
     const reads = config.definitions.entityTypes.flatMap((type) =>
       KEYS[type.name].slice(0, 2).map(async (key) => [type.name, key, await engine.entities.read(type, key)]),
     );
-    const [profile, ...found] = await Promise.all([engine.profiles.read("user_id:A"), ...reads]).catch((error) => {
-      if (error instanceof EntityBuilding) return [];
-      throw error;
-    });
+    const [profile, ...found] = await Promise.all([engine.profiles.read("user_id:A"), ...reads]).catch(
+      (error) => {
+        if (error instanceof EntityBuilding) return [];
+        throw error;
+      },
+    );
     return found.length > 0 && config === engine.config ? { plain: config.plain, profile, found } : undefined;
   }, server);
   if (!answer?.value) return;
@@ -99,7 +114,9 @@ test("types that change on one server at a time never give a partial figure", { 
       const reference = referenceOf(after, acknowledged);
       const { engine } = pick(world.servers);
       await expectTrueEntities(engine, reference, KEYS, Date.now());
-      expect(await Promise.all(REFS.map((ref) => engine.profiles.read(ref)))).toEqual(reference.lookUpAll(REFS, Date.now()));
+      expect(await Promise.all(REFS.map((ref) => engine.profiles.read(ref)))).toEqual(
+        reference.lookUpAll(REFS, Date.now()),
+      );
       await expectTrueLists(engine, reference.profiles(Date.now()), reference.entities(Date.now()));
     }),
   );
@@ -110,7 +127,13 @@ test("a company and each of its people fire once, and history fires nothing", { 
   const settings = withEntityActions(followingShop({ seats: 3 }));
   const companies = ["live0", "live1", "live2", "old0", "old1"];
   const used = (groupId: string, name: string) => ({
-    ...{ type: "track", event: "Used", userId: `${groupId}/${name}`, messageId: "used", context: { groupId } },
+    ...{
+      type: "track",
+      event: "Used",
+      userId: `${groupId}/${name}`,
+      messageId: "used",
+      context: { groupId },
+    },
     ...(groupId.startsWith("old") && { timestamp: START - 2 * 86_400_000 }),
   });
   const property = fc.asyncProperty(seed, (seed) =>
@@ -131,7 +154,10 @@ test("a company and each of its people fire once, and history fires nothing", { 
           await world.start(settings);
         }
       };
-      await Promise.all([crashes(), ...companies.flatMap((key) => ["b", "c", "d"].map((name) => join(key, name)))]);
+      await Promise.all([
+        crashes(),
+        ...companies.flatMap((key) => ["b", "c", "d"].map((name) => join(key, name))),
+      ]);
       await calmDown(world);
 
       const fired = [...world.delivered.values()].map(
@@ -160,7 +186,9 @@ test("decisions that race on several servers never exceed a device's cap", { tim
       await Promise.all([settings, settings, settings].map((each) => world.start(each)));
       world.weather.faultRate = 0.05;
       const ask = async (_: unknown, index: number) => {
-        const batch = [{ type: "track", event: "Cart", userId: `u${index}`, messageId: "m", context: { till: "t" } }];
+        const batch = [
+          { type: "track", event: "Cart", userId: `u${index}`, messageId: "m", context: { till: "t" } },
+        ];
         const { value } = await world.insist(({ engine }) => {
           const receivedAt = engine.clock();
           return decideOn(engine, segmentBatch({ batch }, { receivedAt, source: "default" }), receivedAt);

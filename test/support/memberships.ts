@@ -32,7 +32,12 @@ export function replay(changes) {
 }
 
 /** With no backlog, the lists, their sizes and the feed must all say what reading every profile and entity does. */
-export async function expectTrueLists(engine: Engine, profiles: Profile[], entities: Entity[] = [], readFeed = changesOf) {
+export async function expectTrueLists(
+  engine: Engine,
+  profiles: Profile[],
+  entities: Entity[] = [],
+  readFeed = changesOf,
+) {
   const expected = {};
   for (const { id, audiences } of profiles)
     for (const name of audiences) expected[name] = [...(expected[name] ?? []), id].sort();

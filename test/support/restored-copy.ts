@@ -12,7 +12,11 @@ export async function restoredCopyOf(source: Stage) {
   // A backup waits for the background.
   for (; !isDone; await setTimeout(5)) await source.settle();
   await reading;
-  const [header, ...rows] = text.trim().split("\n").slice(0, -1).map((line) => JSON.parse(line));
+  const [header, ...rows] = text
+    .trim()
+    .split("\n")
+    .slice(0, -1)
+    .map((line) => JSON.parse(line));
 
   const copy = await Stage.start(source.engine.config, undefined, source.now + 1);
   const { restorer } = copy.engine;

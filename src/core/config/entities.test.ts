@@ -68,7 +68,11 @@ test.each([
   [{ ...EVERYONE, ...syncOf("all", "company.seats") }, "syncs.crm", ONLY_AUDIENCES],
   [{ ...EVERYONE, ...COLLEAGUES, ...syncOf("all", "colleagues") }, "syncs.crm", ONLY_AUDIENCES],
   [
-    { ...EVERYONE, policies: { p: { when: "company.seats > 1" } }, ...syncOf("all", "company", { policy: "p" }) },
+    {
+      ...EVERYONE,
+      policies: { p: { when: "company.seats > 1" } },
+      ...syncOf("all", "company", { policy: "p" }),
+    },
     "syncs.crm",
     ONLY_AUDIENCES,
   ],
@@ -78,12 +82,24 @@ test.each([
     [onEvent({ public: true, payload: { value } }), "actions.act.public", ONLY_PUBLIC],
     [onEvent({ public: true, when: `${value} != null` }), "actions.act.public", ONLY_PUBLIC],
   ]),
-  [{ attributes: { ...COLLEAGUES.attributes, a: { value: "colleagues", public: true } } }, "attributes.a", ONLY_PUBLIC],
+  [
+    { attributes: { ...COLLEAGUES.attributes, a: { value: "colleagues", public: true } } },
+    "attributes.a",
+    ONLY_PUBLIC,
+  ],
   [{ ...AT_BIG, attributes: { a: { value: "at_big", public: true } } }, "attributes.a", ONLY_PUBLIC],
-  [{ ...COLLEAGUES, ...onEvent({ public: true, payload: { value: "colleagues" } }) }, "actions.act.public", ONLY_PUBLIC],
+  [
+    { ...COLLEAGUES, ...onEvent({ public: true, payload: { value: "colleagues" } }) },
+    "actions.act.public",
+    ONLY_PUBLIC,
+  ],
   [{ ...AT_BIG, ...onEvent({ public: true, audience: "at_big" }) }, "actions.act.public", ONLY_PUBLIC],
   [{ ...AT_BIG, ...onEvent({ public: true, when: '"at_big" in audiences' }) }, "actions.act", "audiences"],
-  [{ policies: { p: { when: "company.big" } }, ...onEvent({ public: true, policy: "p" }) }, "actions.act.public", ONLY_PUBLIC],
+  [
+    { policies: { p: { when: "company.big" } }, ...onEvent({ public: true, policy: "p" }) },
+    "actions.act.public",
+    ONLY_PUBLIC,
+  ],
 
   [onEvent({ cap: { count: 1, per: "compny" } }), "actions.act.cap.per", '"company"'],
   [{ policies: { p: { cap: { count: 1, per: "device" } } } }, "policies.p.cap.per", "entity types"],
@@ -96,7 +112,11 @@ test.each([
   [onBig({ holdout: "10%" }), "actions.act.holdout", "about people"],
   [{ ...EVERYONE, ...onBig({ audience: "all" }) }, "actions.act.audience", "cannot be in"],
   [onEvent({ audience: "company.big" }), "actions.act.audience", "cannot be in"],
-  [{ policies: { p: { when: "true" } }, ...syncOf("company.big", "key", { policy: "p" }) }, "syncs.crm.policy", "about people"],
+  [
+    { policies: { p: { when: "true" } }, ...syncOf("company.big", "key", { policy: "p" }) },
+    "syncs.crm.policy",
+    "about people",
+  ],
 ] as [object, string, string][])("mistake %# is refused", (settings, path, words) => {
   const problem = problemOf(settings);
   expect(problem?.slice(0, path.length)).toBe(path);
@@ -109,7 +129,11 @@ test.each([
   { attributes: { a: { value: "[company, company.views]", public: true } } },
   { ...EVERYONE, ...syncOf("all", "[company, company.big]") },
   syncOf("company.big", "[key, seats, traits.plan]"),
-  onEvent({ public: true, payload: { value: "company.views" }, webhook: { ...webhook, body: { value: "company.seats" } } }),
+  onEvent({
+    public: true,
+    payload: { value: "company.views" },
+    webhook: { ...webhook, body: { value: "company.seats" } },
+  }),
   onBig({ when: "big && seats > 5", audience: "company.big", cap: { count: 1 } }),
 ])("use %# is allowed", (settings) => {
   expect(problemOf(settings)).toBeUndefined();
@@ -129,7 +153,11 @@ describe("while a type is built", () => {
   const namesIn = (items: { name: string }[]): string[] => items.map(({ name }) => name);
 
   test("the previous definitions stand, and whatever needs the type waits", () => {
-    const { definitions, building, actions, syncs } = interimConfig(compileConfig(wanted), ["company"], previous);
+    const { definitions, building, actions, syncs } = interimConfig(
+      compileConfig(wanted),
+      ["company"],
+      previous,
+    );
     expect(definitions.audiences.map(({ condition }) => condition)).toEqual(["orders > 0"]);
     expect([definitions.attributes, definitions.entityTypes, building, actions, syncs].map(namesIn)).toEqual([
       ["orders"],
@@ -142,7 +170,10 @@ describe("while a type is built", () => {
   });
 
   test("an action that does not fit goes on as it was", () => {
-    const { actions } = interimConfig(compileConfig(wanted), ["company"], { ...previous, actions: { welcome: thank } });
+    const { actions } = interimConfig(compileConfig(wanted), ["company"], {
+      ...previous,
+      actions: { welcome: thank },
+    });
     expect(actions.map(({ name, policy }) => [name, policy])).toEqual([
       ["thank", undefined],
       ["welcome", undefined],

@@ -46,7 +46,9 @@ function compileEntityType(
         '"key" is the entity\'s own key. Choose another name.',
       );
 
-  const hidden = Object.keys(own.audiences).find((each) => each === "traits" || Object.hasOwn(own.attributes, each));
+  const hidden = Object.keys(own.audiences).find(
+    (each) => each === "traits" || Object.hasOwn(own.attributes, each),
+  );
   if (hidden)
     throw new ConfigProblem(
       [...path, "audiences", hidden],

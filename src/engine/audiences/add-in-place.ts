@@ -62,7 +62,8 @@ export async function addInPlace<Each extends Addition>(
       }
     }
     // What is in memory of a person's entities may lack their history, which must not hide what a live event fires.
-    const mayFire = ({ event }: Entry): boolean => event.importedAt === undefined && hasName(weighed, event.event);
+    const mayFire = ({ event }: Entry): boolean =>
+      event.importedAt === undefined && hasName(weighed, event.event);
     if (active.followsEntities && entries.some(mayFire)) failed.push(addition);
     else if (doubtful.length > 0)
       unchecked.push({ addition, entries, indexed: hasDuplicate(parts.dedup, doubtful) });
@@ -95,7 +96,9 @@ function namesWeighedWithEntities({ subscriber, config: { definitions } }: InPla
     .filter(({ entityReads }) => entityReads.length > 0)
     .filter(({ name }) => subscriber.reactsTo("entered", name) || subscriber.reactsTo("exited", name))
     .flatMap((audience) => audience.measures);
-  return namesReadBy(measures.filter((each) => !definitions.entityTypes.some(({ latestKey }) => latestKey === each)));
+  return namesReadBy(
+    measures.filter((each) => !definitions.entityTypes.some(({ latestKey }) => latestKey === each)),
+  );
 }
 
 /** If the index cannot be read, the events may be duplicates. */

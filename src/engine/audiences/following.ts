@@ -58,7 +58,12 @@ export class Following {
 
   /** Undefined if nobody's audiences read an entity's, or the reading is not of a person. */
   static async of(
-    { config, keyOf, generations, entities }: Pick<RecomputeParts, "config" | "keyOf" | "generations" | "entities">,
+    {
+      config,
+      keyOf,
+      generations,
+      entities,
+    }: Pick<RecomputeParts, "config" | "keyOf" | "generations" | "entities">,
     { cache, readEntity, takeover: { restoredAsOf = 0 } }: StepView,
     pasts: Map<string, Past>,
     { current, firstHistory }: Reading,
@@ -83,7 +88,9 @@ export class Following {
       for (const cause of news.values()) following.causes.add(cause);
     }
     // The baseline may still have the person at an entity that they have just left.
-    const left = records.flatMap(({ followed }) => Object.keys(followed ?? NONE)).filter((id) => !following.followed[id]);
+    const left = records
+      .flatMap(({ followed }) => Object.keys(followed ?? NONE))
+      .filter((id) => !following.followed[id]);
     for (const name of await entities.namesOf(left)) {
       if (!name) continue;
       const { news } = await following.#checkedNewsOf(name.type, name.key);

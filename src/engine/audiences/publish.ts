@@ -43,7 +43,10 @@ export function publishProfile(
 
   // An id that was erased or has expired counts from 0 again. Its new first event keeps its idempotency keys unique.
   // An entity that has only its traits left has no first event.
-  const firstSeen = transitions.length > 0 && snapshot && snapshot.firstSeen < NEVER ? isoTime(snapshot.firstSeen) : undefined;
+  const firstSeen =
+    transitions.length > 0 && snapshot && snapshot.firstSeen < NEVER
+      ? isoTime(snapshot.firstSeen)
+      : undefined;
   return transitions.map((transition) => ({ ...transition, idempotencyKey: `${id} ${turn} ${firstSeen}` }));
 }
 

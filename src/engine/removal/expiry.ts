@@ -63,9 +63,12 @@ async function expire(
     // With no event left it has no timer, so this is its last purge, and has to read the whole log.
     const isLast = (snapshot?.firstSeen ?? NEVER) === NEVER;
     const isDue = purgedBefore !== keptFrom || isLast;
-    const isDone = !isDue || (await dropExpiredReferences(parts, person, keptFrom, isLast ? now : importedAt));
+    const isDone =
+      !isDue || (await dropExpiredReferences(parts, person, keptFrom, isLast ? now : importedAt));
     if (!snapshot && (await forgetIfEmpty(parts, person.id))) await log.post([recomputeItem(person.id)]);
-    return isDone ? { purgedBefore: keptFrom, retryAt } : { purgedBefore: undefined, retryAt: now + MARGIN_MS };
+    return isDone
+      ? { purgedBefore: keptFrom, retryAt }
+      : { purgedBefore: undefined, retryAt: now + MARGIN_MS };
   }
   if (snapshot) {
     if (purgedBefore !== keptFrom) await dropExpired(parts, person, keptFrom, importedAt);
