@@ -24,9 +24,10 @@ const entities = {
       views_1h: { event: "Product Viewed", aggregate: "count", window: "1h" },
       revenue: { event: "Order Completed", aggregate: "sum", of: "properties.total" },
     },
-    audiences: { trending: "views_1h >= 40" },
   },
 };
+/** With an audience, each event also has to be added to its product's membership. */
+const withAudience = { product: { ...entities.product, audiences: { trending: "views_1h >= 40" } } };
 
 export async function measureEntities(options: Options, largeProductEvents: number): Promise<void> {
   const { events, store, rounds, builds } = options;
@@ -38,6 +39,7 @@ export async function measureEntities(options: Options, largeProductEvents: numb
   const contenders = [
     { name: THIS_BUILD, against: [], ...even, settings: undefined },
     { name: "products", against: [THIS_BUILD], ...even, settings: { entities } },
+    { name: "with-audience", against: [THIS_BUILD], ...even, settings: { entities: withAudience } },
     { name: "hot-product", against: ["products"], ...loadOf(1 / 3), settings: { entities } },
   ];
   const run = ({ traffic, requests, settings }: (typeof contenders)[number]): Promise<IngestResult> =>

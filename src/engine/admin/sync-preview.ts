@@ -3,7 +3,8 @@ import type { Json } from "../../core/json.ts";
 import { hashOfRecord, type Sync } from "../../core/sync.ts";
 import { mapAtMost } from "../../util/groups.ts";
 import { shownOf } from "../actions/syncs/syncs.ts";
-import type { ReadEntity } from "../profiles/profiles.ts";
+import type { ReadEntity } from "../profiles/entity-facts.ts";
+
 import type { Erased } from "../storage/erasures.ts";
 import { readListKeys, readRecords } from "../storage/sync-records.ts";
 import { readSyncStates } from "../storage/sync-states.ts";

@@ -4,7 +4,8 @@ import { idOfEntity, isEntityId } from "../../core/entities/ids.ts";
 import type { KeyOf } from "../../core/identity/identifier.ts";
 import { NEVER } from "../../core/window.ts";
 import { NONE } from "../../util/groups.ts";
-import type { ReadEntity } from "../profiles/profiles.ts";
+import type { ReadEntity } from "../profiles/entity-facts.ts";
+
 import type { Cause } from "../storage/changes.ts";
 import { type EntityTable, followerRow } from "../storage/entity-table.ts";
 import type { Followed, Past, PublishedProfile, Recorded } from "../storage/published.ts";

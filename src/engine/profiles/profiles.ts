@@ -1,34 +1,19 @@
 import { LRUCache } from "lru-cache";
-import { traitsOf } from "../../core/config/entities.ts";
-import { entityKeyIn, scopeOf } from "../../core/config/profile-names.ts";
 import { isRefusal, type Statement } from "../../core/consent/statements.ts";
-import {
-  definitionsOf,
-  type EntityFacts,
-  type EntityFigures,
-  type EntityType,
-  typeOfEntity,
-} from "../../core/entities/entity.ts";
-import { entityNamedBy, idOfEntity, isEntityId, isPersonKey, unownedLogOf } from "../../core/entities/ids.ts";
+import { definitionsOf, type EntityType } from "../../core/entities/entity.ts";
+import { idOfEntity, isEntityId, isPersonKey } from "../../core/entities/ids.ts";
 import { EntityBuilding } from "../../core/errors.ts";
 import type { Measure } from "../../core/measure.ts";
-import { timeOf } from "../../core/sort-key.ts";
 import { joined, mapAtMost, NONE } from "../../util/groups.ts";
 import type { IdentityParts } from "../identity/identity-resolver.ts";
 import { IdentityResolver, type NamedPerson } from "../identity/identity-resolver.ts";
 import { asPerson, findSubject } from "../identity/subjects.ts";
 import type { Editions } from "../storage/editions.ts";
-import type { EntityTable } from "../storage/entity-table.ts";
-import type { Erased } from "../storage/erasures.ts";
 import type { Entry } from "../storage/event-log.ts";
 import type { Page } from "../storage/page.ts";
 import type { Clock, SequenceId } from "../storage/sequence-ids.ts";
-import {
-  AttributeReader,
-  type EntryOptions,
-  type Findings,
-  type OutsideStatement,
-} from "./attribute-reader.ts";
+import { AttributeReader, type EntryOptions, type OutsideStatement } from "./attribute-reader.ts";
+import { addEntities, addFacts, type FactParts, type ReadEntity } from "./entity-facts.ts";
 import { type Profile, ProfileSnapshot } from "./profile-snapshot.ts";
 import type { RollupTuning } from "./rollups/advance-rollup.ts";
 import { StaleRollup } from "./rollups/nodes.ts";
@@ -45,16 +30,11 @@ const LONG_TOGETHER_TAILS = 8;
 /** A tail that is less than this share of a long one is quicker to read than a rollup. */
 const WORTHWHILE_SHARE = 1 / 4;
 
-export interface ProfileParts extends IdentityParts, RollupParts {
+export interface ProfileParts extends IdentityParts, RollupParts, FactParts {
   clock: Clock;
   tuning: RollupTuning;
-  entities: EntityTable;
   editions: Editions;
-  erased: Erased;
 }
-
-/** Gives the figures of a person's entity, or undefined if it has none. */
-export type ReadEntity = (type: string, key: string) => Promise<EntityFigures | undefined>;
 
 interface ObserveOptions extends EntryOptions, GatherOptions {
   now?: number;
@@ -120,8 +100,9 @@ export class Profiles {
 
   /** It reads each entity once, so it must be short-lived. */
   entityReader(options: Pick<ObserveOptions, "now" | "at">): ReadEntity {
-    const reads = new LRUCache<string, ReturnType<ReadEntity>>({ max: REMEMBERED_ENTITIES });
+    let reads: LRUCache<string, ReturnType<ReadEntity>> | undefined;
     return (name, key) => {
+      reads ??= new LRUCache({ max: REMEMBERED_ENTITIES });
       const read = reads.get(`${name}:${key}`) ?? this.#figuresOf(name, key, options);
       reads.set(`${name}:${key}`, read);
       return read;
@@ -172,47 +153,15 @@ export class Profiles {
       statements: acceptsStatement ? outside.filter(acceptsStatement) : outside,
     };
     const findings = await this.#gather(person.keys, options, () => new AttributeReader(definitions, read));
-    if (!findings || (read.needsNoEvent && !(await this.#addFacts(person, findings, at)))) return undefined;
+    if (!findings || (read.needsNoEvent && !(await addFacts(this.#parts, person, findings, at))))
+      return undefined;
     if (definitions.entityReads.length > 0)
-      await this.#addEntities(
+      await addEntities(
+        definitions,
         findings,
         options.readEntity ?? ((name, key) => this.#figuresOf(name, key, { now, at })),
       );
     return new ProfileSnapshot(config, person, findings);
-  }
-
-  /** Resolves to false if the entity has neither events nor traits. They are read last, since a purge keeps traits first. */
-  async #addFacts(
-    { id, own }: NamedPerson,
-    { subject, eventCount }: Findings,
-    at: number | undefined,
-  ): Promise<boolean> {
-    const { config, entities, erased } = this.#parts;
-    const [type, anchor] = [typeOfEntity(config, id), own[0] as string];
-    const name = entityNamedBy(anchor);
-    if (!type?.counts(name.key)) return false;
-    const kept = await entities.kept(id);
-    const facts: EntityFacts = {
-      ...name,
-      keptTraits: kept?.traits.filter(([, , order]) => at === undefined || timeOf(order) <= at) ?? NONE,
-      erasedAt: erased.timeOf(unownedLogOf(id)),
-      purgedAt: kept?.purgedAt ?? 0,
-    };
-    subject.entity = () => facts;
-    return eventCount > 0 || traitsOf(subject, type.traits).some(([, value]) => value !== null);
-  }
-
-  /** Expressions cannot wait, so a person's entities are read before any is evaluated. */
-  async #addEntities({ subject }: Findings, readEntity: ReadEntity): Promise<void> {
-    const { entityTypes, entityReads } = this.#parts.config.definitions;
-    const types = entityTypes.filter(({ name }) => entityReads.some(({ type }) => type === name));
-    const figures = await Promise.all(
-      types.map((type) => {
-        const key = entityKeyIn(scopeOf(subject), type);
-        return key === null ? undefined : readEntity(type.name, key);
-      }),
-    );
-    subject.entityOf = (wanted) => figures[types.findIndex(({ name }) => name === wanted)];
   }
 
   async #figuresOf(

@@ -8,9 +8,10 @@ import { sortKeyAt } from "../../../core/sort-key.ts";
 import { ALL_TIME, NEVER } from "../../../core/window.ts";
 import { NONE } from "../../../util/groups.ts";
 import type { NamedPerson } from "../../identity/identity-resolver.ts";
+import type { ReadEntity } from "../../profiles/entity-facts.ts";
 import { Fold } from "../../profiles/fold.ts";
 import type { ProfileSnapshot } from "../../profiles/profile-snapshot.ts";
-import { type ProfileParts, Profiles, type ReadEntity } from "../../profiles/profiles.ts";
+import { type ProfileParts, Profiles } from "../../profiles/profiles.ts";
 import { type History, type LongHistory, longHistoryOf, type Span } from "./histories.ts";
 
 /** In a long history each event adds this share of the budget, so that its length alone does not make it too costly. */
