@@ -43,6 +43,13 @@ export function itemSortKey(order: SortKey, index: number): SortKey {
   return order + sortableNumber(index, POSITION_DIGITS);
 }
 
+/** Whether two sort keys are of copies of one event, which may differ in time and position. */
+export function isSameEvent(a: SortKey, b: SortKey): boolean {
+  const idOf = (order: SortKey): string =>
+    order.slice(TIME_DIGITS + (order[TIME_DIGITS] === "z" ? 1 + LONG_POSITION_DIGITS : POSITION_DIGITS));
+  return idOf(a) === idOf(b);
+}
+
 export function timeOf(order: SortKey): number {
   return Number.parseInt(order.slice(0, TIME_DIGITS), 36);
 }

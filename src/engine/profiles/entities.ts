@@ -9,6 +9,7 @@ import {
   unownedLogOf,
 } from "../../core/entities/ids.ts";
 import { UUID } from "../../core/identity/identifier.ts";
+import { isSameEvent } from "../../core/sort-key.ts";
 import { groupBy, mapAtMost } from "../../util/groups.ts";
 import { IdentityResolver } from "../identity/identity-resolver.ts";
 import { asPerson } from "../identity/subjects.ts";
@@ -107,7 +108,8 @@ export class Entities {
         const person = await resolver.find(anchorKey);
         const snapshot = person && (await this.#profiles.observe(person, {}));
         const [own, since] = (snapshot?.subject.resultOf(type.latestKey).value ?? []) as string[];
-        return own === key && since === order ? snapshot?.profile : undefined;
+        // An entity may count another copy of the event than its sender does, if that came during a build.
+        return own === key && isSameEvent(since as string, order) ? snapshot?.profile : undefined;
       });
       items.push(...found.filter((profile) => profile !== undefined));
       if (items.length === limit && latest.length > 0) return { items, next: turn.at(-1)?.order };
