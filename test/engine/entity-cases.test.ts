@@ -105,3 +105,27 @@ test("someone whom history has already put in an audience does not enter it by m
   await stage.send(used("a", atBolt));
   expect(fired()).toEqual([]);
 });
+
+test.each([
+  ["before", ["entered__at_big phone"]],
+  ["with", ["entered__at_big a"]],
+])("a device whose company grows %s its login fires once", async (when, expected) => {
+  const { stage, fired } = await start();
+  await stage.send(used("", { anonymousId: "phone" }), used("b"), { type: "page", userId: "a" });
+  await stage.receive([used("c")]);
+  if (when === "before") await stage.settle();
+  await stage.send({ type: "page", userId: "a", anonymousId: "phone" });
+  const own = fired().filter(({ user }) => ["a", "phone"].includes(user));
+  expect(own.map(({ type, user }) => `${type} ${user}`)).toEqual(expected);
+});
+
+test("someone whose event is sent again during a build is still among their company's people", async () => {
+  const stage = await Stage.start(compileConfig({}));
+  const repeated = used("a", { messageId: "m", timestamp: iso(stage.now) });
+  await stage.send({ type: "page", userId: "b" }, repeated);
+  await stage.engine.reconfigure(configOf());
+  await stage.send(repeated);
+  const { entities, config } = stage.engine;
+  const { items } = await entities.people(config.definitions.entityTypes[0], "acme", { limit: 10 });
+  expect(items.map(({ identifiers }) => identifiers[0].value)).toEqual(["a"]);
+});
