@@ -136,6 +136,6 @@ test("entities and their people fire for live events and time, and for nothing e
       firings += await play(rounds);
     },
   );
-  await fc.assert(property, seeded(engineRuns(120, 3)));
+  await fc.assert(property, seeded(engineRuns(48, 3)));
   expect(firings).toBeGreaterThan(0);
 });

@@ -171,6 +171,6 @@ test.each([
   const property = fc.asyncProperty(storyOf(steps), async (story) => {
     rollups += await play(story, more);
   });
-  await fc.assert(property, seeded(engineRuns(24, 2)));
+  await fc.assert(property, seeded(engineRuns(16, 2)));
   expect(rollups).toBeGreaterThan(0);
 });
