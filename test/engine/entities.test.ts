@@ -5,6 +5,7 @@ import { TABLES } from "../../src/core/store.ts";
 import { rowsOf } from "../support/harness.ts";
 import { ListStandIn, syncOf } from "../support/list-stand-in.ts";
 import { SIGNING_SECRET } from "../support/receiver.ts";
+import { restoredCopyOf } from "../support/restored-copy.ts";
 import { DAY, HOUR, iso, MINUTE, Stage } from "../support/stage.ts";
 
 const webhook = { url: "http://127.0.0.1/", secret: SIGNING_SECRET };
@@ -258,7 +259,7 @@ test("a sync keeps a list equal to an audience of entities", async () => {
   await expect.poll(list).toEqual([]);
 });
 
-test("a restore brings back entities with their kept traits and caps, and a timer that fell due since fires", async () => {
+test("a restore brings back entities with their kept traits, and a timer that fell due since fires", async () => {
   const source = await start();
   await source.stage.send(
     group({ plan: "trial" }, { userId: "gone" }),
@@ -270,27 +271,14 @@ test("a restore brings back entities with their kept traits and caps, and a time
   await source.stage.engine.erase("user_id:gone");
   await source.stage.wait(DAY);
   await source.stage.send(used("a"));
-  let [text, isDone] = ["", false];
-  // A backup waits for the background to pass its mark.
-  const background = (async () => {
-    while (!isDone) await source.stage.settle();
-  })();
-  for await (const lines of source.stage.engine.backUp(new AbortController().signal)) text += lines;
-  isDone = true;
-  await background;
-  const [header, ...rows] = text
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
-
-  const { stage, read, fired } = await start();
-  stage.now = source.stage.now + 29.5 * DAY;
-  await stage.engine.restorer.begin(header);
-  await stage.engine.restorer.add(header.id, rows.slice(0, -1));
-  await stage.engine.restorer.finish(header.id);
+  const stage = await restoredCopyOf(source.stage, 29.5 * DAY);
   await stage.settle();
-  expect(await read("company", "acme")).toMatchObject({ traits: { plan: "trial", size: 3 }, eventCount: 5 });
-  expect(fired()).toEqual(["lapsed a"]);
+  const [type] = stage.engine.config.definitions.entityTypes;
+  expect(await stage.engine.entities.read(type, "acme")).toMatchObject({
+    traits: { plan: "trial", size: 3 },
+    eventCount: 5,
+  });
+  expect(stage.webhooks().map(({ type, user }) => `${type} ${user}`)).toEqual(["lapsed a"]);
 });
 
 test("an erasure takes a sender out of a large entity's rollup, and leaves no node that names them", async () => {

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { rowsOf } from "../support/harness.ts";
+import { restoredCopyOf } from "../support/restored-copy.ts";
 import { DAY, iso, MINUTE, Stage } from "../support/stage.ts";
 import { followingShop, withEntityActions } from "./entity-stories.ts";
 
@@ -128,4 +129,13 @@ test("someone whose event is sent again during a build is still among their comp
   const { entities, config } = stage.engine;
   const { items } = await entities.people(config.definitions.entityTypes[0], "acme", { limit: 10 });
   expect(items.map(({ identifiers }) => identifiers[0].value)).toEqual(["a"]);
+});
+
+test("a restore keeps an ignored sender's events, since their entities count them", async () => {
+  const entities = { company: { key: "context.groupId" } };
+  const stage = await Stage.start(compileConfig({ entities }));
+  await stage.send(used("bot"), used("a"));
+  await stage.restart(compileConfig({ entities, identity: { ignore: ["bot"] } }));
+  const { engine } = await restoredCopyOf(stage);
+  expect((await engine.entities.read(engine.config.definitions.entityTypes[0], "acme")).eventCount).toBe(2);
 });

@@ -1,8 +1,8 @@
 import { setTimeout } from "node:timers/promises";
 import { Stage } from "./stage.ts";
 
-/** Backs a stage up, and gives another with the same configuration and time that is restored from that backup. */
-export async function restoredCopyOf(source: Stage) {
+/** Backs a stage up, and gives another with the same configuration that is restored from that backup. */
+export async function restoredCopyOf(source: Stage, laterMs = 1) {
   // An erasure waits for the writes that were under way.
   await source.wait(15_000);
   let [text, isDone] = ["", false];
@@ -18,7 +18,7 @@ export async function restoredCopyOf(source: Stage) {
     .slice(0, -1)
     .map((line) => JSON.parse(line));
 
-  const copy = await Stage.start(source.engine.config, undefined, source.now + 1);
+  const copy = await Stage.start(source.engine.config, undefined, source.now + laterMs);
   const { restorer } = copy.engine;
   await restorer.begin(header);
   await restorer.add(header.id, rows);

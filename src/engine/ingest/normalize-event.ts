@@ -30,16 +30,22 @@ export function normalizeEvent(
   const identifiers = identify(event, identity, draft.lastResortIds, onJunk);
   if (config.excludes(event)) return undefined;
   if (identifiers.length > 0) return { event, identifiers };
-  for (const type of wantedTypes(config)) {
-    const [key] = type.keysOf(event);
-    if (key === undefined) continue;
-    event.anchor = anchorOf(type.name, key);
-    return { event, identifiers: [event.anchor] };
-  }
+  if (anchorOnEntity(event, config)) return { event, identifiers: identify(event, identity) };
   if (draft.anonymous) return undefined;
   const types = wantedTypes(config).map(({ name }) => name);
   const nor = types.length > 0 ? ` Nor does it have a usable key of a ${types.join(" or ")}.` : "";
   throw new BadEvent(`The event has no usable identifier: ${whyNone(draft, supplied, identity)}.${nor}`);
+}
+
+/** Makes an event that has no identifier an unowned one. Returns false if it names no entity either. */
+export function anchorOnEntity(event: Event, config: Config): boolean {
+  for (const type of wantedTypes(config)) {
+    const [key] = type.keysOf(event);
+    if (key === undefined) continue;
+    event.anchor = anchorOf(type.name, key);
+    return true;
+  }
+  return false;
 }
 
 function whyNone({ event, lack }: Draft, supplied: JsonObject, { types, ignored }: IdentityRules): string {

@@ -7,6 +7,7 @@ import { keepStatements } from "../../identity/consent.ts";
 import { Conflict } from "../../identity/corrections.ts";
 import { identify } from "../../identity/identify.ts";
 import { encoderForRun } from "../../ingest/encoded-event.ts";
+import { anchorOnEntity } from "../../ingest/normalize-event.ts";
 import { recomputeEveryone } from "../../jobs/recompute-everyone.ts";
 import { anchorMoveRow } from "../../storage/anchor-moves.ts";
 import type { BackedUpRow } from "../../storage/backup-rows.ts";
@@ -158,6 +159,9 @@ export class Restorer {
     } catch (error) {
       if (!(error instanceof BadEvent)) throw error;
     }
+    // An event whose sender is ignored still counts for its entities.
+    if (identifiers.length === 0 && anchorOnEntity(event, config))
+      identifiers = identify(event, config.identity);
     if (identifiers.length === 0) return undefined;
     // The event gets a new sequence id, long after its time, so it is marked as imported.
     const encodedEvent = this.#encode(
