@@ -50,8 +50,12 @@ export async function checkSample(
     // Events with the same time are ordered by their position in the batch.
     for (const { message, place } of visitor.kept ?? [])
       reference.receive({ batch: [...Array(place).fill(null), asStored(JSON.parse(message))] }, Date.now());
-    const [now, found] = [Date.now(), await server.get(pathOf(visitor))];
-    assert.deepEqual(found, reference.lookUpAll([`anonymous_id:${visitor.anonymousId}`], now)[0]);
+    const [now, found] = [Date.now(), await server.get<object>(pathOf(visitor))];
+    // The build of `--against` may be one whose profiles have no `consent`.
+    assert.deepEqual(
+      { consent: {}, ...found },
+      reference.lookUpAll([`anonymous_id:${visitor.anonymousId}`], now)[0],
+    );
   }
 }
 
