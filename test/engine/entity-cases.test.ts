@@ -1,8 +1,11 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
+import { TABLES } from "../../src/core/store.ts";
 import { rowsOf } from "../support/harness.ts";
+import { SIGNING_SECRET } from "../support/receiver.ts";
 import { restoredCopyOf } from "../support/restored-copy.ts";
 import { DAY, iso, MINUTE, Stage } from "../support/stage.ts";
+import { wiringOf } from "../support/test-engine.ts";
 import { followingShop, withEntityActions } from "./entity-stories.ts";
 
 // Corners that the property tests reach only after many runs.
@@ -138,4 +141,100 @@ test("a restore keeps an ignored sender's events, since their entities count the
   await stage.restart(compileConfig({ entities, identity: { ignore: ["bot"] } }));
   const { engine } = await restoredCopyOf(stage);
   expect((await engine.entities.read(engine.config.definitions.entityTypes[0], "acme")).eventCount).toBe(2);
+});
+
+const webhook = { url: "http://127.0.0.1/", secret: SIGNING_SECRET };
+const products = { product: { key: "properties.sku" } };
+const viewed = (userId: string, sku: unknown) => ({
+  type: "track",
+  event: "Viewed",
+  userId,
+  properties: { sku },
+});
+const entityOf = ({ engine }: Stage, key: string) =>
+  engine.entities.read(engine.config.definitions.entityTypes[0], key);
+const everything = async ({ store }: Stage) =>
+  JSON.stringify(await Promise.all(TABLES.map((table) => rowsOf(store, table))));
+
+test("events with long lists of keys take several commits, and a request may have only so many", async () => {
+  const stage = await Stage.start(compileConfig({ entities: products }));
+  const skus = Array.from({ length: 1000 }, (_, index) => `s${index}`);
+  await stage.receive(Array.from({ length: 7 }, () => viewed("a", skus)));
+  expect((await entityOf(stage, "s999")).eventCount).toBe(7);
+  expect((await rowsOf(stage.store, "work")).length).toBeGreaterThan(2);
+  wiringOf(stage.engine).eventWriter.write = async () => {};
+  const { accepted, rejected } = await stage.receive([
+    ...Array(101).fill(viewed("a", skus)),
+    viewed("a", "one"),
+  ]);
+  expect([accepted, rejected]).toEqual([
+    101,
+    [{ index: 100, reason: expect.stringContaining("100,000 entities") }],
+  ]);
+});
+
+test("a build that is cut off goes on from its last record, or begins again if that anchor has gone", async () => {
+  const stage = await Stage.start(compileConfig({}));
+  await stage.send(...["a", "b", "c", "d"].map((user) => viewed(user, "tea")));
+  const anchors = (await rowsOf(stage.store, "events")).map(({ partition }) => partition);
+  const counts = [];
+  for (const [place, anchorKey] of [anchors[2], "gone"].entries()) {
+    await stage.reopen(compileConfig({ entities: { [`product${place}`]: products.product } }));
+    const progress = { before: "~", anchorKey };
+    await wiringOf(stage.engine).foundation.editions.change((all) =>
+      all.map((each) => ({ ...each, progress })),
+    );
+    await stage.settle();
+    counts.push((await entityOf(stage, "tea")).eventCount);
+  }
+  expect(counts).toEqual([2, 4]);
+});
+
+test("after a restart with a new type, an action that now reads it goes on as it was", async () => {
+  const thanks = { on: { event: "Viewed" }, payload: "before", webhook };
+  const stage = await Stage.start(compileConfig({ actions: { thanks } }));
+  await stage.receive([viewed("a", "tea")]);
+  await stage.reopen(
+    compileConfig({ entities: products, actions: { thanks: { ...thanks, payload: { value: "product" } } } }),
+  );
+  expect(stage.engine.config.actions).toHaveLength(1);
+  await stage.settle();
+  expect(stage.webhooks()).toHaveLength(1);
+  expect(await everything(stage)).not.toContain(SIGNING_SECRET);
+});
+
+test("a store that recorded no definitions keeps those that do not read the new type", async () => {
+  const stage = await Stage.start(compileConfig({ audiences: { all: "true" } }));
+  await stage.send(viewed("a", "tea"));
+  await stage.store.write([{ table: "meta", partition: "installation", key: "in force", value: undefined }]);
+  await stage.reopen(
+    compileConfig({ entities: products, audiences: { all: "true", some: "product != null" } }),
+  );
+  expect((await stage.profile("a")).audiences).toEqual(["all"]);
+});
+
+test("a device that goes with its only user takes its records and its webhooks along", async () => {
+  const entities = { device: { key: "ids.device_id", audiences: { seen: "true" } } };
+  const tell = { on: { entered: "device.seen" }, payload: { value: "key" }, webhook };
+  const stage = await Stage.start(compileConfig({ entities, actions: { tell } }));
+  stage.failure = { error: "The endpoint answered 503." };
+  await stage.send({ type: "page", userId: "a", context: { device: { id: "secret-device" } } });
+  expect(stage.webhooks()).toHaveLength(1);
+  await stage.engine.erase("user_id:a");
+  await stage.wait(MINUTE);
+  expect(await everything(stage)).not.toContain("secret-device");
+});
+
+test("a rollup lets go of an entity's expired inputs, and a trait that is too large counts as null", async () => {
+  const attributes = { viewers: { aggregate: "distinct", of: "ids.user_id" } };
+  const entities = { product: { ...products.product, traits_from: "Viewed", attributes } };
+  const stage = await Stage.start(compileConfig({ retention: "5d", entities }));
+  await stage.send(viewed("secret-user", "tea"));
+  await stage.wait(3 * DAY);
+  for (let round = 0; round < 10; round++) await stage.send(viewed("a", "tea"), viewed("b", "tea"));
+  await stage.send({ ...viewed("a", "tea"), properties: { sku: "tea", long: "x".repeat(5000) } });
+  for (let day = 0; day < 4; day++) await stage.wait(DAY);
+  const { traits, attributes: figures } = await entityOf(stage, "tea");
+  expect([traits, figures]).toEqual([{ sku: "tea" }, { viewers: 2 }]);
+  expect(await everything(stage)).not.toContain("secret-user");
 });

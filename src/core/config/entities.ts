@@ -18,6 +18,8 @@ import type { EntitySettings, Settings } from "./schema.ts";
 
 /** Expressions about a person already have a use for these, besides the names of an event's fields. */
 const TAKEN_NAMES = ["consent", "identifiers", "profile_id", "payload", "true", "false", "null", "in"];
+/** Anyone can send an entity traits, and all of them must fit in one row of any store. */
+const MAX_TRAIT_BYTES = 4096;
 
 export function compileEntityTypes(settings: Settings, calendar: Calendar): EntityType[] {
   return Object.entries(settings.entities).map(([name, own]) => {
@@ -101,9 +103,14 @@ function traitsMeasure(names: string[]): Measure {
       if (!names.includes(event.event)) return undefined;
       const hasTraits = event.type === "group" || event.type === "identify";
       const summary = traits.lift(hasTraits ? event.traits : event.properties, order);
-      return summary && { order, summary };
+      return summary && { order, summary: summary.flatMap(bounded) };
     },
   };
+}
+
+function bounded([name, value, order]: Setting): Setting[] {
+  if (Buffer.byteLength(JSON.stringify([name, value])) <= MAX_TRAIT_BYTES) return [[name, value, order]];
+  return Buffer.byteLength(JSON.stringify(name)) <= MAX_TRAIT_BYTES ? [[name, null, order]] : [];
 }
 
 function checkTypeName(name: string, { attributes, audiences }: Settings, calendar: Calendar): void {

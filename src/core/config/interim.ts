@@ -3,8 +3,21 @@ import { type Config, compileConfig } from "./config.ts";
 import { partOf } from "./drafts.ts";
 import { ConfigProblem } from "./problem.ts";
 
-/** The sections that say what is computed. They hold no secret, so the store can keep the last ones that were in force. */
-export const DEFINING_SECTIONS = ["attributes", "audiences", "entities"];
+const DEFINING_SECTIONS = ["attributes", "audiences", "entities"];
+
+/** What the store keeps of the configuration in force, for a server that starts with a new entity type. */
+export function withoutSecrets(config: Config): JsonObject {
+  const sections = partOf(config, [...DEFINING_SECTIONS, "policies", "actions"]);
+  return withActions(sections, (_, { webhook, ...rest }) => rest);
+}
+
+/** Gives the stored actions the webhooks that they have now. */
+export function withWebhooksOf({ plain }: Config, stored: JsonObject): JsonObject {
+  return withActions(stored, (name, action) => ({
+    ...action,
+    ...partOf({ plain: field(field(plain as Json, "actions"), name) }, ["webhook"]),
+  }));
+}
 
 /**
  * The configuration that is in force while the entity types `unbuilt` are built. It has the previous definitions. A
@@ -26,4 +39,15 @@ export function interimConfig(wanted: Config, unbuilt: string[], previous: JsonO
       plain[section] = earlier === null || earlier === misfit ? others : { ...items, [name]: earlier };
     }
   }
+}
+
+function withActions(
+  sections: JsonObject,
+  change: (name: string, action: JsonObject) => JsonObject,
+): JsonObject {
+  const actions = Object.entries((sections.actions ?? {}) as Record<string, JsonObject>);
+  return {
+    ...sections,
+    actions: Object.fromEntries(actions.map(([name, action]) => [name, change(name, action)])),
+  };
 }

@@ -1,6 +1,7 @@
 import { compileEdition } from "../../core/entities/edition.ts";
 import { tagOf } from "../../core/entities/ids.ts";
-import { groupsWeighing, mapAtMost } from "../../util/groups.ts";
+import { isSameJson } from "../../core/json.ts";
+import { mapAtMost } from "../../util/groups.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Coordinator } from "../coordination/coordinator.ts";
 import type { EventWriter } from "../ingest/event-writer.ts";
@@ -13,8 +14,8 @@ import type { EventRow } from "../storage/event-table.ts";
 import { type SequenceId, type SequenceIds, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { recomputeItem } from "../storage/work-item.ts";
 
-/** One commit of a build refers to about this much of the stored events. */
-const CHARACTERS_PER_COMMIT = 2 ** 18;
+/** A build that is cut off goes on from where it last recorded. */
+const RECORD_EVERY_MS = 1000;
 const PARALLEL_ENTITIES = 8;
 const COMMIT_ATTEMPTS = 4;
 const WORKING_IDLE_MS = 20;
@@ -106,41 +107,75 @@ export class EditionJob implements Job {
     return foreign.filter(({ id }) => !ofOthers.includes(id));
   }
 
-  async *#build(stored: StoredEdition[]): AsyncGenerator<boolean> {
+  /** Editions that were asked for together are built together. */
+  async *#build(building: StoredEdition[]): AsyncGenerator<boolean> {
     const { events, editions, sequenceIds } = this.#parts;
-    yield* this.#untilEveryWriterKnows();
+    const { progress } = building[0] as StoredEdition;
+    const stored = building.filter((each) => isSameJson(each.progress, progress));
+    const record = (fields: Partial<StoredEdition>): Promise<void> =>
+      editions.change((all) =>
+        all.map((each) =>
+          each.state === "building" && stored.some(({ id }) => id === each.id)
+            ? { ...each, ...fields }
+            : each,
+        ),
+      );
+    if (!progress) yield* this.#untilEveryWriterKnows();
     // Later rows have their references. Some earlier ones do too, and a second reference counts as a duplicate.
-    const before = sequenceIds.next();
-    for await (const page of events.walk()) {
-      const rows = page.filter(({ sequenceId }) => sequenceId < before);
-      for (const group of groupsWeighing(rows, CHARACTERS_PER_COMMIT, ({ characters }) => characters))
-        await this.#refer(stored, group);
-      yield true;
-    }
-    const isDone = ({ id, state }: StoredEdition): boolean =>
-      state === "building" && stored.some((each) => each.id === id);
-    await editions.change((all) => all.map((each) => (isDone(each) ? { ...each, state: "built" } : each)));
-  }
-
-  async #refer(stored: StoredEdition[], rows: EventRow[]): Promise<void> {
-    const { config, erased, log, sequenceIds } = this.#parts;
+    const before = progress?.before ?? sequenceIds.next();
     const references = new NewReferences(
       this.#parts,
       stored.map(({ rule }) => compileEdition(rule)),
     );
+    // A walk cannot begin in the middle, but it always has the same order.
+    let skipsUntil = progress?.anchorKey;
+    let recordedAt = performance.now();
+    for await (const page of events.walk()) {
+      const start =
+        skipsUntil === undefined ? 0 : page.findIndex(({ anchorKey }) => anchorKey === skipsUntil);
+      const rows = start < 0 ? [] : page.slice(start);
+      if (rows.length > 0) skipsUntil = undefined;
+      await this.#refer(
+        references,
+        rows.filter(({ sequenceId }) => sequenceId < before),
+      );
+      const anchorKey = rows.at(-1)?.anchorKey;
+      if (anchorKey && performance.now() - recordedAt > RECORD_EVERY_MS) {
+        await this.#commit(references);
+        await record({ progress: { before, anchorKey } });
+        recordedAt = performance.now();
+      }
+      yield true;
+    }
+    await this.#commit(references);
+    // If that anchor has been purged meanwhile, everything was skipped, and the build begins again.
+    await record({ state: skipsUntil === undefined ? "built" : "building", progress: undefined });
+  }
+
+  async #refer(references: NewReferences, rows: EventRow[]): Promise<void> {
     for (const row of rows) {
       if (shouldYield()) await yieldToOthers();
       const { anchorKey, sequenceId } = row;
-      for (const { event, index } of row.events())
-        if (!erased.drops(anchorKey, { datedAt: event.time }))
-          references.add(event, [anchorKey, sequenceId, index], "history");
+      const stored = row.events();
+      for (const { event, index } of stored) {
+        if (this.#parts.erased.drops(anchorKey, { datedAt: event.time })) continue;
+        references.add(event, row.characters / stored.length, [anchorKey, sequenceId, index], "history");
+        if (references.isFull) await this.#commit(references);
+      }
     }
+  }
+
+  async #commit(references: NewReferences): Promise<void> {
+    const { config, log, sequenceIds } = this.#parts;
     for (let attempt = 1; attempt <= COMMIT_ATTEMPTS; attempt++) {
       const sequenceId = sequenceIds.next();
       const content = references.finish(sequenceId, { isBuilt: true, needsName: () => true });
-      if (content.rows.length === 0) return;
-      if (await log.commit({ sequenceId, ...content, vocabulary: config.vocabulary.hash, linking: [] }))
-        return;
+      const vocabulary = config.vocabulary.hash;
+      if (
+        content.rows.length === 0 ||
+        (await log.commit({ sequenceId, ...content, vocabulary, linking: [] }))
+      )
+        return references.clear();
     }
     throw tooSlow();
   }

@@ -1,6 +1,6 @@
 import type { Config } from "../../core/config/config.ts";
 import { partOf } from "../../core/config/drafts.ts";
-import { DEFINING_SECTIONS, interimConfig } from "../../core/config/interim.ts";
+import { interimConfig, withoutSecrets, withWebhooksOf } from "../../core/config/interim.ts";
 import type { Edition } from "../../core/entities/edition.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { Store } from "../../core/store.ts";
@@ -38,22 +38,18 @@ export async function configToEnact(
     );
   const unbuilt = types.filter(({ edition }) => !editions.isBuilt(edition.id)).map(({ name }) => name);
   if (unbuilt.length === 0) {
-    await recordInForce(store, partOf(wanted, DEFINING_SECTIONS));
+    await recordInForce(store, withoutSecrets(wanted));
     return wanted;
   }
-  const interim = interimConfig(
-    wanted,
-    unbuilt,
-    (current?.plain as JsonObject | undefined) ?? (await readInForce(store)),
-  );
-  const isUsable = interim.definitions.entityTypes.every(({ edition }) => editions.isBuilt(edition.id));
-  if (isUsable) return interim;
-  // Servers with another configuration have retired a type that the previous definitions had.
-  return interimConfig(
-    wanted,
-    types.map(({ name }) => name),
-    { ...(interim.plain as JsonObject), entities: {} },
-  );
+  const stored = await readInForce(store);
+  const previous = (current?.plain as JsonObject | undefined) ?? (stored && withWebhooksOf(wanted, stored));
+  const interim = previous && interimConfig(wanted, unbuilt, previous);
+  if (interim?.definitions.entityTypes.every(({ edition }) => editions.isBuilt(edition.id))) return interim;
+  // An earlier release recorded no definitions, or other servers have retired one of their types. So all that can be
+  // of the wanted ones comes into force.
+  const plain = wanted.plain as JsonObject;
+  const built = types.map(({ name }) => name).filter((name) => !unbuilt.includes(name));
+  return interimConfig(wanted, unbuilt, { ...plain, entities: partOf({ plain: plain.entities }, built) });
 }
 
 async function register(parts: EntityTypeParts, wanted: Edition[]): Promise<void> {

@@ -1,7 +1,8 @@
-import { isPersonKey } from "../../core/entities/ids.ts";
+import { isEntityId, isPersonKey } from "../../core/entities/ids.ts";
 import { mapAtMost } from "../../util/groups.ts";
 import type { Patience } from "../../util/patience.ts";
-import { type RelinkParts, relink } from "../identity/relink.ts";
+import { type RelinkParts, relink, rename } from "../identity/relink.ts";
+import type { Editions } from "../storage/editions.ts";
 import { NOTHING_COUNTED, type Published } from "../storage/published.ts";
 import { type Addition, addInPlace, type InPlaceParts } from "./add-in-place.ts";
 import { announceErasure, awaitingErasure } from "./erasures.ts";
@@ -27,7 +28,7 @@ const PARALLEL_KEYS = 16;
 const FIRST_WAIT_MS = 100;
 const MAX_WAIT_MS = 2000;
 
-export type MembershipUpdateParts = RecomputeParts & InPlaceParts & RelinkParts;
+export type MembershipUpdateParts = RecomputeParts & InPlaceParts & RelinkParts & { editions: Editions };
 
 export interface UpdateView extends StepView {
   /** Whether every key whose work items are all done has a published row. */
@@ -202,9 +203,9 @@ export class MembershipUpdate {
   ): Promise<void> {
     const { key } = request;
     const id = recomputed.person?.id ?? "";
-    // An event that arrived while its profile was being removed may have lost its links, so they are written again.
-    if (recomputed.isGone) await relink(this.#parts, key);
-    if (recomputed.isGone && (await this.#view.resolver.isKnown(key))) return this.#requests.park(request, 0);
+    if (recomputed.isGone && (await this.#isBack(key))) return this.#requests.park(request, 0);
+    if (recomputed.isGone && request.erasure && isEntityId(key))
+      await this.#view.subscriber.onErasure(this.#view.transaction, key);
     // A new link can change the key's profile even if the key does not move.
     if (id) this.#requests.ask(id, request, { key, isTogether: true }, request.doubtful);
     // An ignored key gets a row too, so that a sweep finds it once it is no longer ignored.
@@ -218,6 +219,13 @@ export class MembershipUpdate {
       if (other !== id) this.#requests.ask(other, request, { key, isTogether: false });
     for (const other of shared) if (other !== id) this.#requests.ask(other, request);
     for (const other of tangled) await this.#askAround(other, request);
+  }
+
+  /** An event that arrived while its profile or entity was being removed may have lost its links or its name, so they are written again. */
+  async #isBack(key: string): Promise<boolean> {
+    if (isEntityId(key)) return rename(this.#parts, key);
+    await relink(this.#parts, key);
+    return this.#view.resolver.isKnown(key);
   }
 
   /** Until the purge has ended, the key's rows may be half deleted, so all other work on the key waits. */

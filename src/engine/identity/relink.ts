@@ -1,11 +1,12 @@
 import type { Config } from "../../core/config/config.ts";
-import { isEntityId } from "../../core/entities/ids.ts";
 import { BadEvent, UserError } from "../../core/errors.ts";
 import type { Event } from "../../core/event.ts";
 import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { Mutation } from "../../core/store.ts";
 import type { LinkGuard } from "../coordination/supernode-guard.ts";
 import { NO_LINK_GUARD } from "../coordination/supernode-guard.ts";
+import type { Editions } from "../storage/editions.ts";
+import { entityNameRow } from "../storage/entity-table.ts";
 import type { Erased } from "../storage/erasures.ts";
 import type { EventRow, EventTable } from "../storage/event-table.ts";
 import { type End, incomingRow, type Link, nameRow, outgoingRow } from "../storage/links.ts";
@@ -27,11 +28,24 @@ export interface RelinkParts extends LinkRules {
 
 /** Writes an anchor's name, and the links that its events make, once more. */
 export async function relink(parts: RelinkParts, anchorKey: string): Promise<void> {
-  if (isEntityId(anchorKey)) return;
   for await (const rows of parts.events.pages(anchorKey)) {
     const { anchors, links } = linksIn(parts, rows);
     if (anchors.length > 0) await parts.store.write([...anchors.map(nameRow), ...rowsOfLinks(links)]);
   }
+}
+
+/** Writes an entity's name once more, from its first reference. Resolves to false if it has none. */
+export async function rename(
+  { store, events, editions }: RelinkParts & { editions: Editions },
+  id: string,
+): Promise<boolean> {
+  for await (const rows of events.entityLogOf(id, undefined).pages()) {
+    for (const { edition, key } of rows) {
+      const type = editions.written.find((each) => each.id === edition)?.rule.type;
+      if (type !== undefined) return store.write([entityNameRow({ id, type, key })]).then(() => true);
+    }
+  }
+  return false;
 }
 
 /**

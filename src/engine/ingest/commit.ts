@@ -55,6 +55,8 @@ export class Commit implements CommitContent {
   readonly items: WorkItem[] = [];
   readonly vocabulary: string;
   readonly linking: CommitContent["linking"] = [];
+  /** How many of the events it holds. Events that name many entities fill it, and the rest need another. */
+  taken = 0;
   readonly #parts: CommitParts;
   readonly #linkCache: LinkCache;
 
@@ -68,12 +70,7 @@ export class Commit implements CommitContent {
   #linksMade = 0;
   readonly #cached: [string, string][] = [];
 
-  constructor(
-    parts: CommitParts,
-    linkCache: LinkCache,
-
-    encodedEvents: EncodedEvent[],
-  ) {
+  constructor(parts: CommitParts, linkCache: LinkCache, encodedEvents: EncodedEvent[]) {
     this.#parts = parts;
     this.#linkCache = linkCache;
 
@@ -85,7 +82,11 @@ export class Commit implements CommitContent {
     this.#references = written.length > 0 ? new NewReferences(parts, written) : undefined;
 
     const eventRows: NewRow[] = [];
-    for (const encodedEvent of encodedEvents) this.#add(encodedEvent, eventRows);
+    for (const encodedEvent of encodedEvents) {
+      if (this.#references?.isFull) break;
+      this.#add(encodedEvent, eventRows);
+      this.taken++;
+    }
     // A restore or a migration has every profile recomputed once all its events have been copied.
     const isCopy = eventRows.every(({ origin }) => origin === "copy");
     for (const link of this.#newLinks) {
@@ -145,6 +146,7 @@ export class Commit implements CommitContent {
     }
     const namesEntity = this.#references?.add(
       this.#decoder.decode(encodedEvent),
+      encodedEvent.encoded.length,
       [anchor.key, row.sequenceId, row.content.events - 1],
       origin,
     );

@@ -1,4 +1,5 @@
 import type { Config } from "../../core/config/config.ts";
+import { type EntityType, wantedTypes } from "../../core/entities/entity.ts";
 import { BadEvent } from "../../core/errors.ts";
 import type { Arrival, Event } from "../../core/event.ts";
 import type { EncodedEvent } from "../storage/event-encoder.ts";
@@ -8,6 +9,8 @@ import type { Rejection } from "./rejected.ts";
 
 /** An event that is older than this when it arrives is history. */
 const MAX_LIVE_AGE_MS = 86_400_000;
+/** Each key in a list costs about as much to store as an event does, and far less to send. */
+const MAX_LISTED_KEYS = 100_000;
 
 /** An event from a file, which may be in the store already. */
 export interface Candidate extends Pick<Event, "id" | "event"> {
@@ -40,11 +43,14 @@ export class EventPreparer {
   readonly #receivedAt: number;
   readonly #askedBy: Event["askedBy"];
   readonly #encodeEvent = encoderForRun();
+  readonly #entityTypes: EntityType[];
+  #listedKeys = 0;
 
   constructor(config: Config, receivedAt: number, askedBy?: Event["askedBy"]) {
     this.#config = config;
     this.#receivedAt = receivedAt;
     this.#askedBy = askedBy;
+    this.#entityTypes = wantedTypes(config);
   }
 
   /** Returns the encoded event, or undefined if the event is rejected or excluded. */
@@ -65,6 +71,12 @@ export class EventPreparer {
     const normalized = normalizeEvent(draft, this.#config, this.#countJunk);
     if (!normalized) return void prepared.excluded++;
     const { event, identifiers } = normalized;
+    for (const { edition } of this.#entityTypes) {
+      const listed = Math.max(edition.keysOf(event).length - 1, 0);
+      if (this.#listedKeys + listed > MAX_LISTED_KEYS)
+        throw new BadEvent("The request's lists name over 100,000 entities. Send fewer events at a time.");
+      this.#listedKeys += listed;
+    }
     if (draft.isHistory || this.#receivedAt - event.time > MAX_LIVE_AGE_MS)
       event.importedAt = this.#receivedAt;
     if (this.#askedBy) {

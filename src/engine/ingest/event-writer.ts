@@ -50,19 +50,21 @@ export class EventWriter {
    * not count, and its events are written again in two smaller commits.
    */
   async #attempt(encodedEvents: EncodedEvent[], attempts: number): Promise<void> {
-    this.#parts.coordinator.checkReady();
-    const startedAt = performance.now();
-    const commit = new Commit(this.#parts, this.#linkCache, encodedEvents);
-    let isInTime = false;
-    try {
-      isInTime = await this.#work.commit(commit, startedAt);
-    } finally {
-      if (!isInTime) commit.abandon();
+    for (let rest = encodedEvents; rest.length > 0; ) {
+      this.#parts.coordinator.checkReady();
+      const startedAt = performance.now();
+      const commit = new Commit(this.#parts, this.#linkCache, rest);
+      let isInTime = false;
+      try {
+        isInTime = await this.#work.commit(commit, startedAt);
+      } finally {
+        if (!isInTime) commit.abandon();
+      }
+      if (!isInTime && attempts === 1) throw tooSlow();
+      for (const half of isInTime ? [] : groupsOf(rest.slice(0, commit.taken), Math.ceil(commit.taken / 2)))
+        await this.#attempt(half, attempts - 1);
+      rest = rest.slice(commit.taken);
     }
-    if (isInTime) return;
-    if (attempts === 1) throw tooSlow();
-    for (const half of groupsOf(encodedEvents, Math.ceil(encodedEvents.length / 2)))
-      await this.#attempt(half, attempts - 1);
   }
 }
 

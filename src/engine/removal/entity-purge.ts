@@ -19,6 +19,7 @@ import { type Entry, fingerprintOf } from "../storage/event-log.ts";
 import type { Reference } from "../storage/references.ts";
 import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { recomputeItem } from "../storage/work-item.ts";
+import { forgetRecords } from "./firing-records.ts";
 
 // What a purge does for the entities that its events name. Each step can be taken again after a crash.
 
@@ -113,16 +114,26 @@ export async function refreshEntities(
  * A reference to a deleted event still says who met the entity, and when. Purges that run at once can rewrite the same
  * row, so each also drops the others' references, which it would otherwise write back.
  */
-async function forgetSender(parts: EntityPurgeParts, id: string, anchorKey: string): Promise<void> {
+async function forgetSender(
+  parts: EntityPurgeParts & { log: WorkLog },
+  id: string,
+  anchorKey: string,
+): Promise<void> {
+  // The event of a later reference may be a new one that has yet to land.
+  const settledBefore = parts.coordinator.settledBefore() ?? "~";
   const isPurged = ([sender, sequenceId]: Reference): boolean =>
-    sender === anchorKey || timeOfSequenceId(sequenceId) <= parts.erased.timeOf(sender);
+    (sender === anchorKey && sequenceId < settledBefore) ||
+    timeOfSequenceId(sequenceId) <= parts.erased.timeOf(sender);
   await dropReferences(
     parts,
     id,
     ({ references }) => references.some((each) => each?.[0] === anchorKey),
     (row, index, entry) => entry !== undefined || !isPurged(row.references[index] as Reference),
   );
-  await forgetIfEmpty(parts, id);
+  if (!(await forgetIfEmpty(parts, id))) return;
+  // The entity was this person's alone, as a device often is. So its records and its webhooks go too.
+  await forgetRecords(parts.store, [id], { through: parts.clock(), isLast: true });
+  await parts.log.post([{ type: "erased", key: id, isProfileId: false }]);
 }
 
 /** Deletes references from the rows that `isSuspect` picks. `isKept` is given each one's event, if that is still there. */

@@ -27,6 +27,7 @@ import { forgetCaps } from "../storage/caps.ts";
 import type { Erasure } from "../storage/erasures.ts";
 import { erasureRow, writeErasure } from "../storage/erasures.ts";
 import type { Entry } from "../storage/event-log.ts";
+import { readFired } from "../storage/firing-records.ts";
 import type { LinkRow } from "../storage/links.ts";
 import type { RollupTable } from "../storage/rollup-table.ts";
 import type { Clock, SequenceIds } from "../storage/sequence-ids.ts";
@@ -113,11 +114,12 @@ export class Eraser {
     const parts = this.#parts;
     const id = idOfEntity(parts.keyOf, name.type, name.key);
     const own = [unownedLogOf(id)];
-    const [[stored], hasUnowned] = await Promise.all([
+    const [[stored], hasUnowned, [records = []]] = await Promise.all([
       parts.entities.namesOf([id]),
       parts.events.hasAny(unownedLogOf(id)),
+      readFired(parts.store, [id], undefined, 1),
     ]);
-    if (!stored && !hasUnowned) return false;
+    if (!stored && !hasUnowned && records.length === 0) return false;
     const at = await this.#timeOfErasure(profiles, asPerson(id, name));
     await notePurge(parts, id, name);
     const erasure = { at, serial: parts.erased.nextSerial(own, at), id: unownedLogOf(id), own, shared: [] };

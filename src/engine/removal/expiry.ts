@@ -18,6 +18,7 @@ import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
 import type { RollupParts } from "../profiles/rollups/rollup.ts";
 import { Rollup } from "../profiles/rollups/rollup.ts";
+import { shrinkRollup } from "../profiles/rollups/shrink-rollup.ts";
 import { forgetCaps } from "../storage/caps.ts";
 import type { Erased } from "../storage/erasures.ts";
 import type { Clock } from "../storage/sequence-ids.ts";
@@ -147,6 +148,10 @@ async function dropExpiredReferences(
     },
   );
   await discardIfHalfExpired(parts, id, keptFrom);
+  // An erasure finds a person's inputs by their events, so it could not find these.
+  const floor = sortKeyAt(keptFrom);
+  const [firstEvent = floor] = (await parts.rollups.read(id))?.head.timeline[0] ?? [];
+  if (firstEvent < floor) await shrinkRollup(parts, { id, orders: [], spoiled: [] }, { floor });
   return isDone;
 }
 

@@ -12,6 +12,8 @@ export interface StoredEdition {
   state: "building" | "built" | "retired";
   /** When a server last asked for it, or when it was retired. */
   changedIn: SequenceId;
+  /** The build covers the rows before this sequence id, and has come as far as this anchor. */
+  progress?: { before: SequenceId; anchorKey: string } | undefined;
 }
 
 /**
@@ -65,12 +67,11 @@ export class Editions {
 }
 
 /** The definitions that were last put in force. They stand in while new entity types are built. */
-export async function readInForce(store: Store): Promise<JsonObject> {
-  return JSON.parse((await getOne(store, IN_FORCE_ROW)) ?? "{}");
+export async function readInForce(store: Store): Promise<JsonObject | null> {
+  return JSON.parse((await getOne(store, IN_FORCE_ROW)) ?? "null");
 }
 
 export async function recordInForce(store: Store, sections: JsonObject): Promise<void> {
   const value = JSON.stringify(sections);
-  if (value !== ((await getOne(store, IN_FORCE_ROW)) ?? "{}"))
-    await store.write([{ ...IN_FORCE_ROW, value }]);
+  if (value !== (await getOne(store, IN_FORCE_ROW))) await store.write([{ ...IN_FORCE_ROW, value }]);
 }

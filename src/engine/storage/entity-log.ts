@@ -24,10 +24,10 @@ export class EntityLog implements Log {
   async *read(after: SequenceId, before?: SequenceId): AsyncGenerator<Slice> {
     let isFirst = true;
     for await (const page of this.pages(after, before)) {
-      for (const rows of groupsWeighing(this.#own(page), SLICE_WEIGHT, sizeOf)) {
+      for (const rows of groupsWeighing(this.#own(page), SLICE_WEIGHT, ({ weight }) => weight)) {
         if (!isFirst) await new Promise(setImmediate);
         isFirst = false;
-        const size = rows.reduce((total, row) => total + sizeOf(row), 0);
+        const size = rows.reduce((total, { weight }) => total + weight, 0);
         yield {
           entries: joined(await entriesOf(this.#store, rows)),
           size,
@@ -113,8 +113,4 @@ export async function follow(
 
 function nameOf([anchorKey, sequenceId]: Reference): string {
   return anchorKey + sequenceId;
-}
-
-function sizeOf({ references }: ReferenceRow): number {
-  return references.length;
 }

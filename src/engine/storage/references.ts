@@ -14,20 +14,22 @@ export interface ReferenceRow {
   key: string;
   /** Whether the row was built from history. Its events then count as history, even those that once were live. */
   isBuilt: boolean;
+  /** What its events cost to read. */
+  weight: number;
   /** One that has been removed leaves null, so that the others keep their offsets. */
   references: (Reference | null)[];
 }
 
 export function decodeReferences(value: string): ReferenceRow {
-  const [edition, key, isBuilt, references] = JSON.parse(value);
-  return { edition, key, isBuilt: isBuilt === 1, references };
+  const [edition, key, isBuilt, weight, references] = JSON.parse(value);
+  return { edition, key, isBuilt: isBuilt === 1, weight, references };
 }
 
 /** A row with no reference left is deleted. */
 export function referenceRow(id: string, sequenceId: SequenceId, row: ReferenceRow): Mutation {
-  const { edition, key, isBuilt, references } = row;
+  const { edition, key, isBuilt, weight, references } = row;
   const value = references.some(Boolean)
-    ? JSON.stringify([edition, key, Number(isBuilt), references])
+    ? JSON.stringify([edition, key, Number(isBuilt), weight, references])
     : undefined;
   return { table: "events", partition: id, key: sequenceId, value };
 }
