@@ -53,8 +53,9 @@ export async function openTestEngine(store: Store, config: Config, time: TestClo
 
   await clusters.get(store)?.leave();
   store.sharing.now = async () => time.now;
-  // A test may keep the thread busy for longer than a short lease allows.
-  const settings = compileConfig({ store: { ...settingsOf(store), lease_time: "1m" } }).store;
+  // A leap of the test's clock makes the server's own heartbeat look old, and it would give up its shards at its next
+  // turn at the roster. With a lease this long, that turn comes only after the test has ended.
+  const settings = { ...compileConfig({ store: settingsOf(store) }).store, lease_time: 6 * 3_600_000 };
   const engine = await openEngine(store, { ...config, store: settings }, clock, {
     ...options,
     uptime: clock,
@@ -85,9 +86,7 @@ export async function passSettlingTime(engine: Engine, time: TestClock) {
     await setTimeout(coordinator.settlingMs / SETTLED_READS_PER_SETTLING);
   } else if ((!erased.isEmpty || editions.all.length > 0) && (await worker.backlog()) > 0) {
     // An erasure, or the build of an entity type, waits for longer than the work log does.
-    // A leap of the clock can cost the server its shards, and it wins them back only if the clock then rests.
-    if (coordinator.heldShards().length > 0) time.now += coordinator.settlingMs;
-    else await setTimeout(10);
+    time.now += coordinator.settlingMs;
   }
 }
 
