@@ -15,6 +15,11 @@ import type { StepFirings } from "./step-firings.ts";
 
 const PARALLEL_ANCHORS = 8;
 const ROWS_PER_READ = 256;
+/**
+ * Each lane may make this many reads however small the step is. Steps shrink when other work slows them, and a lane that
+ * shrank with them would fall behind even a few dozen events a second.
+ */
+const FEWEST_READS = 24;
 /** One step handles at most this many events of one anchor. */
 const EVENTS_PER_TURN = 32;
 /**
@@ -77,7 +82,10 @@ export class EventTriggers {
 
   /** The events leave the queue only once the step has committed. */
   async step(transaction: ShardTransaction, reads: number): Promise<void> {
-    const taken = this.queue.take(reads, ({ events }) => 1 + Math.min(events.length, EVENTS_PER_TURN) / 2);
+    const taken = this.queue.take(
+      Math.max(reads, FEWEST_READS),
+      ({ events }) => 1 + Math.min(events.length, EVENTS_PER_TURN) / 2,
+    );
     for (const waiting of taken) this.queue.park(waiting, 0);
     const claimed = new Set<string>();
     await mapAtMost(taken, PARALLEL_ANCHORS, async (waiting) => {
