@@ -162,9 +162,11 @@ test("an audience shows its size, members and changes, and exports them; identit
 
   const [download] = await Promise.all([page.waitForEvent("download"), press("Export as JSON Lines")]);
   expect(download.suggestedFilename()).toBe("hesitant_regular.jsonl");
-  expect(readFileSync(await download.path(), "utf8")).toBe(
-    `${JSON.stringify(await server.profile("user_id:regular"))}\n`,
-  );
+  const profile = await server.profile("user_id:regular");
+  // This figure is the product's, so the demo's other shoppers move it at any moment.
+  profile.attributes.product_views_1h = expect.any(Number);
+  const lines = readFileSync(await download.path(), "utf8").split("\n");
+  expect(lines.map((line) => line && JSON.parse(line))).toEqual([profile, ""]);
 
   await go("Identity health");
   await shows(card("Crowds"), /kiosk-1\s+12 × user_id\s+10/);
