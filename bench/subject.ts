@@ -35,7 +35,7 @@ export class Subject {
     this.config = config;
     this.keepsLists = keepsLists;
     this.#helperPid = helperPid;
-    const flags = process.env.BENCH_NODE_FLAGS?.split(" ") ?? [];
+    const flags = process.env.BENCH_NODE_FLAGS?.match(/\S+/g) ?? [];
     const child = spawn(process.execPath, [...flags, ...args], {
       env: { ...process.env, BACKSTITCH_SECRET_KEY: SECRET_KEY },
     });
