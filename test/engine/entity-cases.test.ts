@@ -219,7 +219,8 @@ test("a device that goes with its only user takes its records and its webhooks a
   const stage = await Stage.start(compileConfig({ entities, actions: { tell } }));
   stage.failure = { error: "The endpoint answered 503." };
   await stage.send({ type: "page", userId: "a", context: { device: { id: "secret-device" } } });
-  expect(stage.webhooks()).not.toEqual([]);
+  // On a shared store, enough time passes for the webhook to be tried again.
+  expect(new Set(stage.webhooks().map(({ id }) => id)).size).toBe(1);
   expect(await everything(stage)).toContain("secret-device");
   await stage.engine.erase("user_id:a");
   await stage.wait(MINUTE);
