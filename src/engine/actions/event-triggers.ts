@@ -19,7 +19,7 @@ const ROWS_PER_READ = 256;
  * Each lane may make this many reads however small the step is. Steps shrink when other work slows them, and a lane that
  * shrank with them would fall behind even a few dozen events a second.
  */
-const FEWEST_READS = 24;
+const FEWEST_READS_PER_LANE = 24;
 /** One step handles at most this many events of one anchor. */
 const EVENTS_PER_TURN = 32;
 /**
@@ -83,7 +83,7 @@ export class EventTriggers {
   /** The events leave the queue only once the step has committed. */
   async step(transaction: ShardTransaction, reads: number): Promise<void> {
     const taken = this.queue.take(
-      Math.max(reads, FEWEST_READS),
+      Math.max(reads, FEWEST_READS_PER_LANE),
       ({ events }) => 1 + Math.min(events.length, EVENTS_PER_TURN) / 2,
     );
     for (const waiting of taken) this.queue.park(waiting, 0);
