@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import { expect, test } from "vitest";
 import { track, page as view } from "../support/messages.ts";
 import { SECRET_KEY, startServer } from "../support/server.ts";
@@ -165,6 +166,21 @@ test("a new audience is there at once, and is not called empty while it builds",
     ],
     isBuilding: true,
   };
+  // A read of the configuration is under way during the reload, and its answer comes only once the audience is open.
+  const steps = new EventEmitter();
+  const [read, opened] = [once(steps, "read"), once(steps, "opened")];
+  await page.route(
+    "**/api/config",
+    async (route) => {
+      const response = await route.fetch();
+      steps.emit("read");
+      await opened;
+      await route.fulfill({ response });
+    },
+    { times: 1 },
+  );
+  await page.evaluate(() => dispatchEvent(new Event("visibilitychange")));
+  await read;
   await reload(server, { audiences: { old: "true", new: "true" } });
   await page.route("**/api/audiences", (route) => route.fulfill({ json: building }));
   await page.evaluate(() => {
@@ -175,6 +191,8 @@ test("a new audience is there at once, and is not called empty while it builds",
   await card("Audiences")
     .getByRole("link", { name: /new\s+Building/ })
     .click();
+  await main.getByRole("heading", { name: "Audiences", level: 1 }).waitFor();
+  steps.emit("opened");
   await shows(main, /^new[\s\S]*are not final/);
   await inspect("audience-building");
   await page.unrouteAll();

@@ -49,9 +49,9 @@ export function useConfig(): Config {
   return use(ConfigContext) as Config;
 }
 
-/** Keeps `useConfig` fresh for a view that depends on the latest reload. It is true once the server has been asked anew. */
-export function useFreshConfig(): boolean {
-  return useApi<Config>("/config", { everyMs: LIVE_MS }).isFetchedAfterMount;
+/** Keeps `useConfig` fresh for a view that depends on the latest reload. */
+export function useFreshConfig(): void {
+  useApi<Config>("/config", { everyMs: LIVE_MS });
 }
 
 interface QueryOptions {

@@ -4,9 +4,10 @@ import type { ReactNode } from "react";
 import { Link, useParams } from "react-router";
 import { call } from "../../api/http.ts";
 import { useConfig, useFreshConfig } from "../../api/queries.ts";
-import type { Action, Results } from "../../api/types.ts";
+import type { Action, Config, Results } from "../../api/types.ts";
 import { Card, Page } from "../../parts/page.tsx";
-import { Empty, Loaded, Loading } from "../../parts/states.tsx";
+import { Empty, Loaded } from "../../parts/states.tsx";
+import { Unconfigured } from "../../parts/unconfigured.tsx";
 import { Time } from "../../parts/values.tsx";
 import { FailedDeliveries } from "./failed-deliveries.tsx";
 import { Funnel } from "./funnel.tsx";
@@ -16,18 +17,19 @@ import { Settings } from "./settings.tsx";
 
 export function ActionView(): ReactNode {
   const { name } = useParams();
-  const isFresh = useFreshConfig();
-  const action = useConfig().actions.find((each) => each.name === name);
+  useFreshConfig();
+  const namedIn = ({ actions }: Config) => actions.find((each) => each.name === name);
+  const action = namedIn(useConfig());
   if (action) return <Shown key={action.name} action={action} />;
   return (
     <Page title="Action">
-      {isFresh ? (
-        <Empty title="There is no such action">
-          It may have been removed from the configuration. See <Link to="/actions">all actions</Link>.
-        </Empty>
-      ) : (
-        <Loading />
-      )}
+      <Unconfigured key={name} isIn={(config) => Boolean(namedIn(config))}>
+        {() => (
+          <Empty title="There is no such action">
+            It may have been removed from the configuration. See <Link to="/actions">all actions</Link>.
+          </Empty>
+        )}
+      </Unconfigured>
     </Page>
   );
 }

@@ -1,8 +1,8 @@
 import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { LIVE_MS, useApi, useConfig, useFreshConfig, useIdentifiers, usePages } from "../../api/queries.ts";
-import type { Answers } from "../../api/types.ts";
+import { LIVE_MS, useApi, useConfig, useIdentifiers, usePages } from "../../api/queries.ts";
+import type { Answers, Config } from "../../api/types.ts";
 import { AudienceList, NoAudiences } from "../../parts/audience-sizes.tsx";
 import { Chart } from "../../parts/chart.tsx";
 import { EntityLink } from "../../parts/entity.tsx";
@@ -10,7 +10,8 @@ import { useParameter } from "../../parts/hooks.ts";
 import { ProfileLink } from "../../parts/identifier.tsx";
 import { Card, Choice, Page, Table } from "../../parts/page.tsx";
 import { GuardedButton } from "../../parts/rights.tsx";
-import { Empty, Failure, Loaded, Loading, Notice, Paged } from "../../parts/states.tsx";
+import { Empty, Failure, Loaded, Notice, Paged } from "../../parts/states.tsx";
+import { Unconfigured } from "../../parts/unconfigured.tsx";
 import { Time } from "../../parts/values.tsx";
 import { CsvCard } from "./csv-card.tsx";
 import { downloadAudience } from "./download.ts";
@@ -19,16 +20,21 @@ const PAGE_ROWS = 20;
 const SLOW_MS = 10_000;
 
 export default function Audiences(): ReactNode {
-  const { audiences } = useConfig();
   const [chosen] = useParameter("name");
-  const audience = chosen ? audiences.find(({ name }) => name === chosen) : audiences[0];
+  const chosenIn = ({ audiences }: Config) =>
+    chosen ? audiences.find(({ name }) => name === chosen) : audiences[0];
+  const audience = chosenIn(useConfig());
   const download = useMutation({ mutationFn: downloadAudience });
   const [isChoosing, setChoosing] = useState(false);
   const isBuilding = useApi<Answers["Audiences"]>("/audiences", { everyMs: LIVE_MS }).data?.isBuilding;
   if (!audience) {
     return (
       <Page title="Audiences">
-        <Missing key={chosen} />
+        <Unconfigured key={chosen} isIn={(config) => Boolean(chosenIn(config))}>
+          {({ audiences }) =>
+            audiences.length === 0 ? <NoAudiences /> : <Empty title="There is no such audience" />
+          }
+        </Unconfigured>
       </Page>
     );
   }
@@ -80,13 +86,6 @@ export default function Audiences(): ReactNode {
       </div>
     </Page>
   );
-}
-
-/** A reload may have just added the audience, so the server is asked before it is called missing. */
-function Missing(): ReactNode {
-  const { audiences } = useConfig();
-  if (!useFreshConfig()) return <Loading />;
-  return audiences.length === 0 ? <NoAudiences /> : <Empty title="There is no such audience" />;
 }
 
 function SizeOverTime({ path }: { path: string }): ReactNode {
