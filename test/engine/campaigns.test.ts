@@ -55,19 +55,34 @@ test("three actions share one cap, and each suppression says why", async () => {
 });
 
 test.each([
-  ["entry", "order"],
-  ["order", "entry"],
+  { listed: ["entry", "order"], places: 1 },
+  { listed: ["order", "entry"], places: 1 },
+  { listed: ["exit", "order"], places: 1 },
+  { listed: ["order", "entry", "thanks", "exit"], places: 2 },
+  { listed: ["entry", "order", "exit", "thanks"], places: 3 },
 ])(
-  "of two actions that one event triggers, %s wins the last place if it is listed before %s",
-  async (first, second) => {
-    const triggers = { entry: { entered: "buyer" }, order: { event: "Order" } };
+  "of the actions that one event triggers, the first $places of $listed get the places",
+  async ({ listed, places }) => {
+    const order = { event: "Order" };
+    const triggers = { entry: { entered: "buyer" }, exit: { exited: "prospect" }, order, thanks: order };
     const stage = await start(
-      Object.fromEntries(
-        [first, second].map((name) => [name, { on: triggers[name], policy: "once", webhook }]),
-      ),
+      Object.fromEntries(listed.map((name) => [name, { on: triggers[name], policy: "few", webhook }])),
+      {
+        audiences: { buyer: "orders > 0", prospect: "orders == 0" },
+        policies: { few: { cap: { count: places } } },
+      },
     );
-    await stage.send(track("u", "Order"));
-    expect(sent(stage)).toEqual([first]);
+    // With this many people, an event and its update fall into different steps. A cookie may be in another shard too.
+    const people = users(80);
+    await stage.send(...people.map((user) => ({ ...track(user, "Seen"), anonymousId: `cookie-${user}` })));
+    const byCookie = (user: string) => ({ type: "track", event: "Order", anonymousId: `cookie-${user}` });
+    await stage.send(...people.map((user, index) => (index % 2 ? track(user, "Order") : byCookie(user))));
+    expect(
+      stage
+        .webhooks()
+        .map(({ user, type }) => `${user} ${type}`)
+        .sort(),
+    ).toEqual(people.flatMap((user) => listed.slice(0, places).map((name) => `${user} ${name}`)).sort());
   },
 );
 

@@ -11,15 +11,11 @@ import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import { areHandled, idempotencyKeyOf, markHandled, prepareVerdict } from "../storage/verdicts.ts";
 import { type ActionContext, type ActionEvaluator, occasionOf, verdictOf } from "./action-evaluator.ts";
 import type { Outbox } from "./outbox.ts";
+import type { Rivals } from "./rivals.ts";
 import type { StepFirings } from "./step-firings.ts";
 
 const PARALLEL_ANCHORS = 8;
 const ROWS_PER_READ = 256;
-/**
- * Each lane may make this many reads however small the step is. Steps shrink when other work slows them, and a lane that
- * shrank with them would fall behind even a few dozen events a second.
- */
-const FEWEST_READS_PER_LANE = 24;
 /** One step handles at most this many events of one anchor. */
 const EVENTS_PER_TURN = 32;
 /**
@@ -27,12 +23,18 @@ const EVENTS_PER_TURN = 32;
  * the background heard of it. An older first copy has been handled already.
  */
 const RETRY_SPAN_MS = 600_000;
+/** An event that waits for a rival transition looks again less and less often, within these limits. */
+const FIRST_LOOK_MS = 5;
+const LAST_LOOK_MS = 1000;
+/** The transition may follow from a row whose commit was cut off, which can go unreported for hours. */
+const MAX_RIVAL_WAIT_MS = 60_000;
 
 interface EventTriggerParts {
   events: EventTable;
   evaluator: ActionEvaluator;
   outbox: Outbox;
   firings: StepFirings;
+  rivals: Rivals;
   patience: Patience;
   wake(): void;
 }
@@ -43,6 +45,8 @@ interface Waiting extends Queued {
   events: { fingerprint: string; sequenceId: SequenceId; position: SequenceId }[];
   /** A read of the profile that an earlier step began, and did not wait for. It covers the first `count` events. */
   lateRead: { context: Promise<ActionContext | undefined>; count: number } | undefined;
+  /** How long the first event has waited for a transition that outranks its actions. */
+  waitedMs: number;
 }
 
 /** Fires one shard's actions that wait for events. Each action's events have a lane, so a burst holds up no other action. */
@@ -72,6 +76,7 @@ export class EventTriggers {
             anchorKey,
             events: [],
             lateRead: undefined,
+            waitedMs: 0,
           };
           waiting.events.push({ fingerprint: entry.fingerprint, sequenceId: entry.sequenceId, position });
           this.queue.add(waiting, lane);
@@ -82,10 +87,7 @@ export class EventTriggers {
 
   /** The events leave the queue only once the step has committed. */
   async step(transaction: ShardTransaction, reads: number): Promise<void> {
-    const taken = this.queue.take(
-      Math.max(reads, FEWEST_READS_PER_LANE),
-      ({ events }) => 1 + Math.min(events.length, EVENTS_PER_TURN) / 2,
-    );
+    const taken = this.queue.take(reads, ({ events }) => 1 + Math.min(events.length, EVENTS_PER_TURN) / 2);
     for (const waiting of taken) this.queue.park(waiting, 0);
     const claimed = new Set<string>();
     await mapAtMost(taken, PARALLEL_ANCHORS, async (waiting) => {
@@ -128,10 +130,27 @@ export class EventTriggers {
       const first = context?.firstCopies.get(fingerprint);
       if (!context || !first || handled[index] || claimed.has(keys[index] as string)) continue;
       if (timeOfSequenceId(sequenceId) - timeOfSequenceId(first.sequenceId) > RETRY_SPAN_MS) continue;
+      if (await this.#waitsForRival(transaction, waiting, first, context.snapshot)) return index;
       claimed.add(keys[index] as string);
       await this.#fire(transaction, anchorKey, first, context.snapshot);
     }
     return events.length;
+  }
+
+  async #waitsForRival(
+    transaction: ShardTransaction,
+    waiting: Waiting,
+    { event }: Entry,
+    snapshot: ProfileSnapshot,
+  ): Promise<boolean> {
+    const { evaluator, rivals } = this.#parts;
+    const mustWait =
+      waiting.waitedMs < MAX_RIVAL_WAIT_MS &&
+      (await rivals.isTransitionAhead(transaction, evaluator.actionsOn(event), snapshot));
+    const waitMs = Math.min(FIRST_LOOK_MS + waiting.waitedMs, LAST_LOOK_MS);
+    waiting.waitedMs = mustWait ? waiting.waitedMs + waitMs : 0;
+    if (mustWait) this.queue.park(waiting, waitMs);
+    return mustWait;
   }
 
   async #fire(

@@ -27,6 +27,8 @@ export interface Occasion {
   idempotencyKey: string;
   snapshot: ProfileSnapshot;
   event?: Event | undefined;
+  /** Its actions only take their places in the caps, and leave no record. They fire when the occasion is met again. */
+  isReservation?: boolean;
 }
 
 export type Outcome = Pick<FiringRecord, "outcome" | "reason">;
@@ -108,7 +110,7 @@ export class FiringRules {
 
   async #fireOne(action: Action, occasion: Occasion): Promise<FiringRecord | undefined> {
     const outcome = await this.#outcomeOf(action, occasion, { spends: true });
-    if (!outcome) return undefined;
+    if (!outcome || occasion.isReservation) return undefined;
     const { snapshot, trigger, idempotencyKey, event } = occasion;
     const { person, now: time } = snapshot;
     const scope = await this.scopeOf(occasion);

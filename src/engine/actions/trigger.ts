@@ -6,9 +6,11 @@ import type { Profiles } from "../profiles/profiles.ts";
 import type { EventTable } from "../storage/event-table.ts";
 import type { ActionEvaluator } from "./action-evaluator.ts";
 import { EventTriggers } from "./event-triggers.ts";
+import type { Occasion } from "./firing-rules.ts";
 import { Outbox, type OutboxParts } from "./outbox.ts";
+import { Rivals } from "./rivals.ts";
 import { fireRuns } from "./runs.ts";
-import { StepFirings, type StepOccasion } from "./step-firings.ts";
+import { StepFirings } from "./step-firings.ts";
 import type { WebhookDispatcher } from "./webhook-dispatcher.ts";
 
 interface TriggerParts extends OutboxParts {
@@ -21,8 +23,10 @@ interface TriggerParts extends OutboxParts {
 /** Subscribes to the membership job, and fires the actions that have webhooks. */
 export class Trigger implements Subscriber {
   readonly eventNames: NameSet;
+  readonly rivalNames: NameSet;
   readonly isAwaited: boolean;
   readonly #parts: TriggerParts;
+  readonly #rivals: Rivals;
 
   constructor(parts: TriggerParts) {
     const { actions } = parts.config;
@@ -30,6 +34,8 @@ export class Trigger implements Subscriber {
     this.eventNames = unionOf(
       actions.map(({ on, webhook }) => (webhook && on.type === "event" ? on.names : [])),
     );
+    this.#rivals = new Rivals(parts.config, parts.evaluator);
+    this.rivalNames = this.#rivals.eventNames;
     this.isAwaited = actions.some(({ webhook }) => webhook);
   }
 
@@ -39,13 +45,14 @@ export class Trigger implements Subscriber {
 
   forShard(patience: Patience, wake: () => void): ShardSubscriber {
     const parts = this.#parts;
+    const rivals = this.#rivals;
     const outbox = new Outbox(parts, parts.dispatcher, wake);
     const firings = new StepFirings(parts.rules, outbox, parts.sequenceIds);
-    const events = new EventTriggers({ ...parts, outbox, firings, patience, wake });
+    const events = new EventTriggers({ ...parts, outbox, firings, rivals, patience, wake });
     return {
       waiting: events.queue,
-      get hasWork() {
-        return outbox.hasResults || events.queue.waitMs === 0;
+      get dueInMs() {
+        return outbox.hasResults ? 0 : events.queue.waitMs;
       },
       recordResults: (transaction) => outbox.recordResults(transaction),
       take: (rows) => events.take(rows),
@@ -55,11 +62,13 @@ export class Trigger implements Subscriber {
         await events.step(transaction, reads);
         if (fires.length > 0) await fireRuns({ ...parts, firings }, transaction, fires);
       },
-      onTransitions: async (transaction, transitions, snapshot) => {
-        for (const transition of transitions) {
-          const occasion = this.#occasionOf(transition, snapshot);
-          if (occasion.actions.length > 0) await firings.add(transaction, occasion);
-        }
+      onTransitions: async (transaction, transitions, snapshot, rivalEvents) => {
+        const occasions = transitions.map((transition) => this.#occasionOf(transition, snapshot));
+        const actions = occasions.flatMap((occasion) => occasion.actions);
+        const reservations = await rivals.reservationsBefore(transaction, actions, snapshot, rivalEvents);
+        for (const occasion of [...reservations, ...occasions])
+          if (occasion.actions.length > 0)
+            await firings.add(transaction, { ...occasion, owner: snapshot.person.id });
       },
       endStep: (transaction) => firings.endStep(transaction),
       onErasure: (transaction, key) => outbox.cancelAll(transaction, key),
@@ -71,11 +80,11 @@ export class Trigger implements Subscriber {
     return this.#parts.dispatcher.stop();
   }
 
-  #occasionOf({ idempotencyKey, ...trigger }: Transition, snapshot: ProfileSnapshot): StepOccasion {
+  #occasionOf({ idempotencyKey, ...trigger }: Transition, snapshot: ProfileSnapshot): Occasion {
     const { type, audience, isBackfill } = trigger;
     const actions = this.#parts.config.actions.filter(
       ({ on, backfill }) => on.type === type && on.audience === audience && (backfill || !isBackfill),
     );
-    return { actions, trigger, idempotencyKey, snapshot, owner: snapshot.person.id };
+    return { actions, trigger, idempotencyKey, snapshot };
   }
 }

@@ -2,6 +2,7 @@ import type { NameSet } from "../../core/name-set.ts";
 import type { Patience } from "../../util/patience.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
+import type { Entry } from "../storage/event-log.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
@@ -19,10 +20,18 @@ export interface Transition {
   idempotencyKey: string;
 }
 
+/** A live event that an update is the first to count. */
+export interface LiveEvent {
+  anchorKey: string;
+  entry: Entry;
+}
+
 /** Reacts to transitions and to events. `actions/trigger.ts` implements it. */
 export interface Subscriber {
   /** The names of the events that it wants to be given. */
   readonly eventNames: NameSet;
+  /** The names of the events that it wants to be shown with the transitions of the update that counts them. */
+  readonly rivalNames: NameSet;
   /** Whether something outside is waiting for its reactions, so that steps should be short and prompt. */
   readonly isAwaited: boolean;
   reactsTo(type: Transition["type"], audience: string): boolean;
@@ -41,8 +50,8 @@ export interface LoggedRow extends EventRowAddress {
 export interface ShardSubscriber {
   /** The events that it has taken and not yet handled. */
   readonly waiting: { readonly size: number; readonly position: SequenceId | undefined };
-  /** Whether it needs another step even if the shard has nothing to do. */
-  readonly hasWork: boolean;
+  /** How soon it needs another step, even if the shard has nothing to do. */
+  readonly dueInMs: number;
   /** Records what has become of its earlier reactions. */
   recordResults(transaction: ShardTransaction): Promise<void>;
   take(rows: LoggedRow[]): Promise<void>;
@@ -56,6 +65,7 @@ export interface ShardSubscriber {
     transaction: ShardTransaction,
     transitions: Transition[],
     snapshot: ProfileSnapshot,
+    rivalEvents: LiveEvent[],
   ): Promise<void>;
   /** Runs last, just before the step is committed. */
   endStep(transaction: ShardTransaction): Promise<void>;

@@ -186,7 +186,7 @@ export class MembershipUpdate {
     );
     const transitions = publishProfile(this.#view, row, recomputed, this.#parts.generations.since);
     if (snapshot && transitions.length > 0)
-      await subscriber.onTransitions(transaction, transitions, snapshot);
+      await subscriber.onTransitions(transaction, transitions, snapshot, recomputed.rivalEvents);
 
     const { others = [], shared = [], tangled = [] } = row?.profile ?? {};
     for (const other of without(row?.of && row.of !== key ? [row.of] : others, profile.others))

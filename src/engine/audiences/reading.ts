@@ -1,4 +1,5 @@
 import { laterText } from "../../core/json.ts";
+import { hasName, type NameSet } from "../../core/name-set.ts";
 import { quickHash } from "../../util/quick-hash.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { OutsideStatement } from "../profiles/attribute-reader.ts";
@@ -11,6 +12,7 @@ import type { Counted, Past } from "../storage/published.ts";
 import { type SequenceId, sequenceIdJustBefore, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { MAX_REMEMBERED_IDS } from "./active-profile.ts";
 import type { Following } from "./following.ts";
+import type { LiveEvent } from "./hooks.ts";
 import { countedTest, isAmong, nameOfRow } from "./pasts.ts";
 import { newStatementTest } from "./watched-consent.ts";
 
@@ -18,6 +20,8 @@ import { newStatementTest } from "./watched-consent.ts";
 const NO_BOUND = "~";
 /** A row of a commit that was cut off has landed by then, if it ever will. */
 export const LATEST_LANDING_MS = 4 * 3_600_000;
+/** This bounds the memory that one read holds, when a profile has very many new events. */
+const MAX_RIVAL_EVENTS = 256;
 
 export interface ReadingPlan {
   person: NamedPerson;
@@ -30,6 +34,7 @@ export interface ReadingPlan {
   /** Every row up to here has been counted, whatever the published rows say. */
   countedThrough: SequenceId;
   readEntity: ReadEntity;
+  rivalNames: NameSet;
 }
 
 /**
@@ -45,6 +50,8 @@ export class Reading {
   readonly idHashes: number[] = [];
   /** The anchors that have any new event. */
   readonly keysWithNews = new Set<string>();
+  /** The new live events that have one of the plan's `rivalNames`. */
+  readonly rivalEvents: LiveEvent[] = [];
   /** The first row of history that is new. */
   firstHistory: SequenceId | undefined;
   /** Set if audiences read those of entities. */
@@ -167,7 +174,8 @@ export class Reading {
     );
   }
 
-  #note(anchorKey: string, { event, sequenceId }: Entry): void {
+  #note(anchorKey: string, entry: Entry): void {
+    const { event, sequenceId } = entry;
     const row = { anchorKey, sequenceId };
     const { counted } = this;
     if (counted.missing.length > 0) counted.missing = counted.missing.filter((each) => !isAmong([row], each));
@@ -179,7 +187,13 @@ export class Reading {
     (isNew ? this.keysWithNews : this.#keysWithCounted).add(anchorKey);
     if (isNew && isHistory) this.firstHistory = earlierOf(this.firstHistory ?? NO_BOUND, sequenceId);
     if (!isNew || isHistory) this.#keysWithBaseline.add(anchorKey);
-    else if (!this.#firstLive.has(anchorKey)) this.#firstLive.set(anchorKey, sequenceId);
+    else this.#noteLive(anchorKey, entry);
+  }
+
+  #noteLive(anchorKey: string, entry: Entry): void {
+    if (!this.#firstLive.has(anchorKey)) this.#firstLive.set(anchorKey, entry.sequenceId);
+    if (hasName(this.#plan.rivalNames, entry.event.event) && this.rivalEvents.length < MAX_RIVAL_EVENTS)
+      this.rivalEvents.push({ anchorKey, entry });
   }
 
   #wasCounted(anchorKey: string, sequenceId: SequenceId): boolean {

@@ -25,7 +25,7 @@ import { Causes } from "./causes.ts";
 import { awaitingErasure } from "./erasures.ts";
 import { Following } from "./following.ts";
 import type { Generations } from "./generations.ts";
-import type { Expiry, Subscriber, Transition } from "./hooks.ts";
+import type { Expiry, LiveEvent, Subscriber, Transition } from "./hooks.ts";
 import { pastOf, pastsOf, type ShardView } from "./pasts.ts";
 import { isSplit, type Piece, piecesOf } from "./pieces.ts";
 import { Reading } from "./reading.ts";
@@ -87,6 +87,7 @@ export interface RecomputedProfile {
   /** For the feed, in order. */
   changes: { type: "entered" | "exited" | "split"; audience: string | null; cause: Cause }[];
   transitions: Omit<Transition, "idempotencyKey">[];
+  rivalEvents: LiveEvent[];
   /** It has counted events that the shard's cursor does not cover, so its row must be written even if nothing changed. */
   hasCountedElsewhere: boolean;
   retryAt: number | undefined;
@@ -123,6 +124,7 @@ export async function recompute(
     visibleThrough,
     countedThrough,
     readEntity: view.readEntity,
+    rivalNames: parts.subscriber.rivalNames,
   });
   reading.following = await Following.of(parts, view, pasts, reading);
   if (reading.following?.behind.length) return { type: "waiting", keys: reading.following.behind };
@@ -147,7 +149,7 @@ async function describe(
   parts: RecomputeParts,
   { transaction: { now }, resolver, owns }: StepView,
   person: NamedPerson,
-  { current, counted, idHashes, keysWithNews, following }: Reading,
+  { current, counted, idHashes, keysWithNews, following, rivalEvents }: Reading,
   row: Published | undefined,
 ): Promise<RecomputedProfile> {
   const { config, keyOf, generations } = parts;
@@ -180,6 +182,7 @@ async function describe(
         : undefined,
     changes: [],
     transitions: [],
+    rivalEvents,
     hasCountedElsewhere: row !== undefined && ![...keysWithNews].every(owns),
     retryAt: undefined,
     spareLinks,

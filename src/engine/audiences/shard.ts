@@ -134,9 +134,10 @@ export class Shard {
 
   /** How soon it needs another step, if the work log brings nothing new. */
   get dueInMs(): number {
-    if (!this.canSaveCursor || this.stale.length > 0 || this.#subscriber.hasWork) return 0;
+    if (!this.canSaveCursor || this.stale.length > 0) return 0;
     const untilTimerMs = nextTimerOf(this.#journal.state) - this.#parts.clock();
-    return Math.max(Math.min(this.#backlog.requests.waitMs, this.#backlog.rows.waitMs, untilTimerMs), 0);
+    const { requests, rows } = this.#backlog;
+    return Math.max(Math.min(requests.waitMs, rows.waitMs, this.#subscriber.dueInMs, untilTimerMs), 0);
   }
 
   take(entry: ShardEntry): void {
@@ -163,7 +164,7 @@ export class Shard {
     await this.#passOnRows();
 
     const transaction = new ShardTransaction(store, this.#number, this.#journal.state, clock());
-    const { reads } = this.#size;
+    const { reads, triggerReads } = this.#size;
     const startedAt = performance.now();
     const cursor = backlog.requests.position ?? readThrough;
     const view = {
@@ -202,7 +203,12 @@ export class Shard {
     for (const key of timers.followUp) requests.ask(key, { position: readThrough });
     try {
       await this.#subscriber.recordResults(transaction);
-      await this.#subscriber.step(transaction, { retries, fires, timers: timers.delivery, reads: reads / 2 });
+      await this.#subscriber.step(transaction, {
+        retries,
+        fires,
+        timers: timers.delivery,
+        reads: triggerReads,
+      });
       await Promise.all(followers.map((item) => tellFollowers(this.#parts.entities, transaction, item)));
       await new MembershipUpdate(this.#parts, view, requests).run();
       await this.#subscriber.endStep(transaction);

@@ -1,4 +1,6 @@
 const FEWEST_READS = 6;
+/** Steps shrink when other work slows them. An action's lane that shrank as far would fall behind a few dozen events a second. */
+const FEWEST_TRIGGER_READS = 24;
 /** Work may take this many times as long as the commit that follows it, so that a slow disk does not shrink steps for nothing. */
 const WORK_PER_COMMIT = 2;
 
@@ -16,6 +18,11 @@ export class StepSize {
     this.reads = targetMs === undefined ? mostReads : FEWEST_READS;
     this.#mostReads = mostReads;
     this.#targetMs = targetMs ?? Number.POSITIVE_INFINITY;
+  }
+
+  /** The same, for each action that waits for events. */
+  get triggerReads(): number {
+    return Math.max(this.reads / 2, FEWEST_TRIGGER_READS);
   }
 
   note(workMs: number, commitMs: number): void {
