@@ -81,7 +81,12 @@ export function consoleOpener() {
       main: page.getByRole("main"),
       card: (name: string) => page.getByRole("region", { name, exact: true }),
       press: (name: string) => page.getByRole("button", { name, exact: true }).first().click(),
-      go: (name: string) => page.getByRole("navigation").getByRole("link", { name, exact: true }).click(),
+      /** The last view stays on the page for a moment after the click, so this waits until the new one is drawn. */
+      async go(name: string) {
+        const link = page.getByRole("navigation").getByRole("link", { name, exact: true });
+        await link.click();
+        await link.and(page.locator("[aria-current=page]")).waitFor();
+      },
       async find(value: string) {
         await page.getByLabel("Find a person").fill(value);
         await page.keyboard.press("Enter");
