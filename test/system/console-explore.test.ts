@@ -75,6 +75,8 @@ test("the menus alone find who in Germany spent over 500 last quarter, and Back 
   await shows(matches, "2 profiles");
 
   await press("sum_of_total");
+  // The unsorted rows may be in this order by chance, so only the heading shows that the answer has come.
+  await shows(matches.locator("th[aria-sort=ascending]"), "sum_of_total");
   await shows(matches, /ann@example.com\s+Ann\s+Germany\s+600[\s\S]*bob@/);
   await press("sum_of_total");
   await shows(matches, /bob@example.com[\s\S]*ann@example.com/);
