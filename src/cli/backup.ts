@@ -1,4 +1,12 @@
-import { createReadStream, createWriteStream, existsSync, renameSync, rmSync, statSync } from "node:fs";
+import {
+  createReadStream,
+  createWriteStream,
+  existsSync,
+  openSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from "node:fs";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
@@ -16,11 +24,9 @@ export async function backup(file: string, remote: Remote): Promise<void> {
   // The file gets its final name only after it has been verified.
   const draft = `${file}.partial`;
   try {
-    await pipeline(
-      response,
-      createGzip({ level: 3 }),
-      createWriteStream(draft, { mode: 0o600, flush: true }),
-    );
+    // A stream that opened the file by itself could create it after an early failure had been cleared up.
+    const output = createWriteStream(draft, { fd: openSync(draft, "w", 0o600), flush: true });
+    await pipeline(response, createGzip({ level: 3 }), output);
     const { rows, isBehind } = await verify(draft);
     renameSync(draft, file);
     console.log(`Wrote ${file}: ${count(rows)} rows.`);
