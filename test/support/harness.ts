@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import type { Store, Table } from "../../src/core/store.ts";
@@ -85,6 +86,8 @@ export class Harness {
     const signal = testSignal();
     const { worker } = this.engine;
     while ((await worker.backlog()) > 0) {
+      // The test's timeout, and a read that a step has left running, need a turn of the event loop.
+      await setImmediate();
       signal?.throwIfAborted();
       await worker.step();
       await passSettlingTime(this.engine, this);
