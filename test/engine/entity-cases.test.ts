@@ -1,6 +1,7 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { TABLES } from "../../src/core/store.ts";
+import { MembershipJob } from "../../src/engine/audiences/membership-job.ts";
 import { rowsOf } from "../support/harness.ts";
 import { SIGNING_SECRET } from "../support/receiver.ts";
 import { restoredCopyOf } from "../support/restored-copy.ts";
@@ -71,6 +72,25 @@ test("a company that only the earlier key had named is listed once the new key n
   await reload({ key: "properties.account" });
   await stage.send(plan("pro", { properties: { account: "acme" } }));
   expect(await members("company.paying")).toEqual(["acme"]);
+});
+
+test("a new key is the cause of its companies' entries, though the lists hear of them only after the build", async () => {
+  const { stage } = await start();
+  await stage.send(plan("pro", { userId: "a" }));
+  const cursor = await stage.engine.feed.cursorAt("latest");
+  const stalled = vi.spyOn(MembershipJob.prototype, "step").mockResolvedValue(false);
+  onTestFinished(() => stalled.mockRestore());
+  await stage.engine.reconfigure(configOf({ key: "ids.user_id" }));
+  while (stage.engine.config.building.length > 0) {
+    stage.now += MINUTE;
+    await stage.engine.worker.step();
+  }
+  stalled.mockRestore();
+  await stage.settle();
+  const entries = [];
+  for await (const { type, audience, cause } of stage.engine.feed.read(cursor))
+    if (type === "entered" && audience === "company.paying") entries.push(cause);
+  expect(entries).toEqual(["definition"]);
 });
 
 test("a company's history does not hide the live event of one of its people", async () => {

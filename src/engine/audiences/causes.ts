@@ -118,7 +118,8 @@ export class Causes {
   /** With no edit and no history, only a neighbour's erasure can have changed the baseline, by taking events away. */
   #quietCause(audience: string): Cause {
     const { edits, reading } = this.#evidence;
-    if (edits.hasNewRules || edits.audiences.includes(audience)) return "definition";
+    if (edits.hasNewRules || edits.audiences.includes(audience) || reading.hasBuiltHistory)
+      return "definition";
     return reading.firstHistory ? "import" : (reading.following?.quietCause ?? "identity");
   }
 

@@ -54,6 +54,8 @@ export class Reading {
   readonly rivalEvents: LiveEvent[] = [];
   /** The first row of history that is new. */
   firstHistory: SequenceId | undefined;
+  /** Whether some of the new history comes from the build of an entity type, and so from an edit. */
+  hasBuiltHistory = false;
   /** Set if audiences read those of entities. */
   following: Following | undefined;
   readonly #profiles: Profiles;
@@ -186,6 +188,7 @@ export class Reading {
     const isHistory = event.importedAt !== undefined;
     (isNew ? this.keysWithNews : this.#keysWithCounted).add(anchorKey);
     if (isNew && isHistory) this.firstHistory = earlierOf(this.firstHistory ?? NO_BOUND, sequenceId);
+    this.hasBuiltHistory ||= isNew && entry.isBuilt;
     if (!isNew || isHistory) this.#keysWithBaseline.add(anchorKey);
     else this.#noteLive(anchorKey, entry);
   }

@@ -105,7 +105,9 @@ export async function follow(
       if (!event) continue;
       event.entityKey = key;
       if (isBuilt) event.importedAt = timeOfSequenceId(sequenceId);
-      entries.push(new Entry({ event, position, index }, sequenceId, reference[0], edition));
+      const entry = new Entry({ event, position, index }, sequenceId, reference[0], edition);
+      entry.isBuilt = isBuilt;
+      entries.push(entry);
     }
     return entries;
   };

@@ -26,6 +26,8 @@ export class Entry {
   readonly anchorKey: string;
   /** An entity's log has the events of many anchors, so there this tells them apart. It is empty in an anchor's own log. */
   readonly scope: string;
+  /** Whether the build of an entity type has put it in the entity's log. */
+  isBuilt = false;
   #fingerprint: string | undefined;
 
   constructor(
