@@ -247,6 +247,19 @@ test("retention deletes an entity's events and references, and keeps its traits"
   expect(await stored()).not.toContain("old-sku");
 });
 
+test.each(["retention", "an erasure"])(
+  "%s keeps no trait of a duplicate that never counted",
+  async (purge) => {
+    const { stage, read } = await start({ ...SETTINGS, retention: "2d" });
+    const copy = (plan: string) => group({ plan }, { userId: "a", messageId: "once" });
+    await stage.send(copy("trial"));
+    await stage.send(copy("pro"));
+    if (purge === "an erasure") await stage.engine.erase("user_id:a");
+    for (let hours = 0; hours < 5 * 24; hours += 12) await stage.wait(12 * HOUR);
+    expect(await read("company", "acme")).toMatchObject({ traits: { plan: "trial" }, eventCount: 0 });
+  },
+);
+
 test("a sync keeps a list equal to an audience of entities", async () => {
   const syncs = { crm: syncOf("company.qualified", { record: { email: { value: "key" } } }) };
   const { stage } = await start({ ...SETTINGS, syncs });

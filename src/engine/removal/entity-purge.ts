@@ -20,6 +20,7 @@ import type { Reference } from "../storage/references.ts";
 import { type SequenceId, timeOfSequenceId } from "../storage/sequence-ids.ts";
 import { recomputeItem } from "../storage/work-item.ts";
 import { forgetRecords } from "./firing-records.ts";
+import { isFirstCopy } from "./first-copies.ts";
 
 // What a purge does for the entities that its events name. Each step can be taken again after a crash.
 
@@ -41,7 +42,7 @@ export async function detachFromEntities(
   parts: EntityPurgeParts,
   anchorKey: string,
   gone: Entry[],
-  { haveExpired }: { haveExpired: boolean },
+  { haveExpired, seen }: { haveExpired: boolean; seen: Set<string> },
 ): Promise<void> {
   const { store, editions, entities, keyOf } = parts;
   const named = new Map<string, { name: EntityName; entries: Entry[] }>();
@@ -68,7 +69,7 @@ export async function detachFromEntities(
     const own = entries.filter(({ event }) =>
       typeOfEntity(parts.config, id)?.edition.keysOf(event).includes(name.key),
     );
-    await keepTraits(parts, id, name, own);
+    await keepTraits(parts, id, name, own, seen);
     if (!haveExpired) await notePurge(parts, id, name);
   });
   await store.write(removals);
@@ -169,18 +170,21 @@ export async function dropReferences(
   }
 }
 
-/** Keeps the traits of an entity's events, so that they outlive those. */
+/** Keeps the traits of an entity's events, so that they outlive those. `seen` lasts for the whole of one purge. */
 export async function keepTraits(
   { config, erased, entities }: EntityPurgeParts,
   id: string,
   name: EntityName,
   entries: Entry[],
+  seen: Set<string>,
 ): Promise<void> {
   const measure = typeOfEntity(config, id)?.traits;
   const erasedAt = erased.timeOf(unownedLogOf(id));
-  const given = entries.flatMap(({ event, order }) =>
-    event.time < erasedAt ? [] : ((measure?.match(event, order)?.summary ?? []) as Setting[]),
-  );
+  const given = entries.flatMap((entry) => {
+    const { event, order } = entry;
+    const settings = measure?.match(event, order)?.summary as Setting[] | undefined;
+    return settings && isFirstCopy(seen, id, entry) && event.time >= erasedAt ? settings : [];
+  });
   if (given.length > 0)
     await entities.changeKept(id, (kept = nothingKept(name)) => ({
       ...kept,

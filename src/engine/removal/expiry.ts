@@ -131,6 +131,7 @@ async function dropExpiredReferences(
   const edition = typeOfEntity(parts.config, id)?.edition.id;
   // The event of a recent reference may be missing only because it has yet to land.
   const landedBefore = sequenceIdAt(parts.clock() - MARGIN_MS);
+  const seen = new Set<string>();
   let isDone = true;
   await dropReferences(
     parts,
@@ -144,7 +145,7 @@ async function dropExpiredReferences(
     },
     {
       before: boundOfExpired(parts, keptFrom, importedAt),
-      onDropping: (entries) => keepTraits(parts, id, entityNamedBy(own[0] as string), entries),
+      onDropping: (entries) => keepTraits(parts, id, entityNamedBy(own[0] as string), entries, seen),
     },
   );
   await discardIfHalfExpired(parts, id, keptFrom);

@@ -10,6 +10,7 @@ import { linkRemoval, nameRemoval } from "../storage/links.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import { deleteVerdicts, idempotencyKeyOf } from "../storage/verdicts.ts";
 import { detachFromEntities, type EntityPurgeParts } from "./entity-purge.ts";
+import { isFirstCopy } from "./first-copies.ts";
 
 // The steps that erasure and retention have in common. Each step can be taken again after a crash.
 
@@ -39,6 +40,7 @@ export async function purgeEvents(
 ): Promise<void> {
   const { store, events, config } = parts;
   const { measure } = config.consent;
+  const seen = new Set<string>();
   for await (const rows of events.pages(anchorKey, "", before)) {
     const gone: Entry[] = [];
     const changes = rows.flatMap((row) => {
@@ -49,11 +51,12 @@ export async function purgeEvents(
       });
       return doomed.length > 0 ? [row.without(doomed.map(({ index }) => index))] : [];
     });
-    const statements = gone.flatMap(
-      ({ event, order }) => (measure.match(event, order)?.summary ?? []) as Statement[],
-    );
+    const statements = gone.flatMap((entry) => {
+      const stated = measure.match(entry.event, entry.order)?.summary as Statement[] | undefined;
+      return stated && isFirstCopy(seen, anchorKey, entry) ? stated : [];
+    });
     await keepStatements(store, anchorKey, latestOf(statements.filter(keeps)));
-    await detachFromEntities(parts, anchorKey, gone, { haveExpired });
+    await detachFromEntities(parts, anchorKey, gone, { haveExpired, seen });
     // Verdicts and dedup rows go first, because they can be found only through their events.
     await deleteVerdicts(
       store,
