@@ -309,6 +309,20 @@ describe("losses", () => {
     expect(await fired(twin)).toEqual([]);
   });
 
+  test("losing a device to `identity.ignore` does not hide history that was waiting", async () => {
+    const twin = await after(shop(), page(on("phone")), login("ann", "phone"));
+    await twin.sendFile(order("ann", 2000));
+    await twin.restart(shop(VIP, { identity: { ignore: ["phone"] } }));
+    expect(await fired(twin)).toEqual([BACKFILLED]);
+  });
+
+  test("history that changes nothing does not make that loss fire", async () => {
+    const twin = await after(shop(), order(on("phone"), 2000), login("ann", "phone"));
+    await twin.sendFile(order("ann", 1));
+    await twin.restart(shop(VIP, { identity: { ignore: ["phone"] } }));
+    expect(await fired(twin)).toEqual([]);
+  });
+
   test("a change to `identity.ignore` does not hide an order that was waiting", async () => {
     const twin = await after(shop(), page(on("laptop")));
     await twin.send(order({ userId: "tester", ...on("laptop") }, 2000));

@@ -100,7 +100,8 @@ export class Causes {
     }
     if (pieces.some(isSplit)) {
       // New identity rules move events between anchors, so the earlier profile cannot be worked out again.
-      if (edits.hasNewRules && !edits.audiences.includes(audience)) return "none";
+      if (edits.hasNewRules && !edits.audiences.includes(audience))
+        return (await this.#isChangedByHistory(audience)) ? "backfill" : "none";
       if (await this.#differsFrom(pieces.flatMap(wholeOf), audience)) return "none";
     }
     return this.#quietCause(audience) === "identity" ? "none" : "backfill";
@@ -132,6 +133,14 @@ export class Causes {
     if (recorded && isUntouched && this.#evidence.erasedAt < recorded.at)
       return recorded.audiences.includes(audience);
     return (await this.#audiencesOf(person, audience))?.includes(audience) ?? false;
+  }
+
+  /** Whether the person's membership would be otherwise without the history that is new. */
+  async #isChangedByHistory(audience: string): Promise<boolean> {
+    const { person, reading } = this.#evidence;
+    if (!reading.firstHistory) return false;
+    const without = await reading.ofCountedEvents(person.id, person.keys, this.#instant);
+    return (without?.audiences.includes(audience) ?? false) !== this.#isMember(audience);
   }
 
   /** Whether the person has entered, since none of these was a member, or has left, since the strongest was. */
