@@ -69,3 +69,13 @@ export async function mapAtMost<Item, Result>(
   if (failures.length > 0) throw failures[0];
   return results;
 }
+
+export function without<Item>(items: Item[], unwanted: Item[]): Item[] {
+  if (items.length === 0 || unwanted.length === 0) return items;
+  const set = new Set(unwanted);
+  return items.filter((item) => !set.has(item));
+}
+
+export function eitherOnly<Item>(a: Item[], b: Item[]): Item[] {
+  return [...without(a, b), ...without(b, a)];
+}

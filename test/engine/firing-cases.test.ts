@@ -330,6 +330,21 @@ describe("losses", () => {
     expect(await fired(twin)).toEqual(["laptop entered vip by event"]);
   });
 
+  test("history that changes nothing does not make a loss fire, though the lost device is in use", async () => {
+    const twin = await after(shop({ odd: "views % 2 == 1" }), page(on("laptop")), login("ann", "laptop"));
+    await twin.sendFile(order("ann", 1));
+    await twin.send(login("bob", "laptop"), page(on("laptop")));
+    expect(await fired(twin)).toEqual([]);
+  });
+
+  test("an erased account that returns with a device as old as it was gets a webhook with a new id", async () => {
+    const twin = await after(shop(), order("ann", 2000), page(on("laptop")));
+    await twin.erase("user_id:ann");
+    await twin.catchUp();
+    await twin.send(login("ann", "laptop"), order("ann", 2000));
+    expect(await fired(twin)).toEqual([PROMOTED]);
+  });
+
   test("someone who is erased fires no exit, and enters afresh with a new order", async () => {
     const twin = await after(shop(), order("ann", 2000));
     await twin.erase("user_id:ann");

@@ -4,6 +4,7 @@ import { isSameJson } from "../../core/json.ts";
 import { namesReadBy } from "../../core/measure.ts";
 import { hasName, type NameSet } from "../../core/name-set.ts";
 import { NEVER } from "../../core/window.ts";
+import { eitherOnly } from "../../util/groups.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Cause } from "../storage/changes.ts";
 import type { DedupIndex } from "../storage/dedup-index.ts";
@@ -12,7 +13,7 @@ import { addressOf, type EventRowAddress, type EventTable } from "../storage/eve
 import type { Published, PublishedProfile } from "../storage/published.ts";
 import type { ActiveProfile } from "./active-profile.ts";
 import type { Subscriber, Transition } from "./hooks.ts";
-import { eitherOnly, keepTimer } from "./publish.ts";
+import { keepTimer } from "./publish.ts";
 import type { StepView } from "./recompute.ts";
 import type { NewRow } from "./shard-backlog.ts";
 

@@ -1,5 +1,5 @@
 import { isEntityId, isPersonKey } from "../../core/entities/ids.ts";
-import { mapAtMost } from "../../util/groups.ts";
+import { eitherOnly, mapAtMost, without } from "../../util/groups.ts";
 import type { Patience } from "../../util/patience.ts";
 import { type RelinkParts, relink, rename } from "../identity/relink.ts";
 import type { Editions } from "../storage/editions.ts";
@@ -11,7 +11,7 @@ import { noteEntityChanges } from "./following.ts";
 import type { ShardSubscriber } from "./hooks.ts";
 import { isCounted } from "./pasts.ts";
 import type { Cached } from "./profile-cache.ts";
-import { eitherOnly, publishPointer, publishProfile, without } from "./publish.ts";
+import { publishPointer, publishProfile } from "./publish.ts";
 import type {
   Recomputed,
   RecomputedPointer,
@@ -184,7 +184,10 @@ export class MembershipUpdate {
       row?.profile,
       recomputed.changes,
     );
-    const transitions = publishProfile(this.#view, row, recomputed, this.#parts.generations.since);
+    const transitions = publishProfile(this.#view, row, recomputed, {
+      editedAt: this.#parts.generations.since,
+      erasedAt: this.#parts.erased.timeOf(key),
+    });
     if (snapshot && transitions.length > 0)
       await subscriber.onTransitions(transaction, transitions, snapshot, recomputed.rivalEvents);
 

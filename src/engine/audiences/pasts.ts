@@ -1,4 +1,5 @@
 import { laterText } from "../../core/json.ts";
+import { without } from "../../util/groups.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import { type Counted, NOTHING_COUNTED, type Past, type Published } from "../storage/published.ts";
@@ -83,6 +84,16 @@ export async function pastsOf(
     else add(key, pointer.past);
   }
   return { pasts, unreleased };
+}
+
+/** What the profile had counted of each key that it has lost since its last update. */
+export function countedOfLost(
+  view: ShardView,
+  { id, keys }: NamedPerson,
+  row: Published | undefined,
+): Map<string, Counted> {
+  const { others = [], counted = NOTHING_COUNTED } = row?.profile ?? {};
+  return new Map(without(others, keys).map((key) => [key, countedFor(view, id, key, counted)]));
 }
 
 /**

@@ -1,7 +1,7 @@
 import { isEntityId } from "../../core/entities/ids.ts";
 import { isoTime } from "../../core/timestamp.ts";
 import { NEVER } from "../../core/window.ts";
-import { NONE } from "../../util/groups.ts";
+import { NONE, without } from "../../util/groups.ts";
 import { isSameProfile, type Published, type PublishedProfile } from "../storage/published.ts";
 import { timeOfSequenceId } from "../storage/sequence-ids.ts";
 import type { ShardTransaction } from "../storage/shard-transaction.ts";
@@ -11,12 +11,15 @@ import type { RecomputedPointer, RecomputedProfile, StepView } from "./recompute
 
 // Writes what a recompute has found to the step: the changes in the feed, the published row and the timer.
 
-/** Returns the profile's transitions. `editedAt` is when today's definitions came into force. */
+/**
+ * Returns the profile's transitions. `editedAt` is when today's definitions came into force, and `erasedAt` when the id
+ * was last erased, or 0.
+ */
 export function publishProfile(
   { transaction, cache, takeover }: StepView,
   row: Published | undefined,
   recomputed: RecomputedProfile,
-  editedAt: number,
+  { editedAt, erasedAt }: { editedAt: number; erasedAt: number },
 ): Transition[] {
   const { person, snapshot, profile, active, changes, transitions, retryAt } = recomputed;
   const { id } = person;
@@ -29,8 +32,10 @@ export function publishProfile(
   profile.timer = keepTimer(transaction, id, old, profile.timer);
 
   // A backup lacks this count. Starting from 0 again would give new webhooks the ids of earlier ones.
-  // So would it for an entity that one edit has removed, and another has brought back with the same events.
+  // So would it for an entity that one edit has removed, and another has brought back with the same events,
+  // and for an erased id that returns with a device which it had before.
   const turn = Math.max(
+    erasedAt,
     row?.turn || (isEntityId(id) ? editedAt : 0),
     takeover.restoredAsOf ? timeOfSequenceId(takeover.countedThrough) : 0,
   );
@@ -41,7 +46,7 @@ export function publishProfile(
     cache.remember(id, { row: next, active });
   else cache.write(transaction, id, { row: next, active });
 
-  // An id that was erased or has expired counts from 0 again. Its new first event keeps its idempotency keys unique.
+  // An id that has expired counts from 0 again. Its new first event keeps its idempotency keys unique.
   // An entity that has only its traits left has no first event.
   const firstSeen =
     transitions.length > 0 && snapshot && snapshot.firstSeen < NEVER
@@ -80,14 +85,4 @@ export function keepTimer(
   if (old?.timer !== undefined && old.timer > transaction.now && old.timer <= changesAt) return old.timer;
   transaction.setTimer(changesAt, "profile", id);
   return changesAt;
-}
-
-export function without<Item>(items: Item[], unwanted: Item[]): Item[] {
-  if (items.length === 0 || unwanted.length === 0) return items;
-  const set = new Set(unwanted);
-  return items.filter((item) => !set.has(item));
-}
-
-export function eitherOnly<Item>(a: Item[], b: Item[]): Item[] {
-  return [...without(a, b), ...without(b, a)];
 }

@@ -26,6 +26,8 @@ const MAX_RIVAL_EVENTS = 256;
 export interface ReadingPlan {
   person: NamedPerson;
   pasts: Map<string, Past>;
+  /** What was counted of the keys that the profile has just lost. */
+  lost: Map<string, Counted>;
   now: number;
   /** Rows that the work log has just reported as cut off. */
   doubtful: EventRowAddress[];
@@ -127,13 +129,13 @@ export class Reading {
   }
 
   countedThroughOf(key: string): SequenceId {
-    return laterText(this.#plan.pasts.get(key)?.counted.through ?? "", this.#plan.countedThrough);
+    return laterText(this.#countedOf(key)?.through ?? "", this.#plan.countedThrough);
   }
 
   /** The profile that these keys would make of their baseline events, at an instant. Undefined if they have none. */
   baseline(id: string, keys: string[], now: number): Promise<ProfileSnapshot | undefined> {
-    const { person, pasts, visibleThrough } = this.#plan;
-    // Keys that the person has lost were not read, so all their events count.
+    const { person, pasts, lost, visibleThrough } = this.#plan;
+    // Keys that the person has lost were not read, so they may have events.
     const anchors = keys.filter((key) => this.#keysWithBaseline.has(key) || !pasts.has(key));
     if (anchors.length === 0) return Promise.resolve(undefined);
     const isWhole = anchors.length === this.#keysWithBaseline.size && anchors.every((key) => pasts.has(key));
@@ -151,12 +153,16 @@ export class Reading {
           now,
           // History that has arrived since the first read would otherwise seem to be undone by a live event.
           accepts: (anchorKey, { event, sequenceId }) =>
-            !pasts.has(anchorKey) ||
+            !this.#countedOf(anchorKey) ||
             this.#wasCounted(anchorKey, sequenceId) ||
-            (event.importedAt !== undefined && wasRead({ anchorKey, sequenceId })),
+            (event.importedAt !== undefined && (lost.has(anchorKey) || wasRead({ anchorKey, sequenceId }))),
           acceptsStatement: (statement) => !this.#isNewStatement(statement),
           readEntity: this.following?.baselineOf ?? this.#plan.readEntity,
-          rollupsBefore: (key) => earlierOf(this.#firstLive.get(key) ?? NO_BOUND, visibleThrough),
+          rollupsBefore: (key) =>
+            earlierOf(
+              lost.has(key) ? this.countedThroughOf(key) : (this.#firstLive.get(key) ?? NO_BOUND),
+              visibleThrough,
+            ),
         },
       );
     this.#baselines.set(name, read);
@@ -199,12 +205,17 @@ export class Reading {
       this.rivalEvents.push({ anchorKey, entry });
   }
 
+  /** Undefined for a key that another of the earlier profiles has lost. */
+  #countedOf(key: string): Counted | undefined {
+    return this.#plan.pasts.get(key)?.counted ?? this.#plan.lost.get(key);
+  }
+
   #wasCounted(anchorKey: string, sequenceId: SequenceId): boolean {
-    const { pasts, countedThrough } = this.#plan;
+    const { countedThrough } = this.#plan;
     const row = { anchorKey, sequenceId };
     if (isAmong(this.#doubtful, row)) return false;
     if (sequenceId <= countedThrough) return true;
-    const wasCounted = this.#earlier.get(anchorKey) ?? countedTest((pasts.get(anchorKey) as Past).counted);
+    const wasCounted = this.#earlier.get(anchorKey) ?? countedTest(this.#countedOf(anchorKey) as Counted);
     this.#earlier.set(anchorKey, wasCounted);
     return wasCounted(row);
   }

@@ -26,7 +26,7 @@ import { awaitingErasure } from "./erasures.ts";
 import { Following } from "./following.ts";
 import type { Generations } from "./generations.ts";
 import type { Expiry, LiveEvent, Subscriber, Transition } from "./hooks.ts";
-import { pastOf, pastsOf, type ShardView } from "./pasts.ts";
+import { countedOfLost, pastOf, pastsOf, type ShardView } from "./pasts.ts";
 import { isSplit, type Piece, piecesOf } from "./pieces.ts";
 import { Reading } from "./reading.ts";
 import { spareLinkRemovals } from "./spare-links.ts";
@@ -119,6 +119,7 @@ export async function recompute(
   const reading = await Reading.of(parts.profiles, {
     person,
     pasts,
+    lost: countedOfLost(view, person, row),
     doubtful,
     now: transaction.now,
     visibleThrough,
