@@ -210,6 +210,21 @@ describe("joins", () => {
     expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
   });
 
+  test("an operator's merge does not make an imported login fire", async () => {
+    const twin = await after(shop(), order(on("phone"), 600), order("ann", 600), page("ann2"));
+    await twin.sendFile(login("ann", "phone"));
+    await twin.correct("merge", ["user_id:ann", "user_id:ann2"]);
+    expect(await fired(twin)).toEqual([expect.stringMatching(/^ann2? entered vip by history links, only/)]);
+  });
+
+  test("an unlink that frees a shared laptop fires, though history repeats the remaining link", async () => {
+    const logins = [login("ann", "laptop"), login("bob", "laptop")];
+    const twin = await after(shop(), order(on("laptop"), 600), order("ann", 600), ...logins);
+    await twin.sendFile(login("ann", "laptop"));
+    await twin.correct("unlink", ["user_id:bob", "anonymous_id:laptop"]);
+    expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
+  });
+
   test("a login does not make an import fire", async () => {
     const twin = await after(shop(), page("ann"), page(on("phone")));
     await twin.send(aged(twin, 2 * DAY, order(on("phone"), 2000)), login("ann", "phone"));

@@ -4,12 +4,14 @@ import type { LinkReader } from "../identity/link-reader.ts";
 import type { AuditTable } from "../storage/audit-table.ts";
 import type { Cause } from "../storage/changes.ts";
 import type { Edits } from "./generations.ts";
-import { isSplit, joinedBy, linksAmong, type Piece, pairsBy, wasCorrected } from "./pieces.ts";
+import { correctedPairs, isSplit, joinedBy, linksAmong, type Piece, pairsBy } from "./pieces.ts";
 import type { Reading } from "./reading.ts";
 
 export interface Evidence {
   person: NamedPerson;
   pieces: Piece[];
+  /** The keys that the profile shared with others at its last update. */
+  wereShared: string[];
   reading: Reading;
   edits: Edits;
   /** When today's definitions came into force. */
@@ -69,7 +71,7 @@ export class Causes {
 
   /** Which actions the person's membership fires. It is put down to the last stage that changed it. */
   async reachOf(audience: string): Promise<Reach> {
-    const { person, pieces, reading, edits, links, audit } = this.#evidence;
+    const { pieces, reading, edits } = this.#evidence;
     const isMember = this.#isMember(audience);
     const wasRecorded = (piece: Piece | undefined): boolean =>
       piece?.recorded?.audiences.includes(audience) ?? false;
@@ -82,22 +84,8 @@ export class Causes {
     }
     if (isMember ? anyWas : !strongestWas) return "none";
 
-    if (pieces.length > 1) {
-      const among = await linksAmong(person, links, reading);
-      const afterHistory = joinedBy(pieces, pairsBy(among, "history"));
-      const isLive = joinedBy(afterHistory, pairsBy(among, "live")).length < afterHistory.length;
-      const isByLastJoin = afterHistory.length > 1 && (await this.#differsFrom(afterHistory, audience));
-      if (isByLastJoin && isLive) return "all";
-      if (
-        isByLastJoin ||
-        (afterHistory.length < pieces.length && (await this.#differsFrom(pieces, audience)))
-      ) {
-        // A link's row cannot say whether history made the link or only repeated it, so an operator's join comes first.
-        const isOld = pieces.some((piece) => piece.recorded);
-        if ((isOld || isByLastJoin) && (await wasCorrected(audit, person.keys, reading))) return "all";
-        return isByLastJoin && !edits.hasNewRules ? "none" : "backfill";
-      }
-    }
+    const byJoins = pieces.length > 1 ? await this.#reachOfJoins(audience) : undefined;
+    if (byJoins) return byJoins;
     if (pieces.some(isSplit)) {
       // New identity rules move events between anchors, so the earlier profile cannot be worked out again.
       if (edits.hasNewRules && !edits.audiences.includes(audience))
@@ -105,6 +93,34 @@ export class Causes {
       if (await this.#differsFrom(pieces.flatMap(wholeOf), audience)) return "none";
     }
     return this.#quietCause(audience) === "identity" ? "none" : "backfill";
+  }
+
+  /** Undefined if no join has changed the membership. */
+  async #reachOfJoins(audience: string): Promise<Reach | undefined> {
+    const { person, pieces, reading, edits, links, audit, wereShared } = this.#evidence;
+    const among = await linksAmong(person, links, reading);
+    let corrections: Promise<string[][]> | undefined;
+    const corrected = (): Promise<string[][]> =>
+      (corrections ??= correctedPairs(audit, person.keys, reading));
+    let byHistory = pairsBy(among, "history");
+    if (byHistory.length > 0 && pieces.some(({ recorded }) => recorded)) {
+      // A link's row cannot say whether history made it or only repeated it. It is taken for a repeat if an operator
+      // may have brought it into force.
+      const pairs = await corrected();
+      const isRepeat = (ends: string[]): boolean =>
+        pairs.some(
+          (pair) => ends.every((key) => pair.includes(key)) || ends.some((key) => wereShared.includes(key)),
+        );
+      byHistory = byHistory.filter((ends) => !isRepeat(ends));
+    }
+    const afterHistory = joinedBy(pieces, byHistory);
+    if (afterHistory.length > 1 && (await this.#differsFrom(afterHistory, audience))) {
+      const isLive = joinedBy(afterHistory, pairsBy(among, "live")).length < afterHistory.length;
+      if (isLive || (await corrected()).length > 0) return "all";
+      return edits.hasNewRules ? "backfill" : "none";
+    }
+    const isByHistory = afterHistory.length < pieces.length && (await this.#differsFrom(pieces, audience));
+    return isByHistory ? "backfill" : undefined;
   }
 
   get #isSameProfile(): boolean {

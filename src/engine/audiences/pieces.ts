@@ -86,12 +86,18 @@ export function pairsBy(links: LinkAmong[], wanted: LinkAmong["maker"]): string[
   return links.filter(({ maker }) => maker === wanted).map(({ ends }) => ends);
 }
 
-/** Whether an operator has corrected any of these keys since they were last counted. An undo leaves only this record. */
-export async function wasCorrected(audit: AuditTable, keys: string[], reading: Reading): Promise<boolean> {
+/** The corrections that have named any of these keys since it was last counted. An undo leaves only this record. */
+export async function correctedPairs(
+  audit: AuditTable,
+  keys: string[],
+  reading: Reading,
+): Promise<string[][]> {
   const [earliest = ""] = keys.map((key) => reading.countedThroughOf(key)).sort();
-  return (await audit.since(earliest)).some(
-    ({ action, keys: pair, sequenceId }) =>
-      action !== "erase" &&
-      pair.some((key) => keys.includes(key) && sequenceId > reading.countedThroughOf(key)),
-  );
+  return (await audit.since(earliest))
+    .filter(
+      ({ action, keys: pair, sequenceId }) =>
+        action !== "erase" &&
+        pair.some((key) => keys.includes(key) && sequenceId > reading.countedThroughOf(key)),
+    )
+    .map(({ keys: pair }) => pair);
 }

@@ -217,6 +217,7 @@ async function compare(
   const causes = new Causes({
     person,
     pieces,
+    wereShared: row?.profile?.shared ?? [],
     reading,
     edits,
     editedAt: generations.since,
