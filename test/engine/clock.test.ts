@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
 import { openEngine } from "../../src/engine/engine.ts";
+import { decodeRow } from "../../src/engine/storage/event-rows.ts";
 import { readAnchorRules } from "../../src/engine/storage/installation.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
 import { rowsOf } from "../support/harness.ts";
@@ -82,6 +83,19 @@ test.each([false, true])(
     expect(await rowsOf(shop.store, "events")).toHaveLength(1);
   },
 );
+
+test("an event that comes expired just after the clock has gone back leaves the store at once", async () => {
+  const shop = await start();
+  shop.jump = 10 * DAY;
+  await shop.send("ann");
+  shop.jump = 0;
+  await shop.restart();
+  const receivedAt = shop.now();
+  const batch = [{ ...track("bob", "Order"), timestamp: receivedAt - 40 * DAY }, track("bob", "Order")];
+  await shop.engine.ingest.receive(segmentBatch({ batch }, { receivedAt, source: "default" }), receivedAt);
+  await shop.run();
+  expect((await rowsOf(shop.store, "events")).flatMap(({ value }) => decodeRow(value))).toHaveLength(2);
+});
 
 test("time that has really passed deletes what has expired, once a server has run for a day", async () => {
   const shop = await start();

@@ -89,7 +89,7 @@ export class ClockHistory {
 
   /** Sequence ids never go back, so rows with sequence ids up to this time may have arrived much earlier. */
   get wasAheadUntil(): number {
-    return this.#history.wasAheadUntil;
+    return Math.max(this.#history.wasAheadUntil, this.hasGoneBack ? this.#history.latest : 0);
   }
 
   async notePutRight(): Promise<void> {
