@@ -403,6 +403,15 @@ describe("timers", () => {
     expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
   });
 
+  test("a login that is only sent again then joins nothing", async () => {
+    const twin = await after(shop(), order("ann", 600), order(on("phone"), 600));
+    const batch = await twin.send(aged(twin, 0, login("ann", "phone")));
+    await twin.catchUp();
+    await twin.restoreAfter(HOUR);
+    await twin.send(...batch, page("ann"));
+    expect(await fired(twin)).toEqual([]);
+  });
+
   test("history does not hide one", async () => {
     const twin = await after(shop(ACTIVE), page("ann"));
     twin.wait(2 * HOUR);

@@ -2,7 +2,7 @@ import type { KeyOf } from "../../core/identity/identifier.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { LinkReader } from "../identity/link-reader.ts";
 import type { Generations } from "./generations.ts";
-import { isSplit, joinedBy, linksAmong, type Piece, pairsBy } from "./pieces.ts";
+import { isSplit, joinedBy, linksAmong, type Piece } from "./pieces.ts";
 import type { Reading } from "./reading.ts";
 
 interface Adoption {
@@ -28,7 +28,10 @@ export async function adopt(
   { person, pieces, reading, links, at }: Adoption,
 ): Promise<{ pieces: Piece[]; audiences: string[] }> {
   const unrecorded = pieces.filter(isUnrecorded);
-  const pairs = unrecorded.length > 1 ? pairsBy(await linksAmong(person, links, reading), "counted") : [];
+  // An event that is sent again after the restore writes its link again, which makes the link's rows look new.
+  const pairs = (unrecorded.length > 1 ? await linksAmong(person, links, reading) : [])
+    .filter(({ maker, time }) => maker === "counted" || (time !== undefined && !reading.mayBeNew(time)))
+    .map(({ ends }): string[] => ends);
   for (const { id } of unrecorded)
     for (const other of (await links.around(id)).merged) pairs.push([id, keyOf(other)]);
 

@@ -43,6 +43,8 @@ export interface LinkAmong {
   ends: [anchorKey: string, otherKey: string];
   /** Who made it: an event that an earlier update has counted, new history alone, or a new live event. */
   maker: "counted" | "history" | "live";
+  /** The time of that event, where the row has one. */
+  time: number | undefined;
 }
 
 /** A link's row says which commit wrote it, and whether that was history. */
@@ -54,12 +56,12 @@ export async function linksAmong(
   const keyOf = new Map(own.map((identifier, index) => [identifier, keys[index] as string]));
   const found: LinkAmong[] = [];
   for (const key of keys) {
-    for (const { kind, other, madeIn, isHistory } of (await links.around(key)).rows) {
+    for (const { kind, other, madeIn, isHistory, time } of (await links.around(key)).rows) {
       const otherKey = keyOf.get(other);
       if (otherKey === undefined) continue;
       const ends: LinkAmong["ends"] = kind === "outgoing" ? [key, otherKey] : [otherKey, key];
       const isNew = madeIn > reading.countedThroughOf(ends[0]);
-      found.push({ ends, maker: isNew ? (isHistory ? "history" : "live") : "counted" });
+      found.push({ ends, maker: isNew ? (isHistory ? "history" : "live") : "counted", time });
     }
   }
   const live = new Set(found.filter(({ maker }) => maker === "live").map(({ ends }) => ends.join()));

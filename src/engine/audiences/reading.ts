@@ -64,6 +64,8 @@ export class Reading {
   readonly #plan: ReadingPlan;
   /** For each anchor that has new live events, the first row with one. */
   readonly #firstLive = new Map<string, SequenceId>();
+  /** The times of the new events. It stops growing just past the limit. */
+  readonly #newTimes: number[] = [];
   readonly #keysWithBaseline = new Set<string>();
   readonly #keysWithCounted = new Set<string>();
   /** The rows that no update can be relied on to have seen, however old they are. */
@@ -126,6 +128,11 @@ export class Reading {
   /** Whether some of the new events may in fact have been counted already. */
   get isInDoubt(): boolean {
     return this.#doubtful.length > 0;
+  }
+
+  /** Whether a new event may have this time. A duplicate is no new event. */
+  mayBeNew(time: number): boolean {
+    return this.#newTimes.length > MAX_REMEMBERED_IDS || this.#newTimes.includes(time);
   }
 
   countedThroughOf(key: string): SequenceId {
@@ -194,6 +201,7 @@ export class Reading {
     const isHistory = event.importedAt !== undefined;
     (isNew ? this.keysWithNews : this.#keysWithCounted).add(anchorKey);
     if (isNew && isHistory) this.firstHistory = earlierOf(this.firstHistory ?? NO_BOUND, sequenceId);
+    if (isNew && this.#newTimes.length <= MAX_REMEMBERED_IDS) this.#newTimes.push(event.time);
     this.hasBuiltHistory ||= isNew && entry.isBuilt;
     if (!isNew || isHistory) this.#keysWithBaseline.add(anchorKey);
     else this.#noteLive(anchorKey, entry);
