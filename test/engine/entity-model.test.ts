@@ -93,8 +93,11 @@ async function play({ entities, steps }, more: object = {}) {
       await send(
         (requests[step.request % requests.length] ?? [])
           .toReversed()
+          // A purged event's id is forgotten, so a repeat of it could not be told from a first copy.
           .map((each) =>
-            step.total ? { ...each, properties: { ...each.properties, total: step.total } } : each,
+            step.total && each.timestamp >= stage.engine.config.retention.keptFrom(stage.now)
+              ? { ...each, properties: { ...each.properties, total: step.total } }
+              : each,
           ),
       );
     if (step.kind === "work") await stage.engine.worker.step();
