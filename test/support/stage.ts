@@ -5,7 +5,7 @@ import type { Target } from "../../src/core/webhook.ts";
 import type { Failure } from "../../src/engine/actions/sender.ts";
 import type { Engine } from "../../src/engine/engine.ts";
 import { segmentBatch } from "../../src/protocols/segment.ts";
-import { realStore, TINY_TUNING } from "./harness.ts";
+import { NAMESPACE, realStore, TINY_TUNING } from "./harness.ts";
 import { MemoryStore } from "./memory-store.ts";
 import { decideOn, openTestEngine, passSettlingTime, testSignal } from "./test-engine.ts";
 import { IS_EMBEDDED } from "./test-store.ts";
@@ -33,7 +33,8 @@ export class Stage {
   static async start(config: Config, tuning = TINY_TUNING, now?: number) {
     const stage = new Stage(IS_EMBEDDED ? new MemoryStore() : await realStore(), tuning);
     stage.now = now ?? stage.now;
-    await stage.restart(config);
+    // Holdouts, shards and the folding of records follow from hashed ids, so a random namespace would vary them.
+    await stage.restart({ ...config, namespace: config.namespace ?? NAMESPACE });
     return stage;
   }
 
