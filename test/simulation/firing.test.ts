@@ -136,8 +136,8 @@ test("servers that crash and lose writes fire what they must, once, and nothing 
   expect(await simulate(engineRuns(24, 3))).toBeGreaterThan(0);
 });
 
-// This tests the simulation itself, and may take many runs to do so.
+// This tests the simulation itself. About one run in 30 meets the planted bug, and the first that does ends the test.
 test.runIf(IS_FULL)("it catches an update that counts events which have yet to land", async () => {
   vi.spyOn(AnnouncedCommits.prototype, "visibleThrough").mockImplementation(() => sequenceIdAt(Date.now()));
-  await expect(simulate(30)).rejects.toMatchObject({ cause: { name: "AssertionError" } });
+  await expect(simulate(300)).rejects.toMatchObject({ cause: { name: "AssertionError" } });
 });

@@ -137,17 +137,19 @@ test("servers that crash, drift and lose writes agree with the reference", { tim
   expect(await simulate(runs)).toBeGreaterThan(runs);
 });
 
-// These test the simulation itself, and may take many runs to do so.
-const disagreement = { cause: { name: "AssertionError" } };
+// These test the simulation itself, and may take many runs to do so. A planted bug shows as a wrong answer, or as a
+// backlog that never clears.
+const isCaught = ({ cause }) =>
+  cause.name === "AssertionError" || cause.message === "The simulation is stuck";
 
 test.runIf(IS_FULL)("it catches a watermark that does not wait for writes to settle", async () => {
   vi.spyOn(DistributedCoordinator.prototype, "settledBefore").mockImplementation(() =>
     sequenceIdAt(Date.now()),
   );
-  await expect(simulate(30)).rejects.toMatchObject(disagreement);
+  await expect(simulate(30)).rejects.toSatisfy(isCaught);
 });
 
 test.runIf(IS_FULL)("it catches a half-written commit that nobody finishes", async () => {
   vi.spyOn(AnnouncedCommits.prototype, "announcements").mockImplementation(() => []);
-  await expect(simulate(30)).rejects.toMatchObject(disagreement);
+  await expect(simulate(30)).rejects.toSatisfy(isCaught);
 });
