@@ -512,6 +512,43 @@ describe("duplicates", () => {
   });
 });
 
+test("history that waits behind an import does not hide the live order that followed it", async () => {
+  const twin = await after(shop(), login("ann", "phone"), order("ann", 1));
+  const others = Array.from({ length: 400 }, (_, index) => aged(twin, 2 * DAY, page(`other${index}`)));
+  await twin.send(...others);
+  await twin.send(aged(twin, 2 * DAY, order(on("phone"), 600)));
+  await twin.send(order("ann", 600));
+  expect(await fired(twin)).toEqual([PROMOTED]);
+});
+
+describe.runIf(TEST_STORE === "shared-memory")("where rows land late", () => {
+  test("history whose commit is never confirmed does not hide the live order that followed it", async () => {
+    const twin = await after(shop(), order("ann", 1));
+    let logWrites = 0;
+    twin.stage.store.fate = ([first]) => (first?.table === "work" && ++logWrites === 2 ? "lost" : "lands");
+    await twin.send(aged(twin, 2 * DAY, order("ann", 600)));
+    await twin.send(order("ann", 600));
+    expect(await fired(twin)).toEqual([PROMOTED]);
+  });
+
+  test("an earlier copy of history that lands during an update does not make that history fire", async () => {
+    const twin = await after(shop());
+    const { store } = twin.stage;
+    const batch = await twin.send(aged(twin, 2 * DAY, order("ann", 2000)));
+    const [firstCopy] = await rowsOf(store, "events");
+    await twin.send(...batch, page("ann"));
+    await store.write([{ table: "events", ...firstCopy, value: undefined }]);
+    const scan = store.scan.bind(store);
+    store.scan = async (scans) => {
+      const pages = await scan(scans);
+      if (scans.some(({ table }) => table === "events"))
+        await store.write([{ table: "events", ...firstCopy }]);
+      return pages;
+    };
+    expect(await fired(twin)).toEqual([BACKFILLED]);
+  });
+});
+
 test.runIf(IS_EMBEDDED || TEST_STORE === "shared-memory").each(["lost", "unacknowledged"])(
   "a crash at any write, which is %s, loses no firing and gives none a second id",
   async (fate) => {

@@ -140,9 +140,13 @@ function add(
   const changed = membership ? eitherOnly(old.audiences, membership.audiences) : [];
   const typeOf = (audience: string): Transition["type"] =>
     old.audiences.includes(audience) ? "exited" : "entered";
+  // A row that was counted ahead of this history may hold the live event that is the real cause.
+  const isOvertaken = (): boolean =>
+    cause === "import" &&
+    old.counted.rows.some((counted) => rows.some(({ sequenceId }) => sequenceId <= counted.sequenceId));
   // What is in memory of a person's entities may be out of date.
   const needsRead = (audience: string): boolean =>
-    active.followsEntities || isWatched(parts, typeOf(audience), audience);
+    active.followsEntities || isWatched(parts, typeOf(audience), audience) || isOvertaken();
   if (!cause || !membership || changed.some(needsRead)) {
     cache.remember(id, { row, active: undefined });
     return false;

@@ -6,10 +6,15 @@ import type { OutsideStatement } from "../profiles/attribute-reader.ts";
 import type { ReadEntity } from "../profiles/entity-facts.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Profiles } from "../profiles/profiles.ts";
-import type { Entry } from "../storage/event-log.ts";
+import { duplicateKeyOf, type Entry } from "../storage/event-log.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { Counted, Past } from "../storage/published.ts";
-import { type SequenceId, sequenceIdJustBefore, timeOfSequenceId } from "../storage/sequence-ids.ts";
+import {
+  movedBack,
+  type SequenceId,
+  sequenceIdJustBefore,
+  timeOfSequenceId,
+} from "../storage/sequence-ids.ts";
 import { MAX_REMEMBERED_IDS } from "./active-profile.ts";
 import type { Following } from "./following.ts";
 import type { LiveEvent } from "./hooks.ts";
@@ -35,6 +40,8 @@ export interface ReadingPlan {
   visibleThrough: SequenceId;
   /** Every row up to here has been counted, whatever the published rows say. */
   countedThrough: SequenceId;
+  /** A row can have a sequence id this much earlier than one that was acknowledged before it. */
+  skewMs: number;
   readEntity: ReadEntity;
   rivalNames: NameSet;
 }
@@ -75,9 +82,17 @@ export class Reading {
   /** The names of `counted.rows`. */
   readonly #laterRows = new Set<string>();
   readonly #isNewStatement: (statement: OutsideStatement) => boolean;
+  /** Live events after this bound are new, even if an update has counted them. */
+  readonly #recountAfter: SequenceId;
+  #lastCountedLive: SequenceId = "";
+  /** The names of the baseline events of which an earlier copy may land during this update. */
+  readonly #replaceable = new Set<string>();
+  /** No row up to here can land during this update. */
+  readonly #landedThrough: SequenceId;
   #baselines: Map<string, Promise<ProfileSnapshot | undefined>> | undefined;
 
-  private constructor(profiles: Profiles, plan: ReadingPlan) {
+  private constructor(profiles: Profiles, plan: ReadingPlan, recountAfter: SequenceId) {
+    this.#recountAfter = recountAfter;
     this.#profiles = profiles;
     this.#plan = plan;
     this.#isNewStatement = newStatementTest(plan.pasts);
@@ -88,21 +103,33 @@ export class Reading {
         timeOfSequenceId(row.sequenceId) + LATEST_LANDING_MS > plan.now &&
         !isAmong(this.#doubtful.slice(0, index), row),
     );
+    this.#landedThrough = missing.map(({ sequenceId }) => sequenceId).reduce(earlierOf, plan.visibleThrough);
     this.counted = { through: plan.visibleThrough, rows: [], missing };
   }
 
   static async of(profiles: Profiles, plan: ReadingPlan): Promise<Reading> {
-    const { person, now, visibleThrough } = plan;
-    const reading = new Reading(profiles, plan);
+    const reading = await Reading.#read(profiles, plan, NO_BOUND);
+    if (!reading.firstHistory) return reading;
+    // A quick update sees only the rows that the work log has handed on, so it may have counted a live event without
+    // the history that was stored before it. That history belongs in the event's baseline, so the event is new again.
+    const bound = movedBack(sequenceIdJustBefore(reading.firstHistory), plan.skewMs);
+    return reading.#lastCountedLive > bound ? Reading.#read(profiles, plan, bound) : reading;
+  }
+
+  static async #read(profiles: Profiles, plan: ReadingPlan, recountAfter: SequenceId): Promise<Reading> {
+    const { person, now, visibleThrough, skewMs } = plan;
+    const reading = new Reading(profiles, plan, recountAfter);
     reading.current = await profiles.observe(person, {
       now,
       readEntity: plan.readEntity,
       onEntry: (anchorKey, entry) => reading.#note(anchorKey, entry),
       // A rollup may have taken in events that are new here, and none of those may go unseen.
-      revisitAfter: (key) =>
-        reading.#doubtful
+      revisitAfter: (key) => {
+        const newAfter = reading.#doubtful
           .flatMap((row) => (row.anchorKey === key ? sequenceIdJustBefore(row.sequenceId) : []))
-          .reduce(earlierOf, earlierOf(reading.countedThroughOf(key), visibleThrough)),
+          .reduce(earlierOf, earlierOf(reading.countedThroughOf(key), visibleThrough));
+        return earlierOf(movedBack(newAfter, skewMs), recountAfter);
+      },
     });
     // An entity may have traits from before any of its events.
     const hasKept = reading.current?.subject.entity?.()?.keptTraits.length;
@@ -159,10 +186,15 @@ export class Reading {
         {
           now,
           // History that has arrived since the first read would otherwise seem to be undone by a live event.
-          accepts: (anchorKey, { event, sequenceId }) =>
-            !this.#countedOf(anchorKey) ||
-            this.#wasCounted(anchorKey, sequenceId) ||
-            (event.importedAt !== undefined && (lost.has(anchorKey) || wasRead({ anchorKey, sequenceId }))),
+          accepts: (anchorKey, entry) => {
+            const { event, sequenceId } = entry;
+            if (!this.#countedOf(anchorKey)) return true;
+            if (this.#wasCounted(anchorKey, sequenceId))
+              return lost.has(anchorKey) || !this.#isRecounted(entry);
+            if (event.importedAt !== undefined && (lost.has(anchorKey) || wasRead({ anchorKey, sequenceId })))
+              return true;
+            return this.#replaceable.size > 0 && this.#replaceable.has(nameOfEvent(anchorKey, entry));
+          },
           acceptsStatement: (statement) => !this.#isNewStatement(statement),
           readEntity: this.following?.baselineOf ?? this.#plan.readEntity,
           rollupsBefore: (key) =>
@@ -203,14 +235,24 @@ export class Reading {
     if (isNew && isHistory) this.firstHistory = earlierOf(this.firstHistory ?? NO_BOUND, sequenceId);
     if (isNew && this.#newTimes.length <= MAX_REMEMBERED_IDS) this.#newTimes.push(event.time);
     this.hasBuiltHistory ||= isNew && entry.isBuilt;
-    if (!isNew || isHistory) this.#keysWithBaseline.add(anchorKey);
-    else this.#noteLive(anchorKey, entry);
+    if (!isNew && !isHistory) this.#lastCountedLive = laterText(this.#lastCountedLive, sequenceId);
+    if (isHistory || !(isNew || this.#isRecounted(entry))) this.#noteBaseline(anchorKey, entry);
+    else this.#noteLive(anchorKey, entry, isNew);
   }
 
-  #noteLive(anchorKey: string, entry: Entry): void {
+  #noteBaseline(anchorKey: string, entry: Entry): void {
+    this.#keysWithBaseline.add(anchorKey);
+    if (entry.sequenceId > this.#landedThrough) this.#replaceable.add(nameOfEvent(anchorKey, entry));
+  }
+
+  #noteLive(anchorKey: string, entry: Entry, isNew: boolean): void {
     if (!this.#firstLive.has(anchorKey)) this.#firstLive.set(anchorKey, entry.sequenceId);
-    if (hasName(this.#plan.rivalNames, entry.event.event) && this.rivalEvents.length < MAX_RIVAL_EVENTS)
-      this.rivalEvents.push({ anchorKey, entry });
+    const isRival = isNew && hasName(this.#plan.rivalNames, entry.event.event);
+    if (isRival && this.rivalEvents.length < MAX_RIVAL_EVENTS) this.rivalEvents.push({ anchorKey, entry });
+  }
+
+  #isRecounted({ event, sequenceId }: Entry): boolean {
+    return event.importedAt === undefined && sequenceId > this.#recountAfter;
   }
 
   /** Undefined for a key that another of the earlier profiles has lost. */
@@ -227,6 +269,11 @@ export class Reading {
     this.#earlier.set(anchorKey, wasCounted);
     return wasCounted(row);
   }
+}
+
+/** It is the same for every copy of an event. */
+function nameOfEvent(anchorKey: string, { event, scope }: Entry): string {
+  return anchorKey + scope + duplicateKeyOf(event);
 }
 
 function earlierOf(a: SequenceId, b: SequenceId): SequenceId {

@@ -3,6 +3,7 @@ import { isEntityId, isPersonKey } from "../../core/entities/ids.ts";
 import type { KeyOf } from "../../core/identity/identifier.ts";
 import { namesReadBy } from "../../core/measure.ts";
 import type { Mutation, Store } from "../../core/store.ts";
+import { type Coordinator, maxSkewMs } from "../coordination/coordinator.ts";
 import type { IdentityResolver, NamedPerson } from "../identity/identity-resolver.ts";
 import { findSubject } from "../identity/subjects.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
@@ -42,6 +43,7 @@ export interface RecomputeParts {
   store: Store;
   audit: AuditTable;
   config: Config;
+  coordinator: Coordinator;
   erased: Erased;
   keyOf: KeyOf;
   profiles: Profiles;
@@ -124,6 +126,7 @@ export async function recompute(
     now: transaction.now,
     visibleThrough,
     countedThrough,
+    skewMs: maxSkewMs(parts.coordinator),
     readEntity: view.readEntity,
     rivalNames: parts.subscriber.rivalNames,
   });

@@ -1,7 +1,7 @@
 import { isSameJson } from "../../core/json.ts";
 import { assert } from "../../util/assert.ts";
 import type { Patience } from "../../util/patience.ts";
-import { type Coordinator, shardOf } from "../coordination/coordinator.ts";
+import { shardOf } from "../coordination/coordinator.ts";
 import type { Journal } from "../coordination/journal.ts";
 import type { IdentityResolver } from "../identity/identity-resolver.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
@@ -36,7 +36,6 @@ const FOLLOW_UPS_MS = [60_000, LATEST_LANDING_MS];
 
 export interface ShardParts extends MembershipUpdateParts {
   clock: Clock;
-  coordinator: Coordinator;
   log: WorkLog;
   tuning: { cachedProfiles: number };
   /** It is called when a step has added to the change feed. */

@@ -63,6 +63,17 @@ export interface CoordinationStatus {
   store?: Usage;
 }
 
+/**
+ * A server's clock may differ from the store's by this share of the settling time. Two servers' clocks then differ by
+ * at most two fifths of it, and a write takes at most half, so every write that counts lands within it.
+ */
+export const CLOCK_SHARE = 1 / 5;
+
+/** The most by which two servers' clocks can differ. */
+export function maxSkewMs({ settlingMs }: Pick<Coordinator, "settlingMs">): number {
+  return Math.ceil(2 * CLOCK_SHARE * settlingMs);
+}
+
 export function shardOf({ shardCount }: { shardCount: number }, key: string): number {
   return shardCount === 1 ? 0 : Number.parseInt(key.slice(-6), 16) % shardCount;
 }

@@ -12,7 +12,7 @@ import { RosterTable } from "../storage/roster-table.ts";
 import { type Clock, type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import { AnnouncedCommits } from "./announced-commits.ts";
 import type { Commits } from "./commits.ts";
-import type { CoordinationStatus, Coordinator, MeasuresInUse } from "./coordinator.ts";
+import { CLOCK_SHARE, type CoordinationStatus, type Coordinator, type MeasuresInUse } from "./coordinator.ts";
 import type { Journal } from "./journal.ts";
 import { DistributedJournal } from "./journal.ts";
 import { Leases } from "./leases.ts";
@@ -27,11 +27,6 @@ const BEATS_PER_LEASE = 10;
 const TURNS_PER_BEAT = 2;
 /** A dead leader is replaced well before its own shards are due to be taken over. */
 const BEATS_PER_TERM = 3;
-/**
- * A server's clock may differ from the store's by this share of the settling time. Two servers' clocks then differ by
- * at most two fifths of it, and a write takes at most half, so every write that counts lands within it.
- */
-const CLOCK_SHARE = 1 / 5;
 
 /** What a server tells the others about its configuration. */
 export interface Declaration {

@@ -1,7 +1,7 @@
 import { isRefusal, latestOf, type Statement } from "../../core/consent/statements.ts";
 import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { Store } from "../../core/store.ts";
-import type { Coordinator } from "../coordination/coordinator.ts";
+import { type Coordinator, maxSkewMs } from "../coordination/coordinator.ts";
 import type { WorkLog } from "../jobs/work-log.ts";
 import type { Erased } from "../storage/erasures.ts";
 import type { LinkTable } from "../storage/link-table.ts";
@@ -14,8 +14,6 @@ import type { IdentityParts } from "./identity-resolver.ts";
 /** Older statements matter only to reads of the past, and are dropped once an identifier has this many. */
 const MAX_HISTORY = 200;
 const MAX_PURPOSES = 100;
-/** Two servers' clocks differ by at most this share of the settling time. */
-const CLOCK_TOLERANCE = 2 / 5;
 
 interface ConsentParts extends IdentityParts {
   store: Store;
@@ -40,7 +38,7 @@ export class Consent {
     coordinator.checkReady();
     const key = keyOf(identifier);
     // A grant is dated a little early, so that a fast clock cannot put it after a refusal that another server takes later.
-    const now = clock() - (isGranted ? Math.ceil(coordinator.settlingMs * CLOCK_TOLERANCE) : 0);
+    const now = clock() - (isGranted ? maxSkewMs(coordinator) : 0);
     const add = (): Promise<void> =>
       changeStatements(store, key, (earlier) => {
         const sent = earlier.filter(({ source }) => source === "api");

@@ -31,6 +31,11 @@ export function sequenceIdJustBefore(sequenceId: SequenceId): SequenceId {
   return endOf(sortableNumber(Number.parseInt(sequenceId.slice(0, TIME_DIGITS), 36) - 1, TIME_DIGITS));
 }
 
+/** Moves a bound back by some time. */
+export function movedBack(bound: SequenceId, ms: number): SequenceId {
+  return ms === 0 || bound === "" ? bound : sequenceIdAt(timeOfSequenceId(bound) - ms);
+}
+
 export function timeOfSequenceId(sequenceId: SequenceId): number {
   return Math.floor(Number.parseInt(sequenceId.slice(0, TIME_DIGITS), 36) / 1000);
 }
