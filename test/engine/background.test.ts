@@ -129,6 +129,17 @@ test.runIf(IS_EMBEDDED)(
   },
 );
 
+test.runIf(IS_EMBEDDED)(
+  "a write that lands and is reported as failed needs no later one to be acted on",
+  async () => {
+    const stage = await Stage.start(shop());
+    stage.store.fate = () => "unacknowledged";
+    await expect(stage.receive([track("ann", "Order")])).rejects.toThrow("unacknowledged");
+    stage.store.fate = () => "lands";
+    expect(await toldSoon(stage, "ann")).toEqual(["hello"]);
+  },
+);
+
 test("the work log holds no event name that the configuration does not mention", async () => {
   const stage = await Stage.start(shop());
   await stage.send(page("ann"));

@@ -61,9 +61,13 @@ export class AtomicCommits implements Commits {
     );
     this.#lastWritten = entry.sequenceId;
     const entryRows = entry.items.length > 0 ? [workRow(0, entry)] : [];
-    await this.#store.write([...rows, ...entryRows, this.#sequenceIds.record()]);
-    this.#visibleThrough = endOf(entry.sequenceId);
-    this.logVersion++;
+    try {
+      await this.#store.write([...rows, ...entryRows, this.#sequenceIds.record()]);
+      this.#visibleThrough = endOf(entry.sequenceId);
+    } finally {
+      // A write that fails may have landed all the same.
+      this.logVersion++;
+    }
   }
 
   #remember(entry: WorkEntry): void {

@@ -40,10 +40,8 @@ export class WorkLog {
   }
 
   /** Writes rows together with their entries. `Commits.write` explains `startedAt` and the result. */
-  async commit(content: CommitContent, startedAt: number = performance.now()): Promise<boolean> {
-    const isInTime = await this.#parts.coordinator.commits.write(content, startedAt);
-    this.#noteEntry(content.items);
-    return isInTime;
+  commit(content: CommitContent, startedAt: number = performance.now()): Promise<boolean> {
+    return this.#wakeAfter(content.items, this.#parts.coordinator.commits.write(content, startedAt));
   }
 
   /** Adds work items that come with no rows. Like commits, they count only if they land in time. */
@@ -52,8 +50,8 @@ export class WorkLog {
     if (items.length === 0) return;
     for (let attempt = 1; attempt <= POST_ATTEMPTS; attempt++) {
       coordinator.checkReady();
-      if (await coordinator.commits.post({ sequenceId: sequenceIds.next(), items }, performance.now()))
-        return this.#noteEntry(items);
+      const posting = coordinator.commits.post({ sequenceId: sequenceIds.next(), items }, performance.now());
+      if (await this.#wakeAfter(items, posting)) return;
     }
     throw tooSlow();
   }
@@ -100,11 +98,16 @@ export class WorkLog {
       await work.dropBefore(shard, coordinator.commits.dropLine(this.#slowest(cursors, shard)));
   }
 
-  /** Where other servers write to the log too, the consumers poll it instead. */
-  #noteEntry(items: WorkItem[]): void {
-    if (this.#parts.coordinator.commits.logVersion === undefined) return;
-    this.pacer.logged += items.length;
-    for (const wakeup of this.#consumers.values()) wakeup.ring();
+  /**
+   * Wakes the consumers once a write has ended, even if it has failed, since it may have landed. Where other servers
+   * write to the log too, the consumers poll it instead.
+   */
+  #wakeAfter(items: WorkItem[], writing: Promise<boolean>): Promise<boolean> {
+    if (this.#parts.coordinator.commits.logVersion === undefined) return writing;
+    return writing.finally(() => {
+      this.pacer.logged += items.length;
+      for (const wakeup of this.#consumers.values()) wakeup.ring();
+    });
   }
 
   #slowest(cursors: Cursors, shard: number): SequenceId {
