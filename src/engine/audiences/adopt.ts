@@ -2,7 +2,7 @@ import type { KeyOf } from "../../core/identity/identifier.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { LinkReader } from "../identity/link-reader.ts";
 import type { Generations } from "./generations.ts";
-import { isSplit, joinedBy, linksAmong, type Piece } from "./pieces.ts";
+import { isSplit, joinedBy, type Piece } from "./pieces.ts";
 import type { Reading } from "./reading.ts";
 
 interface Adoption {
@@ -25,16 +25,11 @@ export function isUnrecorded(piece: Piece): boolean {
  */
 export async function adopt(
   { generations, keyOf }: { generations: Generations; keyOf: KeyOf },
-  { person, pieces, reading, links, at }: Adoption,
+  adoption: Adoption,
 ): Promise<{ pieces: Piece[]; audiences: string[] }> {
+  const { person, pieces, reading, at } = adoption;
   const unrecorded = pieces.filter(isUnrecorded);
-  // An event that is sent again after the restore writes its link again, which makes the link's rows look new.
-  const pairs = (unrecorded.length > 1 ? await linksAmong(person, links, reading) : [])
-    .filter(({ maker, time }) => maker === "counted" || (time !== undefined && !reading.mayBeNew(time)))
-    .map(({ ends }): string[] => ends);
-  for (const { id } of unrecorded)
-    for (const other of (await links.around(id)).merged) pairs.push([id, keyOf(other)]);
-
+  const pairs = unrecorded.length > 1 ? await restoredPairs(adoption, keyOf) : [];
   const adopted = new Map<string, Piece>();
   for (const { id, keys } of joinedBy(unrecorded, pairs)) {
     const restored = await reading.ofCountedEvents(id, keys, at);
@@ -48,4 +43,22 @@ export async function adopt(
     pieces: [...new Set(pieces.map((piece) => adopted.get(piece.id) ?? piece))],
     audiences: adopted.get(person.id)?.recorded?.audiences ?? [],
   };
+}
+
+/** The pairs of the person's keys that a link or a merge joined in the backup. */
+async function restoredPairs(
+  { person: { keys }, reading, links }: Adoption,
+  keyOf: KeyOf,
+): Promise<string[][]> {
+  const pairs: string[][] = [];
+  for (const key of keys) {
+    const { rows, merged } = await links.around(key);
+    for (const other of merged) pairs.push([key, keyOf(other)]);
+    for (const { kind, other, madeIn, time } of rows) {
+      const isCounted = madeIn <= reading.countedThroughOf(kind === "outgoing" ? key : keyOf(other));
+      // An event that is sent again after the restore writes its link again, which makes the link's rows look new.
+      if (isCounted || (time !== undefined && !reading.mayBeNew(time))) pairs.push([key, keyOf(other)]);
+    }
+  }
+  return pairs;
 }

@@ -1,26 +1,16 @@
 import { NEVER } from "../../core/window.ts";
-import type { NamedPerson } from "../identity/identity-resolver.ts";
-import type { LinkReader } from "../identity/link-reader.ts";
-import type { AuditTable } from "../storage/audit-table.ts";
 import type { Cause } from "../storage/changes.ts";
+import { earlierJoins, type JoinEvidence } from "./earlier-joins.ts";
 import type { Edits } from "./generations.ts";
-import { correctedPairs, isSplit, joinedBy, linksAmong, type Piece, pairsBy } from "./pieces.ts";
-import type { Reading } from "./reading.ts";
+import { isSplit, type Piece } from "./pieces.ts";
 
-export interface Evidence {
-  person: NamedPerson;
-  pieces: Piece[];
-  /** The keys that the profile shared with others at its last update. */
-  wereShared: string[];
-  reading: Reading;
+export interface Evidence extends JoinEvidence {
   edits: Edits;
   /** When today's definitions came into force. */
   editedAt: number;
   /** When any of the keys was last erased, as a shared one can be, or an entity last lost events to an erasure, or 0. */
   erasedAt: number;
   now: number;
-  links: LinkReader;
-  audit: AuditTable;
 }
 
 /** Which actions a change fires: all, only those with `backfill`, or none. */
@@ -97,30 +87,16 @@ export class Causes {
 
   /** Undefined if no join has changed the membership. */
   async #reachOfJoins(audience: string): Promise<Reach | undefined> {
-    const { person, pieces, reading, edits, links, audit, wereShared } = this.#evidence;
-    const among = await linksAmong(person, links, reading);
-    let corrections: Promise<string[][]> | undefined;
-    const corrected = (): Promise<string[][]> =>
-      (corrections ??= correctedPairs(audit, person.keys, reading));
-    let byHistory = pairsBy(among, "history");
-    if (byHistory.length > 0 && pieces.some(({ recorded }) => recorded)) {
-      // A link's row cannot say whether history made it or only repeated it. It is taken for a repeat if an operator
-      // may have brought it into force.
-      const pairs = await corrected();
-      const isRepeat = (ends: string[]): boolean =>
-        pairs.some(
-          (pair) => ends.every((key) => pair.includes(key)) || ends.some((key) => wereShared.includes(key)),
-        );
-      byHistory = byHistory.filter((ends) => !isRepeat(ends));
-    }
-    const afterHistory = joinedBy(pieces, byHistory);
-    if (afterHistory.length > 1 && (await this.#differsFrom(afterHistory, audience))) {
-      const isLive = joinedBy(afterHistory, pairsBy(among, "live")).length < afterHistory.length;
-      if (isLive || (await corrected()).length > 0) return "all";
-      return edits.hasNewRules ? "backfill" : "none";
-    }
-    const isByHistory = afterHistory.length < pieces.length && (await this.#differsFrom(pieces, audience));
-    return isByHistory ? "backfill" : undefined;
+    const { pieces, edits } = this.#evidence;
+    const { byThemselves, byHistory } = await earlierJoins(this.#evidence);
+    const stages: [before: Piece[], piecesAfter: number, Reach][] = [
+      [byHistory, 1, "all"],
+      [byThemselves, byHistory.length, "backfill"],
+      [pieces, byThemselves.length, edits.hasNewRules ? "backfill" : "none"],
+    ];
+    for (const [before, piecesAfter, reach] of stages)
+      if (before.length > piecesAfter && (await this.#differsFrom(before, audience))) return reach;
+    return undefined;
   }
 
   get #isSameProfile(): boolean {

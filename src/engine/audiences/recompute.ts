@@ -194,7 +194,7 @@ async function describe(
 }
 
 async function compare(
-  { generations, subscriber, audit, erased }: RecomputeParts,
+  { generations, subscriber, audit, erased, keyOf }: RecomputeParts,
   { transaction: { now }, resolver: { links }, takeover: { endsAt = "", restoredAsOf } }: StepView,
   { person, profile, changes, transitions }: RecomputedProfile,
   pieces: Piece[],
@@ -220,7 +220,6 @@ async function compare(
   const causes = new Causes({
     person,
     pieces,
-    wereShared: row?.profile?.shared ?? [],
     reading,
     edits,
     editedAt: generations.since,
@@ -228,6 +227,7 @@ async function compare(
     now,
     links,
     audit,
+    keyOf,
   });
   // An id that merged into another has left every list, even if it comes back before that profile has taken it.
   const listed = row?.profile?.audiences ?? changes.map(({ audience }) => audience);

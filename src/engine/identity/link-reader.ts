@@ -25,6 +25,8 @@ interface AskOptions {
   about?: [Identifier, Neighbourhood];
   keyOf?: KeyOf;
   onRead?: (identifier: Identifier, around: Surroundings) => void;
+  /** It changes what is read before the graph gets it, to ask how things stood earlier. */
+  amend?: (identifier: Identifier, around: Surroundings) => Promise<Neighbourhood>;
 }
 
 /** Reads as much of the link graph as a question about identity needs. */
@@ -47,7 +49,7 @@ export class LinkReader {
    */
   async ask<Answer>(
     question: (stitcher: Stitcher, graph: LinkGraph) => Answer,
-    { about, keyOf = this.#keyOf, onRead }: AskOptions = {},
+    { about, keyOf = this.#keyOf, onRead, amend }: AskOptions = {},
   ): Promise<Answer> {
     const graph = new LinkGraph(this.#rules);
     if (about) {
@@ -68,8 +70,9 @@ export class LinkReader {
         const group = wanted.slice(start, start + IDENTIFIERS_PER_TURN);
         const found = await mapAtMost(group, PARALLEL_SCANS, read);
         for (const [index, vertex] of group.entries()) {
-          graph.add(vertex, found[index] as Surroundings);
-          onRead?.(vertex.identifier, found[index] as Surroundings);
+          const around = found[index] as Surroundings;
+          graph.add(vertex, amend ? await amend(vertex.identifier, around) : around);
+          onRead?.(vertex.identifier, around);
         }
         workSinceYield += group.length;
       }
