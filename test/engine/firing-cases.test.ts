@@ -225,6 +225,69 @@ describe("joins", () => {
     expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
   });
 
+  test("a merge fires, though history has just made the laptop shared between its two accounts", async () => {
+    const twin = await after(shop(), order("ann", 600), order("bob", 600), login("ann", "laptop"));
+    await twin.sendFile(login("bob", "laptop"));
+    await twin.correct("merge", ["user_id:ann", "user_id:bob"]);
+    expect(await fired(twin)).toEqual(["bob entered vip by live links"]);
+  });
+
+  test("an erasure that frees a shared laptop fires nothing, though a login comes with it", async () => {
+    const logins = [login("ann", "laptop"), login("bob", "laptop")];
+    const twin = await after(shop(), order("ann", 600), ...logins);
+    await twin.erase("user_id:bob");
+    await twin.sendFile(aged(twin, 0, order(on("laptop"), 600)));
+    await twin.send(login("ann", "phone"));
+    expect(await fired(twin)).toEqual([]);
+  });
+
+  test("an unlink that is made twice and then undone is a join", async () => {
+    const pair = ["user_id:ann", "anonymous_id:laptop"];
+    const twin = await after(
+      shop(),
+      order(on("laptop"), 600),
+      order({ userId: "ann", ...on("laptop") }, 600),
+    );
+    await twin.correct("unlink", pair);
+    await twin.catchUp();
+    await twin.correct("unlink", pair);
+    await twin.undo("unlink", pair);
+    expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
+  });
+
+  describe("with a limit of one cookie", () => {
+    const limited = shop(VIP, {
+      identity: { types: [{ name: "user_id" }, { name: "anonymous_id", limit: 1 }] },
+    });
+    const shared = [
+      order("ann", 600),
+      order(on("laptop"), 600),
+      login("bob", "laptop"),
+      login("ann", "laptop"),
+    ];
+
+    test.each([
+      [HOUR, "ann entered vip by live links"],
+      [2 * DAY, "ann entered vip by history links, only with backfill"],
+    ])("someone else's login, %d ms old, frees a shared laptop by pushing it out", async (ageMs, line) => {
+      const twin = await after(limited, ...shared);
+      await twin.send(aged(twin, ageMs, login("bob", "phone")));
+      expect(await fired(twin)).toEqual([line]);
+    });
+
+    test("a profile that regains one cookie and loses another has split", async () => {
+      const twin = await after(limited, page(on("laptop")), login("ann", "laptop"));
+      await twin.correct("unlink", ["user_id:ann", "anonymous_id:laptop"]);
+      await twin.catchUp();
+      await twin.erase("anonymous_id:laptop");
+      await twin.send(login("ann", "phone"));
+      await twin.catchUp();
+      await twin.send(aged(twin, HOUR, login("ann", "laptop")));
+      const { changes } = await twin.catchUp();
+      expect(changes.filter(({ type, isOptional }) => type === "split" && !isOptional)).toHaveLength(1);
+    });
+  });
+
   test("a login does not make an import fire", async () => {
     const twin = await after(shop(), page("ann"), page(on("phone")));
     await twin.send(aged(twin, 2 * DAY, order(on("phone"), 2000)), login("ann", "phone"));

@@ -88,11 +88,11 @@ export class Causes {
   /** Undefined if no join has changed the membership. */
   async #reachOfJoins(audience: string): Promise<Reach | undefined> {
     const { pieces, edits } = this.#evidence;
-    const { byThemselves, byHistory } = await earlierJoins(this.#evidence);
+    const { withNoNewLink, withHistory } = await earlierJoins(this.#evidence);
     const stages: [before: Piece[], piecesAfter: number, Reach][] = [
-      [byHistory, 1, "all"],
-      [byThemselves, byHistory.length, "backfill"],
-      [pieces, byThemselves.length, edits.hasNewRules ? "backfill" : "none"],
+      [withHistory, 1, "all"],
+      [withNoNewLink, withHistory.length, "backfill"],
+      [pieces, withNoNewLink.length, edits.hasNewRules ? "backfill" : "none"],
     ];
     for (const [before, piecesAfter, reach] of stages)
       if (before.length > piecesAfter && (await this.#differsFrom(before, audience))) return reach;

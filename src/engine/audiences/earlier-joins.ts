@@ -1,10 +1,12 @@
 import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { Neighbourhood } from "../../core/identity/link-graph.ts";
+import type { IdentityRules } from "../../core/identity/rules.ts";
 import { laterText } from "../../core/json.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { LinkReader, Surroundings } from "../identity/link-reader.ts";
 import type { AuditTable } from "../storage/audit-table.ts";
 import type { Correction, LinkRow } from "../storage/links.ts";
+import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import { joinedBy, type Piece } from "./pieces.ts";
 import type { Reading } from "./reading.ts";
 
@@ -18,14 +20,15 @@ export interface JoinEvidence {
   links: LinkReader;
   audit: AuditTable;
   keyOf: KeyOf;
+  rules: IdentityRules;
 }
 
 /** The pieces as they were joined at two stages of the update. Live events and operators have made the remaining joins. */
 export interface EarlierJoins {
-  /** With no new link. Only an erasure, an expiry or new identity rules can have joined any. */
-  byThemselves: Piece[];
-  /** With the new links that history alone has made. */
-  byHistory: Piece[];
+  /** Only an erasure, an expiry or new identity rules can have joined any of these. */
+  withNoNewLink: Piece[];
+  /** The new links that history alone has made count here too. */
+  withHistory: Piece[];
 }
 
 /** Who made a link: an event that an earlier update has counted, a new live event, or else new history. */
@@ -33,19 +36,23 @@ type Maker = "counted" | "live" | "history";
 
 interface Corrected {
   correction: Correction;
-  pair: [Identifier, Identifier];
+  /** The keys of its two identifiers. */
+  ends: string[];
   /** Whether it was in force at the last update. */
   stood: boolean;
 }
 
 export async function earlierJoins(evidence: JoinEvidence): Promise<EarlierJoins> {
   const joinsWith = async (corrected: Corrected[]): Promise<EarlierJoins> => {
-    const byThemselves = await join(evidence, evidence.pieces, ["counted"], corrected);
-    return { byThemselves, byHistory: await join(evidence, byThemselves, ["counted", "history"], corrected) };
+    const withNoNewLink = await join(evidence, evidence.pieces, ["counted"], corrected);
+    return {
+      withNoNewLink,
+      withHistory: await join(evidence, withNoNewLink, ["counted", "history"], corrected),
+    };
   };
   const joins = await joinsWith([]);
   // This is the usual login, and it needs no read of the audit table.
-  if (joins.byHistory.length === evidence.pieces.length) return joins;
+  if (joins.withHistory.length === evidence.pieces.length) return joins;
   const corrected = await newCorrections(evidence);
   return corrected.length > 0 ? joinsWith(corrected) : joins;
 }
@@ -56,15 +63,16 @@ async function join(
   makers: Maker[],
   corrected: Corrected[],
 ): Promise<Piece[]> {
-  const { person, links, keyOf } = evidence;
+  const { person, links, keyOf, rules } = evidence;
   const amend = async (identifier: Identifier, around: Surroundings): Promise<Neighbourhood> => {
     const linked = new Set<Identifier>();
     for (const row of around.rows)
       if (makers.includes(await makerOf(evidence, identifier, around, row))) linked.add(row.other);
     const earlier = { merge: new Set(around.merged), unlink: new Set(around.unlinked) };
-    for (const { correction, pair, stood } of corrected) {
-      const other = pair[1 - pair.indexOf(identifier)];
-      if (other !== undefined) earlier[correction][stood ? "add" : "delete"](other);
+    const key = keyOf(identifier);
+    for (const { correction, ends, stood } of corrected.filter((each) => each.ends.includes(key))) {
+      const { name } = await links.around(ends.find((end) => end !== key) ?? key);
+      if (name !== undefined && rules.counts(name)) earlier[correction][stood ? "add" : "delete"](name);
     }
     return { linked: [...linked], merged: [...earlier.merge], unlinked: [...earlier.unlink] };
   };
@@ -88,40 +96,48 @@ async function join(
 
 /** Each event that repeats a link may overwrite its incoming row, so the anchor's rows know best who made it. */
 async function makerOf(
-  { person, reading, links, keyOf }: JoinEvidence,
+  evidence: JoinEvidence,
   identifier: Identifier,
   around: Surroundings,
   row: LinkRow,
 ): Promise<Maker> {
   const [anchor, other] = row.kind === "outgoing" ? [identifier, row.other] : [row.other, identifier];
-  const anchorKey = keyOf(anchor);
-  // Another person's link that was there at any of the pieces' last updates has had its effect already.
-  const countedThrough = (person.own.includes(anchor) ? [anchorKey] : person.keys)
-    .map((key) => reading.countedThroughOf(key))
-    .reduce(laterText);
-  if (row.madeIn <= countedThrough) return "counted";
-  const { rows } = row.kind === "outgoing" ? around : await links.around(anchorKey);
+  const anchorKey = evidence.keyOf(anchor);
+  const bound = newAfter(evidence, [anchorKey, evidence.keyOf(other)]);
+  if (row.madeIn <= bound) return "counted";
+  const { rows } = row.kind === "outgoing" ? around : await evidence.links.around(anchorKey);
   const copies = [row, ...rows.filter((each) => each.kind === "outgoing" && each.other === other)];
-  if (copies.some(({ madeIn }) => madeIn <= countedThrough)) return "counted";
-  return copies.every(({ isHistory }) => isHistory) ? "history" : "live";
+  const fresh = copies.filter(({ madeIn }) => madeIn > bound);
+  // A new outgoing row stays new even if it repeats a link, since an earlier time can bring the link within a limit.
+  if (row.kind === "incoming" && fresh.length < copies.length) return "counted";
+  return fresh.every(({ isHistory }) => isHistory) ? "history" : "live";
 }
 
-/** The corrections that have named any of the person's keys since it was last counted. An undo leaves only this record. */
-async function newCorrections({
-  person: { keys },
-  reading,
-  links,
-  audit,
-}: JoinEvidence): Promise<Corrected[]> {
-  const [earliest = ""] = keys.map((key) => reading.countedThroughOf(key)).sort();
-  const found: Corrected[] = [];
-  // The newest comes first. So the last entry for a pair, which prevails, tells how it was before them all.
-  for (const { action, keys: ends, sequenceId } of await audit.since(earliest)) {
-    if (action === "erase") continue;
-    if (!ends.some((key) => keys.includes(key) && sequenceId > reading.countedThroughOf(key))) continue;
-    const [a, b] = await Promise.all(ends.map(async (key) => (await links.around(key)).name));
+/** The newest comes first, so the last one for a pair tells how it stood before them all. An undo leaves only this record. */
+async function newCorrections(evidence: JoinEvidence): Promise<Corrected[]> {
+  const { person, reading, audit } = evidence;
+  // A key that has never been counted has no bound. It cannot have been corrected before its first event.
+  const bounds = [reading.firstHistory, ...person.keys.map((key) => reading.countedThroughOf(key))];
+  const [earliest] = [...bounds, lastUpdateOf(evidence)].filter(Boolean).sort();
+  if (!earliest) return [];
+  return (await audit.since(earliest)).flatMap(({ action, keys: ends, sequenceId, isRepeat }) => {
+    const isNew = [ends, ends.toReversed()].some((pair) => sequenceId > newAfter(evidence, pair));
+    if (action === "erase" || isRepeat || !isNew) return [];
     const correction = action.endsWith("merge") ? "merge" : "unlink";
-    if (a && b) found.push({ correction, pair: [a, b], stood: action !== correction });
-  }
-  return found;
+    return { correction, ends, stood: action !== correction };
+  });
+}
+
+/** A link or a correction is new if it was made after this bound. It goes by the first end that is the person's own. */
+function newAfter(evidence: JoinEvidence, ends: string[]): SequenceId {
+  const own = ends.find((key) => evidence.person.keys.includes(key));
+  return own ? evidence.reading.countedThroughOf(own) : lastUpdateOf(evidence);
+}
+
+/**
+ * What happened to other people's keys before this has had its effect on the person already. A shard's cursor cannot
+ * tell that, since the effect travels from shard to shard.
+ */
+function lastUpdateOf({ pieces }: JoinEvidence): SequenceId {
+  return pieces.map(({ recorded }) => (recorded ? sequenceIdAt(recorded.at) : "")).reduce(laterText);
 }

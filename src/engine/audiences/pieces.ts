@@ -1,6 +1,6 @@
 import type { IdentityRules } from "../../core/identity/rules.ts";
 import { compareText } from "../../core/json.ts";
-import { groupBy } from "../../util/groups.ts";
+import { groupBy, without } from "../../util/groups.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { Past, Recorded } from "../storage/published.ts";
 
@@ -32,7 +32,7 @@ export function piecesOf(
 
 /** Whether some of the earlier profile's keys have gone to another person. */
 export function isSplit({ id, keys, recorded }: Piece): boolean {
-  return recorded ? recorded.others.length >= keys.length : !keys.includes(id);
+  return recorded ? without(recorded.others, keys).length > 0 : !keys.includes(id);
 }
 
 /** Joins the pieces that have a key in the same one of these groups. Each result takes the id and the place of its strongest piece. */

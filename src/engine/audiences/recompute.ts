@@ -194,7 +194,7 @@ async function describe(
 }
 
 async function compare(
-  { generations, subscriber, audit, erased, keyOf }: RecomputeParts,
+  { generations, subscriber, audit, erased, keyOf, config }: RecomputeParts,
   { transaction: { now }, resolver: { links }, takeover: { endsAt = "", restoredAsOf } }: StepView,
   { person, profile, changes, transitions }: RecomputedProfile,
   pieces: Piece[],
@@ -228,6 +228,7 @@ async function compare(
     links,
     audit,
     keyOf,
+    rules: config.identity,
   });
   // An id that merged into another has left every list, even if it comes back before that profile has taken it.
   const listed = row?.profile?.audiences ?? changes.map(({ audience }) => audience);

@@ -11,7 +11,7 @@ import type { LinkTable } from "../storage/link-table.ts";
 import type { Page, PageRequest } from "../storage/page.ts";
 import type { Clock, SequenceIds } from "../storage/sequence-ids.ts";
 
-export interface AuditEntry extends Omit<AuditRecord, "actor"> {
+export interface AuditEntry extends Omit<AuditRecord, "actor" | "isRepeat"> {
   actor: string | null;
   /** The identifier of each key. It is null for one that has been erased since. */
   identifiers: (string | null)[];
@@ -23,8 +23,9 @@ export function auditRow(
   action: OperatorAction,
   keys: string[],
   actor: string | undefined,
+  { isRepeat }: Pick<AuditRecord, "isRepeat"> = {},
 ): Mutation {
-  return auditRecordRow(sequenceIds.next(), { time: isoTime(clock()), action, keys, actor });
+  return auditRecordRow(sequenceIds.next(), { time: isoTime(clock()), action, keys, actor, isRepeat });
 }
 
 /** Lists the audit log, newest first. */
@@ -34,7 +35,7 @@ export async function listAudit(
 ): Promise<Page<AuditEntry>> {
   const { items, next } = await audit.page(request);
   const names = await links.namesOf(items.flatMap(({ keys }) => keys));
-  const entries = items.map((record): AuditEntry => {
+  const entries = items.map(({ isRepeat: _, ...record }): AuditEntry => {
     // A new event can bring an erased key back into use, and it then names someone whom this entry is not about.
     const isErased = (key: string): boolean =>
       record.action === "erase" || erased.wasRemovedAfter(key, Date.parse(record.time));

@@ -57,7 +57,7 @@ export class Corrections {
   }
 
   async undo(correction: Correction, pair: Pair, actor?: string): Promise<void> {
-    if (!(await this.#parts.links.hasCorrection(correction, this.#endOf(pair[0]), this.#endOf(pair[1]))))
+    if (!(await this.#stands(correction, pair)))
       throw new Missing(`There is no ${correction} of ${pair.map(quote).join(" and ")}.`);
     await this.#write(correction, pair, false, actor);
   }
@@ -110,7 +110,10 @@ export class Corrections {
     const others = await Promise.all(
       keys.map(async (key) => (await this.#reader.around(key)).linked.map(keyOf)),
     );
-    const audit = auditRow(this.#parts, stands ? correction : `undo ${correction}`, keys, actor);
+    const isRepeat = (stands && (await this.#stands(correction, pair))) || undefined;
+    const audit = auditRow(this.#parts, stands ? correction : `undo ${correction}`, keys, actor, {
+      isRepeat,
+    });
     const sequenceId = sequenceIds.next();
     const madeIn = stands ? sequenceId : undefined;
     const [a, b] = pair;
@@ -121,6 +124,10 @@ export class Corrections {
     ];
     const items = [...new Set([...keys, ...others.flat()])].map(recomputeItem);
     if (!(await this.#log.commit({ sequenceId, rows, items, linking: [] }))) throw tooSlow();
+  }
+
+  #stands(correction: Correction, [a, b]: Pair): Promise<boolean> {
+    return this.#parts.links.hasCorrection(correction, this.#endOf(a), this.#endOf(b));
   }
 
   #endOf(identifier: Identifier): End {

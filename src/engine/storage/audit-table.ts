@@ -14,6 +14,8 @@ export interface AuditRecord {
   keys: string[];
   /** The name of the API key that was used. A record of store format 3 has none. */
   actor?: string | undefined;
+  /** Set for a merge or an unlink that was in force already. */
+  isRepeat?: true | undefined;
 }
 
 /** The `audit` table, which lists what operators have done, newest first. */
