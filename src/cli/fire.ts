@@ -12,10 +12,10 @@ interface FireOptions extends Remote {
 type Counts = Omit<Answers["RunPage"], "next">;
 
 const REASONS: [keyof Counts, string][] = [
-  ["done", "have had this run already"],
-  ["skipped", "do not meet the action's conditions"],
-  ["suppressed", "are kept from it by its policy or a cap"],
-  ["heldOut", "are held out"],
+  ["done", "already in this run"],
+  ["skipped", "outside the action's conditions"],
+  ["suppressed", "kept from it by its policy or a cap"],
+  ["heldOut", "held out"],
 ];
 
 export function addFireCommand(program: Command): void {

@@ -121,7 +121,7 @@ test("fire says how many it will reach, and after a kill a second go sends nothi
   const fire = (...more: string[]) =>
     command(server, "fire", "news", "--audience", "everyone", "--run", "spring", ...more);
   expect((await fire("--dry-run")).stdout).toBe(
-    "news would reach 519 of the 520 members of everyone.\n  1 are kept from it by its policy or a cap\n",
+    "news would reach 519 of the 520 members of everyone.\n  1 kept from it by its policy or a cap\n",
   );
   expect(
     (await ask(server, "POST", "/actions/news/fire", { audience: "everyone", run: "spring" })).body,
@@ -135,7 +135,7 @@ test("fire says how many it will reach, and after a kill a second go sends nothi
   // A request that the kill cut off is made again, under the same id.
   const sent = new Map(endpoint.requests.map(({ headers, body }) => [headers["webhook-id"], body]));
   expect([sent.size, new Set(sent.values()).size]).toEqual([519, 519]);
-  expect((await fire("--dry-run")).stdout).toContain("520 have had this run already");
+  expect((await fire("--dry-run")).stdout).toContain("520 already in this run");
 });
 
 test("a sync can be tried first, and once an erasure has been passed on the store holds nothing of the person", async () => {
