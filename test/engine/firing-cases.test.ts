@@ -288,6 +288,13 @@ describe("joins", () => {
     });
   });
 
+  test("a live login that repeats an imported one does not make that join live", async () => {
+    const twin = await after(shop(), order("ann", 600), order(on("phone"), 600));
+    await twin.sendFile(aged(twin, 0, login("ann", "phone")));
+    await twin.send(aged(twin, HOUR, login("ann", "phone")));
+    expect(await fired(twin)).toEqual(["ann entered vip by history links, only with backfill"]);
+  });
+
   test("a login does not make an import fire", async () => {
     const twin = await after(shop(), page("ann"), page(on("phone")));
     await twin.send(aged(twin, 2 * DAY, order(on("phone"), 2000)), login("ann", "phone"));

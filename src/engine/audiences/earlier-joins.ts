@@ -110,7 +110,9 @@ async function makerOf(
   const fresh = copies.filter(({ madeIn }) => madeIn > bound);
   // A new outgoing row stays new even if it repeats a link, since an earlier time can bring the link within a limit.
   if (row.kind === "incoming" && fresh.length < copies.length) return "counted";
-  return fresh.every(({ isHistory }) => isHistory) ? "history" : "live";
+  const isByHistory = (copy: LinkRow): boolean =>
+    fresh.every(({ isHistory, madeIn }) => isHistory || madeIn > copy.madeIn);
+  return (row.kind === "outgoing" ? [row] : fresh).some(isByHistory) ? "history" : "live";
 }
 
 /** The newest comes first, so the last one for a pair tells how it stood before them all. An undo leaves only this record. */
