@@ -384,6 +384,28 @@ describe("losses", () => {
     expect((await twin.catchUp()).transitions).toMatchObject([{ type: "entered", reasons: ["erasures"] }]);
   });
 
+  describe("when a laptop that held a member's orders is erased", () => {
+    async function afterErasure() {
+      const twin = await after(shop(), order(on("laptop"), 2000), order("ann", 1), login("ann", "laptop"));
+      await twin.send(login("bob", "laptop"));
+      await twin.erase("user_id:bob");
+      return twin;
+    }
+
+    test("history that changes nothing does not make that loss fire", async () => {
+      const twin = await afterErasure();
+      await twin.sendFile(order("ann", 1));
+      await twin.restart();
+      expect(await fired(twin)).toEqual([]);
+    });
+
+    test("an edit is judged by the events that remain", async () => {
+      const twin = await afterErasure();
+      await twin.reload(shop({ vip: "spend >= 1500" }));
+      expect(await fired(twin)).toEqual(["ann exited vip by edits and history, only with backfill"]);
+    });
+  });
+
   test("nor does losing a device to `identity.ignore`", async () => {
     const twin = await after(
       shop(),

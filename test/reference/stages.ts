@@ -4,7 +4,8 @@ import { type Person, resolveIdentity } from "./identity.ts";
 import type { Subject, Update } from "./states.ts";
 
 /** What lies between the recorded membership and the baseline, in the order in which it is applied. */
-export type StageName = "edits and history" | "losses" | "erasures" | "history links" | "live links";
+export type StageName =
+  "erased events" | "edits and history" | "losses" | "erasures" | "history links" | "live links";
 
 /** Some of a profile's identifiers, which were one profile at some stage. */
 export interface Part {
@@ -78,8 +79,17 @@ export function stagesOf(profile: Subject, recorded: RecordedPart[], update: Upd
   };
   const afterErasures = recorded.length > 1 ? join(recorded, ownersAfterErasures(update)) : recorded;
   const afterHistory = recorded.length > 1 ? join(afterErasures, ownersAfterHistory(update)) : recorded;
+  const afterEdits = recorded.map((part) => onEarlierLinks(part, update));
+  const remaining = afterEdits.map((part) => ({
+    ...part,
+    events: part.events.filter((event) => !update.isNew(event)),
+  }));
+  const hasErasedEvents = recorded.some(
+    ({ former, holdsId }) => holdsId && former.events.some(({ anchor }) => update.erased.includes(anchor)),
+  );
   return [
-    { name: "edits and history", parts: recorded.map((part) => onEarlierLinks(part, update)) },
+    ...(hasErasedEvents ? [{ name: "erased events" as const, parts: remaining }] : []),
+    { name: "edits and history", parts: afterEdits },
     { name: "losses", parts: recorded },
     { name: "erasures", parts: afterErasures },
     { name: "history links", parts: afterHistory.map((part) => ({ ...partOf(part.own), id: part.id })) },
@@ -87,15 +97,19 @@ export function stagesOf(profile: Subject, recorded: RecordedPart[], update: Upd
   ];
 }
 
-/** The part that holds a recorded id stands for that whole profile. Any other part of it is no profile yet. */
-function onEarlierLinks(part: RecordedPart, { after, isNew }: Update): Part {
+/**
+ * The part that holds a recorded id stands for that whole profile. Any other part of it is no profile yet. Erased events
+ * are gone before anything is judged, since nobody can read them again.
+ */
+function onEarlierLinks(part: RecordedPart, { after, erased, isNew }: Update): Part {
   const { former, holdsId } = part;
   if (!former) return part;
   if (!holdsId) return { ...part, events: [] };
+  const kept = former.events.filter(({ anchor }) => !erased.includes(anchor));
   const history = withoutRepeats(after.copies).filter(
     (event) => isNew(event) && event.arrival.isHistory && former.own.includes(event.anchor),
   );
-  return { ...part, id: former.id, events: withoutRepeats([...former.events, ...history]) };
+  return { ...part, id: former.id, events: withoutRepeats([...kept, ...history]) };
 }
 
 function ownersAfterErasures(update: Update): Owners {

@@ -10,6 +10,7 @@ export type Fires = "all" | "backfill" | "none";
 export type Reason = StageName | "event" | "time";
 
 const FIRES: Record<Reason, Fires> = {
+  "erased events": "none",
   "edits and history": "backfill",
   losses: "none",
   erasures: "none",
@@ -75,7 +76,9 @@ export function transitionsOf(profile: Subject, update: Update): Transition[] {
 
       if (!isAhead(recorded, wasRecorded)) return undefined;
       // The last stage is the baseline, where the change has been made. So it was made just after this one.
-      return stages[stages.findLastIndex(({ parts }) => isAhead(parts, isIn)) + 1].name;
+      const { name } = stages[stages.findLastIndex(({ parts }) => isAhead(parts, isIn)) + 1];
+      // The first stage uses today's definition, so it cannot tell an erasure from an edit.
+      return name === "erased events" && update.editedAt.has(audience) ? "edits and history" : name;
     };
 
     const reasons = [...new Set(timings.map(reasonAt))];

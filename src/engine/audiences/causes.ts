@@ -8,7 +8,7 @@ export interface Evidence extends JoinEvidence {
   edits: Edits;
   /** When today's definitions came into force. */
   editedAt: number;
-  /** When any of the keys was last erased, as a shared one can be, or an entity last lost events to an erasure, or 0. */
+  /** When any of the keys, or of those just lost, was last erased, or an entity last lost events to an erasure, or 0. */
   erasedAt: number;
   now: number;
 }
@@ -18,8 +18,8 @@ export type Reach = "all" | "backfill" | "none";
 
 /**
  * Works out why a person's membership of an audience is what it is now. All that has happened since the last update is
- * taken in a fixed order: edits and history, then splits, then joins, and last live events and time. The membership
- * before that last stage is the baseline. docs/audiences.md gives the rules.
+ * taken in a fixed order: erased events, edits and history, splits, joins, and last live events and time. The
+ * membership before that last stage is the baseline. docs/audiences.md gives the rules.
  */
 export class Causes {
   readonly #evidence: Evidence;
@@ -78,11 +78,14 @@ export class Causes {
     if (byJoins) return byJoins;
     if (pieces.some(isSplit)) {
       // New identity rules move events between anchors, so the earlier profile cannot be worked out again.
-      if (edits.hasNewRules && !edits.audiences.includes(audience))
-        return (await this.#isChangedByHistory(audience)) ? "backfill" : "none";
+      if (edits.hasNewRules && !edits.audiences.includes(audience)) return this.#reachOfHistory(audience);
       if (await this.#differsFrom(pieces.flatMap(wholeOf), audience)) return "none";
     }
-    return this.#quietCause(audience) === "identity" ? "none" : "backfill";
+    const cause = this.#quietCause(audience);
+    // Erased events cannot be read again either.
+    if (cause === "import" && !reading.following?.quietCause && this.#isAfterErasure)
+      return this.#reachOfHistory(audience);
+    return cause === "identity" ? "none" : "backfill";
   }
 
   /** Undefined if no join has changed the membership. */
@@ -104,6 +107,11 @@ export class Causes {
     return pieces.length === 1 && !pieces.some(isSplit);
   }
 
+  get #isAfterErasure(): boolean {
+    const { pieces, erasedAt } = this.#evidence;
+    return pieces.some(({ recorded }) => recorded && erasedAt >= recorded.at);
+  }
+
   #isMember(audience: string): boolean {
     return this.#evidence.reading.current?.audiences.includes(audience) ?? false;
   }
@@ -122,24 +130,28 @@ export class Causes {
     const recorded = pieces[0]?.recorded;
     const isUntouched =
       this.#isSameProfile && this.#quietCause(audience) === "identity" && !reading.following?.quietCause;
-    if (recorded && isUntouched && this.#evidence.erasedAt < recorded.at)
-      return recorded.audiences.includes(audience);
+    if (recorded && isUntouched && !this.#isAfterErasure) return recorded.audiences.includes(audience);
     return (await this.#audiencesOf(person, audience))?.includes(audience) ?? false;
   }
 
-  /** Whether the person's membership would be otherwise without the history that is new. */
-  async #isChangedByHistory(audience: string): Promise<boolean> {
-    const { person, reading } = this.#evidence;
-    if (!reading.firstHistory) return false;
-    const without = await reading.ofCountedEvents(person.id, person.keys, this.#instant);
-    return (without?.audiences.includes(audience) ?? false) !== this.#isMember(audience);
+  /** After a loss, a change is put down to new history only if the pieces would not have made it without that history. */
+  async #reachOfHistory(audience: string): Promise<Reach> {
+    const { pieces, reading } = this.#evidence;
+    if (!reading.firstHistory) return "none";
+    const withoutHistory = async ({ id, keys }: Piece): Promise<string[] | undefined> =>
+      (await reading.ofCountedEvents(id, keys, this.#instant))?.audiences;
+    return (await this.#differsFrom(pieces, audience, withoutHistory)) ? "backfill" : "none";
   }
 
   /** Whether the person has entered, since none of these was a member, or has left, since the strongest was. */
-  async #differsFrom(earlier: Piece[], audience: string): Promise<boolean> {
+  async #differsFrom(
+    earlier: Piece[],
+    audience: string,
+    audiencesOf = (piece: Piece): Promise<string[] | undefined> => this.#audiencesOf(piece, audience),
+  ): Promise<boolean> {
     const isMember = this.#isMember(audience);
     for (const piece of earlier) {
-      const audiences = await this.#audiencesOf(piece, audience);
+      const audiences = await audiencesOf(piece);
       if (audiences?.includes(audience)) return !isMember;
       if (audiences && !isMember) return false;
     }

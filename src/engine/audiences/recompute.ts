@@ -214,7 +214,7 @@ async function compare(
   if (hasSplit)
     changes.push({ type: "split", audience: null, cause: edits.hasNewRules ? "definition" : "identity" });
   const erasedAt = Math.max(
-    ...person.keys.map((key) => erased.timeOf(key)),
+    ...[...person.keys, ...records.flatMap(({ others }) => others)].map((key) => erased.timeOf(key)),
     reading.current?.subject.entity?.()?.purgedAt ?? 0,
   );
   const causes = new Causes({
