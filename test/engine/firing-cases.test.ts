@@ -241,6 +241,16 @@ describe("joins", () => {
     expect(await fired(twin)).toEqual([]);
   });
 
+  test("an unlink that frees a shared laptop fires, though a duplicate has just written its link again", async () => {
+    const twin = await after(shop(), order("ann", 600), order(on("laptop"), 600), login("ann", "phone"));
+    const logins = await twin.send(...["ann", "bob"].map((user) => aged(twin, HOUR, login(user, "laptop"))));
+    await twin.catchUp();
+    await twin.restart();
+    await twin.send(logins[1]);
+    await twin.correct("unlink", ["user_id:bob", "anonymous_id:laptop"]);
+    expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
+  });
+
   test("an unlink that is made twice and then undone is a join", async () => {
     const pair = ["user_id:ann", "anonymous_id:laptop"];
     const twin = await after(

@@ -1,10 +1,11 @@
-import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
+import type { Identifier } from "../../core/identity/identifier.ts";
 import type { Neighbourhood } from "../../core/identity/link-graph.ts";
-import type { IdentityRules } from "../../core/identity/rules.ts";
 import { laterText } from "../../core/json.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { LinkReader, Surroundings } from "../identity/link-reader.ts";
+import { type LinkRules, linksIn } from "../identity/relink.ts";
 import type { AuditTable } from "../storage/audit-table.ts";
+import type { EventTable } from "../storage/event-table.ts";
 import type { Correction, LinkRow } from "../storage/links.ts";
 import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
 import { joinedBy, type Piece } from "./pieces.ts";
@@ -13,14 +14,13 @@ import type { Reading } from "./reading.ts";
 // A link does not always join its two ends: it may only make one of them shared, or lie past a limit. So the only way to
 // know what joined a person's pieces is to apply the identity rules again, without the links and corrections that are new.
 
-export interface JoinEvidence {
+export interface JoinEvidence extends LinkRules {
   person: NamedPerson;
   pieces: Piece[];
   reading: Reading;
   links: LinkReader;
   audit: AuditTable;
-  keyOf: KeyOf;
-  rules: IdentityRules;
+  events: EventTable;
 }
 
 /** The pieces as they were joined at two stages of the update. Live events and operators have made the remaining joins. */
@@ -63,16 +63,17 @@ async function join(
   makers: Maker[],
   corrected: Corrected[],
 ): Promise<Piece[]> {
-  const { person, links, keyOf, rules } = evidence;
+  const { person, links, keyOf, config } = evidence;
   const amend = async (identifier: Identifier, around: Surroundings): Promise<Neighbourhood> => {
     const linked = new Set<Identifier>();
     for (const row of around.rows)
-      if (makers.includes(await makerOf(evidence, identifier, around, row))) linked.add(row.other);
+      if (makers.includes(await makerOf(evidence, identifier, around, row, corrected))) linked.add(row.other);
     const earlier = { merge: new Set(around.merged), unlink: new Set(around.unlinked) };
     const key = keyOf(identifier);
     for (const { correction, ends, stood } of corrected.filter((each) => each.ends.includes(key))) {
       const { name } = await links.around(ends.find((end) => end !== key) ?? key);
-      if (name !== undefined && rules.counts(name)) earlier[correction][stood ? "add" : "delete"](name);
+      if (name !== undefined && config.identity.counts(name))
+        earlier[correction][stood ? "add" : "delete"](name);
     }
     return { linked: [...linked], merged: [...earlier.merge], unlinked: [...earlier.unlink] };
   };
@@ -100,11 +101,14 @@ async function makerOf(
   identifier: Identifier,
   around: Surroundings,
   row: LinkRow,
+  corrected: Corrected[],
 ): Promise<Maker> {
   const [anchor, other] = row.kind === "outgoing" ? [identifier, row.other] : [row.other, identifier];
-  const anchorKey = evidence.keyOf(anchor);
-  const bound = newAfter(evidence, [anchorKey, evidence.keyOf(other)]);
+  const [anchorKey, otherKey] = [evidence.keyOf(anchor), evidence.keyOf(other)];
+  const bound = newAfter(evidence, [anchorKey, otherKey]);
   if (row.madeIn <= bound) return "counted";
+  const isCorrected = corrected.some(({ ends }) => ends.includes(anchorKey) || ends.includes(otherKey));
+  if (isCorrected && (await isRewritten(evidence, [anchorKey, otherKey], row, bound))) return "counted";
   const { rows } = row.kind === "outgoing" ? around : await evidence.links.around(anchorKey);
   const copies = [row, ...rows.filter((each) => each.kind === "outgoing" && each.other === other)];
   const fresh = copies.filter(({ madeIn }) => madeIn > bound);
@@ -113,6 +117,24 @@ async function makerOf(
   const isByHistory = (copy: LinkRow): boolean =>
     fresh.every(({ isHistory, madeIn }) => isHistory || madeIn > copy.madeIn);
   return (row.kind === "outgoing" ? [row] : fresh).some(isByHistory) ? "history" : "live";
+}
+
+/**
+ * A duplicate event can write its link's rows again, and then only the anchor's events show that the link is old. Reading
+ * them is slow, so it is done only beside a correction, whose join would otherwise seem to have been there already.
+ */
+async function isRewritten(
+  evidence: JoinEvidence,
+  [anchorKey, otherKey]: [string, string],
+  row: LinkRow,
+  bound: SequenceId,
+): Promise<boolean> {
+  for await (const rows of evidence.events.pages(anchorKey)) {
+    const counted = rows.filter(({ sequenceId }) => sequenceId <= bound);
+    const { links } = linksIn(evidence, counted);
+    if (links.some(({ other, time }) => other.key === otherKey && time === row.time)) return true;
+  }
+  return false;
 }
 
 /** The newest comes first, so the last one for a pair tells how it stood before them all. An undo leaves only this record. */

@@ -14,7 +14,7 @@ import type { AuditTable } from "../storage/audit-table.ts";
 import type { Cause } from "../storage/changes.ts";
 import type { EntityTable } from "../storage/entity-table.ts";
 import type { Erased } from "../storage/erasures.ts";
-import type { EventRowAddress } from "../storage/event-table.ts";
+import type { EventRowAddress, EventTable } from "../storage/event-table.ts";
 import type { Takeover } from "../storage/installation.ts";
 import type { LinkTable } from "../storage/link-table.ts";
 import type { Past, Published, PublishedProfile } from "../storage/published.ts";
@@ -39,6 +39,7 @@ import { watchConsent } from "./watched-consent.ts";
 export interface RecomputeParts {
   links: LinkTable;
   entities: EntityTable;
+  events: EventTable;
   log: WorkLog;
   store: Store;
   audit: AuditTable;
@@ -194,7 +195,7 @@ async function describe(
 }
 
 async function compare(
-  { generations, subscriber, audit, erased, keyOf, config }: RecomputeParts,
+  { generations, subscriber, audit, erased, events, keyOf, config }: RecomputeParts,
   { transaction: { now }, resolver: { links }, takeover: { endsAt = "", restoredAsOf } }: StepView,
   { person, profile, changes, transitions }: RecomputedProfile,
   pieces: Piece[],
@@ -228,7 +229,9 @@ async function compare(
     links,
     audit,
     keyOf,
-    rules: config.identity,
+    config,
+    erased,
+    events,
   });
   // An id that merged into another has left every list, even if it comes back before that profile has taken it.
   const listed = row?.profile?.audiences ?? changes.map(({ audience }) => audience);

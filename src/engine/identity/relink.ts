@@ -15,7 +15,7 @@ import { identify } from "./identify.ts";
 
 // Works out links again from events that are already stored.
 
-interface LinkRules {
+export interface LinkRules {
   config: Config;
   keyOf: KeyOf;
   erased: Erased;
