@@ -23,6 +23,8 @@ export interface Event {
    * Set only for history, which is an event that came from a file or was over a day old. It is the time of arrival.
    */
   importedAt?: number | undefined;
+  /** Set if the event had been counted under another anchor, before new identity rules moved it. */
+  isMoved?: true | undefined;
   /** Set if the event came with a request for a decision: `api` from a server, and from a browser `public`, or `signed` with a token. */
   askedBy?: "api" | "public" | "signed" | undefined;
   /** Set for an unowned event, which has no identifier. It names the entity under which the event is stored. */

@@ -440,6 +440,29 @@ describe("losses", () => {
     expect(await fired(twin)).toEqual([]);
   });
 
+  test("events that `identity.ignore` moves within a profile are no new history", async () => {
+    const settings = shop({ prospect: "views > 0 && spend == 0" });
+    const onDevice = { ...on("laptop"), context: { device: { id: "d" } } };
+    const withBoth = { userId: "ann", context: onDevice.context };
+    const twin = await after(
+      settings,
+      order(on("laptop"), 10),
+      page(onDevice),
+      login("ann", "laptop"),
+      identify(withBoth, {}),
+    );
+    await twin.restart({ ...settings, identity: { ignore: ["laptop"] } });
+    expect(await fired(twin)).toEqual([]);
+  });
+
+  test("history that makes a member only with that loss fires nothing", async () => {
+    const settings = shop({ prospect: "views > 0 && spend == 0" });
+    const twin = await after(settings, order(on("laptop"), 10), login("ann", "laptop"));
+    await twin.sendFile(page("ann"));
+    await twin.restart({ ...settings, identity: { ignore: ["laptop"] } });
+    expect(await fired(twin)).toEqual([]);
+  });
+
   test("a change to `identity.ignore` does not hide an order that was waiting", async () => {
     const twin = await after(shop(), page(on("laptop")));
     await twin.send(order({ userId: "tester", ...on("laptop") }, 2000));

@@ -101,9 +101,12 @@ export async function moveMisplaced(
       row.events().flatMap(({ event, position }): EncodedEvent[] => {
         const identifiers = identifiersIfMisplaced(parts, anchorKey, event);
         if (!identifiers) return [];
-        const isWaiting = row.sequenceId > doneThrough && !event.importedAt;
+        const isCounted = row.sequenceId <= doneThrough;
+        const isWaiting = !isCounted && !event.importedAt;
         const encodedEvent = encodeEvent(
-          isWaiting ? event : { ...event, importedAt: clock() },
+          isWaiting
+            ? event
+            : { ...event, importedAt: clock(), isMoved: (isCounted && !isCopy) || event.isMoved },
           identifiers,
           position,
         );

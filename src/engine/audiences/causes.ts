@@ -77,9 +77,9 @@ export class Causes {
     const byJoins = pieces.length > 1 ? await this.#reachOfJoins(audience) : undefined;
     if (byJoins) return byJoins;
     if (pieces.some(isSplit)) {
-      // New identity rules move events between anchors, so the earlier profile cannot be worked out again.
-      if (edits.hasNewRules && !edits.audiences.includes(audience)) return this.#reachOfHistory(audience);
       if (await this.#differsFrom(pieces.flatMap(wholeOf), audience)) return "none";
+      // New identity rules can move events to other people, and then the earlier profile cannot be read whole.
+      if (edits.hasNewRules && !edits.audiences.includes(audience)) return this.#reachOfHistory(audience);
     }
     const cause = this.#quietCause(audience);
     // Erased events cannot be read again either.

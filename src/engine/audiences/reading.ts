@@ -215,7 +215,8 @@ export class Reading {
       { ...this.#plan.person, id, keys },
       {
         now,
-        accepts: (anchorKey, { sequenceId }) => this.#wasCounted(anchorKey, sequenceId),
+        accepts: (anchorKey, { event, sequenceId }) =>
+          event.isMoved || this.#wasCounted(anchorKey, sequenceId),
         rollupsBefore: (key) => this.countedThroughOf(key),
       },
     );
@@ -231,7 +232,8 @@ export class Reading {
     if (this.idHashes.length <= MAX_REMEMBERED_IDS) this.idHashes.push(quickHash(event.id));
     const isNew = !this.#wasCounted(anchorKey, sequenceId);
     const isHistory = event.importedAt !== undefined;
-    (isNew ? this.keysWithNews : this.#keysWithCounted).add(anchorKey);
+    if (isNew) this.keysWithNews.add(anchorKey);
+    if (!isNew || event.isMoved) this.#keysWithCounted.add(anchorKey);
     if (isNew && isHistory) this.firstHistory = earlierOf(this.firstHistory ?? NO_BOUND, sequenceId);
     if (isNew && this.#newTimes.length <= MAX_REMEMBERED_IDS) this.#newTimes.push(event.time);
     this.hasBuiltHistory ||= isNew && entry.isBuilt;

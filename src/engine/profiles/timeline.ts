@@ -15,7 +15,7 @@ const SEARCHED_EVENTS = 1000;
 
 export type ShownEvent = Omit<
   Event,
-  "time" | "receivedAt" | "importedAt" | "askedBy" | "anchor" | "entityKey"
+  "time" | "receivedAt" | "importedAt" | "isMoved" | "askedBy" | "anchor" | "entityKey"
 > & {
   time: string;
   receivedAt: string;
@@ -109,7 +109,7 @@ export class TimelineReader {
   }
 }
 
-export function shown({ importedAt, askedBy, anchor, entityKey, ...event }: Event): ShownEvent {
+export function shown({ importedAt, isMoved, askedBy, anchor, entityKey, ...event }: Event): ShownEvent {
   return { ...event, time: isoTime(event.time), receivedAt: isoTime(event.receivedAt) };
 }
 

@@ -23,7 +23,7 @@ type Whole = [
   properties: Event["properties"],
   traits: Event["traits"],
   context: Event["context"],
-  rare?: Pick<Event, "name" | "groupId" | "importedAt" | "askedBy" | "anchor">,
+  rare?: Pick<Event, "name" | "groupId" | "importedAt" | "isMoved" | "askedBy" | "anchor">,
 ];
 
 /**
@@ -107,6 +107,7 @@ export function decodeEvent(fields: Fields, before: Event | undefined): Event {
   if (like?.name !== undefined) event.name = like.name;
   if (like?.groupId !== undefined) event.groupId = like.groupId;
   if (like?.importedAt !== undefined) event.importedAt = like.importedAt;
+  if (like?.isMoved) event.isMoved = true;
   if (like?.askedBy !== undefined) event.askedBy = like.askedBy;
   if (like?.anchor !== undefined) event.anchor = like.anchor;
   return event;
@@ -118,7 +119,7 @@ function withPage(context: Json, page: Json | undefined): Json {
 
 function encodeWhole(stored: Event, position: number): string {
   const { id, type, event, time, receivedAt, source, ids, properties, traits, context } = stored;
-  const { name, groupId, importedAt, askedBy, anchor } = stored;
+  const { name, groupId, importedAt, isMoved, askedBy, anchor } = stored;
   const fields: Whole = [
     position,
     id,
@@ -132,8 +133,8 @@ function encodeWhole(stored: Event, position: number): string {
     traits,
     context,
   ];
-  if ((name ?? groupId ?? importedAt ?? askedBy ?? anchor) !== undefined)
-    fields[11] = { name, groupId, importedAt, askedBy, anchor };
+  if ((name ?? groupId ?? importedAt ?? isMoved ?? askedBy ?? anchor) !== undefined)
+    fields[11] = { name, groupId, importedAt, isMoved, askedBy, anchor };
   return JSON.stringify(fields);
 }
 
@@ -152,6 +153,7 @@ function isAlike(a: Event, b: Event): boolean {
     a.receivedAt === b.receivedAt &&
     a.source === b.source &&
     a.importedAt === b.importedAt &&
+    a.isMoved === b.isMoved &&
     a.askedBy === b.askedBy &&
     a.anchor === b.anchor &&
     a.name === b.name &&

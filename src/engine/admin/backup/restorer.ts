@@ -165,7 +165,7 @@ export class Restorer {
     if (identifiers.length === 0) return undefined;
     // The event gets a new sequence id, long after its time, so it is marked as imported.
     const encodedEvent = this.#encode(
-      { ...event, importedAt: clock() },
+      { ...event, importedAt: clock(), isMoved: undefined },
       isRefiling ? identifiers : identifiers.slice(0, 1),
       position,
     );
