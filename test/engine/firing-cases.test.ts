@@ -285,6 +285,15 @@ describe("joins", () => {
       expect(await fired(twin)).toEqual([line]);
     });
 
+    test("so does one that comes with a duplicate of the login that it pushes out", async () => {
+      const twin = await after(limited, order("ann", 600), order(on("laptop"), 600));
+      const batch = await twin.send(aged(twin, 0, login("bob", "laptop")), login("ann", "laptop"));
+      await twin.catchUp();
+      await twin.restart();
+      await twin.send(batch[0], aged(twin, HOUR, login("bob", "phone")));
+      expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
+    });
+
     test("a profile that regains one cookie and loses another has split", async () => {
       const twin = await after(limited, page(on("laptop")), login("ann", "laptop"));
       await twin.correct("unlink", ["user_id:ann", "anonymous_id:laptop"]);
@@ -391,6 +400,21 @@ describe("losses", () => {
       ...[order(on("laptop"), 600), order("bob", 600), login("bob", "laptop")],
     );
     await twin.erase("user_id:ann");
+    expect((await twin.catchUp()).transitions).toMatchObject([{ type: "entered", reasons: ["erasures"] }]);
+  });
+
+  test("nor if that neighbour's login is sent again meanwhile", async () => {
+    const email = { email: "home@example.com" };
+    const twin = await after(
+      shop(),
+      ...[identify("ann", email), identify("cy", email), identify(on("laptop"), email)],
+      ...[order(on("laptop"), 600), order("bob", 600)],
+    );
+    const batch = await twin.send(aged(twin, 0, login("bob", "laptop")));
+    await twin.catchUp();
+    await twin.restart();
+    await twin.erase("user_id:ann");
+    await twin.send(...batch);
     expect((await twin.catchUp()).transitions).toMatchObject([{ type: "entered", reasons: ["erasures"] }]);
   });
 
@@ -535,6 +559,17 @@ describe("timers", () => {
     await twin.restoreAfter(HOUR);
     await twin.send(...batch, page("ann"));
     expect(await fired(twin)).toEqual([]);
+  });
+
+  test("one that earlier definitions have set does not make a later edit fire", async () => {
+    const within = (window: string) =>
+      shop(ACTIVE, { attributes: { recent_views: { ...ATTRIBUTES.recent_views, window } } });
+    const twin = await after(within("1h"), page("ann"));
+    await twin.reload(within("1d"));
+    await twin.catchUp();
+    await twin.reload(within("90m"));
+    twin.wait(2 * HOUR);
+    expect(await fired(twin)).toEqual(["ann exited active by edits and history, only with backfill"]);
   });
 
   test("history does not hide one", async () => {

@@ -27,7 +27,8 @@ export interface Transition {
   type: "entered" | "exited";
   /**
    * Nearly always one. There are more if the answer depends on what the specification leaves open: how early a timer
-   * was set, or whether a lost identifier's new events came before the loss. Undefined stands for no transition.
+   * was set, or whether a lost identifier's new or moved events came before the loss. Undefined stands for no
+   * transition.
    */
   reasons: (Reason | undefined)[];
 }
@@ -52,6 +53,11 @@ export function transitionsOf(profile: Subject, update: Update): Transition[] {
       update.isNew(copy) &&
       !profile.own.includes(copy.anchor) &&
       recorded.some(({ former, holdsId }) => holdsId && former.own.includes(copy.anchor)),
+  );
+  // New identity rules have moved events to an identifier that has also broken off its profile.
+  const hasLostMoves = recorded.some(
+    ({ former, holdsId, own, events }) =>
+      former && !holdsId && events.length < baseline.filter(({ anchor }) => own.includes(anchor)).length,
   );
   const timings = possibleTimings(profile, recorded, update);
 
@@ -84,6 +90,7 @@ export function transitionsOf(profile: Subject, update: Update): Transition[] {
     const reasons = [...new Set(timings.map(reasonAt))];
     if (hasLostNews && reasons.includes("edits and history") && !reasons.includes("losses"))
       reasons.push("losses");
+    if (hasLostMoves && reasons.includes("history links")) reasons.push("losses");
     if (reasons.every((reason) => reason === undefined)) return [];
     return [{ profile: profile.id, audience, type: isCurrent ? "entered" : "exited", reasons }];
   });

@@ -2,6 +2,7 @@ import type { KeyOf } from "../../core/identity/identifier.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { LinkReader } from "../identity/link-reader.ts";
 import type { Generations } from "./generations.ts";
+import type { LinkAges } from "./link-ages.ts";
 import { isSplit, joinedBy, type Piece } from "./pieces.ts";
 import type { Reading } from "./reading.ts";
 
@@ -10,6 +11,7 @@ interface Adoption {
   pieces: Piece[];
   reading: Reading;
   links: LinkReader;
+  linkAges: LinkAges;
   /** When the backup began. */
   at: number;
 }
@@ -47,17 +49,18 @@ export async function adopt(
 
 /** The pairs of the person's keys that a link or a merge joined in the backup. */
 async function restoredPairs(
-  { person: { keys }, reading, links }: Adoption,
+  { person: { keys }, reading, links, linkAges }: Adoption,
   keyOf: KeyOf,
 ): Promise<string[][]> {
   const pairs: string[][] = [];
   for (const key of keys) {
     const { rows, merged } = await links.around(key);
     for (const other of merged) pairs.push([key, keyOf(other)]);
-    for (const { kind, other, madeIn, time } of rows) {
-      const isCounted = madeIn <= reading.countedThroughOf(kind === "outgoing" ? key : keyOf(other));
-      // An event that is sent again after the restore writes its link again, which makes the link's rows look new.
-      if (isCounted || (time !== undefined && !reading.mayBeNew(time))) pairs.push([key, keyOf(other)]);
+    for (const row of rows) {
+      const pair = [key, keyOf(row.other)];
+      const [anchorKey = "", otherKey = ""] = row.kind === "outgoing" ? pair : pair.toReversed();
+      if (await linkAges.wasMadeBy(reading.countedThroughOf(anchorKey), { anchorKey, otherKey }, row))
+        pairs.push(pair);
     }
   }
   return pairs;

@@ -1,26 +1,28 @@
-import type { Identifier } from "../../core/identity/identifier.ts";
+import type { Config } from "../../core/config/config.ts";
+import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { Neighbourhood } from "../../core/identity/link-graph.ts";
 import { laterText } from "../../core/json.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { LinkReader, Surroundings } from "../identity/link-reader.ts";
-import { type LinkRules, linksIn } from "../identity/relink.ts";
 import type { AuditTable } from "../storage/audit-table.ts";
-import type { EventTable } from "../storage/event-table.ts";
 import type { Correction, LinkRow } from "../storage/links.ts";
 import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
+import type { LinkAges } from "./link-ages.ts";
 import { joinedBy, type Piece } from "./pieces.ts";
 import type { Reading } from "./reading.ts";
 
 // A link does not always join its two ends: it may only make one of them shared, or lie past a limit. So the only way to
 // know what joined a person's pieces is to apply the identity rules again, without the links and corrections that are new.
 
-export interface JoinEvidence extends LinkRules {
+export interface JoinEvidence {
+  config: Config;
+  keyOf: KeyOf;
   person: NamedPerson;
   pieces: Piece[];
   reading: Reading;
   links: LinkReader;
   audit: AuditTable;
-  events: EventTable;
+  linkAges: LinkAges;
 }
 
 /** The pieces as they were joined at two stages of the update. Live events and operators have made the remaining joins. */
@@ -67,7 +69,7 @@ async function join(
   const amend = async (identifier: Identifier, around: Surroundings): Promise<Neighbourhood> => {
     const linked = new Set<Identifier>();
     for (const row of around.rows)
-      if (makers.includes(await makerOf(evidence, identifier, around, row, corrected))) linked.add(row.other);
+      if (makers.includes(await makerOf(evidence, identifier, around, row))) linked.add(row.other);
     const earlier = { merge: new Set(around.merged), unlink: new Set(around.unlinked) };
     const key = keyOf(identifier);
     for (const { correction, ends, stood } of corrected.filter((each) => each.ends.includes(key))) {
@@ -101,40 +103,22 @@ async function makerOf(
   identifier: Identifier,
   around: Surroundings,
   row: LinkRow,
-  corrected: Corrected[],
 ): Promise<Maker> {
   const [anchor, other] = row.kind === "outgoing" ? [identifier, row.other] : [row.other, identifier];
-  const [anchorKey, otherKey] = [evidence.keyOf(anchor), evidence.keyOf(other)];
-  const bound = newAfter(evidence, [anchorKey, otherKey]);
-  if (row.madeIn <= bound) return "counted";
-  const isCorrected = corrected.some(({ ends }) => ends.includes(anchorKey) || ends.includes(otherKey));
-  if (isCorrected && (await isRewritten(evidence, [anchorKey, otherKey], row, bound))) return "counted";
-  const { rows } = row.kind === "outgoing" ? around : await evidence.links.around(anchorKey);
-  const copies = [row, ...rows.filter((each) => each.kind === "outgoing" && each.other === other)];
-  const fresh = copies.filter(({ madeIn }) => madeIn > bound);
-  // A new outgoing row stays new even if it repeats a link, since an earlier time can bring the link within a limit.
-  if (row.kind === "incoming" && fresh.length < copies.length) return "counted";
+  const ends = { anchorKey: evidence.keyOf(anchor), otherKey: evidence.keyOf(other) };
+  const bound = newAfter(evidence, [ends.anchorKey, ends.otherKey]);
+  const isCounted = (copy: LinkRow): Promise<boolean> => evidence.linkAges.wasMadeBy(bound, ends, copy);
+  if (await isCounted(row)) return "counted";
+  const { rows } = row.kind === "outgoing" ? around : await evidence.links.around(ends.anchorKey);
+  const fresh = [row];
+  for (const copy of rows.filter((each) => each.kind === "outgoing" && each.other === other)) {
+    if (!(await isCounted(copy))) fresh.push(copy);
+    // A new outgoing row stays new even if it repeats a link, since an earlier time can bring the link within a limit.
+    else if (row.kind === "incoming") return "counted";
+  }
   const isByHistory = (copy: LinkRow): boolean =>
     fresh.every(({ isHistory, madeIn }) => isHistory || madeIn > copy.madeIn);
   return (row.kind === "outgoing" ? [row] : fresh).some(isByHistory) ? "history" : "live";
-}
-
-/**
- * A duplicate event can write its link's rows again, and then only the anchor's events show that the link is old. Reading
- * them is slow, so it is done only beside a correction, whose join would otherwise seem to have been there already.
- */
-async function isRewritten(
-  evidence: JoinEvidence,
-  [anchorKey, otherKey]: [string, string],
-  row: LinkRow,
-  bound: SequenceId,
-): Promise<boolean> {
-  for await (const rows of evidence.events.pages(anchorKey)) {
-    const counted = rows.filter(({ sequenceId }) => sequenceId <= bound);
-    const { links } = linksIn(evidence, counted);
-    if (links.some(({ other, time }) => other.key === otherKey && time === row.time)) return true;
-  }
-  return false;
 }
 
 /** The newest comes first, so the last one for a pair tells how it stood before them all. An undo leaves only this record. */

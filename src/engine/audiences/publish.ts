@@ -29,7 +29,9 @@ export function publishProfile(
   noteFollowed(transaction, id, old?.followed, profile.followed);
   for (const removal of recomputed.spareLinks) transaction.prepare(removal);
   if (retryAt !== undefined) transaction.setTimer(retryAt, "followUp", id);
-  profile.timer = keepTimer(transaction, id, old, profile.timer);
+  // A timer that is due sets the baseline's instant, so one that earlier definitions have set must not stand in for this one.
+  const canKeepTimer = old?.generation === profile.generation || old?.timer === profile.timer;
+  profile.timer = keepTimer(transaction, id, canKeepTimer ? old : undefined, profile.timer);
 
   // A backup lacks this count. Starting from 0 again would give new webhooks the ids of earlier ones.
   // So would it for an entity that one edit has removed, and another has brought back with the same events,

@@ -71,8 +71,6 @@ export class Reading {
   readonly #plan: ReadingPlan;
   /** For each anchor that has new live events, the first row with one. */
   readonly #firstLive = new Map<string, SequenceId>();
-  /** The times of the new events. It stops growing just past the limit. */
-  readonly #newTimes: number[] = [];
   readonly #keysWithBaseline = new Set<string>();
   readonly #keysWithCounted = new Set<string>();
   /** The rows that no update can be relied on to have seen, however old they are. */
@@ -157,11 +155,6 @@ export class Reading {
     return this.#doubtful.length > 0;
   }
 
-  /** Whether a new event may have this time. A duplicate is no new event. */
-  mayBeNew(time: number): boolean {
-    return this.#newTimes.length > MAX_REMEMBERED_IDS || this.#newTimes.includes(time);
-  }
-
   countedThroughOf(key: string): SequenceId {
     return laterText(this.#countedOf(key)?.through ?? "", this.#plan.countedThrough);
   }
@@ -235,7 +228,6 @@ export class Reading {
     if (isNew) this.keysWithNews.add(anchorKey);
     if (!isNew || event.isMoved) this.#keysWithCounted.add(anchorKey);
     if (isNew && isHistory) this.firstHistory = earlierOf(this.firstHistory ?? NO_BOUND, sequenceId);
-    if (isNew && this.#newTimes.length <= MAX_REMEMBERED_IDS) this.#newTimes.push(event.time);
     this.hasBuiltHistory ||= isNew && entry.isBuilt;
     if (!isNew && !isHistory) this.#lastCountedLive = laterText(this.#lastCountedLive, sequenceId);
     if (isHistory || !(isNew || this.#isRecounted(entry))) this.#noteBaseline(anchorKey, entry);

@@ -27,6 +27,7 @@ import { awaitingErasure } from "./erasures.ts";
 import { Following } from "./following.ts";
 import type { Generations } from "./generations.ts";
 import type { Expiry, LiveEvent, Subscriber, Transition } from "./hooks.ts";
+import { LinkAges } from "./link-ages.ts";
 import { countedOfLost, pastOf, pastsOf, type ShardView } from "./pasts.ts";
 import { isSplit, type Piece, piecesOf } from "./pieces.ts";
 import { Reading } from "./reading.ts";
@@ -138,7 +139,8 @@ export async function recompute(
   let pieces = piecesOf(person, pasts, parts.config.identity);
   if (takeover.restoredAsOf !== undefined && pieces.some(isUnrecorded)) {
     const at = Math.min(takeover.restoredAsOf, transaction.now);
-    const adopted = await adopt(parts, { person, pieces, reading, links: resolver.links, at });
+    const linkAges = new LinkAges(parts);
+    const adopted = await adopt(parts, { person, pieces, reading, links: resolver.links, linkAges, at });
     for (const audience of adopted.audiences)
       result.changes.push({ type: "entered", audience, cause: "import" });
     pieces = adopted.pieces;
@@ -195,13 +197,14 @@ async function describe(
 }
 
 async function compare(
-  { generations, subscriber, audit, erased, events, keyOf, config }: RecomputeParts,
+  parts: RecomputeParts,
   { transaction: { now }, resolver: { links }, takeover: { endsAt = "", restoredAsOf } }: StepView,
   { person, profile, changes, transitions }: RecomputedProfile,
   pieces: Piece[],
   reading: Reading,
   row: Published | undefined,
 ): Promise<void> {
+  const { generations, subscriber, audit, erased, keyOf, config } = parts;
   const records = pieces.flatMap(({ recorded }) => recorded ?? []);
   const own = pieces.find(({ id }) => id === person.id);
   const hasSplit = row?.profile?.exists && own && isSplit(own);
@@ -230,8 +233,7 @@ async function compare(
     audit,
     keyOf,
     config,
-    erased,
-    events,
+    linkAges: new LinkAges(parts),
   });
   // An id that merged into another has left every list, even if it comes back before that profile has taken it.
   const listed = row?.profile?.audiences ?? changes.map(({ audience }) => audience);
