@@ -1,7 +1,7 @@
 import { type Mutation, type Range, type Row, type Store, scanAll, scanPages } from "../../core/store.ts";
 import type { SequenceId } from "./sequence-ids.ts";
 import { Trimmer } from "./trimmer.ts";
-import type { WorkEntry } from "./work-item.ts";
+import type { EventsItem, WorkEntry, WorkItem } from "./work-item.ts";
 
 const CURSORS: Range = { table: "meta", partition: "cursors" };
 const PAGE_ROWS = 64;
@@ -16,6 +16,16 @@ export interface WorkRange {
   before?: SequenceId | undefined;
 }
 
+/** Most items are about a row whose events have one name. Stored together, they take a third of the bytes and time. */
+interface AlikeItems extends Pick<EventsItem, "origin" | "names"> {
+  keys: string[];
+  weights: number[];
+}
+
+interface StoredEntry extends Omit<WorkEntry, "sequenceId"> {
+  alike?: AlikeItems[];
+}
+
 /** A row of the work log. It is parsed only when it is asked for, since a consumer often meets a row twice. */
 export class WorkRow {
   readonly sequenceId: SequenceId;
@@ -27,7 +37,12 @@ export class WorkRow {
   }
 
   entry(): WorkEntry {
-    return { sequenceId: this.sequenceId, ...JSON.parse(this.#value) };
+    const { alike = [], items: rest, vocabulary, linking }: StoredEntry = JSON.parse(this.#value);
+    const items: WorkItem[] = [];
+    for (const { origin, names, keys, weights } of alike)
+      for (const [index, key] of keys.entries())
+        items.push({ type: "events", key, origin, weight: weights[index] as number, names });
+    return { sequenceId: this.sequenceId, items: items.concat(rest), vocabulary, linking };
   }
 }
 
@@ -78,7 +93,21 @@ export class WorkTable {
 }
 
 export function workRow(shard: number, { sequenceId, items, vocabulary, linking }: WorkEntry): Mutation {
-  return { ...workOf(shard), key: sequenceId, value: JSON.stringify({ items, vocabulary, linking }) };
+  const alike = new Map<string, AlikeItems>();
+  const rest: WorkItem[] = [];
+  for (const item of items) {
+    if (item.type !== "events" || item.row !== undefined || item.names.length !== 1) {
+      rest.push(item);
+      continue;
+    }
+    const { key, origin, names, weight } = item;
+    const name = origin + names[0];
+    const group = alike.get(name) ?? { origin, names, keys: [], weights: [] };
+    if (group.keys.push(key) === 1) alike.set(name, group);
+    group.weights.push(weight);
+  }
+  const stored: StoredEntry = { alike: [...alike.values()], items: rest, vocabulary, linking };
+  return { ...workOf(shard), key: sequenceId, value: JSON.stringify(stored) };
 }
 
 function workOf(shard: number): Range {
