@@ -11,7 +11,7 @@ import { PAGED_TABLES } from "./pages.ts";
 import type { PartitionIndex } from "./partition-index.ts";
 import type { Records } from "./records.ts";
 
-const BATCHES_AT_ONCE = 3;
+const BATCHES_AT_ONCE = 2;
 
 export interface CheckpointSizes extends PageSizes {
   /** How many partitions of a paged table go in one batch. */
@@ -54,18 +54,18 @@ export class Checkpointer {
   }
 
   async #writePlain(table: Table, partitions: PartitionIndex, records: Records): Promise<void> {
-    const batch: Entry[] = [];
-    for (const partition of partitions.namesFrom("")) {
-      for (const at of partitions.get(partition) ?? []) {
-        const { key, value } = records.entryAt(at);
-        batch.push({ key: flatKey({ table, partition, key }), value });
-        if (batch.length >= this.#sizes.batchRows) await this.#db.write(batch.splice(0));
-      }
+    const changes = changesIn(table, partitions, records);
+    for (let next = changes.next(); !next.done; ) {
+      await this.#db.writeAll(async (add) => {
+        for (let rows = 0; !next.done && rows < this.#sizes.batchRows; rows++, next = changes.next()) {
+          add(next.value);
+          if (shouldYield()) await yieldToOthers();
+        }
+      });
     }
-    if (batch.length > 0) await this.#db.write(batch);
   }
 
-  /** Batches have no partition in common, so the next can be prepared while one is being synced. */
+  /** Batches have no partition in common, so the next one's heads can be read while one is being written. */
   async #writePaged(table: Table, partitions: PartitionIndex, records: Records): Promise<void> {
     const ranges = [...partitions.namesFrom("")].map((partition) => ({ table, partition }));
     await mapAtMost(groupsOf(ranges, this.#sizes.batchPartitions), BATCHES_AT_ONCE, (batch) =>
@@ -76,14 +76,27 @@ export class Checkpointer {
   /** Changes some partitions of a paged table in one batch. */
   async #writePartitions(ranges: Range[], partitions: PartitionIndex, records: Records): Promise<void> {
     const heads = await this.#db.read(() => this.#pages.storedHeads(ranges));
-    const writer = new PageWriter(this.#db, this.#pages, this.#sizes);
-    for (const [index, range] of ranges.entries()) {
-      const changes = (partitions.get(range.partition) ?? []).map((at) => records.entryAt(at));
-      const reading = writer.change(range, heads[index] as StoredHead, changes);
-      if (reading) await reading;
-      if (shouldYield()) await yieldToOthers();
+    let purgedCharacters = 0;
+    await this.#db.writeAll(async (add) => {
+      const writer = new PageWriter(this.#db, this.#pages, this.#sizes, add);
+      for (const [index, range] of ranges.entries()) {
+        const changes = (partitions.get(range.partition) ?? []).map((at) => records.entryAt(at));
+        const reading = writer.change(range, heads[index] as StoredHead, changes);
+        if (reading) await reading;
+        if (shouldYield()) await yieldToOthers();
+      }
+      purgedCharacters = writer.purgedCharacters;
+    });
+    this.purgedCharacters += purgedCharacters;
+  }
+}
+
+/** The changes to a table that is not paged, in order, under their flat keys. */
+function* changesIn(table: Table, partitions: PartitionIndex, records: Records): Generator<Entry, undefined> {
+  for (const partition of partitions.namesFrom("")) {
+    for (const at of partitions.get(partition) ?? []) {
+      const { key, value } = records.entryAt(at);
+      yield { key: flatKey({ table, partition, key }), value };
     }
-    await this.#db.write(writer.batch);
-    this.purgedCharacters += writer.purgedCharacters;
   }
 }

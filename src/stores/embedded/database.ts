@@ -1,14 +1,17 @@
 import { readdir, rm, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
 import { type ChainedBatch, ClassicLevel, type Iterator, type Snapshot } from "classic-level";
-import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Bounds } from "../flat-keys.ts";
 import type { Entry } from "./entries.ts";
 import { cannotRead, cannotWrite, Fault } from "./failures.ts";
 import { LAST_KEY, rewriteFiles, UNUSED_KEY } from "./rewrite.ts";
 import { parseTableFiles, type Span, type TableFile } from "./table-files.ts";
 
-const WRITE_BUFFER_BYTES = 32 * 2 ** 20;
+/**
+ * Keys are hashes, so every flush overlaps the whole store, and reads soon make LevelDB merge it with the older files.
+ * A larger buffer means fewer of those merges. LevelDB holds up to two buffers in memory.
+ */
+const WRITE_BUFFER_BYTES = 48 * 2 ** 20;
 const READ_AHEAD_BYTES = 2 ** 20;
 /**
  * Opening LevelDB writes its logs out as table files. If that fails for lack of room, the store cannot even be read.
@@ -100,13 +103,17 @@ export class Database {
 
   /** Writes the entries atomically, and syncs them. */
   write(entries: Entry[]): Promise<void> {
-    return this.#writeBatch(async (batch) => {
-      for (const { key, value } of entries) {
-        if (value === undefined) batch.del(key);
-        else batch.put(key, value);
-        if (shouldYield()) await yieldToOthers();
-      }
-    });
+    return this.writeAll(async (add) => entries.forEach(add));
+  }
+
+  /**
+   * The same, for the entries that `fill` adds once it is this write's turn. Each is handed to LevelDB at once, since
+   * entries that waited as strings would be copied by the garbage collector.
+   */
+  writeAll(fill: (add: (entry: Entry) => void) => Promise<void>): Promise<void> {
+    return this.#writeBatch((batch) =>
+      fill(({ key, value }) => (value === undefined ? batch.del(key) : batch.put(key, value))),
+    );
   }
 
   /** Reopens the database if a write has failed. That write may then turn out to have landed. */

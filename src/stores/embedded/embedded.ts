@@ -26,11 +26,11 @@ import { walkTable } from "./walk.ts";
 export type Sizes = GenerationSizes & CheckpointSizes;
 
 const DEFAULT_SIZES: Sizes = {
-  logBytes: 16 * 2 ** 20,
-  memtableRows: 100_000,
+  logBytes: 32 * 2 ** 20,
+  memtableRows: 200_000,
   batchPartitions: 500,
   batchRows: 2000,
-  headCharacters: 4096,
+  headCharacters: 2048,
   pageCharacters: 8192,
   listedPages: 64,
 };

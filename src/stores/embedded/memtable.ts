@@ -1,4 +1,4 @@
-import type { RowKey, Scan, Table } from "../../core/store.ts";
+import type { Range, RowKey, Scan, Table } from "../../core/store.ts";
 import { type Entry, firstIndex, merged } from "./entries.ts";
 import { PartitionIndex } from "./partition-index.ts";
 import type { Records } from "./records.ts";
@@ -13,9 +13,12 @@ export class Memtable {
     this.records = records;
   }
 
-  /** Lets reads see the next record. */
-  acceptRecord(): void {
-    for (const at of this.records.accept()) this.#add(at);
+  /** Lets reads see the next record. The mutations that it was made from save decoding their partitions' names. */
+  acceptRecord(mutations?: RowKey[]): void {
+    const { records } = this;
+    records.accept().forEach((at, index) => {
+      this.#add(at, mutations?.[index] ?? { table: records.tableAt(at), partition: records.partitionAt(at) });
+    });
   }
 
   /** The position of the last change to a row, if it has one. */
@@ -44,10 +47,9 @@ export class Memtable {
     return entries;
   }
 
-  #add(at: number): void {
+  #add(at: number, { table, partition }: Range): void {
     const { records } = this;
-    const partitions = this.#partitionsOf(records.tableAt(at));
-    const partition = records.partitionAt(at);
+    const partitions = this.#partitionsOf(table);
     const positions = partitions.get(partition);
     if (!positions) partitions.add(partition, [at]);
     else if (records.compare(positions[positions.length - 1] as number, at) < 0) positions.push(at);

@@ -17,14 +17,15 @@ export interface PageSizes {
 
 /** Turns changes to the rows of paged tables into one batch of changes to LevelDB's rows. */
 export class PageWriter {
-  readonly batch: Entry[] = [];
   /** How many characters the changes take out of `events`. */
   purgedCharacters = 0;
+  readonly #add: (entry: Entry) => void;
   readonly #db: Database;
   readonly #reader: PageReader;
   readonly #sizes: PageSizes;
 
-  constructor(db: Database, reader: PageReader, sizes: PageSizes) {
+  constructor(db: Database, reader: PageReader, sizes: PageSizes, add: (entry: Entry) => void) {
+    this.#add = add;
     this.#db = db;
     this.#reader = reader;
     this.#sizes = sizes;
@@ -32,7 +33,7 @@ export class PageWriter {
 
   /** Returns a promise only if some of the changes belong in pages, which have to be read. */
   change(range: Range, stored: StoredHead, changes: Entry[]): Promise<void> | undefined {
-    if (stored.listing !== undefined) this.batch.push({ key: listingKey(range), value: undefined });
+    if (stored.listing !== undefined) this.#add({ key: listingKey(range), value: undefined });
     const head = headFrom(stored);
     const lastPageKey = head.pageKeys.at(-1);
     const allBelongInHead =
@@ -56,7 +57,7 @@ export class PageWriter {
       const pageKey = (page.at(-1) as Row).key;
       const end = indexAfter(changes, pageKey);
       // A page's key must not outlive the row that it names, since it may name an erased person.
-      this.batch.push({ key: flatKey({ ...range, key: pageKey }), value: undefined });
+      this.#add({ key: flatKey({ ...range, key: pageKey }), value: undefined });
       removed.add(pageKey);
       const rows = this.#changed(range, page, changes.slice(done, end));
       // A page that overflows is cut in halves. If it were left full, each new row in it would split off a tiny page.
@@ -86,14 +87,14 @@ export class PageWriter {
       pageKeys = pageKeys.slice(-listedPages);
       listsAllPages = false;
     }
-    this.batch.push({ key: headKey(range), value: encodeHead({ pageKeys, listsAllPages, rows }) });
+    this.#add({ key: headKey(range), value: encodeHead({ pageKeys, listsAllPages, rows }) });
   }
 
   /** Returns the keys of the new pages. */
   #addPages({ table, partition }: Range, rows: Row[], characters: number): string[] {
     return groupsWeighing(rows, characters, charactersOfRow).map((page) => {
       const { key } = page.at(-1) as Row;
-      this.batch.push({ key: flatKey({ table, partition, key }), value: encodePage(page) });
+      this.#add({ key: flatKey({ table, partition, key }), value: encodePage(page) });
       return key;
     });
   }

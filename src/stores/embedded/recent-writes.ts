@@ -80,7 +80,7 @@ export class RecentWrites {
       throw this.#logFault.error;
     }
     this.#logFault = undefined;
-    memtable.acceptRecord();
+    memtable.acceptRecord(mutations);
   }
 
   /** Ends the open generation. No commit may be under way. */
