@@ -5,7 +5,7 @@ import { parentPort, Worker, workerData } from "node:worker_threads";
  * A server's events and steps outlive V8's usual young generation, and copying them to the old one then takes a third
  * of its time. A program can choose that size only for a thread that it starts.
  */
-const YOUNG_HEAP_MB = 96;
+const YOUNG_HEAP_MB = 48;
 const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"] as const;
 
 /** Runs this same command line on another thread, and passes on its output and the signals that a server handles. */

@@ -43,7 +43,7 @@ interface Tuning extends RollupTuning {
   cachedProfiles: number;
 }
 
-/** They take about 300 MB. With 60,000, the benchmark's cold load needs 140 MB less memory, but is over a quarter slower. */
+/** They take about 280 MB. With 60,000, the benchmark's cold load needs 140 MB less memory, but is over a quarter slower. */
 const CACHED_PROFILES = 200_000;
 
 export interface FoundationOptions {

@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
-import { rowsOf, withNamespace } from "../support/harness.ts";
+import { rowsOf, TINY_TUNING, withNamespace } from "../support/harness.ts";
 import { login, page, track } from "../support/messages.ts";
 import { HOUR, Stage } from "../support/stage.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
@@ -137,6 +137,17 @@ test.runIf(IS_EMBEDDED)(
     await expect(stage.receive([track("ann", "Order")])).rejects.toThrow("unacknowledged");
     stage.store.fate = () => "lands";
     expect(await toldSoon(stage, "ann")).toEqual(["hello"]);
+  },
+);
+
+test.runIf(IS_EMBEDDED)(
+  "a profile with the longest tail that a rollup allows is not read for each event",
+  async () => {
+    const stage = await Stage.start(shop(), { ...TINY_TUNING, longTailEvents: 20_000 });
+    await stage.send(...Array.from({ length: 16_384 }, () => track("ann", "View", { sku: "tea" })));
+    const before = stage.store.reads.characters;
+    await stage.send(track("ann", "View", { sku: "pot" }));
+    expect(stage.store.reads.characters - before).toBeLessThan(5000);
   },
 );
 

@@ -9,11 +9,14 @@ import { quickHash } from "../../util/quick-hash.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
 import type { Entry } from "../storage/event-log.ts";
 
-/** A profile that has had more events than this since it was read is read again, which bounds the search for duplicates. */
-export const MAX_REMEMBERED_IDS = 4096;
+/**
+ * A profile with more events than this outside its rollups is read again, which bounds the search for duplicates. It is
+ * twice the tail that the largest rollup may have, or such a profile would be read for every event.
+ */
+export const MAX_REMEMBERED_IDS = 32_768;
 const BYTES_PER_MEASURE = 120;
 /** What an event typically adds to the summaries, together with its id's hash. */
-const BYTES_PER_EVENT = 48;
+const BYTES_PER_EVENT = 96;
 const EVENTS_PER_WEIGHING = 8;
 
 /** What a membership depends on besides events. When any of it changes, the profile is recomputed. */

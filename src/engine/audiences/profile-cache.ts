@@ -5,8 +5,9 @@ import type { ShardTransaction } from "../storage/shard-transaction.ts";
 import type { ActiveProfile } from "./active-profile.ts";
 
 /** What a visitor with a few events takes. A larger profile takes the room of several. */
-const USUAL_BYTES = 1500;
-const BYTES_PER_ROW = 500;
+const USUAL_BYTES = 1400;
+const BYTES_PER_ROW = 300;
+const BYTES_PER_PROFILE = 400;
 const BYTES_PER_KEY = 64;
 
 export interface Cached {
@@ -76,5 +77,5 @@ export class ProfileCache {
 
 function bytesOf({ row, active }: Cached): number {
   const keys = (row?.profile?.others.length ?? 0) + (row?.left?.keys.length ?? 0);
-  return BYTES_PER_ROW + keys * BYTES_PER_KEY + (active?.bytes ?? 0);
+  return BYTES_PER_ROW + (row?.profile ? BYTES_PER_PROFILE : 0) + keys * BYTES_PER_KEY + (active?.bytes ?? 0);
 }
