@@ -1,9 +1,13 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { compileConfig } from "../../src/core/config/config.ts";
-import { withNamespace } from "../support/harness.ts";
-import { changesOf } from "../support/memberships.ts";
-import { track } from "../support/messages.ts";
+import { Reference } from "../reference/reference.ts";
+import { Harness, withNamespace } from "../support/harness.ts";
+import { changesOf, expectTrueLists } from "../support/memberships.ts";
+import { identify, track } from "../support/messages.ts";
+import { engineRuns, seeded } from "../support/seeded.ts";
 import { Stage } from "../support/stage.ts";
+import { IS_EMBEDDED } from "../support/test-store.ts";
 
 const ignoring = (ignore: string[]) =>
   compileConfig(
@@ -13,7 +17,7 @@ const ignoring = (ignore: string[]) =>
       audiences: { small: "spend == 1", large: "spend > 1" },
     }),
   );
-const order = (userId: string, total: number) => track(userId, "Order", { total });
+const order = (sender: string | object, total: number) => track(sender, "Order", { total });
 const changesIn = async ({ engine }: Stage) =>
   (await changesOf(engine)).map(({ type, audience }) => `${type} ${audience}`);
 
@@ -26,4 +30,61 @@ test("someone who is ignored before their first event is handled joins no list, 
   await stage.restart(ignoring([]));
   await stage.send(order("ann", 1));
   expect(await changesIn(stage)).toEqual(["entered small", "exited small", "entered large"]);
+});
+
+test.runIf(IS_EMBEDDED)(
+  "someone who browses and logs in at once is published with no read of links",
+  async () => {
+    const stage = await Stage.start(ignoring([]));
+    const scanned = new Set<string>();
+    const scan = stage.store.scan.bind(stage.store);
+    stage.store.scan = (scans) => {
+      for (const { table } of scans) scanned.add(table);
+      return scan(scans);
+    };
+    const both = { userId: "ann", anonymousId: "laptop" };
+    await stage.send(order({ anonymousId: "laptop" }, 1), identify(both, { email: "ann@example.com" }));
+    expect(scanned).not.toContain("links");
+    await stage.send(order({ anonymousId: "laptop" }, 1));
+    expect(await changesIn(stage)).toEqual(["entered small", "exited small", "entered large"]);
+  },
+);
+
+test("first events in any shape of links give the reference's lists, and are counted once", async () => {
+  const maybe = (...values: unknown[]) => fc.constantFrom(undefined, ...values);
+  const message = fc.record({
+    type: fc.constant("identify"),
+    userId: maybe(undefined, undefined, "ann", "ann", "ann", "bob"),
+    anonymousId: fc.constantFrom("laptop", "phone", "tablet"),
+    traits: maybe(...Array(5), { email: "e@example.com" }),
+    context: maybe(...Array(5), { device: { id: "d" } }),
+  });
+  const batches = fc.array(fc.array(message, { minLength: 2, maxLength: 5 }), { minLength: 2, maxLength: 3 });
+  const property = fc.asyncProperty(fc.constantFrom(1, 2, 500), batches, async (limit, sent) => {
+    const types = [
+      { name: "user_id" },
+      { name: "email" },
+      { name: "anonymous_id", limit },
+      { name: "device_id" },
+    ];
+    const settings = {
+      identity: { types },
+      attributes: { events: { aggregate: "count" } },
+      audiences: Object.fromEntries(
+        [1, 2, 3, 4, 5, 6].map((count) => [`with_${count}`, `events == ${count}`]),
+      ),
+    };
+    const harness = await Harness.start(settings);
+    // Until the first sweep has ended, every key is read from the store.
+    await harness.settle();
+    const reference = new Reference(withNamespace(settings));
+    for (const [number, messages] of JSON.parse(JSON.stringify(sent)).entries()) {
+      const batch = messages.map((each, index) => ({ ...each, messageId: `m${number}-${index}` }));
+      reference.receive({ batch }, ++harness.now);
+      await harness.send(batch);
+      await harness.settle();
+      await expectTrueLists(harness.engine, reference.profiles(harness.now));
+    }
+  });
+  await fc.assert(property, seeded(engineRuns(500, 4)));
 });

@@ -4,7 +4,7 @@ import { isSameJson } from "../../core/json.ts";
 import { namesReadBy } from "../../core/measure.ts";
 import { hasName, type NameSet } from "../../core/name-set.ts";
 import { NEVER } from "../../core/window.ts";
-import { eitherOnly } from "../../util/groups.ts";
+import { eitherOnly, joined } from "../../util/groups.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Cause } from "../storage/changes.ts";
 import type { DedupIndex } from "../storage/dedup-index.ts";
@@ -41,11 +41,7 @@ export async function addInPlace<Each extends Addition>(
   view: StepView,
   additions: Each[],
 ): Promise<Each[]> {
-  if (additions.length === 0) return [];
-  const stored = await entriesAt(
-    parts,
-    additions.flatMap(({ rows }) => rows),
-  );
+  const stored = await entriesAt(parts, joined(additions.map(({ rows }) => rows)));
   const failed: Each[] = [];
   const weighed = namesWeighedWithEntities(parts);
   const unchecked: { addition: Each; entries: Entry[]; indexed: Promise<boolean> }[] = [];

@@ -1,7 +1,8 @@
 import { definitionsOf } from "../../core/entities/entity.ts";
+import type { IdentityRules } from "../../core/identity/rules.ts";
 import { laterText } from "../../core/json.ts";
 import { NEVER } from "../../core/window.ts";
-import { NONE } from "../../util/groups.ts";
+import { joined, NONE } from "../../util/groups.ts";
 import { shouldYield, yieldToOthers } from "../../util/scheduler.ts";
 import type { Entry } from "../storage/event-log.ts";
 import { addressOf } from "../storage/event-table.ts";
@@ -11,7 +12,7 @@ import { causeOfAll, entriesAt, type InPlaceParts, isWatched } from "./add-in-pl
 import type { Generations } from "./generations.ts";
 import { keepTimer } from "./publish.ts";
 import type { StepView } from "./recompute.ts";
-import type { UpdateRequest } from "./shard-backlog.ts";
+import type { NewRow, UpdateRequest } from "./shard-backlog.ts";
 
 // The quick way to publish a new visitor. A key with no published row has no events or links but those that the work log
 // has just reported, so nothing else needs to be read.
@@ -20,34 +21,38 @@ export interface FirstEventsParts extends InPlaceParts {
   generations: Generations;
 }
 
-export interface Newcomer {
-  request: UpdateRequest;
-  /** For someone who arrives logged in, the request of their one weaker identifier. */
-  device: UpdateRequest | undefined;
-}
+/**
+ * The requests of a new profile's keys, with its id first. Someone who has logged in has more than one key: each of the
+ * others is of a weaker kind, and is linked to the first and to nothing else.
+ */
+export type Newcomer = [id: UpdateRequest, ...weaker: UpdateRequest[]];
 
 /** Sorts the requests of keys that have no row into newcomers, and others that have to be recomputed. */
-export function newcomersAmong(requests: UpdateRequest[]): {
-  newcomers: Newcomer[];
-  others: UpdateRequest[];
-} {
-  const linked = new Map<string, UpdateRequest>();
-  for (const request of requests)
-    if (request.onlyLink && request.rows.length === 0) linked.set(request.key, request);
+export function newcomersAmong(
+  requests: UpdateRequest[],
+  { types }: IdentityRules,
+): { newcomers: Newcomer[]; others: UpdateRequest[] } {
+  const lowestLimit = Math.min(...types.map(({ limit }) => limit));
+  const isPlain = ({ onlyLinks, claims, lateRead }: UpdateRequest): boolean =>
+    onlyLinks !== undefined && onlyLinks.length <= lowestLimit && claims.length === 0 && !lateRead;
+  const isWeaker = (request: UpdateRequest): boolean =>
+    isPlain(request) && request.onlyLinks?.length === 1 && !request.onlyLinks[0]?.isStronger;
+  const weaker = new Map(requests.filter(isWeaker).map((request) => [request.key, request]));
   const newcomers: Newcomer[] = [];
   const others: UpdateRequest[] = [];
   for (const request of requests) {
-    const { key, rows, mustRead, onlyLink, claims, lateRead } = request;
-    if (onlyLink && rows.length === 0) continue;
-    const device = onlyLink?.isStronger ? linked.get(onlyLink.other) : undefined;
-    const isPair = device?.onlyLink?.other === key && !device.lateRead;
-    if (rows.length === 0 || claims.length > 0 || lateRead || (mustRead && !isPair)) others.push(request);
-    else {
-      newcomers.push({ request, device });
-      if (device) linked.delete(device.key);
-    }
+    if (isWeaker(request)) continue;
+    const { key, rows, onlyLinks = NONE } = request;
+    const ends = onlyLinks.flatMap(({ other, isStronger }) => {
+      const end = weaker.get(other);
+      return isStronger && end?.onlyLinks?.[0]?.other === key ? end : [];
+    });
+    if (isPlain(request) && rows.length > 0 && ends.length === onlyLinks.length) {
+      newcomers.push([request, ...ends]);
+      for (const end of ends) weaker.delete(end.key);
+    } else others.push(request);
   }
-  return { newcomers, others: [...others, ...linked.values()] };
+  return { newcomers, others: [...others, ...weaker.values()] };
 }
 
 /** Resolves to the requests that it could not handle. */
@@ -56,19 +61,16 @@ export async function publishNewcomers(
   view: StepView,
   newcomers: Newcomer[],
 ): Promise<UpdateRequest[]> {
-  if (newcomers.length === 0) return [];
-  const stored = await entriesAt(
-    parts,
-    newcomers.flatMap(({ request }) => request.rows),
-  );
+  const rows = newcomers.map((newcomer) => joined(newcomer.map((request) => request.rows)));
+  const stored = await entriesAt(parts, joined(rows));
   const failed: UpdateRequest[] = [];
   let next = 0;
-  for (const newcomer of newcomers) {
+  for (const [index, newcomer] of newcomers.entries()) {
     if (shouldYield()) await yieldToOthers();
-    const { request, device } = newcomer;
+    const own = rows[index] as NewRow[];
     const entries: Entry[] = [];
-    for (const _ of request.rows) entries.push(...(stored[next++]?.() ?? []));
-    if (!publish(parts, view, newcomer, entries)) failed.push(request, ...(device ? [device] : []));
+    for (const _ of own) entries.push(...(stored[next++]?.() ?? []));
+    if (!publish(parts, view, newcomer, own, entries)) failed.push(...newcomer);
   }
   return failed;
 }
@@ -76,7 +78,8 @@ export async function publishNewcomers(
 function publish(
   parts: FirstEventsParts,
   { transaction, cache, readThrough }: StepView,
-  { request: { key: id, rows }, device }: Newcomer,
+  [{ key: id }, ...weaker]: Newcomer,
+  rows: NewRow[],
   entries: Entry[],
 ): boolean {
   const { config, generations } = parts;
@@ -97,7 +100,7 @@ function publish(
       ? { ...NOTHING_COUNTED, through: last }
       : { ...NOTHING_COUNTED, rows: rows.map(addressOf) };
   const profile: PublishedProfile = {
-    others: device ? [device.key] : NONE,
+    others: weaker.length > 0 ? weaker.map(({ key }) => key).sort() : NONE,
     shared: NONE,
     tangled: NONE,
     exists: true,
@@ -119,8 +122,8 @@ function publish(
     row: { of: id, profile, past: undefined, left: undefined, turn: 0 },
     active,
   });
-  if (device)
-    cache.write(transaction, device.key, {
+  for (const { key } of weaker)
+    cache.write(transaction, key, {
       row: { of: id, profile: undefined, past: undefined, left: undefined, turn: 0 },
       active: undefined,
     });

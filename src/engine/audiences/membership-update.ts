@@ -1,5 +1,5 @@
 import { isEntityId, isPersonKey } from "../../core/entities/ids.ts";
-import { eitherOnly, mapAtMost, without } from "../../util/groups.ts";
+import { eitherOnly, groupsOf, mapAtMost, without } from "../../util/groups.ts";
 import type { Patience } from "../../util/patience.ts";
 import { type RelinkParts, relink, rename } from "../identity/relink.ts";
 import type { Editions } from "../storage/editions.ts";
@@ -78,10 +78,13 @@ export class MembershipUpdate {
         else if (way === "read") reads.push({ request, row: entry.row });
         else if (way !== "done") additions.push(way);
       }
-      reads.push(...(await addInPlace(this.#parts, this.#view, additions)));
-      const { newcomers, others } = newcomersAmong(unpublished);
-      for (const request of [...others, ...(await publishNewcomers(this.#parts, this.#view, newcomers))])
-        reads.push({ request, row: undefined });
+      const { profilesPerStepRead } = this.#parts.coordinator.policy;
+      for (const group of groupsOf(additions, profilesPerStepRead))
+        reads.push(...(await addInPlace(this.#parts, this.#view, group)));
+      const { newcomers, others } = newcomersAmong(unpublished, this.#parts.config.identity);
+      for (const group of groupsOf(newcomers, profilesPerStepRead))
+        others.push(...(await publishNewcomers(this.#parts, this.#view, group)));
+      for (const request of others) reads.push({ request, row: undefined });
       await mapAtMost(reads, PARALLEL_KEYS, (job) => this.#read(job));
     }
   }

@@ -2,6 +2,7 @@ import type { Config } from "../../core/config/config.ts";
 import { isPersonKey } from "../../core/entities/ids.ts";
 import { type NameSet, overlap } from "../../core/name-set.ts";
 import { FairQueue, type Queued } from "../../util/fair-queue.ts";
+import { NONE } from "../../util/groups.ts";
 import type { ShardEntry } from "../jobs/log-consumer.ts";
 import { HISTORY_LANE, type LongLanes } from "../jobs/pacer.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
@@ -14,6 +15,7 @@ import type { Recomputed } from "./recompute.ts";
 
 /** Past this weight of new events, a profile is read from the store, where a rollup may already hold them. */
 const MAX_REQUEST_WEIGHT = 2048;
+const MAX_LISTED_LINKS = 4;
 /** Ingest slows the events of a lane that has more keys waiting than this. */
 const LONG_LANE_KEYS = 1500;
 /** Nobody waits for history, and the more of it that gathers, the more each update covers. */
@@ -41,13 +43,11 @@ export class UpdateRequest implements Queued {
   weight = 0;
   /** Whether its profile was in memory when it was made, which makes it cheap. */
   isActive = false;
-  /** The links and events must be read from the store. */
-  #mustRead = false;
-  /** If the only reason to read is one new link, this is that link. */
-  onlyLink: LinkItem | undefined;
-  claims: Claim[] = [];
+  /** If the only reasons to read are a few new links, these are those links. */
+  onlyLinks: LinkItem[] | undefined = NONE;
+  claims: Claim[] = NONE;
   /** Rows whose commit was cut off, so that they may land at any time or never. */
-  doubtful: EventRowAddress[] = [];
+  doubtful: EventRowAddress[] = NONE;
   erasure: { isProfileId: boolean } | undefined;
   /** How often it has had to wait for other keys. */
   waits = 0;
@@ -61,13 +61,15 @@ export class UpdateRequest implements Queued {
     this.position = position;
   }
 
+  /** Whether the links and events must be read from the store. */
   get mustRead(): boolean {
-    return this.#mustRead;
+    return this.onlyLinks?.length !== 0;
   }
 
   requireRead(link?: LinkItem): void {
-    this.onlyLink = this.#mustRead ? undefined : link;
-    this.#mustRead = true;
+    const { onlyLinks } = this;
+    this.onlyLinks =
+      link && onlyLinks && onlyLinks.length < MAX_LISTED_LINKS ? [...onlyLinks, link] : undefined;
   }
 
   /** Says that a read has begun, which covers all the reasons so far. */
@@ -76,8 +78,7 @@ export class UpdateRequest implements Queued {
     this.lateRead = read;
     this.rows = [];
     this.weight = 0;
-    this.#mustRead = false;
-    this.onlyLink = undefined;
+    this.onlyLinks = NONE;
   }
 
   addRows(rows: NewRow[], weight: number): void {
@@ -97,13 +98,17 @@ export class UpdateRequest implements Queued {
     this.addRows(other.rows, other.weight);
     if (other.mustRead) this.requireRead();
     for (const claim of other.claims) this.addClaim(claim);
-    this.doubtful.push(...other.doubtful);
+    this.addDoubtful(other.doubtful);
     this.erasure ??= other.erasure;
   }
 
   addClaim({ key, isTogether }: Claim): void {
     if (!this.claims.some((known) => known.key === key && known.isTogether === isTogether))
-      this.claims.push({ key, isTogether });
+      this.claims = [...this.claims, { key, isTogether }];
+  }
+
+  addDoubtful(rows: EventRowAddress[]): void {
+    if (rows.length > 0) this.doubtful = [...this.doubtful, ...rows];
   }
 }
 
@@ -167,7 +172,7 @@ export class ShardBacklog {
       if (item.type === "erased") request.erasure = { isProfileId: item.isProfileId };
       else if (item.type === "recompute" && item.from) {
         request.addClaim({ key: item.from, isTogether: true });
-        request.doubtful.push(...(item.doubtful ?? []));
+        request.addDoubtful(item.doubtful ?? NONE);
       }
       if (!request.lateRead) this.requests.wake(item.key);
     }
@@ -210,6 +215,6 @@ export class ShardBacklog {
     for (const lane of lanes) this.requests.add(request, lane);
     request.addRows([row], weight);
     if (mustRead) request.requireRead();
-    if (entry.linking) request.doubtful.push({ anchorKey, sequenceId });
+    if (entry.linking) request.addDoubtful([{ anchorKey, sequenceId }]);
   }
 }

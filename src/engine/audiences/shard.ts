@@ -22,7 +22,7 @@ import { StepRequests } from "./step-requests.ts";
 import { StepSize } from "./step-size.ts";
 
 /** How many profiles a step may read for each lane of work, when nothing outside is waiting for the next step. */
-const READS_PER_STEP = 256;
+const READS_PER_STEP = 128;
 /** Compared with a read, what it costs to handle a key that is not in memory and may well be new, and to add an event. */
 const UNCACHED_COST = 1 / 4;
 const EVENT_COST = 1 / 32;

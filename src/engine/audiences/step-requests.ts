@@ -1,4 +1,5 @@
 import type { FairQueue } from "../../util/fair-queue.ts";
+import { NONE } from "../../util/groups.ts";
 import type { EventRowAddress } from "../storage/event-table.ts";
 import type { SequenceId } from "../storage/sequence-ids.ts";
 import type { StepView } from "./recompute.ts";
@@ -24,6 +25,9 @@ export class StepRequests {
     this.#queue = queue;
     this.#view = view;
     for (const request of taken) this.#enlist(request);
+    // The second round goes from an account to its other identifiers, if the first has come to it from one of them.
+    this.#includeLinked();
+    this.#includeLinked();
   }
 
   /** It is empty once the step has nothing more to do. */
@@ -61,7 +65,7 @@ export class StepRequests {
     this.#unlogged.add(key);
     this.handOn(key, position, (request) => {
       request.requireRead();
-      request.doubtful.push(...doubtful);
+      request.addDoubtful(doubtful);
       if (claim) request.addClaim(claim);
     });
   }
@@ -91,6 +95,16 @@ export class StepRequests {
       request.absorb(this.#queue.remove(request.key) ?? request);
       request.lateRead = undefined;
       this.park(request, 0);
+    }
+  }
+
+  /** The ends of a new link wait in different lanes. They cost far less in one wave, where neither waits for the other. */
+  #includeLinked(): void {
+    for (const { onlyLinks = NONE } of [...this.#all]) {
+      for (const { other } of onlyLinks) {
+        const end = this.#queue.get(other);
+        if (end?.onlyLinks && !end.lateRead) this.#include(other, end.position);
+      }
     }
   }
 

@@ -11,6 +11,8 @@ export interface Policy {
   prefetchedHeads: number;
   /** How many event logs a query reads in one call to the store. */
   logsPerQueryRead: number;
+  /** For how many profiles a step reads the new events in one call to the store. */
+  profilesPerStepRead: number;
   /** Whether bulk work waits while a decision is made. Across a network a decision mostly waits too, so nothing is gained. */
   decisionsHavePriority: boolean;
   /** Whether ingest slows down for the membership job. In a cluster they need not share a thread, or even a server. */
@@ -42,6 +44,8 @@ export const LOCAL_POLICY: Policy = {
   prefetchedHeads: 0,
   // The embedded store holds the thread for the whole of a call.
   logsPerQueryRead: 4,
+  // Rows that wait for their turn have to be copied by the garbage collector.
+  profilesPerStepRead: 64,
   decisionsHavePriority: true,
   pacesIngest: true,
   postsRollupRequests: false,
@@ -64,6 +68,7 @@ export const DISTRIBUTED_POLICY: Policy = {
   rowsCanLandLate: true,
   prefetchedHeads: 32,
   logsPerQueryRead: 32,
+  profilesPerStepRead: 4096,
   decisionsHavePriority: false,
   pacesIngest: false,
   postsRollupRequests: true,

@@ -2,6 +2,7 @@
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import { compileConfig } from "../../../core/config/config.ts";
 import { UserError } from "../../../core/errors.ts";
+import type { Arrival } from "../../../core/event.ts";
 import { EventPreparer } from "../../../engine/engine.ts";
 import { textOf } from "../../../protocols/request.ts";
 import { bulkReader } from "../body-readers.ts";
@@ -18,7 +19,7 @@ function prepare({ bulk, body, receivedAt }: PreparerJob): Packed | undefined {
   try {
     const preparer = new EventPreparer(config, receivedAt);
     const arrivals = bulkReader(config, bulk).arrivals(textOf(body), receivedAt);
-    for (const [index, arrival] of arrivals.entries()) preparer.add(arrival, index);
+    for (let index = 0; index < arrivals.length; index++) preparer.add(arrivals[index] as Arrival, index);
     return pack(preparer.prepared);
   } catch (error) {
     if (error instanceof UserError) return undefined;
