@@ -314,6 +314,19 @@ describe("joins", () => {
     expect(await fired(twin)).toEqual(["ann entered vip by history links, only with backfill"]);
   });
 
+  test("history that takes a cookie is not made live by the logins that once pushed that cookie out", async () => {
+    const types = [{ name: "user_id" }, { name: "anonymous_id", limit: 2 }, { name: "device_id" }];
+    const onPhone = (cookie: string) => ({ ...on(cookie), context: { device: { id: "phone" } } });
+    const twin = await after(shop(VIP, { identity: { types } }), order("ann", 600), login("bob", "app"));
+    const earlier = ["laptop", "tablet"].map((cookie) => aged(twin, HOUR, login("bob", cookie)));
+    await twin.send(...earlier, login("cy", "browser"));
+    await twin.catchUp();
+    await twin.send(page(onPhone("browser")), order(onPhone("app"), 600));
+    await twin.catchUp();
+    await twin.send(aged(twin, 2 * DAY, login("ann", "app")));
+    expect(await fired(twin)).toEqual(["ann entered vip by history links, only with backfill"]);
+  });
+
   test("a login does not make an import fire", async () => {
     const twin = await after(shop(), page("ann"), page(on("phone")));
     await twin.send(aged(twin, 2 * DAY, order(on("phone"), 2000)), login("ann", "phone"));

@@ -83,6 +83,22 @@ export function transitionsOf(profile: Subject, update: Update): Transition[] {
       if (!isAhead(recorded, wasRecorded)) return undefined;
       // The last stage is the baseline, where the change has been made. So it was made just after this one.
       const { name } = stages[stages.findLastIndex(({ parts }) => isAhead(parts, isIn)) + 1];
+      // New identity rules take events away as an erasure does, so history is judged by the events that remain.
+      const isLossEnough = (): boolean =>
+        recorded.some(
+          ({ former, holdsId, own }) => holdsId && former.own.some((each) => !own.includes(each)),
+        ) &&
+        !isAhead(
+          recorded.map((part) => ({ ...part, events: part.events.filter((event) => !update.isNew(event)) })),
+          isIn,
+        );
+      if (
+        name === "edits and history" &&
+        update.hasNewRules &&
+        !update.editedAt.has(audience) &&
+        isLossEnough()
+      )
+        return "losses";
       // The first stage uses today's definition, so it cannot tell an erasure from an edit.
       return name === "erased events" && update.editedAt.has(audience) ? "edits and history" : name;
     };

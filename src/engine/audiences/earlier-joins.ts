@@ -147,5 +147,8 @@ function newAfter(evidence: JoinEvidence, ends: string[]): SequenceId {
  * tell that, since the effect travels from shard to shard.
  */
 function lastUpdateOf({ pieces }: JoinEvidence): SequenceId {
-  return pieces.map(({ recorded }) => (recorded ? sequenceIdAt(recorded.at) : "")).reduce(laterText);
+  return pieces
+    .map(({ recorded, at }) => recorded?.at ?? at)
+    .map((at) => (at ? sequenceIdAt(at) : ""))
+    .reduce(laterText);
 }

@@ -51,7 +51,8 @@ export async function pastOf(
     ? former.profile
     : former?.left?.keys.includes(key) && former.left;
   // A profile that never took the key has counted none of its events.
-  return holder ? { id: row.of, counted: countedFor(view, row.of, key, holder.counted) } : row.past;
+  if (!holder) return row.past;
+  return { id: row.of, counted: countedFor(view, row.of, key, holder.counted), at: holder.at };
 }
 
 /**

@@ -11,6 +11,8 @@ export interface Piece {
   keys: string[];
   /** What the feed said of that profile. Only the piece that holds its id has this. */
   recorded?: Recorded | undefined;
+  /** For a piece that has broken off that profile, when that was last changed before the break. */
+  at?: number | undefined;
 }
 
 /** The piece with the strongest identifier comes first. */
@@ -27,6 +29,7 @@ export function piecesOf(
     id,
     keys: share,
     recorded: share.includes(id) ? pasts.get(id)?.recorded : undefined,
+    at: pasts.get(share[0] as string)?.at,
   }));
 }
 

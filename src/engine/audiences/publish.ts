@@ -42,7 +42,7 @@ export function publishProfile(
     takeover.restoredAsOf ? timeOfSequenceId(takeover.countedThrough) : 0,
   );
   const lost = without(old?.others ?? [], profile.others);
-  const left = old && lost.length > 0 ? { keys: lost, counted: old.counted } : row?.left;
+  const left = old && lost.length > 0 ? { keys: lost, counted: old.counted, at: old.at } : row?.left;
   const next = { of: id, profile, past: undefined, left, turn: turn + Number(transitions.length > 0) };
   if (old && isSameProfile(old, profile) && transitions.length === 0 && !recomputed.hasCountedElsewhere)
     cache.remember(id, { row: next, active });
@@ -71,7 +71,7 @@ export function publishPointer(
     transaction.announce({ type: "exited", profile: key, audience, cause });
   transaction.noteRecords(key, old?.records ?? NONE, NONE);
   noteFollowed(transaction, key, old?.followed, undefined);
-  const left = old?.others.length ? { keys: old.others, counted: old.counted } : row?.left;
+  const left = old?.others.length ? { keys: old.others, counted: old.counted, at: old.at } : row?.left;
   const next = { of: person?.id ?? "", profile: undefined, past, left, turn: row?.turn ?? 0 };
   cache.write(transaction, key, { row: isGone ? undefined : next, active: undefined });
 }

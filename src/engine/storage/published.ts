@@ -22,8 +22,8 @@ export interface Published {
   profile?: PublishedProfile | undefined;
   /** For any other key, what it brings with it from its former profile. */
   past?: Past | undefined;
-  /** The keys that this id's profile last lost, and which of their events it had counted. */
-  left?: { keys: string[]; counted: Counted } | undefined;
+  /** The keys that this id's profile last lost, which of their events it had counted, and when it last had them. */
+  left?: { keys: string[]; counted: Counted; at?: number } | undefined;
   /** How many updates have emitted transitions for this id. It makes each one's idempotency key unique. */
   turn: number;
 }
@@ -81,6 +81,8 @@ export interface Past {
   counted: Counted;
   /** Set if the key was that id. */
   recorded?: Recorded | undefined;
+  /** For any other key, when that profile was last changed while it had the key. */
+  at?: number | undefined;
 }
 
 function publishedRow(key: string): RowKey {
