@@ -294,6 +294,16 @@ describe("joins", () => {
       expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
     });
 
+    test("history that brings a cookie within the limit is not made live by a login that only repeats", async () => {
+      const twin = await after(limited, order("ann", 600), order(on("laptop"), 600), login("ann", "phone"));
+      await twin.send(login("ann", "laptop"));
+      await twin.catchUp();
+      await twin.restart();
+      await twin.send(login("ann", "laptop"));
+      await twin.send(aged(twin, 2 * DAY, login("ann", "laptop")));
+      expect(await fired(twin)).toEqual(["ann entered vip by history links, only with backfill"]);
+    });
+
     test("a profile that regains one cookie and loses another has split", async () => {
       const twin = await after(limited, page(on("laptop")), login("ann", "laptop"));
       await twin.correct("unlink", ["user_id:ann", "anonymous_id:laptop"]);

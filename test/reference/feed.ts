@@ -88,9 +88,6 @@ function causesFor(
   const causes: Cause[] = [];
   if (editedAt.has(audience) || byIdentity.includes("definition")) causes.push("definition");
   if (arrivals.some(({ arrival }) => arrival.isHistory)) causes.push("import");
-  // One part's live events may be counted by an update of its own, just before another part's event joins them.
-  const liveAnchors = arrivals.filter(({ arrival }) => !arrival.isHistory).map(({ anchor }) => anchor);
-  if (reason === "live links" && new Set(liveAnchors).size > 1) causes.push("event");
   if (reason !== undefined) {
     const isSameProfile = before.subjects.some(({ own }) => String(own) === String(profile.own));
     const isNewcomer = profile.own.length === 1 && related.length === 1;

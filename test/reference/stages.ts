@@ -122,13 +122,22 @@ function ownersAfterErasures(update: Update): Owners {
   return resolveIdentity(kept, typesOf(before.config), earlierCorrections(update));
 }
 
-/** A link is live if a live event made it in the same batch as history did, or in an earlier one. */
+/**
+ * A link is live if a live event made it in the same batch as history did, or in an earlier one. An event that only
+ * repeats a link, with no earlier time, does not make it.
+ */
 function ownersAfterHistory(update: Update): Owners {
-  const { after, isNew } = update;
+  const { before, after, isNew } = update;
+  const repeats = ({ anchor, time }: IdentifiedEvent, other: string) =>
+    before.copies.some((old) => old.anchor === anchor && old.others.includes(other) && old.time <= time);
   const live = after.copies.filter((copy) => isNew(copy) && !copy.arrival.isHistory);
   const isLiveLink = ({ anchor, arrival }: IdentifiedEvent, other: string) =>
     live.some(
-      (copy) => copy.arrival.batch <= arrival.batch && copy.anchor === anchor && copy.others.includes(other),
+      (copy) =>
+        copy.arrival.batch <= arrival.batch &&
+        copy.anchor === anchor &&
+        copy.others.includes(other) &&
+        !repeats(copy, other),
     );
   const copies = after.copies
     .filter((copy) => !live.includes(copy))

@@ -1,4 +1,5 @@
 import { isMember } from "./attributes.ts";
+import { afterEarlyUpdates } from "./early-updates.ts";
 import { baselineEvents, type Part, recordedParts, type StageName, stagesOf } from "./stages.ts";
 import type { Subject, Update } from "./states.ts";
 import { possibleTimers } from "./timers.ts";
@@ -27,7 +28,7 @@ export interface Transition {
   type: "entered" | "exited";
   /**
    * Nearly always one. There are more if the answer depends on what the specification leaves open: how early a timer
-   * was set, or whether a lost identifier's new or moved events came before the loss. Undefined stands for no
+   * was set, which update counted a live event, or whether a lost identifier's new or moved events came before the loss. Undefined stands for no
    * transition.
    */
   reasons: (Reason | undefined)[];
@@ -43,6 +44,15 @@ interface Timing {
 
 /** The rule "Which changes fire actions", for one of today's profiles. */
 export function transitionsOf(profile: Subject, update: Update): Transition[] {
+  const ways = [update, ...afterEarlyUpdates(profile, update)].map((each) => transitionsIn(profile, each));
+  return Object.keys(update.after.config.audiences ?? {}).flatMap((audience) => {
+    const found = ways.map((way) => way.find((each) => each.audience === audience));
+    const reasons = [...new Set(found.flatMap((each) => each?.reasons ?? [undefined]))];
+    return found.some(Boolean) ? [{ ...found.find(Boolean), reasons }] : [];
+  });
+}
+
+function transitionsIn(profile: Subject, update: Update): Transition[] {
   const { config, now } = update.after;
   const recorded = recordedParts(profile, update);
   const stages = stagesOf(profile, recorded, update);

@@ -111,10 +111,12 @@ async function makerOf(
   if (await isCounted(row)) return "counted";
   const { rows } = row.kind === "outgoing" ? around : await evidence.links.around(ends.anchorKey);
   const fresh = [row];
+  // The earliest row comes first, so any after a counted one only repeat the link.
   for (const copy of rows.filter((each) => each.kind === "outgoing" && each.other === other)) {
     if (!(await isCounted(copy))) fresh.push(copy);
     // A new outgoing row stays new even if it repeats a link, since an earlier time can bring the link within a limit.
     else if (row.kind === "incoming") return "counted";
+    else break;
   }
   const isByHistory = (copy: LinkRow): boolean =>
     fresh.every(({ isHistory, madeIn }) => isHistory || madeIn > copy.madeIn);
