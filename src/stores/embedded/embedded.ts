@@ -26,8 +26,9 @@ import { walkTable } from "./walk.ts";
 export type Sizes = GenerationSizes & CheckpointSizes;
 
 const DEFAULT_SIZES: Sizes = {
-  logBytes: 32 * 2 ** 20,
-  memtableRows: 200_000,
+  // Twice this takes in events about 3% faster, but its longer checkpoints raise the p99 of webhooks by two thirds.
+  logBytes: 16 * 2 ** 20,
+  memtableRows: 100_000,
   batchPartitions: 500,
   batchRows: 2000,
   headCharacters: 2048,
