@@ -23,6 +23,7 @@ export interface JoinEvidence {
   links: LinkReader;
   audit: AuditTable;
   linkAges: LinkAges;
+  rowsCanLandLate: boolean;
 }
 
 /** The pieces as they were joined at two stages of the update. Live events and operators have made the remaining joins. */
@@ -69,7 +70,7 @@ async function join(
   const amend = async (identifier: Identifier, around: Surroundings): Promise<Neighbourhood> => {
     const linked = new Set<Identifier>();
     for (const row of around.rows)
-      if (makers.includes(await makerOf(evidence, identifier, around, row))) linked.add(row.other);
+      if (makers.includes(await makerOf(evidence, identifier, around, row, corrected))) linked.add(row.other);
     const earlier = { merge: new Set(around.merged), unlink: new Set(around.unlinked) };
     const key = keyOf(identifier);
     for (const { correction, ends, stood } of corrected.filter((each) => each.ends.includes(key))) {
@@ -103,11 +104,18 @@ async function makerOf(
   identifier: Identifier,
   around: Surroundings,
   row: LinkRow,
+  corrected: Corrected[],
 ): Promise<Maker> {
   const [anchor, other] = row.kind === "outgoing" ? [identifier, row.other] : [row.other, identifier];
   const ends = { anchorKey: evidence.keyOf(anchor), otherKey: evidence.keyOf(other) };
   const bound = newAfter(evidence, [ends.anchorKey, ends.otherKey]);
-  const isCounted = (copy: LinkRow): Promise<boolean> => evidence.linkAges.wasMadeBy(bound, ends, copy);
+  // A commit that was cut off can leave an event without its link, and then it is the duplicate that makes the link.
+  // So where that can happen, the events are asked only beside a correction, whose join would otherwise be lost.
+  const asksEvents =
+    !evidence.rowsCanLandLate ||
+    corrected.some((each) => each.ends.includes(ends.anchorKey) || each.ends.includes(ends.otherKey));
+  const isCounted = async (copy: LinkRow): Promise<boolean> =>
+    asksEvents ? evidence.linkAges.wasMadeBy(bound, ends, copy) : copy.madeIn <= bound;
   if (await isCounted(row)) return "counted";
   const { rows } = row.kind === "outgoing" ? around : await evidence.links.around(ends.anchorKey);
   const fresh = [row];

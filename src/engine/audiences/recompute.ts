@@ -234,6 +234,7 @@ async function compare(
     keyOf,
     config,
     linkAges: new LinkAges(parts),
+    rowsCanLandLate: parts.coordinator.policy.rowsCanLandLate,
   });
   // An id that merged into another has left every list, even if it comes back before that profile has taken it.
   const listed = row?.profile?.audiences ?? changes.map(({ audience }) => audience);
