@@ -41,9 +41,6 @@ async function after(settings: object, ...messages: object[]) {
   return twin;
 }
 
-/** On a shared store, a duplicate's link cannot yet be told from one that a retry has made (`earlier-joins.ts`). */
-const ifAtomic = test.runIf(IS_EMBEDDED);
-
 const PROMOTED = "ann entered vip by event";
 const BACKFILLED = "ann entered vip by edits and history, only with backfill";
 
@@ -288,7 +285,7 @@ describe("joins", () => {
       expect(await fired(twin)).toEqual([line]);
     });
 
-    ifAtomic("so does one that comes with a duplicate of the login that it pushes out", async () => {
+    test("so does one that comes with a duplicate of the login that it pushes out", async () => {
       const twin = await after(limited, order("ann", 600), order(on("laptop"), 600));
       const batch = await twin.send(aged(twin, 0, login("bob", "laptop")), login("ann", "laptop"));
       await twin.catchUp();
@@ -429,7 +426,7 @@ describe("losses", () => {
     expect((await twin.catchUp()).transitions).toMatchObject([{ type: "entered", reasons: ["erasures"] }]);
   });
 
-  ifAtomic("nor if that neighbour's login is sent again meanwhile", async () => {
+  test("nor if that neighbour's login is sent again meanwhile", async () => {
     const email = { email: "home@example.com" };
     const twin = await after(
       shop(),

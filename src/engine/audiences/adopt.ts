@@ -2,7 +2,6 @@ import type { KeyOf } from "../../core/identity/identifier.ts";
 import type { NamedPerson } from "../identity/identity-resolver.ts";
 import type { LinkReader } from "../identity/link-reader.ts";
 import type { Generations } from "./generations.ts";
-import type { LinkAges } from "./link-ages.ts";
 import { isSplit, joinedBy, type Piece } from "./pieces.ts";
 import type { Reading } from "./reading.ts";
 
@@ -11,7 +10,6 @@ interface Adoption {
   pieces: Piece[];
   reading: Reading;
   links: LinkReader;
-  linkAges: LinkAges;
   /** When the backup began. */
   at: number;
 }
@@ -49,19 +47,16 @@ export async function adopt(
 
 /** The pairs of the person's keys that a link or a merge joined in the backup. */
 async function restoredPairs(
-  { person: { keys }, reading, links, linkAges }: Adoption,
+  { person: { keys }, reading, links }: Adoption,
   keyOf: KeyOf,
 ): Promise<string[][]> {
   const pairs: string[][] = [];
   for (const key of keys) {
     const { rows, merged } = await links.around(key);
     for (const other of merged) pairs.push([key, keyOf(other)]);
-    for (const row of rows) {
-      const pair = [key, keyOf(row.other)];
-      const [anchorKey = "", otherKey = ""] = row.kind === "outgoing" ? pair : pair.toReversed();
-      if (await linkAges.wasMadeBy(reading.countedThroughOf(anchorKey), { anchorKey, otherKey }, row))
-        pairs.push(pair);
-    }
+    // A duplicate can overwrite the row at a link's other end, so only the anchor's rows show the link's age.
+    for (const { kind, other, madeIn } of rows)
+      if (kind === "outgoing" && madeIn <= reading.countedThroughOf(key)) pairs.push([key, keyOf(other)]);
   }
   return pairs;
 }

@@ -7,7 +7,6 @@ import type { LinkReader, Surroundings } from "../identity/link-reader.ts";
 import type { AuditTable } from "../storage/audit-table.ts";
 import type { Correction, LinkRow } from "../storage/links.ts";
 import { type SequenceId, sequenceIdAt } from "../storage/sequence-ids.ts";
-import type { LinkAges } from "./link-ages.ts";
 import { joinedBy, type Piece } from "./pieces.ts";
 import type { Reading } from "./reading.ts";
 
@@ -22,8 +21,6 @@ export interface JoinEvidence {
   reading: Reading;
   links: LinkReader;
   audit: AuditTable;
-  linkAges: LinkAges;
-  rowsCanLandLate: boolean;
 }
 
 /** The pieces as they were joined at two stages of the update. Live events and operators have made the remaining joins. */
@@ -70,7 +67,7 @@ async function join(
   const amend = async (identifier: Identifier, around: Surroundings): Promise<Neighbourhood> => {
     const linked = new Set<Identifier>();
     for (const row of around.rows)
-      if (makers.includes(await makerOf(evidence, identifier, around, row, corrected))) linked.add(row.other);
+      if (makers.includes(await makerOf(evidence, identifier, around, row))) linked.add(row.other);
     const earlier = { merge: new Set(around.merged), unlink: new Set(around.unlinked) };
     const key = keyOf(identifier);
     for (const { correction, ends, stood } of corrected.filter((each) => each.ends.includes(key))) {
@@ -104,24 +101,18 @@ async function makerOf(
   identifier: Identifier,
   around: Surroundings,
   row: LinkRow,
-  corrected: Corrected[],
 ): Promise<Maker> {
   const [anchor, other] = row.kind === "outgoing" ? [identifier, row.other] : [row.other, identifier];
-  const ends = { anchorKey: evidence.keyOf(anchor), otherKey: evidence.keyOf(other) };
-  const bound = newAfter(evidence, [ends.anchorKey, ends.otherKey]);
-  // A commit that was cut off can leave an event without its link, and then it is the duplicate that makes the link.
-  // So where that can happen, the events are asked only beside a correction, whose join would otherwise be lost.
-  const asksEvents =
-    !evidence.rowsCanLandLate ||
-    corrected.some((each) => each.ends.includes(ends.anchorKey) || each.ends.includes(ends.otherKey));
-  const isCounted = async (copy: LinkRow): Promise<boolean> =>
-    asksEvents ? evidence.linkAges.wasMadeBy(bound, ends, copy) : copy.madeIn <= bound;
-  if (await isCounted(row)) return "counted";
-  const { rows } = row.kind === "outgoing" ? around : await evidence.links.around(ends.anchorKey);
+  const anchorKey = evidence.keyOf(anchor);
+  const bound = newAfter(evidence, [anchorKey, evidence.keyOf(other)]);
+  const isCounted = ({ madeIn }: LinkRow): boolean =>
+    madeIn <= bound && !evidence.reading.doubts({ anchorKey, sequenceId: madeIn });
+  if (isCounted(row)) return "counted";
+  const { rows } = row.kind === "outgoing" ? around : await evidence.links.around(anchorKey);
   const fresh = [row];
   // The earliest row comes first, so any after a counted one only repeat the link.
   for (const copy of rows.filter((each) => each.kind === "outgoing" && each.other === other)) {
-    if (!(await isCounted(copy))) fresh.push(copy);
+    if (!isCounted(copy)) fresh.push(copy);
     // A new outgoing row stays new even if it repeats a link, since an earlier time can bring the link within a limit.
     else if (row.kind === "incoming") return "counted";
     else break;

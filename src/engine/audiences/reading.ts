@@ -155,6 +155,11 @@ export class Reading {
     return this.#doubtful.length > 0;
   }
 
+  /** Whether a row's commit was cut off, so that the row and its links may have landed only now. */
+  doubts(row: EventRowAddress): boolean {
+    return isAmong(this.#doubtful, row);
+  }
+
   countedThroughOf(key: string): SequenceId {
     return laterText(this.#countedOf(key)?.through ?? "", this.#plan.countedThrough);
   }
@@ -257,7 +262,7 @@ export class Reading {
   #wasCounted(anchorKey: string, sequenceId: SequenceId): boolean {
     const { countedThrough } = this.#plan;
     const row = { anchorKey, sequenceId };
-    if (isAmong(this.#doubtful, row)) return false;
+    if (this.doubts(row)) return false;
     if (sequenceId <= countedThrough) return true;
     const wasCounted = this.#earlier.get(anchorKey) ?? countedTest(this.#countedOf(anchorKey) as Counted);
     this.#earlier.set(anchorKey, wasCounted);

@@ -27,7 +27,6 @@ import { awaitingErasure } from "./erasures.ts";
 import { Following } from "./following.ts";
 import type { Generations } from "./generations.ts";
 import type { Expiry, LiveEvent, Subscriber, Transition } from "./hooks.ts";
-import { LinkAges } from "./link-ages.ts";
 import { countedOfLost, pastOf, pastsOf, type ShardView } from "./pasts.ts";
 import { isSplit, type Piece, piecesOf } from "./pieces.ts";
 import { Reading } from "./reading.ts";
@@ -139,8 +138,7 @@ export async function recompute(
   let pieces = piecesOf(person, pasts, parts.config.identity);
   if (takeover.restoredAsOf !== undefined && pieces.some(isUnrecorded)) {
     const at = Math.min(takeover.restoredAsOf, transaction.now);
-    const linkAges = new LinkAges(parts);
-    const adopted = await adopt(parts, { person, pieces, reading, links: resolver.links, linkAges, at });
+    const adopted = await adopt(parts, { person, pieces, reading, links: resolver.links, at });
     for (const audience of adopted.audiences)
       result.changes.push({ type: "entered", audience, cause: "import" });
     pieces = adopted.pieces;
@@ -233,8 +231,6 @@ async function compare(
     audit,
     keyOf,
     config,
-    linkAges: new LinkAges(parts),
-    rowsCanLandLate: parts.coordinator.policy.rowsCanLandLate,
   });
   // An id that merged into another has left every list, even if it comes back before that profile has taken it.
   const listed = row?.profile?.audiences ?? changes.map(({ audience }) => audience);

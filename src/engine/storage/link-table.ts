@@ -25,6 +25,7 @@ import {
   linkRemoval,
   linksAt,
   linksOfType,
+  madeNoLaterThan,
   NAME_KEY,
   nameRowKey,
   readLinkRow,
@@ -183,7 +184,6 @@ export function linkRowFromDump(row: PartitionRow): WalkedLinkRow {
  * A mutation that loads a row of a backup. The old store's sequence ids may be ahead of this store's, and an erasure
  * compares the two, so one that is later than `latest` is replaced by it.
  */
-export function restoredLinkRow({ partition, key, value }: PartitionRow, latest: SequenceId): Mutation {
-  const isAhead = key !== NAME_KEY && value > latest;
-  return { table: "links", partition, key, value: isAhead ? value.replace(/^\S+/, latest) : value };
+export function restoredLinkRow(row: PartitionRow, latest: SequenceId): Mutation {
+  return { table: "links", partition: row.partition, ...madeNoLaterThan(row, latest) };
 }

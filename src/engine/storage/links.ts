@@ -9,17 +9,20 @@ import type { SequenceId } from "./sequence-ids.ts";
 //   #                      its own `type:value`
 //   +type:value            an operator's merge with another identifier; `-` is an unlink
 //   type:value             an incoming link, made by an event that is anchored on the other identifier
-//   type@TIMEvalue         an outgoing link, made by an event of that time that is anchored on this identifier
+//   type@TIMEvalue⇥COMMIT  an outgoing link, made by an event of that time that is anchored on this identifier
 //
 // Outgoing links sort by time, so the earliest can be read without the rest. A writer reads nothing, so it may add a
-// later row for a link that has one already. The earliest row counts, and the background deletes the others.
+// later row for a link that has one already. The earliest row counts, and the background deletes the others. The key
+// ends with the commit, so that a duplicate event cannot overwrite that row and make an old link look new.
 
 export const NAME_KEY = "#";
 const SIGNS = { merge: "+", unlink: "-" } as const;
 export type Correction = keyof typeof SIGNS;
 
 /** It ends the value of a link that history made. */
-const HISTORY = " history";
+const HISTORY = "history";
+/** No identifier has a tab, and it sorts before all that one can have. So links of the same time sort by their values. */
+const BEFORE_COMMIT = "\t";
 
 const TIME_DIGITS = sortKeyAt(0).length;
 
@@ -30,7 +33,7 @@ export interface LinkRow {
   key: string;
   kind: Direction | Correction;
   other: Identifier;
-  /** The commit that last wrote the row. For a link, it is also the key of the event's row in the anchor's log. */
+  /** The commit that wrote the row. For a link, it is also the key of the event's row in the anchor's log. */
   madeIn: SequenceId;
   /** The time of the event that wrote the row, where the row has one. */
   time: number | undefined;
@@ -62,8 +65,8 @@ export function nameRow({ key, identifier }: End): Mutation {
 }
 
 export function outgoingRow({ anchor, other: { identifier }, time, madeIn, isHistory }: Link): Mutation {
-  const key = `${typeNameOf(identifier)}@${sortKeyAt(time)}${valueOfIdentifier(identifier)}`;
-  return { table: "links", partition: anchor.key, key, value: isHistory ? madeIn + HISTORY : madeIn };
+  const key = `${typeNameOf(identifier)}@${sortKeyAt(time)}${valueOfIdentifier(identifier)}${BEFORE_COMMIT}${madeIn}`;
+  return { table: "links", partition: anchor.key, key, value: isHistory ? HISTORY : "live" };
 }
 
 export function incomingRowKey(key: string, anchor: Identifier): RowKey {
@@ -71,7 +74,7 @@ export function incomingRowKey(key: string, anchor: Identifier): RowKey {
 }
 
 export function incomingRow({ anchor, other, time, madeIn, isHistory }: Link): Mutation {
-  const value = `${madeIn} ${time}${isHistory ? HISTORY : ""}`;
+  const value = `${madeIn} ${time}${isHistory ? ` ${HISTORY}` : ""}`;
   return { table: "links", partition: other.key, key: anchor.identifier, value };
 }
 
@@ -85,13 +88,25 @@ export function readLinkRow({ key, value }: Row): LinkRow {
     return { key, kind, other: key.slice(1), madeIn: value, time: undefined, isHistory: false };
   }
   const isHistory = value.endsWith(HISTORY);
-  const [madeIn = "", time] = value.split(" ", 2);
   const typeEnd = key.search(/[:@]/);
-  if (key[typeEnd] === ":")
+  if (key[typeEnd] === ":") {
+    const [madeIn = "", time] = value.split(" ", 2);
     return { key, kind: "incoming", other: key, madeIn, time: time ? Number(time) : undefined, isHistory };
-  const rest = key.slice(typeEnd + 1);
+  }
+  const valueEnd = key.lastIndexOf(BEFORE_COMMIT);
+  const rest = key.slice(typeEnd + 1, valueEnd);
   const other = `${key.slice(0, typeEnd)}:${rest.slice(TIME_DIGITS)}`;
-  return { key, kind: "outgoing", other, madeIn, time: timeOf(rest), isHistory };
+  return { key, kind: "outgoing", other, madeIn: key.slice(valueEnd + 1), time: timeOf(rest), isHistory };
+}
+
+/** The same row, as if no commit after `latest` had written it. */
+export function madeNoLaterThan(row: Row, latest: SequenceId): Row {
+  const { key, value } = row;
+  const link = key === NAME_KEY ? undefined : readLinkRow(row);
+  if (!link || link.madeIn <= latest) return { key, value };
+  return link.kind === "outgoing"
+    ? { key: key.slice(0, -link.madeIn.length) + latest, value }
+    : { key, value: latest + value.slice(link.madeIn.length) };
 }
 
 export function isLink({ kind }: LinkRow): boolean {
