@@ -4,7 +4,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { Connection, getRequest, SECRET_KEY } from "./connection.ts";
-import { bytesWrittenBy, cpuSecondsOf, MemoryWatch, threadSecondsOf } from "./usage.ts";
+import { bytesWrittenBy, cpuSecondsOf, MemoryWatch, mainThreadSecondsOf } from "./usage.ts";
 
 const POLL_MS = 10;
 /** On a shared store, asking for the status takes a scan of every shard. */
@@ -79,9 +79,8 @@ export class Subject {
     return cpuSecondsOf(this.#child.pid) + cpuSecondsOf(this.#helperPid);
   }
 
-  /** The thread that serves requests is the busiest one, but need not be the process's first. */
   mainThreadSeconds(): number {
-    return Math.max(...threadSecondsOf(this.#child.pid).values());
+    return mainThreadSecondsOf(this.#child.pid);
   }
 
   bytesWritten(): number {

@@ -1,5 +1,5 @@
 // Reads a process's use of memory, CPU and disk from /proc, so it works only on Linux.
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 
 const SAMPLE_MS = 100;
 const TICKS_PER_SECOND = 100;
@@ -27,11 +27,8 @@ export function cpuSecondsOf(pid: number | string | undefined): number {
   return sum([...cpuTimes(procFile(pid, "stat")), ...children.map(cpuSecondsOf)]);
 }
 
-/** By thread id. */
-export function threadSecondsOf(pid: number | undefined): Map<string, number> {
-  const secondsOf = (thread: string): number =>
-    sum(cpuTimes(procFile(pid, `task/${thread}/stat`)).slice(0, 2));
-  return new Map(readdirSync(`/proc/${pid}/task`).map((thread) => [thread, secondsOf(thread)]));
+export function mainThreadSecondsOf(pid: number | undefined): number {
+  return sum(cpuTimes(procFile(pid, `task/${pid}/stat`)).slice(0, 2));
 }
 
 /** The CPU time of all the processes that this one has started, and that have ended. */

@@ -41,6 +41,8 @@ export async function runServer(
   // threads need.
   setFlagsFromString("--no-parallel-scavenge");
   mkdirSync(data, { recursive: true, mode: 0o700 });
+  // A log on a full disk, or a closed pipe, must not end the server.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   const log = pino(process.stderr);
   const report = reportTo(log);
   for (const warning of config.warnings) log.warn(warning);
