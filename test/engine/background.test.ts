@@ -5,6 +5,7 @@ import { rowsOf, TINY_TUNING, withNamespace } from "../support/harness.ts";
 import { login, page, track } from "../support/messages.ts";
 import { HOUR, Stage } from "../support/stage.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
+import { watchTables } from "../support/watch-tables.ts";
 
 // What the background costs, and whom it makes wait. These count rows and steps, never time.
 
@@ -41,18 +42,6 @@ async function toldSoon(stage: Stage, user: string) {
     .filter((each) => each.user === user)
     .map(({ type }) => type)
     .sort();
-}
-
-/** Notes the tables that are scanned and written from now on. */
-function watch({ store }: Stage) {
-  const used = { scans: [], writes: [] };
-  const [scan, write] = [store.scan.bind(store), store.write.bind(store)];
-  store.scan = (scans) => used.scans.push(...scans.map(({ table }) => table)) && scan(scans);
-  store.write = (rows) => {
-    used.writes.push(...rows.map(({ table }) => table));
-    return write(rows);
-  };
-  return used;
 }
 
 test.runIf(IS_EMBEDDED).each([
@@ -118,7 +107,7 @@ test.runIf(IS_EMBEDDED)(
   async () => {
     const stage = await Stage.start(shop());
     await stage.send(login("ann", "phone"), track("ann", "View", { sku: 0 }));
-    const used = watch(stage);
+    const used = watchTables(stage.store);
     await stage.send(track("ann", "View", { sku: 1 }));
     await stage.send(track({ anonymousId: "phone" }, "View", { sku: 2 }));
     expect([used.scans.includes("links"), used.writes.includes("published")]).toEqual([false, false]);

@@ -8,6 +8,7 @@ import { identify, track } from "../support/messages.ts";
 import { engineRuns, seeded } from "../support/seeded.ts";
 import { Stage } from "../support/stage.ts";
 import { IS_EMBEDDED } from "../support/test-store.ts";
+import { watchTables } from "../support/watch-tables.ts";
 
 const ignoring = (ignore: string[]) =>
   compileConfig(
@@ -36,15 +37,10 @@ test.runIf(IS_EMBEDDED)(
   "someone who browses and logs in at once is published with no read of links",
   async () => {
     const stage = await Stage.start(ignoring([]));
-    const scanned = new Set<string>();
-    const scan = stage.store.scan.bind(stage.store);
-    stage.store.scan = (scans) => {
-      for (const { table } of scans) scanned.add(table);
-      return scan(scans);
-    };
+    const used = watchTables(stage.store);
     const both = { userId: "ann", anonymousId: "laptop" };
     await stage.send(order({ anonymousId: "laptop" }, 1), identify(both, { email: "ann@example.com" }));
-    expect(scanned).not.toContain("links");
+    expect(used.scans).not.toContain("links");
     await stage.send(order({ anonymousId: "laptop" }, 1));
     expect(await changesIn(stage)).toEqual(["entered small", "exited small", "entered large"]);
   },

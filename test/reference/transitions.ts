@@ -28,8 +28,8 @@ export interface Transition {
   type: "entered" | "exited";
   /**
    * Nearly always one. There are more if the answer depends on what the specification leaves open: how early a timer
-   * was set, which update counted a live event, or whether a lost identifier's new or moved events came before the loss. Undefined stands for no
-   * transition.
+   * was set, which update counted a live event, or whether a lost identifier's new or moved events came before the
+   * loss. Undefined stands for no transition.
    */
   reasons: (Reason | undefined)[];
 }

@@ -7,13 +7,14 @@ import { RunningMeasure } from "../../core/running-measure.ts";
 import { NONE } from "../../util/groups.ts";
 import { quickHash } from "../../util/quick-hash.ts";
 import type { ProfileSnapshot } from "../profiles/profile-snapshot.ts";
+import { LONGEST_TAIL_EVENTS } from "../profiles/rollups/advance-rollup.ts";
 import type { Entry } from "../storage/event-log.ts";
 
 /**
- * A profile with more events than this outside its rollups is read again, which bounds the search for duplicates. It is
- * twice the tail that the largest rollup may have, or such a profile would be read for every event.
+ * A profile with more events than this outside its rollups is read again, which bounds the search for duplicates. With
+ * a bound below the longest tail, a profile with a large rollup would be read for every event.
  */
-export const MAX_REMEMBERED_IDS = 32_768;
+export const MAX_REMEMBERED_IDS = 2 * LONGEST_TAIL_EVENTS;
 const BYTES_PER_MEASURE = 120;
 /** What an event typically adds to the summaries, together with its id's hash. */
 const BYTES_PER_EVENT = 96;

@@ -160,7 +160,10 @@ function add(
     transaction.announce({ type: typeOf(audience), profile: id, audience, cause });
   transaction.noteRecords(id, old.records, records);
   // The old timer may also stand for the expiry of events, so it is never put off here.
-  const timer = keepTimer(transaction, id, old, Math.min(changesAt, old.timer ?? NEVER));
+  const timer = keepTimer(transaction, id, old, {
+    timer: Math.min(changesAt, old.timer ?? NEVER),
+    generation: old.generation,
+  });
   cache.write(transaction, id, {
     row: { ...row, profile: { ...old, audiences, records, timer, at: now } },
     active,

@@ -108,12 +108,10 @@ function publish(
     records,
     generation: generations.current,
     at: now,
-    timer: keepTimer(
-      transaction,
-      id,
-      undefined,
-      Math.min(found.changesAt, config.retention.expiryOf(firstSeen)),
-    ),
+    timer: keepTimer(transaction, id, undefined, {
+      timer: Math.min(found.changesAt, config.retention.expiryOf(firstSeen)),
+      generation: generations.current,
+    }),
     watched,
     counted,
     purgedBefore: undefined,

@@ -29,9 +29,7 @@ export function publishProfile(
   noteFollowed(transaction, id, old?.followed, profile.followed);
   for (const removal of recomputed.spareLinks) transaction.prepare(removal);
   if (retryAt !== undefined) transaction.setTimer(retryAt, "followUp", id);
-  // A timer that is due sets the baseline's instant, so one that earlier definitions have set must not stand in for this one.
-  const canKeepTimer = old?.generation === profile.generation || old?.timer === profile.timer;
-  profile.timer = keepTimer(transaction, id, canKeepTimer ? old : undefined, profile.timer);
+  profile.timer = keepTimer(transaction, id, old, profile);
 
   // A backup lacks this count. Starting from 0 again would give new webhooks the ids of earlier ones.
   // So would it for an entity that one edit has removed, and another has brought back with the same events,
@@ -81,10 +79,13 @@ export function keepTimer(
   transaction: ShardTransaction,
   id: string,
   old: PublishedProfile | undefined,
-  changesAt: number | undefined,
+  { timer: changesAt, generation }: Pick<PublishedProfile, "timer" | "generation">,
 ): number | undefined {
   if (changesAt === undefined || changesAt === NEVER) return undefined;
-  if (old?.timer !== undefined && old.timer > transaction.now && old.timer <= changesAt) return old.timer;
+  const { timer = 0 } = old ?? {};
+  // A timer that is due sets the baseline's instant, so one that earlier definitions have set must not stand in for this one.
+  const isEarlyEnough = old?.generation === generation ? timer <= changesAt : timer === changesAt;
+  if (timer > transaction.now && isEarlyEnough) return timer;
   transaction.setTimer(changesAt, "profile", id);
   return changesAt;
 }

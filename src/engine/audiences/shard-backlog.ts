@@ -15,6 +15,7 @@ import type { Recomputed } from "./recompute.ts";
 
 /** Past this weight of new events, a profile is read from the store, where a rollup may already hold them. */
 const MAX_REQUEST_WEIGHT = 2048;
+/** A new visitor logs in with a few identifiers. A key that has more new links than this is always recomputed. */
 const MAX_LISTED_LINKS = 4;
 /** Ingest slows the events of a lane that has more keys waiting than this. */
 const LONG_LANE_KEYS = 1500;
@@ -45,9 +46,9 @@ export class UpdateRequest implements Queued {
   isActive = false;
   /** If the only reasons to read are a few new links, these are those links. */
   onlyLinks: LinkItem[] | undefined = NONE;
-  claims: Claim[] = NONE;
+  readonly claims: Claim[] = [];
   /** Rows whose commit was cut off, so that they may land at any time or never. */
-  doubtful: EventRowAddress[] = NONE;
+  readonly doubtful: EventRowAddress[] = [];
   erasure: { isProfileId: boolean } | undefined;
   /** How often it has had to wait for other keys. */
   waits = 0;
@@ -104,11 +105,11 @@ export class UpdateRequest implements Queued {
 
   addClaim({ key, isTogether }: Claim): void {
     if (!this.claims.some((known) => known.key === key && known.isTogether === isTogether))
-      this.claims = [...this.claims, { key, isTogether }];
+      this.claims.push({ key, isTogether });
   }
 
   addDoubtful(rows: EventRowAddress[]): void {
-    if (rows.length > 0) this.doubtful = [...this.doubtful, ...rows];
+    for (const row of rows) this.doubtful.push(row);
   }
 }
 

@@ -16,7 +16,7 @@ export interface WorkRange {
   before?: SequenceId | undefined;
 }
 
-/** Most items are about a row whose events have one name. Stored together, they take a third of the bytes and time. */
+/** Most items are about a row whose events have one name. Stored together, they take about half the bytes. */
 interface AlikeItems extends Pick<EventsItem, "origin" | "names"> {
   keys: string[];
   weights: number[];

@@ -15,7 +15,7 @@ import { encodeHead } from "../../storage/rollup-table.ts";
 import type { Clock, SequenceId } from "../../storage/sequence-ids.ts";
 import type { MutationWriter } from "../../storage/tables.ts";
 import type { RollupParts } from "./rollup.ts";
-import { Rollup } from "./rollup.ts";
+import { LARGE_HEAD_CHARACTERS, Rollup } from "./rollup.ts";
 import type { TreeShape } from "./tree.ts";
 
 /** Inputs are kept this long after they leave their window, for reads whose clock is a little behind. */
@@ -37,6 +37,10 @@ export const DEFAULT_TUNING: RollupTuning = {
   leafItems: 64,
   branches: 16,
 };
+
+/** The tail that the largest rollup may have. */
+export const LONGEST_TAIL_EVENTS =
+  DEFAULT_TUNING.longTailEvents * (MAX_HEAD_CHARACTERS / LARGE_HEAD_CHARACTERS);
 
 export interface AdvanceParts extends RollupParts {
   store: MutationWriter;

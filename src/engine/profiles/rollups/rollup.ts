@@ -23,7 +23,7 @@ export interface RollupParts extends DuplicateFilterParts {
 }
 
 /** A head of this size takes about as long to read as a tail that has just become long. */
-const LARGE_HEAD_CHARACTERS = 64 * 1024;
+export const LARGE_HEAD_CHARACTERS = 64 * 1024;
 
 const COUNTING: Summarizer<string, number> = { ofValues: (values) => values.length, merge: count.merge };
 

@@ -19,6 +19,7 @@ function prepare({ bulk, body, receivedAt }: PreparerJob): Packed | undefined {
   try {
     const preparer = new EventPreparer(config, receivedAt);
     const arrivals = bulkReader(config, bulk).arrivals(textOf(body), receivedAt);
+    // With `for…of` here, V8 throws away its optimized code on every request.
     for (let index = 0; index < arrivals.length; index++) preparer.add(arrivals[index] as Arrival, index);
     return pack(preparer.prepared);
   } catch (error) {
