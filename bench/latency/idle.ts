@@ -7,8 +7,8 @@ import type { Subject } from "../subject.ts";
 import type { Figures } from "./disturbance.ts";
 
 const STREAMS = 100;
-/** Time for the server to finish what it was last asked, such as compiling the code that it ran. */
-const SETTLING_MS = 1000;
+/** About 8 s after the last work, V8 shrinks the heap with a few full collections. It does that once, so it is not timed. */
+const SETTLING_MS = 12_000;
 
 export async function idleFigures(server: Subject, seconds: number): Promise<Figures> {
   const alone = await percentOfCore(server, seconds);

@@ -85,6 +85,7 @@ export class UpdateRequest implements Queued {
   addRows(rows: NewRow[], weight: number): void {
     this.weight += weight;
     if (this.weight > MAX_REQUEST_WEIGHT) this.requireRead();
+    else if (this.rows.length === 0) this.rows = rows.slice();
     else this.rows.push(...rows);
   }
 

@@ -1,9 +1,9 @@
-import type { Mutation } from "../../core/store.ts";
+import type { Mutation, Row } from "../../core/store.ts";
 import { assert } from "../../util/assert.ts";
 import { endOf, type SequenceId, type SequenceIds } from "../storage/sequence-ids.ts";
 import type { MutationWriter } from "../storage/tables.ts";
 import type { WorkEntry } from "../storage/work-item.ts";
-import { workRow } from "../storage/work-table.ts";
+import { WorkRow, workRow } from "../storage/work-table.ts";
 import type { CommitContent, Commits } from "./commits.ts";
 
 const REMEMBERED_ITEMS = 1000;
@@ -13,8 +13,11 @@ export class AtomicCommits implements Commits {
   logVersion = 0;
   readonly #store: MutationWriter;
   readonly #sequenceIds: SequenceIds;
-  /** Entries are dropped from the store as soon as they are done, so the latest ones are kept here. */
-  readonly #latest: WorkEntry[] = [];
+  /**
+   * Entries are dropped from the store as soon as they are done, so the latest ones are kept here. They are kept as
+   * text, which costs the garbage collector far less than their items would.
+   */
+  readonly #latest: { row: WorkRow; items: number }[] = [];
   #latestItems = 0;
   #lastWritten: SequenceId = "";
   #visibleThrough: SequenceId;
@@ -26,8 +29,8 @@ export class AtomicCommits implements Commits {
   }
 
   async write({ sequenceId, rows, items, vocabulary }: CommitContent): Promise<boolean> {
-    await this.#writeWithEntry(rows, { sequenceId, items, vocabulary });
-    if (items.length > 0) this.#remember({ sequenceId, items: items.slice(-REMEMBERED_ITEMS) });
+    const row = await this.#writeWithEntry(rows, { sequenceId, items, vocabulary });
+    if (row) this.#remember(new WorkRow(row as Row), items.length);
     return true;
   }
 
@@ -47,14 +50,14 @@ export class AtomicCommits implements Commits {
   }
 
   async latestEntries(after: SequenceId): Promise<WorkEntry[]> {
-    return this.#latest.filter(({ sequenceId }) => sequenceId > after).reverse();
+    return this.#latest.flatMap(({ row }) => (row.sequenceId > after ? row.entry() : [])).reverse();
   }
 
   dropLine(through: SequenceId): SequenceId {
     return through && `${through}!`;
   }
 
-  async #writeWithEntry(rows: Mutation[], entry: WorkEntry): Promise<void> {
+  async #writeWithEntry(rows: Mutation[], entry: WorkEntry): Promise<Mutation | undefined> {
     assert(
       entry.sequenceId > this.#lastWritten,
       "a single server writes entries in the order of their sequence ids",
@@ -64,16 +67,17 @@ export class AtomicCommits implements Commits {
     try {
       await this.#store.write([...rows, ...entryRows, this.#sequenceIds.record()]);
       this.#visibleThrough = endOf(entry.sequenceId);
+      return entryRows[0];
     } finally {
       // A write that fails may have landed all the same.
       this.logVersion++;
     }
   }
 
-  #remember(entry: WorkEntry): void {
-    this.#latest.push(entry);
-    this.#latestItems += entry.items.length;
-    while (this.#latestItems > 2 * REMEMBERED_ITEMS)
-      this.#latestItems -= this.#latest.shift()?.items.length ?? 0;
+  #remember(row: WorkRow, items: number): void {
+    this.#latest.push({ row, items });
+    this.#latestItems += items;
+    while (this.#latestItems - (this.#latest[0]?.items ?? 0) >= REMEMBERED_ITEMS)
+      this.#latestItems -= this.#latest.shift()?.items ?? 0;
   }
 }

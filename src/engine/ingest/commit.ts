@@ -2,6 +2,7 @@ import type { Config } from "../../core/config/config.ts";
 import type { Identifier, KeyOf } from "../../core/identity/identifier.ts";
 import type { Mutation } from "../../core/store.ts";
 import { assert } from "../../util/assert.ts";
+import { NONE } from "../../util/groups.ts";
 import type { CommitContent } from "../coordination/commits.ts";
 import { type Coordinator, unusedKeyIn } from "../coordination/coordinator.ts";
 import { rowsOfLink } from "../identity/relink.ts";
@@ -134,13 +135,14 @@ export class Commit implements CommitContent {
     if (!row && this.#isNew(anchor.key, anchor.key, 0)) this.#name(anchor);
     if (!row || row.origin !== origin || isFull(row.content)) {
       const sequenceId = row ? subsequentId(this.sequenceId, eventRows.length) : this.sequenceId;
-      row = { anchorKey: anchor.key, sequenceId, content: new OpenRow(), origin, names: [] };
+      row = { anchorKey: anchor.key, sequenceId, content: new OpenRow(), origin, names: NONE };
       anchor.row = row;
       eventRows.push(row);
     }
     row.content.add(encodedEvent);
     const name = config.vocabulary.names.has(encodedEvent.name) ? encodedEvent.name : "";
-    if (!row.names.includes(name)) row.names.push(name);
+    // `push` would reserve room for 16 more names, and nearly every row has one.
+    if (!row.names.includes(name)) row.names = row.names.concat(name);
     for (let index = 1; index < identifiers.length; index++) {
       this.#link(anchor, this.#endOf(identifiers[index] as Identifier), row, encodedEvent.time);
     }
