@@ -46,6 +46,27 @@ test.runIf(IS_EMBEDDED)(
   },
 );
 
+test("new visitors who are logged in already are published with no read of links, whichever shards have their keys", async () => {
+  const stage = await Stage.start(ignoring([]));
+  const used = watchTables(stage.store);
+  const users = ["ann", "bob", "cy", "dee"];
+  await stage.send(...users.map((userId) => order({ userId, anonymousId: `${userId}-laptop` }, 1)));
+  expect(used.scans).not.toContain("links");
+  await stage.send(...users.map((userId) => order({ anonymousId: `${userId}-laptop` }, 1)));
+  expect((await changesIn(stage)).sort()).toEqual(
+    ["entered large", "entered small", "exited small"].flatMap((change) => users.map(() => change)),
+  );
+});
+
+test("a new cookie that its account has no room for is a profile of its own", async () => {
+  const identity = { types: [{ name: "user_id" }, { name: "anonymous_id", limit: 1 }] };
+  const stage = await Stage.start(compileConfig({ ...ignoring([]).plain, identity }));
+  const cookies = ["laptop", "phone", "tablet", "tv"];
+  for (const anonymousId of cookies) await stage.send(identify({ userId: "ann", anonymousId }, {}));
+  await stage.send(...cookies.map((anonymousId) => order({ anonymousId }, 1)));
+  expect(await changesIn(stage)).toEqual(cookies.map(() => "entered small"));
+});
+
 test("first events in any shape of links give the reference's lists, and are counted once", async () => {
   const maybe = (...values: unknown[]) => fc.constantFrom(undefined, ...values);
   const message = fc.record({

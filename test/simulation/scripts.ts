@@ -75,6 +75,17 @@ export const SCRIPTS: Record<string, Script> = {
     ],
     fires: PROMOTED,
   },
+  "a new customer who is logged in": {
+    acts: [racing(order({ userId: "ann", ...on("phone") }, 600), order(on("phone"), 600))],
+    fires: PROMOTED,
+  },
+  "two new customers on a new laptop": {
+    acts: [
+      racing(...["ann", "bob"].map((userId) => order({ userId, ...on("laptop") }, 600))),
+      [[order("ann", 600)]],
+    ],
+    fires: PROMOTED,
+  },
   "a member logs in": { acts: oneByOne(order(on("phone"), 2000), login("ann", "phone")), fires: PROMOTED },
   "a login from history": {
     before: [order(on("phone"), 600), order("ann", 600)],

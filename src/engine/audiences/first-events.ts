@@ -10,6 +10,7 @@ import { NOTHING_COUNTED, type PublishedProfile } from "../storage/published.ts"
 import { ActiveProfile } from "./active-profile.ts";
 import { causeOfAll, entriesAt, type InPlaceParts, isWatched } from "./add-in-place.ts";
 import type { Generations } from "./generations.ts";
+import type { Cached } from "./profile-cache.ts";
 import { keepTimer } from "./publish.ts";
 import type { StepView } from "./recompute.ts";
 import type { NewRow, UpdateRequest } from "./shard-backlog.ts";
@@ -21,20 +22,26 @@ export interface FirstEventsParts extends InPlaceParts {
   generations: Generations;
 }
 
-/**
- * The requests of a new profile's keys, with its id first. Someone who has logged in has more than one key: each of the
- * others is of a weaker kind, and is linked to the first and to nothing else.
- */
-export type Newcomer = [id: UpdateRequest, ...weaker: UpdateRequest[]];
+/** Someone who has logged in has more than one key. Each of the others is of a weaker kind, and has no other link. */
+export interface Newcomer {
+  /** The requests of the keys in this shard, with the id first. */
+  requests: [id: UpdateRequest, ...weaker: UpdateRequest[]];
+  /** The keys in other shards. */
+  released: string[];
+}
 
 /** Sorts the requests of keys that have no row into newcomers, and others that have to be recomputed. */
 export function newcomersAmong(
   requests: UpdateRequest[],
+  releasedTo: Map<string, string[]>,
   { types }: IdentityRules,
 ): { newcomers: Newcomer[]; others: UpdateRequest[] } {
   const lowestLimit = Math.min(...types.map(({ limit }) => limit));
-  const isPlain = ({ onlyLinks, claims, lateRead }: UpdateRequest): boolean =>
-    onlyLinks !== undefined && onlyLinks.length <= lowestLimit && claims.length === 0 && !lateRead;
+  const isPlain = ({ key, onlyLinks, claims, lateRead }: UpdateRequest): boolean =>
+    onlyLinks !== undefined &&
+    onlyLinks.length <= lowestLimit &&
+    claims.length === (releasedTo.get(key)?.length ?? 0) &&
+    !lateRead;
   const isWeaker = (request: UpdateRequest): boolean =>
     isPlain(request) && request.onlyLinks?.length === 1 && !request.onlyLinks[0]?.isStronger;
   const weaker = new Map(requests.filter(isWeaker).map((request) => [request.key, request]));
@@ -43,12 +50,13 @@ export function newcomersAmong(
   for (const request of requests) {
     if (isWeaker(request)) continue;
     const { key, rows, onlyLinks = NONE } = request;
+    const released = releasedTo.get(key) ?? NONE;
     const ends = onlyLinks.flatMap(({ other, isStronger }) => {
       const end = weaker.get(other);
       return isStronger && end?.onlyLinks?.[0]?.other === key ? end : [];
     });
-    if (isPlain(request) && rows.length > 0 && ends.length === onlyLinks.length) {
-      newcomers.push([request, ...ends]);
+    if (isPlain(request) && rows.length > 0 && ends.length + released.length === onlyLinks.length) {
+      newcomers.push({ requests: [request, ...ends], released });
       for (const end of ends) weaker.delete(end.key);
     } else others.push(request);
   }
@@ -61,7 +69,7 @@ export async function publishNewcomers(
   view: StepView,
   newcomers: Newcomer[],
 ): Promise<UpdateRequest[]> {
-  const rows = newcomers.map((newcomer) => joined(newcomer.map((request) => request.rows)));
+  const rows = newcomers.map(({ requests }) => joined(requests.map((request) => request.rows)));
   const stored = await entriesAt(parts, joined(rows));
   const failed: UpdateRequest[] = [];
   let next = 0;
@@ -70,7 +78,7 @@ export async function publishNewcomers(
     const own = rows[index] as NewRow[];
     const entries: Entry[] = [];
     for (const _ of own) entries.push(...(stored[next++]?.() ?? []));
-    if (!publish(parts, view, newcomer, own, entries)) failed.push(...newcomer);
+    if (!publish(parts, view, newcomer, own, entries)) failed.push(...newcomer.requests);
   }
   return failed;
 }
@@ -78,7 +86,7 @@ export async function publishNewcomers(
 function publish(
   parts: FirstEventsParts,
   { transaction, cache, readThrough }: StepView,
-  [{ key: id }, ...weaker]: Newcomer,
+  { requests: [{ key: id }, ...weaker], released }: Newcomer,
   rows: NewRow[],
   entries: Entry[],
 ): boolean {
@@ -95,12 +103,14 @@ function publish(
   transaction.noteRecords(id, NONE, records);
   for (const audience of audiences) transaction.announce({ type: "entered", profile: id, audience, cause });
   const last = rows.reduce((latest, { sequenceId }) => laterText(latest, sequenceId), "");
+  const others = weaker.map(({ key }) => key).concat(released);
+  // This shard's log says nothing about the events of another shard's keys.
   const counted =
-    last <= readThrough
+    last <= readThrough && released.length === 0
       ? { ...NOTHING_COUNTED, through: last }
       : { ...NOTHING_COUNTED, rows: rows.map(addressOf) };
   const profile: PublishedProfile = {
-    others: weaker.length > 0 ? weaker.map(({ key }) => key).sort() : NONE,
+    others: others.length > 0 ? others.sort() : NONE,
     shared: NONE,
     tangled: NONE,
     exists: true,
@@ -120,10 +130,14 @@ function publish(
     row: { of: id, profile, past: undefined, left: undefined, turn: 0 },
     active,
   });
-  for (const { key } of weaker)
-    cache.write(transaction, key, {
-      row: { of: id, profile: undefined, past: undefined, left: undefined, turn: 0 },
-      active: undefined,
-    });
+  for (const { key } of weaker) cache.write(transaction, key, pointerTo(id));
   return true;
+}
+
+/** The row of a new key that belongs to the profile `id`. */
+export function pointerTo(id: string): Cached {
+  return {
+    row: { of: id, profile: undefined, past: undefined, left: undefined, turn: 0 },
+    active: undefined,
+  };
 }

@@ -9,6 +9,7 @@ import { announceErasure, awaitingErasure } from "./erasures.ts";
 import { newcomersAmong, publishNewcomers } from "./first-events.ts";
 import { noteEntityChanges } from "./following.ts";
 import type { ShardSubscriber } from "./hooks.ts";
+import { meetOtherShards } from "./new-logins.ts";
 import { isCounted } from "./pasts.ts";
 import type { Cached } from "./profile-cache.ts";
 import { publishPointer, publishProfile } from "./publish.ts";
@@ -81,7 +82,9 @@ export class MembershipUpdate {
       const { profilesPerStepRead } = this.#parts.coordinator.policy;
       for (const group of groupsOf(additions, profilesPerStepRead))
         reads.push(...(await addInPlace(this.#parts, this.#view, group)));
-      const { newcomers, others } = newcomersAmong(unpublished, this.#parts.config.identity);
+      const { erased, config } = this.#parts;
+      const { remaining, released } = await meetOtherShards(erased, this.#view, this.#requests, unpublished);
+      const { newcomers, others } = newcomersAmong(remaining, released, config.identity);
       for (const group of groupsOf(newcomers, profilesPerStepRead))
         others.push(...(await publishNewcomers(this.#parts, this.#view, group)));
       for (const request of others) reads.push({ request, row: undefined });

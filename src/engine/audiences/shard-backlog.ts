@@ -166,11 +166,18 @@ export class ShardBacklog {
       if (item.type === "followUp" && this.#config.definitions.watchesConsent) this.inDoubt.push(item.key);
       if (item.type === "followers") this.followers.push(item);
       if (item.type === "restored") this.hasRestore = true;
-      if (item.type !== "link" && item.type !== "recompute" && item.type !== "erased") continue;
+      if (
+        item.type !== "link" &&
+        item.type !== "recompute" &&
+        item.type !== "claim" &&
+        item.type !== "erased"
+      )
+        continue;
       const request = this.requests.get(item.key) ?? new UpdateRequest(item.key, entry.readAfter);
       this.requests.add(request, "isFollower" in item ? OTHER_LANES.followers : OTHER_LANES.links);
       const isReliable = !entry.linking && entry.vocabulary === this.#config.vocabulary.hash;
-      request.requireRead(item.type === "link" && isReliable ? item : undefined);
+      if (item.type === "claim") request.addClaim({ key: item.from, isTogether: true });
+      else request.requireRead(item.type === "link" && isReliable ? item : undefined);
       if (item.type === "erased") request.erasure = { isProfileId: item.isProfileId };
       else if (item.type === "recompute" && item.from) {
         request.addClaim({ key: item.from, isTogether: true });

@@ -79,10 +79,15 @@ export class StepRequests {
     this.#view.transaction.requests.push({ type: "recompute", key, ...sender });
   }
 
-  /** Leaves a request to a later step. */
+  /** Leaves a request to a later step, just as it is. */
+  postpone(request: UpdateRequest, ms: number): void {
+    this.#queue.park(request, ms);
+  }
+
+  /** Leaves a request to a later step, which must read the key afresh. */
   park(request: UpdateRequest, ms: number): void {
     if (!request.lateRead) request.requireRead();
-    this.#queue.park(request, ms);
+    this.postpone(request, ms);
   }
 
   wake(key: string): void {

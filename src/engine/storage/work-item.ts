@@ -8,6 +8,8 @@ export type WorkItem =
   | EventsItem
   | LinkItem
   | RecomputeItem
+  /** A new key of another shard takes itself to be in this key's profile, though it has not read its links. */
+  | { type: "claim"; key: string; from: string }
   /** A write to the key is under way, and its writer may not live to report it. */
   | { type: "followUp"; key: string }
   /** The key's rows have been purged. */
