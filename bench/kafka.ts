@@ -9,12 +9,14 @@ import { Installation, liveSettings, PORTS } from "./installation.ts";
 import { Visits } from "./live-traffic.ts";
 import { type Build, type Options, OTHER_BUILD } from "./options.ts";
 import { inRounds, printContender, ratioLines } from "./rounds.ts";
-import { SHARED_POLL_MS, type Subject } from "./subject.ts";
+import type { Subject } from "./subject.ts";
 
 const PARTITIONS = 24;
 const RECORDS_PER_SEND = 1000;
 const BROKERS = [`127.0.0.1:${PORTS.kafka}`];
 const CLIENT = { clientId: "bench", bootstrapBrokers: BROKERS };
+/** Each request for the status reads hundreds of rows. The backlog outlasts the last event by more than this. */
+const POLL_MS = 4000;
 /** A server that stores nothing for this long fails the run. */
 const STALL_MS = 60_000;
 
@@ -92,7 +94,7 @@ async function untilStored(server: Subject, count: number): Promise<void> {
       performance.now() - progress.at < STALL_MS,
       `The server stopped at ${events.stored} events. ${kafka?.error ?? ""}`,
     );
-    await setTimeout(SHARED_POLL_MS);
+    await setTimeout(POLL_MS);
   }
 }
 

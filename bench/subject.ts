@@ -8,7 +8,7 @@ import { bytesWrittenBy, cpuSecondsOf, MemoryWatch, mainThreadSecondsOf } from "
 
 const POLL_MS = 10;
 /** On a shared store, asking for the status takes a scan of every shard. */
-export const SHARED_POLL_MS = 500;
+const SHARED_POLL_MS = 500;
 
 export interface Particulars {
   config?: object;

@@ -4,27 +4,21 @@ import { isoTime } from "../../core/timestamp.ts";
 import { contentIdOf, parseRecordJson, readRecord } from "../../protocols/record.ts";
 import { segmentRecord } from "../../protocols/segment-record.ts";
 import { enrichedRecord } from "../../protocols/snowplow-enriched.ts";
-import { shouldYield, yieldToReads } from "../../util/scheduler.ts";
 import type { Fetched } from "./fetcher.ts";
 
-/** The events in some records, each read in its topic's format. */
-export async function arrivalsIn(records: Fetched[], config: Config, now: number): Promise<Arrival[]> {
+/** The events in some records, each read in its topic's format. A record is parsed only when its turn comes. */
+export function* arrivalsIn(records: Fetched[], config: Config, now: number): Generator<Arrival> {
   const formats = new Map(config.kafka?.consume?.map(({ topic, format }) => [topic, format]));
-  const arrivals: Arrival[][] = [];
   for (const { cursor, value, timestamp } of records) {
     if (value === null) continue;
-    if (shouldYield()) await yieldToReads();
     const origin = { now, position: 0, contentId: () => contentIdOf(value) };
     const read = (text: string): Arrival[] =>
       formats.get(cursor.topic) === "snowplow"
         ? [enrichedRecord(text, origin)]
         : segmentRecord(parseRecordJson(text), origin, config.sources);
-    const inRecord = readRecord(value, read);
-    arrivals.push(
-      timestamp === undefined ? inRecord : inRecord.map((arrival) => datedBy(timestamp, arrival)),
-    );
+    for (const arrival of readRecord(value, read))
+      yield timestamp === undefined ? arrival : datedBy(timestamp, arrival);
   }
-  return arrivals.flat();
 }
 
 /**

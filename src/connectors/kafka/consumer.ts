@@ -1,5 +1,5 @@
-import type { Arrival } from "../../core/event.ts";
-import type { Engine } from "../../engine/engine.ts";
+import type { Config } from "../../core/config/config.ts";
+import type { Engine, PreparedEvents } from "../../engine/engine.ts";
 import { groupsWeighing } from "../../util/groups.ts";
 import { pause } from "../../util/sleep.ts";
 import { arrivalsIn } from "./arrivals.ts";
@@ -16,6 +16,13 @@ const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 10_000;
 const STORE_RETRY_MS = 1000;
 const STOP_GRACE_MS = 2000;
+
+interface Batch {
+  records: Fetched[];
+  /** Only the encoded events wait for the store, since the garbage collector would have to copy the parsed ones. */
+  prepared: PreparedEvents;
+  config: Config;
+}
 
 /** Feeds topics to the engine. An offset is committed only when every record before it is in the store. */
 export class KafkaConsumer {
@@ -62,17 +69,16 @@ export class KafkaConsumer {
   }
 
   /**
-   * Works on three batches at once: it fetches and parses one, stores the one before, and commits the one before that.
+   * Works on three batches at once: it fetches and prepares one, stores the one before, and commits the one before that.
    */
   async #consume(member: Member): Promise<void> {
-    const { clock } = this.#engine;
     const { signal } = this.#stopping;
     let storing = Promise.resolve();
     let committing = Promise.resolve();
-    const storeAndCommit = async (records: Fetched[], arrivals: Arrival[]): Promise<void> => {
-      if (!(await this.#store(arrivals))) return;
+    const storeAndCommit = async (batch: Batch): Promise<void> => {
+      if (!(await this.#store(batch))) return;
       await committing;
-      committing = member.commit(records);
+      committing = member.commit(batch.records);
     };
     try {
       while (!signal.aborted) {
@@ -81,10 +87,10 @@ export class KafkaConsumer {
         this.fault = undefined;
         this.#retryMs = FIRST_RETRY_MS;
         for (const records of groupsWeighing(fetched, BATCH_BYTES, weightOf)) {
-          const arrivals = await arrivalsIn(records, this.#engine.config, clock());
+          const batch = await this.#prepare(records);
           await storing;
           if (signal.aborted) return;
-          storing = storeAndCommit(records, arrivals);
+          storing = storeAndCommit(batch);
         }
       }
     } finally {
@@ -93,15 +99,23 @@ export class KafkaConsumer {
     }
   }
 
+  async #prepare(records: Fetched[]): Promise<Batch> {
+    const { ingest, config, clock } = this.#engine;
+    const now = clock();
+    return { records, config, prepared: await ingest.prepare(arrivalsIn(records, config, now), now) };
+  }
+
   /**
    * Stores the events, and retries while the store is down, without leaving the group. Gives false if the server stops
    * first.
    */
-  async #store(arrivals: Arrival[]): Promise<boolean> {
+  async #store(batch: Batch): Promise<boolean> {
     const { signal } = this.#stopping;
-    while (!signal.aborted) {
+    // A reload or a failed attempt leaves the prepared events out of date.
+    for (let isFresh = batch.config === this.#engine.config; !signal.aborted; isFresh = false) {
       try {
-        await this.#engine.ingest.receive(arrivals, this.#engine.clock());
+        const { prepared } = isFresh ? batch : await this.#prepare(batch.records);
+        await this.#engine.ingest.store(prepared);
         return true;
       } catch (error) {
         this.#report(error);

@@ -44,18 +44,18 @@ export class Ingest {
     return this.prepare(arrivals, receivedAt, askedBy).then(this.store);
   }
 
-  /** `askedBy` is set if the request asks for a decision. `hold` is told how much memory the events take. */
+  /** `askedBy` is set if the request asks for a decision. `hold` is told how much memory each encoded event takes. */
   async prepare(
-    arrivals: Arrival[],
+    arrivals: Iterable<Arrival>,
     receivedAt: number,
     askedBy?: Event["askedBy"],
     hold?: (bytes: number) => void,
   ): Promise<PreparedEvents> {
-    hold?.(arrivals.length * EVENT_OVERHEAD_BYTES);
     const preparer = new EventPreparer(this.#parts.config, receivedAt, askedBy);
-    for (const [index, arrival] of arrivals.entries()) {
+    let index = 0;
+    for (const arrival of arrivals) {
       if (index > 0 && shouldYield()) await yieldToReads();
-      const encodedEvent = preparer.add(arrival, index);
+      const encodedEvent = preparer.add(arrival, index++);
       if (encodedEvent) hold?.(encodedEvent.encoded.length);
     }
     return preparer.prepared;

@@ -57,7 +57,9 @@ export class Collector {
     }
     const text = reader.query ?? textOf(body);
     try {
-      return ingest.prepare(reader.arrivals(text, receivedAt), receivedAt, askedBy, hold);
+      const arrivals = reader.arrivals(text, receivedAt);
+      hold(arrivals.length * EVENT_OVERHEAD_BYTES);
+      return ingest.prepare(arrivals, receivedAt, askedBy, hold);
     } catch (error) {
       if (!(error instanceof BadRequest) || !reader.isTrusted()) throw error;
       hold(text.length);
