@@ -225,6 +225,17 @@ describe("joins", () => {
     expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
   });
 
+  test("so does one whose link has just been given an earlier time", async () => {
+    const twin = await after(shop(), order(on("laptop"), 600), order("ann", 600), login("bob", "laptop"));
+    await twin.restart();
+    await twin.send(
+      login("bob", "laptop"),
+      ...["ann", "bob"].map((user) => aged(twin, 2 * DAY, login(user, "laptop"))),
+    );
+    await twin.correct("unlink", ["user_id:bob", "anonymous_id:laptop"]);
+    expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
+  });
+
   test("a merge fires, though history has just made the laptop shared between its two accounts", async () => {
     const twin = await after(shop(), order("ann", 600), order("bob", 600), login("ann", "laptop"));
     await twin.sendFile(login("bob", "laptop"));

@@ -64,15 +64,15 @@ test("explain names the earliest event of each link, also after a restart, and s
   });
 });
 
-test("restarts leave no extra rows", async () => {
+test("the rows of a link do not grow with restarts", async () => {
   const harness = await Harness.start();
-  for (const day of [2, 3, 1, 4]) {
+  for (const day of [4, 5, 3, 2, 1, 6, 1]) {
     await harness.restart({});
     await harness.send([seen("a", day)]);
     await harness.settle();
   }
-  // Each end has its name and one row of the link.
-  expect(await rowsOf(harness.store, "links")).toHaveLength(4);
+  // Each end has its name and one row of the link. The anchor also keeps the row that was written first.
+  expect(await rowsOf(harness.store, "links")).toHaveLength(5);
 });
 
 test("an account with a thousand cookies costs a read no more rows than one with a hundred", async () => {

@@ -80,14 +80,13 @@ export async function passSettlingTime(engine: Engine, time: TestClock) {
     time.now,
     ...entries.map((id) => timeOfSequenceId(id) + coordinator.settlingMs + 1),
   );
-  if (settledAt > time.now) {
-    time.now = settledAt;
-    // The members job looks for settled entries only this often, in real time. Stepping it sooner wastes work.
-    await setTimeout(coordinator.settlingMs / SETTLED_READS_PER_SETTLING);
-  } else if ((!erased.isEmpty || editions.all.length > 0) && (await worker.backlog()) > 0) {
-    // An erasure, or the build of an entity type, waits for longer than the work log does.
+  if (settledAt > time.now) time.now = settledAt;
+  // An erasure, or the build of an entity type, waits for longer than the work log does.
+  else if ((!erased.isEmpty || editions.all.length > 0) && (await worker.backlog()) > 0)
     time.now += coordinator.settlingMs;
-  }
+  else return;
+  // The members job looks for settled entries only this often, in real time. Meanwhile the test's clock must not run on.
+  await setTimeout(coordinator.settlingMs / SETTLED_READS_PER_SETTLING);
 }
 
 /** Aborts when the present test times out, so that a backlog that never clears does not hold up later files. */

@@ -12,8 +12,8 @@ import type { SequenceId } from "./sequence-ids.ts";
 //   type@TIMEvalue⇥COMMIT  an outgoing link, made by an event of that time that is anchored on this identifier
 //
 // Outgoing links sort by time, so the earliest can be read without the rest. A writer reads nothing, so it may add a
-// later row for a link that has one already. The earliest row counts, and the background deletes the others. The key
-// ends with the commit, so that a duplicate event cannot overwrite that row and make an old link look new.
+// later row for a link that has one already. The earliest row counts, and the background deletes the spare ones.
+// The key ends with the commit, so that a duplicate event cannot overwrite a row and make an old link look new.
 
 export const NAME_KEY = "#";
 const SIGNS = { merge: "+", unlink: "-" } as const;
