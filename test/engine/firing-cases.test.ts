@@ -226,13 +226,15 @@ describe("joins", () => {
   });
 
   test("so does one whose link has just been given an earlier time", async () => {
-    const twin = await after(shop(), order(on("laptop"), 600), order("ann", 600), login("bob", "laptop"));
+    const twin = await after(shop(), order(on("tv"), 600), order("ann", 600));
+    await twin.send(aged(twin, 2 * DAY, login("bob", "tv")));
+    await twin.catchUp();
     await twin.restart();
     await twin.send(
-      login("bob", "laptop"),
-      ...["ann", "bob"].map((user) => aged(twin, 2 * DAY, login(user, "laptop"))),
+      login("bob", "tv"),
+      ...["ann", "bob"].map((user) => aged(twin, 3 * DAY, login(user, "tv"))),
     );
-    await twin.correct("unlink", ["user_id:bob", "anonymous_id:laptop"]);
+    await twin.correct("unlink", ["user_id:bob", "anonymous_id:tv"]);
     expect(await fired(twin)).toEqual(["ann entered vip by live links"]);
   });
 
@@ -240,6 +242,19 @@ describe("joins", () => {
     const twin = await after(shop(), order("ann", 600), order("bob", 600), login("ann", "laptop"));
     await twin.sendFile(login("bob", "laptop"));
     await twin.correct("merge", ["user_id:ann", "user_id:bob"]);
+    expect(await fired(twin)).toEqual(["bob entered vip by live links"]);
+  });
+
+  test("the undoing of an unlink fires, though the link is to an account that is not the profile's id", async () => {
+    const twin = await after(shop(), order(on("tv"), 600), order("bob", 300), order("cy", 300));
+    await twin.correct("merge", ["user_id:bob", "user_id:cy"]);
+    await twin.catchUp();
+    await twin.send(login("cy", "tv"));
+    await twin.catchUp();
+    await twin.correct("unlink", ["user_id:cy", "anonymous_id:tv"]);
+    await twin.catchUp();
+    await twin.restart();
+    await twin.undo("unlink", ["user_id:cy", "anonymous_id:tv"]);
     expect(await fired(twin)).toEqual(["bob entered vip by live links"]);
   });
 

@@ -130,17 +130,20 @@ async function newCorrections(evidence: JoinEvidence): Promise<Corrected[]> {
   const [earliest] = [...bounds, lastUpdateOf(evidence)].filter(Boolean).sort();
   if (!earliest) return [];
   return (await audit.since(earliest)).flatMap(({ action, keys: ends, sequenceId, isRepeat }) => {
-    const isNew = [ends, ends.toReversed()].some((pair) => sequenceId > newAfter(evidence, pair));
-    if (action === "erase" || isRepeat || !isNew) return [];
+    if (action === "erase" || isRepeat || sequenceId <= newAfter(evidence, ends)) return [];
     const correction = action.endsWith("merge") ? "merge" : "unlink";
     return { correction, ends, stood: action !== correction };
   });
 }
 
-/** A link or a correction is new if it was made after this bound. It goes by the first end that is the person's own. */
+/**
+ * A link or a correction is new if it was made after this bound. Each of its ends is told of it, so it has had its
+ * effect once either has counted that far. The bound of a key in another shard than its profile's can lag far behind.
+ */
 function newAfter(evidence: JoinEvidence, ends: string[]): SequenceId {
-  const own = ends.find((key) => evidence.person.keys.includes(key));
-  return own ? evidence.reading.countedThroughOf(own) : lastUpdateOf(evidence);
+  const { person, reading } = evidence;
+  const bounds = ends.filter((key) => person.keys.includes(key)).map((key) => reading.countedThroughOf(key));
+  return bounds.length > 0 ? bounds.reduce(laterText) : lastUpdateOf(evidence);
 }
 
 /**
