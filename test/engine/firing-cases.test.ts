@@ -467,6 +467,14 @@ describe("losses", () => {
     expect((await twin.catchUp()).transitions).toMatchObject([{ type: "entered", reasons: ["erasures"] }]);
   });
 
+  test("nor for a neighbour who loses events by it, beside a change to `identity.ignore`", async () => {
+    const twin = await after(shop(), order(on("laptop"), 2000), order("ann", 1), login("ann", "laptop"));
+    await twin.restart(shop(VIP, { identity: { ignore: ["nobody"] } }));
+    await twin.sendFile(login("bob", "laptop"), order("ann", 1));
+    await twin.erase("user_id:bob");
+    expect(await fired(twin)).toEqual([]);
+  });
+
   describe("when a laptop that held a member's orders is erased", () => {
     async function afterErasure() {
       const twin = await after(shop(), order(on("laptop"), 2000), order("ann", 1), login("ann", "laptop"));

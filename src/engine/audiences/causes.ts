@@ -76,14 +76,15 @@ export class Causes {
 
     const byJoins = pieces.length > 1 ? await this.#reachOfJoins(audience) : undefined;
     if (byJoins) return byJoins;
+    const isByRules = edits.hasNewRules && !edits.audiences.includes(audience);
     if (pieces.some(isSplit)) {
       if (await this.#differsFrom(pieces.flatMap(wholeOf), audience)) return "none";
       // New identity rules can move events to other people, and then the earlier profile cannot be read whole.
-      if (edits.hasNewRules && !edits.audiences.includes(audience)) return this.#reachOfHistory(audience);
+      if (isByRules) return this.#reachOfHistory(audience);
     }
     const cause = this.#quietCause(audience);
     // Erased events cannot be read again either.
-    if (cause === "import" && !reading.following?.quietCause && this.#isAfterErasure)
+    if ((cause === "import" || isByRules) && !reading.following?.quietCause && this.#isAfterErasure)
       return this.#reachOfHistory(audience);
     return cause === "identity" ? "none" : "backfill";
   }
