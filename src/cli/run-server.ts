@@ -34,7 +34,7 @@ export async function runServer(
 ): Promise<void> {
   const config = load();
   // By default V8 collects a small heap every few seconds, and lets a large one grow to four times what is in use.
-  setFlagsFromString("--heap-growing-percent=100");
+  setFlagsFromString("--heap-growing-percent=75");
   // A few objects of some kinds are cached, and V8 would then put all objects of those kinds in the old generation.
   setFlagsFromString("--no-allocation-site-pretenuring");
   // V8's helper threads barely shorten a young-generation collection, and take a core that the store and the preparer
