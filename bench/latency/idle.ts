@@ -7,10 +7,13 @@ import type { Subject } from "../subject.ts";
 import type { Figures } from "./disturbance.ts";
 
 const STREAMS = 100;
-/** About 8 s after the last work, V8 shrinks the heap with a few full collections. It does that once, so it is not timed. */
-const SETTLING_MS = 12_000;
+/** In the 20 s after its last work, V8 shrinks the heap with a few full collections. They do not recur, so they are not timed. */
+const SHRINKING_MS = 25_000;
+/** Time for the server to finish what it was last asked, such as compiling the code that it ran. */
+const SETTLING_MS = 1000;
 
 export async function idleFigures(server: Subject, seconds: number): Promise<Figures> {
+  await setTimeout(SHRINKING_MS);
   const alone = await percentOfCore(server, seconds);
   const streams = await Promise.all(Array.from({ length: STREAMS }, () => openFeed(server)));
   const followed = await percentOfCore(server, seconds);

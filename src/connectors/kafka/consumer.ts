@@ -16,12 +16,15 @@ const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 10_000;
 const STORE_RETRY_MS = 1000;
 const STOP_GRACE_MS = 2000;
+/** An event is dated when it is prepared, and retention relies on its being stored soon after. */
+const FRESH_MS = 10_000;
 
 interface Batch {
   records: Fetched[];
   /** Only the encoded events wait for the store, since the garbage collector would have to copy the parsed ones. */
   prepared: PreparedEvents;
   config: Config;
+  preparedAt: number;
 }
 
 /** Feeds topics to the engine. An offset is committed only when every record before it is in the store. */
@@ -102,7 +105,12 @@ export class KafkaConsumer {
   async #prepare(records: Fetched[]): Promise<Batch> {
     const { ingest, config, clock } = this.#engine;
     const now = clock();
-    return { records, config, prepared: await ingest.prepare(arrivalsIn(records, config, now), now) };
+    return {
+      records,
+      config,
+      preparedAt: now,
+      prepared: await ingest.prepare(arrivalsIn(records, config, now), now),
+    };
   }
 
   /**
@@ -111,13 +119,16 @@ export class KafkaConsumer {
    */
   async #store(batch: Batch): Promise<boolean> {
     const { signal } = this.#stopping;
-    // A reload or a failed attempt leaves the prepared events out of date.
-    for (let isFresh = batch.config === this.#engine.config; !signal.aborted; isFresh = false) {
+    const { config, clock } = this.#engine;
+    // A reload, a long wait or a failed attempt leaves the prepared events out of date.
+    let isFresh = batch.config === config && clock() - batch.preparedAt < FRESH_MS;
+    while (!signal.aborted) {
       try {
         const { prepared } = isFresh ? batch : await this.#prepare(batch.records);
         await this.#engine.ingest.store(prepared);
         return true;
       } catch (error) {
+        isFresh = false;
         this.#report(error);
         await pause(STORE_RETRY_MS, signal);
       }

@@ -19,7 +19,7 @@ export const NAME_KEY = "#";
 const SIGNS = { merge: "+", unlink: "-" } as const;
 export type Correction = keyof typeof SIGNS;
 
-/** It ends the value of a link that history made. */
+/** The value of a link that history made ends with this. */
 const HISTORY = "history";
 /** No identifier has a tab, and it sorts before all that one can have. So links of the same time sort by their values. */
 const BEFORE_COMMIT = "\t";
